@@ -1,0 +1,1 @@
+"""The sample workspace, shipped with the package."""

@@ -1,0 +1,1 @@
+"""The agent: its styles, its loop and its memory."""

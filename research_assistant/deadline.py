@@ -1,0 +1,65 @@
+"""When a piece of work must stop: its time is up, or whoever asked for it has left."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+POLL_SECONDS = 0.05
+"""How often waiting code should look at `Deadline.expired`."""
+
+
+class Deadline:
+    """A time limit that can also be cancelled, and that never outlasts its parent."""
+
+    def __init__(self, seconds: float = math.inf, parent: Deadline | None = None) -> None:
+        self._end = time.monotonic() + seconds
+        self._parent = parent
+        self._cancelled = False
+
+    @staticmethod
+    def current() -> Deadline:
+        """The deadline of the question or tool call being worked on; endless outside one."""
+        return _current.get() or Deadline()
+
+    @property
+    def cancelled(self) -> bool:
+        return self._cancelled or (self._parent is not None and self._parent.cancelled)
+
+    @property
+    def remaining(self) -> float:
+        if self._cancelled:
+            return 0.0
+        own = max(0.0, self._end - time.monotonic())
+        return own if self._parent is None else min(own, self._parent.remaining)
+
+    @property
+    def expired(self) -> bool:
+        return self.remaining <= 0
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def within(self, seconds: float = math.inf) -> Deadline:
+        return Deadline(seconds, parent=self)
+
+    def sleep(self, seconds: float) -> None:
+        """Wait that long, or until this deadline expires."""
+        pause = self.within(seconds)
+        while not pause.expired:
+            time.sleep(min(pause.remaining, POLL_SECONDS))
+
+    @contextmanager
+    def applied(self) -> Iterator[Deadline]:
+        """Make this the current deadline inside the block."""
+        token = _current.set(self)
+        try:
+            yield self
+        finally:
+            _current.reset(token)
+
+
+_current: ContextVar[Deadline | None] = ContextVar("deadline", default=None)

@@ -1,0 +1,1 @@
+"""How steps and results look in a terminal or a notebook."""

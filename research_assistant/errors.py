@@ -1,0 +1,39 @@
+"""What can go wrong, by who can put it right."""
+
+import importlib
+from types import ModuleType
+
+
+class ResearchAssistantError(Exception):
+    """A caller's mistake. The message names the thing, the cause and the fix."""
+
+
+class SettingsError(ResearchAssistantError):
+    """An argument or environment variable that cannot be used."""
+
+
+class MissingExtraError(ResearchAssistantError):
+    """A feature whose optional dependencies are not installed."""
+
+
+class ModelError(ResearchAssistantError):
+    """A model that no retry will make usable: a wrong key, an unknown name, a spent quota."""
+
+
+class DocumentError(ResearchAssistantError):
+    """A file that cannot be read as text or as a table."""
+
+
+class ToolError(ResearchAssistantError):
+    """A tool call that failed. The model is shown the message, so it says what to try instead."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say which command installs it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise MissingExtraError(
+            f"This needs `{module}`, which comes with the `{extra}` extra. "
+            f'In the project\'s folder, run: pip install ".[{extra}]"'
+        ) from error

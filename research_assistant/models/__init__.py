@@ -1,0 +1,1 @@
+"""Choosing a model, and living with its server."""

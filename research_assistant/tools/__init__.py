@@ -1,0 +1,1 @@
+"""The five tools that the agent works with."""

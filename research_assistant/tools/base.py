@@ -1,0 +1,100 @@
+"""What the five tools share: their surroundings, their result, and failure as text."""
+
+from abc import abstractmethod
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from langchain_core.tools import BaseTool
+from pydantic import ValidationError
+
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ResearchAssistantError
+from research_assistant.events import Listener, ignore
+from research_assistant.results import Source
+from research_assistant.workspace import Workspace
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolContext:
+    """Where one conversation's tools work, and within what limits."""
+
+    workspace: Workspace | None
+    outputs: Path
+    """The conversation's own folder, absolute. Whoever first writes to it creates it."""
+    timeout: float = 60.0
+    max_chars: int = 8000
+    """How much text one call may show the model."""
+    offline: bool = False
+    allow_hosts: tuple[str, ...] = ()
+    listener: Listener = ignore
+
+
+@dataclass(frozen=True, kw_only=True)
+class ToolResult:
+    """What one call found. The model sees each source, then the note."""
+
+    sources: tuple[Source, ...] = ()
+    """What an answer may rest on: passages, rows, output."""
+    note: str = ""
+    """What is not evidence: an error, how much was left out and how to get it."""
+    failed: bool = False
+    artifacts: tuple[Path, ...] = field(default=())
+
+    @classmethod
+    def failure(cls, message: str) -> "ToolResult":
+        return cls(note=f"Error: {message}", failed=True)
+
+    @property
+    def text(self) -> str:
+        return "\n\n".join(filter(None, [*map(_shown, self.sources), self.note]))
+
+
+def _shown(source: Source) -> str:
+    if source.kind in ("sql", "code", "tool"):
+        return source.text
+    page = f", page {source.page}" if source.page else ""
+    place = f"{source.locator}{page}"
+    return f"{source.title} ({place})\n{source.text}" if source.title else f"{place}\n{source.text}"
+
+
+def describe_invalid(error: ValidationError) -> str:
+    """Pydantic's findings in one line that a model can act on."""
+    return "; ".join(
+        f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg'].lower()}"
+        for problem in error.errors()
+    )
+
+
+def _explain_arguments(error: Any) -> str:
+    return ToolResult.failure(f"wrong arguments. {describe_invalid(error)}.").text
+
+
+class ResearchTool(BaseTool):
+    """A LangChain tool that never raises, and whose `ToolMessage` carries a `ToolResult`."""
+
+    context: ToolContext
+    response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
+    handle_validation_error: Any = _explain_arguments
+
+    @abstractmethod
+    def work(self, *args: Any, **kwargs: Any) -> ToolResult:
+        """Do the job before `Deadline.current()` expires; raise `ToolError` if it can't be done."""
+
+    def has_effects(self, args: Mapping[str, Any]) -> bool:
+        """Whether this call changes something that a later call may read."""
+        return False
+
+    def close(self) -> None:
+        """Release what this conversation's tool holds."""
+
+    def _run(self, *args: Any, **kwargs: Any) -> tuple[str, ToolResult]:
+        try:
+            with Deadline.current().within(self.context.timeout).applied():
+                result = self.work(*args, **kwargs)
+        except ResearchAssistantError as error:
+            result = ToolResult.failure(str(error))
+        except Exception as error:
+            result = ToolResult.failure(f"{type(error).__name__}: {error}")
+        return result.text, result

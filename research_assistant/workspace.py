@@ -1,0 +1,79 @@
+"""The one rule for what the tools, the index and the sandbox may see."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+HOME_MARKER = ".research-assistant-home"
+"""Left in every `home`, so that one assistant's results are hidden from another's tools too."""
+
+_PRIVATE_FOLDER_MARKERS = (HOME_MARKER, "pyvenv.cfg", "conda-meta")
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """The user's folder, less dot-paths, homes, virtual environments and links to outside."""
+
+    root: Path
+    """Absolute, with symlinks resolved."""
+    hidden: frozenset[Path] = frozenset()
+    """More files and folders to hide, absolute and resolved."""
+
+    def locate(self, name: str | Path) -> Path | None:
+        """The real path of a visible file or folder; None when it is hidden or missing."""
+        try:
+            written = Path(os.path.normpath(self.root / name))
+            real = written.resolve(strict=True)
+        except (OSError, RuntimeError, ValueError):
+            return None
+        if written.is_relative_to(self.root) and not self._is_open(written):
+            return None
+        ordinary = real.is_file() or real.is_dir()
+        return real if ordinary and real.is_relative_to(self.root) and self._is_open(real) else None
+
+    def files(self, folder: str = "") -> Iterator[str]:
+        """Every visible file below a visible folder, as sorted workspace-relative paths."""
+        return self._walk(self.root / folder, f"{folder}/" if folder else "", ())
+
+    def _walk(self, folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
+        real = folder.resolve()
+        if real in above:
+            return
+        try:
+            with os.scandir(real) as scan:
+                entries = sorted(scan, key=lambda entry: entry.name)
+        except OSError:
+            return
+        hidden_names = {path.name for path in self.hidden if path.parent == real}
+        for entry in entries:
+            if _is_private_name(entry.name) or entry.name in hidden_names:
+                continue
+            if entry.is_symlink() and self.locate(entry.path) is None:
+                continue
+            if entry.is_file():
+                yield prefix + entry.name
+            elif entry.is_dir() and not _is_private_folder(Path(entry.path)):
+                yield from self._walk(Path(entry.path), f"{prefix}{entry.name}/", (*above, real))
+
+    def _is_open(self, path: Path) -> bool:
+        while path != self.root:
+            if _is_private_name(path.name) or path in self.hidden or _is_private_folder(path):
+                return False
+            path = path.parent
+        return True
+
+
+def prepare_home(home: Path) -> Path:
+    """Create a `home` folder, marked so that no workspace shows it."""
+    home.mkdir(parents=True, exist_ok=True)
+    (home / HOME_MARKER).touch()
+    return home
+
+
+def _is_private_name(name: str) -> bool:
+    return name.startswith(".") or name == "__pycache__"
+
+
+def _is_private_folder(path: Path) -> bool:
+    return any(os.path.lexists(path / marker) for marker in _PRIVATE_FOLDER_MARKERS)

@@ -1,0 +1,43 @@
+import os
+
+import pytest
+
+from research_assistant.tools.base import ToolContext
+from research_assistant.workspace import Workspace, prepare_home
+
+OUTSIDE_SETTINGS = (
+    "RESEARCH_ASSISTANT_",
+    "OPENAI_",
+    "AZURE_OPENAI_",
+    "MODEL_NAME",
+    "LANGCHAIN_",
+    "LANGSMITH_",
+    "TAVILY_",
+)
+
+
+@pytest.fixture(autouse=True)
+def isolated(tmp_path, monkeypatch):
+    """No test sees the developer's keys or `.env`, or writes into the checkout."""
+    for name in list(os.environ):
+        if name.startswith(OUTSIDE_SETTINGS):
+            monkeypatch.delenv(name)
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def folder(tmp_path):
+    """An empty workspace folder."""
+    path = tmp_path.resolve() / "workspace"
+    path.mkdir()
+    return path
+
+
+@pytest.fixture
+def home(tmp_path):
+    return prepare_home(tmp_path.resolve() / "home")
+
+
+@pytest.fixture
+def context(folder, home):
+    return ToolContext(workspace=Workspace(folder), outputs=home / "outputs" / "test", offline=True)
