@@ -1,0 +1,54 @@
+"""The server's process: settings come as a line on stdin, and its address leaves on stdout.
+
+It runs as a script and imports nothing of this package, so that it starts quickly.
+"""
+
+import importlib
+import json
+import os
+import sys
+import threading
+import time
+from typing import Any
+
+_WARNINGS_AND_ERRORS = 2
+
+
+def _end_when_stdin_closes() -> None:
+    sys.stdin.buffer.read()
+    os._exit(0)
+
+
+def _parameters(llama: Any, settings: dict[str, Any]) -> Any:
+    params = llama.CommonParams()
+    params.model.path = settings["path"]
+    params.hostnames = ["127.0.0.1"]
+    params.api_keys = [settings["api_key"]]
+    params.ui = False
+    params.endpoint_slots = False
+    params.verbosity = _WARNINGS_AND_ERRORS
+    params.n_parallel = settings["slots"]
+    params.n_ctx = settings["context_tokens"] * settings["slots"]
+    params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    params.cache_prompt = True
+    params.cache_ram_mib = settings["cache_mib"]
+    return params
+
+
+def main() -> None:
+    settings = json.loads(sys.stdin.buffer.readline())
+    threading.Thread(target=_end_when_stdin_closes, daemon=True).start()
+    # Whatever llama.cpp prints belongs in the log, not in the reply.
+    reply = os.fdopen(os.dup(1), "w")
+    os.dup2(2, 1)
+    llama = importlib.import_module("xllamacpp")
+    server = llama.Server(_parameters(llama, settings))
+    print(server.listening_address, file=reply, flush=True)
+    # A fork of the parent can hold stdin open after the parent has gone.
+    while os.name == "nt" or os.getppid() == settings["parent"]:
+        time.sleep(1)
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,122 @@
+"""List and download a Hugging Face repository's files, reporting to a listener."""
+
+import io
+import logging
+import os
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from research_assistant.errors import ModelError, import_extra
+from research_assistant.events import Listener, Progress
+
+_TIMEOUT_SECONDS = 30
+
+
+class Repository:
+    """One model on the hub. Every failure is a ModelError."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self._hub = import_extra("huggingface_hub", "local")
+        # huggingface_hub reads HF_ENDPOINT only when it is imported, which may precede `.env`.
+        self._api = self._hub.HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
+
+    def files(self) -> list[str]:
+        with self._asking():
+            info = self._api.model_info(self.name, timeout=_TIMEOUT_SECONDS)
+        return sorted(file.rfilename for file in info.siblings or [])
+
+    def download(self, files: Sequence[str], folder: Path, listener: Listener) -> list[Path]:
+        """The files' paths: in Hugging Face's own cache if it has them, or else in `folder`."""
+        paths = {file: path for file in files if (path := self._already_cached(file))}
+        with self._asking():
+            sizes = {file: self._size(file) for file in files if file not in paths}
+        if sizes:
+            meter = _Meter(f"Downloading {self.name}", sum(sizes.values()), listener)
+            try:
+                for file, size in sizes.items():
+                    meter.report()
+                    paths[file] = self._fetch(file, folder, meter)
+                    meter.count_file(size)
+            finally:
+                meter.report(finished=True)
+        return [paths[file] for file in files]
+
+    def _already_cached(self, file: str) -> Path | None:
+        found = self._hub.try_to_load_from_cache(self.name, file)
+        return Path(found) if isinstance(found, str) else None
+
+    def _size(self, file: str) -> int:
+        # Some mirrors leave sizes out of the listing.
+        url = self._hub.hf_hub_url(self.name, file, endpoint=self._api.endpoint)
+        return int(self._api.get_hf_file_metadata(url=url, timeout=_TIMEOUT_SECONDS).size or 0)
+
+    def _fetch(self, file: str, folder: Path, meter: "_Meter") -> Path:
+        with self._asking():
+            bar = meter.bar_class()
+            return Path(
+                self._api.hf_hub_download(self.name, file, local_dir=folder, tqdm_class=bar)
+            )
+
+    @contextmanager
+    def _asking(self) -> Iterator[None]:
+        logger = logging.getLogger("huggingface_hub")
+        level = logger.level
+        logger.setLevel(logging.CRITICAL)
+        try:
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module="huggingface_hub")
+                yield
+        except Exception as error:  # The hub client, its HTTP library and Xet share no base class.
+            raise ModelError(f"Can't fetch {self.name}: {_explain(error)}") from error
+        finally:
+            logger.setLevel(level)
+
+
+def _explain(error: Exception) -> str:
+    response = getattr(error, "response", None) or getattr(error.__cause__, "response", None)
+    status = getattr(response, "status_code", None)
+    if status in (401, 403, 404):
+        return f"the hub answered {status}. Check the name; a gated model also needs HF_TOKEN."
+    cause = (str(error).strip() or type(error).__name__).splitlines()[0].rstrip(".")
+    return f"{cause}. Check the connection and free disk space, or set HF_ENDPOINT to a mirror."
+
+
+class _Meter:
+    """One run of byte counts over several files."""
+
+    def __init__(self, task: str, total: int, listener: Listener) -> None:
+        self._task, self._total, self._listener = task, total, listener
+        self._before = self._current = 0
+
+    def count_file(self, size: int) -> None:
+        self._before, self._current = self._before + size, 0
+
+    def report(self, current: int = 0, *, finished: bool = False) -> None:
+        self._current = max(self._current, current)
+        done, total = self._before + self._current, self._total or None
+        done = min(done, total or done)
+        self._listener(
+            Progress(task=self._task, done=done, total=total, unit="bytes", finished=finished)
+        )
+
+    def bar_class(self) -> type:
+        """A tqdm that reports here and draws nothing: the only hook that the hub client has."""
+        report = self.report
+        tqdm: Any = import_extra("tqdm", "local").tqdm
+
+        class Bar(tqdm):
+            def __init__(self, *args: Any, **options: Any) -> None:
+                options.pop("name", None)
+                super().__init__(*args, **options | {"file": io.StringIO(), "disable": False})
+
+            def display(self, *args: Any, **options: Any) -> None:
+                report(int(self.n))
+
+            def close(self) -> None:
+                self.disable = True
+
+        return Bar

@@ -1,0 +1,197 @@
+"""Find a model's GGUF file, downloading or converting it the first time."""
+
+import json
+import os
+import re
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from research_assistant.errors import ModelError, import_extra
+from research_assistant.events import Listener, Notice, ignore
+from research_assistant.models.embedded import convert
+from research_assistant.models.embedded.hub import Repository
+
+PREFERRED = "Qwen/Qwen3-4B-GGUF:Q4_K_M"
+FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
+
+_FORMAT = "v1"
+_QUANTS_BY_PREFERENCE = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q4_0", "Q6_K", "Q8_0")
+_HUB_SPEC = re.compile(r"(\w[\w.-]*/\w[\w.-]*)(?::(\w+))?", re.ASCII)
+_QUANT = re.compile(r"(?<![A-Z0-9])([IT]?Q\d(?:_[A-Z0-9]{1,3})*|B?FP?(?:16|32))(?![A-Z0-9])")
+_PART = re.compile(r"-\d{5}-of-\d{5}(?=\.gguf$)")
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A model that is on disk."""
+
+    name: str
+    """With "local:" before it, this names the same model again."""
+    path: Path
+
+
+def cached_weights(spec: str) -> Weights | None:
+    """The model that `fetch_weights` would give, if it is already on disk."""
+    if not spec:
+        return cached_weights(PREFERRED) or cached_weights(FALLBACK)
+    if _is_file(spec):
+        path = Path(spec).expanduser().absolute()
+        return Weights(str(path), path) if path.is_file() else None
+    repo, quant = _parse(spec)
+    try:
+        record = json.loads(_record(repo, quant).read_bytes())
+        paths = [_folder(repo) / file for file in record["files"]]
+        return Weights(record["name"], paths[0]) if all(map(Path.is_file, paths)) else None
+    except (OSError, ValueError, LookupError, TypeError):
+        return None
+
+
+def fetch_weights(spec: str, listener: Listener) -> Weights:
+    """The model for what follows "local:". Uses the network only if it is not yet on disk."""
+    # Nobody should wait for gigabytes only to learn that nothing can run them.
+    import_extra("xllamacpp", "local")
+    if not spec:
+        return _fetch_default(listener)
+    if weights := cached_weights(spec):
+        return weights
+    if _is_file(spec):
+        raise ModelError(f"There is no model file at {Path(spec).absolute()}. Check the path.")
+    repo, quant = _parse(spec)
+    try:
+        with _lock(repo, listener):
+            return cached_weights(spec) or _install(Repository(repo), quant, listener)
+    except OSError as error:
+        raise ModelError(
+            f"Can't store {repo} in {_folder(repo)}: {error}. "
+            "Make room, or set XDG_CACHE_HOME to another folder."
+        ) from error
+
+
+def _fetch_default(listener: Listener) -> Weights:
+    if weights := cached_weights(PREFERRED):
+        return weights
+    if weights := cached_weights(FALLBACK):
+        advice = f'For better answers, download a larger one with the model "local:{PREFERRED}".'
+        listener(Notice(f"Using the small model {FALLBACK}. {advice}"))
+        return weights
+    try:
+        return fetch_weights(PREFERRED, listener)
+    except ModelError as error:
+        listener(Notice(f"{error} Using the smaller {FALLBACK} instead."))
+    return fetch_weights(FALLBACK, listener)
+
+
+def _is_file(spec: str) -> bool:
+    return spec.lower().endswith(".gguf")
+
+
+def _parse(spec: str) -> tuple[str, str]:
+    match = _HUB_SPEC.fullmatch(spec)
+    if not match:
+        raise ModelError(
+            f'"local:{spec}" names no model. After "local:", give the path of a .gguf file or '
+            f'a Hugging Face repository, as in "local:{PREFERRED}".'
+        )
+    return match[1], (match[2] or "").upper()
+
+
+def _folder(repo: str) -> Path:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
+    return cache / "research-assistant" / "models" / _FORMAT / repo.replace("/", "--")
+
+
+def _record(repo: str, quant: str) -> Path:
+    return _folder(repo) / f"{quant or 'default'}.json"
+
+
+@contextmanager
+def _lock(repo: str, listener: Listener) -> Iterator[None]:
+    folder = _folder(repo)
+    folder.mkdir(parents=True, exist_ok=True)
+    lock = FileLock(folder / "lock")
+    try:
+        lock.acquire(timeout=0)
+    except Timeout:
+        listener(Notice(f"Waiting for another download of {repo} to finish."))
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _install(repo: Repository, asked: str, listener: Listener) -> Weights:
+    files = repo.files()
+    choices = _gguf_choices(files)
+    quant = _choose(repo.name, choices, asked) if choices else asked or convert.QUANTS[0]
+    name = f"{repo.name}:{quant}" if quant else repo.name
+    weights = cached_weights(name)
+    if weights:
+        record = _record(repo.name, quant).read_text(encoding="utf-8")
+    else:
+        folder = _folder(repo.name)
+        if choices:
+            paths = repo.download(choices[quant], folder, listener)
+        else:
+            paths = [_convert(repo, files, quant, listener)]
+        stored = [str(p.relative_to(folder) if p.is_relative_to(folder) else p) for p in paths]
+        weights, record = Weights(name, paths[0]), json.dumps({"name": name, "files": stored})
+    for key in {quant, asked}:
+        partial = _record(repo.name, key).with_suffix(".partial")
+        partial.write_text(record, encoding="utf-8")
+        partial.replace(_record(repo.name, key))
+    return weights
+
+
+def _gguf_choices(files: list[str]) -> dict[str, list[str]]:
+    """Each quantisation's files: one, or the parts of a split one."""
+    models: dict[str, list[str]] = {}
+    for file in files:
+        if _is_file(file) and not re.search("mmproj|imatrix", Path(file).name.lower()):
+            models.setdefault(_PART.sub("", file), []).append(file)
+    choices: dict[str, list[str]] = {}
+    for model in sorted(models, key=len):
+        quants = _QUANT.findall(model.upper())
+        choices.setdefault(quants[-1] if quants else "", models[model])
+    return choices
+
+
+def _choose(repo: str, choices: dict[str, list[str]], asked: str) -> str:
+    for quant in [asked] if asked else _QUANTS_BY_PREFERENCE:
+        if quant in choices:
+            return quant
+    if not asked and len(choices) == 1:
+        return next(iter(choices))
+    found = ", ".join(sorted(quant or files[0] for quant, files in choices.items()))
+    raise ModelError(
+        f"{repo} has no {asked or _QUANTS_BY_PREFERENCE[0]} file (found {found}). "
+        f'Name one that it has, as in "local:{repo}:QUANT".'
+    )
+
+
+def _convert(repo: Repository, files: list[str], quant: str, listener: Listener) -> Path:
+    shards = [file for file in files if re.fullmatch(r"model[^/]*\.safetensors", file)]
+    small = [*convert.DESCRIPTION_FILES, *(f for f in convert.OPTIONAL_FILES if f in files)]
+    target = _folder(repo.name) / f"{Path(repo.name).name}-{quant}.gguf"
+    sources = target.parent / "sources"
+    try:
+        if not shards or not set(small) <= set(files):
+            raise ValueError("it has neither GGUF files nor safetensors with a tokenizer")
+        if quant not in convert.QUANTS:
+            raise ValueError(f"safetensors convert to {' or '.join(convert.QUANTS)}, not {quant}")
+        description = dict(zip(small, repo.download(small, sources, ignore), strict=True))
+        converter = convert.Converter(description, quant)
+        paths = repo.download(shards, sources, listener)
+        converter.write(paths, target, f"Converting {repo.name}", listener)
+    except (ValueError, LookupError) as error:
+        cause = f"its files are incomplete ({error})" if isinstance(error, LookupError) else error
+        raise ModelError(
+            f"Can't use {repo.name}: {cause}. Name a repository with GGUF files of this model."
+        ) from error
+    shutil.rmtree(sources, ignore_errors=True)
+    return target
