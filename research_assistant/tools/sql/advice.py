@@ -1,0 +1,89 @@
+"""Turning the engine's complaint into words from which a small model can mend its query."""
+
+import re
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+from research_assistant.tools.sql.schema import Table
+
+_LIST_CHARS = 600
+
+
+def advise(complaint: str, sql: str, tables: Sequence[Table]) -> str:
+    """The complaint, followed by the real names that the query may have meant."""
+    cause, _, name = complaint.partition(": ")
+    used = [table for table in tables if _mentions(sql, table.name)]
+    if cause == "no such table":
+        advice = _for_table(name.rpartition(".")[2], tables)
+    elif cause == "no such column":
+        advice = _for_column(name, sql, used, tables)
+    elif cause == "ambiguous column name":
+        choices = [f"{table.written}.{name}" for table in _holding(name, used)]
+        advice = f"Put its table or alias first, as in {' or '.join(choices) or f'table.{name}'}."
+    elif cause == "no such function":
+        advice = "Use SQLite's own functions, or select the values and calculate in Python."
+    elif cause.startswith("misuse of aggregate"):
+        advice = "Put a condition on an aggregate in HAVING, or in a subquery."
+    elif "one statement at a time" in complaint:
+        return "Send one SQL statement in each call."
+    elif "syntax error" in complaint or cause in ("incomplete input", "unrecognized token"):
+        advice = f"Send one SQLite SELECT statement. Tables: {_outlines(used or tables)}."
+    else:
+        advice = ""
+    return f"{complaint.rstrip('.')}. {advice}".strip()
+
+
+def _for_table(name: str, tables: Sequence[Table]) -> str:
+    if not tables:
+        return "The database has no tables."
+    near = _nearest(name, {table.name: table.outline for table in tables})
+    return f"{_suggest(near)}Tables: {_listed(table.written for table in tables)}."
+
+
+def _for_column(written: str, sql: str, used: Sequence[Table], tables: Sequence[Table]) -> str:
+    name = written.rpartition(".")[2]
+    holders = _holding(name, used)
+    if holders:
+        advice = f"{name} is in {holders[0].written}: put that table in FROM and use its alias. "
+    elif holders := _holding(name, tables):
+        advice = f"{name} is in {_listed(t.written for t in holders)}: select from or JOIN it. "
+    else:
+        columns = {c.name: c.written for table in used or tables for c in table.columns}
+        near = _nearest(name, columns)
+        advice = _suggest(near)
+        if not near and re.search(rf'"{re.escape(name)}"|(=|LIKE)\s*{re.escape(name)}', sql):
+            advice = f"If it is a text value, write '{name}'. "
+    relevant = list(dict.fromkeys([*used, *holders])) or tables
+    return f"{advice}Columns: {_outlines(relevant)}."
+
+
+def _mentions(sql: str, name: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
+
+
+def _holding(column: str, tables: Sequence[Table]) -> list[Table]:
+    return [t for t in tables if any(c.name.lower() == column.lower() for c in t.columns)]
+
+
+def _nearest(name: str, shown_by_name: dict[str, str]) -> list[str]:
+    shown = {real.lower(): text for real, text in shown_by_name.items()}
+    near = get_close_matches(name.lower(), shown, n=2)
+    near = near or [real for real in shown if len(name) > 1 and name.lower() in real][:2]
+    return [shown[real] for real in near]
+
+
+def _suggest(near: Sequence[str]) -> str:
+    return f"Did you mean {_listed(near, ' or ')}? " if near else ""
+
+
+def _outlines(tables: Sequence[Table]) -> str:
+    return _listed((table.outline for table in tables), "; ")
+
+
+def _listed(items: Iterable[str], separator: str = ", ") -> str:
+    text = separator.join(items)
+    if len(text) <= _LIST_CHARS:
+        return text
+    shown = text[:_LIST_CHARS].rpartition(", ")[0]
+    left = text[len(shown) :].count(", ")
+    return f"{shown} and about {left} more names (see sqlite_master and pragma_table_info('table'))"

@@ -1,0 +1,195 @@
+"""What a database holds, and how to say that in few tokens."""
+
+import threading
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import sqlalchemy as sa
+from sqlalchemy.exc import SQLAlchemyError
+from sqlalchemy.types import NullType, UserDefinedType
+
+_SAMPLE_ROWS = 20
+_SAMPLE_CHARS = 24
+_MOST_CATEGORIES = 4
+_warnings_lock = threading.RLock()
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    written: str
+    """The name as a query must write it."""
+    type: str
+    role: str
+    """Its part in the primary key or a foreign key, in SQL's words."""
+
+
+@dataclass(frozen=True)
+class Table:
+    name: str
+    written: str
+    columns: tuple[Column, ...]
+    is_view: bool
+
+    @property
+    def outline(self) -> str:
+        return f"{self.written}({', '.join(column.written for column in self.columns)})"
+
+
+Samples = Mapping[str, Mapping[str, Sequence[str]]]
+"""Text values as SQL literals, by table and column."""
+
+
+def read_tables(engine: sa.Engine) -> tuple[Table, ...]:
+    """Every table and view that can be queried."""
+    tables = []
+    with _quietly(), engine.connect() as connection:
+        inspector = sa.inspect(connection)
+        views = inspector.get_view_names()
+        for name in [*inspector.get_table_names(), *views]:
+            try:
+                columns = _read_columns(inspector, name)
+            except SQLAlchemyError as error:
+                # A view of a dropped table, say, must not hide the other tables.
+                if "no such" not in str(error) and not isinstance(error, sa.exc.NoSuchTableError):
+                    raise
+                continue
+            tables.append(Table(name, _written(engine.dialect, name), columns, name in views))
+    return tuple(tables)
+
+
+def read_samples(engine: sa.Engine, tables: Sequence[Table]) -> Samples:
+    """A few values of each column. Views are left out, as one row may cost a whole scan."""
+    stored = [table for table in tables if not table.is_view]
+    # Left to reflect for itself, SQLDatabase drops untyped columns and fails on odd dates.
+    metadata = sa.MetaData()
+    for table in stored:
+        columns = [sa.Column(column.name, _Sample()) for column in table.columns]
+        sa.Table(table.name, metadata, *columns)
+    with _quietly():
+        from langchain_community.utilities.sql_database import SQLDatabase
+
+        describer = SQLDatabase(
+            engine,
+            metadata=metadata,
+            sample_rows_in_table_info=_SAMPLE_ROWS,
+            lazy_table_reflection=True,
+        )
+        return {table.name: _sample(describer, table) for table in stored}
+
+
+def describe(tables: Sequence[Table], samples: Callable[[], Samples], max_chars: int) -> str:
+    """The fullest account that fits: with samples, with types, with keys, or names alone."""
+    if not tables:
+        return "The database has no tables."
+    typed = "\n".join(_line(table, {}, typed=True) for table in tables)
+    if len(typed) <= max_chars:
+        values = samples()
+        for most in (_MOST_CATEGORIES, 1):
+            text = "\n".join(_line(t, values.get(t.name, {}), True, most) for t in tables)
+            if len(text) <= max_chars:
+                return text
+        return typed
+    keyed = "\n".join(_line(table, {}, typed=False) for table in tables)
+    outlined = "\n".join(table.outline for table in tables)
+    fitting = [text for text in (keyed, outlined) if len(text) <= max_chars]
+    return fitting[0] if fitting else _names_only(tables, max_chars)
+
+
+def _names_only(tables: Sequence[Table], max_chars: int) -> str:
+    columns = "\nFor a table's columns: SELECT name, type FROM pragma_table_info('table')"
+    names = [table.written for table in tables]
+    if len(whole := f"Tables: {', '.join(names)}{columns}") <= max_chars:
+        return whole
+    rest = "{} more: SELECT name FROM sqlite_master WHERE name LIKE '%word%'" + columns
+    room = max_chars - len("Tables: " + rest.format(len(names)))
+    shown = []
+    for name in names:
+        room -= len(name) + 2
+        if room < 0:
+            break
+        shown.append(name)
+    return "Tables: " + ", ".join([*shown, rest.format(len(names) - len(shown))])
+
+
+def _line(table: Table, samples: Mapping[str, Sequence[str]], typed: bool, most: int = 0) -> str:
+    columns = ", ".join(
+        " ".join(filter(None, [column.written, column.type if typed else "", column.role]))
+        for column in table.columns
+    )
+    examples = "; ".join(f"{name}: {', '.join(found[:most])}" for name, found in samples.items())
+    return f"{table.written}({columns})" + (f"\n  e.g. {examples}" if examples else "")
+
+
+def _read_columns(inspector: sa.Inspector, table: str) -> tuple[Column, ...]:
+    dialect = inspector.dialect
+    key = inspector.get_pk_constraint(table)["constrained_columns"]
+    roles = {key[0]: "PRIMARY KEY"} if len(key) == 1 else {}
+    for link in inspector.get_foreign_keys(table):
+        target = _written(dialect, link["referred_table"])
+        for own, other in zip(link["constrained_columns"], link["referred_columns"], strict=False):
+            roles[own] = f"REFERENCES {target}({_written(dialect, other)})"
+    return tuple(
+        Column(
+            found["name"],
+            _written(dialect, found["name"]),
+            "" if isinstance(found["type"], NullType) else type(found["type"]).__name__,
+            roles.get(found["name"], ""),
+        )
+        for found in inspector.get_columns(table)
+    )
+
+
+def _written(dialect: sa.Dialect, name: str) -> str:
+    preparer = dialect.identifier_preparer
+    # SQLAlchemy quotes every name with a capital in it, which SQLite does not need.
+    plain = name.isidentifier() and name.lower() not in preparer.reserved_words
+    return name if plain else preparer.quote_identifier(name)
+
+
+def _sample(describer: Any, table: Table) -> dict[str, list[str]]:
+    try:
+        description = describer.get_table_info([table.name])
+    except SQLAlchemyError:
+        return {}
+    header = "\t".join(column.name for column in table.columns)
+    body = description.partition(f" table:\n{header}\n")[2].removesuffix("\n*/")
+    rows = [line.split("\t") for line in body.split("\n")]
+    samples = {}
+    for column, cells in zip(table.columns, zip(*rows, strict=True), strict=False):
+        values = list(filter(None, cells))
+        distinct = list(dict.fromkeys(values))
+        is_category = len(distinct) < len(values) and len(distinct) <= _MOST_CATEGORIES
+        if distinct:
+            samples[column.written] = distinct if is_category else distinct[:1]
+    return samples
+
+
+class _Sample(UserDefinedType[str]):
+    """Reads text as a short one-line literal. Numbers are dropped: their type says enough."""
+
+    cache_ok = True
+
+    def get_col_spec(self) -> str:
+        return "TEXT"
+
+    def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], str]:
+        return _literal
+
+
+def _literal(value: object) -> str:
+    if not isinstance(value, str):
+        return ""
+    text = "".join(char if char.isprintable() else " " for char in value[:_SAMPLE_CHARS])
+    return "'" + text.replace("'", "''") + ("…'" if len(value) > _SAMPLE_CHARS else "'")
+
+
+@contextmanager
+def _quietly() -> Iterator[None]:
+    # langchain-community announces its retirement on import; SQLAlchemy remarks on odd schemas.
+    with _warnings_lock, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        yield

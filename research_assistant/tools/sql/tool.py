@@ -1,0 +1,88 @@
+"""The tool that queries the database."""
+
+import json
+import re
+from collections.abc import Iterable
+
+from pydantic import BaseModel, Field
+
+from research_assistant.results import Source
+from research_assistant.tools.base import ResearchTool, ToolResult
+from research_assistant.tools.sql.database import Database, Rows
+
+MAX_ROWS = 100
+_NOTE_CHARS = 200
+_SHORTEST_CUT = 80
+_FENCED = re.compile(r"```(?:sql\w*\b)?(.*)```", re.DOTALL | re.IGNORECASE)
+
+
+class SqlArguments(BaseModel):
+    sql_query: str = Field(description="One SELECT statement.")
+
+
+class SqlTool(ResearchTool):
+    """Runs one reading statement and shows as many of its rows as fit."""
+
+    name: str = "query_sqlite"
+    description: str = "Run one read-only SQL query on the database."
+    args_schema: type[BaseModel] = SqlArguments
+    database: Database
+
+    def work(self, sql_query: str) -> ToolResult:
+        fenced = _FENCED.fullmatch(sql_query.strip())
+        sql = (fenced[1] if fenced else sql_query).strip()
+        text, note = _present(self.database.query(sql, MAX_ROWS), self.context.max_chars)
+        return ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
+
+
+def _present(found: Rows, max_chars: int) -> tuple[str, str]:
+    """The rows under their header, and a note of whatever was left out."""
+    room = max(max_chars - _NOTE_CHARS, max_chars // 2)
+    header, *lines = [_line(row, room) for row in [found.columns, *found.rows]]
+    width = room
+    if sum(len(line) + 1 for line in [header, *lines]) > room:
+        width = max(_SHORTEST_CUT, room // (len(found.columns) * (len(found.rows) + 1)))
+        lines = [_line(row, width) for row in found.rows]
+    text, shown = header, 0
+    for line in lines:
+        if shown and len(text) + len(line) >= room:
+            break
+        text, shown = f"{text}\n{line}", shown + 1
+    notes = [_row_note(found, shown)]
+    if len(text) > room:
+        half = room // 2 - 2
+        text = "\n".join(f"{line[:half]}…" for line in text.split("\n"))
+        notes.append(f"The {len(found.columns)} columns do not fit: select fewer.")
+    elif any(isinstance(v, str) and len(v) > width for row in found.rows[:shown] for v in row):
+        notes.append("Long values are cut: read on with substr(column, start).")
+    if not found.rows and found.read_as_text:
+        notes.append(f'"{found.read_as_text[0][:60]}" is not a column, so it was read as text.')
+    return text, " ".join(filter(None, notes))
+
+
+def _row_note(found: Rows, shown: int) -> str:
+    if not found.rows:
+        return "No rows match."
+    if found.exact and shown == found.total:
+        return ""
+    total = f"{found.total:,}" if found.exact else f"at least {found.total:,}"
+    return (
+        f"Showing {shown} of {total} rows. Aggregate or filter in SQL, "
+        f"or read on with LIMIT {shown} OFFSET {shown}."
+    )
+
+
+def _line(values: Iterable[object], width: int) -> str:
+    return " | ".join(_cell(value, width) for value in values)
+
+
+def _cell(value: object, width: int) -> str:
+    if value is None:
+        return "NULL"
+    if isinstance(value, bytes):
+        return f"<BLOB of {len(value):,} bytes>"
+    text = str(value)
+    shown = text[:width]
+    if shown in ("", "NULL") or "|" in shown or not shown.isprintable():
+        shown = json.dumps(shown, ensure_ascii=False)
+    return shown if len(text) <= width else f"{shown}… ({len(text) - width:,} more characters)"

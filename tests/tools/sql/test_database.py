@@ -1,0 +1,107 @@
+import shutil
+import sqlite3
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+
+import pytest
+
+from research_assistant.errors import SettingsError
+from research_assistant.tools.sql.database import Database, find_database
+from research_assistant.workspace import Workspace
+
+
+def test_the_description_has_columns_keys_and_samples(path):
+    assert Database(path).describe(2000).splitlines() == [
+        "papers(id INTEGER PRIMARY KEY, title TEXT, venue INTEGER REFERENCES venues(id), "
+        '"first seen" DATE, scan)',
+        "  e.g. title: 'Bees'; \"first seen\": 'last spring'",
+        "venues(id INTEGER PRIMARY KEY, name TEXT, country TEXT)",
+        "  e.g. name: 'Apis'; country: 'France', 'Peru'",
+        "titles(title TEXT)",
+    ]
+
+
+def test_a_schema_change_is_noticed_and_a_broken_view_hides_nothing(path, change):
+    database = Database(path)
+    assert "hives" not in database.describe(2000)
+    change("CREATE TABLE hives(x REFERENCES gone); CREATE VIEW broken AS SELECT * FROM gone")
+    assert "hives(x" in database.describe(2000)
+    assert database.table_names() == ["hives", "papers", "venues", "titles"]
+
+
+def test_many_tables_are_cut_to_size_with_a_way_to_find_the_rest(path, change):
+    change("BEGIN;" + "".join(f"CREATE TABLE t{n}(a, b);" for n in range(200)) + "COMMIT")
+    text = Database(path).describe(400)
+    assert len(text) <= 400
+    assert "more: SELECT name FROM sqlite_master" in text
+
+
+def test_describing_leaks_no_warning_and_no_filter(path):
+    code = (
+        "import sys, warnings; from research_assistant.tools.sql.database import Database;"
+        "assert 'langchain_community' not in sys.modules;"
+        "before = list(warnings.filters); Database(sys.argv[1]).describe(2000);"
+        "assert 'langchain_community' in sys.modules and warnings.filters == before"
+    )
+    run = subprocess.run([sys.executable, "-Walways", "-c", code, path], capture_output=True)
+    assert (run.returncode, run.stderr) == (0, b"")
+
+
+@pytest.mark.parametrize("location", ["missing.db", "sqlite:///missing.db", "sqlite://", "."])
+def test_a_missing_file_is_refused_and_not_created(location, tmp_path):
+    with pytest.raises(SettingsError, match="database"):
+        Database(location)
+    assert not (tmp_path / "missing.db").exists()
+
+
+@pytest.mark.parametrize("content", ["", "a,b\n1,2\n"])
+def test_another_kind_of_file_is_refused(folder, content):
+    (folder / "data.db").write_text(content)
+    with pytest.raises(SettingsError, match="not a SQLite database"):
+        Database(folder / "data.db")
+
+
+@pytest.mark.parametrize(
+    "url", ["postgresql://u:hunter2@127.0.0.1/d", "x://u:hunter2@h:port", "mysql:/u:hunter2@h"]
+)
+def test_a_password_is_never_shown(url):
+    with pytest.raises(SettingsError) as caught:
+        Database(url)
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_url_opens_the_file(path, folder):
+    assert "papers" in Database(f"sqlite:///{path.rename(folder / 'a.db')}").table_names()
+
+
+def test_the_only_database_of_a_workspace_is_found(path, folder):
+    (folder / "Thumbs.db").write_text("not SQLite")
+    assert find_database(Workspace(folder)) == path
+    assert find_database(Workspace(folder, frozenset({path}))) is None
+    shutil.copy(path, folder / "other.sqlite")
+    assert find_database(Workspace(folder)) is None
+
+
+@pytest.mark.parametrize("side_files", [[], ["-wal"], ["-wal", "-shm"]])
+def test_a_wal_database_is_read_without_a_trace(path, tmp_path, side_files):
+    copy = tmp_path / "copy"
+    copy.mkdir()
+    with closing(sqlite3.connect(path)) as owner:
+        owner.executescript("PRAGMA journal_mode=WAL; INSERT INTO venues(id) VALUES (4)")
+        assert Database(path).query("SELECT count(*) FROM venues", 1).rows == ((4,),)
+        for suffix in ["", *side_files]:
+            shutil.copy(f"{path}{suffix}", copy / f"a.db{suffix}")
+    before = {file: file.read_bytes() for file in copy.iterdir()}
+    database = Database(find_database(Workspace(copy)))
+    assert "venues(" in database.describe(2000)
+    assert database.query("SELECT count(*) FROM venues", 1).rows == ((4 if side_files else 3,),)
+    assert {file: file.read_bytes() for file in copy.iterdir()} == before
+
+
+def test_threads_share_one_database(path):
+    database = Database(path)
+    with ThreadPoolExecutor(4) as pool:
+        results = pool.map(lambda n: database.query(f"SELECT {n}", 1).rows[0][0], range(20))
+        assert list(results) == list(range(20))

@@ -1,0 +1,116 @@
+from dataclasses import replace
+
+import pytest
+
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.tool import SqlTool
+
+ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) "
+
+
+@pytest.fixture
+def ask(context, path):
+    def run(sql, **limits):
+        tool = SqlTool(context=replace(context, **limits), database=Database(path))
+        return tool.invoke({"sql_query": sql})
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("sql", "expected"),
+    [
+        ("-- why\n/* so */ WITH a AS (SELECT 1 AS x) SELECT x FROM a;", "x\n1"),
+        ("```sql\nSELECT ':a %s ?' AS x\n```", "x\n:a %s ?"),
+        ("SELECT p.id, v.id FROM papers p, venues v WHERE v.id = 3 LIMIT 1", "id | id\n1 | 3"),
+        ("SELECT title, scan FROM papers", "title | scan\nBees | <BLOB of 2 bytes>\n蜜蜂 | NULL"),
+        ("SELECT 'a|b' || char(10) AS x, CAST(x'ff' AS TEXT) y", 'x | y\n"a|b\\n" | \ufffd'),
+        ("SELECT value FROM json_each('[7]')", "value\n7"),
+        ("SELECT name FROM pragma_table_info('titles')", "name\ntitle"),
+        ("SELECT id FROM papers WHERE id = 9", "id\n\nNo rows match."),
+        ('SELECT "name" FROM venues WHERE country = "France"', "name\nApis"),
+        ('SELECT id FROM venues WHERE "France" = country', "id\n1"),
+        ('SELECT id FROM venues WHERE name IN ("Vespa", "it\'s") OR name LIKE "A%"', "id\n1\n2"),
+        ('SELECT id FROM venues WHERE name BETWEEN "B" AND "C"', "id\n3"),
+        ('SELECT id FROM venues WHERE lower(name) = lower("APIS")', "id\n1"),
+        ('SELECT strftime("%Y", "2020-01-02") || " " || coalesce(NULL, "AD") x', "x\n2020 AD"),
+        ('SELECT count(*) AS "How many" FROM papers ORDER BY "How many"', "How many\n2"),
+    ],
+)
+def test_honest_reads_work(ask, sql, expected):
+    assert ask(sql) == expected
+
+
+def test_virtual_tables_can_be_read(ask, change):
+    change("CREATE VIRTUAL TABLE notes USING fts5(body); INSERT INTO notes VALUES ('red ants')")
+    assert ask("SELECT body FROM notes WHERE notes MATCH 'ants'") == "body\nred ants"
+
+
+def test_the_rows_are_a_source(context, path):
+    (source,) = SqlTool(context=context, database=Database(path)).work("SELECT 1 AS x").sources
+    assert (source.kind, source.locator, source.text) == ("sql", "SELECT 1 AS x", "x\n1")
+
+
+@pytest.mark.parametrize(
+    ("sql", "advice"),
+    [
+        ('SELECT "titel" FROM papers', "Did you mean title?"),
+        ('SELECT id FROM papers WHERE "titel" = "Bees"', "Did you mean title?"),
+        ('SELECT id FROM papers ORDER BY id, "titel"', "Did you mean title?"),
+        ('SELECT coalesce(scan, "titel") FROM papers', "Did you mean title?"),
+        ('SELECT max("headline") FROM papers', "papers(id, title, venue"),
+        ("SELECT * FROM paper", "Did you mean papers(id, title"),
+        ("SELECT country FROM papers", "country is in venues"),
+        ("SELECT id FROM papers, venues", "papers.id or venues.id"),
+        ("SELECT id FROM venues WHERE country = Peru", "write 'Peru'"),
+        ("SELECT 1; SELECT 2", "one SQL statement"),
+        ("How many are there", "one SQLite SELECT"),
+        ("", "one SELECT"),
+    ],
+)
+def test_a_mistake_comes_back_with_its_fix(ask, sql, advice):
+    text = ask(sql)
+    assert text.startswith("Error: ")
+    assert advice in text
+
+
+@pytest.mark.parametrize(
+    "sql",
+    [
+        "DELETE FROM papers",
+        "WITH a AS (SELECT 1) UPDATE papers SET title = 'x' RETURNING id",
+        "DROP TABLE papers",
+        "CREATE TEMP TABLE t(x)",
+        "PRAGMA journal_mode=WAL",
+        "PRAGMA user_version=3",
+        "ATTACH 'new.db' AS new",
+        "VACUUM INTO 'new.db'",
+    ],
+)
+def test_nothing_can_be_changed(ask, sql, path, tmp_path):
+    before = path.read_bytes(), sorted(tmp_path.rglob("*"))
+    assert "read-only" in ask(sql)
+    assert (path.read_bytes(), sorted(tmp_path.rglob("*"))) == before
+
+
+def test_an_endless_query_is_stopped(ask):
+    assert "ran out of time" in ask(ENDLESS + "SELECT count(*) FROM n", timeout=0.1)
+
+
+def test_left_out_rows_are_counted(ask):
+    assert "Showing 100 of 250 rows" in ask(ENDLESS + "SELECT i FROM n LIMIT 250")
+    assert "Showing 100 of at least" in ask(ENDLESS + "SELECT i FROM n")
+
+
+@pytest.mark.parametrize(
+    ("sql", "note"),
+    [
+        ("SELECT hex(zeroblob(9000)) AS x", "substr"),
+        (ENDLESS + "SELECT hex(zeroblob(900)) AS x FROM n LIMIT 50", "of 50 rows"),
+        ("SELECT " + ", ".join(["123456789"] * 300), "select fewer"),
+    ],
+)
+def test_a_large_result_fits_and_says_what_is_missing(ask, sql, note):
+    text = ask(sql, max_chars=1000)
+    assert len(text) <= 1000
+    assert note in text
