@@ -1,0 +1,78 @@
+"""The tool that reads, writes and lists files."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from langchain_core.tools import ArgsSchema
+from pydantic import Field
+
+from research_assistant.documents import Document, Page
+from research_assistant.errors import ToolError
+from research_assistant.tools.base import ResearchTool, ToolResult
+from research_assistant.tools.paging import PagedArguments, show_part
+from research_assistant.tools.paths import VisibleFiles
+
+Action = Literal["read", "write", "list"]
+
+
+class FilesArguments(PagedArguments):
+    action: Action
+    filepath: str = Field("", description="Relative path")
+    content: str | None = Field(None, description="Text to write")
+    offset: int = Field(0, ge=0)
+
+
+class FilesTool(ResearchTool):
+    """Reads the workspace and the outputs; writes only to the outputs."""
+
+    name: str = "manage_files"
+    description: str = "Read a file, write a new file, or list the files in the workspace."
+    args_schema: ArgsSchema | None = FilesArguments
+
+    def work(
+        self, action: Action, filepath: str = "", content: str | None = None, offset: int = 0
+    ) -> ToolResult:
+        files = VisibleFiles(self.context)
+        # Models commonly call the top of the workspace "/".
+        name = "" if filepath == "/" else files.relative(filepath)
+        if action == "write":
+            return _write(files, name, content)
+        limit = self.context.max_chars
+        if action == "read":
+            document = files.read(name)
+            return show_part(document, kind="file", locator=name, offset=offset, max_chars=limit)
+        listing = Document("", (Page(None, _listing(files, name, limit)),))
+        return show_part(listing, kind="tool", locator=name or ".", offset=offset, max_chars=limit)
+
+    def has_effects(self, args: Mapping[str, Any]) -> bool:
+        return args.get("action") == "write"
+
+
+def _write(files: VisibleFiles, name: str, content: str | None) -> ToolResult:
+    if not content:
+        raise ToolError("Nothing was written: give the file's text in `content`.")
+    verb = "Replaced" if files.is_file(name) else "Wrote"
+    path = files.write(name, content)
+    return ToolResult(note=f"{verb} `{name}` ({len(content)} characters).", artifacts=(path,))
+
+
+def _listing(files: VisibleFiles, folder: str, limit: int) -> str:
+    """Every file if they all fit; otherwise each subfolder is one line."""
+    if files.is_file(folder):
+        return folder
+    if not files.is_folder(folder):
+        raise files.missing(folder)
+    names = files.below(folder)
+    heading = f"{_count(len(names))} in {f'`{folder}`' if folder else 'the workspace'}"
+    whole = "\n".join([heading, *names])
+    if len(whole) <= limit:
+        return whole
+    start = len(folder) + 1 if folder else 0
+    nested = Counter(name[: name.index("/", start) + 1] for name in names if "/" in name[start:])
+    subfolders = [f"{name} ({_count(n)}; list it to see them)" for name, n in nested.items()]
+    return "\n".join([heading, *subfolders, *(name for name in names if "/" not in name[start:])])
+
+
+def _count(files: int) -> str:
+    return "1 file" if files == 1 else f"{files} files"

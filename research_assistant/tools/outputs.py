@@ -1,0 +1,78 @@
+"""Reading and writing in a conversation's folder, where untrusted code may leave links."""
+
+import os
+import secrets
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+_NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
+# A named pipe would otherwise hold `open` for ever.
+_NO_WAIT = getattr(os, "O_NONBLOCK", 0)
+
+
+def own_files(outputs: Path) -> Iterator[str]:
+    """The relative paths of the ordinary files, leaving out links and dot-paths."""
+    for folder, subfolders, names in os.walk(outputs):
+        subfolders[:] = [name for name in subfolders if not name.startswith((".", "__pycache__"))]
+        for path in (Path(folder, name) for name in names if not name.startswith(".")):
+            if path.is_file() and not path.is_symlink():
+                yield path.relative_to(outputs).as_posix()
+
+
+def read_output(outputs: Path, name: Path, limit: int) -> bytes:
+    """Up to `limit` bytes of an ordinary file; `OSError` if any part of `name` is a link."""
+    with _parent(outputs, name, create=False) as (folder, leaf):
+
+        def opener(path: str, flags: int) -> int:
+            return os.open(path, flags | _NO_FOLLOW | _NO_WAIT, dir_fd=folder)
+
+        with open(leaf, "rb", opener=opener) as file:
+            status = os.fstat(file.fileno())
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(0, "Not an ordinary file")
+            return file.read(min(limit, status.st_size))
+
+
+def write_output(outputs: Path, name: Path, data: bytes) -> None:
+    """Write aside and rename, which replaces a link of that name and never its target."""
+    outputs.mkdir(parents=True, exist_ok=True)
+    with _parent(outputs, name, create=True) as (folder, leaf):
+
+        def opener(path: str, flags: int) -> int:
+            return os.open(path, flags, 0o666, dir_fd=folder)
+
+        draft = leaf.with_name(f".{secrets.token_hex(8)}")
+        try:
+            with open(draft, "xb", opener=opener) as file:
+                file.write(data)
+            os.replace(draft, leaf, src_dir_fd=folder, dst_dir_fd=folder)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft, dir_fd=folder)
+
+
+@contextmanager
+def _parent(outputs: Path, name: Path, *, create: bool) -> Iterator[tuple[int | None, Path]]:
+    """Hold the folder of `name` open, so that running code cannot swap it for a link."""
+    if os.open not in os.supports_dir_fd:
+        path = outputs.resolve() / name
+        if path.parent.resolve() != path.parent:
+            raise OSError(0, "Its folder is a link")
+        if create:
+            path.parent.mkdir(parents=True, exist_ok=True)
+        yield None, path
+        return
+    folder = os.open(outputs, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        for part in name.parent.parts:
+            if create:
+                with suppress(FileExistsError):
+                    os.mkdir(part, dir_fd=folder)
+            inner = os.open(part, os.O_RDONLY | os.O_DIRECTORY | _NO_FOLLOW, dir_fd=folder)
+            os.close(folder)
+            folder = inner
+        yield folder, Path(name.name)
+    finally:
+        os.close(folder)

@@ -1,0 +1,126 @@
+"""What a file name from the model means: the workspace first, then the conversation's outputs."""
+
+import difflib
+import itertools
+import os
+from dataclasses import dataclass
+from pathlib import Path, PurePath
+
+from research_assistant.documents import MAX_BYTES, Document, read_bytes, read_document
+from research_assistant.errors import ToolError
+from research_assistant.tools.base import ToolContext
+from research_assistant.tools.outputs import own_files, read_output, write_output
+
+_NAMES_COMPARED = 20_000
+_NAMES_SUGGESTED = 3
+
+
+@dataclass(frozen=True)
+class VisibleFiles:
+    """The files that one conversation's tools can name."""
+
+    context: ToolContext
+
+    def relative(self, given: str) -> str:
+        """The name as a clean relative path, "" for the top; `ToolError` if it leads outside."""
+        if "\0" in given:
+            raise ToolError("A file name cannot hold a null character.")
+        path = Path(os.path.normpath(given.strip()))
+        workspace = self.context.workspace
+        # The outputs come first because they may lie inside the workspace's folder.
+        for root in [self.context.outputs, *([workspace.root] if workspace else [])]:
+            if path.is_relative_to(root):
+                path = path.relative_to(root)
+                break
+        if path.anchor or ".." in path.parts:
+            raise ToolError(f"`{given}` is outside the workspace. Use a relative path inside it.")
+        return path.as_posix() if path.parts else ""
+
+    def below(self, folder: str = "") -> list[str]:
+        """The sorted names of all the files under a folder."""
+        prefix = f"{folder}/" if folder else ""
+        names = {name for name in own_files(self.context.outputs) if name.startswith(prefix)}
+        if self.context.workspace and self._in_workspace(folder):
+            names.update(self.context.workspace.files(folder))
+        return sorted(names)
+
+    def is_folder(self, name: str) -> bool:
+        path = self._in_workspace(name) or self._in_outputs(name)
+        return not name or (path is not None and path.is_dir())
+
+    def is_file(self, name: str) -> bool:
+        path = self._in_workspace(name) or self._in_outputs(name)
+        return path is not None and path.is_file()
+
+    def read(self, name: str) -> Document:
+        if self.is_folder(name):
+            raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._nearest(name)}")
+        if path := self._in_workspace(name):
+            return read_document(path)
+        if not (path := self._in_outputs(name)):
+            raise self.missing(name)
+        outputs = self.context.outputs.resolve()
+        if not path.is_relative_to(outputs):
+            return read_document(path)
+        try:
+            return read_bytes(read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1), name)
+        except OSError as error:
+            raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
+
+    def write(self, name: str, text: str) -> Path:
+        """Save a file among the outputs."""
+        path = Path(name)
+        if self.is_folder(name):
+            raise ToolError("Give `filepath` the name of a file to write, such as `summary.md`.")
+        if _is_dotted(path):
+            raise ToolError(f"`{name}` would be hidden. Choose a name with no leading dot.")
+        if self._in_workspace(name):
+            raise ToolError(
+                f"`{name}` is a workspace file, and those are read-only. "
+                f"Write to another name, such as `{self._unused(path)}`."
+            )
+        try:
+            write_output(self.context.outputs, path, text.encode(errors="replace"))
+        except OSError as error:
+            raise ToolError(
+                f"Cannot write `{name}`: {error.strerror}. Try another name."
+            ) from error
+        return self.context.outputs / path
+
+    def missing(self, name: str) -> ToolError:
+        """The same error for what is hidden as for what is absent."""
+        return ToolError(f"There is no `{name}`. {self._nearest(name)}")
+
+    def _in_workspace(self, name: str | Path) -> Path | None:
+        return self.context.workspace.locate(name) if self.context.workspace else None
+
+    def _in_outputs(self, name: str) -> Path | None:
+        try:
+            outputs = self.context.outputs.resolve()
+            real = (outputs / name).resolve(strict=True)
+        except (OSError, RuntimeError):
+            return None
+        if not real.is_relative_to(outputs):
+            return self._in_workspace(real)
+        return None if _is_dotted(real.relative_to(outputs)) else real
+
+    def _unused(self, path: Path) -> str:
+        names = (path.with_stem(f"{path.stem}_{n}").as_posix() for n in itertools.count(2))
+        return next(name for name in names if not (self.is_file(name) or self.is_folder(name)))
+
+    def _nearest(self, name: str) -> str:
+        wanted = PurePath(name.casefold()[-200:])
+
+        def likeness(other: str) -> float:
+            path = PurePath(other.casefold())
+            pairs = [(wanted.stem, path.stem), (str(wanted), str(path))]
+            alike = sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
+            return alike + 2 * path.is_relative_to(wanted)
+
+        names = sorted(self.below()[:_NAMES_COMPARED], key=likeness, reverse=True)
+        nearest = ", ".join(f"`{each}`" for each in names[:_NAMES_SUGGESTED])
+        return f"Nearest files: {nearest}." if names else "There are no files yet."
+
+
+def _is_dotted(path: Path) -> bool:
+    return any(part.startswith(".") for part in path.parts)

@@ -1,0 +1,113 @@
+"""Fetching a URL within limits of size and time."""
+
+import threading
+from concurrent.futures import Future, wait
+from contextlib import closing
+from dataclasses import dataclass
+
+import httpx
+
+from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.errors import ToolError
+from research_assistant.tools.web.guard import GuardedTransport, HostGuard
+
+MAX_DOWNLOAD_BYTES = 50_000_000
+MAX_REDIRECTS = 10
+
+_CONNECT_SECONDS = 10.0
+_SILENT_SECONDS = 120.0
+_HEADERS = {"User-Agent": "research-assistant", "Accept-Encoding": "gzip, deflate"}
+# One read of these grows about a thousandfold at most; other or stacked ones have no such bound.
+_BOUNDED_ENCODINGS = ("", "identity", "none", "gzip", "deflate")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Download:
+    """A server's reply, decompressed."""
+
+    url: str
+    """Where the redirects ended, without any password."""
+    data: bytes
+    media_type: str
+    charset: str | None
+
+
+def download(url: str, guard: HostGuard) -> Download:
+    """Fetch before `Deadline.current()` expires, or raise `ToolError`."""
+    deadline = Deadline.current()
+    outcome: Future[Download] = Future()
+
+    def work() -> None:
+        try:
+            outcome.set_result(_follow(url, guard, deadline))
+        except Exception as error:
+            outcome.set_exception(error)
+
+    # Name look-ups cannot be interrupted, and httpx's timeouts start again at every byte.
+    threading.Thread(target=work, name="download", daemon=True).start()
+    while not wait([outcome], POLL_SECONDS).done:
+        if deadline.expired:
+            raise _too_slow()
+    try:
+        return outcome.result()
+    except httpx.TimeoutException as error:
+        raise _too_slow() from error
+    except (httpx.InvalidURL, UnicodeError) as error:
+        raise ToolError(f"That is not a valid URL: {error}") from error
+    except httpx.HTTPError as error:
+        raise ToolError(f"Could not fetch the page: {error}. Try another source.") from error
+
+
+def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
+    seconds = min(deadline.remaining + POLL_SECONDS, _SILENT_SECONDS)
+    with httpx.Client(
+        transport=GuardedTransport(guard),
+        headers=_HEADERS,
+        timeout=httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
+        trust_env=False,
+    ) as client:
+        request = client.build_request("GET", url)
+        # httpx would read each redirect's body with no limit if it followed them itself.
+        for _ in range(MAX_REDIRECTS + 1):
+            if deadline.expired:
+                raise _too_slow()
+            with closing(client.send(request, stream=True)) as response:
+                if response.next_request is None:
+                    return _receive(response, deadline)
+                request = response.next_request
+    raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times. Try another source.")
+
+
+def _receive(response: httpx.Response, deadline: Deadline) -> Download:
+    url = str(response.url.copy_with(userinfo=b""))
+    if not response.is_success:
+        status = httpx.codes.get_reason_phrase(response.status_code)
+        raise ToolError(f"`{url}` answered {response.status_code} {status}. Try another source.")
+    if response.headers.get("Content-Encoding", "").lower() not in _BOUNDED_ENCODINGS:
+        raise ToolError(f"`{url}` is compressed in a way that cannot be read. Try another source.")
+    declared = response.headers.get("Content-Length", "")
+    _check_size(int(declared) if declared.isdecimal() else 0, url)
+    data = bytearray()
+    for chunk in response.iter_bytes():
+        data += chunk
+        _check_size(len(data), url)
+        if deadline.expired:
+            raise _too_slow()
+    return Download(
+        url=url,
+        data=bytes(data),
+        media_type=response.headers.get("Content-Type", "").partition(";")[0].strip().lower(),
+        charset=response.charset_encoding,
+    )
+
+
+def _check_size(size: int, url: str) -> None:
+    if size > MAX_DOWNLOAD_BYTES:
+        raise ToolError(
+            f"`{url}` is over the download limit of {MAX_DOWNLOAD_BYTES // 1_000_000} MB. "
+            "The user can save it in the workspace instead."
+        )
+
+
+def _too_slow() -> ToolError:
+    return ToolError("The page did not arrive in time. Try another source.")

@@ -1,0 +1,94 @@
+"""The tool that reads a web page, online or saved."""
+
+import mimetypes
+import re
+from pathlib import PurePosixPath
+from urllib.parse import urlsplit
+from urllib.request import url2pathname
+
+from langchain_core.tools import ArgsSchema
+from pydantic import Field, PrivateAttr
+
+from research_assistant.documents import Document, can_read, read_bytes
+from research_assistant.results import SourceKind
+from research_assistant.tools.base import ResearchTool, ToolResult
+from research_assistant.tools.paging import PagedArguments, show_part
+from research_assistant.tools.paths import VisibleFiles
+from research_assistant.tools.web.download import Download, download
+from research_assistant.tools.web.guard import HostGuard, Resolver, resolve
+
+_URL = re.compile(r"[a-z][a-z0-9+.-]+://", re.IGNORECASE)
+# Only a host followed by a path, or starting with www, can be told from a file name.
+_BARE_URL = re.compile(r"www\.[\w-]+\.|([\w-]+\.)+[a-z]{2,}/", re.IGNORECASE)
+_HTML_OPENING = re.compile(rb"(\xef\xbb\xbf)?\s*<(!doctype html|html|head|body)", re.IGNORECASE)
+_VAGUE_TYPES = ("", "text/plain", "application/octet-stream")
+
+
+class PageArguments(PagedArguments):
+    url_or_filepath: str = Field(min_length=1)
+    offset: int = Field(0, ge=0)
+
+
+class PageTool(ResearchTool):
+    """Gives the main text of a URL or of a saved page."""
+
+    name: str = "fetch_web_page"
+    description: str = "Get the main text of a web page, from its URL or a saved HTML file."
+    args_schema: ArgsSchema | None = PageArguments
+    resolver: Resolver = resolve
+    _latest: tuple[str, str, Document] | None = PrivateAttr(None)
+
+    def work(self, url_or_filepath: str, offset: int = 0) -> ToolResult:
+        given = url_or_filepath.strip()
+        files = VisibleFiles(self.context)
+        if given.lower().startswith("file://"):
+            given = url2pathname(given[len("file://") :])
+        elif _BARE_URL.match(given) and not _is_local(given, files):
+            given = f"https://{given}"
+        kind: SourceKind = "page" if _URL.match(given) else "file"
+        if kind == "page":
+            locator, document = self._fetch(given, again=offset > 0)
+        else:
+            locator = files.relative(given)
+            document = files.read(locator)
+        if not any(page.text.strip() for page in document.pages):
+            return ToolResult.failure(
+                f"`{locator}` has no text. It may be all images, or need JavaScript. "
+                "Try another source."
+            )
+        return show_part(
+            document, kind=kind, locator=locator, offset=offset, max_chars=self.context.max_chars
+        )
+
+    def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
+        """Reading on uses the copy that the offsets refer to."""
+        latest = self._latest
+        if not (again and latest and url in latest[:2]):
+            guard = HostGuard(
+                offline=self.context.offline,
+                allow_hosts=self.context.allow_hosts,
+                resolver=self.resolver,
+            )
+            page = download(url, guard)
+            document = read_bytes(
+                page.data, page.url, suffix=_suffix(page), charset=page.charset, url=page.url
+            )
+            latest = self._latest = (url, page.url, document)
+        return latest[1:]
+
+
+def _is_local(given: str, files: VisibleFiles) -> bool:
+    first = given.partition("/")[0]
+    return files.is_file(first) or files.is_folder(first)
+
+
+def _suffix(page: Download) -> str:
+    """The format, by the server's word, else the URL's ending, else the first bytes."""
+    if "html" in page.media_type:
+        return ".html"
+    if page.media_type not in _VAGUE_TYPES:
+        return mimetypes.guess_extension(page.media_type) or ".txt"
+    path = PurePosixPath(urlsplit(page.url).path)
+    if can_read(path.name):
+        return path.suffix
+    return ".html" if _HTML_OPENING.match(page.data) else ".txt"
