@@ -95,23 +95,19 @@ def _legacy(data: bytes, declared: str | None) -> str:
     stated = _attempt(data, name) if name and believed else None
     if stated and (name not in _EVERYDAY or _everyday_share(stated, name) >= 0.7):
         return stated
-    western = _attempt(data, "cp1252")
-    if western and _looks_western(western):
+    western = _attempt(data, "cp1252") or ""
+    runs = re.findall(r"[^\x00-\x7f]+", western)[:2000]
+    plausible = sum(bool(_UNLIKE_WESTERN.search(run)) for run in runs) <= len(runs) / 20
+    # Accents mostly stand alone; a pair of them might be one East Asian character.
+    if runs and plausible and sum(len(run) == 1 for run in runs) >= len(runs) / 2:
         return western
-    text = _east_asian(data) or stated or (western if name == "cp1252" else None) or _detected(data)
+    fallback = western if plausible or name == "cp1252" else None
+    text = _east_asian(data) or stated or fallback or _detected(data)
     if text is None:
         raise DocumentError(
             "it holds binary data, or text in an unknown encoding; save it as UTF-8"
         )
     return text
-
-
-def _looks_western(text: str) -> bool:
-    """Accents and signs stand alone or in pairs, where other scripts make long runs."""
-    runs = re.findall(r"[^\x00-\x7f]+", text)[:2000]
-    single = sum(len(run) == 1 for run in runs)
-    strange = sum(bool(_UNLIKE_WESTERN.search(run)) for run in runs)
-    return single >= len(runs) / 2 and strange <= len(runs) / 20
 
 
 def _east_asian(data: bytes) -> str | None:

@@ -2,7 +2,10 @@
 
 import logging
 import re
+import warnings
 from contextlib import suppress
+from copy import deepcopy
+from functools import cache
 from typing import Any
 from urllib.parse import urljoin
 
@@ -81,12 +84,17 @@ def _complete_links(tree: Any, url: str | None) -> None:
             link.set("href", urljoin(base, target))
 
 
+@cache
+def _trafilatura() -> Any:
+    with warnings.catch_warnings():
+        # It imports urllib3's SOCKS support, which warns when PySocks is absent.
+        warnings.filterwarnings("ignore", message="SOCKS support")
+        import trafilatura
+    return trafilatura
+
+
 def _main_text(tree: Any) -> str:
-    from copy import deepcopy
-
-    import trafilatura
-
-    text = trafilatura.extract(
+    text = _trafilatura().extract(
         deepcopy(tree), output_format="markdown", include_links=True, include_comments=False
     )
     return (text or "").strip()
