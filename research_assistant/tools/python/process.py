@@ -1,0 +1,109 @@
+"""A limited process, with none of our environment, that cannot outlive us."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from research_assistant.tools.python.access import Access
+
+MEMORY_BYTES = 4 * 2**30
+FILE_BYTES = 2**30
+
+RESTRICT = Path(__file__).with_name("restrict.py")
+_SUPERVISOR = Path(__file__).with_name("supervisor.py")
+_LONGEST_TEMPORARY_PATH = 60
+
+
+def make_scratch() -> Path:
+    """A private folder whose path is short enough for sockets, which allow about 100 bytes."""
+    usual = Path(tempfile.gettempdir()).resolve()
+    parent = usual if len(bytes(usual)) <= _LONGEST_TEMPORARY_PATH else Path("/tmp")
+    return Path(tempfile.mkdtemp(prefix="ra-kernel-", dir=parent)).resolve()
+
+
+def restricted(
+    command: list[str],
+    access: Access,
+    *,
+    landlock: bool = False,
+    seccomp: bool = False,
+    also_writable: tuple[str, ...] = (),
+) -> list[str]:
+    """The command line that applies the limits, and Linux's rules if asked, then runs `command`."""
+    plan = {
+        "memory": MEMORY_BYTES,
+        "file_size": FILE_BYTES,
+        "landlock": landlock,
+        "seccomp": seccomp,
+        "readable": access.readable if landlock else [],
+        "writable": [*access.writable, *also_writable],
+    }
+    path = access.scratch / "restrictions.json"
+    path.write_text(json.dumps(plan), encoding="utf-8")
+    return [sys.executable, "-I", "-S", str(RESTRICT), str(path), *command]
+
+
+def environment(scratch: Path) -> dict[str, str]:
+    """All of a kernel's environment variables."""
+    # Each numerical thread reserves memory that counts against the limit.
+    threads = str(min(4, os.cpu_count() or 1))
+    return {
+        "PATH": f"{Path(sys.executable).parent}:/usr/local/bin:/usr/bin:/bin",
+        "HOME": str(scratch),
+        "TMPDIR": str(scratch),
+        "MPLCONFIGDIR": str(scratch),
+        "MPLBACKEND": "module://_kernel_figures",
+        "LANG": "C.UTF-8",
+        "NO_COLOR": "1",
+        "OMP_NUM_THREADS": threads,
+        "OPENBLAS_NUM_THREADS": threads,
+        **{name: os.environ[name] for name in ("TZ", "LD_LIBRARY_PATH") if name in os.environ},
+    }
+
+
+class SupervisedProcess:
+    """A command run by `supervisor.py`, which removes the scratch folder when it ends."""
+
+    def __init__(self, command: list[str], access: Access) -> None:
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115
+        supervisor = [sys.executable, "-I", "-S", str(_SUPERVISOR)]
+        self._process = subprocess.Popen(
+            [*supervisor, str(os.getpid()), str(access.scratch), *command],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=self._log,
+            bufsize=0,
+            cwd=access.outputs,
+            env=environment(access.scratch),
+            start_new_session=True,
+        )
+
+    @property
+    def alive(self) -> bool:
+        return self._process.poll() is None
+
+    def last_words(self) -> str:
+        """The last line of its error output."""
+        self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
+        text = self._log.read().decode(errors="replace").strip()
+        return text.rpartition("\n")[2] or "it ended without a message"
+
+    def interrupt(self) -> None:
+        self._send(b"i")
+
+    def close(self) -> None:
+        self._send(b"q")
+        if self._process.stdin:
+            self._process.stdin.close()
+        with suppress(subprocess.TimeoutExpired):
+            self._process.wait(10)
+        self._log.close()
+
+    def _send(self, order: bytes) -> None:
+        with suppress(OSError, ValueError):
+            if self._process.stdin:
+                self._process.stdin.write(order)

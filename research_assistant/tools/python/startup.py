@@ -1,0 +1,154 @@
+"""The script that a kernel starts from. It runs confined, where this package is out of reach."""
+
+import errno
+import importlib
+import linecache
+import logging
+import site
+import sys
+import traceback
+import warnings
+from pathlib import Path
+from typing import Any
+
+_USUAL_IMPORTS = {
+    "pd": "import pandas as pd",
+    "np": "import numpy as np",
+    "plt": "import matplotlib.pyplot as plt",
+}
+
+
+class _CappedStream:
+    """Past a limit, holds back all but the end of a cell's output, so that a flood stays here."""
+
+    def __init__(self, stream: Any, limit: int) -> None:
+        self._stream, self._write, self._limit = stream, stream.write, limit
+        self._written, self._held = 0, ""
+        stream.write = self.write
+
+    def write(self, text: str) -> int:
+        if not isinstance(text, str):
+            raise TypeError(f"write() argument must be str, not {type(text).__name__}")
+        room = max(0, self._limit - self._written)
+        self._written += len(text)
+        if room:
+            self._write(text[:room].encode(errors="replace").decode())
+        if len(text) > room:
+            self._held = (self._held + text[max(room, len(text) - self._limit) :])[-self._limit :]
+        return len(text)
+
+    def release(self) -> None:
+        held, omitted = self._held, self._written - self._limit - len(self._held)
+        self._written, self._held = 0, ""
+        if held:
+            stream = self._stream
+            self._write(held.encode(errors="replace").decode())
+            stream.flush()
+            content = {"characters": omitted}
+            stream.session.send(stream.pub_thread, "omitted", content, stream.parent_header)
+
+
+def _advice(error: BaseException) -> str:
+    if isinstance(error, NameError) and error.name:
+        usual = _USUAL_IMPORTS.get(error.name)
+        if usual or error.name in sys.stdlib_module_names:
+            return f"Add: {usual or f'import {error.name}'}"
+        return "Define it in the code first: other tools' results are not variables here."
+    if isinstance(error, ModuleNotFoundError):
+        return (
+            "Packages cannot be installed. Use pandas, numpy, matplotlib or the standard library."
+        )
+    if isinstance(error, FileNotFoundError):
+        return "Use paths relative to the workspace; os.listdir() shows its files."
+    if isinstance(error, MemoryError):
+        return "Memory is limited. Work on less data at a time."
+    if isinstance(error, OSError) and error.errno == errno.EROFS:
+        return "Save files under a relative name."
+    return ""
+
+
+def _describe(error: BaseException, namespace: dict[str, Any]) -> list[str]:
+    """The error, the line of the model's code that led to it, and what to try."""
+    message, number, line = str(error), 0, ""
+    for frame, at in traceback.walk_tb(error.__traceback__):
+        if frame.f_globals is namespace:
+            number, line = at, linecache.getline(frame.f_code.co_filename, at)
+    if isinstance(error, SyntaxError) and not line:
+        message, number, line = error.msg, error.lineno or 0, error.text or ""
+    lines = [
+        f"{type(error).__name__}: {message}" if message else type(error).__name__,
+        f"Line {number}: {line.strip()}" if line.strip() else "",
+        _advice(error),
+    ]
+    return list(filter(None, lines))
+
+
+def _is_drawing(value: object) -> bool:
+    first = value[0] if isinstance(value, list) and value else value
+    artist = getattr(sys.modules.get("matplotlib.artist"), "Artist", ())
+    return isinstance(first, artist)
+
+
+def _adapt(shell: Any, limit: int) -> None:
+    """Make the shell's results and errors fit for a model to read."""
+    streams = [_CappedStream(stream, limit) for stream in (sys.stdout, sys.stderr)]
+    send_error, format_value = shell._showtraceback, shell.display_formatter.format
+
+    def release() -> None:
+        for stream in streams:
+            stream.release()
+
+    def show_error(kind: type, error: BaseException, _: object) -> None:
+        if not (isinstance(error, SystemExit) and not error.code):
+            send_error(kind, error, _describe(error, shell.user_ns))
+
+    def show_value(value: object, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
+        data, metadata = ({}, {}) if _is_drawing(value) else format_value(value, **options)
+        if len(data.get("text/plain", "")) > limit:
+            print(data.pop("text/plain"))
+        release()
+        return data, metadata
+
+    shell._showtraceback = show_error
+    shell.display_formatter.format = show_value
+    shell.display_formatter.active_types = ["text/plain", "image/png"]
+    shell.display_formatter.formatters["text/plain"].max_seq_length = 0
+    shell.events.register("post_execute", release)
+    shell.user_ns.update(exit=sys.exit, quit=sys.exit)
+
+
+def main(workspace: str, max_chars: str, *packages: str) -> None:
+    scratch = Path(__file__).parent
+    for folder in packages:
+        if folder not in sys.path:
+            site.addsitedir(folder)
+    sys.path.append(str(scratch))
+    sys.dont_write_bytecode = True
+
+    import numpy
+    from ipykernel.kernelapp import IPKernelApp
+
+    if not numpy.__version__.startswith("1."):
+        numpy.set_printoptions(legacy="1.25")  # 5.5, not np.float64(5.5)
+    app: Any = IPKernelApp.instance()
+    app.initialize(
+        [
+            f"--f={scratch / 'connection.json'}",
+            "--HistoryManager.enabled=False",
+            "--InteractiveShell.xmode=Minimal",
+            "--InteractiveShell.cache_size=0",
+            "--Application.log_level=CRITICAL",
+        ]
+    )
+    _adapt(app.shell, int(max_chars))
+    for category in (DeprecationWarning, FutureWarning):
+        warnings.simplefilter("ignore", category)
+    warnings.filterwarnings("ignore", "To exit: use")
+    logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    if workspace:
+        importlib.import_module("_kernel_guard").protect(workspace, [str(Path.cwd()), str(scratch)])
+    app.start()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

@@ -1,0 +1,136 @@
+"""The tool that runs Python."""
+
+import re
+import threading
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field, PrivateAttr
+
+from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.errors import ToolError
+from research_assistant.results import Source
+from research_assistant.tools.base import ResearchTool, ToolResult
+from research_assistant.tools.python.confinement import Unconfined, find_confinement
+from research_assistant.tools.python.kernel import Execution, Kernel
+from research_assistant.tools.python.outputs import OutputFolder
+
+_FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*?)\s*```\s*", re.DOTALL | re.IGNORECASE)
+_GONE = "earlier variables and imports are gone."
+_ENDINGS = {
+    "interrupted": "the code ran out of time and was interrupted. Variables are kept. "
+    "Try a faster way or smaller steps.",
+    "killed": f"the code ran out of time and Python had to be restarted: {_GONE}",
+    "died": f"Python crashed or ran out of memory, and restarts at the next call: {_GONE}",
+}
+_FILES_NAMED = 10
+
+
+class PythonArguments(BaseModel):
+    code: str = Field(description="Python code")
+
+
+class PythonTool(ResearchTool):
+    """One conversation's Python session, started on first use."""
+
+    name: str = "execute_python_code"
+    description: str = (
+        "Run Python (pandas, matplotlib) to calculate, analyse files or plot, and print the result."
+    )
+    args_schema: type[BaseModel] = PythonArguments
+    sandbox: Literal["auto", "none"] = "auto"
+
+    _kernel: Kernel | None = PrivateAttr(default=None)
+    _folder: OutputFolder = PrivateAttr()
+    _turn: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+    _call: Deadline = PrivateAttr(default_factory=Deadline)
+
+    def has_effects(self, args: Mapping[str, Any]) -> bool:
+        return True
+
+    def work(self, code: str) -> ToolResult:
+        if fenced := _FENCED.fullmatch(code):
+            code = fenced[1]
+        if not code.strip():
+            raise ToolError("`code` is empty. Give the Python code to run.")
+        deadline = Deadline.current().within()
+        while not self._turn.acquire(timeout=POLL_SECONDS):
+            if deadline.expired:
+                raise ToolError("Python was busy with another call until time ran out. Try again.")
+        try:
+            self._call = deadline
+            return self._execute(code, deadline)
+        finally:
+            self._turn.release()
+
+    def close(self) -> None:
+        while not self._turn.acquire(timeout=POLL_SECONDS):
+            self._call.cancel()
+        try:
+            self._discard_kernel()
+        finally:
+            self._turn.release()
+
+    def _execute(self, code: str, deadline: Deadline) -> ToolResult:
+        if deadline.expired:
+            raise ToolError("time ran out before the code could be run.")
+        kernel, restart = self._ready_kernel(code)
+        self._folder.changes()  # What other tools wrote meanwhile is not this call's work.
+        execution = kernel.execute(code, deadline)
+        if execution.ending in ("killed", "died"):
+            self._discard_kernel()
+        for image in execution.images:
+            self._folder.save_figure(image)
+        written = self._folder.changes()
+        output = execution.output.strip("\n").rstrip()
+        problem = _ENDINGS.get(execution.ending, execution.error)
+        notes = [restart, *self._notes(execution, written), problem and f"Error: {problem}"]
+        if not (output or problem or written):
+            notes.append("The code ran, with no output. Use print(...) to see the result.")
+        return ToolResult(
+            sources=(Source(kind="code", locator=code, text=output),) if output else (),
+            note="\n".join(filter(None, notes)),
+            failed=bool(problem),
+            artifacts=written,
+        )
+
+    def _ready_kernel(self, code: str) -> tuple[Kernel, str]:
+        """A kernel for this code, and what the model must be told if it replaces another."""
+        restart = ""
+        if self._kernel is not None:
+            if not self._kernel.alive:
+                restart = f"Python had stopped and was restarted: {_GONE}"
+            elif self._kernel.is_outdated_for(code):
+                restart = f"Python was restarted to read a workspace file that changed: {_GONE}"
+            else:
+                return self._kernel, ""
+        self._discard_kernel()
+        self._folder = OutputFolder(self.context.outputs)
+        self._kernel = self._start_kernel()
+        return self._kernel, restart
+
+    def _start_kernel(self) -> Kernel:
+        from research_assistant.tools.python.jupyter import JupyterKernel
+
+        confinement = Unconfined() if self.sandbox == "none" else find_confinement()
+        return JupyterKernel(self.context, confinement)
+
+    def _discard_kernel(self) -> None:
+        kernel, self._kernel = self._kernel, None
+        if kernel is not None:
+            kernel.close()
+
+    def _notes(self, execution: Execution, written: tuple[Path, ...]) -> list[str]:
+        notes = []
+        if execution.omitted:
+            notes.append(
+                f"{execution.omitted:,} characters of output were left out. "
+                "Print a summary or a smaller part to see them."
+            )
+        if written:
+            names = [str(path.relative_to(self.context.outputs)) for path in written[:_FILES_NAMED]]
+            more = len(written) - len(names)
+            rest = f" and {more} more (os.listdir shows them)" if more else ""
+            notes.append(f"Saved: {', '.join(names)}{rest}")
+        return notes
