@@ -60,7 +60,8 @@ def _chinese_words(text: str) -> list[str]:
     for single, group in groupby(
         rjieba.cut_for_search(text), key=lambda word: len(word) == 1 and word not in _STOP_WORDS
     ):
-        words += _pairs("".join(group)) if single else list(group)
+        run = list(group)
+        words += _pairs("".join(run)) if single else run
     return words
 
 

@@ -75,8 +75,9 @@ def _is_value(words: list[str], at: int, text: str, columns: Callable[[], Sequen
     compared_with_name = after == "=" and re.match(r"[^\W\d]", "".join(words[at + 2 : at + 3]))
     return bool(
         not re.match(r"[^\W\d]", text)
-        or before in ("THEN", "ELSE", "||")
-        or after in ("THEN", "||")
+        or before in ("THEN", "ELSE")
+        or after == "THEN"
+        or ("||" in (before, after) and not text.isidentifier())
         or compared_with_name
         or (owner and text.lower() == "now")
         or (owner and (before == "," or words[owner_at - 1] in _BEFORE_VALUES))

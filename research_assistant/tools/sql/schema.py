@@ -173,7 +173,7 @@ class _Sample(UserDefinedType[str]):
 
     cache_ok = True
 
-    def get_col_spec(self) -> str:
+    def get_col_spec(self, **kw: Any) -> str:
         return "TEXT"
 
     def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], str]:

@@ -59,6 +59,7 @@ def test_the_rows_are_a_source(context, path):
         ('SELECT id FROM papers ORDER BY id, "titel"', "Did you mean title?"),
         ('SELECT coalesce(scan, "titel") FROM papers', "Did you mean title?"),
         ('SELECT max("headline") FROM papers', "papers(id, title, venue"),
+        ('SELECT "headline" || " " FROM papers', "no such column: headline"),
         ("SELECT * FROM paper", "Did you mean papers(id, title"),
         ("SELECT country FROM papers", "country is in venues"),
         ("SELECT id FROM papers, venues", "papers.id or venues.id"),
