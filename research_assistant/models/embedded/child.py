@@ -42,7 +42,10 @@ def main() -> None:
     reply = os.fdopen(os.dup(1), "w")
     os.dup2(2, 1)
     llama = importlib.import_module("xllamacpp")
-    server = llama.Server(_parameters(llama, settings))
+    try:
+        server = llama.Server(_parameters(llama, settings))
+    except RuntimeError:
+        os._exit(1)  # llama.cpp has logged the cause, which a traceback would only bury.
     print(server.listening_address, file=reply, flush=True)
     # A fork of the parent can hold stdin open after the parent has gone.
     while os.name == "nt" or os.getppid() == settings["parent"]:

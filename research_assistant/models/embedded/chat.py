@@ -1,0 +1,143 @@
+"""The embedded model as a chat model whose tool calls do not depend on its chat template.
+
+SmolLM2's template drops `tools` without a word, and llama.cpp ignores `functions`. So tools are
+written into the prompt here, in the <tool_call> form that such models are trained on, and a
+grammar holds the reply to it.
+"""
+
+import json
+import secrets
+from collections.abc import Iterable, Iterator
+from typing import Any, Self
+
+from langchain_core.messages import BaseMessage
+from langchain_core.outputs import ChatResult
+from langchain_core.language_models.chat_models import generate_from_stream
+from pydantic import Field
+
+from research_assistant.events import ignore
+from research_assistant.models import grammar
+from research_assistant.models.chat import ServerChat
+from research_assistant.models.embedded.server import EmbeddedServer, shared_server
+from research_assistant.models.embedded.weights import Weights
+from research_assistant.models.signatures import describe_tools
+from research_assistant.models.wire import Json, text_of
+from research_assistant.prompts import read_prompt
+
+_OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+_REPLY_TOKENS = 512
+"""A small model that starts to repeat itself would otherwise fill its whole context."""
+
+
+class EmbeddedChat(ServerChat):
+    """A model on this process's llama.cpp server."""
+
+    weights: Weights = Field(exclude=True)
+
+    @classmethod
+    def on(cls, weights: Weights, server: EmbeddedServer, **options: Any) -> Self:
+        import openai
+
+        return cls(
+            weights=weights,
+            model=weights.name,
+            base_url=server.base_url,
+            api_key=lambda: server.api_key,
+            use_responses_api=False,
+            # A proxy named in the environment cannot reach this machine's loopback.
+            http_client=openai.DefaultHttpxClient(trust_env=False),
+            extra_body={"chat_template_kwargs": {"enable_thinking": False}},
+            **{"max_tokens": _REPLY_TOKENS, **options},
+        )
+
+    def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
+        # Hanging up on a stream is how the server is told to stop.
+        return generate_from_stream(self._stream(*args, **kwargs))
+
+    def _post(self, body: Json, **streaming: Any) -> Any:
+        server = shared_server(self.weights, ignore)
+        self.root_client = self.root_client.with_options(
+            base_url=server.base_url, api_key=server.api_key
+        )
+        return super()._post(body, **streaming)
+
+    def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
+        payload = super()._payload(messages, stop, options)
+        payload["messages"] = [_as_text(message) for message in payload["messages"]]
+        return payload
+
+    def _events(self, payload: Json) -> Iterator[Json]:
+        legacy = "functions" in payload
+        tools = payload.pop("functions", None) or [t["function"] for t in payload.pop("tools", [])]
+        choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
+        if not tools:
+            return super()._events(payload)
+        payload["messages"] = _with_tools(payload["messages"], tools)
+        payload["grammar"] = _grammar(tools, choice)
+        return _with_calls(super()._events(payload), legacy)
+
+
+def _as_text(message: Json) -> Json:
+    text = text_of(message.get("content"))
+    if message["role"] in ("tool", "function"):
+        return {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"}
+    calls = [call["function"] for call in message.get("tool_calls", ())]
+    for call in calls or filter(None, [message.get("function_call")]):
+        text += f'{_OPEN}{{"name": "{call["name"]}", "arguments": {call["arguments"]}}}{_CLOSE}'
+    return {"role": message["role"], "content": text}
+
+
+def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
+    guide = read_prompt("embedded_tools").replace("{tools}", describe_tools(tools))
+    if messages[0]["role"] != "system":
+        return [{"role": "system", "content": guide}, *messages]
+    return [{"role": "system", "content": f"{messages[0]['content']}\n\n{guide}"}, *messages[1:]]
+
+
+def _grammar(tools: list[Json], choice: Any) -> str:
+    if isinstance(choice, dict):
+        tools = [tool for tool in tools if tool["name"] == choice.get("function", choice)["name"]]
+    calls = [
+        " ".join(
+            [
+                grammar.literal(f'{_OPEN}{{"name": "{tool["name"]}", "arguments": '),
+                grammar.arguments(tool.get("parameters", {})),
+                grammar.literal(f"}}{_CLOSE}"),
+            ]
+        )
+        for tool in tools
+    ]
+    answer = r"[^< \t\r\n] [^\x00]*"
+    if choice == "none":
+        return grammar.grammar([answer])
+    return grammar.grammar([*calls, answer] if choice == "auto" else calls)
+
+
+def _with_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:
+    """The same events, with a written call moved to where a server would put it."""
+    held, answering = "", False
+    for event in events:
+        for choice in event.get("choices") or []:
+            text = choice["delta"].get("content") or ""
+            answering = answering or (not held and text[:1] not in ("", "<"))
+            if answering:
+                continue
+            held += text
+            choice["delta"] = _call_delta(held, legacy) if choice.get("finish_reason") else {}
+        yield event
+
+
+def _call_delta(text: str, legacy: bool) -> Json:
+    try:
+        call = json.loads(text.removeprefix(_OPEN).removesuffix(_CLOSE))
+    except ValueError:
+        return {"content": text}
+    function = {
+        "name": call["name"],
+        "arguments": json.dumps(call["arguments"], ensure_ascii=False),
+    }
+    if legacy:
+        return {"function_call": function}
+    return {
+        "tool_calls": [{"index": 0, "id": f"call_{secrets.token_hex(6)}", "function": function}]
+    }
