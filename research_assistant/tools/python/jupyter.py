@@ -46,7 +46,7 @@ class JupyterKernel:
         self._max_chars = context.max_chars
         self._view = view_of(context.workspace, outputs)
         self._granted_by_name = {
-            name.rpartition("/")[2]: path
+            (name.rpartition("/")[2], path)
             for name, path in self._view.links.items()
             if path in self._view.files
         }
@@ -77,7 +77,7 @@ class JupyterKernel:
 
     def is_outdated_for(self, code: str) -> bool:
         # Mounts and Landlock rules hold on to inodes, and editors save by replacing the file.
-        for name, path in self._granted_by_name.items():
+        for name, path in self._granted_by_name:
             if name in code:
                 with suppress(OSError):
                     if os.lstat(path).st_ino != self._view.files[path]:

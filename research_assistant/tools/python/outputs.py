@@ -5,7 +5,7 @@ import os
 import stat
 import time
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -20,41 +20,47 @@ def mirror(outputs: Path, links: Mapping[str, str]) -> None:
         folder, _, name = path.rpartition("/")
         wanted.setdefault(folder, {})[name] = target
     outputs.mkdir(parents=True, exist_ok=True)
-    for place, _, _, descriptor in os.fwalk(outputs.resolve()):
-        folder = os.path.relpath(place, outputs.resolve())
-        _prune_links(descriptor, wanted.get("" if folder == "." else folder, {}))
+    pending = [""]
+    while pending:
+        folder = pending.pop()
+        with suppress(OSError):
+            pending += _prune_links(outputs, folder, wanted.get(folder, {}))
     for folder, targets in wanted.items():
         # An earlier result may have taken the name of a folder or file that the workspace now has.
-        with suppress(NotADirectoryError, PermissionError):
-            descriptor = _open_folder(outputs, folder, create=True)
-            try:
-                for name in targets.keys() - set(os.listdir(descriptor)):
-                    os.symlink(targets[name], name, dir_fd=descriptor)
-            finally:
-                os.close(descriptor)
+        with suppress(NotADirectoryError, PermissionError), _opened(outputs, folder, True) as at:
+            for name, target in targets.items():
+                with suppress(FileExistsError):
+                    os.symlink(target, name, dir_fd=at)
 
 
-def _prune_links(descriptor: int, targets: Mapping[str, str]) -> None:
-    with os.scandir(descriptor) as entries:
-        links = [entry.name for entry in entries if entry.is_symlink()]
-    for name in links:
-        with suppress(OSError):
-            if os.readlink(name, dir_fd=descriptor) != targets.get(name):
-                os.unlink(name, dir_fd=descriptor)
+def _prune_links(root: Path, folder: str, targets: Mapping[str, str]) -> list[str]:
+    """Remove one folder's unwanted links, and give its subfolders."""
+    subfolders = []
+    with _opened(root, folder) as at, os.scandir(at) as entries:
+        for entry in list(entries):
+            if entry.is_dir(follow_symlinks=False):
+                subfolders.append(f"{folder}/{entry.name}" if folder else entry.name)
+            elif entry.is_symlink() and os.readlink(entry.name, dir_fd=at) != targets.get(
+                entry.name
+            ):
+                os.unlink(entry.name, dir_fd=at)
+    return subfolders
 
 
-def _open_folder(root: Path, folder: str, create: bool = False) -> int:
+@contextmanager
+def _opened(root: Path, folder: str, create: bool = False) -> Iterator[int]:
+    """A descriptor of a folder below the root, reached without passing a link."""
     descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
-    for name in filter(None, folder.split("/")):
-        parent = descriptor
-        try:
+    try:
+        for name in filter(None, folder.split("/")):
             if create:
                 with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=parent)
-            descriptor = os.open(name, _FOLDER, dir_fd=parent)
-        finally:
+                    os.mkdir(name, dir_fd=descriptor)
+            parent, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
             os.close(parent)
-    return descriptor
+        yield descriptor
+    finally:
+        os.close(descriptor)
 
 
 @dataclass(frozen=True)
@@ -110,16 +116,13 @@ class OutputFolder:
             return known
         tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
         listing = _Listing(stamp if time.time_ns() - status.st_ctime_ns > tick else None, [], [])
-        descriptor = _open_folder(self._root, folder)
-        try:
-            with os.scandir(descriptor) as entries:
-                for entry in entries:
-                    if entry.is_symlink() or entry.name.startswith((".", "__pycache__")):
-                        continue
-                    names = listing.folders if entry.is_dir() else listing.files
+        with _opened(self._root, folder) as at, os.scandir(at) as entries:
+            for entry in entries:
+                if not (entry.is_symlink() or entry.name.startswith((".", "__pycache__"))):
+                    names = (
+                        listing.folders if entry.is_dir(follow_symlinks=False) else listing.files
+                    )
                     names.append(f"{folder}/{entry.name}" if folder else entry.name)
-        finally:
-            os.close(descriptor)
         self._listings[folder] = listing
         return listing
 
@@ -127,10 +130,6 @@ class OutputFolder:
         """An artifact's path has been handed out, so it must not come to lead through a link."""
         parts = path.split("/")
         for depth, name in enumerate(parts):
-            with suppress(OSError):
-                descriptor = _open_folder(self._root, "/".join(parts[:depth]))
-                try:
-                    if stat.S_ISLNK(os.lstat(name, dir_fd=descriptor).st_mode):
-                        os.unlink(name, dir_fd=descriptor)
-                finally:
-                    os.close(descriptor)
+            with suppress(OSError), _opened(self._root, "/".join(parts[:depth])) as at:
+                if stat.S_ISLNK(os.lstat(name, dir_fd=at).st_mode):
+                    os.unlink(name, dir_fd=at)

@@ -111,7 +111,10 @@ def _when(argument: int, values: list[int], verdict: int, mask: int = -1) -> lis
 def _rules(abi: int) -> dict[str, list[bytes]]:
     allow, deny = _step(_RETURN, _ALLOW), _step(_RETURN, _DENY)
     # Unix streams only: a datagram socket could send without `connect`.
-    unix_stream = [*_when(1, [2, 3], _DENY, mask=0xF), *_when(0, [1], _ALLOW), deny]
+    # ZeroMQ aborts if listing the network interfaces fails with any other error than this.
+    unsupported = _ERRNO | errno.EOPNOTSUPP
+    unix_stream = [*_when(1, [2, 3], unsupported, mask=0xF), *_when(0, [1], _ALLOW)]
+    unix_stream.append(_step(_RETURN, unsupported))
     set_file_flags, set_file_attributes = 0x40086602, 0x401C5820
     rules = {name: [deny] for name in _DENIED}
     rules |= {name: [_step(_RETURN, _ERRNO)] for name in _IGNORED}

@@ -64,6 +64,8 @@ def _advice(error: BaseException) -> str:
         return "Memory is limited. Work on less data at a time."
     if isinstance(error, OSError) and error.errno == errno.EROFS:
         return "Save files under a relative name."
+    if isinstance(getattr(error, "reason", None), OSError) or "Connect" in type(error).__name__:
+        return "To read a web page, use fetch_web_page."
     return ""
 
 
