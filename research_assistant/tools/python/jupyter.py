@@ -8,6 +8,7 @@ import functools
 import importlib.util
 import json
 import os
+import re
 import secrets
 import shutil
 import subprocess
@@ -24,7 +25,13 @@ from jupyter_client.session import Session
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.python.access import Access, package_folders, runtime_paths, view_of
+from research_assistant.tools.python.access import (
+    Access,
+    WorkspaceView,
+    package_folders,
+    runtime_paths,
+    view_of,
+)
 from research_assistant.tools.python.confinement import Confinement
 from research_assistant.tools.python.fonts import Font, find_font
 from research_assistant.tools.python.kernel import Execution
@@ -34,6 +41,7 @@ from research_assistant.tools.python.transcript import Transcript
 
 _INTERRUPT_SECONDS = 2.0
 _LARGEST_MESSAGE = 64 * 2**20
+_WORD = re.compile(r"\w+")
 _PORTS = {"shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4, "hb_port": 5}
 
 
@@ -45,11 +53,7 @@ class JupyterKernel:
         outputs = context.outputs.resolve()
         self._max_chars = context.max_chars
         self._view = view_of(context.workspace, outputs)
-        self._granted_by_name = {
-            (name.rpartition("/")[2], path)
-            for name, path in self._view.links.items()
-            if path in self._view.files
-        }
+        self._granted = _granted_by_word(self._view)
         mirror(outputs, self._view.links)
         self._session = Session(key=secrets.token_hex(32).encode(), username="assistant")
         font = find_font()
@@ -77,10 +81,10 @@ class JupyterKernel:
 
     def is_outdated_for(self, code: str) -> bool:
         # Mounts and Landlock rules hold on to inodes, and editors save by replacing the file.
-        for name, path in self._granted_by_name:
-            if name in code:
+        for word in self._granted.keys() & _WORD.findall(code):
+            for name, path in self._granted[word]:
                 with suppress(OSError):
-                    if os.lstat(path).st_ino != self._view.files[path]:
+                    if name in code and os.lstat(path).st_ino != self._view.files[path]:
                         return True
         return False
 
@@ -167,6 +171,16 @@ class JupyterKernel:
             if not stopped:
                 self.close()
         return stopped
+
+
+def _granted_by_word(view: WorkspaceView) -> dict[str, list[tuple[str, str]]]:
+    """The names and paths of the files granted one by one, under each name's first word."""
+    index: dict[str, list[tuple[str, str]]] = {}
+    for link, path in view.links.items():
+        name = link.rpartition("/")[2]
+        if path in view.files and (word := _WORD.search(name)):
+            index.setdefault(word[0], []).append((name, path))
+    return index
 
 
 def _connect(sockets: "zmq.Context[Any]", kind: int, path: Path) -> Any:

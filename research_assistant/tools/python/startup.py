@@ -1,7 +1,7 @@
 """The script that a kernel starts from. It runs confined, where this package is out of reach."""
 
 import errno
-import importlib
+import importlib.machinery
 import linecache
 import logging
 import site
@@ -46,6 +46,24 @@ class _CappedStream:
             stream.flush()
             content = {"characters": omitted}
             stream.session.send(stream.pub_thread, "omitted", content, stream.parent_header)
+
+
+class _WideTables:
+    """An import hook: once pandas is loaded, it stops wrapping rows and clipping titles."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
+        spec: Any = importlib.machinery.PathFinder.find_spec(name) if name == "pandas" else None
+        if spec:
+            load = spec.loader.exec_module
+
+            def load_and_widen(pandas: Any) -> None:
+                load(pandas)
+                display = pandas.options.display
+                display.width, display.max_colwidth, display.max_columns = 10_000, 200, 50
+
+            spec.loader.exec_module = load_and_widen
+        return spec
 
 
 def _advice(error: BaseException) -> str:
@@ -105,7 +123,9 @@ def _adapt(shell: Any, limit: int) -> None:
             send_error(kind, error, _describe(error, shell.user_ns))
 
     def show_value(value: object, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
-        data, metadata = ({}, {}) if _is_drawing(value) else format_value(value, **options)
+        if _is_drawing(value):
+            return {}, {}
+        data, metadata = format_value(value, **options)
         if len(data.get("text/plain", "")) > limit:
             print(data.pop("text/plain"))
         release()
@@ -126,6 +146,7 @@ def main(workspace: str, max_chars: str, *packages: str) -> None:
             site.addsitedir(folder)
     sys.path.append(str(scratch))
     sys.dont_write_bytecode = True
+    sys.meta_path.insert(0, _WideTables())
 
     import numpy
     from ipykernel.kernelapp import IPKernelApp

@@ -1,0 +1,40 @@
+import pytest
+
+from research_assistant.tools.python.outputs import OutputFolder, mirror
+
+
+@pytest.fixture
+def outputs(tmp_path):
+    (tmp_path / "elsewhere").mkdir()
+    (tmp_path / "outputs").mkdir()
+    return tmp_path / "outputs"
+
+
+def test_a_reused_folder_keeps_results_and_loses_planted_links(outputs, tmp_path):
+    (outputs / "notes").symlink_to(tmp_path / "elsewhere")
+    (outputs / "data.csv").symlink_to(tmp_path / "wrong")
+    (outputs / "mine").write_text("result")
+    mirror(outputs, {"notes/a": "/w/notes/a", "data.csv": "/w/data.csv", "mine/b": "/w/mine/b"})
+    assert not list((tmp_path / "elsewhere").iterdir())
+    assert str((outputs / "notes/a").readlink()) == "/w/notes/a"
+    assert str((outputs / "data.csv").readlink()) == "/w/data.csv"
+    assert (outputs / "mine").read_text() == "result"
+
+
+def test_links_are_neither_artifacts_nor_written_through(outputs, tmp_path):
+    (tmp_path / "elsewhere/secret").touch()
+    (outputs / "folder").symlink_to(tmp_path / "elsewhere")
+    (outputs / "figure_1.png").symlink_to(tmp_path / "new")
+    folder = OutputFolder(outputs)
+    folder.save_figure(b"png")
+    assert folder.changes() == (outputs / "figure_2.png",)
+    assert not (tmp_path / "new").exists()
+
+
+def test_an_artifact_swapped_for_a_link_is_removed(outputs, tmp_path):
+    folder = OutputFolder(outputs)
+    folder.save_figure(b"png")
+    (artifact,) = folder.changes()
+    artifact.unlink()
+    artifact.symlink_to(tmp_path / "elsewhere")
+    assert folder.changes() == () and not artifact.is_symlink()
