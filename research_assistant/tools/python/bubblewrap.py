@@ -32,6 +32,12 @@ class Bubblewrap:
         landlock = whole and restrict.landlock_abi() > 0
         masks = _masks(view.hidden, landlock) if whole else []
         masked_folders = [path for path in masks if Path(path).is_dir()]
+        # A venv in a workspace mounted whole is there already, and its links take no mounts.
+        runtime = [
+            path
+            for path in access.runtime
+            if not (whole and _is_inside(path, [str(view.root)])) or _is_inside(path, masks)
+        ]
         shared_memory = access.scratch / "shm"
         shared_memory.mkdir()
 
@@ -42,11 +48,15 @@ class Bubblewrap:
             line += (
                 ["--tmpfs", path] if path in masked_folders else ["--ro-bind", "/dev/null", path]
             )
-        line += _binds("--ro-bind", list(access.runtime)) + _binds("--bind", access.writable)
+        line += _binds("--ro-bind", runtime) + _binds("--bind", access.writable)
         for path in (*masked_folders, "/proc", "/dev", "/"):
             line += ["--remount-ro", path]
         inner = restricted(command, access, landlock=landlock, also_writable=("/dev/shm",))
         return [*line, "--chdir", str(access.outputs), "--", *inner]
+
+
+def _is_inside(path: str, folders: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
 
 
 def _binds(option: str, paths: list[str]) -> list[str]:

@@ -48,21 +48,32 @@ class _CappedStream:
             stream.session.send(stream.pub_thread, "omitted", content, stream.parent_header)
 
 
-class _WideTables:
-    """An import hook: once pandas is loaded, it stops wrapping rows and clipping titles."""
+def _widen_tables(pandas: Any) -> None:
+    display = pandas.options.display
+    display.width, display.max_colwidth, display.max_columns = 10_000, 200, 50
 
-    @staticmethod
-    def find_spec(name: str, path: Any = None, target: Any = None) -> Any:
-        spec: Any = importlib.machinery.PathFinder.find_spec(name) if name == "pandas" else None
-        if spec:
+
+def _keep_back_end(matplotlib: Any) -> None:
+    # Models often choose Agg out of habit, which would lose every unsaved figure.
+    matplotlib.use = lambda *_, **__: None
+
+
+class _AfterImport:
+    """An import hook that adjusts libraries which are too slow to load at the start."""
+
+    adjustments = {"pandas": _widen_tables, "matplotlib": _keep_back_end}
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
+        adjust = self.adjustments.get(name)
+        spec: Any = adjust and importlib.machinery.PathFinder.find_spec(name)
+        if adjust and spec:
             load = spec.loader.exec_module
 
-            def load_and_widen(pandas: Any) -> None:
-                load(pandas)
-                display = pandas.options.display
-                display.width, display.max_colwidth, display.max_columns = 10_000, 200, 50
+            def load_and_adjust(module: Any) -> None:
+                load(module)
+                adjust(module)
 
-            spec.loader.exec_module = load_and_widen
+            spec.loader.exec_module = load_and_adjust
         return spec
 
 
@@ -136,6 +147,7 @@ def _adapt(shell: Any, limit: int) -> None:
     shell.display_formatter.active_types = ["text/plain", "image/png"]
     shell.display_formatter.formatters["text/plain"].max_seq_length = 0
     shell.events.register("post_execute", release)
+    shell.register_magic_function(lambda line: None, magic_name="matplotlib")
     shell.user_ns.update(exit=sys.exit, quit=sys.exit)
 
 
@@ -146,7 +158,7 @@ def main(workspace: str, max_chars: str, *packages: str) -> None:
             site.addsitedir(folder)
     sys.path.append(str(scratch))
     sys.dont_write_bytecode = True
-    sys.meta_path.insert(0, _WideTables())
+    sys.meta_path.insert(0, _AfterImport())
 
     import numpy
     from ipykernel.kernelapp import IPKernelApp

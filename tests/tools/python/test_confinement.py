@@ -103,7 +103,12 @@ def test_bubblewrap_hides_as_much_in_a_workspace_mounted_whole(tmp_path, monkeyp
     monkeypatch.setattr(bubblewrap, "_FEW_MOUNTS", 1)
     if not landlock:
         monkeypatch.setattr(restrict, "landlock_abi", lambda: 0)
-    with python_tool("bubblewrap", furnish(tmp_path)) as python:
+    context = furnish(tmp_path)
+    venv = context.workspace.root / "env"
+    (venv / "lib").mkdir()
+    (venv / "lib64").symlink_to("lib")
+    monkeypatch.setattr(sys, "exec_prefix", str(venv))
+    with python_tool("bubblewrap", context) as python:
         assert_sees_only_the_workspace(python)
 
 

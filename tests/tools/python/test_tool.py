@@ -77,12 +77,15 @@ def test_long_output_keeps_both_ends_and_counts_the_rest(python):
     ("ending", "name"),
     [
         ("plt.show()", "figure_1.png"),
-        ("plt.gcf()", "figure_2.png"),
+        ("plt.gcf()", "figure_1.png"),
+        ("%matplotlib inline\nimport matplotlib; matplotlib.use('Agg')", "figure_1.png"),
         ("plt.savefig('notes/plot.png'); plt.show()", "notes/plot.png"),
         ("plt.show(); plt.savefig('late.png')", "late.png"),
     ],
 )
 def test_a_figure_is_one_artifact(python, ending, name):
+    for earlier in python.context.outputs.glob("figure_*"):
+        earlier.unlink()
     result = run(python, f"import matplotlib.pyplot as plt\nplt.plot([1, 2])\n{ending}")
     assert result.artifacts == (python.context.outputs / name,)
     png = result.artifacts[0].read_bytes()
