@@ -1,1 +1,35 @@
 """A research assistant on classic LangChain that works with no key and shows its evidence."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from research_assistant.assistant import ResearchAssistant as ResearchAssistant
+    from research_assistant.errors import ResearchAssistantError as ResearchAssistantError
+    from research_assistant.events import Event as Event
+    from research_assistant.results import Answer as Answer
+    from research_assistant.results import Source as Source
+    from research_assistant.results import Step as Step
+    from research_assistant.results import Usage as Usage
+
+# Each name is imported on first use, because LangChain takes seconds to load.
+_MODULES = {
+    "Answer": "results",
+    "Event": "events",
+    "ResearchAssistant": "assistant",
+    "ResearchAssistantError": "errors",
+    "Source": "results",
+    "Step": "results",
+    "Usage": "results",
+}
+__all__ = list(_MODULES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(importlib.import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

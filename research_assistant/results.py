@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "error"]
+Fault = Literal["format", "arguments", "tool", "loop"]
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
 
@@ -35,6 +36,8 @@ class Step:
     observation: str
     """What the model was told in return."""
     failed: bool = False
+    fault: Fault | None = None
+    """What went wrong: the reply's format, the arguments, the tool, or a call made again."""
     seconds: float = 0.0
 
 

@@ -10,10 +10,11 @@ import secrets
 from collections.abc import Iterable, Iterator
 from typing import Any, Self
 
+import openai
+from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
-from langchain_core.language_models.chat_models import generate_from_stream
-from pydantic import Field
+from pydantic import Field, SecretStr
 
 from research_assistant.events import ignore
 from research_assistant.models import grammar
@@ -36,13 +37,11 @@ class EmbeddedChat(ServerChat):
 
     @classmethod
     def on(cls, weights: Weights, server: EmbeddedServer, **options: Any) -> Self:
-        import openai
-
         return cls(
             weights=weights,
             model=weights.name,
             base_url=server.base_url,
-            api_key=lambda: server.api_key,
+            api_key=SecretStr(server.api_key),
             use_responses_api=False,
             # A proxy named in the environment cannot reach this machine's loopback.
             http_client=openai.DefaultHttpxClient(trust_env=False),
@@ -56,9 +55,10 @@ class EmbeddedChat(ServerChat):
 
     def _post(self, body: Json, **streaming: Any) -> Any:
         server = shared_server(self.weights, ignore)
-        self.root_client = self.root_client.with_options(
-            base_url=server.base_url, api_key=server.api_key
-        )
+        if server.api_key != self.root_client.api_key:  # It died, and was started again.
+            self.root_client = self.root_client.with_options(
+                base_url=server.base_url, api_key=server.api_key
+            )
         return super()._post(body, **streaming)
 
     def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:

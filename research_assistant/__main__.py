@@ -1,0 +1,3 @@
+from research_assistant.cli import main
+
+main()

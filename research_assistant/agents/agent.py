@@ -1,0 +1,141 @@
+"""A style's pipeline, `prompt | bound model | parser`, and asking it what to do next."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Self
+
+from langchain_classic.agents.agent import RunnableMultiActionAgent
+from langchain_core.callbacks import BaseCallbackManager
+from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.tools import BaseTool
+from pydantic import Field, SkipValidation
+
+from research_assistant import waiting
+from research_assistant.agents import window
+from research_assistant.agents.parser import Decision, ReplyParser, unpack
+from research_assistant.agents.prompt import build_prompt
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.styles.base import Expect, Style, scratchpad
+from research_assistant.agents.tokens import TokenRelay
+from research_assistant.agents.turn import Turn
+from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.models.model import Model
+from research_assistant.prompts import read_prompt
+
+_REPLY_SHARE = 0.15
+"""How much of the context is kept free for the reply."""
+
+
+class ResearchAgent(RunnableMultiActionAgent):
+    """`runnable` is the pipeline. For the odd step that must call or answer, it is bound anew."""
+
+    style: Style
+    toolbox: Toolbox
+    model: SkipValidation[Model]
+    pipeline: Callable[[Expect], Runnable[Any, Any]] = Field(repr=False)
+    room: int
+    """Bytes of the context that are left once the fixed part of the prompt is in it."""
+
+    @classmethod
+    def build(cls, style: Style, model: Model, tools: Sequence[BaseTool], extra: str) -> Self:
+        toolbox = Toolbox(tools)
+        prompt = build_prompt(style, model, toolbox, extra)
+        parser = ReplyParser(style=style, toolbox=toolbox)
+
+        def pipeline(expect: Expect) -> Runnable[Any, Any]:
+            return prompt | style.bind(model, toolbox, expect) | parser
+
+        fixed = prompt.format(input="")
+        if style.channel != "text":
+            fixed += str(toolbox.definitions)
+        context = int(model.context_tokens * (1 - _REPLY_SHARE)) * window.BYTES_PER_TOKEN
+        return cls(
+            runnable=pipeline("either"),
+            input_keys_arg=["input"],
+            return_keys_arg=["output"],
+            style=style,
+            toolbox=toolbox,
+            model=model,
+            pipeline=pipeline,
+            room=context - window.size(fixed),
+        )
+
+    def decide(
+        self,
+        turn: Turn,
+        inputs: dict[str, Any],
+        expect: Expect,
+        callbacks: BaseCallbackManager | None,
+    ) -> Decision:
+        """Ask the model, with less of the conversation each time that it overflows."""
+        pipeline = self.runnable if expect == "either" else self.pipeline(expect)
+        variables, sent = self._variables(turn, inputs, expect)
+        while True:
+            try:
+                return with_retries(
+                    lambda: self._request(pipeline, variables, turn, callbacks),  # noqa: B023
+                    self.model,
+                    turn.deadline,
+                )
+            except ContextOverflow as overflow:
+                room, self.room = self.room, sent * 2 // 3
+                variables, shorter = self._variables(turn, inputs, expect)
+                if shorter >= sent:
+                    self.room = room
+                    raise ServerFailure(
+                        "The question and its steps do not fit the model's context, even with "
+                        f"every result shortened. Ask for less at once. It said: {overflow}"
+                    ) from None
+                sent = shorter
+
+    def _variables(
+        self, turn: Turn, inputs: dict[str, Any], expect: Expect
+    ) -> tuple[dict[str, Any], int]:
+        """The prompt's variables, and their size."""
+        asked = window.size(turn.context + turn.question)
+        rounds = window.fit_rounds(turn.rounds, self.room - asked)
+        used = asked + window.size_of_rounds(rounds)
+        history = window.fit_history(inputs.get("chat_history", ()), self.style, self.room - used)
+        work = scratchpad(self.style, rounds, self.toolbox)
+        variables = {
+            **inputs,
+            "context": turn.context,
+            "chat_history": history,
+            "agent_scratchpad": _with_closing(work) if expect == "answer" else work,
+        }
+        return variables, used + sum(window.size(str(message.content)) for message in history)
+
+    def _request(
+        self,
+        pipeline: Runnable[Any, Any],
+        variables: dict[str, Any],
+        turn: Turn,
+        callbacks: BaseCallbackManager | None,
+    ) -> Decision:
+        if not turn.streaming:
+            config = RunnableConfig(callbacks=callbacks)
+            reply = waiting.start(lambda: pipeline.invoke(variables, config), turn.deadline)
+            return waiting.finish(reply, turn.deadline)
+        relay, answer = TokenRelay(self.style, turn.listener), None
+        if callbacks:
+            callbacks = callbacks.copy()
+            callbacks.add_handler(relay)
+        config = RunnableConfig(callbacks=callbacks or [relay])
+        try:
+            reply = waiting.start(
+                lambda: list(pipeline.stream(variables, config))[-1], turn.deadline
+            )
+            decision: Decision = waiting.finish(reply, turn.deadline, relay.tick)
+            if not isinstance(decision, list):
+                answer = unpack(decision)[1].answer
+            return decision
+        finally:
+            relay.close(answer)
+
+
+def _with_closing(work: list[BaseMessage]) -> list[BaseMessage]:
+    """Some chat templates refuse two user messages in a row."""
+    closing = read_prompt("closing")
+    if work and isinstance(work[-1], HumanMessage):
+        return [*work[:-1], HumanMessage(f"{work[-1].content}\n\n{closing}")]
+    return [*work, HumanMessage(closing)]

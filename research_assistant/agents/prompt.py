@@ -1,0 +1,52 @@
+"""The first link of every pipeline: a style's prompt."""
+
+import json
+from collections.abc import Iterator
+from importlib.resources import files
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+
+from research_assistant import prompts
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.styles.base import Round, Style
+from research_assistant.models.model import Model
+
+
+def build_prompt(style: Style, model: Model, toolbox: Toolbox, extra: str) -> ChatPromptTemplate:
+    """What never changes comes first, so that a server can keep it cached."""
+    parts = [
+        prompts.read_prompt("system" if style.uses_tools else "direct"),
+        style.instructions.replace("{tools}", toolbox.describe()),
+        extra,
+    ]
+    system = "\n\n".join(filter(None, parts))
+    history = MessagesPlaceholder("chat_history", optional=True)
+    work = MessagesPlaceholder("agent_scratchpad", optional=True)
+    if model.small and style.uses_tools:
+        # A small model follows examples better than rules, and heeds what stands near the question.
+        examples = _examples(style, toolbox)
+        question = ("human", "{context}\n\nQuestion: {input}")
+        template = ChatPromptTemplate([("system", "{system}"), *examples, history, question, work])
+    else:
+        opening = ("system", "{system}\n\n{context}")
+        template = ChatPromptTemplate([opening, history, ("human", "{input}"), work])
+    return template.partial(system=system, context="")
+
+
+def _examples(style: Style, toolbox: Toolbox) -> Iterator[BaseMessage]:
+    examples = json.loads(files(prompts).joinpath("examples.json").read_text(encoding="utf-8"))
+    for number, example in enumerate(examples):
+        if example["tool"] not in toolbox:
+            continue
+        call = Call(example["tool"], example["args"], id=f"example{number:02}")
+        round_ = Round(
+            reply=AIMessage(""),
+            reading=Reading(calls=(call,)),
+            observations=(example["observation"],),
+        )
+        question = f"Question: {example['question']}"
+        yield HumanMessage("\n\n".join(filter(None, [example.get("context"), question])))
+        yield from style.write_round(round_, toolbox)
+        yield AIMessage(style.write_answer(example["answer"]))

@@ -1,0 +1,88 @@
+"""Calls written as JSON: {"action": …, "action_input": …} and {"name": …, "arguments": …}."""
+
+import json
+import re
+from collections.abc import Container
+from dataclasses import replace
+from typing import Any
+
+from research_assistant.agents.reading.fences import unfenced
+from research_assistant.agents.reading.lenient import Unreadable, read_value, read_whole
+from research_assistant.agents.reading.values import Call, Reading
+
+FINAL = "Final Answer"
+
+_NAME_KEYS = ("action", "name", "tool", "tool_name", "function")
+_INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
+_OPENING = re.compile(r"""(?:\[\s{0,40}+)?\{\s*+["'“]?[\w ]{1,40}+["'”]?\s*+[:：]""")
+_ACTION_KEY = re.compile(r"""[{,，]\s*+["'“]?action(?:_input)?["'”]?\s*+[:：]""", re.IGNORECASE)
+
+
+def is_final(name: str) -> bool:
+    return re.sub(r"[\W_]", "", name).lower() in ("finalanswer", "最终答案")
+
+
+def as_call(value: Any) -> Call | None:
+    """The call that a JSON value describes, if it has that shape."""
+    if not isinstance(value, dict):
+        return None
+    if isinstance(value.get("function"), dict):
+        value = value["function"]
+    fields = {key.lower().replace(" ", "_"): item for key, item in value.items()}
+    name_key = next((key for key in _NAME_KEYS if isinstance(fields.get(key), str)), None)
+    if name_key is None:
+        return None
+    beside = {
+        k: v for k, v in value.items() if k.lower() not in (name_key, "thought", "type", "id")
+    }
+    args = next((fields[key] for key in _INPUT_KEYS if key in fields), beside or None)
+    return Call(fields[name_key], args)
+
+
+def as_calls(value: Any) -> tuple[Call, ...]:
+    calls = [as_call(item) for item in (value if isinstance(value, list) else [value])]
+    return tuple(filter(None, calls)) if all(calls) else ()
+
+
+def read_action(text: str) -> Reading | None:
+    """The first action object in the text, with or without prose around it."""
+    position = 0
+    while opening := _OPENING.search(text, position):
+        start = opening.start()
+        try:
+            value, position, mended = read_value(text, start)
+        except Unreadable as error:
+            position = max(error.position, opening.end())
+            if _ACTION_KEY.search(text, start, position + 20):
+                return Reading(problem=f"Your JSON could not be read: {error}.")
+            continue
+        if _ACTION_KEY.search(text, start, position) and (calls := as_calls(value)):
+            stray = unfenced(text).strip() != text[start:position]
+            closed = text[position - 1] in "}]" and bool(text[position:].strip())
+            return replace(_reading(calls), repaired=mended or stray, complete=closed)
+    return None
+
+
+def read_bare(text: str, tools: Container[str]) -> Reading | None:
+    """A text that is nothing but a call of a real tool, or a final answer, as JSON."""
+    body = unfenced(text).strip()
+    if not _OPENING.match(body):
+        return None
+    try:
+        calls = as_calls(read_whole(body)[0])
+    except Unreadable:
+        return None
+    if calls and all(c.args is not None and (c.tool in tools or is_final(c.tool)) for c in calls):
+        return replace(_reading(calls), repaired=True)
+    return None
+
+
+def _reading(calls: tuple[Call, ...]) -> Reading:
+    if not is_final(calls[0].tool):
+        return Reading(calls=tuple(call for call in calls if not is_final(call.tool)))
+    answer = calls[0].args
+    if isinstance(answer, dict) and list(answer) in (["answer"], ["text"], ["final_answer"]):
+        answer = next(iter(answer.values()))
+    if answer is None or isinstance(answer, str):
+        return Reading(answer=answer or "")
+    return Reading(answer=json.dumps(answer, ensure_ascii=False))

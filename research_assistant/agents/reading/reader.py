@@ -1,0 +1,124 @@
+"""One reader for every style. It sees the whole message, and why the message ended."""
+
+import secrets
+from collections.abc import Callable, Collection
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.messages import AIMessage
+
+from research_assistant.agents.reading.labels import read_labels, starts_labelled
+from research_assistant.agents.reading.objects import read_bare
+from research_assistant.agents.reading.tags import read_tags
+from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.models.wire import RAW_CALLS, text_of
+
+CUT_OFF = (
+    "Your reply was cut off at the length limit, so it was not used. Send it again, but shorter."
+)
+EMPTY = "Your reply was empty. Use a tool, or give the answer."
+
+_LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length"}
+_FILTERED = {"content_filter", "refusal", "safety"}
+
+Notation = Callable[[str], Reading | None]
+
+
+def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel: str) -> Reading:
+    """What the reply asks for, with every call fitted to its tool or given a problem.
+
+    `notation` reads the style's own text format, and `channel` is where the style expects calls:
+    "tool_calls", "function_call" or "text".
+    """
+    text = without_thinking(text_of(message.content))
+    calls, used = _native_calls(message)
+    if calls:
+        reading = Reading(calls=calls, thought=text.strip(), repaired=used != channel)
+    else:
+        reading = notation(text) or _stray_notation(text, toolbox, channel)
+    if is_cut_off(message) and not reading.complete:
+        return Reading(problem=CUT_OFF, answer=reading.answer)
+    if reading.calls:
+        return _fitted(reading, toolbox, as_json=bool(calls))
+    if not reading.problem and not (reading.answer or "").strip():
+        return Reading(problem=EMPTY)
+    return reading
+
+
+def is_cut_off(message: AIMessage) -> bool:
+    return _finish_reason(message) in _LENGTH
+
+
+def refusal_of(message: AIMessage) -> str | None:
+    """Why the model or its server declined to answer, if it did."""
+    blocks = [block for block in message.content if isinstance(block, dict)]
+    for holder in (message.additional_kwargs, *blocks):
+        if holder.get("refusal"):
+            return f"The model refused: {holder['refusal']}"
+    if _finish_reason(message) in _FILTERED:
+        return "The server's content filter stopped the reply."
+    return None
+
+
+def _finish_reason(message: AIMessage) -> str:
+    metadata = message.response_metadata
+    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
+    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
+    return str(next(filter(None, reasons), "")).lower()
+
+
+def _native_calls(message: AIMessage) -> tuple[tuple[Call, ...], str]:
+    extras = message.additional_kwargs
+    if raw_calls := extras.get(RAW_CALLS):
+        return tuple(_raw(raw.get("function"), raw.get("id")) for raw in raw_calls), "tool_calls"
+    # A streamed message's `tool_calls` are guesses at how unfinished JSON would have ended.
+    parsed: list[Any] = getattr(message, "tool_call_chunks", None) or [
+        *message.tool_calls,
+        *message.invalid_tool_calls,
+    ]
+    if parsed:
+        calls = (Call(call["name"] or "", call["args"], call["id"] or "") for call in parsed)
+        return tuple(calls), "tool_calls"
+    if function := extras.get("function_call"):
+        return (_raw(function, None),), "function_call"
+    return (), "text"
+
+
+def _raw(function: Any, call_id: Any) -> Call:
+    fields = function if isinstance(function, dict) else {}
+    return Call(str(fields.get("name") or ""), fields.get("arguments"), str(call_id or ""))
+
+
+def _stray_notation(text: str, toolbox: Toolbox, channel: str) -> Reading:
+    """A call in another style's notation counts only where it cannot be a quotation."""
+    plain = Reading(answer=text.strip(), repaired=channel == "text")
+    if not toolbox.definitions:
+        return plain
+    if starts_labelled(text) and (reading := read_labels(text)):
+        known = all(call.tool in toolbox for call in reading.calls)
+        if channel == "text" or (known and not reading.problem):
+            return replace(reading, repaired=True)
+    return read_bare(text, toolbox) or read_tags(text) or plain
+
+
+def _fitted(reading: Reading, toolbox: Toolbox, as_json: bool) -> Reading:
+    calls: list[Call] = []
+    ids: set[str] = set()
+    repaired = reading.repaired
+    for written in reading.calls:
+        call, mended = toolbox.fit(written, as_json=as_json)
+        call = with_new_id(call, ids)
+        repaired |= mended
+        ids.add(call.id)
+        calls.append(call)
+    return replace(reading, calls=tuple(calls), repaired=repaired)
+
+
+def with_new_id(call: Call, taken: Collection[str]) -> Call:
+    """Servers refuse a conversation in which an id is missing or appears twice."""
+    if call.id and call.id not in taken:
+        return call
+    # Nine letters and digits is the one form that every server takes.
+    return replace(call, id=secrets.token_hex(5)[:9])

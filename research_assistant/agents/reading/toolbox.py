@@ -1,0 +1,133 @@
+"""The tools on offer, and fitting what the model wrote to their names and arguments."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any
+
+from langchain_core.tools import BaseTool
+from langchain_core.utils.function_calling import convert_to_openai_function
+
+from research_assistant.agents.reading.fences import unfenced
+from research_assistant.agents.reading.lenient import Unreadable, read_whole
+from research_assistant.agents.reading.values import Call
+from research_assistant.models.signatures import describe_tools, signature
+
+
+class Toolbox:
+    """Tools by name, as OpenAI function definitions."""
+
+    def __init__(self, tools: Iterable[BaseTool]) -> None:
+        self.definitions = {tool.name: convert_to_openai_function(tool) for tool in tools}
+
+    def __contains__(self, name: object) -> bool:
+        return name in self.definitions
+
+    def describe(self) -> str:
+        return describe_tools(self.definitions.values())
+
+    def parameters(self, name: str) -> dict[str, Any]:
+        return dict(self.definitions[name].get("parameters") or {})
+
+    def sole_argument(self, name: str) -> str | None:
+        """The argument that a bare input can only be meant for."""
+        parameters = self.parameters(name)
+        names = parameters.get("required") or list(parameters.get("properties", ()))
+        return names[0] if len(names) == 1 else None
+
+    def takes_text(self, name: str) -> bool:
+        """Whether the tool can be called with one piece of free text."""
+        schema = self.parameters(name).get("properties", {}).get(self.sole_argument(name), {})
+        return schema.get("type") == "string" and "enum" not in schema
+
+    def fit(self, call: Call, *, as_json: bool) -> tuple[Call, bool]:
+        """The call with a real name and a dict of arguments, or with a problem; and if mended.
+
+        With `as_json`, a text input was meant to be JSON, so broken JSON is not taken as text.
+        """
+        name = self._real_name(call.tool)
+        if name is None:
+            known = ", ".join(self.definitions) or "none"
+            problem = f"There is no tool `{call.tool[:80]}`. The tools are: {known}."
+            return replace(call, args=_as_dict(call.args), problem=problem), False
+        try:
+            args, mended = self._arguments(name, call.args, as_json)
+            self._check(name, args)
+        except ValueError as error:
+            problem = f"{error} Call it as {signature(self.definitions[name])}."
+            return replace(call, tool=name, args=_as_dict(call.args), problem=problem), False
+        return replace(call, tool=name, args=args), mended or name != call.tool
+
+    def _real_name(self, written: str) -> str | None:
+        if written in self:
+            return written
+        bare = _plain(re.sub(r"^\W*(functions|tools?|default_api)[.:]", "", written))
+        matches = [name for name in self.definitions if _plain(name) == bare]
+        return matches[0] if len(matches) == 1 else None
+
+    def _arguments(self, name: str, written: Any, as_json: bool) -> tuple[dict[str, Any], bool]:
+        parameters = self.parameters(name)
+        properties, required = parameters.get("properties", {}), parameters.get("required", ())
+        value, mended = written, False
+        if isinstance(written, str):
+            value, mended = self._decode(name, written, as_json)
+        if value is None or (not properties and not isinstance(value, dict)):
+            return {}, mended
+        if isinstance(value, list) and len(value) == 1 and self._is_boxed(name, value[0]):
+            value, mended = value[0], True
+        if isinstance(value, dict):
+            return {k: v for k, v in value.items() if v is not None or k in required}, mended
+        sole = self.sole_argument(name)
+        if sole is None:
+            raise ValueError(f"`{name}` needs a JSON object of arguments.")
+        if isinstance(value, int | float) and self.takes_text(name):
+            value = str(value)
+        return {sole: value}, mended or as_json
+
+    def _is_boxed(self, name: str, item: Any) -> bool:
+        properties = self.parameters(name).get("properties", {})
+        return self.takes_text(name) or (
+            isinstance(item, dict) and item.keys() <= properties.keys()
+        )
+
+    def _decode(self, name: str, text: str, as_json: bool, depth: int = 0) -> tuple[Any, bool]:
+        body = (unfenced(text) if as_json else text).strip()
+        if not body:
+            return None, False
+        names = "|".join(map(re.escape, self.parameters(name).get("properties", ())))
+        names_argument = re.match(rf"""\{{\s*+["'“]?(?:{names})["'”]?\s*+[:：]""", body)
+        looks_like_json = as_json and body[0] in '{["'
+        if self.takes_text(name) and not names_argument and not looks_like_json:
+            return text, False
+        try:
+            value, mended = read_whole(body)
+        except Unreadable as error:
+            if body[0] in '{["':
+                raise ValueError(f"The arguments are not valid JSON: {error}.") from None
+            return text, False
+        if isinstance(value, str) and as_json and depth == 0:
+            return self._decode(name, value, False, 1)[0], True
+        return value, mended or body != text.strip()
+
+    def _check(self, name: str, args: dict[str, Any]) -> None:
+        parameters = self.parameters(name)
+        unknown = [key for key in args if key not in parameters.get("properties", ())]
+        if unknown and not parameters.get("additionalProperties"):
+            raise ValueError(f"`{name}` has no argument `{unknown[0][:80]}`.")
+        for key in parameters.get("required", ()):
+            if key not in args:
+                raise ValueError(f"`{name}` needs its input `{key}`.")
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
+def _as_dict(args: Any) -> dict[str, Any]:
+    """What to show of arguments that could not be used."""
+    if isinstance(args, str):
+        try:
+            args = read_whole(args)[0]
+        except Unreadable:
+            return {"input": args} if args else {}
+    return args if isinstance(args, dict) else {} if args is None else {"input": args}

@@ -1,0 +1,82 @@
+"""What a style supplies: a prompt, a binding, a parser and a scratchpad format."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.runnables import Runnable
+
+from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.models.model import Model
+from research_assistant.models.wire import text_of
+
+Expect = Literal["either", "call", "answer"]
+"""What the next reply should be."""
+
+_UNUSABLE_CHARS = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Round:
+    """One reply of the model, and what it was told in return."""
+
+    reply: AIMessage
+    reading: Reading
+    observations: tuple[str, ...]
+    """One for each call; for a reply with no usable call, just what was wrong with it."""
+
+
+class Style:
+    """A way for the model to ask for tools. By default, calls and results are plain messages."""
+
+    name: str
+    instructions: str = ""
+    """Added to the system prompt, with the tools' descriptions in place of `{tools}`."""
+    channel: Literal["text", "tool_calls", "function_call"] = "text"
+    """Where in a reply the calls are expected."""
+    uses_tools: bool = True
+
+    def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        """The chat model, with whatever this style adds to each request."""
+        return model.chat
+
+    def read(self, text: str) -> Reading | None:
+        """What a text in this style's notation says; None for any other text."""
+        return None
+
+    def answer_so_far(self, text: str) -> str:
+        """The part of an unfinished reply that is surely the start of the answer."""
+        return ""
+
+    def write_call(self, call: Call, thought: str, toolbox: Toolbox) -> str:
+        """A call as the model should have written it."""
+        raise NotImplementedError(f"The style `{self.name}` needs a `write_call` method.")
+
+    def write_answer(self, answer: str) -> str:
+        """An answer as the model should have written it."""
+        return answer
+
+    def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
+        """The messages that show the model its calls and their results."""
+        messages: list[BaseMessage] = []
+        for call, observation in zip(round_.reading.calls, round_.observations, strict=True):
+            thought = "" if messages else round_.reading.thought
+            messages.append(AIMessage(self.write_call(call, thought, toolbox)))
+            messages.append(HumanMessage(f"Observation: {observation}"))
+        return messages
+
+
+def scratchpad(style: Style, rounds: Sequence[Round], toolbox: Toolbox) -> list[BaseMessage]:
+    """This question's work so far, as messages."""
+    messages: list[BaseMessage] = []
+    for round_ in rounds:
+        if round_.reading.calls:
+            messages += style.write_round(round_, toolbox)
+        else:
+            said = without_thinking(text_of(round_.reply.content)).strip()
+            shown = said if len(said) <= _UNUSABLE_CHARS else f"{said[:_UNUSABLE_CHARS]}…"
+            messages += [AIMessage(shown or "…"), HumanMessage(round_.observations[0])]
+    return messages

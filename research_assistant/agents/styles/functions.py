@@ -1,0 +1,39 @@
+"""OpenAI's legacy function calling."""
+
+import json
+from typing import Any
+
+from langchain_core.messages import AIMessage, BaseMessage, FunctionMessage
+from langchain_core.runnables import Runnable
+
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.styles.base import Expect, Round
+from research_assistant.agents.styles.plain import PlainStyle
+from research_assistant.models.model import Model
+from research_assistant.models.wire import ECHOED
+
+
+class FunctionsStyle(PlainStyle):
+    name = "functions"
+    channel = "function_call"
+
+    def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
+        if expect == "answer":
+            options["function_call"] = "none"
+        elif expect == "call" and model.embedded:
+            options["function_call"] = "required"
+        return model.chat.bind(**options)
+
+    def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
+        echoes = {k: v for k, v in round_.reply.additional_kwargs.items() if k in ECHOED}
+        messages: list[BaseMessage] = []
+        for call, observation in zip(round_.reading.calls, round_.observations, strict=True):
+            name = call.tool or "unnamed"
+            function = {"name": name, "arguments": json.dumps(call.args, ensure_ascii=False)}
+            thought = "" if messages else round_.reading.thought
+            messages.append(
+                AIMessage(thought, additional_kwargs={**echoes, "function_call": function})
+            )
+            messages.append(FunctionMessage(content=observation, name=name))
+        return messages

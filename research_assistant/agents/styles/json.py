@@ -1,0 +1,95 @@
+"""One JSON object a reply, held to a schema where the server can do that."""
+
+import json
+import re
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from research_assistant.agents.reading.lenient import unescape
+from research_assistant.agents.reading.objects import FINAL, read_action
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.styles.base import Expect, Style
+from research_assistant.models import grammar
+from research_assistant.models.model import Model
+from research_assistant.prompts import read_prompt
+
+_ANSWER_SO_FAR = re.compile(
+    r'\s*+(?:```(?:json)?\s*+)?\{\s*+"action"\s*+:\s*+"Final Answer"\s*+,'
+    r'\s*+"action_input"\s*+:\s*+"'
+    r'((?:[^"\\]++|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4})*+)'
+)
+_SCALARS = ("string", "integer", "number", "boolean", "null")
+
+
+class JsonStyle(Style):
+    name = "json"
+    instructions = read_prompt("json")
+
+    def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        tools = [] if expect == "answer" else list(toolbox.definitions)
+        if model.embedded:
+            inputs = {name: grammar.arguments(toolbox.parameters(name)) for name in tools}
+            inputs |= {} if expect == "call" else {FINAL: grammar.STRING}
+            replies = [
+                f'{grammar.literal(_opening(name))} {value} "}}"' for name, value in inputs.items()
+            ]
+            return model.chat.bind(grammar=grammar.grammar(replies))
+        if model.speaks_openai:
+            return model.chat.bind(response_format=_response_format(tools, toolbox))
+        return model.chat
+
+    def read(self, text: str) -> Reading | None:
+        return read_action(text)
+
+    def answer_so_far(self, text: str) -> str:
+        match = _ANSWER_SO_FAR.match(text)
+        return unescape(match[1]) if match else ""
+
+    def write_call(self, call: Call, thought: str, toolbox: Toolbox) -> str:
+        return f"{_opening(call.tool)}{json.dumps(call.args, ensure_ascii=False)}}}"
+
+    def write_answer(self, answer: str) -> str:
+        return f"{_opening(FINAL)}{json.dumps(answer, ensure_ascii=False)}}}"
+
+
+def _opening(action: str) -> str:
+    return f'{{"action": {json.dumps(action, ensure_ascii=False)}, "action_input": '
+
+
+def _response_format(tools: list[str], toolbox: Toolbox) -> dict[str, Any]:
+    """OpenAI enforces only a strict schema, in which an optional argument may be null."""
+    loose = [toolbox.parameters(name) for name in tools]
+    strict = [schema for schema in map(_strict, loose) if schema]
+    is_strict = len(strict) == len(loose)
+    inputs = [*(strict if is_strict else loose), {"type": "string"}]
+    schema = _closed(
+        {"action": {"type": "string", "enum": [*tools, FINAL]}, "action_input": {"anyOf": inputs}}
+    )
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": "action", "strict": is_strict, "schema": schema},
+    }
+
+
+def _strict(parameters: dict[str, Any]) -> dict[str, Any] | None:
+    properties = {}
+    for name, field in parameters.get("properties", {}).items():
+        options = field.get("anyOf", [field])
+        if any(option.get("type") not in _SCALARS for option in options):
+            return None
+        kinds = [{key: one[key] for key in ("type", "enum") if key in one} for one in options]
+        if name not in parameters.get("required", ()) and {"type": "null"} not in kinds:
+            kinds.append({"type": "null"})
+        properties[name] = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+    return _closed(properties)
+
+
+def _closed(properties: dict[str, Any]) -> dict[str, Any]:
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }

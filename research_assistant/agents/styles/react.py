@@ -1,0 +1,67 @@
+"""Thought, Action and Action Input, as text.
+
+No stop sequence is sent: it would also cut an answer or code that has such a line. The reader
+drops an invented Observation instead.
+"""
+
+import json
+import re
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from research_assistant.agents.reading.labels import answer_start, read_labels
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.styles.base import Expect, Style
+from research_assistant.models import grammar
+from research_assistant.models.model import Model
+from research_assistant.prompts import read_prompt
+
+_NEXT_QUESTION = re.compile(r"\n\W{0,8}(?:question|问题|(?:q\w{0,6}|问)?\Z)", re.IGNORECASE)
+
+
+class ReactStyle(Style):
+    name = "react"
+    instructions = read_prompt("react")
+
+    def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        if not model.embedded:
+            return model.chat
+        calls = [
+            f"{grammar.literal(f'Action: {name}{chr(10)}Action Input: ')} {_input(name, toolbox)}"
+            for name in toolbox.definitions
+        ]
+        answer = [f'"Final Answer: " {grammar.TEXT}']
+        allowed = {"either": calls + answer, "call": calls, "answer": answer}[expect]
+        thought = "" if model.small else r'("Thought: " [^\n]+ "\n")? '
+        return model.chat.bind(grammar=grammar.grammar([thought + grammar.one_of(allowed)]))
+
+    def read(self, text: str) -> Reading | None:
+        return read_labels(text)
+
+    def answer_so_far(self, text: str) -> str:
+        start = answer_start(text)
+        answer = "" if start is None else text[start:].lstrip()
+        if not answer.strip("*_"):
+            return ""
+        return _NEXT_QUESTION.split(answer, maxsplit=1)[0]
+
+    def write_call(self, call: Call, thought: str, toolbox: Toolbox) -> str:
+        opening = f"Thought: {thought}\n" if thought else ""
+        start = f"{opening}Action: {call.tool}\nAction Input: "
+        if call.tool in toolbox and toolbox.takes_text(call.tool) and len(call.args) == 1:
+            bare = f"{start}{next(iter(call.args.values()))}"
+            reading = read_labels(bare)
+            if reading and reading.calls:
+                fitted, _ = toolbox.fit(reading.calls[0], as_json=False)
+                if fitted.args == call.args:
+                    return bare
+        return start + json.dumps(call.args, ensure_ascii=False)
+
+    def write_answer(self, answer: str) -> str:
+        return f"Final Answer: {answer}"
+
+
+def _input(name: str, toolbox: Toolbox) -> str:
+    return grammar.TEXT if toolbox.takes_text(name) else grammar.arguments(toolbox.parameters(name))

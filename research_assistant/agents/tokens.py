@@ -1,0 +1,67 @@
+"""Passing on the answer's tokens as they come, and none of the protocol's."""
+
+import threading
+import time
+from typing import Any
+
+from langchain_core.callbacks import BaseCallbackHandler
+
+from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.styles.base import Style
+from research_assistant.events import Event, Listener
+from research_assistant.models.wire import text_of
+
+_PREAMBLE_SECONDS = 0.6
+"""A native tool call may follow a few words of text, so the first words wait this long."""
+
+
+class TokenRelay(BaseCallbackHandler):
+    """Follows one reply. The model's thread adds to it, and the waiting thread calls `tick`."""
+
+    run_inline = True
+
+    def __init__(self, style: Style, listener: Listener) -> None:
+        self._style, self._listener = style, listener
+        self._hold = 0.0 if style.channel == "text" else _PREAMBLE_SECONDS
+        self._lock = threading.Lock()
+        self._text, self._scanned = "", 0
+        self._found, self._sent = "", ""
+        self._held: list[str] = []
+        self._release_at: float | None = None
+        self._closed = False
+
+    def on_llm_new_token(self, token: Any, **kwargs: Any) -> None:
+        with self._lock:
+            self._text += text_of(token)
+            # Reading a long reply again only as it grows by a share keeps the work linear.
+            if not self._closed and len(self._text) > self._scanned * 1.005:
+                self._scanned = len(self._text)
+                self._note(self._style.answer_so_far(without_thinking(self._text)).rstrip())
+        self.tick()
+
+    def tick(self) -> None:
+        with self._lock:
+            if not self._closed and self._release_at and time.monotonic() >= self._release_at:
+                self._release()
+
+    def close(self, answer: str | None) -> None:
+        """Send the rest of the answer, or drop what was held when the reply was not one."""
+        with self._lock:
+            self._closed = True
+            if answer is None:
+                return
+            if not answer.startswith(self._found):
+                self._found, self._held = self._sent, []
+            self._note(answer)
+            self._release()
+
+    def _note(self, answer: str) -> None:
+        if len(answer) > len(self._found) and answer.startswith(self._found):
+            self._held.append(answer[len(self._found) :])
+            self._found = answer
+            self._release_at = self._release_at or time.monotonic() + self._hold
+
+    def _release(self) -> None:
+        for piece in self._held:
+            self._listener(Event(kind="token", text=piece))
+        self._held, self._sent = [], self._found

@@ -1,0 +1,76 @@
+"""One question being answered: what has happened so far, and what it has cost."""
+
+import time
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from langchain_core.messages import AIMessage
+
+from research_assistant.agents.styles.base import Round
+from research_assistant.deadline import Deadline
+from research_assistant.events import Listener
+from research_assistant.models.model import Model
+from research_assistant.models.prices import price
+from research_assistant.results import Answer, Source, Status, Step, Usage
+from research_assistant.tools.base import ToolResult
+
+
+@dataclass(kw_only=True)
+class Turn:
+    question: str
+    style: str
+    model: Model
+    context: str
+    """The briefing, fixed for the turn so that the prompt's start stays the same."""
+    deadline: Deadline
+    listener: Listener
+    streaming: bool
+    rounds: list[Round] = field(default_factory=list)
+    steps: list[Step] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    artifacts: list[Path] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    repairs: int = 0
+    last_reply: AIMessage | None = None
+    started: float = field(default_factory=time.monotonic)
+
+    def count(self, reply: AIMessage) -> None:
+        """Add a reply to the bill."""
+        self.last_reply = reply
+        used, so_far = reply.usage_metadata, self.usage
+        cost = price(self.model, reply)
+        known = cost is not None and (so_far.cost is not None or not so_far.requests)
+        self.usage = Usage(
+            requests=so_far.requests + 1,
+            input_tokens=so_far.input_tokens + (used["input_tokens"] if used else 0),
+            output_tokens=so_far.output_tokens + (used["output_tokens"] if used else 0),
+            cost=(so_far.cost or 0) + (cost or 0) if known else None,
+        )
+
+    def keep(self, step: Step, result: ToolResult) -> Step:
+        """Add a step, marked if an earlier one was just the same."""
+        same = (step.tool, step.args, step.observation)
+        if step.fault != "format" and any(
+            (earlier.tool, earlier.args, earlier.observation) == same for earlier in self.steps
+        ):
+            step = replace(step, fault="loop")
+        self.steps.append(step)
+        self.sources += [source for source in result.sources if source not in self.sources]
+        self.artifacts += [path for path in result.artifacts if path not in self.artifacts]
+        return step
+
+    def answer(self, status: Status, text: str = "", error: str | None = None) -> Answer:
+        return Answer(
+            question=self.question,
+            text=text,
+            status=status,
+            error=error,
+            steps=tuple(self.steps),
+            sources=tuple(self.sources),
+            artifacts=tuple(self.artifacts),
+            usage=self.usage,
+            repairs=self.repairs,
+            seconds=time.monotonic() - self.started,
+            style=self.style,
+            model=self.model.name,
+        )

@@ -1,0 +1,115 @@
+"""`ResearchAssistant`, which wires the parts together."""
+
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from os import PathLike
+from typing import Any, Literal, Self
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.tools import BaseTool
+
+from research_assistant import waiting
+from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.executor import ResearchExecutor
+from research_assistant.display.progress import ProgressView
+from research_assistant.events import Event, Report
+from research_assistant.resources import Resources
+from research_assistant.results import Answer, Source
+from research_assistant.session import Session, new_outputs
+from research_assistant.settings import Settings
+
+Location = str | PathLike[str]
+
+
+class ResearchAssistant:
+    """Answers questions from your documents, your database and the web.
+
+    An argument left as None comes from `RESEARCH_ASSISTANT_<NAME>` in the environment or `.env`,
+    or else has the default that docs/settings.md gives.
+    """
+
+    def __init__(
+        self,
+        *,
+        model: str | BaseChatModel | None = None,
+        base_url: str | None = None,
+        api_key: str | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        style: str | None = None,
+        workspace: Location | None = None,
+        database: Location | None = None,
+        search: Sequence[Any] | None = None,
+        offline: bool | None = None,
+        allow_hosts: Sequence[str] | None = None,
+        instructions: str | None = None,
+        home: Location | None = None,
+        max_steps: int | None = None,
+        timeout: float | None = None,
+        max_cost: float | None = None,
+        on_limit: Literal["generate", "force"] | None = None,
+        tool_timeout: float | None = None,
+        max_observation_chars: int | None = None,
+        sandbox: str | None = None,
+    ) -> None:
+        settings = Settings.load(**{k: v for k, v in locals().items() if k != "self"})
+        self._resources = Resources(settings, ProgressView())
+        self._session = Session(self._resources, Conversation(), new_outputs(settings.home))
+
+    def ask(self, question: str, style: str | None = None) -> Answer:
+        """Answer one question, as the conversation's next turn. `style` holds for this turn."""
+        return self._session.executor(style).answer(question, self._resources.listener)
+
+    async def aask(self, question: str, style: str | None = None) -> Answer:
+        """`ask`, without blocking the event loop."""
+        return await waiting.in_thread(lambda: self.ask(question, style))
+
+    def stream(self, question: str, style: str | None = None) -> Iterator[Event]:
+        """`ask`, as events: the steps, the answer's tokens and, last, the answer."""
+        return waiting.iterate(lambda put: self._produce(put, question, style))
+
+    def astream(self, question: str, style: str | None = None) -> AsyncIterator[Event]:
+        """`stream`, without blocking the event loop."""
+        return waiting.aiterate(lambda put: self._produce(put, question, style))
+
+    def search(self, query: str, k: int = 10) -> list[Source]:
+        """The `k` documents that match best, each with its best passage. No model is used."""
+        return self._resources.searcher.search(query, k)
+
+    @property
+    def tools(self) -> dict[str, BaseTool]:
+        """The tools by name. `invoke` gives the text that the model would see."""
+        return dict(self._session.tools)
+
+    @property
+    def executor(self) -> ResearchExecutor:
+        """The `AgentExecutor`, with the same memory and limits as `ask`."""
+        return self._session.executor()
+
+    @property
+    def history(self) -> list[Answer]:
+        """The conversation's finished turns, oldest first."""
+        return self._session.conversation.history
+
+    def reset(self) -> None:
+        """Start the conversation afresh, with no earlier turns and no Python variables."""
+        with self._session.conversation.taking_turn():
+            self._session.conversation.reset()
+            self._session.close()
+
+    def close(self) -> None:
+        """End the Python kernel, and let go of the database and the index."""
+        self._session.close()
+        self._resources.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _produce(self, put: Callable[[Event], None], question: str, style: str | None) -> None:
+        def listener(report: Report) -> None:
+            if isinstance(report, Event):
+                put(report)
+
+        self._session.executor(style).answer(question, listener, streaming=True)

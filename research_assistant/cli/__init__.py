@@ -1,0 +1,28 @@
+"""The `research-assistant` command. Heavy imports wait inside the commands, for `--help`."""
+
+import sys
+
+import typer
+
+from research_assistant.cli import asking, doctor
+from research_assistant.errors import ResearchAssistantError
+
+app = typer.Typer(
+    help="Answer questions from your documents, your database and the web.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (asking.ask, asking.chat, asking.demo, doctor.doctor):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="research-assistant")
+    except ResearchAssistantError as error:
+        from research_assistant.display.plain import printable
+
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

@@ -1,0 +1,84 @@
+"""The commands that put questions: `ask`, `chat` and `demo`."""
+
+import json
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import research_assistant
+from research_assistant.cli.options import AsJson, Options, with_settings
+
+if TYPE_CHECKING:
+    from research_assistant import ResearchAssistant
+
+DEMO_QUESTION = "What is the mean number of citations of the papers published in 2022 or later?"
+
+
+@with_settings
+def ask(
+    options: Options,
+    question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
+    as_json: AsJson = False,
+) -> None:
+    """Answer one question. Exits with 1 when it is not answered."""
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        answered = _answer(assistant, sys.stdin.read() if question == "-" else question, as_json)
+    raise typer.Exit(0 if answered else 1)
+
+
+@with_settings
+def chat(options: Options, as_json: AsJson = False) -> None:
+    """Hold a conversation. /reset starts afresh; /exit or Ctrl-D leaves."""
+    answered = True
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        for line in _lines():
+            if line == "/reset":
+                assistant.reset()
+                continue
+            try:
+                answered &= _answer(assistant, line, as_json)
+            except KeyboardInterrupt:
+                print("\nStopped.", file=sys.stderr)
+    raise typer.Exit(0 if answered or sys.stdin.isatty() else 1)
+
+
+@with_settings
+def demo(options: Options, as_json: AsJson = False) -> None:
+    """Ask a question of the sample workspace. With no key, the embedded model answers."""
+    from research_assistant.resources import open_home
+    from research_assistant.sample import copy_sample
+    from research_assistant.settings import Settings
+
+    sample = copy_sample(open_home(Settings.load(**options)) / "sample")
+    print(f"Workspace: {sample}\nQuestion: {DEMO_QUESTION}", file=sys.stderr)
+    fixed: Options = {"workspace": sample, "database": sample / "research.db", "offline": True}
+    with research_assistant.ResearchAssistant(**(options | fixed)) as assistant:
+        answered = _answer(assistant, DEMO_QUESTION, as_json)
+    raise typer.Exit(0 if answered else 1)
+
+
+def _answer(assistant: "ResearchAssistant", question: str, as_json: bool) -> bool:
+    from research_assistant.display.terminal import show_events
+
+    answer = show_events(assistant.stream(question), with_answer=not as_json)
+    if as_json:
+        print(json.dumps(asdict(answer), default=str), flush=True)
+    return answer.status == "answered"
+
+
+def _lines() -> Iterator[str]:
+    with suppress(ImportError):
+        import readline  # noqa: F401  (importing it gives `input` line editing)
+    while True:
+        try:
+            line = input("? " if sys.stdin.isatty() else "").strip()
+        except EOFError:
+            return
+        if line in ("/exit", "/quit", "exit", "quit"):
+            return
+        if line:
+            yield line

@@ -1,0 +1,29 @@
+"""The `doctor` command."""
+
+import json
+from dataclasses import asdict
+
+import typer
+
+from research_assistant.cli.options import AsJson, Options, with_settings
+
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
+
+
+@with_settings
+def doctor(options: Options, as_json: AsJson = False) -> None:
+    """Check the model, the database, confinement and search. Exits with 1 on a problem."""
+    from research_assistant.diagnosis import diagnose
+    from research_assistant.display.plain import printable
+    from research_assistant.display.progress import ProgressView
+    from research_assistant.settings import Settings
+
+    findings = []
+    for finding in diagnose(Settings.load(**options), ProgressView()):
+        findings.append(finding)
+        if not as_json:
+            state = typer.style(f"{finding.state:<8}", fg=_COLOURS[finding.state])
+            typer.echo(f"{state} {finding.part:<12} {printable(finding.detail)}")
+    if as_json:
+        print(json.dumps([asdict(finding) for finding in findings]))
+    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))

@@ -1,0 +1,58 @@
+"""The assistant's settings as flags, the same on every command."""
+
+import functools
+import inspect
+from collections.abc import Callable
+from typing import Annotated, Any
+
+import typer
+
+Options = dict[str, Any]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+
+_FLAGS: dict[str, tuple[Any, str]] = {
+    "workspace": (str, "The folder that the tools may read."),
+    "database": (str, "A SQLite path or SQLAlchemy URL."),
+    "model": (str, 'A model\'s name, "provider:name", "local" or "local:<repo or .gguf>".'),
+    "base_url": (str, "The address of an OpenAI-compatible server."),
+    "api_key": (str, "Its key. OPENAI_API_KEY keeps it out of your shell's history."),
+    "temperature": (float, "For each reply."),
+    "max_tokens": (int, "For each reply."),
+    "style": (str, "auto, tools, functions, react, json or direct."),
+    "search": (list[str], "A search back end; repeat it, or separate with commas."),
+    "offline": (bool, "Keep every tool off the network."),
+    "allow_hosts": (list[str], "A host that may be fetched though offline or private."),
+    "instructions": (str, "Text added to the system prompt."),
+    "home": (str, "Where the store, the index and the outputs go."),
+    "max_steps": (int, "For one question."),
+    "timeout": (float, "Seconds for one question."),
+    "max_cost": (float, "US dollars for one question."),
+    "on_limit": (str, "At --max-steps: generate a best answer, or force a stop."),
+    "tool_timeout": (float, "Seconds for one tool call."),
+    "max_observation_chars": (int, "Characters of one tool result."),
+    "sandbox": (str, "auto, or none to run Python unconfined."),
+}
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    """Turn a command's `options` parameter into one flag for each setting."""
+    own = [p for p in inspect.signature(command).parameters.values() if p.name != "options"]
+    flags = [
+        inspect.Parameter(
+            name,
+            inspect.Parameter.KEYWORD_ONLY,
+            default=None,
+            annotation=Annotated[kind | None, typer.Option(help=meaning, show_default=False)],
+        )
+        for name, (kind, meaning) in _FLAGS.items()
+    ]
+
+    @functools.wraps(command)
+    def run(**values: Any) -> None:
+        given = {name: value for name in _FLAGS if (value := values.pop(name)) not in (None, [])}
+        options = {k: ",".join(v) if isinstance(v, list) else v for k, v in given.items()}
+        command(options=options, **values)
+
+    run.__signature__ = inspect.Signature([*own, *flags])  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in [*own, *flags]}
+    return run

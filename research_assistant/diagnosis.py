@@ -1,0 +1,96 @@
+"""What works on this machine with these settings, and how to fix what does not."""
+
+from collections.abc import Callable, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Literal
+
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ResearchAssistantError, import_extra
+from research_assistant.events import Listener
+from research_assistant.models.choose import choose_model, local_spec
+from research_assistant.models.embedded.weights import cached_weights
+from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.resources import open_database, open_searcher
+from research_assistant.settings import Settings, read_environment
+from research_assistant.tools.python.confinement import find_confinement
+from research_assistant.tools.python.fonts import cjk_font
+from research_assistant.waiting import Expired
+
+State = Literal["ok", "warning", "problem"]
+Result = tuple[State, str]
+
+_MODEL_SECONDS = 20.0
+
+
+@dataclass(frozen=True)
+class Finding:
+    part: str
+    state: State
+    detail: str
+
+
+def diagnose(settings: Settings, listener: Listener) -> Iterator[Finding]:
+    """Try each part for real. Nothing is downloaded."""
+    for part, check in _CHECKS.items():
+        try:
+            yield Finding(part, *check(settings, listener))
+        except ResearchAssistantError as error:
+            yield Finding(part, "problem", str(error))
+
+
+def _model(settings: Settings, listener: Listener) -> Result:
+    environment = read_environment()
+    if (spec := local_spec(settings, environment)) is not None:
+        import_extra("xllamacpp", "local")
+        if cached_weights(spec) is None:
+            return "warning", "The embedded model is not here yet. The first question downloads it."
+    model = choose_model(settings, environment, listener)
+    with Deadline(min(settings.timeout, _MODEL_SECONDS)).applied() as deadline:
+        try:
+            with_retries(lambda: model.chat.invoke("Reply with the word OK."), model, deadline)
+        except (ServerFailure, ContextOverflow, Expired) as error:
+            return (
+                "problem",
+                f"`{model.name}` gave no reply. Check `base_url` and the server. {error}",
+            )
+    return "ok", f"{model.name} replies."
+
+
+def _database(settings: Settings, listener: Listener) -> Result:
+    database = open_database(settings, listener)
+    if database is None:
+        return "warning", "None. Pass `database`, or keep exactly one SQLite file in the workspace."
+    with closing(database):
+        return "ok", f"{database.dialect}, read-only. Tables: {len(database.table_names())}."
+
+
+def _confinement(settings: Settings, listener: Listener) -> Result:
+    if settings.sandbox == "none":
+        return "warning", 'With sandbox="none", the model\'s Python can do all that you can.'
+    confinement = find_confinement()
+    return "ok", f"{confinement.name}: {confinement.enforces}"
+
+
+def _search(settings: Settings, listener: Listener) -> Result:
+    with closing(open_searcher(settings, listener)) as searcher:
+        if not searcher.names:
+            return "warning", "Nothing to search. Pass `workspace` a folder."
+        gaps = searcher.find("research", 1).gaps
+        names = ", ".join(searcher.names)
+        return ("warning", f"{names}: {' '.join(gaps)}") if gaps else ("ok", f"{names}.")
+
+
+def _fonts(settings: Settings, listener: Listener) -> Result:
+    if font := cjk_font():
+        return "ok", f"Figures can show Chinese, in {font}."
+    return "warning", "Figures cannot show Chinese. Install a CJK font, such as Noto Sans CJK."
+
+
+_CHECKS: dict[str, Callable[[Settings, Listener], Result]] = {
+    "model": _model,
+    "database": _database,
+    "confinement": _confinement,
+    "search": _search,
+    "fonts": _fonts,
+}

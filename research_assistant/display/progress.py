@@ -1,0 +1,90 @@
+"""Progress bars and notices, on standard error or in the notebook's cell."""
+
+import threading
+import time
+
+from rich import filesize
+from rich.console import Console
+from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
+from rich.progress import Progress as Bars
+from rich.text import Text
+
+from research_assistant.display.plain import printable
+from research_assistant.events import Notice, Progress, Report
+
+_QUIET_SECONDS = 0.5
+"""A job that is over sooner than this shows nothing."""
+_LOG_SECONDS = 20.0
+
+
+class ProgressView:
+    """The listener that an assistant has by default. It ignores a question's steps."""
+
+    def __init__(self) -> None:
+        self._lock = threading.RLock()
+        self._bars: Bars | None = None
+        self._tasks: dict[str, TaskID] = {}
+        self._due: dict[str, float] = {}
+        self._logged: set[str] = set()
+
+    def __call__(self, report: Report) -> None:
+        if isinstance(report, Notice):
+            Console(stderr=True).print(Text(printable(report.text), "yellow"), soft_wrap=True)
+        elif isinstance(report, Progress):
+            with self._lock:
+                self._show(report)
+
+    def _show(self, job: Progress) -> None:
+        now = time.monotonic()
+        slow = job.unit in ("bytes", "models")
+        due = self._due.setdefault(job.task, now if slow else now + _QUIET_SECONDS)
+        if job.finished:
+            del self._due[job.task]
+        if job.task in self._tasks:
+            self._draw(job)
+        elif (now >= due and not job.finished) or (job.finished and job.task in self._logged):
+            console = Console(stderr=True)
+            if console.is_terminal:
+                self._draw(job)
+            else:
+                self._log(job, console)
+
+    def _log(self, job: Progress, console: Console) -> None:
+        console.print(Text(printable(f"{job.task}: {_amount(job)}")), soft_wrap=True)
+        if job.finished:
+            self._logged.discard(job.task)
+        else:
+            self._due[job.task] = time.monotonic() + _LOG_SECONDS
+            self._logged.add(job.task)
+
+    def _draw(self, job: Progress) -> None:
+        if self._bars is None:
+            self._bars = Bars(
+                TextColumn("{task.description}", markup=False),
+                BarColumn(),
+                TextColumn("{task.fields[amount]}", markup=False),
+                TimeRemainingColumn(elapsed_when_finished=True),
+                console=Console(stderr=True),
+                redirect_stdout=False,
+            )
+            self._bars.start()
+        if job.task not in self._tasks:
+            self._tasks[job.task] = self._bars.add_task(printable(job.task), amount="")
+        amount = printable(_amount(job))
+        self._bars.update(self._tasks[job.task], completed=job.done, total=job.total, amount=amount)
+        if job.finished:
+            del self._tasks[job.task]
+        if not self._tasks:
+            self._bars.stop()
+            self._bars = None
+
+
+def _amount(job: Progress) -> str:
+    if job.unit == "models":
+        return "ready" if job.done else "please wait"
+    counts = [count for count in (job.done, job.total) if count is not None]
+    if job.unit == "bytes":
+        amount = " of ".join(map(filesize.decimal, counts))
+    else:
+        amount = f"{' of '.join(f'{count:,}' for count in counts)} {job.unit}"
+    return f"{amount}, {job.detail}" if job.detail else amount

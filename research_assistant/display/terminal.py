@@ -1,0 +1,55 @@
+"""A question's steps and answer in a terminal: only the answer goes to standard output."""
+
+import textwrap
+from collections.abc import Iterable
+
+from rich.console import Console
+from rich.text import Text
+
+from research_assistant.display.plain import clipped, printable
+from research_assistant.events import Event
+from research_assistant.results import Answer
+
+
+def show_events(events: Iterable[Event], *, with_answer: bool = True) -> Answer:
+    """Print each event as it happens, and return the answer."""
+    out, aside = Console(soft_wrap=True), Console(stderr=True, soft_wrap=True)
+    streamed = ""
+    for event in events:
+        if event.kind == "token" and with_answer and out.is_terminal:
+            streamed += event.text
+            out.print(Text(printable(event.text)), end="")
+        elif event.kind == "tool_start":
+            out.print(end="\n" if streamed else "")
+            streamed = ""
+            aside.print(_call(event))
+        elif event.step:
+            result = textwrap.indent(printable(clipped(event.text, 6, 500)), "  ")
+            aside.print(Text(result, "red" if event.step.failed else "dim"))
+        elif event.answer:
+            answer = event.answer
+    if with_answer and (answer.text or streamed):
+        whole = answer.text.startswith(streamed)
+        out.print(Text(printable(answer.text[len(streamed) :] if whole else f"\n{answer.text}")))
+    _show_ending(answer, aside)
+    return answer
+
+
+def _call(event: Event) -> Text:
+    values = [str(value) for value in event.args.values()]
+    written = printable(clipped(" ".join(values), 15, 1200))
+    if "\n" in written:
+        written = "\n" + textwrap.indent(written, "    ")
+    return Text.assemble(("> ", "cyan"), (printable(event.tool), "bold cyan"), " ", written)
+
+
+def _show_ending(answer: Answer, console: Console) -> None:
+    if answer.status != "answered":
+        console.print(Text(printable(f"Not answered ({answer.status}). {answer.error}"), "red"))
+    for path in answer.artifacts:
+        console.print(Text(printable(f"Saved {path}")))
+    usage = answer.usage
+    cost = [] if usage.cost is None else [f"${usage.cost:.4f}"]
+    tokens = f"{usage.input_tokens + usage.output_tokens:,} tokens"
+    facts = [answer.model, answer.style, f"{answer.seconds:.1f} s", tokens, *cost]
+    console.print(Text(printable(" · ".join(facts)), "dim"))

@@ -1,0 +1,130 @@
+"""What a failed request to a model means, and asking again when that can help."""
+
+import random
+import re
+import time
+from collections.abc import Callable
+from email.utils import parsedate_to_datetime
+from typing import TypeVar
+
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ModelError, ResearchAssistantError
+from research_assistant.models.model import Model
+from research_assistant.waiting import Expired
+
+T = TypeVar("T")
+
+ATTEMPTS = 8
+FIRST_PAUSE = 0.5
+LONGEST_PAUSE = 30.0
+
+_OVERFLOW = re.compile(
+    r"context.?(length|size|window|overflow)|maximum context|prompt is too long|too many tokens"
+    r"|input tokens exceed|reduce the length",
+    re.IGNORECASE,
+)
+_NO_FUNCTIONS = re.compile(r"""['"`]functions?['"`]|\bfunctions\b|function_call|role\W+function""")
+_NO_TOOLS = re.compile(
+    r"(support|unknown|unrecognized|not permitted|not allowed|invalid role).{0,80}\btools?\b"
+    r"|\btools?\b.{0,80}(support|not permitted|not allowed|not enabled|requires)|auto-tool-choice"
+)
+_NO_MODEL = re.compile(
+    r"model_not_found|(unknown|invalid|no such) model|model.{0,80}(not exist|not found)"
+)
+
+
+class ContextOverflow(Exception):
+    """The request was longer than the model's context."""
+
+
+class ServerFailure(Exception):
+    """The server gave no reply to this question, though it may to another."""
+
+
+def with_retries(request: Callable[[], T], model: Model, deadline: Deadline) -> T:
+    """Make a request, again after each passing fault, until `deadline` or `ATTEMPTS`."""
+    attempt = 0
+    while True:
+        attempt += 1
+        try:
+            return request()
+        except (Expired, ResearchAssistantError):
+            raise
+        except Exception as error:
+            if deadline.expired:
+                raise Expired from None
+            said = model.redact(str(error) or type(error).__name__)[:600]
+            _raise_if_lasting(error, said, model)
+            if attempt == ATTEMPTS:
+                raise ServerFailure(
+                    f"{model.place} still failed after {attempt} attempts: {said}"
+                ) from None
+            deadline.sleep(_pause(error, attempt, deadline))
+            if deadline.expired:
+                raise Expired(f"{model.place} last said: {said}") from None
+
+
+def _raise_if_lasting(error: Exception, said: str, model: Model) -> None:
+    status, text = _status(error), f"{type(error).__name__} {error}".lower()
+    if fix := _fix(status, text, model):
+        raise ModelError(f"{fix} It said: {said}") from None
+    if status != 429 and (status == 413 or _OVERFLOW.search(text)):
+        raise ContextOverflow(said) from None
+    if "content_filter" in text or "content filter" in text:
+        raise ServerFailure(f"The server's content filter stopped this question: {said}") from None
+    if not _is_passing(error, status):
+        raise ServerFailure(f"{model.place} failed: {said}") from None
+
+
+def _fix(status: int | None, text: str, model: Model) -> str | None:
+    place = model.place
+    if status == 402 or "insufficient_quota" in text:
+        return f"{place} says that the quota is spent. Add credit, or use another `api_key`."
+    if status == 401 or (status == 403 and not re.search("moderation|flagged", text)):
+        return f"{place} refused the key. Check `api_key` or {model.key_variable}."
+    if status in (400, 404, 422, 500) and not _OVERFLOW.search(text):
+        if _NO_TOOLS.search(text):
+            return f'{place} has no native tool calls. Use style="json" or style="react".'
+        if status != 500 and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
+            return f'{place} has no legacy function calling. Use style="tools" or style="json".'
+    if status == 404 or (status == 400 and _NO_MODEL.search(text)):
+        return (
+            f"{place} does not know the model `{model.name}`. Check `model` or MODEL_NAME, "
+            "and that `base_url` ends as the server's docs say (often /v1)."
+        )
+    return None
+
+
+def _status(error: Exception) -> int | None:
+    response = getattr(error, "response", None)
+    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
+    return status if isinstance(status, int) else None
+
+
+def _is_passing(error: Exception, status: int | None) -> bool:
+    if status is not None:
+        return status in (408, 409, 429) or status >= 500
+    # Each provider's SDK has its own classes for a lost connection, but names them alike.
+    kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
+    return re.search("Connection|Timeout|TransportError|^APIError", kinds) is not None
+
+
+def _pause(error: Exception, attempt: int, deadline: Deadline) -> float:
+    """Doubling pauses, shortened when need be so that every attempt fits the deadline."""
+    share = deadline.remaining / 2 ** (ATTEMPTS - attempt)
+    backoff = min(FIRST_PAUSE * 2 ** (attempt - 1), LONGEST_PAUSE, share) * random.uniform(0.7, 1)
+    asked = _retry_after(error)
+    return backoff if asked is None else asked
+
+
+def _retry_after(error: Exception) -> float | None:
+    headers = getattr(getattr(error, "response", None), "headers", None) or {}
+    try:
+        if value := headers.get("retry-after-ms"):
+            return float(value) / 1000
+        value = headers.get("retry-after", "")
+        if re.fullmatch(r"[\d.]+", value):
+            return float(value)
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except ValueError:
+        return None

@@ -1,0 +1,58 @@
+"""GBNF grammars, with which the embedded server holds a reply to a style's format."""
+
+import json
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+TEXT = "text"
+"""The rule for any text that is not blank."""
+STRING = "string"
+"""The rule for a JSON string."""
+
+_SHARED = r"""
+text ::= [^ \t\r\n] [^\x00]*
+string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
+integer ::= "-"? ("0" | [1-9] [0-9]{0,15})
+number ::= integer ("." [0-9]{1,16})? ([eE] [-+]? [0-9]{1,3})?
+boolean ::= "true" | "false"
+null ::= "null"
+array ::= "[" (value ("," " "? value)*)? "]"
+object ::= "{" (string ":" " "? value ("," " "? string ":" " "? value)*)? "}"
+value ::= string | number | boolean | null | array | object
+"""
+
+
+def grammar(alternatives: Iterable[str]) -> str:
+    """A whole grammar that allows any one of these expressions."""
+    return f"root ::= {one_of(alternatives)}{_SHARED}"
+
+
+def one_of(alternatives: Iterable[str]) -> str:
+    return "(" + " | ".join(alternatives) + ")"
+
+
+def literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def arguments(parameters: Mapping[str, Any]) -> str:
+    """An expression for a tool's arguments as a JSON object, the required ones first."""
+    properties, required = parameters.get("properties", {}), parameters.get("required", ())
+    if not required:
+        return "object"
+    pairs = {
+        name: f"{literal(literal(name) + ': ')} {_value(schema)}"
+        for name, schema in properties.items()
+    }
+    needed = ' ", " '.join(pair for name, pair in pairs.items() if name in required)
+    optional = " ".join(f'(", " {pair})?' for name, pair in pairs.items() if name not in required)
+    return f'"{{" {needed} {optional} "}}"'
+
+
+def _value(schema: Mapping[str, Any]) -> str:
+    if "enum" in schema:
+        return one_of(literal(json.dumps(value, ensure_ascii=False)) for value in schema["enum"])
+    if "anyOf" in schema:
+        return one_of(map(_value, schema["anyOf"]))
+    kind = schema.get("type")
+    return kind if isinstance(kind, str) else "value"

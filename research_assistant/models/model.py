@@ -1,0 +1,35 @@
+"""A chat model, with what the agent needs to know about it."""
+
+from dataclasses import dataclass, field
+
+from langchain_core.language_models import BaseChatModel
+
+
+@dataclass(frozen=True, kw_only=True)
+class Model:
+    """A resolved model."""
+
+    chat: BaseChatModel = field(repr=False)
+    name: str
+    """Never just "local"."""
+    place: str = "The model's server"
+    """How an error message refers to the server."""
+    key_variable: str = "the provider's key variable"
+    secrets: tuple[str, ...] = field(default=(), repr=False)
+    context_tokens: int = 128_000
+    """As far as is known; a server that overflows sooner teaches the agent a smaller figure."""
+    speaks_openai: bool = False
+    """Whether requests may carry options of OpenAI's, such as `response_format`."""
+    embedded: bool = False
+    """Whether it runs on this machine, for free, and requests may carry a GBNF `grammar`."""
+    small: bool = False
+    """Whether it needs worked examples, and to be made to use a tool before it answers."""
+    slots: int = 8
+    """How many requests to send it at once."""
+
+    def redact(self, text: str) -> str:
+        """Servers quote a wrong key back in their errors."""
+        for secret in self.secrets:
+            if len(secret) >= 6:
+                text = text.replace(secret, "***")
+        return text

@@ -1,0 +1,78 @@
+"""What one conversation has to itself: its tools, its output folder and its executors."""
+
+import secrets
+import time
+from pathlib import Path
+
+from research_assistant.agents.agent import ResearchAgent
+from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.executor import ResearchExecutor
+from research_assistant.agents.styles import check_style, find_style
+from research_assistant.resources import Resources
+from research_assistant.tools.base import ResearchTool, ToolContext
+from research_assistant.tools.files import FilesTool
+from research_assistant.tools.python.tool import PythonTool
+from research_assistant.tools.search.tool import SearchTool
+from research_assistant.tools.sql.tool import SqlTool
+from research_assistant.tools.web.tool import PageTool
+
+
+def new_outputs(home: Path) -> Path:
+    return home / "outputs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+
+
+class Session:
+    def __init__(self, resources: Resources, conversation: Conversation, outputs: Path) -> None:
+        self.conversation = conversation
+        self.tools = {tool.name: tool for tool in _build_tools(resources, outputs)}
+        self._resources = resources
+        self._executors: dict[str, ResearchExecutor] = {}
+
+    def executor(self, style_name: str | None = None) -> ResearchExecutor:
+        resources, settings = self._resources, self._resources.settings
+        check_style(style_name or settings.style)
+        style = find_style(style_name or settings.style, resources.model)
+        if style.name not in self._executors:
+            tools = list(self.tools.values()) if style.uses_tools else []
+            self._executors[style.name] = ResearchExecutor(
+                agent=ResearchAgent.build(style, resources.model, tools, settings.instructions),
+                tools=tools,
+                memory=self.conversation.memory,
+                conversation=self.conversation,
+                briefing=Briefing(workspace=resources.workspace, database=resources.database),
+                listener=resources.listener,
+                max_iterations=settings.max_steps,
+                max_execution_time=settings.timeout,
+                max_cost=settings.max_cost,
+                early_stopping_method=settings.on_limit,
+            )
+        return self._executors[style.name]
+
+    def close(self) -> None:
+        for tool in self.tools.values():
+            tool.close()
+
+
+def _build_tools(resources: Resources, outputs: Path) -> list[ResearchTool]:
+    """A tool with nothing to work on is left out."""
+    settings = resources.settings
+    context = ToolContext(
+        workspace=resources.workspace,
+        outputs=outputs,
+        timeout=settings.tool_timeout,
+        max_chars=resources.observation_chars,
+        offline=settings.offline,
+        allow_hosts=settings.allow_hosts,
+        listener=resources.listener,
+    )
+    tools: list[ResearchTool] = []
+    if resources.searcher.names:
+        tools.append(SearchTool(context=context, searcher=resources.searcher))
+    if resources.database:
+        tools.append(SqlTool(context=context, database=resources.database))
+    tools.append(FilesTool(context=context))
+    if resources.workspace or settings.allow_hosts or not settings.offline:
+        tools.append(PageTool(context=context))
+    tools.append(PythonTool(context=context, sandbox=settings.sandbox))
+    return tools

@@ -1,0 +1,101 @@
+"""Waiting for blocking work in a way that a deadline or an interrupt can end."""
+
+import asyncio
+import contextvars
+import queue
+import threading
+from collections.abc import AsyncIterator, Callable, Iterator
+from concurrent.futures import Future, wait
+from typing import Any, TypeVar
+
+from research_assistant.deadline import POLL_SECONDS, Deadline
+
+T = TypeVar("T")
+Producer = Callable[[Callable[[T], None]], object]
+"""Blocking work that hands over items through the function that it is given."""
+
+caller_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
+    "caller_loop", default=None
+)
+"""The event loop that awaits the current work. The caller's coroutines belong on it."""
+
+_WIND_DOWN_SECONDS = 5.0
+_END: Any = object()
+
+
+class Expired(Exception):
+    """The deadline passed before the work was done."""
+
+
+def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
+    """Run `work` under `deadline` on a thread that never keeps the process alive."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def run() -> None:
+        try:
+            with deadline.applied():
+                result = work()
+        except BaseException as error:
+            future.set_exception(error)
+        else:
+            future.set_result(result)
+
+    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    return future
+
+
+def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] = lambda: None) -> T:
+    """The future's result, or `Expired`. `tick` is called now and then while waiting."""
+    while not future.done():
+        if deadline.expired:
+            raise Expired
+        if not wait([future], min(POLL_SECONDS, deadline.remaining)).done:
+            tick()
+    return future.result()
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Await blocking work. Cancelling the task cancels the work's deadline."""
+    deadline = Deadline.current().within()
+    token = caller_loop.set(asyncio.get_running_loop())
+    try:
+        future = start(work, deadline)
+    finally:
+        caller_loop.reset(token)
+    try:
+        return await asyncio.wrap_future(future)
+    finally:
+        deadline.cancel()
+
+
+def iterate(producer: Producer[T]) -> Iterator[T]:
+    """The producer's items as they come. Leaving early cancels its deadline."""
+    items: queue.SimpleQueue[T] = queue.SimpleQueue()
+    deadline = Deadline.current().within()
+    future = start(lambda: producer(items.put), deadline)
+    future.add_done_callback(lambda _: items.put(_END))
+    try:
+        yield from iter(items.get, _END)
+        future.result()
+    finally:
+        deadline.cancel()
+        wait([future], _WIND_DOWN_SECONDS)
+
+
+async def aiterate(producer: Producer[T]) -> AsyncIterator[T]:
+    """`iterate`, for an event loop."""
+    loop = asyncio.get_running_loop()
+    items: asyncio.Queue[T] = asyncio.Queue()
+
+    def hand_over(item: T) -> None:
+        loop.call_soon_threadsafe(items.put_nowait, item)
+
+    task = loop.create_task(in_thread(lambda: producer(hand_over)))
+    task.add_done_callback(lambda _: items.put_nowait(_END))
+    try:
+        while (item := await items.get()) is not _END:
+            yield item
+        await task
+    finally:
+        task.cancel()
