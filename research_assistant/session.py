@@ -2,10 +2,11 @@
 
 import secrets
 import time
+from functools import partial
 from pathlib import Path
 
 from research_assistant.agents.agent import ResearchAgent
-from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.briefing import read_briefing
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.styles import check_style, find_style
@@ -16,6 +17,8 @@ from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.tools.web.tool import PageTool
+
+_SCHEMA_CHARS = 6000
 
 
 def new_outputs(home: Path) -> Path:
@@ -35,12 +38,14 @@ class Session:
         style = find_style(style_name or settings.style, resources.model)
         if style.name not in self._executors:
             tools = list(self.tools.values()) if style.uses_tools else []
+            known = (resources.workspace, resources.database) if tools else (None, None)
+            schema_chars = min(_SCHEMA_CHARS, resources.model.context_tokens // 3)
             self._executors[style.name] = ResearchExecutor(
                 agent=ResearchAgent.build(style, resources.model, tools, settings.instructions),
                 tools=tools,
                 memory=self.conversation.memory,
                 conversation=self.conversation,
-                briefing=Briefing(workspace=resources.workspace, database=resources.database),
+                brief=partial(read_briefing, *known, schema_chars),
                 listener=resources.listener,
                 max_iterations=settings.max_steps,
                 max_execution_time=settings.timeout,

@@ -2,8 +2,11 @@ import os
 
 import pytest
 
+from research_assistant import ResearchAssistant
+from research_assistant.sample import copy_sample
 from research_assistant.tools.base import ToolContext
 from research_assistant.workspace import Workspace, prepare_home
+from tests.chat_server import ChatServer
 
 OUTSIDE_SETTINGS = (
     "RESEARCH_ASSISTANT_",
@@ -41,3 +44,31 @@ def home(tmp_path):
 @pytest.fixture
 def context(folder, home):
     return ToolContext(workspace=Workspace(folder), outputs=home / "outputs" / "test", offline=True)
+
+
+@pytest.fixture
+def server():
+    scripted = ChatServer()
+    yield scripted
+    scripted.close()
+
+
+@pytest.fixture
+def sample(folder):
+    return copy_sample(folder)
+
+
+@pytest.fixture
+def make(server, sample, home):
+    """Makes assistants on the sample workspace whose model is the scripted server."""
+    made = []
+
+    def make_assistant(**settings):
+        model = {} if "model" in settings else {"model": "scripted", "base_url": server.url}
+        defaults = {"workspace": sample, "home": home, "offline": True, **model}
+        made.append(ResearchAssistant(**(defaults | settings)))
+        return made[-1]
+
+    yield make_assistant
+    for assistant in made:
+        assistant.close()

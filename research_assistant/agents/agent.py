@@ -50,7 +50,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             fixed += str(toolbox.definitions)
         context = int(model.context_tokens * (1 - _REPLY_SHARE)) * window.BYTES_PER_TOKEN
         return cls(
-            runnable=pipeline("either"),
+            runnable=pipeline(Expect(tools=tuple(toolbox.definitions))),
             input_keys_arg=["input"],
             return_keys_arg=["output"],
             style=style,
@@ -68,7 +68,7 @@ class ResearchAgent(RunnableMultiActionAgent):
         callbacks: BaseCallbackManager | None,
     ) -> Decision:
         """Ask the model, with less of the conversation each time that it overflows."""
-        pipeline = self.runnable if expect == "either" else self.pipeline(expect)
+        pipeline = self.runnable if expect.tools and expect.answer else self.pipeline(expect)
         variables, sent = self._variables(turn, inputs, expect)
         while True:
             try:
@@ -92,16 +92,16 @@ class ResearchAgent(RunnableMultiActionAgent):
         self, turn: Turn, inputs: dict[str, Any], expect: Expect
     ) -> tuple[dict[str, Any], int]:
         """The prompt's variables, and their size."""
-        asked = window.size(turn.context + turn.question)
+        asked = window.size(turn.briefing.text + turn.question)
         rounds = window.fit_rounds(turn.rounds, self.room - asked)
         used = asked + window.size_of_rounds(rounds)
         history = window.fit_history(inputs.get("chat_history", ()), self.style, self.room - used)
         work = scratchpad(self.style, rounds, self.toolbox)
         variables = {
             **inputs,
-            "context": turn.context,
+            "context": turn.briefing.text,
             "chat_history": history,
-            "agent_scratchpad": _with_closing(work) if expect == "answer" else work,
+            "agent_scratchpad": _with_closing(work) if work and not expect.tools else work,
         }
         return variables, used + sum(window.size(str(message.content)) for message in history)
 
@@ -136,6 +136,6 @@ class ResearchAgent(RunnableMultiActionAgent):
 def _with_closing(work: list[BaseMessage]) -> list[BaseMessage]:
     """Some chat templates refuse two user messages in a row."""
     closing = read_prompt("closing")
-    if work and isinstance(work[-1], HumanMessage):
+    if isinstance(work[-1], HumanMessage):
         return [*work[:-1], HumanMessage(f"{work[-1].content}\n\n{closing}")]
     return [*work, HumanMessage(closing)]

@@ -17,16 +17,20 @@ _COUNTED_FILES = 300
 class Briefing:
     """Read afresh for each question, since files and tables come and go."""
 
-    workspace: Workspace | None
-    database: Database | None
+    text: str
+    schema: str
+    """The part of the text that describes the tables."""
 
-    def write(self, *, with_tools: bool, max_chars: int) -> str:
-        parts = [f"Today is {date.today().isoformat()}."]
-        if with_tools and self.workspace:
-            parts.append(_describe_files(self.workspace))
-        if with_tools and self.database:
-            parts.append(f"{self.database.dialect} database:\n{self.database.describe(max_chars)}")
-        return "\n".join(parts)
+
+def read_briefing(workspace: Workspace | None, database: Database | None, chars: int) -> Briefing:
+    """The schema takes at most `chars` characters."""
+    schema = database.describe(chars) if database else ""
+    parts = [f"Today is {date.today().isoformat()}."]
+    if workspace:
+        parts.append(_describe_files(workspace))
+    if database:
+        parts.append(f"{database.dialect} database:\n{schema}")
+    return Briefing(text="\n".join(parts), schema=schema)
 
 
 def _describe_files(workspace: Workspace) -> str:

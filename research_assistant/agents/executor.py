@@ -8,7 +8,7 @@ from langchain_classic.agents import AgentExecutor
 from langchain_core.agents import AgentAction, AgentFinish, AgentStep
 from langchain_core.callbacks import CallbackManagerForChainRun
 from langchain_core.runnables import RunnableConfig
-from pydantic import Field, SkipValidation
+from pydantic import Field
 
 from research_assistant import waiting
 from research_assistant.agents.agent import ResearchAgent
@@ -21,8 +21,6 @@ from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.models.wire import ECHOED
 from research_assistant.results import Answer
-
-_SCHEMA_CHARS = 6000
 
 
 class _Inputs(dict[str, Any]):
@@ -38,7 +36,7 @@ class ResearchExecutor(AgentExecutor):
 
     agent: ResearchAgent
     conversation: Conversation = Field(repr=False)
-    briefing: SkipValidation[Briefing] = Field(repr=False)
+    brief: Callable[[], Briefing] = Field(repr=False)
     listener: Listener = Field(ignore, repr=False)
     max_cost: float | None = None
 
@@ -90,10 +88,7 @@ class ResearchExecutor(AgentExecutor):
             style=agent.style.name,
             model=agent.model,
             deadline=Deadline.current().within(limits.timeout),
-            context=self.briefing.write(
-                with_tools=agent.style.uses_tools,
-                max_chars=min(_SCHEMA_CHARS, agent.model.context_tokens // 3),
-            ),
+            briefing=self.brief(),
             listener=given.listener or self.listener,
             streaming=given.streaming,
         )

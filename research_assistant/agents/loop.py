@@ -12,6 +12,7 @@ from research_assistant.agents.calls import Tools, reject, run_calls
 from research_assistant.agents.parser import unpack
 from research_assistant.agents.reading.reader import CUT_OFF, refusal_of, with_new_id
 from research_assistant.agents.reading.values import Reading
+from research_assistant.agents.shortlist import shortlist
 from research_assistant.agents.styles.base import Expect, Round
 from research_assistant.agents.turn import Turn
 from research_assistant.errors import SettingsError
@@ -94,8 +95,12 @@ class Loop:
         repeats = sum(step.fault == "loop" for step in turn.steps)
         repeating = repeats >= _REPEATS and turn.steps[-1].fault == "loop"
         if self._out_of_steps() or repeating:
-            return "answer"
-        return "call" if turn.model.small and self.tools and not turn.rounds else "either"
+            return Expect(tools=())
+        if turn.model.small and (
+            tools := shortlist(turn.question, turn.briefing.schema, self.tools, turn.steps)
+        ):
+            return Expect(tools=tuple(tools), answer=False)
+        return Expect(tools=tuple(self.tools))
 
     def _out_of_steps(self) -> bool:
         return self.limits.max_steps is not None and len(self.turn.rounds) >= self.limits.max_steps
@@ -127,13 +132,16 @@ class Loop:
             earlier = [
                 round_.reading for round_ in self.turn.rounds if round_.reading.problem == CUT_OFF
             ]
-            if len(earlier) + 1 >= _CUT_OFFS or (text and earlier) or expect == "answer":
+            if len(earlier) + 1 >= _CUT_OFFS or (text and earlier) or self._told_to_answer(expect):
                 error = "The model's replies were cut off at the length limit. Raise `max_tokens`."
                 return self.turn.answer("cut_off", text, error)
-        if expect == "answer":
+        if self._told_to_answer(expect):
             error = "The model kept repeating a call, and gave no answer when told to."
             return self.turn.answer("step_limit", error=error)
         return None
+
+    def _told_to_answer(self, expect: Expect) -> bool:
+        return bool(self.tools) and not expect.tools
 
     def _step_limit(self, text: str) -> Answer:
         error = f"Stopped after {self.limits.max_steps} steps. Raise `max_steps`."

@@ -52,7 +52,9 @@ class ReplyParser(BaseOutputParser[Decision]):
         reading = read_reply(reply, self.toolbox, self.style.read, self.style.channel)
         read: dict[str, Any] = {"reply": reply, "reading": reading}
         if not reading.problem and not reading.calls:
-            return ReadFinish(return_values={"output": reading.answer}, log=reading.answer or "", **read)
+            return ReadFinish(
+                return_values={"output": reading.answer}, log=reading.answer or "", **read
+            )
         requests = [(call.tool or UNUSABLE, call.args) for call in reading.calls]
         return [
             ReadAction(tool=tool, tool_input=args, log=reading.thought, message_log=[reply], **read)

@@ -22,16 +22,16 @@ def build_prompt(style: Style, model: Model, toolbox: Toolbox, extra: str) -> Ch
         extra,
     ]
     system = "\n\n".join(filter(None, parts))
-    history = MessagesPlaceholder("chat_history", optional=True)
-    work = MessagesPlaceholder("agent_scratchpad", optional=True)
-    if model.small and style.uses_tools:
-        # A small model follows examples better than rules, and heeds what stands near the question.
-        examples = _examples(style, toolbox)
-        question = ("human", "{context}\n\nQuestion: {input}")
-        template = ChatPromptTemplate([("system", "{system}"), *examples, history, question, work])
-    else:
-        opening = ("system", "{system}\n\n{context}")
-        template = ChatPromptTemplate([opening, history, ("human", "{input}"), work])
+    template = ChatPromptTemplate(
+        [
+            ("system", "{system}\n\n{context}"),
+            # A small model follows examples better than rules.
+            *(_examples(style, toolbox) if model.small else ()),
+            MessagesPlaceholder("chat_history", optional=True),
+            ("human", "{input}"),
+            MessagesPlaceholder("agent_scratchpad", optional=True),
+        ]
+    )
     return template.partial(system=system, context="")
 
 
@@ -46,7 +46,6 @@ def _examples(style: Style, toolbox: Toolbox) -> Iterator[BaseMessage]:
             reading=Reading(calls=(call,)),
             observations=(example["observation"],),
         )
-        question = f"Question: {example['question']}"
-        yield HumanMessage("\n\n".join(filter(None, [example.get("context"), question])))
+        yield HumanMessage(example["question"])
         yield from style.write_round(round_, toolbox)
         yield AIMessage(style.write_answer(example["answer"]))

@@ -6,6 +6,7 @@ from pathlib import Path
 
 from langchain_core.messages import AIMessage
 
+from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.styles.base import Round
 from research_assistant.deadline import Deadline
 from research_assistant.events import Listener
@@ -20,8 +21,8 @@ class Turn:
     question: str
     style: str
     model: Model
-    context: str
-    """The briefing, fixed for the turn so that the prompt's start stays the same."""
+    briefing: Briefing
+    """Fixed for the turn, so that the prompt's start stays the same."""
     deadline: Deadline
     listener: Listener
     streaming: bool

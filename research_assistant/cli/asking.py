@@ -15,7 +15,10 @@ from research_assistant.cli.options import AsJson, Options, with_settings
 if TYPE_CHECKING:
     from research_assistant import ResearchAssistant
 
-DEMO_QUESTION = "What is the mean number of citations of the papers published in 2022 or later?"
+DEMO_QUESTION = (
+    "What is the mean number of citations of the papers published in 2022 or later, "
+    "to two decimal places?"
+)
 
 
 @with_settings

@@ -18,8 +18,8 @@ Action = Literal["read", "write", "list"]
 
 class FilesArguments(PagedArguments):
     action: Action
-    filepath: str = Field("", description="Relative path")
-    content: str | None = Field(None, description="Text to write")
+    filepath: str = ""
+    content: str | None = None
     offset: int = Field(0, ge=0)
 
 

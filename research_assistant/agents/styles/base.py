@@ -13,10 +13,17 @@ from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 
-Expect = Literal["either", "call", "answer"]
-"""What the next reply should be."""
-
 _UNUSABLE_CHARS = 400
+
+
+@dataclass(frozen=True, kw_only=True)
+class Expect:
+    """What the next reply may be."""
+
+    tools: tuple[str, ...]
+    """The tools that it may call."""
+    answer: bool = True
+    """Whether it may answer instead. Only the embedded model is ever told that it may not."""
 
 
 @dataclass(frozen=True, kw_only=True)

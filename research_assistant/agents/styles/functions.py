@@ -19,10 +19,10 @@ class FunctionsStyle(PlainStyle):
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
-        if expect == "answer":
+        if not expect.tools:
             options["function_call"] = "none"
-        elif expect == "call" and model.embedded:
-            options["function_call"] = "required"
+        if not expect.answer:
+            options["must_call"] = expect.tools
         return model.chat.bind(**options)
 
     def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:

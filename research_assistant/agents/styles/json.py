@@ -28,10 +28,10 @@ class JsonStyle(Style):
     instructions = read_prompt("json")
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        tools = [] if expect == "answer" else list(toolbox.definitions)
+        tools = list(expect.tools)
         if model.embedded:
             inputs = {name: grammar.arguments(toolbox.parameters(name)) for name in tools}
-            inputs |= {} if expect == "call" else {FINAL: grammar.STRING}
+            inputs |= {FINAL: grammar.STRING} if expect.answer else {}
             replies = [
                 f'{grammar.literal(_opening(name))} {value} "}}"' for name, value in inputs.items()
             ]

@@ -30,10 +30,9 @@ class ReactStyle(Style):
             return model.chat
         calls = [
             f"{grammar.literal(f'Action: {name}{chr(10)}Action Input: ')} {_input(name, toolbox)}"
-            for name in toolbox.definitions
+            for name in expect.tools
         ]
-        answer = [f'"Final Answer: " {grammar.TEXT}']
-        allowed = {"either": calls + answer, "call": calls, "answer": answer}[expect]
+        allowed = [*calls, f'"Final Answer: " {grammar.TEXT}'] if expect.answer else calls
         thought = "" if model.small else r'("Thought: " [^\n]+ "\n")? '
         return model.chat.bind(grammar=grammar.grammar([thought + grammar.one_of(allowed)]))
 

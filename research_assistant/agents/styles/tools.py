@@ -12,8 +12,6 @@ from research_assistant.errors import SettingsError
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 
-_CHOICES = {"either": {}, "call": {"tool_choice": "required"}, "answer": {"tool_choice": "none"}}
-
 
 class ToolsStyle(PlainStyle):
     name = "tools"
@@ -21,8 +19,10 @@ class ToolsStyle(PlainStyle):
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         tools = [{"type": "function", "function": tool} for tool in toolbox.definitions.values()]
+        choice: dict[str, Any] = {} if expect.answer else {"must_call": expect.tools}
         # Other providers' classes read "none" as the name of a tool.
-        choice: dict[str, Any] = _CHOICES[expect] if model.speaks_openai else {}
+        if not expect.tools and model.speaks_openai:
+            choice["tool_choice"] = "none"
         try:
             return model.chat.bind_tools(tools, **choice)
         except NotImplementedError:

@@ -31,7 +31,7 @@ _REPLY_TOKENS = 512
 
 
 class EmbeddedChat(ServerChat):
-    """A model on this process's llama.cpp server."""
+    """A model on this process's llama.cpp server. Bind `must_call` to require one of some tools."""
 
     weights: Weights = Field(exclude=True)
 
@@ -70,9 +70,12 @@ class EmbeddedChat(ServerChat):
         legacy = "functions" in payload
         tools = payload.pop("functions", None) or [t["function"] for t in payload.pop("tools", [])]
         choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
+        must_call = payload.pop("must_call", None)
         if not tools:
             return super()._events(payload)
         payload["messages"] = _with_tools(payload["messages"], tools)
+        if must_call:
+            tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
         payload["grammar"] = _grammar(tools, choice)
         return _with_calls(super()._events(payload), legacy)
 

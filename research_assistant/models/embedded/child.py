@@ -30,6 +30,9 @@ def _parameters(llama: Any, settings: dict[str, Any]) -> Any:
     params.n_parallel = settings["slots"]
     params.n_ctx = settings["context_tokens"] * settings["slots"]
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
+    if all(device["type"].name.endswith("CPU") for device in llama.get_device_info()):
+        # On a CPU, flash attention writes about a quarter fewer tokens a second.
+        params.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
     params.cache_prompt = True
     params.cache_ram_mib = settings["cache_mib"]
     return params

@@ -50,6 +50,8 @@ class _Child:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=subprocess.PIPE,
+            # OpenMP's threads otherwise spin for so long that any other work stalls the model.
+            env={"GOMP_SPINCOUNT": "10000", **os.environ},
             start_new_session=True,  # Ctrl-C is for the question, not for the server.
         )
         self._log: deque[bytes] = deque(maxlen=_LOG_LINES)

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, PrivateAttr
+from pydantic import BaseModel, PrivateAttr
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
@@ -28,7 +28,7 @@ _FILES_NAMED = 10
 
 
 class PythonArguments(BaseModel):
-    code: str = Field(description="Python code")
+    code: str
 
 
 class PythonTool(ResearchTool):

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ResearchTool, ToolResult
@@ -19,14 +19,14 @@ _NONE = "No document matches. Try other words, or the documents' language."
 
 
 class SearchArguments(BaseModel):
-    query: str = Field(description="A few key words.")
+    query: str
 
 
 class SearchTool(ResearchTool):
     """Shows the best passages of the few best documents."""
 
     name: str = "search_academic"
-    description: str = "Search the papers and notes for passages about a topic."
+    description: str = "Search the papers and notes by key words."
     args_schema: type[BaseModel] = SearchArguments
     searcher: Searcher
 

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel
 
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
@@ -17,7 +17,7 @@ _FENCED = re.compile(r"```(?:sql\w*\b)?(.*)```", re.DOTALL | re.IGNORECASE)
 
 
 class SqlArguments(BaseModel):
-    sql_query: str = Field(description="One SELECT statement.")
+    sql_query: str
 
 
 class SqlTool(ResearchTool):

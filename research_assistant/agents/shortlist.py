@@ -1,0 +1,68 @@
+"""Which tools a small model may start with.
+
+Such a model writes a fair call once the tool is chosen, but given a schema it sends nearly every
+question to SQL. What the question mentions is a better guide than its own choice.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from research_assistant.results import Step
+
+_SEARCH, _SQL, _FILES = "search_academic", "query_sqlite", "manage_files"
+_PAGE, _PYTHON = "fetch_web_page", "execute_python_code"
+_UNLIKELY, _POSSIBLE, _ASKED_FOR, _POINTED_AT = range(4)
+
+_ADDRESS = re.compile(r"https?://\S+|[\w/-]{1,200}\.[a-z][a-z0-9]{1,4}\b", re.IGNORECASE)
+_OPENS = {
+    _PAGE: r"^https?://|\.html?$",
+    _FILES: r"^(?!https?://).*\.(md|txt|pdf|docx|pptx|jsonl?|ipynb|[ct]sv|xlsx?|tex|bib|xml|log)$",
+    _PYTHON: r"^(?!https?://).*\.([ct]sv|xlsx?)$",
+    _SQL: r"\.(db|sqlite3?)$",
+}
+_CUES = {
+    _SEARCH: r"search|notes?|documents?|literature|搜索|检索|笔记|文献",
+    _SQL: r"database|sql|数据库",
+    _FILES: r"files?|folders?|文件",
+    _PAGE: r"web ?page|website|网页",
+    _PYTHON: r"python|plot|chart|画",
+}
+_TRIES = 3
+
+
+def shortlist(question: str, schema: str, tools: Iterable[str], steps: Sequence[Step]) -> list[str]:
+    """The tools of which the next reply must call one; none once it may answer instead."""
+    if len(steps) >= _TRIES or any(not step.failed for step in steps):
+        return []
+    failures = [step.tool for step in steps]
+    offered = [tool for tool in tools if failures.count(tool) < 2]
+    ranks = {tool: _rank(tool, question, schema) for tool in offered if tool in _CUES}
+    best = max(ranks.values(), default=_UNLIKELY)
+    return [tool for tool in offered if ranks.get(tool, best) == best]
+
+
+def _rank(tool: str, question: str, schema: str) -> int:
+    addresses = _ADDRESS.findall(question)
+    if tool in _OPENS and any(re.search(_OPENS[tool], name, re.IGNORECASE) for name in addresses):
+        return _POINTED_AT
+    prose, known = _ADDRESS.sub(" ", question).lower(), _stems(schema)
+    cues = re.findall(rf"(?<![a-z])(?:{_CUES[tool]})(?![a-z])", prose)
+    # In a database that has a table of documents, "documents" asks for no search.
+    if any(tool == _SQL or not _stems(cue) & known for cue in cues):
+        return _ASKED_FOR
+    possible = {
+        _SEARCH: True,
+        _SQL: bool(_stems(prose) & known),
+        _PYTHON: bool(re.search(r"\d|calculat|comput", prose)),
+    }
+    return _POSSIBLE if possible.get(tool) else _UNLIKELY
+
+
+def _stems(text: str) -> set[str]:
+    """Rough ones: enough for "countries" to meet `CountryCode`."""
+    words = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text)
+    stems = {re.sub(r"(ies|es|s|ed|ing|e|y)$", "", word.lower())[:6] for word in words}
+    return {stem for stem in stems if len(stem) >= 2} - _NO_SIGNAL
+
+
+_NO_SIGNAL = {"th", "thi", "and", "for", "ar", "wa", "ha", "all", "with", "you", "intege", "primar"}

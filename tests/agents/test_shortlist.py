@@ -1,0 +1,37 @@
+import pytest
+
+from research_assistant import Step
+from research_assistant.agents.shortlist import shortlist
+
+SEARCH, SQL, FILES, PAGE, PYTHON = TOOLS = [
+    "search_academic", "query_sqlite", "manage_files", "fetch_web_page", "execute_python_code",
+]  # fmt: skip
+SCHEMA = "Documents(id INTEGER PRIMARY KEY, CountryCode TEXT)"
+
+
+@pytest.mark.parametrize(
+    ("question", "tools"),
+    [
+        ("Which countries does notes/trip.md name?", [FILES]),
+        ("Sum the costs in costs.csv.", [FILES, PYTHON]),
+        ("What is new at https://example.org/report.pdf?", [PAGE]),
+        ("Search for the countries that we visited.", [SEARCH]),
+        ("How many documents are there?", [SEARCH, SQL]),
+        ("How many countries?", [SEARCH, SQL]),
+        ("数据库里有多少行？", [SQL]),
+        ("What is 12 squared?", [SEARCH, PYTHON]),
+        ("Why is the sky blue?", [SEARCH]),
+    ],
+)
+def test_the_first_call_follows_what_the_question_mentions(question, tools):
+    assert shortlist(question, SCHEMA, TOOLS, []) == tools
+    assert shortlist(question, SCHEMA, [*TOOLS, "mine"], []) == [*tools, "mine"]
+
+
+def test_it_must_go_on_until_a_call_works_but_not_for_ever():
+    failed = Step(tool=SQL, args={}, observation="", failed=True)
+    worked = Step(tool=SQL, args={}, observation="")
+    lists = [shortlist("Ask the database.", SCHEMA, TOOLS, [failed] * n) for n in range(4)]
+
+    assert lists == [[SQL], [SQL], [SEARCH], []]
+    assert shortlist("Ask the database.", SCHEMA, TOOLS, [failed, worked]) == []

@@ -1,0 +1,64 @@
+"""Every style on the embedded model, with the model's replies scripted or a tiny real llama."""
+
+import json
+
+import pytest
+
+from research_assistant.agents.styles.base import Expect
+from research_assistant.models.embedded import chat
+from research_assistant.models.embedded import server as serving
+from research_assistant.models.embedded.server import EmbeddedServer, stop_servers
+from tests.chat_server import TOOL_STYLES, answers, calls, prompt_of, says
+from tests.models.embedded import tiny_model
+
+
+@pytest.fixture
+def tiny(hub):
+    hub.repos["a/tiny"] = tiny_model.repository(max_position_embeddings=8192)
+    yield "local:a/tiny"
+    stop_servers()
+
+
+@pytest.fixture
+def scripted(tiny, server, monkeypatch):
+    running = EmbeddedServer(
+        base_url=server.url, api_key="key", slots=1, context_tokens=8192, parameters=10**9, pid=0
+    )
+    for module in (chat, serving):
+        monkeypatch.setattr(module, "shared_server", lambda *_: running)
+    return tiny
+
+
+@pytest.mark.parametrize("style", TOOL_STYLES)
+def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted, style):
+    args = {"sql_query": "SELECT 6 * 7 AS product"}
+    tagged = says(
+        f"<tool_call>{json.dumps({'name': 'query_sqlite', 'arguments': args})}</tool_call>"
+    )
+    native = style in ("tools", "functions")
+    server.script(tagged if native else calls(style, "query_sqlite", **args), answers(style, "42."))
+    answer = make(model=scripted, style=style).ask("Six sevens?")
+
+    first, second = server.requests
+    assert (answer.text, answer.repairs, answer.model) == ("42.", 0, "local:a/tiny:Q8_0")
+    assert not {"tools", "functions"} & first.keys()
+    assert "- query_sqlite(sql_query)" in first["messages"][0]["content"]
+    assert {message["role"] for message in second["messages"]} == {"system", "user", "assistant"}
+    assert "product\n42" in prompt_of(second)
+    assert second["messages"][: len(first["messages"])] == first["messages"]
+
+
+def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, tiny):
+    assistant = make(model=tiny, max_tokens=12, max_steps=1, on_limit="force")
+    openings = {
+        "tools": "<tool_call>",
+        "functions": "<tool_call>",
+        "react": "Action",
+        "json": '{"action"',
+    }
+    for style, opening in openings.items():
+        pipeline = assistant._session.executor(style).agent.pipeline
+        must_call = Expect(tools=tuple(assistant.tools), answer=False)
+        assert pipeline(must_call).invoke({"input": "Hello"})[0].reply.content.startswith(opening)
+        for tools in (must_call.tools, ()):
+            assert pipeline(Expect(tools=tools)).invoke({"input": "Hello"})
