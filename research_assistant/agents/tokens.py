@@ -13,6 +13,7 @@ from research_assistant.models.wire import text_of
 
 _PREAMBLE_SECONDS = 0.6
 """A native tool call may follow a few words of text, so the first words wait this long."""
+_LONG_REPLY = 30_000
 
 
 class TokenRelay(BaseCallbackHandler):
@@ -24,7 +25,8 @@ class TokenRelay(BaseCallbackHandler):
         self._style, self._listener = style, listener
         self._hold = 0.0 if style.channel == "text" else _PREAMBLE_SECONDS
         self._lock = threading.Lock()
-        self._text, self._scanned = "", 0
+        self._pieces: list[str] = []
+        self._length, self._scanned = 0, 0
         self._found, self._sent = "", ""
         self._held: list[str] = []
         self._release_at: float | None = None
@@ -32,11 +34,14 @@ class TokenRelay(BaseCallbackHandler):
 
     def on_llm_new_token(self, token: Any, **kwargs: Any) -> None:
         with self._lock:
-            self._text += text_of(token)
+            self._pieces.append(text_of(token))
+            self._length += len(self._pieces[-1])
             # Reading a long reply again only as it grows by a share keeps the work linear.
-            if not self._closed and len(self._text) > self._scanned * 1.005:
-                self._scanned = len(self._text)
-                self._note(self._style.answer_so_far(without_thinking(self._text)).rstrip())
+            growth = 1.005 if self._length < _LONG_REPLY else 1.1
+            if not self._closed and self._length > self._scanned * growth:
+                text = "".join(self._pieces)
+                self._pieces, self._scanned = [text], self._length
+                self._note(self._style.answer_so_far(without_thinking(text)).rstrip())
         self.tick()
 
     def tick(self) -> None:
@@ -51,7 +56,9 @@ class TokenRelay(BaseCallbackHandler):
             if answer is None:
                 return
             if not answer.startswith(self._found):
-                self._found, self._held = self._sent, []
+                # What was sent cannot be taken back, but the answer must still arrive.
+                goes_on = answer.startswith(self._sent)
+                self._found, self._held = (self._sent, []) if goes_on else ("", ["\n\n"])
             self._note(answer)
             self._release()
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from research_assistant.agents.reading.fences import lines, unfenced
-from research_assistant.agents.reading.lenient import unescape
+from research_assistant.agents.reading.lenient import Unreadable, read_keywords, unescape
 from research_assistant.agents.reading.objects import is_final, read_action
 from research_assistant.agents.reading.values import Call, Reading
 
@@ -19,15 +19,25 @@ _KINDS = {
     "question": r"question|问题",
 }
 _LABEL = re.compile(
-    r"[ \t]{0,8}+(?:#{1,6} |[->*] |\d{1,2}\. )?(?P<bold>\*\*|__|\*)?(?:"
+    r"[ \t]{0,8}+(?:(?P<heading>#{1,6} )|[->*] |\d{1,2}\. )?(?P<bold>\*\*|__|\*)?(?:"
     + "|".join(f"(?P<{kind}>{words})" for kind, words in _KINDS.items())
-    + r")(?: ?\d{1,3})?(?:(?P=bold) ?[:：]| ?[:：](?(bold)(?P=bold)?))[ \t]*+",
+    + r")(?: ?\d{1,3})?(?:(?P=bold) ?[:：]| ?[:：](?(bold)(?P=bold)?)"
+    r"|(?(heading)(?=\s*+$)|(?!)))[ \t]*+",
     re.IGNORECASE,
 )
-_RUN_ON = re.compile(r"(?<=[\w.!?。,;] )(?=Action Input[:：]|Final Answer[:：]|Action[:：] ?\w+_)")
+_RUN_ON = re.compile(
+    r"(?<=[\w.!?。,;] )(?=Action Input[:：]|Action[:：] ?\w+_)"
+    r"|(?:(?<=[.!?] )|(?<=[。！？]))(?=Final Answer[:：]|Action[:：])"
+)
 _INLINE_INPUT = re.compile(r"([\w.-]++)\s*+(?:\((.*)\)|\[(.*)\])", re.DOTALL)
 _WRAPPED = re.compile(r"""`([^`]++)`|"((?:[^"\\]|\\.)*+)"|'([^']*+)'|“([^“”]*+)”""", re.DOTALL)
-_STRING_MARK = re.compile(r"""\\.|\"{3}|'{3}|"[^"\n]*+"|'[^'\n]*+'""")
+_STRING = re.compile(
+    r"""\\.|("{3}|'{3})(?:[^\\]|\\.)*?(?:\1|\\?\Z)"""
+    r"""|"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+'"""
+    r"""|(?:(?<=[=(,])|(?<=[=(,] )|(?<=LIKE ))'[^']*+'""",  # SQL's strings may span lines.
+    re.DOTALL,
+)
+_OPEN_FENCE = re.compile(r"\s*+(`{3,}+)[\w+#-]*+[ \t]*+\r?\n")
 _NO_ACTION = ("none", "n/a", "null", "无", "")
 
 
@@ -38,10 +48,12 @@ class _Label:
     end: int
     standard: bool
     """Whether it is spelt as the prompt shows it."""
+    unclosed: str
+    """Emphasis that goes on past the label, as in **Final Answer: 42**."""
 
 
 def starts_labelled(text: str) -> bool:
-    match = _LABEL.match(text.lstrip())
+    match = _LABEL.match(text.lstrip().partition("\n")[0])
     return match is not None and _kind(match) in ("thought", "action", "final")
 
 
@@ -56,7 +68,7 @@ def read_labels(text: str) -> Reading | None:
 def answer_start(text: str) -> int | None:
     """Where the final answer begins, unless an action comes first."""
     first = next((label for label in _labels(text) if label.kind in ("action", "final")), None)
-    return first.end if first and first.kind == "final" else None
+    return first.end if first and first.kind == "final" and not first.unclosed else None
 
 
 def _read(text: str) -> Reading | None:
@@ -67,7 +79,8 @@ def _read(text: str) -> Reading | None:
         if label.kind == "action" and _until_next(text, labels, index).lower() not in _NO_ACTION:
             thought = text[labels[0].end if labels[0].kind == "thought" else 0 : label.start]
             return replace(_action(text, labels[index:]), thought=thought.strip())
-    if any(label.kind in ("thought", "action", "input") for label in labels):
+    invented = labels and labels[0].kind == "observation" and not text[: labels[0].start].strip()
+    if invented or any(label.kind in ("thought", "action", "input") for label in labels):
         return Reading(problem="Your reply has neither an Action nor a Final Answer.")
     return None
 
@@ -84,7 +97,9 @@ def _labels(text: str) -> Iterator[_Label]:
                 standard = (
                     not offset and re.fullmatch(r" ?[A-Z][A-Za-z ]+: *", match[0]) is not None
                 )
-                yield _Label(kind, start + offset, start + match.end(), standard)
+                bold = match["bold"] or ""
+                unclosed = "" if bold in line[match.end("bold") : match.end()] else bold
+                yield _Label(kind, start + offset, start + match.end(), standard, unclosed)
                 if kind in ("input", "final"):
                     verbatim = True
                     break
@@ -104,19 +119,28 @@ def _answer(text: str, label: _Label, later: list[_Label]) -> Reading:
     end = len(text)
     for this, following in pairwise(later):
         if this.kind == "question" and following.kind in ("thought", "action", "final"):
-            end = this.start
+            introduced = text[label.end : this.start].rstrip().endswith((":", "："))
+            end = end if introduced else this.start
             break
     cut = end < len(text)
-    answer = text[label.end : end].strip()
+    answer = _after(label, text, end).strip()
     return Reading(answer=answer, repaired=cut or not label.standard, complete=cut)
+
+
+def _after(label: _Label, text: str, end: int) -> str:
+    line, newline, rest = text[label.end : end].partition("\n")
+    if label.unclosed and line.count(label.unclosed) % 2:
+        before, _, after = line.rpartition(label.unclosed)
+        line = before + after
+    return line + newline + rest
 
 
 def _action(text: str, labels: list[_Label]) -> Reading:
     name = _until_next(text, labels, 0)
     if len(labels) < 2 or labels[1].kind != "input":
         if inline := _INLINE_INPUT.fullmatch(name):
-            written = _unwrapped(inline[2] or inline[3] or "")
-            return Reading(calls=(Call(inline[1], written),), repaired=True)
+            args = _inline_input(inline[2] or inline[3] or "")
+            return Reading(calls=(Call(inline[1], args),), repaired=True)
         if reading := read_action(name):
             return replace(reading, repaired=True)
         if is_final(name) and len(labels) > 1 and labels[1].kind == "final":
@@ -125,36 +149,65 @@ def _action(text: str, labels: list[_Label]) -> Reading:
     if is_final(name):
         return replace(_answer(text, labels[1], labels[2:]), repaired=True)
     end = _input_end(text, labels[1], labels[2:])
-    written = text[labels[1].end : end].strip()
+    written = _trimmed(_after(labels[1], text, end))
+    if (fence := _OPEN_FENCE.match(written)) and not written.endswith(fence[1]):
+        return Reading(problem="The code fence around your Action Input is not closed.")
     value, cut = _unwrapped(written), end < len(text)
     repaired = cut or value != written or not (labels[0].standard and labels[1].standard)
-    return Reading(calls=(Call(name, value),), repaired=repaired, complete=cut)
+    return Reading(calls=(Call(name.partition("\n")[0], value),), repaired=repaired, complete=cut)
+
+
+def _inline_input(written: str) -> object:
+    try:
+        args, end = read_keywords(written, 0)
+    except Unreadable:
+        return written
+    return args if args and end == len(written) else _unwrapped(written)
+
+
+def _trimmed(written: str) -> str:
+    """Code that starts on a line of its own keeps its indentation, as its other lines do."""
+    first, _, rest = written.rstrip().partition("\n")
+    rest = rest.lstrip("\r\n")
+    indented = not first.strip() and "\n" in rest and not _OPEN_FENCE.match(rest)
+    return rest if indented else written.strip()
 
 
 def _input_end(text: str, label: _Label, later: list[_Label]) -> int:
     """Where the model starts on something else. A label inside the code is part of the code."""
-    opened = re.compile(r"\s*+(`{3,}+)[\w+#-]*+[ \t]*+\r?\n").match(text, label.end)
-    if opened and (closed := text.find(f"\n{opened[1]}", opened.end() - 1)) >= 0:
-        return closed + 1 + len(opened[1])
-    position, open_quote = label.end, ""
-    for other in later:
-        for mark in _STRING_MARK.finditer(text, position, other.start):
-            if not open_quote and mark[0] in ('"""', "'''"):
-                open_quote = mark[0]
-            elif mark[0] == open_quote:
-                open_quote = ""
-        position = other.start
-        written = text[other.start : other.end]
-        # `action: str` in a class, or `# Question:` in a comment, is code and not a label.
-        code_like = written[0] in " \t#" or written[0].islower()
-        if not open_quote and not code_like:
-            return other.start
-    return len(text)
+    if opened := _OPEN_FENCE.match(text, label.end):
+        fences = re.compile(rf"^[ \t]{{0,3}}{opened[1]}", re.MULTILINE).finditer(text, opened.end())
+        if closed := _first_unquoted(text, opened.end(), (fence.end() for fence in fences)):
+            return closed
+    manner = _manner(text, label)
+    starts = (other.start for other in later if _manner(text, other) in ("", manner))
+    return _first_unquoted(text, label.end, starts) or len(text)
+
+
+def _manner(text: str, label: _Label) -> str:
+    """What makes a label look like code, as `action: str` in a class or a `# Question:` does."""
+    written = text[label.start : label.end]
+    return written[: len(written) - len(written.lstrip(" \t#"))] + "a" * written[0].islower()
+
+
+def _first_unquoted(text: str, start: int, positions: Iterator[int]) -> int | None:
+    strings = _STRING.finditer(text, start)
+    string = next(strings, None)
+    for position in positions:
+        while string and string.end() <= position:
+            string = next(strings, None)
+        if string is None or string.start() >= position:
+            return position
+    return None
 
 
 def _unwrapped(written: str) -> str:
     if (inside := unfenced(written)) is not written:
         return inside
+    if (fence := _OPEN_FENCE.match(written)) and written.endswith(f"\n{fence[1]}"):
+        return written[fence.end() : -len(fence[1]) - 1]  # The code has a fence in a string.
+    if written.endswith("\n```") and written.count("```") == 1:
+        return _unwrapped(written.removesuffix("```").rstrip())
     match = _WRAPPED.fullmatch(written)
     if match is None:
         return written

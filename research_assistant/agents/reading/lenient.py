@@ -17,8 +17,13 @@ _STOPS = {close: re.compile(rf"\\.|{close}", re.DOTALL) for close in ['"', "'", 
 _AFTER_KEY = re.compile(r"\s*+[:：]")
 _AFTER_ITEM = re.compile(r"\s*+(?:[,，\]]|$)")
 _AFTER_MEMBER = re.compile(
-    r"""\s*+(?:\}|$|//|/\*|[,，]\s*+(?:\}|$|//|/\*|["'“]?[\w -]{1,80}+["'”]?\s*+[:：]))"""
+    r"""\s*+(?:\}|$|//|/\*|[,，]\s*+(?:\}|$|//|/\*|"""
+    r"""(?:"(?:[^"\\\n]|\\.)*+"|["'“]?[\w -]{1,80}+["'”]?)\s*+[:：]))"""
 )
+_LEFT_OVER = re.compile(r"""[^\n{]*?["']\s*+\}""")
+_MORE_QUOTED = re.compile(r"""[^\n]*?["'}]""")
+_KEYWORD = re.compile(r"\s*+(\w++)\s*+=\s*+")
+_SEPARATOR = re.compile(r"\s*+,?\s*+")
 _ESCAPE = re.compile(r"\\(u[dD][89abAB]\w\w\\u[dD][c-fC-F]\w\w|u[0-9a-fA-F]{4}|.)", re.DOTALL)
 _SIMPLE = {'"': '"', "'": "'", "\\": "\\", "/": "/", "n": "\n", "t": "\t", "r": "\r"}
 _CONTROL = {"b": "\b", "f": "\f"}
@@ -37,12 +42,25 @@ def read_value(text: str, start: int = 0) -> tuple[Any, int, bool]:
     scanner = _Scanner(text, start)
     value = scanner.value(0, None)
     end = scanner.at
-    if scanner.guessed_quotes and re.compile(r"""[^\n]*?["'}]""").match(text, end):
+    # In "print("}")" the object seems to end early, and half of the code would run.
+    leftover = _MORE_QUOTED if scanner.guessed_quotes else _LEFT_OVER
+    if text[start] in "{[" and leftover.match(text, end):
         raise Unreadable("a quote inside a string is not escaped", end)
     try:
         return json.loads(text[start:end]), end, False
-    except ValueError:
+    except (ValueError, RecursionError):
         return value, end, True
+
+
+def read_keywords(text: str, start: int) -> tuple[dict[str, Any], int]:
+    """Arguments as Python writes them, `a="x", b=2`, and where they end."""
+    scanner, args = _Scanner(text, start), {}
+    while keyword := _KEYWORD.match(text, scanner.at):
+        scanner.at = keyword.end()
+        args[keyword[1]] = scanner.value(0, None)
+        if separator := _SEPARATOR.match(text, scanner.at):
+            scanner.at = separator.end()
+    return args, scanner.at
 
 
 def read_whole(text: str) -> tuple[Any, bool]:

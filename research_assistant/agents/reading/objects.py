@@ -6,8 +6,8 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from research_assistant.agents.reading.fences import unfenced
-from research_assistant.agents.reading.lenient import Unreadable, read_value, read_whole
+from research_assistant.agents.reading.fences import lines, unfenced
+from research_assistant.agents.reading.lenient import Unreadable, read_value
 from research_assistant.agents.reading.values import Call, Reading
 
 FINAL = "Final Answer"
@@ -16,6 +16,9 @@ _NAME_KEYS = ("action", "name", "tool", "tool_name", "function")
 _INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
 _OPENING = re.compile(r"""(?:\[\s{0,40}+)?\{\s*+["'“]?[\w ]{1,40}+["'”]?\s*+[:：]""")
 _ACTION_KEY = re.compile(r"""[{,，]\s*+["'“]?action(?:_input)?["'”]?\s*+[:：]""", re.IGNORECASE)
+_NAMED = re.compile(r"""\[?\s*+\{\s*+["'](?:name|action|tool)["']\s*+:\s*+["']([\w.-]++)["']""")
+_BETWEEN = re.compile(r"[\s;,]*+")
+_NO_ACTION = 'Your JSON names no action. Give "action" and "action_input".'
 
 
 def is_final(name: str) -> bool:
@@ -56,25 +59,46 @@ def read_action(text: str) -> Reading | None:
             if _ACTION_KEY.search(text, start, position + 20):
                 return Reading(problem=f"Your JSON could not be read: {error}.")
             continue
+        keys = list(value) if isinstance(value, dict) else []
         if _ACTION_KEY.search(text, start, position) and (calls := as_calls(value)):
             stray = unfenced(text).strip() != text[start:position]
-            closed = text[position - 1] in "}]" and bool(text[position:].strip())
+            closed = not mended and bool(text[position:].strip())
             return replace(_reading(calls), repaired=mended or stray, complete=closed)
+        if "action_input" in keys or (keys == ["thought"] and not text[position:].strip()):
+            return Reading(problem=_NO_ACTION)
+        if keys and is_final(keys[-1]) and keys[:-1] in ([], ["thought"]):
+            return replace(_reading((Call(FINAL, value[keys[-1]]),)), repaired=True)
     return None
 
 
 def read_bare(text: str, tools: Container[str]) -> Reading | None:
-    """A text that is nothing but a call of a real tool, or a final answer, as JSON."""
+    """A text that is, or ends in unquoted lines of, calls of real tools or an answer, as JSON."""
     body = unfenced(text).strip()
-    if not _OPENING.match(body):
+    starts = (at for at, line, fenced in lines(body) if not fenced and line.startswith(("{", "[")))
+    start = next((at for at in starts if _OPENING.match(body, at)), None)
+    if start is None:
         return None
     try:
-        calls = as_calls(read_whole(body)[0])
-    except Unreadable:
+        calls = _calls_to_the_end(body, start)
+    except Unreadable as error:
+        if (named := _NAMED.match(body)) and named[1] in tools:
+            return Reading(problem=f"Your tool call could not be read: {error}.")
         return None
     if calls and all(c.args is not None and (c.tool in tools or is_final(c.tool)) for c in calls):
-        return replace(_reading(calls), repaired=True)
+        return replace(_reading(calls), thought=body[:start].strip(), repaired=True)
     return None
+
+
+def _calls_to_the_end(text: str, position: int) -> tuple[Call, ...]:
+    calls: list[Call] = []
+    while _OPENING.match(text, position):
+        value, position, _ = read_value(text, position)
+        if not (found := as_calls(value)):
+            return ()
+        calls += found
+        if between := _BETWEEN.match(text, position):
+            position = between.end()
+    return () if text[position:].strip("}]") else tuple(calls)
 
 
 def _reading(calls: tuple[Call, ...]) -> Reading:

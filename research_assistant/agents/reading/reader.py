@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 
 from research_assistant.agents.reading.labels import read_labels, starts_labelled
 from research_assistant.agents.reading.objects import read_bare
-from research_assistant.agents.reading.tags import read_tags
+from research_assistant.agents.reading.tags import read_python_calls, read_tags
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
@@ -32,12 +32,14 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
     `notation` reads the style's own text format, and `channel` is where the style expects calls:
     "tool_calls", "function_call" or "text".
     """
-    text = without_thinking(text_of(message.content))
+    text = without_thinking(text_of(_content(message)))
     calls, used = _native_calls(message)
     if calls:
         reading = Reading(calls=calls, thought=text.strip(), repaired=used != channel)
     else:
         reading = notation(text) or _stray_notation(text, toolbox, channel)
+        if reading.problem and (tagged := read_tags(text)) and starts_labelled(text):
+            reading = tagged
     if is_cut_off(message) and not reading.complete:
         return Reading(problem=CUT_OFF, answer=reading.answer)
     if reading.calls:
@@ -62,17 +64,28 @@ def refusal_of(message: AIMessage) -> str | None:
     return None
 
 
+def _content(message: AIMessage) -> Any:
+    if isinstance(message.content, str):
+        return message.content
+    return [b for b in message.content if isinstance(b, str) or isinstance(b.get("text"), str)]
+
+
+def _fields(value: Any) -> dict[str, Any]:
+    return value if isinstance(value, dict) else {}
+
+
 def _finish_reason(message: AIMessage) -> str:
     metadata = message.response_metadata
     reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
-    reasons.append((metadata.get("incomplete_details") or {}).get("reason"))
+    reasons.append(_fields(metadata.get("incomplete_details")).get("reason"))
     return str(next(filter(None, reasons), "")).lower()
 
 
 def _native_calls(message: AIMessage) -> tuple[tuple[Call, ...], str]:
     extras = message.additional_kwargs
     if raw_calls := extras.get(RAW_CALLS):
-        return tuple(_raw(raw.get("function"), raw.get("id")) for raw in raw_calls), "tool_calls"
+        raws = map(_fields, raw_calls if isinstance(raw_calls, list) else [raw_calls])
+        return tuple(_raw(raw.get("function"), raw.get("id")) for raw in raws), "tool_calls"
     # A streamed message's `tool_calls` are guesses at how unfinished JSON would have ended.
     parsed: list[Any] = getattr(message, "tool_call_chunks", None) or [
         *message.tool_calls,
@@ -87,7 +100,7 @@ def _native_calls(message: AIMessage) -> tuple[tuple[Call, ...], str]:
 
 
 def _raw(function: Any, call_id: Any) -> Call:
-    fields = function if isinstance(function, dict) else {}
+    fields = _fields(function)
     return Call(str(fields.get("name") or ""), fields.get("arguments"), str(call_id or ""))
 
 
@@ -100,7 +113,16 @@ def _stray_notation(text: str, toolbox: Toolbox, channel: str) -> Reading:
         known = all(call.tool in toolbox for call in reading.calls)
         if channel == "text" or (known and not reading.problem):
             return replace(reading, repaired=True)
-    return read_bare(text, toolbox) or read_tags(text) or plain
+    return _unlabelled_calls(text, toolbox) or plain
+
+
+def _unlabelled_calls(text: str, toolbox: Toolbox) -> Reading | None:
+    """The notation that opens the text comes first: its arguments may quote another."""
+    if reading := read_python_calls(text, toolbox):
+        return reading
+    if text.lstrip().startswith(("{", "[", "`")):
+        return read_bare(text, toolbox) or read_tags(text)
+    return read_tags(text) or read_bare(text, toolbox)
 
 
 def _fitted(reading: Reading, toolbox: Toolbox, as_json: bool) -> Reading:

@@ -2,7 +2,17 @@
 
 import re
 
-_OPENING = re.compile(r"\s*+<(think|thinking|reasoning)>", re.IGNORECASE)
+_BLOCKS = {
+    "<think>": "</think>",
+    "<thinking>": "</thinking>",
+    "<reasoning>": "</reasoning>",
+    "<seed:think>": "</seed:think>",
+    "[think]": "[/think]",
+    "◁think▷": "◁/think▷",
+    "<|channel|>analysis<|message|>": "<|end|>",
+}
+_OPENING = re.compile(rf"\s*+({'|'.join(map(re.escape, _BLOCKS))})", re.IGNORECASE | re.ASCII)
+_FINAL_CHANNEL = re.compile(r"\s*+(?:<\|start\|>assistant)?<\|channel\|>final<\|message\|>")
 _CLOSE = "</think>"
 
 
@@ -10,11 +20,12 @@ def without_thinking(text: str) -> str:
     """What follows the leading think blocks. Such tags further on belong to code or an answer."""
     position = 0
     while opening := _OPENING.match(text, position):
-        close = f"</{opening[1]}>"
-        end = text.find(close, opening.end())
-        if end < 0:
+        close = re.compile(re.escape(_BLOCKS[opening[1].lower()]), re.IGNORECASE)
+        if not (closing := close.search(text, opening.end())):
             return ""
-        position = end + len(close)
+        position = closing.end()
+    if final := _FINAL_CHANNEL.match(text, position):
+        return text[final.end() :].removesuffix("<|return|>")
     return text[position or _unopened_end(text) :]
 
 

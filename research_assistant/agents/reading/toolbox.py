@@ -9,9 +9,13 @@ from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
 from research_assistant.agents.reading.fences import unfenced
-from research_assistant.agents.reading.lenient import Unreadable, read_whole
+from research_assistant.agents.reading.lenient import Unreadable, read_value, read_whole
 from research_assistant.agents.reading.values import Call
 from research_assistant.models.signatures import describe_tools, signature
+
+_ENVELOPES = ("arguments", "parameters", "args", "action_input", "properties")
+_USUAL_NAMES = ("input", "query", "sql", "q", "url")
+"""An object with such a key is a try at the arguments, and not a text to pass on."""
 
 
 class Toolbox:
@@ -61,7 +65,9 @@ class Toolbox:
     def _real_name(self, written: str) -> str | None:
         if written in self:
             return written
-        bare = _plain(re.sub(r"^\W*(functions|tools?|default_api)[.:]", "", written))
+        bare = _plain(
+            re.sub(r"^\W*(functions|tools?|default_api)[.:]", "", written.partition("<|")[0])
+        )
         matches = [name for name in self.definitions if _plain(name) == bare]
         return matches[0] if len(matches) == 1 else None
 
@@ -76,6 +82,10 @@ class Toolbox:
         if isinstance(value, list) and len(value) == 1 and self._is_boxed(name, value[0]):
             value, mended = value[0], True
         if isinstance(value, dict):
+            keys = [key for key in value if (key, value[key]) != ("name", name)]
+            boxed = len(keys) == 1 and keys[0] in _ENVELOPES and keys[0] not in properties
+            if boxed and isinstance(value[keys[0]], dict):
+                value, mended = value[keys[0]], True
             return {k: v for k, v in value.items() if v is not None or k in required}, mended
         sole = self.sole_argument(name)
         if sole is None:
@@ -92,15 +102,16 @@ class Toolbox:
 
     def _decode(self, name: str, text: str, as_json: bool, depth: int = 0) -> tuple[Any, bool]:
         body = (unfenced(text) if as_json else text).strip()
-        if not body:
+        if not body or (as_json and body == "null"):
             return None, False
-        names = "|".join(map(re.escape, self.parameters(name).get("properties", ())))
-        names_argument = re.match(rf"""\{{\s*+["'“]?(?:{names})["'”]?\s*+[:：]""", body)
+        known = (*self.parameters(name).get("properties", ()), *_USUAL_NAMES)
+        names = "|".join(map(re.escape, known))
+        names_argument = re.match(rf"""\{{\s*+(?:\}}$|["'“]?(?:{names})["'”]?\s*+[:：])""", body)
         looks_like_json = as_json and body[0] in '{["'
         if self.takes_text(name) and not names_argument and not looks_like_json:
             return text, False
         try:
-            value, mended = read_whole(body)
+            value, mended = read_whole(body) if as_json else _read_before_prose(body)
         except Unreadable as error:
             if body[0] in '{["':
                 raise ValueError(f"The arguments are not valid JSON: {error}.") from None
@@ -117,6 +128,17 @@ class Toolbox:
         for key in parameters.get("required", ()):
             if key not in args:
                 raise ValueError(f"`{name}` needs its input `{key}`.")
+
+
+def _read_before_prose(text: str) -> tuple[Any, bool]:
+    """An object of arguments may be followed by lines of talk."""
+    try:
+        return read_whole(text)
+    except Unreadable:
+        value, end, _ = read_value(text)
+        if not isinstance(value, dict) or not re.fullmatch(r"[ \r]*+\n[^{}]*+", text[end:]):
+            raise
+        return value, True
 
 
 def _plain(name: str) -> str:

@@ -2,12 +2,15 @@
 
 import json
 import re
+from dataclasses import replace
 from typing import Any
 
 from langchain_core.runnables import Runnable
 
+from research_assistant.agents.reading.labels import read_labels, starts_labelled
 from research_assistant.agents.reading.lenient import unescape
 from research_assistant.agents.reading.objects import FINAL, read_action
+from research_assistant.agents.reading.tags import read_tags
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Expect, Style
@@ -41,6 +44,12 @@ class JsonStyle(Style):
         return model.chat
 
     def read(self, text: str) -> Reading | None:
+        # In another notation, an "action" key is a tool's argument or a quotation.
+        labelled = read_labels(text) if starts_labelled(text) else None
+        if labelled and not labelled.problem:
+            return replace(labelled, repaired=True)
+        if text.lstrip().startswith(("<", "[TOOL_CALLS]")) and (tagged := read_tags(text)):
+            return tagged
         return read_action(text)
 
     def answer_so_far(self, text: str) -> str:

@@ -2,18 +2,20 @@
 
 import re
 
+from research_assistant.agents.reading.labels import starts_labelled
 from research_assistant.agents.styles.base import Style
 
-_MAYBE_PROTOCOL = re.compile(r"[\[{`]|\W{0,6}(?:thought|action|final)", re.IGNORECASE)
-_MARKUP = re.compile(r"<(?:[/|tf]|$)|\[(?:T|$)")
-_SHORTEST_LABEL = 8
+_CALL = re.compile(r"[\[{`<◁]|[\w.-]++\(|[\w.-]++\Z(?<![^\x00-\x7f])")
+_MAYBE_LABEL = re.compile(r"[\W\d_]*+(?:[a-z]*+\Z|thought|action|final|[思行动最])", re.IGNORECASE)
+_MARKUP = re.compile(r"<(?:[/|｜tf]|\Z)|\[(?:T|\Z)|\n(?:\{|\[\s*+(?:\{|\Z))")
+_LONGEST_LABEL = 32
 
 
 class PlainStyle(Style):
     def answer_so_far(self, text: str) -> str:
         text = text.lstrip()
-        undecided = len(text) < _SHORTEST_LABEL and re.fullmatch(r"\W*[A-Za-z]*", text)
-        if undecided or _MAYBE_PROTOCOL.match(text):
+        undecided = len(text) < _LONGEST_LABEL and _MAYBE_LABEL.match(text)
+        if undecided or _CALL.match(text) or starts_labelled(text):
             return ""
         markup = _MARKUP.search(text)
         return text[: markup.start()] if markup else text

@@ -18,7 +18,7 @@ from research_assistant.models import grammar
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
 
-_NEXT_QUESTION = re.compile(r"\n\W{0,8}(?:question|问题|(?:q\w{0,6}|问)?\Z)", re.IGNORECASE)
+_NEXT_QUESTION = re.compile(r"\n[\W\d]{0,16}(?:question|问题|(?:q\w{0,6}|问)?\Z)", re.IGNORECASE)
 
 
 class ReactStyle(Style):
@@ -54,7 +54,7 @@ class ReactStyle(Style):
             reading = read_labels(bare)
             if reading and reading.calls:
                 fitted, _ = toolbox.fit(reading.calls[0], as_json=False)
-                if fitted.args == call.args:
+                if fitted.args == call.args and not fitted.problem:
                     return bare
         return start + json.dumps(call.args, ensure_ascii=False)
 
