@@ -4,6 +4,10 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from research_assistant.agents.reading.values import Call as Call
+    from research_assistant.agents.reading.values import Reading as Reading
+    from research_assistant.agents.styles import register_style as register_style
+    from research_assistant.agents.styles.base import Style as Style
     from research_assistant.assistant import ResearchAssistant as ResearchAssistant
     from research_assistant.errors import ResearchAssistantError as ResearchAssistantError
     from research_assistant.events import Event as Event
@@ -15,12 +19,16 @@ if TYPE_CHECKING:
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
     "Answer": "results",
+    "Call": "agents.reading.values",
     "Event": "events",
+    "Reading": "agents.reading.values",
     "ResearchAssistant": "assistant",
     "ResearchAssistantError": "errors",
     "Source": "results",
     "Step": "results",
+    "Style": "agents.styles.base",
     "Usage": "results",
+    "register_style": "agents.styles",
 }
 __all__ = list(_MODULES)
 

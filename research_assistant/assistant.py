@@ -5,17 +5,18 @@ from os import PathLike
 from typing import Any, Literal, Self
 
 from langchain_core.language_models import BaseChatModel
+from langchain_core.prompts import BasePromptTemplate
 from langchain_core.tools import BaseTool
 
 from research_assistant import waiting
-from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.display.progress import ProgressView
 from research_assistant.events import Event, Report
 from research_assistant.resources import Resources
 from research_assistant.results import Answer, Source
-from research_assistant.session import Session, new_outputs
+from research_assistant.session import Session
 from research_assistant.settings import Settings
+from research_assistant.store.threads import Thread, thread_names
 
 Location = str | PathLike[str]
 
@@ -41,7 +42,10 @@ class ResearchAssistant:
         search: Sequence[Any] | None = None,
         offline: bool | None = None,
         allow_hosts: Sequence[str] | None = None,
+        tools: Sequence[BaseTool | Callable[..., Any]] | None = None,
         instructions: str | None = None,
+        prompt: str | BasePromptTemplate[Any] | None = None,
+        thread: str | None = None,
         home: Location | None = None,
         max_steps: int | None = None,
         timeout: float | None = None,
@@ -53,7 +57,7 @@ class ResearchAssistant:
     ) -> None:
         settings = Settings.load(**{k: v for k, v in locals().items() if k != "self"})
         self._resources = Resources(settings, ProgressView())
-        self._session = Session(self._resources, Conversation(), new_outputs(settings.home))
+        self._session = Session.open(self._resources)
 
     def ask(self, question: str, style: str | None = None) -> Answer:
         """Answer one question, as the conversation's next turn. `style` holds for this turn."""
@@ -95,6 +99,14 @@ class ResearchAssistant:
         with self._session.conversation.taking_turn():
             self._session.conversation.reset()
             self._session.close()
+
+    def threads(self) -> list[str]:
+        """The names of the conversations stored in `home`, the most recently used first."""
+        return thread_names(self._resources.store)
+
+    def delete_thread(self, name: str) -> None:
+        """Remove a conversation from the store. The files that its tools wrote stay."""
+        Thread(self._resources.store, name).delete()
 
     def close(self) -> None:
         """End the Python kernel, and let go of the database and the index."""

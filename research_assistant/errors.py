@@ -20,6 +20,10 @@ class ModelError(ResearchAssistantError):
     """A model that no retry will make usable: a wrong key, an unknown name, a spent quota."""
 
 
+class StoreError(ResearchAssistantError):
+    """Stored work that is missing, or that this release cannot open."""
+
+
 class DocumentError(ResearchAssistantError):
     """A file that cannot be read as text or as a table."""
 

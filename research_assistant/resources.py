@@ -1,14 +1,15 @@
 """What many conversations can share: the model, the workspace, the database and the index."""
 
 import threading
-from pathlib import Path
 
-from research_assistant.agents.styles import check_style
-from research_assistant.errors import SettingsError
+from research_assistant.agents.custom_prompt import check_prompt, load_prompt
+from research_assistant.agents.styles import check_style, find_style
 from research_assistant.events import Listener
 from research_assistant.models.choose import choose_model, local_spec
 from research_assistant.models.model import Model
 from research_assistant.settings import Settings, read_environment
+from research_assistant.store.database import Store
+from research_assistant.tools.extra import as_tool
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace, prepare_home
@@ -27,16 +28,7 @@ def open_database(settings: Settings, listener: Listener) -> Database | None:
 def open_searcher(settings: Settings, listener: Listener) -> Searcher:
     default = ["library"] if settings.workspace else []
     backends = default if settings.search is None else settings.search
-    return Searcher(backends, open_workspace(settings), open_home(settings), listener)
-
-
-def open_home(settings: Settings) -> Path:
-    try:
-        return prepare_home(settings.home)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot write to `{settings.home}`: {error.strerror}. Choose another `home`."
-        ) from None
+    return Searcher(backends, open_workspace(settings), prepare_home(settings.home), listener)
 
 
 class Resources:
@@ -52,6 +44,19 @@ class Resources:
         self.workspace = open_workspace(settings)
         self.database = open_database(settings, listener)
         self.searcher = open_searcher(settings, listener)
+        self.extra_tools = [as_tool(given) for given in settings.tools]
+        self.prompt = None
+        if settings.prompt is not None:
+            self.prompt = load_prompt(settings.prompt, settings.home, self.environment)
+            if self._model:
+                check_prompt(self.prompt, find_style(settings.style, self._model))
+        self._store: Store | None = None
+
+    @property
+    def store(self) -> Store:
+        with self._lock:
+            self._store = self._store or Store(self.settings.home)
+            return self._store
 
     @property
     def model(self) -> Model:
@@ -68,8 +73,9 @@ class Resources:
 
     def close(self) -> None:
         self.searcher.close()
-        if self.database:
-            self.database.close()
+        for part in (self.database, self._store):
+            if part:
+                part.close()
 
     def _choose_model(self) -> Model:
         return choose_model(self.settings, self.environment, self.listener)

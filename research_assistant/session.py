@@ -4,14 +4,18 @@ import secrets
 import time
 from functools import partial
 from pathlib import Path
+from typing import Self
 
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import read_briefing
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.styles import check_style, find_style
+from research_assistant.errors import SettingsError
 from research_assistant.resources import Resources
+from research_assistant.store.threads import Thread, folder_name
 from research_assistant.tools.base import ResearchTool, ToolContext
+from research_assistant.tools.extra import ExtraTool
 from research_assistant.tools.files import FilesTool
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
@@ -21,16 +25,22 @@ from research_assistant.tools.web.tool import PageTool
 _SCHEMA_CHARS = 6000
 
 
-def new_outputs(home: Path) -> Path:
-    return home / "outputs" / f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
-
-
 class Session:
     def __init__(self, resources: Resources, conversation: Conversation, outputs: Path) -> None:
         self.conversation = conversation
         self.tools = {tool.name: tool for tool in _build_tools(resources, outputs)}
         self._resources = resources
         self._executors: dict[str, ResearchExecutor] = {}
+
+    @classmethod
+    def open(cls, resources: Resources) -> Self:
+        """The conversation that the settings name, or a new one."""
+        name, outputs = resources.settings.thread, resources.settings.home / "outputs"
+        if name is None:
+            stamp = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
+            return cls(resources, Conversation(), outputs / stamp)
+        conversation = Conversation(Thread(resources.store, name))
+        return cls(resources, conversation, outputs / folder_name(name))
 
     def executor(self, style_name: str | None = None) -> ResearchExecutor:
         resources, settings = self._resources, self._resources.settings
@@ -41,7 +51,9 @@ class Session:
             known = (resources.workspace, resources.database) if tools else (None, None)
             schema_chars = min(_SCHEMA_CHARS, resources.model.context_tokens // 3)
             self._executors[style.name] = ResearchExecutor(
-                agent=ResearchAgent.build(style, resources.model, tools, settings.instructions),
+                agent=ResearchAgent.build(
+                    style, resources.model, tools, settings.instructions, resources.prompt
+                ),
                 tools=tools,
                 memory=self.conversation.memory,
                 conversation=self.conversation,
@@ -80,4 +92,8 @@ def _build_tools(resources: Resources, outputs: Path) -> list[ResearchTool]:
     if resources.workspace or settings.allow_hosts or not settings.offline:
         tools.append(PageTool(context=context))
     tools.append(PythonTool(context=context, sandbox=settings.sandbox))
+    for extra in resources.extra_tools:
+        if any(tool.name == extra.name for tool in tools):
+            raise SettingsError(f"Two tools are called `{extra.name}`. Rename the one in `tools`.")
+        tools.append(ExtraTool.around(extra, context))
     return tools

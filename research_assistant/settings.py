@@ -40,6 +40,8 @@ class Settings(BaseSettings):
     allow_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     tools: Annotated[tuple[Any, ...], NoDecode] = ()
     instructions: str = ""
+    prompt: Annotated[Any, NoDecode] = None
+    thread: str | None = Field(None, min_length=1, max_length=200)
     home: Path = Field(Path("research_runs"), validate_default=True)
     max_steps: int = Field(10, gt=0)
     timeout: float = Field(600, gt=0, allow_inf_nan=False)

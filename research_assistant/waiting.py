@@ -2,6 +2,7 @@
 
 import asyncio
 import contextvars
+import functools
 import queue
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -14,10 +15,9 @@ T = TypeVar("T")
 Producer = Callable[[Callable[[T], None]], object]
 """Blocking work that hands over items through the function that it is given."""
 
-caller_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
+_caller_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
     "caller_loop", default=None
 )
-"""The event loop that awaits the current work. The caller's coroutines belong on it."""
 
 _WIND_DOWN_SECONDS = 5.0
 _END: Any = object()
@@ -55,14 +55,26 @@ def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] = lam
     return future.result()
 
 
+def loop_for_coroutines() -> asyncio.AbstractEventLoop:
+    """Where to run the user's coroutines: on their own loop if it awaits us, else on ours."""
+    return _caller_loop.get() or _background_loop()
+
+
+@functools.cache
+def _background_loop() -> asyncio.AbstractEventLoop:
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=loop.run_forever, daemon=True).start()
+    return loop
+
+
 async def in_thread(work: Callable[[], T]) -> T:
     """Await blocking work. Cancelling the task cancels the work's deadline."""
     deadline = Deadline.current().within()
-    token = caller_loop.set(asyncio.get_running_loop())
+    token = _caller_loop.set(asyncio.get_running_loop())
     try:
         future = start(work, deadline)
     finally:
-        caller_loop.reset(token)
+        _caller_loop.reset(token)
     try:
         return await asyncio.wrap_future(future)
     finally:

@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from research_assistant.errors import SettingsError
+
 HOME_MARKER = ".research-assistant-home"
 """Left in every `home`, so that one assistant's results are hidden from another's tools too."""
 
@@ -66,8 +68,13 @@ class Workspace:
 
 def prepare_home(home: Path) -> Path:
     """Create a `home` folder, marked so that no workspace shows it."""
-    home.mkdir(parents=True, exist_ok=True)
-    (home / HOME_MARKER).touch()
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        (home / HOME_MARKER).touch()
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write to `{home}`: {error.strerror}. Choose another `home`."
+        ) from None
     return home
 
 

@@ -6,12 +6,14 @@ from typing import Any, Self
 from langchain_classic.agents.agent import RunnableMultiActionAgent
 from langchain_core.callbacks import BaseCallbackManager
 from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
 from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
 from research_assistant.agents import window
+from research_assistant.agents.custom_prompt import as_text, complete_prompt, text_variables
 from research_assistant.agents.parser import Decision, ReplyParser, unpack
 from research_assistant.agents.prompt import build_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
@@ -33,19 +35,35 @@ class ResearchAgent(RunnableMultiActionAgent):
     toolbox: Toolbox
     model: SkipValidation[Model]
     pipeline: Callable[[Expect], Runnable[Any, Any]] = Field(repr=False)
+    as_texts: frozenset[str]
+    """The variables that the prompt wants as text, not as messages."""
     room: int
     """Bytes of the context that are left once the fixed part of the prompt is in it."""
 
     @classmethod
-    def build(cls, style: Style, model: Model, tools: Sequence[BaseTool], extra: str) -> Self:
+    def build(
+        cls,
+        style: Style,
+        model: Model,
+        tools: Sequence[BaseTool],
+        instructions: str,
+        custom: ChatPromptTemplate | None,
+    ) -> Self:
         toolbox = Toolbox(tools)
-        prompt = build_prompt(style, model, toolbox, extra)
+        if custom is None:
+            prompt = build_prompt(style, model, toolbox, instructions)
+        else:
+            prompt = complete_prompt(custom, style, toolbox, instructions)
+        as_texts = text_variables(prompt)
         parser = ReplyParser(style=style, toolbox=toolbox)
 
         def pipeline(expect: Expect) -> Runnable[Any, Any]:
             return prompt | style.bind(model, toolbox, expect) | parser
 
-        fixed = prompt.format(input="")
+        empty = {
+            name: "" if name in as_texts else [] for name in ("chat_history", "agent_scratchpad")
+        }
+        fixed = prompt.format(input="", **empty)
         if style.channel != "text":
             fixed += str(toolbox.definitions)
         context = int(model.context_tokens * (1 - _REPLY_SHARE)) * window.BYTES_PER_TOKEN
@@ -57,6 +75,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             toolbox=toolbox,
             model=model,
             pipeline=pipeline,
+            as_texts=as_texts,
             room=context - window.size(fixed),
         )
 
@@ -103,6 +122,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             "chat_history": history,
             "agent_scratchpad": _with_closing(work) if work and not expect.tools else work,
         }
+        variables |= {name: as_text(name, variables[name]) for name in self.as_texts}
         return variables, used + sum(window.size(str(message.content)) for message in history)
 
     def _request(

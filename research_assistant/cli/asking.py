@@ -52,11 +52,11 @@ def chat(options: Options, as_json: AsJson = False) -> None:
 @with_settings
 def demo(options: Options, as_json: AsJson = False) -> None:
     """Ask a question of the sample workspace. With no key, the embedded model answers."""
-    from research_assistant.resources import open_home
     from research_assistant.sample import copy_sample
     from research_assistant.settings import Settings
+    from research_assistant.workspace import prepare_home
 
-    sample = copy_sample(open_home(Settings.load(**options)) / "sample")
+    sample = copy_sample(prepare_home(Settings.load(**options).home) / "sample")
     print(f"Workspace: {sample}\nQuestion: {DEMO_QUESTION}", file=sys.stderr)
     fixed: Options = {"workspace": sample, "database": sample / "research.db", "offline": True}
     with research_assistant.ResearchAssistant(**(options | fixed)) as assistant:

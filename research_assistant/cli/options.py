@@ -23,6 +23,8 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "offline": (bool, "Keep every tool off the network."),
     "allow_hosts": (list[str], "A host that may be fetched though offline or private."),
     "instructions": (str, "Text added to the system prompt."),
+    "prompt": (str, 'A whole prompt template, or "hub:owner/name".'),
+    "thread": (str, "A name under which the conversation is stored and goes on."),
     "home": (str, "Where the store, the index and the outputs go."),
     "max_steps": (int, "For one question."),
     "timeout": (float, "Seconds for one question."),

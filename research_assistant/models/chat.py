@@ -2,7 +2,8 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Iterator
-from typing import Any
+from functools import cache
+from typing import Any, cast
 
 import openai
 from langchain_core.callbacks import CallbackManagerForLLMRun
@@ -92,8 +93,16 @@ class _Tolerant(BaseChatOpenAI):
             body = self._quirks.apply(payload)
             try:
                 return post(body)
+            except UnicodeEncodeError:
+                # Half a surrogate pair, from a model's reply or a file's name, cannot be sent.
+                mended = json.loads(
+                    json.dumps(payload, ensure_ascii=False).encode(errors="replace")
+                )
+                if mended == payload:
+                    raise
+                payload = mended
             except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if not self._quirks.learn(body, str(error)):
+                if not self._quirks.learn(body, f"{error} {error.body}"):
                     raise
 
     def _post(self, body: Json, **streaming: Any) -> Any:
@@ -128,3 +137,19 @@ class ServerChat(_Tolerant, ChatOpenAI):
 
 class AzureChat(_Tolerant, AzureChatOpenAI):
     """A deployment on Azure OpenAI."""
+
+
+def tolerant(chat: BaseChatModel) -> BaseChatModel:
+    """A copy with our handling of servers, if it is one of LangChain's own OpenAI-based models."""
+    stock = type(chat).__module__.startswith("langchain_")
+    if not (stock and isinstance(chat, BaseChatOpenAI) and chat.root_client):
+        return chat
+    copy = _tolerant_class(type(chat)).model_construct(chat.model_fields_set, **vars(chat))
+    copy.__pydantic_private__.update(chat.__pydantic_private__ or {})
+    copy.root_client = chat.root_client.with_options(max_retries=0)
+    return cast(BaseChatModel, copy)
+
+
+@cache
+def _tolerant_class(stock: Any) -> Any:
+    return type(stock.__name__, (_Tolerant, stock), {"__module__": __name__})

@@ -1,6 +1,7 @@
 """From settings and environment to a model."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -169,13 +170,7 @@ def _other_provider(
     except Exception as error:
         cause = str(error).replace(key, "***") if key else str(error)
         raise SettingsError(f"`{provider}:{name}` could not be set up: {cause}") from None
-    return Model(
-        chat=chat,
-        name=f"{provider}:{name}",
-        key_variable=variable,
-        secrets=(key or "",),
-        context_tokens=_context(chat),
-    )
+    return replace(_given(chat), name=f"{provider}:{name}", key_variable=variable)
 
 
 def _given(chat: Any) -> Model:
@@ -186,9 +181,16 @@ def _given(chat: Any) -> Model:
     names = (getattr(chat, field, None) for field in ("model_name", "model", "deployment_name"))
     name = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
     secrets = [value for value in vars(chat).values() if hasattr(value, "get_secret_value")]
+    # Importing langchain-openai takes a second, which a model of another make need not wait.
+    speaks_openai = hasattr(chat, "root_client")
+    if speaks_openai:
+        from research_assistant.models.chat import tolerant
+
+        chat = tolerant(chat)
     return Model(
         chat=chat,
         name=name,
+        speaks_openai=speaks_openai,
         secrets=tuple(secret.get_secret_value() for secret in secrets),
         context_tokens=_context(chat),
     )

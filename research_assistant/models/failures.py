@@ -23,7 +23,9 @@ _OVERFLOW = re.compile(
     r"|input tokens exceed|reduce the length",
     re.IGNORECASE,
 )
-_NO_FUNCTIONS = re.compile(r"""['"`]functions?['"`]|\bfunctions\b|function_call|role\W+function""")
+_NO_FUNCTIONS = re.compile(
+    r"""role.{0,80}\bfunction\b|\bfunction\b.{0,20}role|\bfunctions\b|function_call"""
+)
 _NO_TOOLS = re.compile(
     r"(support|unknown|unrecognized|not permitted|not allowed|invalid role).{0,80}\btools?\b"
     r"|\btools?\b.{0,80}(support|not permitted|not allowed|not enabled|requires)|auto-tool-choice"
@@ -65,7 +67,9 @@ def with_retries(request: Callable[[], T], model: Model, deadline: Deadline) -> 
 
 
 def _raise_if_lasting(error: Exception, said: str, model: Model) -> None:
-    status, text = _status(error), f"{type(error).__name__} {error}".lower()
+    # The error's type and code are in its body, and not in its message.
+    text = f"{type(error).__name__} {error} {getattr(error, 'body', '')}".lower()
+    status = _status(error)
     if fix := _fix(status, text, model):
         raise ModelError(f"{fix} It said: {said}") from None
     if status != 429 and (status == 413 or _OVERFLOW.search(text)):
@@ -83,10 +87,10 @@ def _fix(status: int | None, text: str, model: Model) -> str | None:
     if status == 401 or (status == 403 and not re.search("moderation|flagged", text)):
         return f"{place} refused the key. Check `api_key` or {model.key_variable}."
     if status in (400, 404, 422, 500) and not _OVERFLOW.search(text):
-        if _NO_TOOLS.search(text):
-            return f'{place} has no native tool calls. Use style="json" or style="react".'
         if status != 500 and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
             return f'{place} has no legacy function calling. Use style="tools" or style="json".'
+        if _NO_TOOLS.search(text):
+            return f'{place} has no native tool calls. Use style="json" or style="react".'
     if status == 404 or (status == 400 and _NO_MODEL.search(text)):
         return (
             f"{place} does not know the model `{model.name}`. Check `model` or MODEL_NAME, "

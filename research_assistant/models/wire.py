@@ -42,7 +42,7 @@ def to_chunks(events: Iterable[Json]) -> Iterator[AIMessageChunk]:
             delta = choice.get("delta") or {}
             finish_reason = choice.get("finish_reason") or finish_reason
             _extend(message, {key: delta.get(key) for key in _KEPT})
-            for piece in delta.get("tool_calls") or []:
+            for piece in _calls_in(delta):
                 _extend_calls(message["tool_calls"], by_index, piece)
             if text := text_of(delta.get("content")):
                 yield AIMessageChunk(content=text)
@@ -64,17 +64,26 @@ def add_echoes(sent: Json, message: BaseMessage) -> None:
 def text_of(content: Any) -> str:
     """The text of a message's content, which may be a list of blocks."""
     if not isinstance(content, list):
-        return content or ""
-    return "".join(
-        block if isinstance(block, str) else block.get("text") or ""
-        for block in content
-        if isinstance(block, str) or block.get("type") in ("text", "output_text")
-    )
+        return "" if content is None else str(content)
+    return "".join(map(_block_text, content))
+
+
+def _block_text(block: Any) -> str:
+    if isinstance(block, dict) and block.get("type") in ("text", "output_text"):
+        block = block.get("text")
+    return block if isinstance(block, str) else ""
+
+
+def _calls_in(message: Json) -> list[Json]:
+    """An entry that is no object stays as a call with no name, which the model is told about."""
+    calls = message.get("tool_calls") or []
+    listed = calls if isinstance(calls, list) else [calls]
+    return [call if isinstance(call, dict) else {} for call in listed]
 
 
 def _fields(message: Json, finish_reason: str | None, reply: Json) -> Json:
     kept = {key: message[key] for key in _KEPT if message.get(key)}
-    calls = message.get("tool_calls") or []
+    calls = _calls_in(message)
     return {
         "additional_kwargs": {**kept, RAW_CALLS: calls} if calls else kept,
         "tool_calls": [call for call in map(_well_formed, calls) if call],

@@ -1,8 +1,10 @@
 """Reading and writing in a conversation's folder, where untrusted code may leave links."""
 
+import itertools
 import os
 import secrets
 import stat
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +12,7 @@ from pathlib import Path
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 # A named pipe would otherwise hold `open` for ever.
 _NO_WAIT = getattr(os, "O_NONBLOCK", 0)
+_NAMING = threading.Lock()
 
 
 def own_files(outputs: Path) -> Iterator[str]:
@@ -76,3 +79,12 @@ def _parent(outputs: Path, name: Path, *, create: bool) -> Iterator[tuple[int | 
         yield folder, Path(name.name)
     finally:
         os.close(folder)
+
+
+def save_numbered(outputs: Path, stem: str, suffix: str, data: bytes) -> Path:
+    """Write `stem_1.suffix`, or the first such name that is free."""
+    with _NAMING:
+        names = (outputs / f"{stem}_{number}{suffix}" for number in itertools.count(1))
+        path = next(name for name in names if not os.path.lexists(name))
+        write_output(outputs, Path(path.name), data)
+    return path

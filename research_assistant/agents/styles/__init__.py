@@ -1,5 +1,7 @@
 """The ways in which a model can ask for a tool."""
 
+from langchain_core.language_models import BaseChatModel
+
 from research_assistant.agents.styles.base import Style
 from research_assistant.agents.styles.direct import DirectStyle
 from research_assistant.agents.styles.functions import FunctionsStyle
@@ -10,12 +12,22 @@ from research_assistant.errors import SettingsError
 from research_assistant.models.model import Model
 
 AUTO = "auto"
-_BEST_FOR_SMALL_MODELS = "json"
 
 _STYLES: dict[str, Style] = {
     style.name: style
     for style in (ToolsStyle(), FunctionsStyle(), ReactStyle(), JsonStyle(), DirectStyle())
 }
+_RESERVED = {AUTO, *_STYLES}
+
+
+def register_style(style: Style) -> None:
+    """Make a style of your own available under its name, in this process."""
+    name = getattr(style, "name", None)
+    if not isinstance(style, Style) or not isinstance(name, str):
+        raise SettingsError("Pass an instance of a `Style` subclass that has a `name`.")
+    if name in _RESERVED:
+        raise SettingsError(f"`{name}` is a built-in style. Give yours another `name`.")
+    _STYLES[name] = style
 
 
 def check_style(name: str) -> None:
@@ -28,5 +40,6 @@ def check_style(name: str) -> None:
 def find_style(name: str, model: Model) -> Style:
     check_style(name)
     if name == AUTO:
-        name = _BEST_FOR_SMALL_MODELS if model.small else "tools"
+        native = type(model.chat).bind_tools is not BaseChatModel.bind_tools
+        name = "tools" if native and not model.small else "json"
     return _STYLES[name]

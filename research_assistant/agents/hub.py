@@ -1,0 +1,97 @@
+"""Prompts from the LangChain Hub, read as data: no class that a manifest names is built."""
+
+import json
+import re
+import warnings
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from langchain_core.messages import convert_to_messages
+from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
+from research_assistant.errors import SettingsError
+
+_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", re.ASCII)
+_SECONDS = 30.0
+_ROLES = {"System": "system", "Human": "human", "AI": "ai"}
+
+
+def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPromptTemplate:
+    """The prompt `owner/name`, from the cache under `home` once it has been fetched."""
+    if not _NAME.fullmatch(name):
+        raise SettingsError(f'`hub:{name}` is not a prompt\'s name. Write "hub:owner/name".')
+    cached = home / "prompts" / "v1" / f"{quote(name, safe='')}.json"
+    is_cached = cached.is_file()
+    manifest = cached.read_text(encoding="utf-8") if is_cached else _fetch(name, environment)
+    try:
+        prompt = _build(json.loads(manifest))
+    except (ValueError, KeyError, TypeError, AttributeError, IndexError) as error:
+        fix = f"Delete `{cached}`" if is_cached else "Choose another, or pass its text as `prompt`"
+        raise SettingsError(
+            f"`hub:{name}` is not a plain prompt template: {error}. {fix}."
+        ) from None
+    if not is_cached:
+        cached.parent.mkdir(parents=True, exist_ok=True)
+        draft = cached.with_suffix(f".{id(prompt)}.part")
+        draft.write_text(manifest, encoding="utf-8")
+        draft.replace(cached)
+    return prompt
+
+
+def _fetch(name: str, environment: Mapping[str, str]) -> str:
+    # langchainhub warns that it is retired, and on import turns every DeprecationWarning on.
+    with warnings.catch_warnings(record=True):
+        import langchainhub
+
+        warnings.simplefilter("ignore")
+        key = environment.get("LANGCHAIN_HUB_API_KEY") or environment.get("LANGSMITH_API_KEY")
+        client = langchainhub.Client(environment.get("LANGCHAIN_HUB_API_URL"), api_key=key)
+        deadline = Deadline(_SECONDS)  # Its requests have no timeout of their own.
+        try:
+            return str(waiting.finish(waiting.start(lambda: client.pull(name), deadline), deadline))
+        except Exception as error:
+            raise SettingsError(
+                f"`hub:{name}` could not be fetched: {str(error) or 'no reply'}. Check the name "
+                "and LANGCHAIN_HUB_API_URL, or pass the prompt's text as `prompt`."
+            ) from None
+
+
+def _build(node: Any) -> ChatPromptTemplate:
+    fields = node["kwargs"]
+    if _kind(node) == "ChatPromptTemplate":
+        messages = [_message(message) for message in fields["messages"]]
+    else:
+        messages = [_template("human", node)]
+    fixed = {k: v for k, v in (fields.get("partial_variables") or {}).items() if isinstance(v, str)}
+    return ChatPromptTemplate(messages).partial(**fixed)
+
+
+def _kind(node: Any) -> str:
+    return str(node["id"][-1])
+
+
+def _message(node: Any) -> Any:
+    kind, fields = _kind(node), node["kwargs"]
+    if kind == "MessagesPlaceholder":
+        return MessagesPlaceholder(fields["variable_name"], optional=bool(fields.get("optional")))
+    if role := _ROLES.get(kind.removesuffix("MessagePromptTemplate")):
+        return _template(role, fields["prompt"])
+    if (role := _ROLES.get(kind.removesuffix("Message"))) and isinstance(fields["content"], str):
+        return convert_to_messages([(role, fields["content"])])[0]
+    raise ValueError(f"it holds a {kind}")
+
+
+def _template(role: str, node: Any) -> Any:
+    if _kind(node) != "PromptTemplate":
+        raise ValueError(f"it holds a {_kind(node)}")
+    text, notation = node["kwargs"]["template"], node["kwargs"].get("template_format", "f-string")
+    if notation not in ("f-string", "mustache") or not isinstance(text, str):
+        raise ValueError(f"its {notation} template could run code")
+    built = ChatPromptTemplate([(role, text)], template_format=notation)
+    if notation == "f-string" and not all(map(str.isidentifier, built.input_variables)):
+        raise ValueError("a variable in it reaches into an object")
+    return built.messages[0]

@@ -1,0 +1,40 @@
+"""The `threads` command."""
+
+import json
+from contextlib import closing
+from dataclasses import asdict
+from typing import Annotated, Literal
+
+import typer
+
+from research_assistant.cli.options import AsJson
+
+
+def threads(
+    action: Annotated[Literal["list", "show", "delete"], typer.Argument()] = "list",
+    name: Annotated[str | None, typer.Argument(help="The thread to show or delete.")] = None,
+    home: Annotated[str | None, typer.Option(help="Where the store is.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored conversations, or show or delete one."""
+    from research_assistant.display.plain import printable
+    from research_assistant.settings import Settings
+    from research_assistant.store.database import Store
+    from research_assistant.store.threads import Thread, thread_names
+    from research_assistant.workspace import prepare_home
+
+    if (action == "list") != (name is None):
+        raise typer.BadParameter("Write `threads`, `threads show NAME` or `threads delete NAME`.")
+    with closing(Store(prepare_home(Settings.load(home=home).home))) as store:
+        if name is None:
+            data: object = (lines := thread_names(store))
+        elif action == "delete":
+            Thread(store, name).delete()
+            data, lines = {"deleted": name}, [f"Deleted {name}."]
+        else:
+            (thread := Thread(store, name)).require()
+            answers = thread.answers()
+            data = [asdict(answer) for answer in answers]
+            lines = [f"? {a.question}\n{a.text or a.error}\n" for a in answers]
+    for line in [json.dumps(data, default=str)] if as_json else lines:
+        print(printable(line))

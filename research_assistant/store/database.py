@@ -1,0 +1,86 @@
+"""Opening the store: its version is checked before anything is written."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+from filelock import FileLock
+
+from research_assistant.errors import StoreError
+from research_assistant.store.migrations import MIGRATIONS
+
+FILE_NAME = "store.sqlite"
+
+_BUSY_SECONDS = 60
+
+
+class Store:
+    """Safe to share between threads, and between processes on one machine."""
+
+    def __init__(self, home: Path) -> None:
+        self.home, self.path = home, home / FILE_NAME
+        self._engine = sa.create_engine(
+            sa.URL.create("sqlite", database=str(self.path)),
+            connect_args={"timeout": _BUSY_SECONDS},
+            isolation_level="AUTOCOMMIT",
+            pool_size=1,
+        )
+        # With a write-ahead log this survives any crash of the process, at no fsync for each write.
+        sa.event.listen(self._engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous=1"))
+        self._lock = threading.RLock()
+        try:
+            self._migrate()
+        except BaseException:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        try:
+            with self._lock, self._engine.connect() as connection:
+                yield connection
+        except sa.exc.DatabaseError as error:
+            raise StoreError(
+                f"The store `{self.path}` cannot be used: {error.orig}. Check the disk and the "
+                "file's permissions, or choose another `home`."
+            ) from None
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """A transaction that takes the write lock at once, so that it never fails to upgrade."""
+        with self.reading() as connection:
+            connection.exec_driver_sql("BEGIN IMMEDIATE")
+            try:
+                yield connection
+            except BaseException:
+                connection.connection.rollback()
+                raise
+            connection.exec_driver_sql("COMMIT")
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    def _migrate(self) -> None:
+        if self._version() == len(MIGRATIONS):
+            return
+        with FileLock(self.home / f"{FILE_NAME}.lock"):
+            version = self._version()
+            with self.reading() as connection:
+                connection.exec_driver_sql("PRAGMA journal_mode=WAL")
+            with self.writing() as connection:
+                for step in MIGRATIONS[version:]:
+                    for statement in step:
+                        connection.exec_driver_sql(statement)
+                connection.exec_driver_sql(f"PRAGMA user_version={len(MIGRATIONS)}")
+
+    def _version(self) -> int:
+        with self.reading() as connection:
+            version: int = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
+        if version > len(MIGRATIONS):
+            raise StoreError(
+                f"`{self.path}` was written by a newer release (store version {version}; this one "
+                f"reads up to {len(MIGRATIONS)}). Upgrade, or use another `home`."
+            )
+        return version

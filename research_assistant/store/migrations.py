@@ -1,0 +1,19 @@
+"""The steps from an empty file to today's store. A released step is never edited: add another."""
+
+MIGRATIONS: list[tuple[str, ...]] = [
+    (
+        """CREATE TABLE threads (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            name TEXT NOT NULL UNIQUE,
+            reset_after INTEGER NOT NULL
+        )""",
+        """CREATE TABLE turns (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            thread_id INTEGER NOT NULL REFERENCES threads (id),
+            finished_at TEXT NOT NULL,
+            answer TEXT NOT NULL
+        )""",
+        "CREATE INDEX ix_turns_thread_id ON turns (thread_id)",
+    ),
+]
+"""A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

@@ -1,0 +1,124 @@
+"""Named conversations."""
+
+import difflib
+import hashlib
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+
+from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.errors import StoreError
+from research_assistant.results import Answer
+from research_assistant.store import codec
+from research_assistant.store.database import Store
+from research_assistant.store.tables import threads, turns
+from research_assistant.waiting import Expired
+
+
+def folder_name(name: str) -> str:
+    """Safe on every file system, and different for names that differ only in case or symbols."""
+    digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
+    return "-".join([*re.findall(r"\w+", name[:40]), digest])
+
+
+def thread_names(store: Store) -> list[str]:
+    """The most recently used first."""
+    latest = sa.select(sa.func.max(turns.c.id)).where(turns.c.thread_id == threads.c.id)
+    with store.reading() as connection:
+        query = sa.select(threads.c.name).order_by(latest.scalar_subquery().desc())
+        return list(connection.scalars(query))
+
+
+class Thread:
+    """One conversation in the store. It is created by its first turn."""
+
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self.name = store, name
+        self._row = sa.select(threads.c.id, threads.c.reset_after).where(threads.c.name == name)
+        self._lock = FileLock(store.home / "locks" / f"thread-{folder_name(name)}")
+        self._seen_row: tuple[int, ...] | None = None
+        self._seen_turn = 0
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Wait until no other process is taking a turn in this thread."""
+        while True:
+            try:
+                self._lock.acquire(timeout=POLL_SECONDS)
+                break
+            except Timeout:
+                if Deadline.current().expired:
+                    raise Expired from None
+        try:
+            yield
+        finally:
+            self._lock.release()
+
+    def answers(self) -> list[Answer]:
+        """Every turn since the last reset."""
+        with self._store.reading() as connection:
+            row = connection.execute(self._row).first()
+            return self._load(connection, row.id, row.reset_after, None)[0] if row else []
+
+    def catch_up(self, most: int) -> tuple[list[Answer], bool]:
+        """The latest turns that this object has not seen, and whether those it saw still stand."""
+        with self._store.reading() as connection:
+            row = connection.execute(self._row).first()
+            stands = (row and tuple(row)) == self._seen_row
+            self._seen_row = row and tuple(row)
+            if row is None:
+                return [], stands
+            after = self._seen_turn if stands else row.reset_after
+            answers, self._seen_turn = self._load(connection, row.id, after, most)
+        return answers, stands
+
+    def append(self, answer: Answer) -> None:
+        with self._store.writing() as connection:
+            if connection.execute(self._row).first() is None:
+                connection.execute(threads.insert(), {"name": self.name, "reset_after": 0})
+            row = connection.execute(self._row).one()
+            turn = {
+                "thread_id": row.id,
+                "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
+                "answer": codec.encode(answer, self._store.home),
+            }
+            added = connection.execute(turns.insert(), turn).lastrowid
+        self._seen_row, self._seen_turn = tuple(row), added
+
+    def reset(self) -> None:
+        """Go on from nothing. The earlier turns stay in the store until the thread is deleted."""
+        last = sa.select(sa.func.max(turns.c.id)).scalar_subquery()
+        with self._store.writing() as connection:
+            connection.execute(
+                threads.update().where(threads.c.name == self.name).values(reset_after=last)
+            )
+
+    def require(self) -> None:
+        names = thread_names(self._store)
+        if self.name not in names:
+            nearest = difflib.get_close_matches(self.name, names, n=5, cutoff=0)
+            hint = f"The nearest are: {', '.join(nearest)}." if names else "It has none."
+            raise StoreError(f"There is no thread `{self.name}` in `{self._store.home}`. {hint}")
+
+    def delete(self) -> None:
+        self.require()
+        with self._store.writing() as connection:
+            thread_id = sa.select(threads.c.id).where(threads.c.name == self.name).scalar_subquery()
+            connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
+            connection.execute(threads.delete().where(threads.c.name == self.name))
+
+    def _load(
+        self, connection: sa.Connection, thread_id: int, after: int, most: int | None
+    ) -> tuple[list[Answer], int]:
+        rows = connection.execute(
+            sa.select(turns.c.id, turns.c.answer)
+            .where(turns.c.thread_id == thread_id, turns.c.id > after)
+            .order_by(turns.c.id.desc())
+            .limit(most)
+        ).all()
+        answers = [codec.decode(row.answer, self._store.home) for row in reversed(rows)]
+        return answers, rows[0].id if rows else after

@@ -1,0 +1,110 @@
+"""The user's own tools, held to the same rules as the five."""
+
+import asyncio
+import json
+import re
+from collections.abc import Mapping
+from concurrent.futures import Future
+from typing import Any, Self
+
+from langchain_core.runnables import RunnableConfig
+from langchain_core.tools import BaseTool, tool
+from langchain_core.utils.function_calling import convert_to_openai_function
+from pydantic import ValidationError
+
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
+from research_assistant.errors import SettingsError, ToolError
+from research_assistant.results import Source
+from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult, describe_invalid
+from research_assistant.tools.outputs import save_numbered
+
+# The wrapper's run is the one that callbacks see; the inner one would show each call twice.
+_UNTRACED = RunnableConfig(callbacks=[])
+
+
+def as_tool(given: Any) -> BaseTool:
+    """A LangChain tool as it is, or one made from a function with a docstring."""
+    try:
+        made = given if isinstance(given, BaseTool) else callable(given) and tool(given)
+    except (ValueError, TypeError, AttributeError):
+        made = None
+    if not isinstance(made, BaseTool):
+        raise SettingsError(
+            f"{given!r} in `tools` is not a tool. Pass a LangChain tool, or a function that has "
+            "type hints and a docstring."
+        )
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", made.name):
+        raise SettingsError(
+            f"Servers refuse the tool name `{made.name}`. Use letters, digits, _ and - only."
+        )
+    return made
+
+
+class ExtraTool(ResearchTool):
+    """Gives a tool a time limit, a size limit, and failures as text."""
+
+    inner: BaseTool
+
+    @classmethod
+    def around(cls, inner: BaseTool, context: ToolContext) -> Self:
+        return cls(
+            name=inner.name,
+            description=inner.description,
+            args_schema=convert_to_openai_function(inner)["parameters"],
+            return_direct=inner.return_direct,
+            inner=inner,
+            context=context,
+        )
+
+    def has_effects(self, args: Mapping[str, Any]) -> bool:
+        return not (self.inner.metadata or {}).get("read_only")
+
+    def work(self, /, *text: Any, **args: Any) -> ToolResult:
+        deadline = Deadline.current()
+        running = self._start(text[0] if text else args, deadline)
+        try:
+            value = waiting.finish(running, deadline)
+        except waiting.Expired:
+            running.cancel()
+            raise ToolError(f"`{self.name}` did not finish in time.") from None
+        except ValidationError as error:
+            raise ToolError(f"wrong arguments. {describe_invalid(error)}.") from None
+        return self._result(_as_text(value), f"{self.name}({_as_text(args)})")
+
+    def _start(self, args: Any, deadline: Deadline) -> Future[Any]:
+        if not self._is_async():
+            return waiting.start(lambda: self.inner.invoke(args, _UNTRACED), deadline)
+        call = self.inner.ainvoke(args, _UNTRACED)
+        return asyncio.run_coroutine_threadsafe(call, waiting.loop_for_coroutines())
+
+    def _is_async(self) -> bool:
+        if hasattr(self.inner, "coroutine"):
+            return self.inner.coroutine is not None and getattr(self.inner, "func", None) is None
+        # A subclass must define `_run`, so one that has its own `_arun` may only have a dummy.
+        return type(self.inner)._arun is not BaseTool._arun
+
+    def _result(self, text: str, locator: str) -> ToolResult:
+        if not text.strip():
+            return ToolResult(note="The tool finished and returned nothing.")
+        if len(text) <= self.context.max_chars:
+            return ToolResult(sources=(Source(kind="tool", locator=locator, text=text),))
+        whole = save_numbered(
+            self.context.outputs, self.name, ".txt", text.encode(errors="replace")
+        )
+        shown = text[: max(self.context.max_chars - 200, self.context.max_chars // 2)]
+        return ToolResult(
+            sources=(Source(kind="tool", locator=locator, text=shown),),
+            note=f"{len(text) - len(shown):,} more characters: read `{whole.name}` with "
+            f"manage_files, from offset {len(shown)}.",
+            artifacts=(whole,),
+        )
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, dict | list):
+        try:
+            return json.dumps(value, ensure_ascii=False, default=str)
+        except (TypeError, ValueError):
+            pass
+    return "" if value is None else str(value)
