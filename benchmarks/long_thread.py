@@ -33,9 +33,8 @@ def main() -> None:
                 timed_turn(assistant, model)
         pairs = [[timed_turn(one, model) for one in threads.values()] for _ in range(SAMPLES)]
     short, long = map(statistics.median, zip(*pairs, strict=True))
-    print(
-        f"turn 100: {short * 1000:.1f} ms, turn 1,000: {long * 1000:.1f} ms, ratio {long / short:.2f}"
-    )
+    print(f"turn 100: {short * 1000:.1f} ms; turn 1,000: {long * 1000:.1f} ms")
+    print(f"ratio {long / short:.2f}")
 
 
 if __name__ == "__main__":

@@ -25,6 +25,10 @@ class Source:
     title: str = ""
     text: str
     """The part that the model was shown."""
+    authors: tuple[str, ...] = ()
+    year: int | None = None
+    venue: str = ""
+    doi: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -3,6 +3,7 @@
 import json
 from dataclasses import asdict
 from pathlib import Path
+from typing import Any
 
 from research_assistant.results import Answer, Source, Step, Usage
 
@@ -20,8 +21,12 @@ def decode(text: str, home: Path) -> Answer:
     fields = json.loads(text)
     parts = {
         "steps": tuple(Step(**step) for step in fields["steps"]),
-        "sources": tuple(Source(**source) for source in fields["sources"]),
+        "sources": tuple(decode_source(source) for source in fields["sources"]),
         "artifacts": tuple(home / name for name in fields["artifacts"]),
         "usage": Usage(**fields["usage"]),
     }
     return Answer(**(fields | parts))
+
+
+def decode_source(fields: dict[str, Any]) -> Source:
+    return Source(**(fields | {"authors": tuple(fields.get("authors", ()))}))
