@@ -11,10 +11,11 @@ from research_assistant.events import Listener
 from research_assistant.models.choose import choose_model, local_spec
 from research_assistant.models.embedded.weights import cached_weights
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
-from research_assistant.resources import open_database, open_searcher
+from research_assistant.resources import open_database, open_sandbox, open_searcher
 from research_assistant.settings import Settings, read_environment
 from research_assistant.tools.python.confinement import find_confinement
 from research_assistant.tools.python.fonts import cjk_font
+from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.waiting import Expired
 
 State = Literal["ok", "warning", "problem"]
@@ -66,7 +67,11 @@ def _database(settings: Settings, listener: Listener) -> Result:
 
 
 def _confinement(settings: Settings, listener: Listener) -> Result:
-    if settings.sandbox == "none":
+    sandbox = open_sandbox(settings, read_environment())
+    if isinstance(sandbox, PandoraBox):
+        sandbox.close_kernel(sandbox.call("create", _MODEL_SECONDS)["kernel_id"])
+        return "warning", "PandoraBox works, but confines nothing: code can do all that it can."
+    if sandbox == "none":
         return "warning", 'With sandbox="none", the model\'s Python can do all that you can.'
     confinement = find_confinement()
     return "ok", f"{confinement.name}: {confinement.enforces}"

@@ -1,15 +1,21 @@
 """What many conversations can share: the model, the workspace, the database and the index."""
 
 import threading
+from collections.abc import Mapping
+from typing import cast
+from urllib.parse import urlsplit
 
 from research_assistant.agents.custom_prompt import check_prompt, load_prompt
 from research_assistant.agents.styles import check_style, find_style
+from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
 from research_assistant.models.choose import choose_model, local_spec
 from research_assistant.models.model import Model
 from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.tools.extra import as_tool
+from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
+from research_assistant.tools.python.tool import Sandbox
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace, prepare_home
@@ -31,6 +37,20 @@ def open_searcher(settings: Settings, listener: Listener) -> Searcher:
     return Searcher(backends, open_workspace(settings), prepare_home(settings.home), listener)
 
 
+def open_sandbox(settings: Settings, environment: Mapping[str, str]) -> Sandbox:
+    if settings.sandbox in ("auto", "none"):
+        return cast(Sandbox, settings.sandbox)
+    if KEY_VARIABLE not in environment:
+        raise SettingsError(f"A PandoraBox server needs a key. Set {KEY_VARIABLE}.")
+    url = urlsplit(settings.sandbox)
+    allowed = {"localhost", "127.0.0.1", "::1", *settings.allow_hosts}
+    if settings.offline and not {url.hostname, url.netloc} & allowed:
+        raise SettingsError(
+            f"`offline` keeps Python from the server {url.hostname}. Add it to `allow_hosts`."
+        )
+    return PandoraBox(settings.sandbox, environment[KEY_VARIABLE])
+
+
 class Resources:
     """Mistakes in the settings show at once. The embedded model waits until it is needed."""
 
@@ -44,6 +64,7 @@ class Resources:
         self.workspace = open_workspace(settings)
         self.database = open_database(settings, listener)
         self.searcher = open_searcher(settings, listener)
+        self.sandbox = open_sandbox(settings, self.environment)
         self.extra_tools = [as_tool(given) for given in settings.tools]
         self.prompt = None
         if settings.prompt is not None:

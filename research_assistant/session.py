@@ -91,7 +91,7 @@ def _build_tools(resources: Resources, outputs: Path) -> list[ResearchTool]:
     tools.append(FilesTool(context=context))
     if resources.workspace or settings.allow_hosts or not settings.offline:
         tools.append(PageTool(context=context))
-    tools.append(PythonTool(context=context, sandbox=settings.sandbox))
+    tools.append(PythonTool(context=context, sandbox=resources.sandbox))
     for extra in resources.extra_tools:
         if any(tool.name == extra.name for tool in tools):
             raise SettingsError(f"Two tools are called `{extra.name}`. Rename the one in `tools`.")

@@ -49,7 +49,7 @@ class Settings(BaseSettings):
     on_limit: Literal["generate", "force"] = "generate"
     tool_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     max_observation_chars: int | None = Field(None, ge=100)
-    sandbox: Literal["auto", "none"] = "auto"
+    sandbox: str = "auto"
 
     @classmethod
     def load(cls, **arguments: Any) -> Self:
@@ -92,6 +92,13 @@ class Settings(BaseSettings):
     def _as_url(cls, value: str | None) -> str | None:
         if value and not value.startswith(("http://", "https://")):
             raise ValueError("it should start with http:// or https://")
+        return value
+
+    @field_validator("sandbox")
+    @classmethod
+    def _as_sandbox(cls, value: str) -> str:
+        if value not in ("auto", "none") and not value.startswith(("http://", "https://")):
+            raise ValueError('it should be "auto", "none" or the URL of a PandoraBox server')
         return value
 
     @model_validator(mode="after")

@@ -16,6 +16,7 @@ OUTSIDE_SETTINGS = (
     "LANGCHAIN_",
     "LANGSMITH_",
     "TAVILY_",
+    "PANDORABOX_",
 )
 
 

@@ -18,7 +18,7 @@ Tools = Mapping[str, ResearchTool]
 Outcome = tuple[Step, ToolResult]
 
 _AT_ONCE = 8
-_GRACE_SECONDS = 20.0
+_GRACE_SECONDS = 5.0
 """A tool ends its own work at `tool_timeout`, and gets this much longer to say what happened."""
 
 
@@ -87,7 +87,7 @@ def _outcome(
 ) -> Outcome:
     if future is None:
         return _failed(call, call.problem, "arguments" if call.tool in tools else "format")
-    patience = turn.deadline.within(tools[call.tool].context.timeout + _GRACE_SECONDS)
+    patience = turn.deadline.within(tools[call.tool].time_limit + _GRACE_SECONDS)
     try:
         return waiting.finish(future, patience)
     except waiting.Expired:

@@ -32,7 +32,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "on_limit": (str, "At --max-steps: generate a best answer, or force a stop."),
     "tool_timeout": (float, "Seconds for one tool call."),
     "max_observation_chars": (int, "Characters of one tool result."),
-    "sandbox": (str, "auto, or none to run Python unconfined."),
+    "sandbox": (str, "auto, none to run Python unconfined, or a PandoraBox URL."),
 }
 
 

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from functools import lru_cache
 
 from rich import filesize
 from rich.console import Console
@@ -29,7 +30,7 @@ class ProgressView:
 
     def __call__(self, report: Report) -> None:
         if isinstance(report, Notice):
-            Console(stderr=True).print(Text(printable(report.text), "yellow"), soft_wrap=True)
+            _tell_once(report.text)
         elif isinstance(report, Progress):
             with self._lock:
                 self._show(report)
@@ -77,6 +78,12 @@ class ProgressView:
         if not self._tasks:
             self._bars.stop()
             self._bars = None
+
+
+@lru_cache(maxsize=256)
+def _tell_once(notice: str) -> None:
+    """Every assistant and every question of a batch would otherwise say it again."""
+    Console(stderr=True).print(Text(printable(notice), "yellow"), soft_wrap=True)
 
 
 def _amount(job: Progress) -> str:

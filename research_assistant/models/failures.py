@@ -14,9 +14,8 @@ from research_assistant.waiting import Expired
 
 T = TypeVar("T")
 
-ATTEMPTS = 8
+ATTEMPTS = 7
 FIRST_PAUSE = 0.5
-LONGEST_PAUSE = 30.0
 
 _OVERFLOW = re.compile(
     r"context.?(length|size|window|overflow)|maximum context|prompt is too long|too many tokens"
@@ -116,7 +115,7 @@ def _is_passing(error: Exception, status: int | None) -> bool:
 def _pause(error: Exception, attempt: int, deadline: Deadline) -> float:
     """Doubling pauses, shortened when need be so that every attempt fits the deadline."""
     share = deadline.remaining / 2 ** (ATTEMPTS - attempt)
-    backoff = min(FIRST_PAUSE * 2 ** (attempt - 1), LONGEST_PAUSE, share) * random.uniform(0.7, 1)
+    backoff = min(FIRST_PAUSE * 2 ** (attempt - 1), share) * random.uniform(0.7, 1)
     asked = _retry_after(error)
     return backoff if asked is None else asked
 

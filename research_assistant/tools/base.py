@@ -82,6 +82,10 @@ class ResearchTool(BaseTool):
     def work(self, *args: Any, **kwargs: Any) -> ToolResult:
         """Do the job before `Deadline.current()` expires; raise `ToolError` if it can't be done."""
 
+    @property
+    def time_limit(self) -> float:
+        return self.context.timeout
+
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         """Whether this call changes something that a later call may read."""
         return False
@@ -91,7 +95,7 @@ class ResearchTool(BaseTool):
 
     def _run(self, *args: Any, **kwargs: Any) -> tuple[str, ToolResult]:
         try:
-            with Deadline.current().within(self.context.timeout).applied():
+            with Deadline.current().within(self.time_limit).applied():
                 result = self.work(*args, **kwargs)
         except ResearchAssistantError as error:
             result = ToolResult.failure(str(error))

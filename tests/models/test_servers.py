@@ -90,7 +90,7 @@ def test_passing_faults_are_retried_with_back_off_and_retry_after(make, server, 
 def test_the_attempts_fit_a_short_timeout_and_then_it_is_an_error(make, server, pauses):
     server.otherwise = Failure(503, "Overloaded.")
     answer = make(timeout=20).ask("Hello")
-    assert (answer.status, len(server.requests)) == ("error", 8)
+    assert (answer.status, len(server.requests)) == ("error", 7)
     assert "Overloaded." in answer.error and sum(pauses) < 20
 
 

@@ -89,7 +89,6 @@ class JupyterKernel:
         return False
 
     def execute(self, code: str, deadline: Deadline) -> Execution:
-        self._wait_until_ready(deadline)
         transcript = Transcript(self._max_chars)
         options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
         request = self._send("execute_request", {"code": code, "store_history": False, **options})
@@ -124,7 +123,7 @@ class JupyterKernel:
         arguments = [self._view.root or "", str(self._max_chars), *package_folders()]
         return [sys.executable, "-I", "-X", "utf8", script, *arguments]
 
-    def _wait_until_ready(self, deadline: Deadline) -> None:
+    def wait_until_ready(self, deadline: Deadline) -> None:
         while not self._ready:
             if not self.alive:
                 raise ToolError(f"Python could not start: {self._process.last_words()}")

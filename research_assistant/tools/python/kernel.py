@@ -31,6 +31,9 @@ class Kernel(Protocol):
     def is_outdated_for(self, code: str) -> bool:
         """Whether the code names a workspace file that only a new kernel would see as it is."""
 
+    def wait_until_ready(self, deadline: Deadline) -> None:
+        """Return once it can take code, or raise `ToolError`."""
+
     def execute(self, code: str, deadline: Deadline) -> Execution:
         """Run the code, stopping it at the deadline or before a KeyboardInterrupt is passed on."""
 

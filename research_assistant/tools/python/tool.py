@@ -15,6 +15,7 @@ from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.python.confinement import Unconfined, find_confinement
 from research_assistant.tools.python.kernel import Execution, Kernel
 from research_assistant.tools.python.outputs import OutputFolder
+from research_assistant.tools.python.pandorabox import PandoraBox, RemoteKernel
 
 _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*?)\s*```\s*", re.DOTALL | re.IGNORECASE)
 _GONE = "earlier variables and imports are gone."
@@ -25,6 +26,9 @@ _ENDINGS = {
     "died": f"Python crashed or ran out of memory, and restarts at the next call: {_GONE}",
 }
 _FILES_NAMED = 10
+_START_SECONDS = 60.0
+
+Sandbox = Literal["auto", "none"] | PandoraBox
 
 
 class PythonArguments(BaseModel):
@@ -39,12 +43,17 @@ class PythonTool(ResearchTool):
         "Run Python (pandas, matplotlib) to calculate, analyse files or plot, and print the result."
     )
     args_schema: type[BaseModel] = PythonArguments
-    sandbox: Literal["auto", "none"] = "auto"
+    sandbox: Sandbox = "auto"
 
     _kernel: Kernel | None = PrivateAttr(default=None)
     _folder: OutputFolder = PrivateAttr()
     _turn: threading.Lock = PrivateAttr(default_factory=threading.Lock)
     _call: Deadline = PrivateAttr(default_factory=Deadline)
+
+    @property
+    def time_limit(self) -> float:
+        """Starting a kernel is not counted against the code's own time."""
+        return self.context.timeout + _START_SECONDS
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         return True
@@ -77,7 +86,8 @@ class PythonTool(ResearchTool):
             raise ToolError("time ran out before the code could be run.")
         kernel, restart = self._ready_kernel(code)
         self._folder.changes()  # What other tools wrote meanwhile is not this call's work.
-        execution = kernel.execute(code, deadline)
+        kernel.wait_until_ready(deadline)
+        execution = kernel.execute(code, deadline.within(self.context.timeout))
         if execution.ending in ("killed", "died"):
             self._discard_kernel()
         for image in execution.images:
@@ -111,6 +121,8 @@ class PythonTool(ResearchTool):
         return self._kernel, restart
 
     def _start_kernel(self) -> Kernel:
+        if isinstance(self.sandbox, PandoraBox):
+            return RemoteKernel(self.context, self.sandbox)
         from research_assistant.tools.python.jupyter import JupyterKernel
 
         confinement = Unconfined() if self.sandbox == "none" else find_confinement()

@@ -1,0 +1,127 @@
+"""A kernel on a PandoraBox server."""
+
+import json
+import weakref
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import httpx
+
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ToolError
+from research_assistant.tools.base import ToolContext
+from research_assistant.tools.python.kernel import Execution
+from research_assistant.tools.python.transcript import Transcript
+
+KEY_VARIABLE = "PANDORABOX_API_KEY"
+
+_GRACE_SECONDS = 2.0
+_CONTROL_SECONDS = 60.0
+_LARGEST_REPLY = 64 * 2**20
+
+
+class _KernelGone(Exception):
+    """The server no longer has the kernel: it closes each one after six hours."""
+
+
+@dataclass(frozen=True)
+class PandoraBox:
+    """Where the server is."""
+
+    url: str
+    key: str = field(repr=False)
+
+    def call(self, route: str, seconds: float, kernel: str = "", code: str | None = None) -> Any:
+        place = f"The PandoraBox server at {urlsplit(self.url).netloc.rpartition('@')[2]}"
+        try:
+            with httpx.stream(
+                "GET" if code is None else "POST",
+                f"{self.url.rstrip('/')}/{route}",
+                headers={"API-KEY": self.key, "KERNEL-ID": kernel},
+                json=None if code is None else {"code": code},
+                timeout=seconds,
+                trust_env=False,
+            ) as response:
+                body = _read(response)
+            if response.is_success:
+                return json.loads(body)
+        except (httpx.HTTPError, ValueError) as error:
+            cause = type(error).__name__
+            raise ToolError(f"{place} gave no usable reply ({cause}). Check `sandbox`.") from None
+        detail = body[:200].decode(errors="replace")
+        if response.status_code == 400:
+            raise ToolError(f"{place} refused the key. The user must set {KEY_VARIABLE}.")
+        if "KERNEL_ID" in detail or "No sandbox found" in detail:
+            raise _KernelGone
+        raise ToolError(f"{place} failed with status {response.status_code}: {detail}")
+
+    def close_kernel(self, kernel: str) -> None:
+        with suppress(ToolError, _KernelGone):
+            self.call("close", 5 * _GRACE_SECONDS, kernel)
+
+
+def _read(response: httpx.Response) -> bytes:
+    body = bytearray()
+    for chunk in response.iter_bytes():
+        body += chunk
+        if len(body) > _LARGEST_REPLY:
+            raise ToolError("the code's output was too large. Print a summary or a smaller part.")
+    return bytes(body)
+
+
+class RemoteKernel:
+    """The server has no interrupt, so the kernel is taught to interrupt itself."""
+
+    def __init__(self, context: ToolContext, server: PandoraBox) -> None:
+        self._server, self._max_chars = server, context.max_chars
+        self._id = server.call("create", _CONTROL_SECONDS)["kernel_id"]
+        self._release = weakref.finalize(self, server.close_kernel, self._id)
+        setup = Path(__file__).with_name("pandorabox_setup.txt").read_text(encoding="utf-8")
+        server.call("execute", _CONTROL_SECONDS, self._id, f"{setup}\n_limit({context.timeout})")
+        context.outputs.mkdir(parents=True, exist_ok=True)
+
+    @property
+    def alive(self) -> bool:
+        return self._release.alive
+
+    def is_outdated_for(self, code: str) -> bool:
+        return False
+
+    def wait_until_ready(self, deadline: Deadline) -> None:
+        """The server hands out only kernels that are ready."""
+
+    def execute(self, code: str, deadline: Deadline) -> Execution:
+        seconds = min(deadline.remaining + 5 * _GRACE_SECONDS, 24 * 3600)
+        request = waiting.start(
+            lambda: self._server.call("execute", seconds, self._id, code), deadline
+        )
+        try:
+            with suppress(waiting.Expired):
+                waiting.finish(request, deadline)
+            return self._execution(waiting.finish(request, Deadline(_GRACE_SECONDS)))
+        except _KernelGone:
+            return Execution(ending="died")
+        except waiting.Expired:
+            return Execution(ending="killed")
+        except KeyboardInterrupt:
+            self.close()
+            raise
+
+    def close(self) -> None:
+        self._release()
+
+    def _execution(self, reply: dict[str, Any]) -> Execution:
+        transcript = Transcript(self._max_chars)
+        for lines in filter(None, (reply["logs"]["stdout"], reply["logs"]["stderr"])):
+            transcript.add("stream", {"text": "\n".join(lines) + "\n"})
+        for result in reply["results"]:
+            transcript.add("display_data", {"data": {result["type"]: result["data"]}})
+        if error := reply["error"]:
+            if error["name"] == "KeyboardInterrupt":
+                return replace(transcript.execution(), ending="interrupted")
+            transcript.add("error", {"traceback": [f"{error['name']}: {error['value']}"]})
+        return transcript.execution()
