@@ -43,6 +43,11 @@ _UNLIKE_WESTERN = re.compile(
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Text with Unix line ends. Raises `DocumentError` for binary or undecodable data."""
+    return decode_exactly(data, declared).replace("\r\n", "\n").replace("\r", "\n")
+
+
+def decode_exactly(data: bytes, declared: str | None = None) -> str:
+    """Text with the line ends that it was saved with."""
     for encoding in _candidates(data, declared):
         text = _attempt(data, encoding)
         if text is not None:
@@ -52,7 +57,7 @@ def decode(data: bytes, declared: str | None = None) -> str:
     sample = text[:_SAMPLE]
     if len(_CONTROL.findall(sample)) > len(sample) / 50:
         raise DocumentError("it holds binary data, not text")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+    return text
 
 
 def _candidates(data: bytes, declared: str | None) -> Iterator[str]:

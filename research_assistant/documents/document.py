@@ -1,6 +1,28 @@
 """What every format is read into."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Table:
+    """A sheet, or a delimited file: every row as saved, with no header singled out."""
+
+    name: str
+    rows: tuple[tuple[str, ...], ...]
+
+
+@dataclass(frozen=True)
+class Outline:
+    """Where the rows are, in a page that holds a table."""
+
+    name: str
+    """The sheet's name; empty for a delimited file."""
+    header: str
+    """The first full row, which probably names the columns."""
+    columns: int
+    row_starts: Sequence[int]
+    """The position in the page's text of each row below the header."""
 
 
 @dataclass(frozen=True)
@@ -10,6 +32,7 @@ class Page:
     number: int | None
     """Counted from 1; None in a format that has no pages."""
     text: str
+    outline: Outline | None = None
 
 
 @dataclass(frozen=True)
@@ -19,6 +42,8 @@ class Document:
     title: str
     """The title that it gives itself; empty when it has none."""
     pages: tuple[Page, ...]
+    note: str = ""
+    """What could not be read, such as scanned pages."""
 
 
 @dataclass(frozen=True)

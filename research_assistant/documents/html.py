@@ -21,6 +21,7 @@ _NEVER_TEXT = "//head|//script|//style|//noscript|//template|//svg|//img"
 _SURROUNDINGS = "//nav|//body/footer|//aside"
 
 logging.getLogger("trafilatura").addHandler(logging.NullHandler())
+logging.getLogger("trafilatura").propagate = False
 
 
 def read_html(content: Content) -> Document:

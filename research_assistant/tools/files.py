@@ -5,13 +5,14 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from langchain_core.tools import ArgsSchema
-from pydantic import Field
+from pydantic import Field, PrivateAttr
 
 from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
 from research_assistant.tools.paths import VisibleFiles
+from research_assistant.tools.reading import LatestReading
 
 Action = Literal["read", "write", "list"]
 
@@ -21,6 +22,7 @@ class FilesArguments(PagedArguments):
     filepath: str = ""
     content: str | None = None
     offset: int = Field(0, ge=0)
+    query: str = ""
 
 
 class FilesTool(ResearchTool):
@@ -29,11 +31,17 @@ class FilesTool(ResearchTool):
     name: str = "manage_files"
     description: str = "Read a file, write a new file, or list the files in the workspace."
     args_schema: ArgsSchema | None = FilesArguments
+    _reading: LatestReading = PrivateAttr(default_factory=LatestReading)
 
     def work(
-        self, action: Action, filepath: str = "", content: str | None = None, offset: int = 0
+        self,
+        action: Action,
+        filepath: str = "",
+        content: str | None = None,
+        offset: int = 0,
+        query: str = "",
     ) -> ToolResult:
-        files = VisibleFiles(self.context)
+        files = VisibleFiles(self.context, self._reading)
         # Models commonly call the top of the workspace "/".
         name = "" if filepath == "/" else files.relative(filepath)
         if action == "write":
@@ -41,9 +49,13 @@ class FilesTool(ResearchTool):
         limit = self.context.max_chars
         if action == "read":
             document = files.read(name)
-            return show_part(document, kind="file", locator=name, offset=offset, max_chars=limit)
+            return show_part(
+                document, kind="file", locator=name, offset=offset, max_chars=limit, query=query
+            )
         listing = Document("", (Page(None, _listing(files, name, limit)),))
-        return show_part(listing, kind="tool", locator=name or ".", offset=offset, max_chars=limit)
+        return show_part(
+            listing, kind="tool", locator=name or ".", offset=offset, max_chars=limit, query=query
+        )
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         return args.get("action") == "write"

@@ -1,18 +1,24 @@
-"""Showing a long text a part at a time."""
+"""Showing a long document a part at a time: from an offset, by a query, or in outline."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, model_validator
 
-from research_assistant.documents import Document
+from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
 from research_assistant.results import Source, SourceKind
 from research_assistant.tools.base import ToolResult
+from research_assistant.tools.matching import Match, exact_rows, fit, placed, ranked
 
 _TITLE_CHARS = 120
 # Moving on matters more than the limit when a locator alone nearly fills it.
 _LEAST_CHARS = 50
+_FIRST_ROWS = 5
+_MOST_PASSAGES = 6
+_NOTE_CHARS = 170
+_LEAST_PER_TABLE = 200
 
 
 class PagedArguments(BaseModel):
@@ -27,7 +33,13 @@ class PagedArguments(BaseModel):
 
 
 def show_part(
-    document: Document, *, kind: SourceKind, locator: str, offset: int, max_chars: int
+    document: Document,
+    *,
+    kind: SourceKind,
+    locator: str,
+    offset: int,
+    max_chars: int,
+    query: str = "",
 ) -> ToolResult:
     """As much as fits from character `offset` on: a source for each page, and how to go on."""
     if not any(page.text.strip() for page in document.pages):
@@ -38,35 +50,133 @@ def show_part(
     title = document.title
     if len(title) > _TITLE_CHARS:
         title = title[: _TITLE_CHARS - 1] + "…"
-    room = max_chars - len(_rest(total, total))
+    blank = Source(kind=kind, locator=locator, title=title, text="")
+    result = _chosen(document, blank, offset, query.strip(), max_chars - len(document.note) - 1)
+    return replace(result, note=f"{document.note} {result.note}".strip())
+
+
+def _chosen(document: Document, blank: Source, offset: int, query: str, room: int) -> ToolResult:
+    part = _from_offset(document, blank, offset, room)
+    if not part.note and not offset:
+        return part
+    if query:
+        if found := _matches(document, blank, offset, query, room):
+            return found
+        missed = f"Nothing {'from this offset on ' if offset else ''}matches the query. "
+        part = _chosen(document, blank, offset, "", room - len(missed))
+        return replace(part, note=(missed + part.note).strip())
+    if not offset and any(page.outline for page in document.pages):
+        return _overview(document, blank, room) or part
+    return part
+
+
+def _from_offset(document: Document, blank: Source, offset: int, room: int) -> ToolResult:
+    total = sum(len(page.text) for page in document.pages)
+    room -= len(_rest(total, total))
     sources: list[Source] = []
-    position, page_end = offset, 0
-    for page in document.pages:
-        page_end += len(page.text)
-        if position >= page_end:
+    position = offset
+    for start, page in placed(document):
+        end = start + len(page.text)
+        if position >= end:
             continue
-        blank = Source(kind=kind, locator=locator, page=page.number, title=title, text="")
-        room -= len(ToolResult(sources=(blank,)).text) + len("\n\n")
+        header = _header(page, room) if position > start else ""
+        room -= _cost(replace(blank, page=page.number, text=header))
         if sources and room < _LEAST_CHARS:
             break
-        text = _fit(page.text[position - page_end :], max(room, _LEAST_CHARS))
-        sources.append(replace(blank, text=text))
+        text = fit(page.text[position - start :], max(room, _LEAST_CHARS))
+        sources.append(replace(blank, page=page.number, text=header + text))
         position, room = position + len(text), room - len(text)
-        if position < page_end:
+        if position < end:
             break
     note = _rest(total - position, position) if position < total else ""
     return ToolResult(sources=tuple(sources), note=note)
 
 
 def _rest(left: int, offset: int) -> str:
-    return f"{left} more characters. To read on, call again with offset={offset}."
+    return f"{left} more characters. Call again with a query, or offset={offset}."
 
 
-def _fit(text: str, room: int) -> str:
-    """End at a line or a word where possible, since half a number reads as another number."""
-    if len(text) <= room:
-        return text
-    for boundary in "\n。 ,，":
-        if (end := text.rfind(boundary, room // 2, room)) >= 0:
-            return text[: end + 1]
-    return text[:room]
+def _overview(document: Document, blank: Source, room: int) -> ToolResult | None:
+    """Each table's size and first rows, with the offset at which the rest starts."""
+    tables = [(start, page, page.outline) for start, page in placed(document) if page.outline]
+    room -= _NOTE_CHARS
+    shown = tables[: max(room // (_LEAST_PER_TABLE + _cost(blank)), 0)]
+    sources, notes = [], []
+    for start, page, outline in shown:
+        starts, label = outline.row_starts, f"{outline.name}: " if outline.name else ""
+        size = f"{len(starts)} rows below the header, {outline.columns} columns\n"
+        share = room // len(shown) - _cost(blank) - len(size) - len(label) - 40
+        end = starts[_FIRST_ROWS] if len(starts) > _FIRST_ROWS else len(page.text)
+        text = fit(page.text[:end], share)
+        sources.append(replace(blank, text=size + text))
+        if len(text) < len(page.text):
+            notes.append(f"{label}more at offset={start + len(text)}.")
+    if left := tables[len(shown) :]:
+        notes.append(f"{len(left)} more sheets at offset={left[0][0]}.")
+    advice = (
+        "Only the first rows are shown. Use Python (pandas) to compute, or a query to find rows"
+    )
+    return (
+        ToolResult(sources=tuple(sources), note=f"{advice}; {' '.join(notes)}") if shown else None
+    )
+
+
+def _matches(
+    document: Document, blank: Source, offset: int, query: str, room: int
+) -> ToolResult | None:
+    rows = exact_rows(document, query)
+    found = [match for match in rows or ranked(document, query) if match.offset >= offset]
+    if not found:
+        return None
+    room -= _NOTE_CHARS
+    wanted = found if found[0].page.outline else found[:_MOST_PASSAGES]
+    sources, shown = _packed(wanted, lambda page: replace(blank, page=page.number), room)
+    left = found[len(shown) :]
+    if shown[0] != found[0]:
+        rest = shown[0].offset + len(shown[0].text)
+        note = f"Part of 1 of {len(found)} matches. Read on with no query and offset={rest}."
+    elif rows:
+        note = f"{len(shown)} of {len(found)} matching rows."
+        note += f" For more, repeat the query with offset={left[0].offset}." if left else ""
+    else:
+        places = ", ".join(f"offset={match.offset}" for match in shown[:_MOST_PASSAGES])
+        note = f"Best {len(shown)} of {len(found)} matches. Read on with no query and {places}."
+    return ToolResult(sources=tuple(sources), note=note)
+
+
+def _packed(
+    matches: list[Match], blank: Callable[[Page], Source], room: int
+) -> tuple[list[Source], list[Match]]:
+    """As many as fit, a table's rows together under its header. Only the first may be cut."""
+    sources: list[Source] = []
+    shown: list[Match] = []
+    for match in matches:
+        joins = bool(shown and match.page.outline and shown[-1].page is match.page)
+        source = (
+            sources[-1] if joins else replace(blank(match.page), text=_header(match.page, room))
+        )
+        room -= 1 if joins else _cost(source)
+        if shown and len(match.text) > room:
+            break
+        text = fit(match.text, max(room, _LEAST_CHARS))
+        if joins:
+            text = text if sources.pop().text.endswith("\n") else f"\n{text}"
+        sources.append(replace(source, text=source.text + text))
+        shown.append(replace(match, text=text))
+        room -= len(text)
+        if len(text) < len(match.text):
+            break
+    return sources, shown
+
+
+def _header(page: Page, room: int) -> str:
+    """The column names again, for rows that are shown away from them."""
+    if not page.outline:
+        return ""
+    name, header = page.outline.name, page.outline.header
+    short = fit(header, max(room // 3, _LEAST_CHARS))
+    return (f"Sheet: {name}\n" if name else "") + short + ("\n" if short == header else "…\n")
+
+
+def _cost(source: Source) -> int:
+    return len(ToolResult(sources=(source,)).text) + len("\n\n")

@@ -3,13 +3,14 @@
 import difflib
 import itertools
 import os
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path, PurePath
 
 from research_assistant.documents import MAX_BYTES, Document, read_bytes, read_document
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import own_files, read_output, write_output
+from research_assistant.tools.reading import LatestReading
 
 _NAMES_COMPARED = 20_000
 _NAMES_SUGGESTED = 3
@@ -20,6 +21,7 @@ class VisibleFiles:
     """The files that one conversation's tools can name."""
 
     context: ToolContext
+    reading: LatestReading = field(default_factory=LatestReading)
 
     def relative(self, given: str) -> str:
         """The name as a clean relative path, "" for the top; `ToolError` if it leads outside."""
@@ -56,16 +58,17 @@ class VisibleFiles:
         if self.is_folder(name):
             raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._nearest(name)}")
         if path := self._in_workspace(name):
-            return read_document(path)
+            return self._read_path(path)
         if not (path := self._in_outputs(name)):
             raise self.missing(name)
         outputs = self.context.outputs.resolve()
         if not path.is_relative_to(outputs):
-            return read_document(path)
+            return self._read_path(path)
         try:
-            return read_bytes(read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1), name)
+            data = read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
         except OSError as error:
             raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
+        return self.reading.get((name, data), lambda: read_bytes(data, name))
 
     def write(self, name: str, text: str) -> Path:
         """Save a file among the outputs."""
@@ -90,6 +93,11 @@ class VisibleFiles:
     def missing(self, name: str) -> ToolError:
         """The same error for what is hidden as for what is absent."""
         return ToolError(f"There is no `{name}`. {self._nearest(name)}")
+
+    def _read_path(self, path: Path) -> Document:
+        status = path.stat()
+        key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+        return self.reading.get(key, lambda: read_document(path))
 
     def _in_workspace(self, name: str | Path) -> Path | None:
         return self.context.workspace.locate(name) if self.context.workspace else None

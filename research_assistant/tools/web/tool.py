@@ -14,6 +14,7 @@ from research_assistant.results import SourceKind
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
 from research_assistant.tools.paths import VisibleFiles
+from research_assistant.tools.reading import LatestReading
 from research_assistant.tools.web.download import Download, download
 from research_assistant.tools.web.guard import HostGuard, Resolver, resolve
 
@@ -27,6 +28,7 @@ _VAGUE_TYPES = ("", "text/plain", "application/octet-stream")
 class PageArguments(PagedArguments):
     url_or_filepath: str = Field(min_length=1)
     offset: int = Field(0, ge=0)
+    query: str = ""
 
 
 class PageTool(ResearchTool):
@@ -36,18 +38,19 @@ class PageTool(ResearchTool):
     description: str = "Get the main text of a web page, from its URL or a saved HTML file."
     args_schema: ArgsSchema | None = PageArguments
     resolver: Resolver = resolve
-    _latest: tuple[str, str, Document] | None = PrivateAttr(None)
+    _latest: tuple[str, Download] | None = PrivateAttr(None)
+    _reading: LatestReading = PrivateAttr(default_factory=LatestReading)
 
-    def work(self, url_or_filepath: str, offset: int = 0) -> ToolResult:
+    def work(self, url_or_filepath: str, offset: int = 0, query: str = "") -> ToolResult:
         given = url_or_filepath.strip()
-        files = VisibleFiles(self.context)
+        files = VisibleFiles(self.context, self._reading)
         if given.lower().startswith("file://"):
             given = url2pathname(given[len("file://") :])
         elif _BARE_URL.match(given) and not _is_local(given, files):
             given = f"https://{given}"
         kind: SourceKind = "page" if _URL.match(given) else "file"
         if kind == "page":
-            locator, document = self._fetch(given, again=offset > 0)
+            locator, document = self._fetch(given, again=bool(offset or query))
         else:
             locator = files.relative(given)
             document = files.read(locator)
@@ -57,24 +60,30 @@ class PageTool(ResearchTool):
                 "Try another source."
             )
         return show_part(
-            document, kind=kind, locator=locator, offset=offset, max_chars=self.context.max_chars
+            document,
+            kind=kind,
+            locator=locator,
+            offset=offset,
+            max_chars=self.context.max_chars,
+            query=query,
         )
 
     def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
         """Reading on uses the copy that the offsets refer to."""
         latest = self._latest
-        if not (again and latest and url in latest[:2]):
+        if not (again and latest and url in (latest[0], latest[1].url)):
             guard = HostGuard(
                 offline=self.context.offline,
                 allow_hosts=self.context.allow_hosts,
                 resolver=self.resolver,
             )
-            page = download(url, guard)
-            document = read_bytes(
-                page.data, page.url, suffix=_suffix(page), charset=page.charset, url=page.url
-            )
-            latest = self._latest = (url, page.url, document)
-        return latest[1:]
+            latest = self._latest = (url, download(url, guard))
+        page = latest[1]
+        return page.url, self._reading.get(page, lambda: _read(page))
+
+
+def _read(page: Download) -> Document:
+    return read_bytes(page.data, page.url, suffix=_suffix(page), charset=page.charset, url=page.url)
 
 
 def _is_local(given: str, files: VisibleFiles) -> bool:
@@ -84,11 +93,12 @@ def _is_local(given: str, files: VisibleFiles) -> bool:
 
 def _suffix(page: Download) -> str:
     """The format, by the server's word, else the URL's ending, else the first bytes."""
+    path = PurePosixPath(urlsplit(page.url).path)
     if "html" in page.media_type:
         return ".html"
-    if page.media_type not in _VAGUE_TYPES:
+    # Windows servers label CSV as Excel, so a table's own ending is believed first.
+    if page.media_type not in _VAGUE_TYPES and not path.suffix.endswith("sv"):
         return mimetypes.guess_extension(page.media_type) or ".txt"
-    path = PurePosixPath(urlsplit(page.url).path)
     if can_read(path.name):
         return path.suffix
     return ".html" if _HTML_OPENING.match(page.data) else ".txt"

@@ -1,6 +1,7 @@
 import gzip
 import re
 import threading
+import zlib
 from dataclasses import replace
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
@@ -12,6 +13,7 @@ from research_assistant.sample import copy_sample
 from research_assistant.tools.web import download
 from research_assistant.tools.web.guard import HostGuard
 from research_assistant.tools.web.tool import PageTool
+from tests.documents.samples import pdf
 
 HTML = {"Content-Type": "text/html"}
 
@@ -122,3 +124,13 @@ def test_a_saved_page_gives_its_main_text(make, folder):
 def test_a_local_path_obeys_the_workspace_rule(make, tmp_path, form):
     (tmp_path / "private.html").write_text("<p>SECRET</p>")
     assert "outside the workspace" in make().invoke(form(tmp_path / "private.html"))
+
+
+@pytest.mark.parametrize("label", ["application/pdf", "application/octet-stream", "text/html"])
+def test_a_url_that_is_a_pdf_is_read_and_searched_by_page(site, make, label):
+    headers = {"Content-Type": label, "Content-Encoding": "deflate"}
+    site.pages["/"] = (200, headers, zlib.compress(pdf("filler " * 200, "Bees dance.")))
+    tool = make(max_chars=600)
+    assert "page 1\nfiller" in tool.invoke(site.url)
+    assert "page 2\nBees dance." in tool.invoke({"url_or_filepath": site.url, "query": "bee"})
+    assert len(site.seen) == 1

@@ -1,0 +1,130 @@
+"""CSV and TSV."""
+
+import csv
+import re
+from array import array
+from collections import Counter
+from collections.abc import Iterator
+from itertools import islice
+
+from research_assistant.documents.decoding import decode, decode_exactly
+from research_assistant.documents.document import Content, Document, Outline, Page
+from research_assistant.errors import DocumentError
+
+_DELIMITERS = "\t;,|"
+_SAMPLE_CHARS = 200_000
+_SAMPLE_ROWS = 200
+_EXCEL_HINT = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?:\r\n|\r|\n|\Z)', re.IGNORECASE)
+_LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
+_FENCED = re.compile(r"\s*```\w*\r?\n(.*\n)```\s*", re.DOTALL)
+_ONE_COLUMN = "\x1f"
+_QUOTED = re.compile(r'"[^"]*"')
+
+
+def read_delimited(content: Content, usual: str = ",") -> Document:
+    text, delimiter = _separated(decode(content.data, content.charset), usual)
+    try:
+        return Document("", (Page(None, text, outline(text, delimiter)),))
+    except DocumentError as error:
+        return Document("", (Page(None, text),), note=f"Shown as plain text: {error}.")
+
+
+def delimited_rows(data: bytes, usual: str, forced: str | None) -> tuple[tuple[str, ...], ...]:
+    text, delimiter = _separated(decode_exactly(data).removesuffix("\x1a"), usual)
+    return tuple(tuple(row) for _, _, row in _records(text, forced or delimiter))
+
+
+def outline(text: str, delimiter: str, name: str = "", start: int = 0) -> Outline | None:
+    """Find the header, below any title lines, and the rows under it. None if there are no rows."""
+    records = (each for each in _records(text, delimiter, start) if any(map(str.strip, each[2])))
+    first = list(islice(records, _SAMPLE_ROWS))
+    if not first:
+        return None
+    filled = [sum(map(bool, row)) for _, _, row in first]
+    typical = sorted(filled)[len(filled) // 2]
+    index = next(n for n, cells in enumerate(filled) if cells > typical / 2)
+    starts = array("q", (begin for begin, _, _ in first[index + 1 :]))
+    starts.extend(begin for begin, _, _ in records)
+    begin, end, header = first[index]
+    return Outline(name, text[begin:end].rstrip("\n"), len(header), starts)
+
+
+def _records(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
+    """Each row, with where it starts and ends."""
+    end, exhausted = start, False
+
+    def lines() -> Iterator[str]:
+        nonlocal end, exhausted
+        for line in _LINE.finditer(text, end):
+            end = line.end()
+            yield line[0]
+        exhausted = True
+
+    # The limit is one for the whole process, so it is only ever raised.
+    csv.field_size_limit(max(csv.field_size_limit(), len(text)))
+    padded = bool(re.search(re.escape(delimiter) + ' +"', _QUOTED.sub('"', text[:_SAMPLE_CHARS])))
+    for row in csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded):
+        written = text[start:end]
+        if '"' in written:
+            row = _checked(row, written, delimiter, padded, exhausted)
+            if not row:
+                line = len(_LINE.findall(text, 0, start)) + 1
+                raise DocumentError(
+                    f"a quotation mark on line {line} is not closed; close it, or remove it"
+                )
+        yield start, end, row
+        start = end
+
+
+def _checked(row: list[str], written: str, delimiter: str, padded: bool, cut: bool) -> list[str]:
+    """The row, or nothing if a stray quotation mark has made it swallow others."""
+    lines = _LINE.findall(written)
+    try:
+        # Spaces after a closing quotation mark are harmless, but strict reading refuses them.
+        tidy = [re.sub(r'" +', '"', line) if '" ' in line else line for line in lines]
+        list(csv.reader(tidy, delimiter=delimiter, skipinitialspace=padded, strict=True))
+    except csv.Error:
+        if cut or len(lines) > 1:
+            return []
+        # `"Attention" is by whom?` was typed by someone who meant the marks as text.
+        plain = written.rstrip("\r\n").split(delimiter)
+        return plain if len(plain) == len(row) else row
+    return row
+
+
+def _separated(text: str, usual: str) -> tuple[str, str]:
+    """The text without Excel's `sep=` line, and its delimiter."""
+    if fenced := _FENCED.fullmatch(text):
+        text = fenced[1]
+    if hint := _EXCEL_HINT.match(text):
+        return text[hint.end() :], hint[1]
+    sample = _QUOTED.sub("x", text[:_SAMPLE_CHARS]) if '"' in text else text[:_SAMPLE_CHARS]
+    lines = [line for line in _LINE.findall(sample)[:_SAMPLE_ROWS] if line.strip(" \r\n")]
+    lines = [line for line in lines if not line.startswith("#")] or lines
+    fits = {each: _fit(lines, each) for each in _DELIMITERS}
+    best = max(fits, key=fits.__getitem__)
+    if fits[best][0]:
+        return text, best
+    # Splitting a single column at its commas would cut sentences short.
+    single = usual == "," and not re.search(r'",|,"', _QUOTED.sub('"', text[:_SAMPLE_CHARS]))
+    return text, _ONE_COLUMN if single else usual
+
+
+def _fit(lines: list[str], delimiter: str) -> tuple[float, bool]:
+    """How many lines it splits alike, and whether it looks unlike punctuation."""
+    counts = [line.count(delimiter) for line in lines]
+    common = Counter(filter(None, counts)).most_common(1)
+    if not common:
+        return 0, False
+    width, alike = common[0]
+    split = [line for line in lines if delimiter in line]
+    spaced = all(line.count(delimiter + " ") == line.count(delimiter) for line in split)
+    prose = spaced and delimiter in ",;"
+    body = counts[lines.index(split[0]) :]
+    unbroken = len(body) > 1 and body.count(width) >= 0.9 * len(body)
+    # Punctuation in a single column's sentences leaves its header, or other lines, whole.
+    if prose and (0 in body or not counts[0]) and not (unbroken and len(body) > 2):
+        return 0, False
+    if not counts[0] and len(split) < len(lines) / 3 and not unbroken:
+        return 0, False
+    return alike + len(split) / 2 + (counts[0] == width) / 2, not prose

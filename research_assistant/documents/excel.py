@@ -1,0 +1,102 @@
+"""Excel workbooks: every sheet, with values as text."""
+
+import csv
+import datetime
+import re
+import zipfile
+from functools import reduce
+from io import BytesIO, StringIO
+
+from research_assistant.documents.delimited import outline
+from research_assistant.documents.document import Content, Document, Page, Table
+from research_assistant.documents.office import ENCRYPTED, ZIP_SIGNATURE
+from research_assistant.errors import DocumentError
+
+MAX_CELLS = 20_000_000
+
+_FILLED_CELL = re.compile(rb'<(?:\w+:)?c [^<>]*?\br="([A-Z]+)(\d+)"[^<>]*(?<!/)>(?!</)')
+_UNCOMPUTED = re.compile(
+    rb'<c (r="\w+")(?![^<>]*t="str")[^<>]*><f>([^<]*)</f>(?:<v ?/>|<v></v>)?</c>'
+)
+
+
+def read_excel(content: Content) -> Document:
+    return Document("", tuple(map(_page, sheets(content.data))))
+
+
+def sheets(data: bytes) -> tuple[Table, ...]:
+    from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
+
+    if data.startswith(ZIP_SIGNATURE):
+        data = _prepared(data)
+    try:
+        workbook = CalamineWorkbook.from_filelike(BytesIO(data))
+    except PasswordError as error:
+        raise DocumentError(ENCRYPTED) from error
+    names = [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
+    grids = (workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
+    return tuple(
+        Table(name, tuple(tuple(map(_text, row)) for row in grid))
+        for name, grid in zip(names, grids, strict=True)
+    )
+
+
+def _prepared(data: bytes) -> bytes:
+    """calamine gives "" for errors and uncomputed formulas, so those become text first."""
+    changed, cells = {}, 0
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        if "xl/workbook.bin" in archive.namelist():
+            raise DocumentError("it is a binary workbook; save it as .xlsx")
+        for name in archive.namelist():
+            if "worksheets/" in name and name.endswith(".xml"):
+                xml = archive.read(name)
+                cells += _area(xml)
+                shown = re.sub(rb'(<c [^<>]*)t="e"', rb'\1t="str"', xml) if b't="e"' in xml else xml
+                if b"<f>" in xml:
+                    shown = _UNCOMPUTED.sub(rb'<c \1 t="str"><v>=\2</v></c>', shown)
+                if shown != xml:
+                    changed[name] = shown
+        if cells > MAX_CELLS:
+            raise DocumentError(
+                f"its sheets span more than the limit of {MAX_CELLS:,} cells; "
+                "delete any stray far-off cells, or save it as CSV"
+            )
+        if not changed:
+            return data
+        copy = BytesIO()
+        with zipfile.ZipFile(copy, "w") as target:
+            for name in dict.fromkeys(archive.namelist()):
+                target.writestr(name, changed.get(name) or archive.read(name))
+    return copy.getvalue()
+
+
+def _area(xml: bytes) -> int:
+    """calamine allocates the whole rectangle, and aborts the process if it cannot."""
+    letters, height = {b""}, 0
+    for cell in _FILLED_CELL.finditer(xml):
+        letters.add(cell[1])
+        height = max(height, int(cell[2]))
+    return height * max(reduce(lambda n, letter: n * 26 + letter - 64, c, 0) for c in letters)
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "TRUE" if value else "FALSE"
+    if isinstance(value, float):
+        # Excel shows 15 digits; what lies beyond is binary noise, as in 0.1 + 0.2.
+        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else f"{value:.15g}"
+    if isinstance(value, datetime.datetime):
+        return value.isoformat().removesuffix("T00:00:00")
+    if isinstance(value, datetime.timedelta):
+        minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
+        return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    return str(value)
+
+
+def _page(table: Table) -> Page:
+    heading = f"Sheet: {table.name}\n"
+    body = StringIO()
+    rows = ([cell.replace("\r", "") for cell in row] for row in table.rows if any(row))
+    csv.writer(body, lineterminator="\n").writerows(rows)
+    text = heading + (body.getvalue() or "(empty)\n")
+    return Page(None, text, outline(text, ",", table.name, len(heading)))

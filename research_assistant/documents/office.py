@@ -1,0 +1,65 @@
+"""What Word, Excel and PowerPoint files share: their container, and tables as text."""
+
+import zipfile
+from collections.abc import Iterable
+from io import BytesIO
+
+from research_assistant.errors import DocumentError
+
+MAX_UNPACKED_BYTES = 1_000_000_000
+MAX_XML_BYTES = 300_000_000
+
+ZIP_SIGNATURE = b"PK\x03\x04"
+OLD_SIGNATURE = b"\xd0\xcf\x11\xe0"
+ENCRYPTED = "it is encrypted with a password; save a copy without one"
+
+_PARTS = {"word/": ".docx", "xl/": ".xlsx", "ppt/": ".pptx"}
+_OLD_STREAMS = {"WordDocument": ("Word", ".docx"), "PowerPoint Document": ("PowerPoint", ".pptx")}
+
+
+def office_format(data: bytes, suffix: str) -> str:
+    """The suffix that a container really deserves, once it is known to be safe to unpack."""
+    return _old_format(data, suffix) if data.startswith(OLD_SIGNATURE) else _zipped_format(data)
+
+
+def markdown_table(rows: Iterable[Iterable[str]]) -> str:
+    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
+    if cells:
+        cells.insert(1, ["---"] * len(cells[0]))
+    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
+
+
+def _old_format(data: bytes, suffix: str) -> str:
+    def holds(stream: str) -> bool:
+        return f"{stream}\0".encode("utf-16-le") in data
+
+    if holds("EncryptedPackage"):
+        raise DocumentError(ENCRYPTED)
+    for stream, (program, newer) in _OLD_STREAMS.items():
+        if suffix != ".xls" and holds(stream):
+            raise DocumentError(f"it is in {program}'s old format; save it as {newer}")
+    return ".xls"
+
+
+def _zipped_format(data: bytes) -> str:
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        members = archive.infolist()
+        found = [s for p, s in _PARTS.items() if any(m.filename.startswith(p) for m in members)]
+        if not found:
+            raise DocumentError(
+                "it is a zip archive, not a Word, Excel or PowerPoint file; unpack or convert it"
+            )
+        xml = sum(each.file_size for each in members if each.filename.endswith((".xml", ".rels")))
+        _check_size(xml, MAX_XML_BYTES)
+        _check_size(sum(each.file_size for each in members), MAX_UNPACKED_BYTES)
+        # The sizes are the archive's own word. Reading in pieces stops at them, and checks them.
+        if archive.testzip() is not None:
+            raise zipfile.BadZipFile("a part fails its checksum")
+    return found[0]
+
+
+def _check_size(size: int, limit: int) -> None:
+    if size > limit:
+        raise DocumentError(
+            f"it unpacks to more than the limit of {limit // 1_000_000} MB; split it"
+        )
