@@ -63,7 +63,9 @@ def _database(settings: Settings, listener: Listener) -> Result:
     if database is None:
         return "warning", "None. Pass `database`, or keep exactly one SQLite file in the workspace."
     with closing(database):
-        return "ok", f"{database.dialect}, read-only. Tables: {len(database.table_names())}."
+        detail = f"{database.dialect}, read-only. Tables: {len(database.table_names())}."
+        caution = database.caution()
+    return ("warning", f"{detail} {caution}") if caution else ("ok", detail)
 
 
 def _confinement(settings: Settings, listener: Listener) -> Result:
@@ -80,8 +82,9 @@ def _confinement(settings: Settings, listener: Listener) -> Result:
 def _search(settings: Settings, listener: Listener) -> Result:
     with closing(open_searcher(settings, listener)) as searcher:
         if not searcher.names:
-            return "warning", "Nothing to search. Pass `workspace` a folder."
-        gaps = searcher.find("research", 1).gaps
+            fix = searcher.left_out or "Pass `workspace` a folder."
+            return "warning", f"Nothing to search. {fix}"
+        gaps = [*searcher.find("research", 1).gaps, *filter(None, [searcher.left_out])]
         names = ", ".join(searcher.names)
         return ("warning", f"{names}: {' '.join(gaps)}") if gaps else ("ok", f"{names}.")
 

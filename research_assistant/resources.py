@@ -16,6 +16,7 @@ from research_assistant.store.database import Store
 from research_assistant.tools.extra import as_tool
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
 from research_assistant.tools.python.tool import Sandbox
+from research_assistant.tools.search.online.service import Access
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace, prepare_home
@@ -32,9 +33,11 @@ def open_database(settings: Settings, listener: Listener) -> Database | None:
 
 
 def open_searcher(settings: Settings, listener: Listener) -> Searcher:
-    default = ["library"] if settings.workspace else []
-    backends = default if settings.search is None else settings.search
-    return Searcher(backends, open_workspace(settings), prepare_home(settings.home), listener)
+    access = Access(
+        environment=read_environment(), offline=settings.offline, allow_hosts=settings.allow_hosts
+    )
+    home = prepare_home(settings.home)
+    return Searcher(settings.search, open_workspace(settings), home, listener, access)
 
 
 def open_sandbox(settings: Settings, environment: Mapping[str, str]) -> Sandbox:

@@ -1,7 +1,6 @@
-"""What every place to search has in common."""
+"""What every place to search gives back."""
 
 from dataclasses import dataclass
-from typing import Protocol
 
 from research_assistant.results import Source
 
@@ -14,13 +13,5 @@ class Findings:
     """Best first, one for each document."""
     gaps: tuple[str, ...] = ()
     """Sentences that keep "not searched" from looking like "no results"."""
-
-
-class Backend(Protocol):
-    """A thread-safe place to search."""
-
-    def find(self, query: str, k: int) -> Findings:
-        """The best `k` documents, before `Deadline.current()`; `ToolError` if it can't look."""
-
-    def close(self) -> None:
-        """Release what it holds."""
+    partial: bool = False
+    """Whether a back end failed or did not finish, so that the same search may yet find more."""

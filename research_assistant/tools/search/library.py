@@ -59,9 +59,6 @@ class Library:
                 "Check that `home` is writable and has room."
             ) from error
 
-    def close(self) -> None:
-        """No connection outlives a call, so there is nothing to release."""
-
     def _find(self, query: str, k: int) -> Findings:
         complete = self._refresh()
         sources, stale = self._best(query, k)
@@ -73,7 +70,7 @@ class Library:
         if names := list(self._unreadable):
             more = f" and {len(names) - _MOST_NAMED} more" if names[_MOST_NAMED:] else ""
             gaps.append(f"Unreadable, so not searched: {', '.join(names[:_MOST_NAMED])}{more}.")
-        return Findings(tuple(sources), tuple(gaps))
+        return Findings(tuple(sources), tuple(gaps), partial=not complete)
 
     def _best(self, query: str, k: int) -> tuple[list[Source], bool]:
         """The best visible documents, and whether one was passed over for having changed."""

@@ -1,56 +1,180 @@
 """One search over the chosen back ends, shared by many conversations."""
 
-from collections.abc import Callable, Sequence
-from itertools import chain, zip_longest
+from collections.abc import Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
 from pathlib import Path
+from typing import Any
 
+from langchain_core.runnables import Runnable
+
+from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, ToolError
-from research_assistant.events import Listener, ignore
+from research_assistant.events import Listener, Notice, ignore
 from research_assistant.results import Source
-from research_assistant.tools.search.backend import Backend, Findings
+from research_assistant.tools.search.backend import Findings
 from research_assistant.tools.search.library import Library
+from research_assistant.tools.search.merging import merge
+from research_assistant.tools.search.online import arxiv, ddgs, openalex, pubmed, tavily, wikipedia
+from research_assistant.tools.search.online.service import Access, Service
+from research_assistant.tools.search.remote import Remote
+from research_assistant.tools.search.retriever import open_retriever
 from research_assistant.tools.search.words import MAX_QUERY_CHARS
 from research_assistant.workspace import Workspace
 
-BACKENDS: dict[str, Callable[[Workspace | None, Path, Listener], Backend]] = {"library": Library}
+SERVICES: dict[str, Service] = {
+    "arxiv": arxiv.SERVICE,
+    "openalex": openalex.SERVICE,
+    "pubmed": pubmed.SERVICE,
+    "wikipedia": wikipedia.SERVICE,
+    "tavily": tavily.SERVICE,
+    "ddgs": ddgs.SERVICE,
+}
+
+SEARCH_SECONDS = 60.0
+GRACE_SECONDS = 5.0
+"""How long results wait for a slower back end, beyond what its rate limit explains."""
+_SHARE_OF_TIME_TO_WAIT = 0.9
 
 
 class Searcher:
-    """Ranks documents for a query. Nothing is read or written until the first search."""
+    """Ranks documents for a query. Nothing is read, written or sent until the first search."""
 
     def __init__(
         self,
-        backends: Sequence[str],
+        backends: Sequence[Any] | None,
         workspace: Workspace | None,
         home: Path,
         listener: Listener = ignore,
+        access: Access | None = None,
     ) -> None:
-        self.names = tuple(dict.fromkeys([backends] if isinstance(backends, str) else backends))
-        for name in self.names:
-            if name not in BACKENDS:
-                raise SettingsError(
-                    f"There is no search back end called {name!r}. "
-                    f"For `search`, choose from: {', '.join(BACKENDS)}."
-                )
-        self._backends = [BACKENDS[name](workspace, home, listener) for name in self.names]
+        self._listener = listener
+        self._library: Library | None = None
+        self._remotes: list[Remote] = []
+        access = access or Access()
+        left_out = []
+        for choice in _chosen(backends, workspace):
+            if isinstance(choice, Runnable):
+                self._remotes.append(open_retriever(choice, access.environment))
+            elif choice == "library":
+                self._library = Library(workspace, home, listener)
+            elif remote := SERVICES[choice].open(choice, access):
+                self._remotes.append(remote)
+            else:
+                left_out.append(choice)
+        self.left_out = _explain_offline(left_out) if left_out else ""
+        if left_out and backends is not None:
+            listener(Notice(self.left_out))
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*(["library"] if self._library else []), *(each.name for each in self._remotes))
+
+    @property
+    def about(self) -> tuple[str, ...]:
+        """What is searched, in words for the model."""
+        own = ["the papers and notes"] if self._library else []
+        return tuple(dict.fromkeys([*own, *(each.about for each in self._remotes)]))
 
     def search(self, query: str, k: int = 10) -> list[Source]:
-        """The best `k` documents, each with its best passage."""
-        return list(self.find(query, k).sources)
+        """The best `k` documents. `ToolError` if every back end failed; a notice if some did."""
+        found = self.find(query, k)
+        if found.partial:
+            self._listener(Notice(" ".join(found.gaps)))
+        return list(found.sources)
 
     def find(self, query: str, k: int = 10) -> Findings:
-        """Like `search`, but also saying what could not be searched."""
-        if not self._backends:
-            raise SettingsError("There is nothing to search. Pass `workspace=` a folder.")
+        """Like `search`, but returning what could not be searched."""
+        self._check(query, k)
+        if not any(map(str.isalnum, query)):
+            return Findings()
+        outcomes = self._ask_all(query, k)
+        found = [each for each in outcomes if isinstance(each, Findings)]
+        failures = [str(each) for each in outcomes if isinstance(each, ToolError)]
+        if not found:
+            raise ToolError(" ".join(failures))
+        return Findings(
+            tuple(merge([each.sources for each in found])[:k]),
+            (*failures, *(gap for each in found for gap in each.gaps)),
+            partial=bool(failures) or any(each.partial for each in found),
+        )
+
+    def close(self) -> None:
+        for remote in self._remotes:
+            remote.close()
+
+    def _check(self, query: str, k: int) -> None:
+        if not self.names:
+            raise SettingsError(
+                f"There is nothing to search. Pass `workspace=` a folder. {self.left_out}".strip()
+            )
         if k < 1:
             raise SettingsError(f"`k` is how many results to give: pass 1 or more, not {k}.")
         if len(query) > MAX_QUERY_CHARS:
             raise ToolError(f"The query is over {MAX_QUERY_CHARS:,} characters. Use a few words.")
-        found = [backend.find(query, k) for backend in self._backends]
-        by_rank = chain.from_iterable(zip_longest(*(each.sources for each in found)))
-        gaps = tuple(gap for each in found for gap in each.gaps)
-        return Findings(tuple(filter(None, by_rank))[:k], gaps)
 
-    def close(self) -> None:
-        for backend in self._backends:
-            backend.close()
+    def _ask_all(self, query: str, k: int) -> list[Findings | ToolError]:
+        outer = Deadline.current()
+        deadline = outer.within(min(SEARCH_SECONDS, outer.remaining * _SHARE_OF_TIME_TO_WAIT))
+        grace = Deadline(GRACE_SECONDS + max((each.backlog for each in self._remotes), default=0))
+        futures = [remote.begin(query, k, deadline) for remote in self._remotes]
+        try:
+            own = self._ask_library(query, k)
+            _wait(futures, any(map(_has_sources, own)), grace, deadline)
+        except BaseException:
+            deadline.cancel()
+            raise
+        return [*own, *map(_outcome, self._remotes, futures)]
+
+    def _ask_library(self, query: str, k: int) -> list[Findings | ToolError]:
+        try:
+            return [self._library.find(query, k)] if self._library else []
+        except ToolError as error:
+            return [error]
+
+
+def _chosen(backends: Sequence[Any] | None, workspace: Workspace | None) -> list[Any]:
+    if backends is None:
+        return ["library"] if workspace else ["arxiv", "wikipedia"]
+    chosen: dict[object, Any] = {}
+    for choice in [backends] if isinstance(backends, str) else backends:
+        if isinstance(choice, Runnable):
+            chosen[id(choice)] = choice
+        elif isinstance(choice, str) and choice.lower() in ("library", *SERVICES):
+            chosen[choice.lower()] = choice.lower()
+        else:
+            what = f"called {choice!r}" if isinstance(choice, str) else f"of {type(choice)}"
+            raise SettingsError(
+                f"There is no search back end {what}. For `search`, choose from: library, "
+                f"{', '.join(SERVICES)}, or pass a LangChain retriever."
+            )
+    return list(chosen.values())
+
+
+def _explain_offline(names: Sequence[str]) -> str:
+    return (
+        f"Search leaves out {', '.join(names)}, because the assistant is offline. "
+        "Turn `offline` off, or add the service's host to `allow_hosts`."
+    )
+
+
+def _wait(
+    futures: Sequence[Future[Findings]], found: bool, grace: Deadline, deadline: Deadline
+) -> None:
+    """A slow back end is left to finish by itself, so that the next search finds it cached."""
+    pending = set(futures)
+    while pending and not deadline.expired and not (found and grace.expired):
+        done, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)
+        found = found or any(_has_sources(each.exception() or each.result()) for each in done)
+
+
+def _has_sources(outcome: Findings | BaseException) -> bool:
+    return isinstance(outcome, Findings) and bool(outcome.sources)
+
+
+def _outcome(remote: Remote, future: Future[Findings]) -> Findings | ToolError:
+    if not future.done():
+        return remote.failure("it did not answer in time")
+    try:
+        return future.result()
+    except ToolError as error:
+        return error

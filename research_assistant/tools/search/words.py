@@ -11,6 +11,7 @@ _HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _UNSPACED = f"{_HAN}\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7af"
 _CHARACTER = re.compile(f"[{_UNSPACED}]")
 _RUN = re.compile(rf"(?P<han>[{_HAN}]+)|(?P<unspaced>[{_UNSPACED}]+)|[^\W_{_UNSPACED}]+")
+_PLAIN_WORD = re.compile(r"\w+(?:[-.'’]\w+)*[+#]*")
 _STOP_WORDS = frozenset(
     re.findall(
         r"\w+",
@@ -40,6 +41,23 @@ def terms(query: str) -> list[str]:
     if runs and not words:
         words = [" ".join(run[0] for run in runs)]
     return [f'"{indexable(word)}"' for word in dict.fromkeys(words)]
+
+
+def plain(query: str) -> str:
+    """The query's words alone, in lower case, so that no service reads any as an operator."""
+    return " ".join(_PLAIN_WORD.findall(unicodedata.normalize("NFKC", query).lower()))
+
+
+def key_words(query: str) -> list[str]:
+    """The plain words that tell something; all of them if none does."""
+    words = list(dict.fromkeys(plain(query).split()))
+    return [word for word in words if word not in _STOP_WORDS] or words
+
+
+def is_chinese(query: str) -> bool:
+    """Whether it has Chinese characters, and no Japanese or Korean ones."""
+    characters = "".join(_CHARACTER.findall(query))
+    return re.fullmatch(f"[{_HAN}]+", characters) is not None
 
 
 def _folded(text: str) -> str:

@@ -22,11 +22,6 @@ NOTES = {
 
 
 @pytest.fixture
-def reports():
-    return []
-
-
-@pytest.fixture
 def searcher(folder, home, reports):
     (folder / "notes").mkdir()
     for name, text in NOTES.items():

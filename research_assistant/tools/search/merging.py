@@ -1,0 +1,75 @@
+"""Several rankings as one, with each document once."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from research_assistant.results import Source
+
+_RANK_OFFSET = 60
+"""The usual constant of reciprocal rank fusion."""
+_PREPRINT_DOI = "10.48550/"
+
+
+@dataclass
+class _Document:
+    source: Source
+    ranks: dict[int, int] = field(default_factory=dict)
+    """Its best rank in each ranking that has it."""
+
+    @property
+    def score(self) -> float:
+        return sum(1 / (_RANK_OFFSET + rank) for rank in self.ranks.values())
+
+
+def merge(rankings: Sequence[Sequence[Source]]) -> list[Source]:
+    """Best first. What several back ends found rises, and ties go to the earlier back end."""
+    documents: list[_Document] = []
+    known: dict[tuple[str, str], _Document] = {}
+    for origin, ranking in enumerate(rankings):
+        for rank, source in enumerate(ranking, 1):
+            keys = _keys(source)
+            document = next(
+                (
+                    known[key]
+                    for key in keys
+                    if key in known and (key[0] != "title" or _same(known[key], source, origin))
+                ),
+                None,
+            )
+            if document is None:
+                documents.append(document := _Document(source))
+            else:
+                document.source = _combined(document.source, source)
+            document.ranks.setdefault(origin, rank)
+            for key in keys:
+                known.setdefault(key, document)
+    return [each.source for each in sorted(documents, key=lambda each: -each.score)]
+
+
+def _keys(source: Source) -> list[tuple[str, str]]:
+    title = re.sub(r"[^\w+#]", "", unicodedata.normalize("NFKC", source.title).casefold())
+    keys = [("doi", source.doi.casefold()), ("locator", source.locator), ("title", title)]
+    return [key for key in keys if key[1]]
+
+
+def _same(document: _Document, source: Source, origin: int) -> bool:
+    """Whether a shared title means one document. Two files or two editorials can share one."""
+    if origin in document.ranks and source.kind != "paper":
+        return False
+    dois = {each.doi.casefold() for each in (document.source, source)}
+    return sum(bool(doi) and not doi.startswith(_PREPRINT_DOI) for doi in dois) < 2
+
+
+def _combined(first: Source, second: Source) -> Source:
+    """Text and locator stay together. The user's own file wins, then whichever has text."""
+    kept, other = sorted((first, second), key=lambda each: (each.kind != "file", not each.text))
+    return replace(
+        kept,
+        title=kept.title or other.title,
+        authors=kept.authors or other.authors,
+        year=kept.year or other.year,
+        venue=kept.venue or (other.venue if other.kind == "paper" else ""),
+        doi=kept.doi or other.doi,
+    )

@@ -1,0 +1,37 @@
+"""Plain text out of the XML and HTML that services send."""
+
+import html
+import re
+from typing import Any
+
+from research_assistant.errors import ToolError
+
+
+def parse_xml(data: bytes, root: str) -> Any:
+    """The document's root, which must have that name. No entity or DTD is ever loaded."""
+    from lxml import etree
+
+    parser = etree.XMLParser(resolve_entities=False, load_dtd=False, no_network=True)
+    element = etree.fromstring(data, parser)
+    if etree.QName(element).localname != root:
+        raise ToolError("its reply could not be read (it is not a list of results)")
+    etree.strip_elements(element, etree.Entity, with_tail=False)
+    return element
+
+
+def text_of(element: Any, path: str = ".") -> str:
+    """The text at `path`, inline markup included, on one line; empty if there is none."""
+    found = element.find(path)
+    return "" if found is None else " ".join("".join(found.itertext()).split())
+
+
+def without_tags(fragment: str) -> str:
+    return " ".join(html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", "", fragment)).split())
+
+
+def year_in(date: str) -> int | None:
+    return int(match[0]) if (match := re.search(r"\d{4}", date)) else None
+
+
+def doi_in(text: str) -> str:
+    return match[0] if (match := re.search(r"10\.\d+/\S+", text)) else ""

@@ -1,0 +1,45 @@
+"""OpenAlex's works."""
+
+import json
+from typing import Any
+
+from research_assistant.results import Source
+from research_assistant.tools.search.online.client import Client
+from research_assistant.tools.search.online.markup import doi_in, without_tags
+from research_assistant.tools.search.online.service import Service
+from research_assistant.tools.search.words import plain
+
+_FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
+
+
+def search(client: Client, query: str, k: int) -> list[Source]:
+    params = {"search": plain(query), "select": _FIELDS, "per_page": min(k, 100)}
+    body = client.send("GET", f"{client.url}/works", client.bearer, params=params)
+    return [_paper(work) for work in json.loads(body)["results"]]
+
+
+def _paper(work: dict[str, Any]) -> Source:
+    places = work.get("abstract_inverted_index") or {}
+    abstract = sorted((place, word) for word in places for place in places[word])
+    authors = [each.get("author") or {} for each in work.get("authorships") or ()]
+    journal = (work.get("primary_location") or {}).get("source") or {}
+    return Source(
+        kind="paper",
+        locator=work.get("doi") or work["id"],
+        title=without_tags(work.get("title") or ""),
+        text=" ".join(word for _, word in abstract),
+        authors=tuple(filter(None, (author.get("display_name") for author in authors))),
+        year=work.get("publication_year"),
+        venue=journal.get("display_name") or "",
+        doi=doi_in(work.get("doi") or ""),
+    )
+
+
+SERVICE = Service(
+    about="OpenAlex (papers)",
+    search=search,
+    url="https://api.openalex.org",
+    interval=0.1,
+    throttled=(403, 429),
+    key_variable="OPENALEX_API_KEY",
+)

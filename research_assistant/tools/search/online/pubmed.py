@@ -1,0 +1,71 @@
+"""PubMed, through NCBI's E-utilities: one request for the ids, one for the records."""
+
+import json
+from typing import Any
+
+from research_assistant.errors import ToolError
+from research_assistant.results import Source
+from research_assistant.tools.search.online.client import Client
+from research_assistant.tools.search.online.markup import parse_xml, text_of, year_in
+from research_assistant.tools.search.online.service import Service
+from research_assistant.tools.search.words import plain
+
+
+def search(client: Client, query: str, k: int) -> list[Source]:
+    reply = _ask(
+        client, "esearch", term=plain(query), retmode="json", retmax=min(k, 100), sort="relevance"
+    )
+    result = json.loads(reply)["esearchresult"]
+    if "ERROR" in result:
+        raise ToolError(f"it reported an error ({result['ERROR']})")
+    if not (ids := result["idlist"]):
+        return []
+    records = parse_xml(_ask(client, "efetch", id=",".join(ids), retmode="xml"), "PubmedArticleSet")
+    by_id = {text_of(record, ".//PMID"): record for record in records.findall("*")}
+    if not (papers := [_paper(pmid, by_id[pmid]) for pmid in ids if pmid in by_id]):
+        raise ToolError("it counted matches but sent none; search again")
+    return papers
+
+
+def _ask(client: Client, program: str, **fields: str | int) -> bytes:
+    url = f"{client.url}/entrez/eutils/{program}.fcgi"
+    fields |= {"db": "pubmed", "tool": "research-assistant"}
+    if client.contact:
+        fields["email"] = client.contact
+    if client.key:
+        # httpx logs every URL, so the key travels in a form.
+        return client.send("POST", url, data={**fields, "api_key": client.key})
+    return client.send("GET", url, params=fields)
+
+
+def _paper(pmid: str, record: Any) -> Source:
+    return Source(
+        kind="paper",
+        locator=f"https://pubmed.ncbi.nlm.nih.gov/{pmid}/",
+        title=text_of(record, ".//ArticleTitle") or text_of(record, ".//BookTitle"),
+        text=" ".join(map(_section, record.findall(".//Abstract/AbstractText"))),
+        authors=tuple(map(_name, record.xpath(".//AuthorList[not(@Type='editors')]/Author"))),
+        year=year_in(text_of(record, ".//PubDate")),
+        venue=text_of(record, ".//Journal/Title") or text_of(record, ".//BookTitle"),
+        # The references have ids of the same form, deeper down.
+        doi=text_of(record, "*/ArticleIdList/ArticleId[@IdType='doi']")
+        or text_of(record, ".//ELocationID[@EIdType='doi']"),
+    )
+
+
+def _section(part: Any) -> str:
+    return ": ".join(filter(None, [part.get("Label"), text_of(part)]))
+
+
+def _name(author: Any) -> str:
+    parts = (text_of(author, tag) for tag in ("ForeName", "LastName", "CollectiveName"))
+    return " ".join(filter(None, parts))
+
+
+SERVICE = Service(
+    about="PubMed",
+    search=search,
+    url="https://eutils.ncbi.nlm.nih.gov",
+    interval=0.35,
+    key_variable="NCBI_API_KEY",
+)

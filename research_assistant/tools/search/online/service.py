@@ -1,0 +1,92 @@
+"""What describes an online service, and how one is opened with the user's settings."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import httpx
+
+from research_assistant.errors import SettingsError, ToolError, import_extra
+from research_assistant.results import Source
+from research_assistant.settings import PREFIX
+from research_assistant.tools.search.online.client import Client
+from research_assistant.tools.search.online.pace import shared_pace
+from research_assistant.tools.search.remote import Remote
+from research_assistant.tools.web.guard import HostGuard
+
+
+@dataclass(frozen=True, kw_only=True)
+class Access:
+    """The keys that the user has, and where they let a search go."""
+
+    environment: Mapping[str, str] = field(default_factory=dict, repr=False)
+    offline: bool = False
+    allow_hosts: tuple[str, ...] = ()
+
+    def allows(self, url: str) -> bool:
+        if not self.offline:
+            return True
+        # Only names are compared: offline, not even a look-up may leave the machine.
+        guard = HostGuard(offline=True, allow_hosts=self.allow_hosts, resolver=lambda host: [host])
+        try:
+            return bool(guard.addresses(httpx.URL(url)))
+        except ToolError:
+            return False
+
+
+@dataclass(frozen=True, kw_only=True)
+class Service:
+    about: str
+    """What it searches, in the few words that the model is told."""
+    search: Callable[[Client, str, int], Sequence[Source]]
+    url: str = ""
+    """Empty for one that has no single host, and so never runs offline."""
+    languages: tuple[str, ...] = ("en",)
+    """What `{lang}` in the URL can stand for."""
+    interval: float
+    """The least seconds between two requests."""
+    connections: int = 3
+    throttled: tuple[int, ...] = (429,)
+    key_variable: str = ""
+    needs_key: bool = False
+    needs_module: str = ""
+
+    def open(self, name: str, access: Access) -> Remote | None:
+        """The back end, or None when `offline` rules it out. Nothing is contacted."""
+        url = self._base_url(name, access.environment)
+        if not any(access.allows(url.replace("{lang}", each)) for each in self.languages):
+            return None
+        key = access.environment.get(self.key_variable, "").strip()
+        if self.needs_key and not key:
+            raise SettingsError(
+                f'The "{name}" search needs a key. Set {self.key_variable}, '
+                "or take it out of `search`."
+            )
+        if not (key.isascii() and key.isprintable()):
+            raise SettingsError(f"{self.key_variable} holds odd characters. Copy the key again.")
+        if self.needs_module:
+            import_extra(self.needs_module, "web")
+        client = Client(
+            url=url,
+            pace=shared_pace(name, url, self.interval, self.connections),
+            allowed=access.allows,
+            key=key,
+            key_variable=self.key_variable,
+            contact=access.environment.get(f"{PREFIX}CONTACT", ""),
+            throttled=self.throttled,
+        )
+        fetch = partial(self.search, client)
+        return Remote(name, self.about, fetch, access.environment, pace=client.pace)
+
+    def _base_url(self, name: str, environment: Mapping[str, str]) -> str:
+        variable = f"{PREFIX}{name.upper()}_URL"
+        if not self.url:
+            return ""
+        url = environment.get(variable, self.url).strip().rstrip("/")
+        try:
+            parsed = httpx.URL(url.replace("{lang}", "en"))
+        except httpx.InvalidURL:
+            parsed = httpx.URL()
+        if parsed.scheme not in ("http", "https") or not parsed.host:
+            raise SettingsError(f"{variable} is not a URL. Give one such as {self.url}.")
+        return url

@@ -1,0 +1,103 @@
+"""A back end whose work is done elsewhere: its replies are cached, its failures explained."""
+
+import re
+import threading
+import time
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ToolError
+from research_assistant.results import Source
+from research_assistant.tools.search.backend import Findings
+from research_assistant.tools.search.online.pace import Pace
+from research_assistant.waiting import start
+
+CACHE_SECONDS = 3600.0
+_CACHED_QUERIES = 1000
+_FEWEST_FETCHED = 10
+_LONGEST_CAUSE = 300
+_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
+_SHORTEST_SECRET = 4
+
+
+@dataclass(frozen=True)
+class _Lookup:
+    future: Future[Findings]
+    deadline: Deadline
+    stale_at: float
+
+    @property
+    def reusable(self) -> bool:
+        """Neither a failure nor an empty reply is: services send both by mistake."""
+        if not self.future.done():
+            return not self.deadline.expired
+        found = not self.future.exception() and bool(self.future.result().sources)
+        return found and time.monotonic() < self.stale_at
+
+
+class Remote:
+    """Searches in the background. Callers with the same query share one request."""
+
+    def __init__(
+        self,
+        name: str,
+        about: str,
+        fetch: Callable[[str, int], Sequence[Source]],
+        environment: Mapping[str, str],
+        *,
+        pace: Pace | None = None,
+        cache_seconds: float = CACHE_SECONDS,
+    ) -> None:
+        self.name, self.about = name, about
+        self._fetch = fetch
+        self._pace = pace
+        self._cache_seconds = cache_seconds
+        secrets = (value.strip() for key, value in environment.items() if _SECRET_NAME.search(key))
+        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._lock = threading.Lock()
+        self._lookups: dict[tuple[str, int], _Lookup] = {}
+
+    @property
+    def backlog(self) -> float:
+        """About how many seconds its rate limit will hold a new search back."""
+        return self._pace.backlog if self._pace else 0.0
+
+    def begin(self, query: str, k: int, deadline: Deadline) -> Future[Findings]:
+        """The findings to come, or a `ToolError` that names this back end and the cause."""
+        key = " ".join(query.split()), max(k, _FEWEST_FETCHED)
+        with self._lock:
+            lookup = self._lookups.pop(key, None)
+            if lookup is None or not lookup.reusable:
+                own = deadline.within()
+                future = start(lambda: self._find(*key), own)
+                lookup = _Lookup(future, own, time.monotonic() + self._cache_seconds)
+            self._lookups[key] = lookup
+            if len(self._lookups) > _CACHED_QUERIES:
+                del self._lookups[next(iter(self._lookups))]
+            return lookup.future
+
+    def close(self) -> None:
+        with self._lock:
+            for lookup in self._lookups.values():
+                lookup.deadline.cancel()
+            self._lookups.clear()
+
+    def failure(self, cause: str) -> ToolError:
+        for secret in self._secrets:
+            cause = cause.replace(secret, "***")
+        cause = " ".join(cause.split()).rstrip(".")
+        if len(cause) > _LONGEST_CAUSE:
+            cause = f"{cause[:_LONGEST_CAUSE]}…"
+        return ToolError(f"{self.name} was not searched: {cause}.")
+
+    def _find(self, query: str, k: int) -> Findings:
+        try:
+            return Findings(tuple(self._fetch(query, k)))
+        except ToolError as error:
+            cause = str(error)
+        except Exception as error:  # Whatever one service sends, the others must go on.
+            cause = f"its reply could not be read ({type(error).__name__}: {error})"
+        # Raised out here, so that no traceback carries the original text with a key in it.
+        raise self.failure(cause)
