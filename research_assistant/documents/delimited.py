@@ -40,13 +40,21 @@ def outline(text: str, delimiter: str, name: str = "", start: int = 0) -> Outlin
     first = list(islice(records, _SAMPLE_ROWS))
     if not first:
         return None
-    filled = [sum(map(bool, row)) for _, _, row in first]
-    typical = sorted(filled)[len(filled) // 2]
-    index = next(n for n, cells in enumerate(filled) if cells > typical / 2)
+    index = _header_index([row for _, _, row in first])
     starts = array("q", (begin for begin, _, _ in first[index + 1 :]))
     starts.extend(begin for begin, _, _ in records)
     begin, end, header = first[index]
     return Outline(name, text[begin:end].rstrip("\n"), len(header), starts)
+
+
+def _header_index(rows: list[list[str]]) -> int:
+    """A full row of words above the first row with numbers; else the first half-full row."""
+    filled = [sum(map(bool, row)) for row in rows]
+    typical = sorted(filled)[len(filled) // 2]
+    wide = [n for n, cells in enumerate(filled) if cells > typical / 2]
+    full = next(n for n in wide if filled[n] >= typical)
+    numeric = [bool(re.search(r"\d", "".join(row))) for row in rows[full : full + 2]]
+    return full if numeric == [False, True] else wide[0]
 
 
 def _records(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:

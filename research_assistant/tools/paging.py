@@ -107,7 +107,7 @@ def _overview(document: Document, blank: Source, room: int) -> ToolResult | None
         size = f"{len(starts)} rows below the header, {outline.columns} columns\n"
         share = room // len(shown) - _cost(blank) - len(size) - len(label) - 40
         end = starts[_FIRST_ROWS] if len(starts) > _FIRST_ROWS else len(page.text)
-        text = fit(page.text[:end], share)
+        text = page.text if len(page.text) <= share else fit(page.text[:end], share)
         sources.append(replace(blank, text=size + text))
         if len(text) < len(page.text):
             notes.append(f"{label}more at offset={start + len(text)}.")

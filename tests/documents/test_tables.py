@@ -96,3 +96,12 @@ def test_text_is_decoded_and_other_formats_are_refused(folder):
     for read in (read_text, read_tables):
         with pytest.raises(DocumentError, match=r"it is a \.pdf file"):
             read(folder / "a.pdf")
+
+
+@pytest.mark.parametrize(
+    ("above", "header"), [("Spring,survey,\n", "id,site,mass"), ("", ",site,mass")]
+)
+def test_the_outline_passes_over_notes_but_not_an_unnamed_column(folder, above, header):
+    (folder / "a.csv").write_text(f"{above}{header}\n1,a,2\n2,b,3\n3,c,4\n")
+    outline = read_document(folder / "a.csv").pages[0].outline
+    assert (outline.header, len(outline.row_starts)) == (header, 3)
