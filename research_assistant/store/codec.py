@@ -1,7 +1,7 @@
 """Answers as JSON. A field that an older release did not write takes its default."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
@@ -29,4 +29,4 @@ def decode(text: str, home: Path) -> Answer:
 
 
 def decode_source(fields: dict[str, Any]) -> Source:
-    return Source(**(fields | {"authors": tuple(fields.get("authors", ()))}))
+    return replace(Source(**fields), authors=tuple(fields.get("authors", ())))

@@ -4,12 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from research_assistant.tools.sql.schema import Table
+from research_assistant.tools.sql.schema import Lookup, Table
 
 _LIST_CHARS = 600
+_MORE = " more names"
+_KNOWN_WORDING = ("SQLite", "PostgreSQL", "MySQL", "MariaDB")
 
 
-def advise(complaint: str, sql: str, tables: Sequence[Table]) -> str:
+def advise(complaint: str, sql: str, tables: Sequence[Table], dialect: str, lookup: Lookup) -> str:
     """The complaint, followed by the real names that the query may have meant."""
     cause, _, name = complaint.partition(": ")
     used = [table for table in tables if _mentions(sql, table.name)]
@@ -21,15 +23,17 @@ def advise(complaint: str, sql: str, tables: Sequence[Table]) -> str:
         choices = [f"{table.written}.{name}" for table in _holding(name, used)]
         advice = f"Put its table or alias first, as in {' or '.join(choices) or f'table.{name}'}."
     elif cause == "no such function":
-        advice = "Use SQLite's own functions, or select the values and calculate in Python."
+        advice = f"Use {dialect}'s own functions, or select the values and calculate in Python."
     elif cause.startswith("misuse of aggregate"):
         advice = "Put a condition on an aggregate in HAVING, or in a subquery."
     elif "one statement at a time" in complaint:
         return "Send one SQL statement in each call."
     elif "syntax error" in complaint or cause in ("incomplete input", "unrecognized token"):
-        advice = f"Send one SQLite SELECT statement. Tables: {_outlines(used or tables)}."
+        advice = f"Send one {dialect} SELECT statement. Tables: {_outlines(used or tables)}."
     else:
-        advice = ""
+        advice = "" if dialect in _KNOWN_WORDING else f"Tables: {_outlines(used or tables)}."
+    if _MORE in advice:
+        advice += f" Find tables with {lookup.tables}, and columns with {lookup.columns}."
     return f"{complaint.rstrip('.')}. {advice}".strip()
 
 
@@ -43,7 +47,10 @@ def _for_table(name: str, tables: Sequence[Table]) -> str:
 def _for_column(written: str, sql: str, used: Sequence[Table], tables: Sequence[Table]) -> str:
     name = written.rpartition(".")[2]
     holders = _holding(name, used)
-    if holders:
+    spelt = [c.written for t in holders for c in t.columns if c.name.lower() == name.lower()]
+    if spelt and spelt[0].startswith('"') and spelt[0] not in sql:
+        advice = f"Write it with its quotes: {spelt[0]}. "
+    elif holders:
         advice = f"{name} is in {holders[0].written}: put that table in FROM and use its alias. "
     elif holders := _holding(name, tables):
         advice = f"{name} is in {_listed(t.written for t in holders)}: select from or JOIN it. "
@@ -86,4 +93,4 @@ def _listed(items: Iterable[str], separator: str = ", ") -> str:
         return text
     shown = text[:_LIST_CHARS].rpartition(", ")[0]
     left = text[len(shown) :].count(", ")
-    return f"{shown} and about {left} more names (see sqlite_master and pragma_table_info('table'))"
+    return f"{shown} and about {left}{_MORE}"

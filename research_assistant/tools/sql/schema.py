@@ -1,5 +1,6 @@
 """What a database holds, and how to say that in few tokens."""
 
+import re
 import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -14,6 +15,7 @@ from sqlalchemy.types import NullType, UserDefinedType
 _SAMPLE_ROWS = 20
 _SAMPLE_CHARS = 24
 _MOST_CATEGORIES = 4
+_UNREADABLE = (sa.exc.NoSuchTableError, sa.exc.UnreflectableTableError)
 _warnings_lock = threading.RLock()
 
 
@@ -33,10 +35,20 @@ class Table:
     written: str
     columns: tuple[Column, ...]
     is_view: bool
+    schema: str | None = None
+    """Set when a query has to name it."""
 
     @property
     def outline(self) -> str:
         return f"{self.written}({', '.join(column.written for column in self.columns)})"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Lookup:
+    """The queries by which a model finds what its prompt has no room for."""
+
+    tables: str
+    columns: str
 
 
 Samples = Mapping[str, Mapping[str, Sequence[str]]]
@@ -51,19 +63,44 @@ def read_tables(engine: sa.Engine) -> tuple[Table, ...]:
         views = inspector.get_view_names()
         for name in [*inspector.get_table_names(), *views]:
             try:
-                columns = _read_columns(inspector, name)
+                columns = _columns(
+                    engine.dialect,
+                    inspector.get_columns(name),
+                    inspector.get_pk_constraint(name),
+                    inspector.get_foreign_keys(name),
+                )
             except SQLAlchemyError as error:
                 # A view of a dropped table, say, must not hide the other tables.
-                if "no such" not in str(error) and not isinstance(error, sa.exc.NoSuchTableError):
+                if not isinstance(error, _UNREADABLE) and not re.search(
+                    "no such|denied", str(error)
+                ):
                     raise
                 continue
             tables.append(Table(name, _written(engine.dialect, name), columns, name in views))
     return tuple(tables)
 
 
+def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[Table, ...]:
+    """The tables and views of several schemas, in a few queries for each."""
+    tables, dialect = [], engine.dialect
+    with _quietly(), engine.connect() as connection:
+        inspector = sa.inspect(connection)
+        # With no schema given, SQLAlchemy lists all that the search path makes visible.
+        for schema in [None, *(s for s in schemas if s != inspector.default_schema_name)]:
+            stored = set(inspector.get_table_names(schema))
+            keys = inspector.get_multi_pk_constraint(schema)
+            links = inspector.get_multi_foreign_keys(schema)
+            found = inspector.get_multi_columns(schema, kind=sa.engine.ObjectKind.ANY)
+            for at in sorted(found):
+                columns = _columns(dialect, found[at], keys.get(at, {}), links.get(at, []))
+                written = _written(dialect, at[1], schema)
+                tables.append(Table(at[1], written, columns, at[1] not in stored, schema))
+    return tuple(sorted(tables, key=lambda table: table.is_view))
+
+
 def read_samples(engine: sa.Engine, tables: Sequence[Table]) -> Samples:
     """A few values of each column. Views are left out, as one row may cost a whole scan."""
-    stored = [table for table in tables if not table.is_view]
+    stored = [table for table in tables if not table.is_view and not table.schema]
     # Left to reflect for itself, SQLDatabase drops untyped columns and fails on odd dates.
     metadata = sa.MetaData()
     for table in stored:
@@ -78,10 +115,12 @@ def read_samples(engine: sa.Engine, tables: Sequence[Table]) -> Samples:
             sample_rows_in_table_info=_SAMPLE_ROWS,
             lazy_table_reflection=True,
         )
-        return {table.name: _sample(describer, table) for table in stored}
+        return {table.written: _sample(describer, table) for table in stored}
 
 
-def describe(tables: Sequence[Table], samples: Callable[[], Samples], max_chars: int) -> str:
+def describe(
+    tables: Sequence[Table], samples: Callable[[], Samples], max_chars: int, lookup: Lookup
+) -> str:
     """The fullest account that fits: with samples, with types, with keys, or names alone."""
     if not tables:
         return "The database has no tables."
@@ -89,22 +128,22 @@ def describe(tables: Sequence[Table], samples: Callable[[], Samples], max_chars:
     if len(typed) <= max_chars:
         values = samples()
         for most in (_MOST_CATEGORIES, 1):
-            text = "\n".join(_line(t, values.get(t.name, {}), True, most) for t in tables)
+            text = "\n".join(_line(t, values.get(t.written, {}), True, most) for t in tables)
             if len(text) <= max_chars:
                 return text
         return typed
     keyed = "\n".join(_line(table, {}, typed=False) for table in tables)
     outlined = "\n".join(table.outline for table in tables)
     fitting = [text for text in (keyed, outlined) if len(text) <= max_chars]
-    return fitting[0] if fitting else _names_only(tables, max_chars)
+    return fitting[0] if fitting else _names_only(tables, max_chars, lookup)
 
 
-def _names_only(tables: Sequence[Table], max_chars: int) -> str:
-    columns = "\nFor a table's columns: SELECT name, type FROM pragma_table_info('table')"
+def _names_only(tables: Sequence[Table], max_chars: int, lookup: Lookup) -> str:
+    columns = f"\nFor a table's columns: {lookup.columns}"
     names = [table.written for table in tables]
     if len(whole := f"Tables: {', '.join(names)}{columns}") <= max_chars:
         return whole
-    rest = "{} more: SELECT name FROM sqlite_master WHERE name LIKE '%word%'" + columns
+    rest = "{} more: " + lookup.tables + columns
     room = max_chars - len("Tables: " + rest.format(len(names)))
     shown = []
     for name in names:
@@ -124,12 +163,11 @@ def _line(table: Table, samples: Mapping[str, Sequence[str]], typed: bool, most:
     return f"{table.written}({columns})" + (f"\n  e.g. {examples}" if examples else "")
 
 
-def _read_columns(inspector: sa.Inspector, table: str) -> tuple[Column, ...]:
-    dialect = inspector.dialect
-    key = inspector.get_pk_constraint(table)["constrained_columns"]
+def _columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> tuple[Column, ...]:
+    key = primary.get("constrained_columns", [])
     roles = {key[0]: "PRIMARY KEY"} if len(key) == 1 else {}
-    for link in inspector.get_foreign_keys(table):
-        target = _written(dialect, link["referred_table"])
+    for link in links:
+        target = _written(dialect, link["referred_table"], link["referred_schema"])
         for own, other in zip(link["constrained_columns"], link["referred_columns"], strict=False):
             roles[own] = f"REFERENCES {target}({_written(dialect, other)})"
     return tuple(
@@ -139,21 +177,27 @@ def _read_columns(inspector: sa.Inspector, table: str) -> tuple[Column, ...]:
             "" if isinstance(found["type"], NullType) else type(found["type"]).__name__,
             roles.get(found["name"], ""),
         )
-        for found in inspector.get_columns(table)
+        for found in columns
     )
 
 
-def _written(dialect: sa.Dialect, name: str) -> str:
+def _written(dialect: sa.Dialect, name: str, schema: str | None = None) -> str:
+    if schema:
+        return f"{_written(dialect, schema)}.{_written(dialect, name)}"
     preparer = dialect.identifier_preparer
-    # SQLAlchemy quotes every name with a capital in it, which SQLite does not need.
+    # SQLAlchemy quotes every name with a capital in it, which SQLite and MySQL do not need.
     plain = name.isidentifier() and name.lower() not in preparer.reserved_words
-    return name if plain else preparer.quote_identifier(name)
+    if plain and (name == name.lower() or dialect.name in ("sqlite", "mysql")):
+        return name
+    # It also doubles % for drivers that take parameters; the model's queries have none.
+    quoted = preparer.quote_identifier(name)
+    return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
 
 
 def _sample(describer: Any, table: Table) -> dict[str, list[str]]:
     try:
         description = describer.get_table_info([table.name])
-    except SQLAlchemyError:
+    except (SQLAlchemyError, ValueError):
         return {}
     header = "\t".join(column.name for column in table.columns)
     body = description.partition(f" table:\n{header}\n")[2].removesuffix("\n*/")

@@ -2,13 +2,21 @@
 
 import os
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from functools import partial
 from pathlib import Path
 
+import sqlalchemy as sa
+
 from research_assistant.deadline import Deadline
+from research_assistant.errors import SettingsError
+from research_assistant.tools.sql.backend import LOCK_WAIT_SECONDS, Backend, Names, Stream
+from research_assistant.tools.sql.check import LISTING_PRAGMAS, READABLE_SETTINGS
+from research_assistant.tools.sql.quotes import settle_quotes
+from research_assistant.tools.sql.schema import Lookup
 
 MAX_VALUE_BYTES = 100_000_000
-_LOCK_WAIT_SECONDS = 5.0
 _STEPS_BETWEEN_CHECKS = 10_000
 
 # Virtual tables (FTS5, R*Tree, json_each) prepare writes when they are opened, so row changes
@@ -24,20 +32,53 @@ _ALLOWED_ACTIONS = frozenset(
     }
 )
 _REFUSED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer"})
-_LISTING_PRAGMAS = frozenset(
-    {"table_info", "table_xinfo", "table_list", "foreign_key_list", "foreign_key_check"}
-    | {"index_list", "index_info", "index_xinfo", "integrity_check", "quick_check"}
-)
-_READABLE_SETTINGS = frozenset(
-    {"schema_version", "data_version", "user_version", "read_uncommitted", "foreign_keys"}
-    | {"page_size", "page_count", "encoding", "function_list", "collation_list"}
-)
+
+
+class Sqlite(Backend):
+    guarded = True
+    errors = (*Backend.errors, sqlite3.Error)
+    lookup = Lookup(
+        tables="SELECT name FROM sqlite_master WHERE name LIKE '%word%'",
+        columns="SELECT name, type FROM pragma_table_info('table')",
+    )
+
+    def __init__(self, path: Path) -> None:
+        path = path.expanduser().resolve()
+        if not path.is_file():
+            raise SettingsError(
+                f"There is no database file at {path}. Pass `database=` the path of a SQLite file."
+            )
+        if not is_database(path):
+            raise SettingsError(
+                f"{path} is not a SQLite database, or is empty, damaged or unreadable. "
+                "Pass `database=` a SQLite file; spreadsheets and CSV files go in the workspace."
+            )
+        self._connect = partial(connect, path)
+        engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
+        super().__init__(engine, "SQLite", "sqlite")
+
+    @contextmanager
+    def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
+        with self.engine.connect() as connection:
+            settled, values = settle_quotes(connection, sql, column_names)
+            with connection.exec_driver_sql(settled) as result:
+                columns = tuple(result.keys()) if result.returns_rows else ()
+                yield Stream(columns, iter(result) if columns else iter(()), values)
+
+    def fingerprint(self) -> object:
+        # `schema_version` would miss a file that was replaced by another.
+        with closing(self._connect()) as connection:
+            return connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
+
+    def is_refusal(self, error: BaseException) -> bool:
+        refusals = (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY)
+        return getattr(error, "sqlite_errorcode", 0) in refusals or "not authorized" in str(error)
 
 
 def connect(path: Path) -> sqlite3.Connection:
     """Open a connection for one piece of work, bound to the current deadline."""
     deadline = Deadline.current()
-    connection = _open_without_trace(path, wait=min(_LOCK_WAIT_SECONDS, deadline.remaining))
+    connection = _open_without_trace(path, wait=min(LOCK_WAIT_SECONDS, deadline.remaining))
     connection.text_factory = lambda data: data.decode(errors="replace")
     # ATTACH and VACUUM INTO create files even under `mode=ro`.
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -55,12 +96,6 @@ def is_database(path: Path) -> bool:
         return path.stat().st_size > 0
     except (sqlite3.Error, OSError):
         return False
-
-
-def is_refusal(error: BaseException) -> bool:
-    """Whether a statement failed because it would have changed something."""
-    code = getattr(error, "sqlite_errorcode", None)
-    return code in (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY) or "not authorized" in str(error)
 
 
 def _open_without_trace(path: Path, wait: float) -> sqlite3.Connection:
@@ -95,7 +130,7 @@ def _open(path: Path, option: str, wait: float = 0.0) -> sqlite3.Connection:
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:
     if action == sqlite3.SQLITE_PRAGMA:
         name = (first or "").lower()
-        allowed = name in _LISTING_PRAGMAS or (name in _READABLE_SETTINGS and second is None)
+        allowed = name in LISTING_PRAGMAS or (name in READABLE_SETTINGS and second is None)
     elif action == sqlite3.SQLITE_FUNCTION:
         allowed = second not in _REFUSED_FUNCTIONS
     else:

@@ -3,17 +3,23 @@
 import json
 import re
 from collections.abc import Iterable
+from dataclasses import replace
+from decimal import Decimal
 
 from pydantic import BaseModel
 
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
-from research_assistant.tools.sql.database import Database, Rows
+from research_assistant.tools.outputs import save_numbered
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.rows import Rows
 
 MAX_ROWS = 100
-_NOTE_CHARS = 200
+_NOTE_CHARS = 300
 _SHORTEST_CUT = 80
-_FENCED = re.compile(r"```(?:sql\w*\b)?(.*)```", re.DOTALL | re.IGNORECASE)
+_FENCED = re.compile(
+    r"```(?:(?:my|postgre)?sql\w*\b|postgres\b)?(.*)```", re.DOTALL | re.IGNORECASE
+)
 
 
 class SqlArguments(BaseModel):
@@ -31,12 +37,23 @@ class SqlTool(ResearchTool):
     def work(self, sql_query: str) -> ToolResult:
         fenced = _FENCED.fullmatch(sql_query.strip())
         sql = (fenced[1] if fenced else sql_query).strip()
-        text, note = _present(self.database.query(sql, MAX_ROWS), self.context.max_chars)
-        return ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
+        found = self.database.query(sql, MAX_ROWS)
+        text, note, whole = _present(found, self.context.max_chars)
+        result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
+        return result if whole else self._with_file(result, found)
+
+    def _with_file(self, result: ToolResult, found: Rows) -> ToolResult:
+        try:
+            path = save_numbered(self.context.outputs, "query", ".csv", found.csv)
+        except OSError as error:
+            return replace(result, note=f"{result.note} No CSV was saved: {error.strerror}.")
+        which = "All rows are" if found.exact else f"Only the first {found.total:,} are"
+        note = f'{result.note} {which} saved for Python: pd.read_csv("{path.name}").'
+        return replace(result, note=note, artifacts=(path,))
 
 
-def _present(found: Rows, max_chars: int) -> tuple[str, str]:
-    """The rows under their header, and a note of whatever was left out."""
+def _present(found: Rows, max_chars: int) -> tuple[str, str, bool]:
+    """The rows under their header, a note of what was left out, and whether nothing was."""
     room = max(max_chars - _NOTE_CHARS, max_chars // 2)
     header, *lines = [_line(row, room) for row in [found.columns, *found.rows]]
     width = room
@@ -53,11 +70,12 @@ def _present(found: Rows, max_chars: int) -> tuple[str, str]:
         half = room // 2 - 2
         text = "\n".join(f"{line[:half]}…" for line in text.split("\n"))
         notes.append(f"The {len(found.columns)} columns do not fit: select fewer.")
-    elif any(isinstance(v, str) and len(v) > width for row in found.rows[:shown] for v in row):
+    elif any(len(_text(v)) > width for row in found.rows[:shown] for v in row):
         notes.append("Long values are cut: read on with substr(column, start).")
+    whole = not found.rows or not any(notes)
     if not found.rows and found.read_as_text:
         notes.append(f'"{found.read_as_text[0][:60]}" is not a column, so it was read as text.')
-    return text, " ".join(filter(None, notes))
+    return text, " ".join(filter(None, notes)), whole
 
 
 def _row_note(found: Rows, shown: int) -> str:
@@ -76,12 +94,18 @@ def _line(values: Iterable[object], width: int) -> str:
     return " | ".join(_cell(value, width) for value in values)
 
 
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return f"<BLOB of {len(value):,} bytes>"
+    if isinstance(value, list):
+        return json.dumps(value, ensure_ascii=False, default=str)
+    return f"{value:f}" if isinstance(value, Decimal) else str(value)
+
+
 def _cell(value: object, width: int) -> str:
     if value is None:
         return "NULL"
-    if isinstance(value, bytes):
-        return f"<BLOB of {len(value):,} bytes>"
-    text = str(value)
+    text = _text(value)
     shown = text[:width]
     if shown in ("", "NULL") or "|" in shown or not shown.isprintable():
         shown = json.dumps(shown, ensure_ascii=False)

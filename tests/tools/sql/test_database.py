@@ -64,7 +64,8 @@ def test_another_kind_of_file_is_refused(folder, content):
 
 
 @pytest.mark.parametrize(
-    "url", ["postgresql://u:hunter2@127.0.0.1/d", "x://u:hunter2@h:port", "mysql:/u:hunter2@h"]
+    "url",
+    ["x://u:a@hunter2@h/d", "x://u:hunter2@h/d", "x://u:hunter2@h:port", "mysql:/u:hunter2@h"],
 )
 def test_a_password_is_never_shown(url):
     with pytest.raises(SettingsError) as caught:

@@ -98,7 +98,8 @@ def test_an_endless_query_is_stopped(ask):
     assert "ran out of time" in ask(ENDLESS + "SELECT count(*) FROM n", timeout=0.1)
 
 
-def test_left_out_rows_are_counted(ask):
+def test_left_out_rows_are_counted(ask, monkeypatch):
+    monkeypatch.setattr("research_assistant.tools.sql.rows.MAX_SAVED_ROWS", 1000)
     assert "Showing 100 of 250 rows" in ask(ENDLESS + "SELECT i FROM n LIMIT 250")
     assert "Showing 100 of at least" in ask(ENDLESS + "SELECT i FROM n")
 

@@ -1,0 +1,170 @@
+"""Our own guard: a statement reaches the engine only if it is a single read."""
+
+from __future__ import annotations
+
+import logging
+import re
+from contextvars import ContextVar
+from functools import lru_cache
+from itertools import pairwise
+from typing import TYPE_CHECKING
+
+from research_assistant.errors import ToolError
+
+if TYPE_CHECKING:
+    from sqlglot import Dialect
+    from sqlglot.tokens import Token
+
+MAX_SQL_CHARS = 200_000
+READ_ONLY = "The database is read-only, so nothing was changed."
+
+LISTING_PRAGMAS = frozenset(
+    {"table_info", "table_xinfo", "table_list", "foreign_key_list", "foreign_key_check"}
+    | {"index_list", "index_info", "index_xinfo", "integrity_check", "quick_check"}
+)
+READABLE_SETTINGS = frozenset(
+    {"schema_version", "data_version", "user_version", "read_uncommitted", "foreign_keys"}
+    | {"page_size", "page_count", "encoding", "function_list", "collation_list", "module_list"}
+    | {"pragma_list", "compile_options", "database_list", "application_id", "freelist_count"}
+    | {"journal_mode", "auto_vacuum", "cache_size", "synchronous", "max_page_count", "query_only"}
+    | {"busy_timeout", "locking_mode", "temp_store", "recursive_triggers", "automatic_index"}
+)
+
+_GAP = r"(?:\s|(?:--|\#)[^\n\r]*|/\*(?!M?!).*?\*/)*+"
+_FIRST_WORD = re.compile(rf"{_GAP}(\w+|\(|)", re.DOTALL)
+_EXPLAIN = re.compile(
+    rf"{_GAP}(?:EXPLAIN|DESCRIBE|DESC)\b(?:\s*\((?!\s*(?:SELECT|WITH|VALUES)\b)[\w\s,]+\)"
+    r"|\s+(?:QUERY\s+PLAN|ANALY[SZ]E|VERBOSE|EXTENDED|PARTITIONS|FORMAT\s*=\s*\w+)\b)*",
+    re.DOTALL | re.IGNORECASE,
+)
+_NAME = r"""(?:[\w$%]+|`[^`]+`|"[^"\\]+"|'[^'\\]+')"""
+_TABLE_AND_COLUMN = re.compile(rf"\s*{_NAME}(?:\.{_NAME})*(?:\s+{_NAME})?[\s;]*")
+_QUERIES = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "FROM", "("})
+_WRITING_WORDS = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "INTO"})
+# These reach files, other servers or other sessions, or run SQL that is hidden in a string.
+_FUNCTIONS = {
+    "sqlite": r"load_extension|readfile|writefile|fts3_tokenizer",
+    "postgres": r"pg_(read|stat)_(binary_)?file|pg_ls_\w+|pg_file_\w+|pg_logdir_ls|dblink\w*"
+    r"|lo_(import|export|creat|create|unlink|put|from_bytea|truncate\w*)|lowrite|set_config"
+    r"|nextval|setval|query_to_xml\w*|ts_stat|ts_rewrite|pg_(terminate|cancel)_backend"
+    r"|pg_(try_)?advisory_\w+|pg_(create|drop|copy|switch|rotate|reload|backup|import)_\w+"
+    r"|pg_(start|stop)_backup|pg_(logical|replication|wal_replay)_\w+|pg_stat_\w*reset\w*"
+    r"|pg_promote|pg_notify",
+    "mysql": r"load_file|sys_exec|sys_eval|get_lock|nextval|setval",
+}
+_ELSEWHERE = "|".join(
+    [
+        *_FUNCTIONS.values(),
+        r"read_\w+|\w+_scan|sniff_csv|glob|query|getenv|file|url|s3|remote|executable|bfilename"
+        r"|open(rowset|query|datasource)|(xp|utl)_\w+|system\$\w+",
+    ]
+)
+
+_parsing = ContextVar("parsing", default=False)
+# sqlglot logs a warning for syntax that it only half knows.
+logging.getLogger("sqlglot").addFilter(lambda record: not _parsing.get())
+
+
+def first_word(sql: str) -> str:
+    """In capitals, past any comments."""
+    match = _FIRST_WORD.match(sql)
+    return match[1].upper() if match else ""
+
+
+@lru_cache(maxsize=64)
+def check(sql: str, grammar: str, dialect: str, guarded: bool) -> str:
+    """The statement without its closing semicolon; `ToolError` unless it is a single read."""
+    from sqlglot import Dialect, TokenType
+    from sqlglot.errors import TokenError
+
+    if len(sql) > MAX_SQL_CHARS:
+        raise ToolError(f"The query is over {MAX_SQL_CHARS:,} characters long. Shorten it.")
+    if grammar == "mysql" and re.search(r"/\*M?!", sql):
+        raise ToolError("The server would run what is in a /*! comment */. Leave it out.")
+    explain = _EXPLAIN.match(sql)
+    prefix, body = (explain[0], sql[explain.end() :]) if explain else ("", sql)
+    reader = (Dialect.get(grammar) or Dialect)()
+    try:
+        tokens = reader.tokenize(body)
+    except TokenError:
+        raise ToolError("The query has a quote or comment that is not closed.") from None
+    while tokens and tokens[-1].token_type == TokenType.SEMICOLON:
+        body = body[: tokens.pop().start]
+    if not tokens:
+        raise ToolError("The query is empty. Send one SELECT statement.")
+    if any(token.token_type == TokenType.SEMICOLON for token in tokens):
+        raise ToolError("Send one SQL statement in each call.")
+    _check_functions(body, tokens, grammar)
+    word = first_word(body)
+    if word in _QUERIES:
+        reads = _query_reads(reader, body, tokens, guarded)
+    elif word == "PRAGMA":
+        reads = grammar == "sqlite" and _pragma_reads(tokens)
+    elif word == "SHOW":
+        reads = guarded or bool(re.fullmatch(r"[\w\s.]+", body))
+    else:
+        reads = bool(explain and _TABLE_AND_COLUMN.fullmatch(body))
+    if not reads:
+        raise ToolError(f"{READ_ONLY} Send one {dialect} SELECT statement.")
+    return prefix + body
+
+
+def _check_functions(sql: str, tokens: list[Token], grammar: str) -> None:
+    pattern = _FUNCTIONS.get(grammar, _ELSEWHERE)
+    names = [name.text for name, after in pairwise(tokens) if after.text == "("]
+    if grammar == "postgres":
+        # There `(argument).function` is a call too, and a name can be spelt in escapes.
+        names += [name.text for a, b, name in _triples(tokens) if a.text + b.text == ")."]
+        if re.search(r'\bU&"', sql, re.IGNORECASE):
+            raise ToolError('Write names plainly, without U&"…".')
+    if grammar == "mysql" and re.search(r"\\|--\S", sql):
+        # Where such a string or comment ends depends on the server's settings.
+        names += re.findall(r"\w+", sql)
+    for name in names:
+        if re.fullmatch(pattern, name, re.IGNORECASE):
+            raise ToolError(f"{name}() is not allowed: queries get read-only access to the tables.")
+
+
+def _triples(tokens: list[Token]) -> list[tuple[Token, Token, Token]]:
+    return list(zip(tokens, tokens[1:], tokens[2:], strict=False))
+
+
+def _pragma_reads(tokens: list[Token]) -> bool:
+    words = [token.text.lower() for token in tokens[1:]]
+    name, *argument = (words[2:] if words[1:2] == ["."] else words) or [""]
+    return name in LISTING_PRAGMAS or (name in READABLE_SETTINGS and not argument)
+
+
+def _query_reads(reader: Dialect, sql: str, tokens: list[Token], guarded: bool) -> bool:
+    from sqlglot import exp
+
+    parsing = _parsing.set(True)
+    try:
+        trees = [tree for tree in reader.parser().parse(tokens, sql) if tree]
+    # Besides ParseError, odd input brings RecursionError and errors from function builders.
+    except Exception as error:
+        if guarded:
+            return not _has_writing_word(sql, tokens)
+        raise ToolError(
+            "The query could not be parsed, so it cannot be shown to be read-only. "
+            f"Write it in plainer SQL. {str(error).splitlines()[0]}"
+        ) from None
+    finally:
+        _parsing.reset(parsing)
+    writes = (exp.DML, exp.DDL, exp.Drop, exp.Alter, exp.Command, exp.Into, exp.Lock)
+    for node in (node for tree in trees for node in tree.walk()):
+        if isinstance(node, (*writes, exp.NextValueFor)):
+            return False
+        # Some engines read a file whose name stands in for a table's.
+        if not guarded and isinstance(node, exp.Table) and re.search(r"[./\\]", node.name):
+            return False
+    return True
+
+
+def _has_writing_word(sql: str, tokens: list[Token]) -> bool:
+    """For SQL that only the engine can parse. Quoted text and MySQL's INSERT() don't count."""
+    written = [sql[token.start : token.end + 1].upper() for token in tokens]
+    return any(
+        word in _WRITING_WORDS and (word, after) != ("INSERT", "(")
+        for word, after in pairwise([*written, ""])
+    )

@@ -1,0 +1,114 @@
+"""MySQL and MariaDB: each statement gets a read-only session of its own."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any
+
+import sqlalchemy as sa
+
+from research_assistant.errors import SettingsError, import_extra
+from research_assistant.tools.sql import backend, schema
+from research_assistant.tools.sql.backend import Backend, Names, Stream
+from research_assistant.tools.sql.check import first_word
+
+_FINGERPRINT = """
+SELECT count(*), sum(crc32(concat_ws(' ', table_name, column_name, column_type)))
+FROM information_schema.columns WHERE table_schema = database()"""
+_POWERS = {
+    "change tables": r"ALL PRIVILEGES|INSERT|UPDATE|DELETE|DROP|ALTER",
+    "create tables": r"ALL PRIVILEGES|CREATE(,| ON)",
+    "reach the server's files": r"FILE|ALL PRIVILEGES ON \*\.\*",
+}
+_CAUSES = {1146: "no such table", 1054: "no such column", 1052: "ambiguous column name"}
+_SYNTAX_ERROR, _READ_ONLY = 1064, 1792
+
+
+class MySql(Backend):
+    guarded = True
+    lookup = schema.Lookup(tables="SHOW TABLES LIKE '%word%'", columns="DESCRIBE table_name")
+
+    def __init__(self, url: sa.URL) -> None:
+        self._driver = import_extra("pymysql", "mysql")
+        if not url.database:
+            raise SettingsError("`database` names no database. Write it like mysql://me@host/name.")
+        self.errors = (*Backend.errors, self._driver.Error)
+        engine = sa.create_engine(url.set(drivername="mysql+pymysql"), poolclass=sa.NullPool)
+        sa.event.listen(engine, "do_connect", self._connect)
+        super().__init__(engine, "MySQL", "mysql")
+
+    @contextmanager
+    def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
+        with self.engine.connect() as connection:
+            session: Any = connection.connection.driver_connection
+            cursor = session.cursor(self._driver.cursors.SSCursor)
+            stop = partial(self._kill, session.thread_id())
+            finished = False
+
+            def rows() -> Iterator[Any]:
+                nonlocal finished
+                yield from iter(cursor.fetchone, None)
+                finished = True
+
+            try:
+                with backend.on_expiry(stop):
+                    if first_word(sql) not in ("SHOW", "DESCRIBE", "DESC", "EXPLAIN"):
+                        # A read-only session still allows INTO OUTFILE, and SET can end it.
+                        # The server accepts neither as a subquery.
+                        cursor.execute("PREPARE probe FROM %s", [f"SELECT EXISTS ({sql}\n)"])
+                    cursor.execute(sql)
+                    yield Stream(tuple(column[0] for column in cursor.description or ()), rows())
+            finally:
+                # Closing reads whatever the server still has to send.
+                if not finished:
+                    with suppress(*self.errors):
+                        stop()
+                with suppress(*self.errors):
+                    cursor.close()
+                connection.invalidate()
+
+    def fingerprint(self) -> object:
+        return self.select(_FINGERPRINT)
+
+    def complaint(self, error: BaseException) -> str:
+        if len(error.args) != 2:
+            return str(error)
+        code, text = error.args
+        if code in _CAUSES and (name := re.search(r"'(.+?)'", text)):
+            return f"{_CAUSES[code]}: {name[1]}"
+        if code == _SYNTAX_ERROR and "near " in text:
+            return "syntax error near " + text.partition("near ")[2].replace("\n)'", "'")
+        return str(text)
+
+    def is_refusal(self, error: BaseException) -> bool:
+        return error.args[:1] == (_READ_ONLY,)
+
+    def powers(self) -> list[str]:
+        grants = [re.sub(r"`[^`]*`| TO .*", "", row[0]) for row in self.select("SHOW GRANTS")]
+        return [power for power, words in _POWERS.items() if re.search(words, "\n".join(grants))]
+
+    def _connect(self, dialect: object, record: object, args: Any, options: dict[str, Any]) -> Any:
+        seconds = backend.seconds_left()
+        waits = {
+            "connect_timeout": backend.CONNECT_SECONDS,
+            "read_timeout": seconds + backend.CONNECT_SECONDS,
+        }
+        flags = options.get("client_flag", 0) & ~self._driver.constants.CLIENT.MULTI_STATEMENTS
+        session = self._driver.connect(
+            *args, **{**waits, **options, "client_flag": flags, "local_infile": False}
+        )
+        if "MariaDB" in session.get_server_info():
+            self.dialect, limit = "MariaDB", f"max_statement_time = {seconds:.3f}"
+        else:
+            limit = f"max_execution_time = {seconds * 1000:.0f}"
+        # Python's timedelta would show a TIME as "1 day, 2:00:00".
+        session.decoders.pop(self._driver.constants.FIELD_TYPE.TIME, None)
+        with session.cursor() as cursor:
+            cursor.execute("SET SESSION TRANSACTION READ ONLY")
+            cursor.execute(f"SET SESSION {limit}, lock_wait_timeout = {backend.LOCK_WAIT_SECONDS}")
+        return session
+
+    def _kill(self, thread: int) -> None:
+        with self.engine.connect() as connection:
+            connection.exec_driver_sql(f"KILL QUERY {thread}")

@@ -1,0 +1,122 @@
+"""PostgreSQL: each statement gets a read-only transaction that is rolled back."""
+
+import re
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+import sqlalchemy as sa
+
+from research_assistant.errors import import_extra
+from research_assistant.tools.sql import backend, schema
+from research_assistant.tools.sql.backend import Backend, Names, Stream
+from research_assistant.tools.sql.check import first_word
+
+# Python's types cannot hold 'infinity', years BC or months, and would show JSON as a dict.
+_READ_AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval", "json", "jsonb")
+_OWN = "n.nspname !~ '^pg_' AND n.nspname <> 'information_schema'"
+_RELATIONS = (
+    "pg_class c JOIN pg_namespace n ON n.oid = c.relnamespace "
+    f"AND {_OWN} AND c.relkind IN ('r', 'p', 'v', 'm', 'f')"
+)
+_FINGERPRINT = f"""
+SELECT count(*), sum(hashtext(concat_ws(' ', nspname, relname, attname, atttypid)))
+FROM {_RELATIONS} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0"""
+_SCHEMAS = f"SELECT nspname FROM pg_namespace n WHERE {_OWN} AND has_schema_privilege(oid, 'USAGE')"
+# A superuser can read the server's files even in a read-only transaction. The role that it
+# steps down to would not see rows under row security or on foreign servers, hence the exceptions.
+_STEP_DOWN = """
+SELECT set_config('search_path', (SELECT coalesce(string_agg(quote_ident(s), ','), '')
+                                  FROM unnest(current_schemas(false)) s), true),
+       set_config('role', rolname, true)
+FROM pg_roles WHERE rolname = 'pg_read_all_data'
+AND NOT EXISTS (SELECT FROM pg_class WHERE relrowsecurity OR relkind = 'f')"""
+_POWERS = {
+    "change tables": f"EXISTS (SELECT FROM {_RELATIONS} "
+    "WHERE has_table_privilege(c.oid, 'DELETE, TRUNCATE') "
+    "OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))",
+    "create tables": "has_database_privilege(current_database(), 'CREATE') OR EXISTS "
+    f"(SELECT FROM pg_namespace n WHERE {_OWN} AND has_schema_privilege(oid, 'CREATE'))",
+    "reach the server's files": "EXISTS (SELECT FROM pg_roles "
+    "WHERE rolname ~ '^pg_.*_server_' AND pg_has_role(oid, 'MEMBER'))",
+}
+_CAUSES = {
+    r'relation "(.+)" does not exist': "no such table",
+    r"column (.+) does not exist": "no such column",
+    r"column reference (.+) is ambiguous": "ambiguous column name",
+}
+
+
+class Postgres(Backend):
+    guarded = True
+
+    def __init__(self, url: sa.URL) -> None:
+        self._driver = import_extra("psycopg", "postgres")
+        self.errors = (*Backend.errors, self._driver.Error)
+        defaults = {"connect_timeout": str(backend.CONNECT_SECONDS), "client_encoding": "utf8"}
+        engine = sa.create_engine(
+            url.set(drivername="postgresql+psycopg", query={**defaults, **url.query}),
+            poolclass=sa.NullPool,
+            use_native_hstore=False,
+        )
+        sa.event.listen(engine, "begin", _restrict)
+        super().__init__(engine, "PostgreSQL", "postgres")
+
+    @contextmanager
+    def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
+        with self.engine.connect() as connection:
+            connection.begin()
+            session: Any = connection.connection.driver_connection
+            if session.info.parameter_status("is_superuser") == "on":
+                session.execute(_STEP_DOWN)
+            for name in _READ_AS_TEXT:
+                session.adapters.register_loader(name, self._driver.types.string.TextLoader)
+            with backend.on_expiry(session.cancel_safe):
+                if first_word(sql) in ("EXPLAIN", "SHOW"):
+                    # A prepared statement cannot have a second one after it.
+                    cursor = session.execute(sql, prepare=True)
+                    yield Stream(_columns(cursor), iter(cursor))
+                    return
+                # Only one query can be declared as a cursor: no COPY, SET or COMMIT.
+                with session.cursor("probe") as probe:
+                    columns = _columns(probe.execute(sql))
+                with closing(session.cursor().stream(sql)) as rows:
+                    yield Stream(columns, rows)
+
+    def fingerprint(self) -> object:
+        return self.select(_FINGERPRINT)
+
+    def read_tables(self) -> tuple[schema.Table, ...]:
+        return schema.read_schemas(self.engine, sorted(name for (name,) in self.select(_SCHEMAS)))
+
+    def complaint(self, error: BaseException) -> str:
+        found = getattr(error, "diag", None)
+        if not (found and found.message_primary):
+            return str(error)
+        for pattern, cause in _CAUSES.items():
+            if match := re.fullmatch(pattern, found.message_primary):
+                return f"{cause}: " + match[1].replace('"', "")
+        return ". ".join(filter(None, [found.message_primary, found.message_hint]))
+
+    def is_refusal(self, error: BaseException) -> bool:
+        return getattr(error, "sqlstate", None) == "25006"
+
+    def powers(self) -> list[str]:
+        (held,) = self.select(f"SELECT {', '.join(_POWERS.values())}")
+        return [power for power, has in zip(_POWERS, held, strict=True) if has]
+
+
+def _restrict(connection: sa.Connection) -> None:
+    """Nothing here outlives the transaction, so it is safe behind a connection pooler."""
+    session: Any = connection.connection.driver_connection
+    session.read_only = True
+    # After this first query the transaction can no longer be made writable.
+    session.execute(
+        "SELECT set_config('statement_timeout', %s, true), set_config('lock_timeout', %s, true), "
+        "set_config('standard_conforming_strings', 'on', true)",
+        [f"{backend.seconds_left() * 1000:.0f}", f"{backend.LOCK_WAIT_SECONDS}s"],
+    )
+
+
+def _columns(cursor: Any) -> tuple[str, ...]:
+    return tuple(column.name for column in cursor.description or ())
