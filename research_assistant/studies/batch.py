@@ -1,0 +1,89 @@
+"""The answers to a set of questions."""
+
+from __future__ import annotations
+
+import os
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, overload
+
+from research_assistant.results import Answer
+from research_assistant.store.private import mark_private
+from research_assistant.studies.export import (
+    answer_columns,
+    check_destination,
+    headings_of,
+    merged_row,
+    save_rows,
+)
+from research_assistant.studies.values import Question
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Batch(Sequence[Answer]):
+    """One answer for each question, in the order of the input."""
+
+    name: str
+    """Pass it as `name=` to resume."""
+    questions: tuple[Question, ...]
+    answers: tuple[Answer, ...]
+    home: Path
+    source: Path | None = None
+    """The question file, if there was one."""
+
+    @overload
+    def __getitem__(self, index: int) -> Answer: ...
+
+    @overload
+    def __getitem__(self, index: slice) -> Batch: ...
+
+    def __getitem__(self, index: int | slice) -> Answer | Batch:
+        if not isinstance(index, slice):
+            return self.answers[index]
+        part = {"questions": self.questions[index], "answers": self.answers[index]}
+        return Batch(**(vars(self) | part))
+
+    def __iter__(self) -> Iterator[Answer]:
+        return iter(self.answers)
+
+    def __len__(self) -> int:
+        return len(self.answers)
+
+    def __eq__(self, other: object) -> bool:
+        if not isinstance(other, Batch | list | tuple):
+            return NotImplemented
+        return self.answers == tuple(other)
+
+    def __repr__(self) -> str:
+        counts = Counter(answer.status for answer in self.answers).most_common()
+        summary = ", ".join(f"{count} {status}" for status, count in counts)
+        return f"<Batch {self.name!r}: {summary or 'empty'}>"
+
+    def to_frame(self) -> pd.DataFrame:
+        """A row for each question: its own columns, then the answer's."""
+        import pandas as pd
+
+        return pd.DataFrame(self._rows())
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the rows of `to_frame` as .xlsx, .csv or .jsonl."""
+        target = check_destination(path, self.source)
+        mark_private(self.home, target)
+        save_rows(self._rows(), target)
+        return target
+
+    def _rows(self) -> list[dict[str, Any]]:
+        own = [
+            each.columns or {"id": each.id, "question": each.text, "expected": each.expected}
+            for each in self.questions
+        ]
+        blank = dict.fromkeys(headings_of(own))
+        return [
+            merged_row({**blank, **columns}, answer_columns(answer))
+            for columns, answer in zip(own, self.answers, strict=True)
+        ]

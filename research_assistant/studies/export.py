@@ -1,0 +1,182 @@
+"""Results as rows, and rows as .xlsx, .csv or .jsonl files."""
+
+import csv
+import json
+import os
+import uuid
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from io import BytesIO, StringIO
+from pathlib import Path
+from types import MappingProxyType
+from typing import Any
+
+from research_assistant.errors import SettingsError
+from research_assistant.results import Answer, Source
+from research_assistant.studies.cells import csv_cell, excel_cells, plain
+
+Rows = Sequence[Mapping[Any, Any]]
+SUFFIXES = (".xlsx", ".csv", ".jsonl")
+RENAMED = "_original"
+"""Added to a heading of the user's that one of ours would overwrite."""
+
+_EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
+
+
+def answer_columns(answer: Answer) -> dict[str, Any]:
+    """What a saved row says about one answer."""
+    usage = answer.usage
+    return {
+        "answer": answer.text,
+        "status": answer.status,
+        "error": answer.error,
+        "sources": "\n".join(map(_cited, answer.sources)),
+        "steps": len(answer.steps),
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "tokens": usage.input_tokens + usage.output_tokens,
+        "cost": usage.cost,
+        "seconds": round(answer.seconds, 3),
+        "style": answer.style,
+        "model": answer.model,
+    }
+
+
+ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
+
+
+def _cited(source: Source) -> str:
+    number = f"[{source.number}] " if source.number else ""
+    page = "" if source.page is None else f", p. {source.page}"
+    return f"{number}{source.locator}{page}"
+
+
+def merged_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's columns, then ours. Theirs is renamed where both have a name."""
+    row = {}
+    for heading, value in own.items():
+        name = heading
+        while name in ours or (name != heading and (name in own or name in row)):
+            name += RENAMED
+        row[name] = value
+    return {**row, **ours}
+
+
+def check_destination(
+    path: str | os.PathLike[str], source: Path | None, also: tuple[str, ...] = ()
+) -> Path:
+    """The absolute path to save to, or the reason why results cannot go there."""
+    target = Path(path).expanduser().absolute()
+    if os.path.isdir(target):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        raise SettingsError(f"`{path}` is a folder. Name a file in it, such as `results.xlsx`.")
+    if target.suffix.lower() not in SUFFIXES + also:
+        raise SettingsError(
+            f"Cannot save results as `{target.name}`: "
+            f"end its name in one of {', '.join(SUFFIXES + also)}."
+        )
+    if source is not None and _same_file(target, source):
+        raise SettingsError(
+            f"`{path}` is the question file, which is never overwritten. "
+            f"Save under another name, such as `{source.stem}_results{target.suffix}`."
+        )
+    return target
+
+
+def _same_file(one: Path, other: Path) -> bool:
+    with suppress(OSError):
+        return one.samefile(other)
+    return os.path.realpath(one) == os.path.realpath(other)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Write aside and rename, so that a failure leaves any earlier file whole."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        draft.write_bytes(data)
+        with suppress(OSError):
+            draft.chmod(target.stat().st_mode)
+        draft.replace(target)
+    except OSError as error:
+        raise SettingsError(
+            f"Cannot write `{path}`: {error.strerror or error}. "
+            "Close it if it is open in another program, such as Excel, or save it elsewhere."
+        ) from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
+def save_rows(
+    rows: Rows, path: Path, more_sheets: Mapping[str, Rows] = MappingProxyType({})
+) -> None:
+    """Write in the format of the suffix. Only a workbook has room for `more_sheets`."""
+    suffix = check_destination(path, None).suffix.lower()
+    if suffix == ".xlsx":
+        data = _workbook([("results", rows), *more_sheets.items()])
+    else:
+        data = _csv(rows) if suffix == ".csv" else _jsonl(rows)
+    write_atomically(path, data)
+
+
+def headings_of(rows: Collection[Mapping[Any, Any]]) -> list[Any]:
+    """Every heading, in the order in which they first appear."""
+    return list(dict.fromkeys(heading for row in rows for heading in row))
+
+
+def _jsonl(rows: Rows) -> bytes:
+    text = "".join(json.dumps(plain(r), ensure_ascii=False, allow_nan=False) + "\n" for r in rows)
+    # Some readers end a line at these.
+    for separator in "\x85\u2028\u2029":
+        text = text.replace(separator, f"\\u{ord(separator):04x}")
+    # Strict parsers refuse half a surrogate pair, even as an escape, so it is spelt out.
+    halves = {code: f"\\\\u{code:04x}" for code in range(0xD800, 0xE000)}
+    return text.translate(halves).encode()
+
+
+def _csv(rows: Rows) -> bytes:
+    headings, text = headings_of(rows), StringIO()
+    # Excel splits at semicolons in many countries, and at the start of a cell looks for a formula.
+    writer = csv.writer(text)
+    quoting = csv.writer(text, quoting=csv.QUOTE_ALL)
+    for values in [headings, *([row.get(name) for name in headings] for row in rows)]:
+        cells = [csv_cell(value) for value in values]
+        (quoting if any(";" in cell or "\t" in cell for cell in cells) else writer).writerow(cells)
+    # Without the byte-order mark, Excel reads it in the computer's legacy encoding.
+    return text.getvalue().encode("utf-8-sig")
+
+
+def _workbook(sheets: Sequence[tuple[str, Rows]]) -> bytes:
+    from openpyxl import Workbook
+    from openpyxl.cell import WriteOnlyCell
+
+    grids = [(name, _grid(rows)) for name, rows in sheets]
+    book = Workbook(write_only=True)
+    for name, grid in grids:
+        sheet = book.create_sheet(name)
+        sheet.freeze_panes = "A2"
+        for values in grid:
+            for index, value in enumerate(values):
+                # openpyxl takes these for formulas and error codes.
+                if isinstance(value, str) and value.startswith(("=", "#")):
+                    values[index] = WriteOnlyCell(sheet, value)
+                    values[index].data_type = "s"
+            sheet.append(values)
+    data = BytesIO()
+    book.save(data)
+    return data.getvalue()
+
+
+def _grid(rows: Rows) -> list[list[Any]]:
+    """The header and rows. Text too long for a cell goes on in the columns to its right."""
+    columns: list[list[Any]] = []
+    for name in headings_of(rows):
+        parts = [excel_cells(value) for value in (str(name), *(row.get(name) for row in rows))]
+        for n in range(max(map(len, parts))):
+            column = [each[n] if n < len(each) else None for each in parts]
+            column[0] = column[0] or (excel_cells(f"{name} (part {n + 1})")[0] if n else None)
+            columns.append(column)
+    if len(rows) >= _EXCEL_ROWS or len(columns) > _EXCEL_COLUMNS:
+        raise SettingsError("The results are too many for an Excel sheet. Save as .csv or .jsonl.")
+    return [list(row) for row in zip(*columns, strict=True)]

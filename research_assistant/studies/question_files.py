@@ -1,0 +1,202 @@
+"""Each format of question file, read into a grid."""
+
+import json
+import re
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from research_assistant.documents import read_tables, read_text
+from research_assistant.errors import DocumentError
+from research_assistant.studies.cells import native, unguarded
+from research_assistant.studies.export import headings_of
+from research_assistant.studies.headings import QuestionsError, is_saved_result, listed, role_of
+from research_assistant.studies.question_tables import (
+    Grid,
+    Rows,
+    find_header,
+    has_questions,
+    is_prose,
+    table_grid,
+)
+
+_DELIMITERS = ",\t;|，"
+_UNSPLIT = "\x1f"
+_SPACE = re.compile(r"[\s\ufeff\x1a]*")
+_JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
+_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+
+
+def file_grid(path: Path, column: str | None) -> Grid:
+    origin, suffix = f"`{path.name}`", path.suffix.lower()
+    if suffix in (".json", ".jsonl", ".ndjson"):
+        return _json(read_text(path), column, origin)
+    if _is_workbook(path):
+        return _workbook(path, column, origin)
+    if suffix in (".csv", ".tsv", ".xls", ".xlsx", ".xlsm"):
+        return _delimited(path, column, origin) or _one_column(path, column, origin)
+    if suffix not in ("", ".txt", ".text", ".md"):
+        raise QuestionsError(
+            f"Cannot read questions from a {suffix} file such as {origin}. "
+            "Save them as .csv, .tsv, .xlsx, .json, .jsonl or .txt."
+        )
+    text = read_text(path).removesuffix("\x1a")
+    if _JSON_START.match(text):
+        return _json(text, column, origin)
+    lines = [[line] for line in text.split("\n")]
+    # Excel's "Unicode text" is a table in a .txt file.
+    return _delimited(path, column, origin) or table_grid(lines, column, origin)
+
+
+def records_grid(
+    items: Iterable[tuple[int, Any]], column: str | None, origin: str, unit: str
+) -> Grid:
+    """From numbered texts and dicts."""
+    numbered = [(number, native(item)) for number, item in items]
+    keys = headings_of([item for _, item in numbered if isinstance(item, Mapping)])
+    asking = [key for key in keys if role_of(str(key), column) == "question"]
+    key = asking[0] if asking else column or "question"
+    records = []
+    for number, item in numbered:
+        if not (item is None or isinstance(item, str | Mapping)):
+            raise QuestionsError(
+                f"In {origin}, {unit} {number} is of type {type(item).__name__}. "
+                "Give each question as a text, or as a dict with a `question` key."
+            )
+        records.append((number, item if isinstance(item, Mapping) else {key: item}))
+    keys = headings_of([record for _, record in records])
+    rows = [(number, [record.get(each) for each in keys]) for number, record in records]
+    return Grid(origin, list(map(str, keys)), rows, unit)
+
+
+def _is_workbook(path: Path) -> bool:
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(4) in _WORKBOOK_SIGNATURES
+    return False
+
+
+def _workbook(path: Path, column: str | None, origin: str) -> Grid:
+    sheets = [sheet for sheet in read_tables(path) if any(map(any, sheet.rows))]
+    asking = [sheet for sheet in sheets if has_questions(sheet.rows, column)]
+    if len(asking) > 1:
+        # A saved comparison repeats its questions on later sheets.
+        if not is_saved_result(asking[0].rows[0]):
+            raise QuestionsError(
+                f"More than one sheet of {origin} has questions: {listed(s.name for s in asking)}. "
+                "Keep one, or pass it as a DataFrame: "
+                "`pandas.read_excel(path, sheet_name=..., dtype=str, keep_default_na=False)`."
+            )
+    elif not asking and len(sheets) > 1:
+        raise QuestionsError(
+            f"No sheet of {origin} ({listed(s.name for s in sheets)}) has questions under the "
+            f"heading `{column or 'question'}`. Give their column that heading, or pass `column=`."
+        )
+    if not sheets:
+        return Grid(origin, [], [])
+    sheet = (asking or sheets)[0]
+    return table_grid(sheet.rows, column, f"sheet `{sheet.name}` of {origin}")
+
+
+def _delimited(path: Path, column: str | None, origin: str) -> Grid | None:
+    """Split where it gives the best header: the questions' own punctuation misleads a guess."""
+    best: tuple[tuple[int, ...], str, Rows] = ((), "", ())
+    for delimiter in _DELIMITERS:
+        with suppress(DocumentError):
+            rows = read_tables(path, delimiter)[0].rows
+            header = find_header(rows, column)
+            if header and header[0] > best[0]:
+                best = header[0], delimiter, rows
+    likeness, delimiter, rows = best
+    if not likeness or likeness[-1] == 1:
+        return None
+    grid = table_grid(rows, column, origin, delimiter)
+    if not is_saved_result(grid.headings):
+        return grid
+    return replace(
+        grid,
+        headings=list(map(unguarded, grid.headings)),
+        rows=[(number, list(map(unguarded, row))) for number, row in grid.rows],
+    )
+
+
+def _one_column(path: Path, column: str | None, origin: str) -> Grid:
+    """Commas in a file with one heading, or none, belong to the questions."""
+    rows = read_tables(path)[0].rows
+    if any(len(row) > 1 for row in rows):
+        with suppress(DocumentError):
+            lines = read_tables(path, _UNSPLIT)[0].rows
+            tabbed = any("\t" in cell.strip() for line in lines for cell in line)
+            if not tabbed and (find_header(lines, column) or all(map(is_prose, rows))):
+                rows = lines
+    return table_grid(rows, column, origin)
+
+
+def _json(text: str, column: str | None, origin: str) -> Grid:
+    """One value, or one after another: the two suffixes are often swapped."""
+    values = _json_values(text, origin)
+    if len(values) != 1:
+        return records_grid(values, column, origin, "line")
+    return records_grid(enumerate(_items(values[0][1], column, origin), 1), column, origin, "item")
+
+
+def _json_values(text: str, origin: str) -> list[tuple[int, Any]]:
+    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        record: dict[str, Any] = {}
+        for key, value in pairs:
+            if record.setdefault(key, value) is not value and record[key] != value:
+                raise QuestionsError(f"An object in {origin} has `{key}` twice. Keep one.")
+        return record
+
+    decoder = json.JSONDecoder(parse_float=_as_written, object_pairs_hook=unique, strict=False)
+    values, line, start, end = [], 1, 0, 0
+    while (gap := _SPACE.match(text, end)) and gap.end() < len(text):
+        line, start = line + text.count("\n", start, gap.end()), gap.end()
+        try:
+            value, end = decoder.raw_decode(text, start)
+        except (ValueError, RecursionError) as error:
+            raise QuestionsError(
+                f"{origin} is not valid JSON at line {getattr(error, 'lineno', line)}: "
+                f"{getattr(error, 'msg', error)}. Correct it there; JSON has no comments, "
+                "single quotes or trailing commas."
+            ) from error
+        values.append((line, value))
+    return values
+
+
+def _as_written(number: str) -> float | str:
+    """3.50 stays text, because its last zero tells the scorer the precision."""
+    return float(number) if repr(float(number)) == number else number
+
+
+def _items(value: Any, column: str | None, origin: str) -> list[Any]:
+    """The questions in a list, in an object that wraps one, in an object of columns, or alone."""
+    if not isinstance(value, dict):
+        return value if isinstance(value, list) else [value]
+    lists = {key: each for key, each in value.items() if isinstance(each, list) and each}
+    asking = [key for key in value if role_of(key, column) == "question"]
+    if any(isinstance(value[key], str) for key in asking):
+        return [value]
+    if asking and all(isinstance(each, dict) for each in value.values()):
+        # DataFrame.to_json() writes {column: {row: value}}.
+        return [{key: value[key].get(row) for key in value} for row in value[asking[0]]]
+    if len(asking) == 1 and asking[0] in lists:
+        return _columns(lists, asking[0], origin)
+    tables = [key for key, each in lists.items() if isinstance(each[0], dict)] or list(lists)
+    if len(tables) > 1:
+        raise QuestionsError(f"{origin} holds several lists: {listed(tables)}. Keep only one.")
+    return lists[tables[0]] if tables else [value]
+
+
+def _columns(lists: Mapping[str, list[Any]], key: str, origin: str) -> list[Any]:
+    questions = lists[key]
+    if any(isinstance(each, dict) for each in questions):
+        return questions
+    columns = {k: each for k, each in lists.items() if len(each) == len(questions) or role_of(k)}
+    if any(len(each) != len(questions) for each in columns.values()):
+        raise QuestionsError(
+            f"The lists {listed(columns)} in {origin} differ in length. Give each one item for "
+            "every question."
+        )
+    return [dict(zip(columns, row, strict=True)) for row in zip(*columns.values(), strict=True)]
