@@ -42,13 +42,13 @@ def answer_columns(answer: Answer) -> dict[str, Any]:
     }
 
 
-ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
-
-
 def _cited(source: Source) -> str:
     number = f"[{source.number}] " if source.number else ""
     page = "" if source.page is None else f", p. {source.page}"
     return f"{number}{source.locator}{page}"
+
+
+ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
 
 
 def merged_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
