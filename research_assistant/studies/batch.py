@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -45,8 +45,7 @@ class Batch(Sequence[Answer]):
     def __getitem__(self, index: int | slice) -> Answer | Batch:
         if not isinstance(index, slice):
             return self.answers[index]
-        part = {"questions": self.questions[index], "answers": self.answers[index]}
-        return Batch(**(vars(self) | part))
+        return replace(self, questions=self.questions[index], answers=self.answers[index])
 
     def __iter__(self) -> Iterator[Answer]:
         return iter(self.answers)

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -26,13 +26,14 @@ _DELIMITERS = ",\t;|，"
 _UNSPLIT = "\x1f"
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
+_FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def file_grid(path: Path, column: str | None) -> Grid:
     origin, suffix = f"`{path.name}`", path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return _json(read_text(path), column, origin)
+        return _json(_unfenced(path), column, origin)
     if _is_workbook(path):
         return _workbook(path, column, origin)
     if suffix in (".csv", ".tsv", ".xls", ".xlsx", ".xlsm"):
@@ -42,12 +43,15 @@ def file_grid(path: Path, column: str | None) -> Grid:
             f"Cannot read questions from a {suffix} file such as {origin}. "
             "Save them as .csv, .tsv, .xlsx, .json, .jsonl or .txt."
         )
-    text = read_text(path).removesuffix("\x1a")
+    text = _unfenced(path)
     if _JSON_START.match(text):
         return _json(text, column, origin)
     lines = [[line] for line in text.split("\n")]
     # Excel's "Unicode text" is a table in a .txt file.
-    return _delimited(path, column, origin) or table_grid(lines, column, origin)
+    table = _delimited(path, column, origin)
+    if table and ("\t" in text or not _is_phrase(table.headings, column)):
+        return table
+    return table_grid(lines, column, origin)
 
 
 def records_grid(
@@ -69,6 +73,17 @@ def records_grid(
     keys = headings_of([record for _, record in records])
     rows = [(number, [record.get(each) for each in keys]) for number, record in records]
     return Grid(origin, list(map(str, keys)), rows, unit)
+
+
+def _is_phrase(headings: Sequence[str], column: str | None) -> bool:
+    """Whether they are only a line such as "Explain key, query, value"."""
+    return " " in headings[0] and sum(bool(role_of(each, column)) for each in headings) < 2
+
+
+def _unfenced(path: Path) -> str:
+    """The text, without the code fence that comes along when it is copied from a chat."""
+    text = read_text(path).removesuffix("\x1a")
+    return fenced[1] if (fenced := _FENCED.fullmatch(text)) else text
 
 
 def _is_workbook(path: Path) -> bool:
@@ -104,7 +119,7 @@ def _delimited(path: Path, column: str | None, origin: str) -> Grid | None:
     best: tuple[tuple[int, ...], str, Rows] = ((), "", ())
     for delimiter in _DELIMITERS:
         with suppress(DocumentError):
-            rows = read_tables(path, delimiter)[0].rows
+            rows: Rows = read_tables(path, delimiter)[0].rows
             header = find_header(rows, column)
             if header and header[0] > best[0]:
                 best = header[0], delimiter, rows

@@ -41,13 +41,20 @@ def find_header(rows: Rows, column: str | None) -> tuple[tuple[int, ...], int] |
         if not (cells := _filled(row)):
             continue
         roles = {role_of(cell, column) for cell in cells} - {None}
-        if "question" in roles:
+        if "question" in roles and not _is_sentence(cells):
             candidates.append(((len(roles), len(cells), len(row)), index))
         seen += 1
         # Below the first question, a cell that reads "query" is a value.
         if seen > _TITLE_ROWS or (candidates and any(map(_ASKS.search, cells))):
             break
     return max(candidates, key=lambda each: each[0], default=None)
+
+
+def _is_sentence(cells: Sequence[str]) -> bool:
+    """Split at its commas, "What are key, query, and value?" seems to have a heading."""
+    first, last = cells[0], cells[-1]
+    wordy = " " in last or not last.isascii()
+    return wordy and bool(_ENDS.search(last)) and not (role_of(first) or role_of(last))
 
 
 def has_questions(rows: Rows, column: str | None) -> bool:
@@ -74,7 +81,7 @@ def table_grid(rows: Rows, column: str | None, origin: str, delimiter: str = "")
     headings = [cell.strip() for cell in header]
     _check_titles(rows[:start], headings, origin)
     position = find_roles(headings, column, origin).question
-    body = []
+    body: list[tuple[int, list[str]]] = []
     for number, row in enumerate(rows[start + 1 :], start + 2):
         cells = _filled(row)
         # A header comes again where files were joined, and may follow a title like it.
@@ -100,7 +107,8 @@ def _check_titles(above: Rows, headings: Sequence[str], origin: str) -> None:
     if sum(role_of(heading) is not None for heading in headings) > 1:
         return
     for number, row in enumerate(above, 1):
-        if len(_filled(row)) >= len(_filled(headings)) and any(map(_ASKS.search, row)):
+        is_title = number == 1 and len(_filled(row)) < len(_filled(headings))
+        if not is_title and any(map(_ASKS.search, row)):
             raise QuestionsError(
                 f"In {origin}, row {number} reads like a question, but is above the header in row "
                 f"{len(above) + 1}. Put the heading `question` in the first row."
