@@ -1,0 +1,175 @@
+"""Several arms on the same questions, and what can be concluded."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields, replace
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from research_assistant.store.private import mark_private
+from research_assistant.studies.export import (
+    answer_columns,
+    check_destination,
+    merged_row,
+    save_rows,
+)
+from research_assistant.studies.losses import CAUSES, cause_of_loss
+from research_assistant.studies.scoring import Score, score_runs
+from research_assistant.studies.tally import Arm, Pair, mean, tally_arms, tally_pairs, unit_of
+from research_assistant.studies.values import Consult, Run
+from research_assistant.studies.verdict import write_verdict
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Row = dict[str, Any]
+_PAIR_COLUMNS = [column.name for column in fields(Pair) if column.name != "mean_square"]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Comparison:
+    """The scored runs of a comparison."""
+
+    name: str
+    runs: Sequence[Run]
+    scorer: Any = None
+    consult: Consult
+    home: Path
+    source: Path | None = None
+    """The question file, which `save` will not overwrite."""
+    scores: tuple[Score, ...] = field(init=False)
+    """One for each of `runs`, in the same order."""
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "runs", tuple(self.runs))
+        object.__setattr__(self, "scores", score_runs(self.runs, self.scorer, self.consult))
+
+    @property
+    def arms(self) -> tuple[str, ...]:
+        return tuple(arm.name for arm in self._arms)
+
+    @property
+    def verdict(self) -> str:
+        """Who beats whom, or how many questions it would take to tell."""
+        return write_verdict(self._arms, self._pairs)
+
+    def summary(self) -> pd.DataFrame:
+        """For each arm, its accuracy with a 95% interval, and the means of a run."""
+        return _frame([_summary_row(arm) for arm in self._arms], index="arm")
+
+    def pairs(self) -> pd.DataFrame:
+        """For each two arms, the accuracy of `a` less that of `b`, with its test."""
+        return _frame(self._pair_rows(), columns=_PAIR_COLUMNS)
+
+    def failures(self) -> pd.DataFrame:
+        """For each arm, how many runs it lost to each cause."""
+        return _frame(self._failure_rows(), index="arm")
+
+    def to_frame(self) -> pd.DataFrame:
+        """One row for each run."""
+        return _frame(self._run_rows())
+
+    def rescore(self, scorer: Any) -> Comparison:
+        """The same runs under another scorer. No question is asked again."""
+        return replace(self, scorer=scorer)
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the runs as .xlsx, .csv or .jsonl. A workbook gets the other tables too."""
+        destination = check_destination(path, self.source)
+        mark_private(self.home, destination)
+        flipped = [
+            row | {side: ", ".join(row[side]) for side in ("only_a", "only_b")}
+            for row in self._pair_rows()
+        ]
+        sheets = {
+            "summary": [_summary_row(arm) for arm in self._arms],
+            "pairs": flipped,
+            "failures": self._failure_rows(),
+        }
+        save_rows(self._run_rows(), destination, more_sheets=sheets)
+        return destination
+
+    def __repr__(self) -> str:
+        return f"<Comparison {self.name!r}: {', '.join(self.arms)}; {len(self.runs)} runs>"
+
+    def __str__(self) -> str:
+        return self.verdict
+
+    @cached_property
+    def _arms(self) -> tuple[Arm, ...]:
+        return tally_arms(self.runs, self.scores)
+
+    @cached_property
+    def _pairs(self) -> tuple[Pair, ...]:
+        return tally_pairs(self._arms)
+
+    def _pair_rows(self) -> list[Row]:
+        return [
+            {column: row[column] for column in _PAIR_COLUMNS}
+            | {"only_a": list(row["only_a"]), "only_b": list(row["only_b"])}
+            for row in map(asdict, self._pairs)
+        ]
+
+    def _failure_rows(self) -> list[Row]:
+        return [
+            {"arm": arm.name} | {cause: arm.losses[cause] for cause in CAUSES} for arm in self._arms
+        ]
+
+    def _run_rows(self) -> list[Row]:
+        judged = any(score.judge_reply is not None for score in self.scores)
+        return [
+            _run_row(run, score, judged) for run, score in zip(self.runs, self.scores, strict=True)
+        ]
+
+
+def _run_row(run: Run, score: Score, judged: bool) -> Row:
+    question = run.question
+    asked = {"id": question.id, "question": question.text, "expected": question.expected}
+    ours = {
+        "arm": run.arm,
+        "repeat": run.repeat,
+        # The user's own column of that name already says it.
+        **{name: value for name, value in asked.items() if name not in question.columns},
+        "correct": score.correct,
+        "score": score.value,
+        "failure": cause_of_loss(run.answer, score.correct),
+    }
+    if judged:
+        ours |= {"judge_reply": score.judge_reply, "judge_unclear": score.unclear}
+    return merged_row(question.columns, ours | answer_columns(run.answer))
+
+
+def _summary_row(arm: Arm) -> Row:
+    answers = [run.answer for run in arm.runs]
+    usages = [answer.usage for answer in answers]
+    # A run that never reached the model has no price, and does not make the others unknown.
+    costs = [usage.cost for usage in usages if usage.requests or usage.cost is not None]
+    total = math.fsum(cost or 0 for cost in costs) if costs and None not in costs else math.nan
+    low, high = arm.interval
+    return {
+        "arm": arm.name,
+        "n": len(arm.shares) or len({unit_of(run) for run in arm.runs}),
+        "accuracy": arm.accuracy,
+        "ci_low": low,
+        "ci_high": high,
+        "score": arm.score,
+        "runs": len(answers),
+        "answered": mean(answer.status == "answered" for answer in answers),
+        "steps": mean(len(answer.steps) for answer in answers),
+        "repairs": mean(answer.repairs for answer in answers),
+        "tokens": mean(usage.input_tokens + usage.output_tokens for usage in usages),
+        "cost": total / len(answers),
+        "total_cost": total,
+        "seconds": mean(answer.seconds for answer in answers),
+    }
+
+
+def _frame(rows: list[Row], index: str = "", columns: list[str] | None = None) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=columns)
+    return frame.set_index(index) if index and rows else frame

@@ -1,0 +1,127 @@
+"""Marks runs right or wrong, by the rule that the user chose."""
+
+import inspect
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from research_assistant.errors import SettingsError
+from research_assistant.results import Answer
+from research_assistant.studies.judge import ask_judge, read_verdict
+from research_assistant.studies.matching import acceptable, is_right
+from research_assistant.studies.values import Consult, Run
+from research_assistant.studies.wording import normalised, without_citations
+
+__all__ = ["Score", "check_scorer", "is_right", "score_runs"]
+
+PASS_MARK = 0.5
+_NAMES = ("default", "exact", "f1", "judge")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """One run's mark."""
+
+    value: float | None
+    """From 0 to 1; None when the question has no expected answer."""
+    judge_reply: str | None = None
+    unclear: bool = False
+    """The judge gave no verdict, so the run counts as wrong."""
+
+    @property
+    def correct(self) -> bool | None:
+        return None if self.value is None else self.value >= PASS_MARK
+
+
+def check_scorer(scorer: Any) -> None:
+    """Refuse a scorer that could not be used, before anything is spent."""
+    if scorer is None or (isinstance(scorer, str) and scorer in _NAMES) or _is_model(scorer):
+        return
+    if not callable(scorer):
+        raise SettingsError(
+            f"`scorer` cannot be {scorer!r}. Pass one of {', '.join(map(repr, _NAMES))}, "
+            "a LangChain chat model, or a function of (answer, expected)."
+        )
+    if inspect.iscoroutinefunction(scorer):
+        raise SettingsError("The `scorer` function is async. Pass a plain function.")
+    try:
+        inspect.signature(scorer).bind(None, None)
+    except TypeError as error:
+        raise SettingsError(
+            f"The `scorer` function cannot be called with two arguments ({error}). "
+            "It must take (answer, expected) and return a bool, or a number from 0 to 1."
+        ) from None
+    except ValueError:
+        return  # Some built-in functions publish no signature.
+
+
+def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult) -> tuple[Score, ...]:
+    """One score for each run. A run that was not answered is wrong, whatever its text."""
+    check_scorer(scorer)
+    scores = [Score(value=None if run.question.expected is None else 0.0) for run in runs]
+    to_mark = {
+        index: run
+        for index, run in enumerate(runs)
+        if run.question.expected is not None and run.answer.status == "answered"
+    }
+    if _is_model(scorer) or scorer == "judge":
+        model = scorer if _is_model(scorer) else None
+        marks = [_judged(reply) for reply in ask_judge(list(to_mark.values()), model, consult)]
+    else:
+        marks = [Score(value=_mark(run, scorer)) for run in to_mark.values()]
+    for index, mark in zip(to_mark, marks, strict=True):
+        scores[index] = mark
+    return tuple(scores)
+
+
+def _is_model(scorer: Any) -> bool:
+    from langchain_core.language_models import BaseChatModel
+
+    return isinstance(scorer, BaseChatModel)
+
+
+def _judged(reply: Answer) -> Score:
+    verdict = read_verdict(reply)
+    said = reply.text if reply.status == "answered" else f"({reply.status}) {reply.error or ''}"
+    return Score(value=float(bool(verdict)), judge_reply=said, unclear=verdict is None)
+
+
+def _mark(run: Run, scorer: Any) -> float:
+    if callable(scorer):
+        return _by_function(run, scorer)
+    if scorer in (None, "default"):
+        return float(is_right(run.answer.text, run.question.expected, run.question.text))
+    given = normalised(without_citations(run.answer.text))
+    options = [normalised(option) for option in acceptable(run.question.expected)]
+    if scorer == "exact":
+        return float(bool(given) and given in options)
+    return max((_f1(given, option) for option in options), default=0.0)
+
+
+def _f1(given: tuple[str, ...], wanted: tuple[str, ...]) -> float:
+    # As in HotpotQA, a yes or a no earns no partial credit.
+    if given != wanted and {given, wanted} & {("yes",), ("no",)}:
+        return 0.0
+    shared = (Counter(given) & Counter(wanted)).total()
+    return 2 * shared / (len(given) + len(wanted)) if shared else 0.0
+
+
+def _by_function(run: Run, scorer: Any) -> float:
+    where = f"question {run.question.id} ({run.question.text[:80]!r}) in arm `{run.arm}`"
+    fix = "The runs are saved: mend it and compare under the same `name`, which only scores again."
+    try:
+        result = scorer(run.answer, run.question.expected)
+    except Exception as error:
+        raise SettingsError(
+            f"The `scorer` function raised {type(error).__name__}: {error}, on {where}. {fix}"
+        ) from error
+    try:
+        if not isinstance(result, str) and 0 <= float(result) <= 1:
+            return float(result)
+    except (TypeError, ValueError):
+        pass
+    raise SettingsError(
+        f"The `scorer` function returned {result!r} on {where}, "
+        f"but must return a bool, or a number from 0 to 1. {fix}"
+    )

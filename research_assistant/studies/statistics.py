@@ -1,0 +1,110 @@
+"""Intervals and paired tests. Every observation is one question, however often it was asked."""
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Sequence
+from fractions import Fraction
+from itertools import accumulate
+from statistics import NormalDist
+
+ALPHA = 0.05
+POWER = 0.8
+_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+_FINEST_GRID = 60
+_NEGLIGIBLE = 1e-20
+
+
+def wilson(successes: float, n: int) -> tuple[float, float]:
+    """The 95% Wilson interval of a share."""
+    if not n:
+        return math.nan, math.nan
+    centre = (successes + _Z**2 / 2) / (n + _Z**2)
+    half = _Z * math.sqrt(successes * (n - successes) / n + _Z**2 / 4) / (n + _Z**2)
+    return (centre - half if successes else 0.0), (centre + half if successes < n else 1.0)
+
+
+def paired_interval(differences: Sequence[Fraction]) -> tuple[float, float]:
+    """Tango's 95% score interval for the mean of paired differences, each from -1 to 1."""
+    if not differences:
+        return math.nan, math.nan
+    values = [float(difference) for difference in differences]
+    # Means of repeats vary less than single runs. The weight is 1 without repeats, and the added
+    # whole flip keeps a few small differences from claiming too much.
+    weight = (sum(map(abs, values)) + 1) / (sum(value**2 for value in values) + 1)
+    gains = weight * sum(value for value in values if value > 0)
+    losses = -weight * sum(value for value in values if value < 0)
+    n = weight * len(values)
+    return -_upper_limit(losses, gains, n), _upper_limit(gains, losses, n)
+
+
+def _upper_limit(gains: float, losses: float, n: float) -> float:
+    low, high = (gains - losses) / n, 1.0
+    for _ in range(60):
+        delta = (low + high) / 2
+        linear = (2 * n - gains + losses) * delta - gains - losses
+        root = math.sqrt(max(0.0, linear**2 + 8 * n * losses * delta * (1 - delta)))
+        variance = n * ((root - linear) / (2 * n) + delta * (1 - delta))
+        if (gains - losses - n * delta) ** 2 <= _Z**2 * variance:
+            low = delta
+        else:
+            high = delta
+    return low
+
+
+def paired_p_value(differences: Sequence[Fraction]) -> float:
+    """The exact two-sided sign-flip test, which for differences of ±1 is McNemar's."""
+    steps = _on_grid([difference for difference in differences if difference])
+    if not steps:
+        return 1.0
+    lesser = min(sum(s for s in steps if s > 0), -sum(s for s in steps if s < 0))
+    (size, count), *others = Counter(map(abs, steps)).most_common()
+    chances = {0: 1.0}
+    for other_size, other_count in others:
+        chances = _with_flips(chances, other_size, other_count)
+    at_most = list(accumulate(_binomial(count)))
+    tail = sum(
+        chance * at_most[min(count, (lesser - total) // size)]
+        for total, chance in chances.items()
+        if total <= lesser
+    )
+    return min(1.0, max(2 * tail, _NEGLIGIBLE if others else 0.0))
+
+
+def _on_grid(differences: Sequence[Fraction]) -> list[int]:
+    """Whole numbers in proportion. Rounding ignores the sign, so the test stays valid."""
+    grid = min(math.lcm(*(d.denominator for d in differences)), _FINEST_GRID)
+    return [max(1, round(abs(d) * grid)) * (1 if d > 0 else -1) for d in differences]
+
+
+def _binomial(n: int) -> list[float]:
+    whole = math.lgamma(n + 1) - n * math.log(2)
+    return [math.exp(whole - math.lgamma(k + 1) - math.lgamma(n - k + 1)) for k in range(n + 1)]
+
+
+def _with_flips(chances: dict[int, float], size: int, count: int) -> dict[int, float]:
+    combined: defaultdict[int, float] = defaultdict(float)
+    for heads, weight in enumerate(_binomial(count)):
+        if weight > _NEGLIGIBLE:
+            for total, chance in chances.items():
+                combined[total + heads * size] += chance * weight
+    return {total: chance for total, chance in combined.items() if chance > _NEGLIGIBLE}
+
+
+def holm(p_values: Sequence[float]) -> list[float]:
+    """Holm's adjustment for making several tests. A NaN is no test, and stays NaN."""
+    ranked = sorted((p, index) for index, p in enumerate(p_values) if not math.isnan(p))
+    adjusted = [math.nan] * len(p_values)
+    highest = 0.0
+    for rank, (p, index) in enumerate(ranked):
+        highest = adjusted[index] = max(highest, min(1.0, p * (len(ranked) - rank)))
+    return adjusted
+
+
+def questions_needed(difference: float, mean_square: float, tests: int = 1) -> int:
+    """How many questions find a true `difference` four times in five, among so many tests."""
+    gap = abs(difference)
+    mean_square = max(mean_square, gap**2)
+    z_alpha, z_power = NormalDist().inv_cdf(1 - ALPHA / tests / 2), NormalDist().inv_cdf(POWER)
+    spread = z_alpha * math.sqrt(mean_square) + z_power * math.sqrt(mean_square - gap**2)
+    # The second term allows for the exact test being stricter than the normal one.
+    return math.ceil((spread / gap) ** 2 + 2 / gap)

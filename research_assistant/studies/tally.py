@@ -1,0 +1,148 @@
+"""Scored runs, added up for each arm and each pair of arms."""
+
+import math
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from fractions import Fraction
+from itertools import combinations
+
+from research_assistant.studies.losses import cause_of_loss
+from research_assistant.studies.scoring import Score
+from research_assistant.studies.statistics import holm, paired_interval, paired_p_value, wilson
+from research_assistant.studies.values import Run
+from research_assistant.studies.wording import normalised, tokens_of, without_citations
+
+
+@dataclass(frozen=True, kw_only=True)
+class Arm:
+    """One arm's runs. Questions with the same text are one question."""
+
+    name: str
+    runs: tuple[Run, ...]
+    scores: tuple[Score, ...]
+    shares: Mapping[str, Fraction]
+    """For each question with an expected answer, the share of its runs that were right."""
+    score: float
+    losses: Counter[str]
+
+    @property
+    def accuracy(self) -> float:
+        return mean(self.shares.values())
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return wilson(float(sum(self.shares.values())), len(self.shares))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Pair:
+    """Two arms on the questions that both were asked."""
+
+    a: str
+    b: str
+    n: int
+    difference: float
+    ci_low: float
+    ci_high: float
+    p_value: float
+    p_adjusted: float = math.nan
+    only_a: tuple[str, ...]
+    only_b: tuple[str, ...]
+    agreement: float
+    mean_square: float
+    """Of the differences for each question: without repeats, the share that flipped."""
+
+
+def mean(values: Iterable[float | Fraction]) -> float:
+    numbers = [float(value) for value in values]
+    return math.fsum(numbers) / len(numbers) if numbers else math.nan
+
+
+def unit_of(run: Run) -> str:
+    return " ".join(run.question.text.split())
+
+
+def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[Arm, ...]:
+    grouped = defaultdict(list)
+    for run, score in zip(runs, scores, strict=True):
+        grouped[run.arm].append((run, score))
+    return tuple(_arm(name, scored) for name, scored in grouped.items())
+
+
+def _arm(name: str, scored: list[tuple[Run, Score]]) -> Arm:
+    units = defaultdict(list)
+    for run, score in scored:
+        if score.value is not None:
+            units[unit_of(run)].append(score)
+    causes = (cause_of_loss(run.answer, score.correct) for run, score in scored)
+    return Arm(
+        name=name,
+        runs=tuple(run for run, _ in scored),
+        scores=tuple(score for _, score in scored),
+        shares={
+            unit: Fraction(sum(bool(mark.correct) for mark in marks), len(marks))
+            for unit, marks in units.items()
+        },
+        score=mean(mean(mark.value or 0 for mark in marks) for marks in units.values()),
+        losses=Counter(filter(None, causes)),
+    )
+
+
+def tally_pairs(arms: Sequence[Arm]) -> tuple[Pair, ...]:
+    if len(arms) < 2:
+        return ()
+    gists = {
+        arm.name: {
+            (run.position, run.repeat): _gist(run, score)
+            for run, score in zip(arm.runs, arm.scores, strict=True)
+        }
+        for arm in arms
+    }
+    pairs = []
+    for a, b in combinations(arms, 2):
+        first, second = gists[a.name], gists[b.name]
+        agreement = mean(bool(gist & second[key]) for key, gist in first.items() if key in second)
+        pairs.append(_pair(a, b, agreement))
+    adjusted = holm([pair.p_value for pair in pairs])
+    return tuple(replace(pair, p_adjusted=p) for pair, p in zip(pairs, adjusted, strict=True))
+
+
+def _pair(a: Arm, b: Arm, agreement: float) -> Pair:
+    gaps = {unit: share - b.shares[unit] for unit, share in a.shares.items() if unit in b.shares}
+    differences = list(gaps.values())
+    ids = {unit_of(run): run.question.id for run in reversed(a.runs)}
+    low, high = paired_interval(differences)
+    return Pair(
+        a=a.name,
+        b=b.name,
+        n=len(gaps),
+        difference=float(sum(differences) / len(gaps)) if gaps else math.nan,
+        ci_low=low,
+        ci_high=high,
+        p_value=paired_p_value(differences) if gaps else math.nan,
+        only_a=tuple(ids[unit] for unit, gap in gaps.items() if gap > 0),
+        only_b=tuple(ids[unit] for unit, gap in gaps.items() if gap < 0),
+        agreement=agreement,
+        mean_square=mean(float(gap) ** 2 for gap in differences),
+    )
+
+
+def _gist(run: Run, score: Score) -> set[object]:
+    """Two runs agree when these overlap: both are right, or they give the same new matter."""
+    if run.answer.status != "answered":
+        return set()
+    text, question = without_citations(run.answer.text), run.question.text
+    words = normalised(text)
+    new_words = frozenset(words) - {*normalised(question), "is", "was", "it", "answer", "是"}
+    gist: set[object] = {words, new_words or words, _numbers(text) - _numbers(question) or words}
+    if opening := re.match(r"\W*(yes|no)\W*?(?:[,.!]|$)", text.lower()):
+        gist.add(opening[1])
+    if score.correct:
+        gist.add(True)
+    return gist
+
+
+def _numbers(text: str) -> frozenset[object]:
+    return frozenset(token.figure.value for token in tokens_of(text) if token.figure)

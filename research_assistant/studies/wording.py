@@ -1,0 +1,117 @@
+"""An answer as a row of words, numbers and marks, free of what does not change its meaning."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from research_assistant.figures import Figure, find_figures
+
+HAN = "\u3040-\u30ff\u3400-\u9fff"
+_TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:\+\+?(?!\w)|#)?|[,.;:!?\n/~•|=-]")
+_MARKS = str.maketrans("。、–—‑’", ".,---'")
+_ARTICLES = {"a", "an", "the"}
+_CITATION = re.compile(r"[\[【]\^?\d{1,3}(?: ?[,;–-] ?\d{1,3}){0,20}[\]】](?:\([^\s()]{0,500}\))?")
+_LINK = re.compile(r"(?<=\])\(https?://[^\s()]{0,500}\)")
+_PLACE = re.compile(r"\((?:pp?\.|page|source|table|figure) ?\d{1,4}\)", re.I)
+_BULLET = re.compile(r"^[ \t]*+(?:[-*+•] |\|)", re.M)
+_NUMBERING = re.compile(r"^[ \t*]*+\(?(\d{1,3})(?:[.)]\**[ \t]+|、)(?=\S)", re.M)
+_MONTHS = [
+    "january",
+    "february",
+    "march",
+    "april",
+    "may",
+    "june",
+    "july",
+    "august",
+    "september",
+    "october",
+    "november",
+    "december",
+]
+_MONTH = rf"(?P<m>{'|'.join(_MONTHS)}|{'|'.join(name[:3] for name in _MONTHS)}|sept)\.?"
+_DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
+_DATES = [
+    re.compile(rf"(?<![0-9a-z]){pattern}(?![0-9])")
+    for pattern in (
+        r"(?P<y>\d{4})[-/](?P<m>\d\d?)[-/](?P<d>\d\d?)(?:[ t]00:00:00)?",
+        r"(?P<y>\d{4}) ?年 ?(?P<m>\d\d?) ?月(?: ?(?P<d>\d\d?) ?[日号])?",
+        rf"{_MONTH} {_DAY},? (?P<y>\d{{4}})",
+        rf"{_DAY} (?:of )?{_MONTH},? (?P<y>\d{{4}})",
+    )
+]
+
+
+@dataclass(frozen=True, slots=True)
+class Token:
+    """A word, a Chinese character, a number or a punctuation mark."""
+
+    text: str
+    figure: Figure | None = None
+
+    @property
+    def is_mark(self) -> bool:
+        return self.figure is None and not self.text[0].isalnum()
+
+
+def without_citations(text: str) -> str:
+    """Drop citation marks, and turn list numbering into bullets."""
+    text = unicodedata.normalize("NFKC", text)
+    bare = _PLACE.sub(" ", _LINK.sub("", _CITATION.sub(" ", text)))
+    numbers = [item[1] for item in _NUMBERING.finditer(bare)]
+    if numbers[:1] == ["1"] or len(numbers) > 1:
+        bare = _NUMBERING.sub("• ", bare)
+    return _BULLET.sub("• ", bare)
+
+
+def tokens_of(text: str, *, literal: bool = False) -> list[Token]:
+    """Unless `literal`, number words become numbers and dates get one spelling."""
+    text = _folded(text)
+    if not literal:
+        for pattern in _DATES:
+            text = pattern.sub(_date, text)
+    tokens: list[Token] = []
+    position = 0
+    for figure in find_figures(text, words=not literal):
+        tokens += _words(text[position : figure.start])
+        tokens.append(Token(text[figure.start : figure.end], figure))
+        position = figure.end
+    tokens += _words(text[position:])
+    kept = [token for token in tokens if token.text not in _ARTICLES]
+    return kept if words_of(kept) else tokens
+
+
+def words_of(tokens: list[Token]) -> list[Token]:
+    return [token for token in tokens if not token.is_mark]
+
+
+def normalised(text: str) -> tuple[str, ...]:
+    """The words of a text, with one spelling for each number."""
+    return tuple(
+        str(token.figure.value.normalize()) if token.figure else token.text
+        for token in words_of(tokens_of(text, literal=True))
+    )
+
+
+def _folded(text: str) -> str:
+    text = unicodedata.normalize("NFKD", text).casefold().translate(_MARKS)
+    text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text))
+    text = re.sub(r"(?<![a-z])(?:[a-z]\.){2,}", lambda short: short[0].replace(".", ""), text)
+    text = re.sub(r"\b(usd|eur|gbp|rmb|cny|jpy)(?=\d)", r"\1 ", text)
+    text = re.sub(r"(?<!\w)_++|\*\*|`", " ", text.replace("{,}", ",").replace("\\%", "%"))
+    return text.replace("n't", " not").replace("cannot", "can not").replace("&", " and ")
+
+
+def _words(text: str) -> Iterator[Token]:
+    return map(Token, _TOKEN.findall(text))
+
+
+def _date(match: re.Match[str]) -> str:
+    written = match["m"]
+    month = int(written) if written.isdigit() else [m[:3] for m in _MONTHS].index(written[:3]) + 1
+    if not 1 <= month <= len(_MONTHS):
+        return match[0]
+    # The day is made a name, so that it is not taken for a count.
+    day = f"day{int(match['d'])}" if match["d"] else ""
+    return f" {day} {_MONTHS[month - 1]} {match['y']} "

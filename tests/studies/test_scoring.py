@@ -1,0 +1,127 @@
+import datetime
+
+import pytest
+
+from research_assistant.errors import SettingsError
+from research_assistant.results import Answer
+from research_assistant.studies.judge import read_verdict
+from research_assistant.studies.scoring import check_scorer, is_right, score_runs
+from research_assistant.studies.values import Question, Run
+
+OLDER = "Who is older, Ann Lee or Bo Chen?"
+RIGHT = [
+    ("There are 6 singers [1].", 6),
+    ("There are **six**.", 6.0),
+    ("6", "6 singers"),
+    ("一共有三篇论文。", "3"),
+    ("It is 5766.666.", "5766.67"),
+    ("About $5,766.67", 5766.666666666667),
+    ("25%", 0.25),
+    ("There are no such papers.", 0),
+    ("Joe Sharp, aged 52, from the Netherlands, is oldest.", "Joe Sharp"),
+    ("Paris is not only the capital.", "Paris"),
+    ("12, or 40% of them.", 12),
+    ("It is 4, not 3.", 4),
+    ("2 * 8 = 16. 16 - 3 = 13. 13 + 5 = 18. She makes $18.", 18),
+    ("There are 6:\n1. A\n2. B\n3. C\n4. D\n5. E\n6. F", 6),
+    ("The mean is 34.5, the least 25 and the most 52.", 34.5),
+    ("It was the _Café Müller_.", "cafe muller"),
+    ("In Paris, France, of course.", "Paris"),
+    ("首都是北京。", "北京"),
+    ("作者是张三。", "张三"),
+    ("In the U.S.", ("United States", "US")),
+    ("On March 4th, 2022.", datetime.date(2022, 3, 4)),
+    ("2022年3月4日", "4 March 2022"),
+    ("It uses GPT 4.", "GPT-4"),
+    ("Yes, both are.", "yes"),
+    ("不是，他是医生。", "否"),
+    ("No.", False),
+    ("Ann Lee is older than Bo Chen.", "Ann Lee", OLDER),
+    ("Of Ann Lee and Bo Chen, Bo Chen is older.", "Bo Chen", OLDER),
+    ("2020, with 14 papers.", 2020, "Which had more, 2019 or 2020?"),
+    ("All 5 are.", 5, "How many of the 5 papers are open?"),
+]
+WRONG = [
+    *[(text, 3) for text in ("13", "3.4", "-3", "3 or 4", "2 or 3", "3-4", "3或4", "三四篇")],
+    *[(text, 3) for text in ("between 3 and 4", "not 3", "It isn't 3.", "不是3", "more than 3")],
+    *[(text, 3) for text in ("Seven [3].", "1. A\n2. B\n3. C", "1, 2, 3", "GPT-3", "")],
+    ("3 papers or 4 papers", 3),
+    ("1 2 3 4 5 6 7", 3),
+    ("I saw 3 tables. The answer is 9.", 3),
+    ("5766.6", "5766.67"),
+    ("6000", 5766.666666666667),
+    ("A Parisian.", "Paris"),
+    ("It is not in Paris.", "Paris"),
+    ("Paris or Rome", "Paris"),
+    ("Paris, Rome or Oslo", "Paris"),
+    ("It could be Rome, Oslo, Paris, Bern.", "Paris"),
+    ("北京或上海", "北京"),
+    ("C++", "C"),
+    ("March 5, 2022", "2022-03-04"),
+    ("There is no information.", "no"),
+    ("There is no information.", 0),
+    ("Yes and no.", "yes"),
+    ("不是", "是"),
+    (OLDER, "Ann Lee", OLDER),
+    ("Bo Chen is older than Ann Lee.", "Ann Lee", OLDER),
+    ("Of the 5 papers, 3 are.", 5, "How many of the 5 papers are open?"),
+    ("I could not find the 5 papers.", 5, "How many of the 5 papers are open?"),
+]
+
+
+@pytest.mark.parametrize("case", RIGHT, ids=str)
+def test_right(case):
+    assert is_right(*case)
+
+
+@pytest.mark.parametrize("case", WRONG, ids=str)
+def test_wrong(case):
+    assert not is_right(*case)
+
+
+def said(text, status="answered"):
+    return Answer(question="Where?", text=text, status=status)
+
+
+def score(text, expected, scorer, status="answered"):
+    question = Question(id="q7", text="Where?", expected=expected)
+    run = Run(arm="tools", position=0, repeat=0, question=question, answer=said(text, status))
+    return score_runs([run], scorer, None)[0].value
+
+
+def test_exact_match_and_f1():
+    assert score("The Eiffel Tower [1].", "eiffel tower", "exact") == 1
+    assert score("Near the Eiffel Tower", "eiffel tower", "exact") == 0
+    assert score("Near the Eiffel Tower", "eiffel tower", "f1") == pytest.approx(0.8)
+    assert score("北京大学", "北京", "f1") == pytest.approx(2 / 3)
+
+
+def test_an_unfinished_run_is_wrong_whatever_it_says():
+    assert score("Paris", "Paris", None, status="step_limit") == 0
+
+
+@pytest.mark.parametrize("scorer", ["fuzzy", 3, lambda answer: True])
+def test_a_bad_scorer_is_refused(scorer):
+    with pytest.raises(SettingsError, match="scorer"):
+        check_scorer(scorer)
+
+
+@pytest.mark.parametrize("scorer", [lambda a, e: 1 / 0, lambda a, e: None, lambda a, e: 7])
+def test_a_failing_function_names_the_question(scorer):
+    with pytest.raises(SettingsError, match=r"question q7.*same `name`"):
+        score("Paris", "Paris", scorer)
+
+
+@pytest.mark.parametrize(
+    ("reply", "verdict"),
+    [
+        ("**Yes**", True),
+        ("No, it differs.", False),
+        ("<think>no</think> Correct.", True),
+        ("The answer is incorrect.", False),
+        ("No idea", None),
+        ("yes or no", None),
+    ],
+)
+def test_a_judge_is_read_leniently(reply, verdict):
+    assert read_verdict(said(reply)) is verdict
