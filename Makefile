@@ -7,7 +7,7 @@ demo: .venv/installed-local
 	$(BIN)/research-assistant demo
 
 test: .venv/installed-local .venv/installed-dev
-	$(BIN)/pytest -n 2 $(TESTS)
+	$(BIN)/pytest -n 2 --dist loadgroup $(TESTS)
 
 lint: .venv/installed-local .venv/installed-dev
 	$(BIN)/ruff check .

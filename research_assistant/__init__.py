@@ -15,11 +15,15 @@ if TYPE_CHECKING:
     from research_assistant.results import Source as Source
     from research_assistant.results import Step as Step
     from research_assistant.results import Usage as Usage
+    from research_assistant.studies.batch import Batch as Batch
+    from research_assistant.studies.comparison import Comparison as Comparison
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
     "Answer": "results",
+    "Batch": "studies.batch",
     "Call": "agents.reading.values",
+    "Comparison": "studies.comparison",
     "Event": "events",
     "Reading": "agents.reading.values",
     "ResearchAssistant": "assistant",

@@ -12,11 +12,15 @@ from research_assistant import waiting
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.display.progress import ProgressView
 from research_assistant.events import Event, Report
+from research_assistant.factory import AssistantFactory
 from research_assistant.resources import Resources
 from research_assistant.results import Answer, Source
 from research_assistant.session import Session
 from research_assistant.settings import Settings
 from research_assistant.store.threads import Thread, thread_names
+from research_assistant.studies.batch import Batch
+from research_assistant.studies.comparison import Comparison
+from research_assistant.studies.launch import Launch
 
 Location = str | PathLike[str]
 
@@ -54,6 +58,8 @@ class ResearchAssistant:
         tool_timeout: float | None = None,
         max_observation_chars: int | None = None,
         sandbox: str | None = None,
+        record: Location | None = None,
+        replay: Location | None = None,
     ) -> None:
         settings = Settings.load(**{k: v for k, v in locals().items() if k != "self"})
         self._resources = Resources(settings, ProgressView())
@@ -74,6 +80,34 @@ class ResearchAssistant:
     def astream(self, question: str, style: str | None = None) -> AsyncIterator[Event]:
         """`stream`, without blocking the event loop."""
         return waiting.aiterate(lambda put: self._produce(put, question, style))
+
+    def batch(
+        self,
+        questions: Any,
+        name: str | None = None,
+        concurrency: int | None = None,
+        column: str | None = None,
+        cluster: Any = None,
+    ) -> Batch:
+        """Answer a list, DataFrame or file of questions, each alone. The same `name` resumes."""
+        return self._launch(name, concurrency, column, cluster).batch(questions)
+
+    def compare(
+        self,
+        questions: Any,
+        styles: Sequence[str] | None = None,
+        models: Sequence[str | BaseChatModel] | None = None,
+        repeats: int = 1,
+        scorer: Any = None,
+        *,
+        name: str | None = None,
+        concurrency: int | None = None,
+        column: str | None = None,
+        cluster: Any = None,
+    ) -> Comparison:
+        """Put the questions to every style of every model, and say whether any does better."""
+        launch = self._launch(name, concurrency, column, cluster)
+        return launch.compare(questions, styles, models, repeats, scorer)
 
     def search(self, query: str, k: int = 10) -> list[Source]:
         """The `k` documents that match best, each with its best passage. No model is used."""
@@ -118,6 +152,19 @@ class ResearchAssistant:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _launch(
+        self, name: str | None, concurrency: int | None, column: str | None, cluster: Any
+    ) -> Launch:
+        resources = self._resources
+        return Launch(
+            factory=AssistantFactory(resources.settings, resources.environment),
+            listener=resources.listener,
+            name=name,
+            concurrency=concurrency,
+            column=column,
+            cluster=cluster,
+        )
 
     def _produce(self, put: Callable[[Event], None], question: str, style: str | None) -> None:
         def listener(report: Report) -> None:

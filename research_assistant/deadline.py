@@ -19,6 +19,7 @@ class Deadline:
         self._end = time.monotonic() + seconds
         self._parent = parent
         self._cancelled = False
+        self.paused_seconds = 0.0
 
     @staticmethod
     def current() -> Deadline:
@@ -51,6 +52,17 @@ class Deadline:
         pause = self.within(seconds)
         while not pause.expired:
             time.sleep(min(pause.remaining, POLL_SECONDS))
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Stop this deadline's own clock inside the block."""
+        began, end, self._end = time.monotonic(), self._end, math.inf
+        try:
+            yield
+        finally:
+            waited = time.monotonic() - began
+            self._end = end + waited
+            self.paused_seconds += waited
 
     @contextmanager
     def applied(self) -> Iterator[Deadline]:

@@ -20,6 +20,14 @@ class ModelError(ResearchAssistantError):
     """A model that no retry will make usable: a wrong key, an unknown name, a spent quota."""
 
 
+class StyleError(ModelError):
+    """A style that the model or its server does not have."""
+
+
+class ReplayError(ResearchAssistantError):
+    """A request that the recording does not hold."""
+
+
 class StoreError(ResearchAssistantError):
     """Stored work that is missing, or that this release cannot open."""
 

@@ -1,18 +1,22 @@
-"""What many conversations can share: the model, the workspace, the database and the index."""
+"""What many conversations can share: the workspace, the database, the index and the store."""
 
 import threading
 from collections.abc import Mapping
-from typing import cast
+from datetime import date
+from pathlib import Path
+from typing import Any, cast
 from urllib.parse import urlsplit
 
-from research_assistant.agents.custom_prompt import check_prompt, load_prompt
-from research_assistant.agents.styles import check_style, find_style
+from research_assistant.agents.custom_prompt import load_prompt
+from research_assistant.agents.hub import must_fetch
+from research_assistant.agents.styles import check_style
+from research_assistant.engine import Engine
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
-from research_assistant.models.choose import choose_model, local_spec
-from research_assistant.models.model import Model
-from research_assistant.settings import Settings, read_environment
+from research_assistant.models.choose import name_of
+from research_assistant.settings import Settings, read_environment, secrets_in
 from research_assistant.store.database import Store
+from research_assistant.store.recording import Recorder, Recording
 from research_assistant.tools.extra import as_tool
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
 from research_assistant.tools.python.tool import Sandbox
@@ -21,9 +25,11 @@ from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace, prepare_home
 
+_NOTHING_LIVE = {"offline": True, "allow_hosts": (), "search": None, "sandbox": "auto"}
 
-def open_workspace(settings: Settings) -> Workspace | None:
-    return Workspace(settings.workspace, frozenset({settings.home})) if settings.workspace else None
+
+def open_workspace(settings: Settings, hidden: frozenset[Path] = frozenset()) -> Workspace | None:
+    return Workspace(settings.workspace, hidden | {settings.home}) if settings.workspace else None
 
 
 def open_database(settings: Settings, listener: Listener) -> Database | None:
@@ -32,12 +38,14 @@ def open_database(settings: Settings, listener: Listener) -> Database | None:
     return Database(location, listener) if location else None
 
 
-def open_searcher(settings: Settings, listener: Listener) -> Searcher:
+def open_searcher(
+    settings: Settings, listener: Listener, hidden: frozenset[Path] = frozenset()
+) -> Searcher:
     access = Access(
         environment=read_environment(), offline=settings.offline, allow_hosts=settings.allow_hosts
     )
     home = prepare_home(settings.home)
-    return Searcher(settings.search, open_workspace(settings), home, listener, access)
+    return Searcher(settings.search, open_workspace(settings, hidden), home, listener, access)
 
 
 def open_sandbox(settings: Settings, environment: Mapping[str, str]) -> Sandbox:
@@ -55,26 +63,50 @@ def open_sandbox(settings: Settings, environment: Mapping[str, str]) -> Sandbox:
 
 
 class Resources:
-    """Mistakes in the settings show at once. The embedded model waits until it is needed."""
+    """Mistakes in the settings show at once."""
 
-    def __init__(self, settings: Settings, listener: Listener) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        listener: Listener,
+        *,
+        environment: Mapping[str, str] | None = None,
+        hidden: frozenset[Path] = frozenset(),
+        today: date | None = None,
+    ) -> None:
         check_style(settings.style)
-        self.settings, self.listener = settings, listener
-        self.environment = read_environment()
-        self.embedded = local_spec(settings, self.environment) is not None
-        self._lock = threading.Lock()
-        self._model = None if self.embedded else self._choose_model()
-        self.workspace = open_workspace(settings)
-        self.database = open_database(settings, listener)
-        self.searcher = open_searcher(settings, listener)
+        self.settings, self.listener, self.today = settings, listener, today
+        self.environment = read_environment() if environment is None else environment
+        self.recording = Recording(settings.replay) if settings.replay else None
+        self.recorder = Recorder(settings.record) if settings.record else None
+        self.secrets = secrets_in(self.environment)
+        if self.recording:  # No tool will run, so nothing that one needs has to be there.
+            settings = settings.model_copy(update=_NOTHING_LIVE)
+        self.workspace = open_workspace(settings, hidden)
+        self.database = None if self.recording else open_database(settings, listener)
+        self.searcher = open_searcher(settings, listener, hidden)
         self.sandbox = open_sandbox(settings, self.environment)
         self.extra_tools = [as_tool(given) for given in settings.tools]
-        self.prompt = None
-        if settings.prompt is not None:
-            self.prompt = load_prompt(settings.prompt, settings.home, self.environment)
-            if self._model:
-                check_prompt(self.prompt, find_style(settings.style, self._model))
+        self._prompt = None
+        out_of_reach = self.recording and must_fetch(settings.prompt, settings.home)
+        if settings.prompt is not None and not out_of_reach:
+            self._prompt = load_prompt(settings.prompt, settings.home, self.environment)
         self._store: Store | None = None
+        self._lock = threading.Lock()
+
+    def engine(self, model: Any, *, alias: str = "", shared: bool = False) -> Engine:
+        """Without an alias, `model` stands for the assistant's own."""
+        named = self.settings.model or self.environment.get("MODEL_NAME")
+        return Engine(
+            self.settings.model_copy(update={"model": model}),
+            self.environment,
+            self.listener,
+            prompt=self._prompt,
+            recording=self.recording,
+            alias=alias or (named and name_of(named)),
+            own=not alias,
+            shared=shared,
+        )
 
     @property
     def store(self) -> Store:
@@ -82,24 +114,8 @@ class Resources:
             self._store = self._store or Store(self.settings.home)
             return self._store
 
-    @property
-    def model(self) -> Model:
-        with self._lock:
-            self._model = self._model or self._choose_model()
-            return self._model
-
-    @property
-    def observation_chars(self) -> int:
-        """The embedded model reads slowly; on any model, a few results have to fit the context."""
-        if self.settings.max_observation_chars:
-            return self.settings.max_observation_chars
-        return 3000 if self.embedded else min(8000, self.model.context_tokens // 2)
-
     def close(self) -> None:
         self.searcher.close()
         for part in (self.database, self._store):
             if part:
                 part.close()
-
-    def _choose_model(self) -> Model:
-        return choose_model(self.settings, self.environment, self.listener)

@@ -2,6 +2,8 @@
 
 import difflib
 import os
+import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -12,6 +14,8 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from research_assistant.errors import SettingsError
 
 PREFIX = "RESEARCH_ASSISTANT_"
+
+_SECRET_NAME = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 class Settings(BaseSettings):
@@ -50,6 +54,8 @@ class Settings(BaseSettings):
     tool_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     max_observation_chars: int | None = Field(None, ge=100)
     sandbox: str = "auto"
+    record: Path | None = None
+    replay: Path | None = None
 
     @classmethod
     def load(cls, **arguments: Any) -> Self:
@@ -82,7 +88,7 @@ class Settings(BaseSettings):
             return str(Path(value).expanduser().absolute())
         return value
 
-    @field_validator("workspace", "home")
+    @field_validator("workspace", "home", "record", "replay")
     @classmethod
     def _as_absolute(cls, value: Path | None) -> Path | None:
         return value and value.expanduser().resolve()
@@ -102,7 +108,7 @@ class Settings(BaseSettings):
         return value
 
     @model_validator(mode="after")
-    def _check_folders(self) -> Self:
+    def _check_paths(self) -> Self:
         if self.workspace and not self.workspace.is_dir():
             raise SettingsError(
                 f"The workspace `{self.workspace}` is not a folder. Pass the folder that holds "
@@ -113,6 +119,8 @@ class Settings(BaseSettings):
                 f"`home` ({self.home}) must be a folder of its own, not the workspace or a file. "
                 "Try `research_runs`."
             )
+        if self.record and self.replay:
+            raise SettingsError("`record` and `replay` cannot be used together. Leave one out.")
         return self
 
 
@@ -126,3 +134,8 @@ def read_environment() -> dict[str, str]:
     """The environment laid over `.env`, which is never copied into `os.environ`."""
     from_file = dotenv_values(".env", encoding="utf-8-sig") if Path(".env").is_file() else {}
     return {name: value for name, value in [*from_file.items(), *os.environ.items()] if value}
+
+
+def secrets_in(environment: Mapping[str, str]) -> list[str]:
+    """The values of the variables that are named like keys and passwords."""
+    return [value for name, value in environment.items() if _SECRET_NAME.search(name)]

@@ -1,6 +1,7 @@
 """A style's pipeline, `prompt | bound model | parser`, and asking it what to do next."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Self
 
 from langchain_classic.agents.agent import RunnableMultiActionAgent
@@ -34,6 +35,8 @@ class ResearchAgent(RunnableMultiActionAgent):
     style: Style
     toolbox: Toolbox
     model: SkipValidation[Model]
+    prompt: ChatPromptTemplate = Field(repr=False)
+    parser: ReplyParser = Field(repr=False)
     pipeline: Callable[[Expect], Runnable[Any, Any]] = Field(repr=False)
     as_texts: frozenset[str]
     """The variables that the prompt wants as text, not as messages."""
@@ -74,6 +77,8 @@ class ResearchAgent(RunnableMultiActionAgent):
             style=style,
             toolbox=toolbox,
             model=model,
+            prompt=prompt,
+            parser=parser,
             pipeline=pipeline,
             as_texts=as_texts,
             room=context - window.size(fixed),
@@ -86,9 +91,29 @@ class ResearchAgent(RunnableMultiActionAgent):
         expect: Expect,
         callbacks: BaseCallbackManager | None,
     ) -> Decision:
+        """What the model wants next, from the turn's tape or from the model itself."""
+        variables, sent = self._variables(turn, inputs, expect)
+        prompt = partial(self.prompt.format_messages, **variables)
+        if reply := turn.tape.reply(prompt):
+            decision = self.parser.invoke(reply, RunnableConfig(callbacks=callbacks))
+            if turn.streaming and not isinstance(decision, list):
+                TokenRelay(self.style, turn.listener).close(unpack(decision)[1].answer)
+            return decision
+        decision = self._ask(turn, inputs, expect, callbacks, variables, sent)
+        turn.tape.keep_reply(prompt, unpack(decision)[0])
+        return decision
+
+    def _ask(
+        self,
+        turn: Turn,
+        inputs: dict[str, Any],
+        expect: Expect,
+        callbacks: BaseCallbackManager | None,
+        variables: dict[str, Any],
+        sent: int,
+    ) -> Decision:
         """Ask the model, with less of the conversation each time that it overflows."""
         pipeline = self.runnable if expect.tools and expect.answer else self.pipeline(expect)
-        variables, sent = self._variables(turn, inputs, expect)
         while True:
             try:
                 return with_retries(

@@ -22,10 +22,12 @@ class Briefing:
     """The part of the text that describes the tables."""
 
 
-def read_briefing(workspace: Workspace | None, database: Database | None, chars: int) -> Briefing:
+def read_briefing(
+    workspace: Workspace | None, database: Database | None, chars: int, today: date | None
+) -> Briefing:
     """The schema takes at most `chars` characters."""
     schema = database.describe(chars) if database else ""
-    parts = [f"Today is {date.today().isoformat()}."]
+    parts = [f"Today is {(today or date.today()).isoformat()}."]
     if workspace:
         parts.append(_describe_files(workspace))
     if database:

@@ -9,13 +9,13 @@ from langchain_core.callbacks import BaseCallbackManager
 from research_assistant import waiting
 from research_assistant.agents.parser import UNUSABLE
 from research_assistant.agents.reading.values import Call
+from research_assistant.agents.tape import Outcome
 from research_assistant.agents.turn import Turn
 from research_assistant.events import Event
 from research_assistant.results import Fault, Step
 from research_assistant.tools.base import ResearchTool, ToolResult
 
 Tools = Mapping[str, ResearchTool]
-Outcome = tuple[Step, ToolResult]
 
 _AT_ONCE = 8
 _GRACE_SECONDS = 5.0
@@ -29,24 +29,31 @@ def run_calls(
     for group in _groups(calls, tools):
         started = time.monotonic()
         running = [(call, _start(call, tools, turn, callbacks)) for call in group]
-        for call, future in running:
-            yield report(turn, *_outcome(call, future, tools, turn, started))
+        for call, begun in running:
+            outcome = (
+                begun
+                if isinstance(begun, Outcome)
+                else _await(begun, tools[call.tool], turn, started)
+            )
+            if not call.problem:
+                turn.tape.keep_outcome(call.tool, outcome)
+            yield _report(turn, call, outcome)
         if turn.deadline.expired:
             raise waiting.Expired
-
-
-def report(turn: Turn, step: Step, result: ToolResult) -> Step:
-    step = turn.keep(step, result)
-    turn.listener(
-        Event(kind="tool_end", tool=step.tool, args=step.args, text=step.observation, step=step)
-    )
-    return step
 
 
 def reject(turn: Turn, problem: str) -> Step:
     """The failed step of a reply that named no tool."""
     turn.listener(Event(kind="tool_start", tool=UNUSABLE))
-    return report(turn, *_failed(Call(UNUSABLE, {}), problem, "format"))
+    return _report(turn, Call(UNUSABLE, {}), Outcome(ToolResult.failure(problem), "format"))
+
+
+def _report(turn: Turn, call: Call, outcome: Outcome) -> Step:
+    step = turn.keep(call.tool or UNUSABLE, call.args, outcome)
+    turn.listener(
+        Event(kind="tool_end", tool=step.tool, args=step.args, text=step.observation, step=step)
+    )
+    return step
 
 
 def _groups(calls: Sequence[Call], tools: Tools) -> Iterator[list[Call]]:
@@ -65,11 +72,14 @@ def _groups(calls: Sequence[Call], tools: Tools) -> Iterator[list[Call]]:
 
 def _start(
     call: Call, tools: Tools, turn: Turn, callbacks: BaseCallbackManager | None
-) -> Future[Outcome] | None:
+) -> Future[Outcome] | Outcome:
     turn.listener(Event(kind="tool_start", tool=call.tool or UNUSABLE, args=call.args))
     if call.problem:
-        return None
-    return waiting.start(lambda: _run(call, tools[call.tool], callbacks), turn.deadline)
+        fault: Fault = "arguments" if call.tool in tools else "format"
+        return Outcome(ToolResult.failure(call.problem), fault)
+    return turn.tape.outcome(call.tool) or waiting.start(
+        lambda: _run(call, tools[call.tool], callbacks), turn.deadline
+    )
 
 
 def _run(call: Call, tool: ResearchTool, callbacks: BaseCallbackManager | None) -> Outcome:
@@ -79,34 +89,12 @@ def _run(call: Call, tool: ResearchTool, callbacks: BaseCallbackManager | None) 
     fault: Fault | None = None
     if result.failed:
         fault = "tool" if message.artifact else "arguments"
-    return _step(call, result, fault, time.monotonic() - started), result
+    return Outcome(result, fault, time.monotonic() - started)
 
 
-def _outcome(
-    call: Call, future: Future[Outcome] | None, tools: Tools, turn: Turn, started: float
-) -> Outcome:
-    if future is None:
-        return _failed(call, call.problem, "arguments" if call.tool in tools else "format")
-    patience = turn.deadline.within(tools[call.tool].time_limit + _GRACE_SECONDS)
+def _await(future: Future[Outcome], tool: ResearchTool, turn: Turn, started: float) -> Outcome:
     try:
-        return waiting.finish(future, patience)
+        return waiting.finish(future, turn.deadline.within(tool.time_limit + _GRACE_SECONDS))
     except waiting.Expired:
-        return _failed(
-            call, "The time ran out before it finished.", "tool", time.monotonic() - started
-        )
-
-
-def _failed(call: Call, problem: str, fault: Fault, seconds: float = 0.0) -> Outcome:
-    result = ToolResult.failure(problem)
-    return _step(call, result, fault, seconds), result
-
-
-def _step(call: Call, result: ToolResult, fault: Fault | None, seconds: float) -> Step:
-    return Step(
-        tool=call.tool or UNUSABLE,
-        args=call.args,
-        observation=result.text,
-        failed=result.failed,
-        fault=fault,
-        seconds=seconds,
-    )
+        failure = ToolResult.failure("The time ran out before it finished.")
+        return Outcome(failure, "tool", time.monotonic() - started)

@@ -8,12 +8,13 @@ from langchain_classic.agents import AgentExecutor
 from langchain_core.agents import AgentAction, AgentFinish, AgentStep
 from langchain_core.callbacks import CallbackManagerForChainRun
 from langchain_core.runnables import RunnableConfig
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.deck import Deck
 from research_assistant.agents.loop import Limits, Loop
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
@@ -37,6 +38,7 @@ class ResearchExecutor(AgentExecutor):
     agent: ResearchAgent
     conversation: Conversation = Field(repr=False)
     brief: Callable[[], Briefing] = Field(repr=False)
+    deck: SkipValidation[Deck] = Field(repr=False)
     listener: Listener = Field(ignore, repr=False)
     max_cost: float | None = None
 
@@ -83,12 +85,14 @@ class ResearchExecutor(AgentExecutor):
             on_limit=self.early_stopping_method,
         )
         agent = self.agent
+        tape = self.deck.tape(question, agent, self.tools)
         turn = Turn(
             question=question,
             style=agent.style.name,
             model=agent.model,
             deadline=Deadline.current().within(limits.timeout),
-            briefing=self.brief(),
+            briefing=tape.briefing(self.brief),
+            tape=tape,
             listener=given.listener or self.listener,
             streaming=given.streaming,
         )
@@ -115,6 +119,8 @@ class ResearchExecutor(AgentExecutor):
     ) -> Iterator[AgentFinish | AgentAction | AgentStep]:
         answer = yield from inputs.loop.step(inputs, run_manager)
         if answer is not None:
+            answer = inputs.loop.turn.tape.finish(answer)
+            self.deck.count(answer)
             yield AgentFinish({"output": answer.text, "answer": answer}, answer.text)
 
     def _should_continue(self, iterations: int, time_elapsed: float) -> bool:

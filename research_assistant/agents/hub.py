@@ -24,7 +24,7 @@ def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPr
     """The prompt `owner/name`, from the cache under `home` once it has been fetched."""
     if not _NAME.fullmatch(name):
         raise SettingsError(f'`hub:{name}` is not a prompt\'s name. Write "hub:owner/name".')
-    cached = home / "prompts" / "v1" / f"{quote(name, safe='')}.json"
+    cached = _cached(name, home)
     is_cached = cached.is_file()
     manifest = cached.read_text(encoding="utf-8") if is_cached else _fetch(name, environment)
     try:
@@ -40,6 +40,16 @@ def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPr
         draft.write_text(manifest, encoding="utf-8")
         draft.replace(cached)
     return prompt
+
+
+def must_fetch(prompt: object, home: Path) -> bool:
+    """Whether this `prompt` setting would need the network."""
+    on_hub = isinstance(prompt, str) and prompt.startswith("hub:")
+    return on_hub and not _cached(str(prompt).removeprefix("hub:"), home).is_file()
+
+
+def _cached(name: str, home: Path) -> Path:
+    return home / "prompts" / "v1" / f"{quote(name, safe='')}.json"
 
 
 def _fetch(name: str, environment: Mapping[str, str]) -> str:

@@ -14,6 +14,7 @@ from research_assistant.agents.reading.reader import CUT_OFF, refusal_of, with_n
 from research_assistant.agents.reading.values import Reading
 from research_assistant.agents.shortlist import shortlist
 from research_assistant.agents.styles.base import Expect, Round
+from research_assistant.agents.tape import EndOfTape
 from research_assistant.agents.turn import Turn
 from research_assistant.errors import SettingsError
 from research_assistant.models.failures import ServerFailure
@@ -51,6 +52,8 @@ class Loop:
             return self._limit_reached() or (yield from self._ask_and_act(inputs, run))
         except ServerFailure as failure:
             return self.turn.answer("error", error=str(failure))
+        except EndOfTape as end:
+            return self.turn.answer(end.status, error=end.error)
         except Expired as expired:
             if self.turn.deadline.cancelled:
                 raise

@@ -1,19 +1,21 @@
 """One question being answered: what has happened so far, and what it has cost."""
 
 import time
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import Any
 
 from langchain_core.messages import AIMessage
 
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.styles.base import Round
+from research_assistant.agents.tape import Outcome, Tape
 from research_assistant.deadline import Deadline
 from research_assistant.events import Listener
 from research_assistant.models.model import Model
 from research_assistant.models.prices import price
 from research_assistant.results import Answer, Source, Status, Step, Usage
-from research_assistant.tools.base import ToolResult
 
 
 @dataclass(kw_only=True)
@@ -26,6 +28,7 @@ class Turn:
     deadline: Deadline
     listener: Listener
     streaming: bool
+    tape: Tape
     rounds: list[Round] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
@@ -48,8 +51,17 @@ class Turn:
             cost=(so_far.cost or 0) + (cost or 0) if known else None,
         )
 
-    def keep(self, step: Step, result: ToolResult) -> Step:
+    def keep(self, tool: str, args: Mapping[str, Any], outcome: Outcome) -> Step:
         """Add a step, marked if an earlier one was just the same."""
+        result = outcome.result
+        step = Step(
+            tool=tool,
+            args=args,
+            observation=result.text,
+            failed=result.failed,
+            fault=outcome.fault,
+            seconds=outcome.seconds,
+        )
         same = (step.tool, step.args, step.observation)
         if step.fault != "format" and any(
             (earlier.tool, earlier.args, earlier.observation) == same for earlier in self.steps
@@ -71,7 +83,7 @@ class Turn:
             artifacts=tuple(self.artifacts),
             usage=self.usage,
             repairs=self.repairs,
-            seconds=time.monotonic() - self.started,
+            seconds=time.monotonic() - self.started - self.deadline.paused_seconds,
             style=self.style,
             model=self.model.name,
         )

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from research_assistant.cli import asking, doctor, threads
+from research_assistant.cli import asking, doctor, studies, threads
 from research_assistant.errors import ResearchAssistantError
 
 app = typer.Typer(
@@ -14,7 +14,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-for command in (asking.ask, asking.chat, asking.demo, doctor.doctor, threads.threads):
+for command in (
+    *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare),
+    *(doctor.doctor, threads.threads, studies.batches),
+):
     app.command()(command)
 
 

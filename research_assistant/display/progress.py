@@ -1,5 +1,6 @@
 """Progress bars and notices, on standard error or in the notebook's cell."""
 
+import html
 import threading
 import time
 from functools import lru_cache
@@ -10,12 +11,14 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
+from research_assistant.display.notebook import Panel, in_notebook
 from research_assistant.display.plain import printable
 from research_assistant.events import Notice, Progress, Report
 
 _QUIET_SECONDS = 0.5
 """A job that is over sooner than this shows nothing."""
 _LOG_SECONDS = 20.0
+_REDRAW_SECONDS = 0.2
 
 
 class ProgressView:
@@ -27,6 +30,7 @@ class ProgressView:
         self._tasks: dict[str, TaskID] = {}
         self._due: dict[str, float] = {}
         self._logged: set[str] = set()
+        self._panels: dict[str, tuple[Panel, str]] = {}
 
     def __call__(self, report: Report) -> None:
         if isinstance(report, Notice):
@@ -43,12 +47,25 @@ class ProgressView:
             del self._due[job.task]
         if job.task in self._tasks:
             self._draw(job)
+        elif in_notebook():
+            if job.task in self._panels if job.finished else now >= due:
+                self._paint(job)
         elif (now >= due and not job.finished) or (job.finished and job.task in self._logged):
             console = Console(stderr=True)
             if console.is_terminal:
                 self._draw(job)
             else:
                 self._log(job, console)
+
+    def _paint(self, job: Progress) -> None:
+        panel, shown = self._panels.pop(job.task, (Panel(), ""))
+        text = printable(f"{job.task}: {_amount(job)}")
+        if text != shown:
+            values = f'value="{job.done}" max="{job.total}"' if job.total else ""
+            panel.draw(f"<progress {values}></progress> {html.escape(text)}", text)
+        if not job.finished:
+            self._panels[job.task] = panel, text
+            self._due[job.task] = time.monotonic() + _REDRAW_SECONDS
 
     def _log(self, job: Progress, console: Console) -> None:
         console.print(Text(printable(f"{job.task}: {_amount(job)}")), soft_wrap=True)

@@ -173,13 +173,20 @@ def _other_provider(
     return replace(_given(chat), name=f"{provider}:{name}", key_variable=variable)
 
 
-def _given(chat: Any) -> Model:
-    if not isinstance(chat, BaseChatModel):
+def name_of(model: Any) -> str:
+    """What a `model` setting is called."""
+    if isinstance(model, str) and model:
+        return model
+    if not isinstance(model, BaseChatModel):
         raise SettingsError(
-            f"`model` is a {type(chat).__name__}. Pass a model's name, or a LangChain chat model."
+            f"`model` is a {type(model).__name__}. Pass a model's name, or a LangChain chat model."
         )
-    names = (getattr(chat, field, None) for field in ("model_name", "model", "deployment_name"))
-    name = next((name for name in names if name and isinstance(name, str)), type(chat).__name__)
+    names = (getattr(model, field, None) for field in ("model_name", "model", "deployment_name"))
+    return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
+
+
+def _given(chat: Any) -> Model:
+    name = name_of(chat)
     secrets = [value for value in vars(chat).values() if hasattr(value, "get_secret_value")]
     # Importing langchain-openai takes a second, which a model of another make need not wait.
     speaks_openai = hasattr(chat, "root_client")

@@ -4,11 +4,12 @@ import random
 import re
 import time
 from collections.abc import Callable
+from contextlib import nullcontext
 from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 from research_assistant.deadline import Deadline
-from research_assistant.errors import ModelError, ResearchAssistantError
+from research_assistant.errors import ModelError, ResearchAssistantError, StyleError
 from research_assistant.models.model import Model
 from research_assistant.waiting import Expired
 
@@ -44,11 +45,16 @@ class ServerFailure(Exception):
 
 def with_retries(request: Callable[[], T], model: Model, deadline: Deadline) -> T:
     """Make a request, again after each passing fault, until `deadline` or `ATTEMPTS`."""
-    attempt = 0
+    attempt, sent, throttle = 0, 0.0, model.throttle
     while True:
         attempt += 1
         try:
-            return request()
+            with throttle.turn(deadline) if throttle else nullcontext():
+                sent = time.monotonic()
+                reply = request()
+            if throttle:
+                throttle.accepted()
+            return reply
         except (Expired, ResearchAssistantError):
             raise
         except Exception as error:
@@ -60,7 +66,10 @@ def with_retries(request: Callable[[], T], model: Model, deadline: Deadline) -> 
                 raise ServerFailure(
                     f"{model.place} still failed after {attempt} attempts: {said}"
                 ) from None
-            deadline.sleep(_pause(error, attempt, deadline))
+            pause = _pause(error, attempt, deadline)
+            if throttle and _status(error) == 429:
+                throttle.refused(sent, pause)
+            deadline.sleep(pause)
             if deadline.expired:
                 raise Expired(f"{model.place} last said: {said}") from None
 
@@ -70,7 +79,7 @@ def _raise_if_lasting(error: Exception, said: str, model: Model) -> None:
     text = f"{type(error).__name__} {error} {getattr(error, 'body', '')}".lower()
     status = _status(error)
     if fix := _fix(status, text, model):
-        raise ModelError(f"{fix} It said: {said}") from None
+        raise type(fix)(f"{fix} It said: {said}") from None
     if status != 429 and (status == 413 or _OVERFLOW.search(text)):
         raise ContextOverflow(said) from None
     if "content_filter" in text or "content filter" in text:
@@ -79,19 +88,25 @@ def _raise_if_lasting(error: Exception, said: str, model: Model) -> None:
         raise ServerFailure(f"{model.place} failed: {said}") from None
 
 
-def _fix(status: int | None, text: str, model: Model) -> str | None:
+def _fix(status: int | None, text: str, model: Model) -> ModelError | None:
     place = model.place
     if status == 402 or "insufficient_quota" in text:
-        return f"{place} says that the quota is spent. Add credit, or use another `api_key`."
+        return ModelError(
+            f"{place} says that the quota is spent. Add credit, or use another `api_key`."
+        )
     if status == 401 or (status == 403 and not re.search("moderation|flagged", text)):
-        return f"{place} refused the key. Check `api_key` or {model.key_variable}."
+        return ModelError(f"{place} refused the key. Check `api_key` or {model.key_variable}.")
     if status in (400, 404, 422, 500) and not _OVERFLOW.search(text):
         if status != 500 and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
-            return f'{place} has no legacy function calling. Use style="tools" or style="json".'
+            return StyleError(
+                f'{place} has no legacy function calling. Use style="tools" or style="json".'
+            )
         if _NO_TOOLS.search(text):
-            return f'{place} has no native tool calls. Use style="json" or style="react".'
+            return StyleError(
+                f'{place} has no native tool calls. Use style="json" or style="react".'
+            )
     if status == 404 or (status == 400 and _NO_MODEL.search(text)):
-        return (
+        return ModelError(
             f"{place} does not know the model `{model.name}`. Check `model` or MODEL_NAME, "
             "and that `base_url` ends as the server's docs say (often /v1)."
         )

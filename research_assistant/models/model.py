@@ -4,6 +4,8 @@ from dataclasses import dataclass, field
 
 from langchain_core.language_models import BaseChatModel
 
+from research_assistant.models.throttle import Throttle
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
@@ -26,6 +28,10 @@ class Model:
     """Whether it needs worked examples, and to be made to use a tool before it answers."""
     slots: int = 8
     """How many requests to send it at once."""
+    throttle: Throttle | None = field(default=None, repr=False)
+    """Shared by the questions of a batch."""
+    auto_style: str | None = None
+    """What `auto` meant when it was recorded."""
 
     def redact(self, text: str) -> str:
         """Servers quote a wrong key back in their errors."""

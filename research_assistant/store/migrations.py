@@ -14,6 +14,20 @@ MIGRATIONS: list[tuple[str, ...]] = [
             answer TEXT NOT NULL
         )""",
         "CREATE INDEX ix_turns_thread_id ON turns (thread_id)",
+        """CREATE TABLE studies (
+            id INTEGER PRIMARY KEY,
+            name TEXT NOT NULL UNIQUE,
+            date TEXT NOT NULL,
+            settings TEXT NOT NULL
+        )""",
+        """CREATE TABLE runs (
+            study_id INTEGER NOT NULL REFERENCES studies (id),
+            key TEXT NOT NULL,
+            status TEXT NOT NULL,
+            answer TEXT NOT NULL,
+            PRIMARY KEY (study_id, key)
+        )""",
+        "CREATE TABLE saved_files (path TEXT NOT NULL PRIMARY KEY)",
     ),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

@@ -23,3 +23,23 @@ turns = sa.Table(
     sa.Column("answer", sa.Text, nullable=False, doc="JSON, as `codec` writes it."),
     sqlite_autoincrement=True,
 )
+
+studies = sa.Table(
+    "studies",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("name", sa.Text, nullable=False, unique=True),
+    sa.Column("date", sa.Text, nullable=False, doc="The day that its questions are told it is."),
+    sa.Column("settings", sa.Text, nullable=False, doc="JSON: what must not change, and no key."),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("study_id", sa.ForeignKey("studies.id"), primary_key=True),
+    sa.Column("key", sa.Text, primary_key=True, doc="A digest of arm, repeat and question."),
+    sa.Column("status", sa.Text, nullable=False),
+    sa.Column("answer", sa.Text, nullable=False, doc="JSON, as `codec` writes it."),
+)
+
+saved_files = sa.Table("saved_files", metadata, sa.Column("path", sa.Text, primary_key=True))

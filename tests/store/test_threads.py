@@ -15,6 +15,7 @@ from research_assistant import ResearchAssistantError
 from research_assistant.cli import app
 from research_assistant.store import database, tables
 from research_assistant.store.database import Store
+from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Reply, answers, calls, prompt_of, says
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -127,6 +128,8 @@ def test_version_1_opens_whole(make, home):
     assert (answer.text, answer.usage.requests) == ("There are 8 [1].", 3)
     assert answer.steps[0].args == {"sql_query": "SELECT count(*) FROM experiments"}
     assert answer.sources[0].kind == "sql" and answer.artifacts[0].is_relative_to(home)
+    (stored,) = make(model=ScriptedChatModel(), workspace=None).batch(["Two and two?"], name="sums")
+    assert stored.text == "Four."
 
 
 def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatch):

@@ -17,7 +17,7 @@ _STYLES: dict[str, Style] = {
     style.name: style
     for style in (ToolsStyle(), FunctionsStyle(), ReactStyle(), JsonStyle(), DirectStyle())
 }
-_RESERVED = {AUTO, *_STYLES}
+BUILT_IN = tuple(_STYLES)
 
 
 def register_style(style: Style) -> None:
@@ -25,13 +25,13 @@ def register_style(style: Style) -> None:
     name = getattr(style, "name", None)
     if not isinstance(style, Style) or not isinstance(name, str):
         raise SettingsError("Pass an instance of a `Style` subclass that has a `name`.")
-    if name in _RESERVED:
+    if name in (AUTO, *BUILT_IN):
         raise SettingsError(f"`{name}` is a built-in style. Give yours another `name`.")
     _STYLES[name] = style
 
 
 def check_style(name: str) -> None:
-    if name != AUTO and name not in _STYLES:
+    if name not in (AUTO, *_STYLES):
         raise SettingsError(
             f"There is no style `{name}`. Use one of: {', '.join([AUTO, *_STYLES])}."
         )
@@ -41,5 +41,5 @@ def find_style(name: str, model: Model) -> Style:
     check_style(name)
     if name == AUTO:
         native = type(model.chat).bind_tools is not BaseChatModel.bind_tools
-        name = "tools" if native and not model.small else "json"
+        name = model.auto_style or ("tools" if native and not model.small else "json")
     return _STYLES[name]

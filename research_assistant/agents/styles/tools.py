@@ -8,7 +8,7 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.styles.base import Expect, Round
 from research_assistant.agents.styles.plain import PlainStyle
-from research_assistant.errors import SettingsError
+from research_assistant.errors import StyleError
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 
@@ -26,7 +26,7 @@ class ToolsStyle(PlainStyle):
         try:
             return model.chat.bind_tools(tools, **choice)
         except NotImplementedError:
-            raise SettingsError(
+            raise StyleError(
                 f'`{model.name}` has no native tool calls. Use style="json" or style="react".'
             ) from None
 

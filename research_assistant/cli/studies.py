@@ -1,0 +1,129 @@
+"""The commands for many questions: `batch`, `compare` and `batches`."""
+
+import json
+import sys
+from contextlib import closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+import research_assistant
+from research_assistant.cli.options import AsJson, Options, with_settings
+
+if TYPE_CHECKING:
+    from research_assistant import Batch, Comparison
+
+File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
+Name = Annotated[str | None, typer.Option(help="The same name goes on where it stopped.")]
+Concurrency = Annotated[int | None, typer.Option(help="How many questions at once.")]
+Column = Annotated[str | None, typer.Option(help="The heading of the questions.")]
+Cluster = Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")]
+Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the results here.")]
+
+
+@with_settings
+def batch(
+    options: Options,
+    questions: File,
+    output: Output = None,
+    name: Name = None,
+    concurrency: Concurrency = None,
+    column: Column = None,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Answer a file of questions. Exits with 1 when any is not answered."""
+    from research_assistant.display.plain import printable
+
+    _check(output, questions)
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        answers = assistant.batch(questions, name, concurrency, column, cluster)
+    _save(answers, output)
+    if as_json:
+        print(json.dumps([asdict(answer) for answer in answers], default=str))
+    elif output is None:
+        for answer in answers:
+            said = answer.text if answer.status == "answered" else f"({answer.error})"
+            print(printable(f"? {answer.question}\n{said}\n"))
+    answered = sum(answer.status == "answered" for answer in answers)
+    print(f"{answered:,} of {len(answers):,} answered.", file=sys.stderr)
+    raise typer.Exit(0 if answered == len(answers) else 1)
+
+
+@with_settings
+def compare(
+    options: Options,
+    questions: File,
+    styles: Annotated[list[str] | None, typer.Option(help="Separated by commas.")] = None,
+    models: Annotated[list[str] | None, typer.Option(help="Separated by commas.")] = None,
+    repeats: Annotated[int, typer.Option(help="How often to ask each question.")] = 1,
+    scorer: Annotated[str | None, typer.Option(help="default, exact, f1 or judge.")] = None,
+    output: Output = None,
+    name: Name = None,
+    concurrency: Concurrency = None,
+    column: Column = None,
+    cluster: Cluster = None,
+    as_json: AsJson = False,
+) -> None:
+    """Compare styles or models on a file of questions, and say whether any does better."""
+    from research_assistant.display.plain import printable
+
+    _check(output, questions)
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        comparison = assistant.compare(
+            questions,
+            styles and ",".join(styles),
+            models and ",".join(models),
+            repeats,
+            scorer,
+            name=name,
+            concurrency=concurrency,
+            column=column,
+            cluster=cluster,
+        )
+    _save(comparison, output)
+    summary, failures = comparison.summary(), comparison.failures()
+    if as_json:
+        tables = {
+            "summary": summary.reset_index(),
+            "pairs": comparison.pairs(),
+            "failures": failures.reset_index(),
+        }
+        rows = {key: json.loads(table.to_json(orient="records")) for key, table in tables.items()}
+        print(json.dumps({"name": comparison.name, "verdict": comparison.verdict, **rows}))
+    else:
+        shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
+        print(printable("\n\n".join(shown)))
+
+
+def batches(
+    home: Annotated[str | None, typer.Option(help="Where the store is.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """List the stored batches and comparisons, the newest first."""
+    from research_assistant.display.plain import printable
+    from research_assistant.settings import Settings
+    from research_assistant.store.database import Store
+    from research_assistant.store.studies import list_studies
+    from research_assistant.workspace import prepare_home
+
+    with closing(Store(prepare_home(Settings.load(home=home).home))) as store:
+        studies = list_studies(store)
+    lines = [f"{each['date']}  {each['finished']:>6,} answers  {each['name']}" for each in studies]
+    for line in [json.dumps(studies)] if as_json else lines:
+        print(printable(line))
+
+
+def _check(output: Path | None, questions: Path, also: tuple[str, ...] = ()) -> None:
+    """A wrong file name should not wait until the last answer to show."""
+    from research_assistant.studies.export import check_destination
+
+    if output:
+        check_destination(output, questions.resolve(), also)
+
+
+def _save(results: "Batch | Comparison", output: Path | None) -> None:
+    if output:
+        print(f"Saved {results.save(output)}", file=sys.stderr)

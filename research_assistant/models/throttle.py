@@ -1,0 +1,51 @@
+"""Slowing a whole batch down when its server says 429."""
+
+import math
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.waiting import Expired
+
+_LONGEST_HOLD = 60.0
+
+
+class Throttle:
+    """Halves the requests in flight at a refusal, and lets them grow back by one a round."""
+
+    def __init__(self, most: float = math.inf) -> None:
+        self._most = self._limit = most
+        self._flying = 0
+        self._held_until = self._halved_at = 0.0
+        self._changed = threading.Condition()
+
+    @contextmanager
+    def turn(self, deadline: Deadline) -> Iterator[None]:
+        """Wait for a place, which uses none of the deadline's time."""
+        with self._changed, deadline.paused():
+            while self._flying + 1 > self._limit or time.monotonic() < self._held_until:
+                if deadline.expired:
+                    raise Expired
+                self._changed.wait(POLL_SECONDS)
+            self._flying += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._flying -= 1
+                self._changed.notify()
+
+    def accepted(self) -> None:
+        with self._changed:
+            self._limit = min(self._most, self._limit + 1 / self._limit)
+
+    def refused(self, sent: float, pause: float) -> None:
+        """Hold every request for `pause`. Those that were already on their way count as one."""
+        with self._changed:
+            now = time.monotonic()
+            self._held_until = max(self._held_until, now + min(pause, _LONGEST_HOLD))
+            if sent > self._halved_at:
+                self._limit = max(1, min(self._limit, self._flying + 1) / 2)
+                self._halved_at = now

@@ -1,0 +1,26 @@
+"""The files that results were saved to. They hold answers, so a later study must not see them."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from research_assistant.store.database import Store
+from research_assistant.store.tables import saved_files
+from research_assistant.workspace import prepare_home
+
+
+def mark_private(home: Path, path: Path) -> None:
+    """Kept both as it is and relative to `home`, which may be moved with it or without."""
+    real = path.resolve()
+    names = [{"path": str(real)}, {"path": os.path.relpath(real, home)}]
+    with closing(Store(prepare_home(home))) as store, store.writing() as connection:
+        connection.execute(saved_files.insert().prefix_with("OR IGNORE"), names)
+
+
+def private_files(store: Store) -> set[Path]:
+    with store.reading() as connection:
+        return {
+            (store.home / name).resolve() for name in connection.scalars(sa.select(saved_files))
+        }

@@ -1,0 +1,145 @@
+"""A file of model and tool traffic: a header, then one line of JSON for each finished question."""
+
+import json
+import os
+import threading
+from collections.abc import Iterable, Iterator
+from dataclasses import asdict, dataclass, replace
+from pathlib import Path
+from typing import Any, BinaryIO
+
+from research_assistant.errors import ReplayError, StoreError
+
+Json = dict[str, Any]
+
+VERSION = 1
+_FORMAT = "research-assistant-recording"
+_SHORTEST_KEY = 8
+_WRITING = threading.Lock()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cue:
+    """What a question's traffic is found by. The prompt's wording is no part of it."""
+
+    kind: str = "ask"
+    """"ask", "batch", "compare" or "judge"."""
+    model: str = ""
+    """As the caller named it."""
+    style: str = ""
+    repeat: int = 0
+    question: str = ""
+    occurrence: int = 0
+    """How often the same question came before it."""
+
+
+class Recorder:
+    """Adds to a recording, and never takes from one."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._append(b"")
+
+    def add(self, cue: Cue, traffic: Json, secrets: Iterable[str]) -> None:
+        line = json.dumps({"cue": asdict(cue), **traffic}, default=str)
+        for secret in secrets:
+            # A stand-in such as "ollama" is an ordinary word too.
+            if len(secret) >= _SHORTEST_KEY * (2 if secret.isalpha() else 1):
+                line = line.replace(json.dumps(secret)[1:-1], "***")
+        self._append(f"{line}\n".encode())
+
+    def _append(self, data: bytes) -> None:
+        try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)
+            with _WRITING, self.path.open("a+b") as file:
+                if file.seek(0, os.SEEK_END) == 0:
+                    opening = json.dumps({"format": _FORMAT, "version": VERSION}) + "\n"
+                else:
+                    _check_header(file, self.path)
+                    file.seek(-1, os.SEEK_END)
+                    opening = "" if file.read(1) == b"\n" else "\n"
+                file.write(opening.encode() + data)
+        except OSError as error:
+            raise StoreError(
+                f"Cannot record to `{self.path}`: {error.strerror}. Choose another `record`."
+            ) from None
+
+
+class Recording:
+    """Only the places of the lines are kept in memory. Of two with one cue, the later counts."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._places: dict[Cue, dict[str, int]] = {}
+        self._models: dict[str, Json] = {}
+        self._own: Json | None = None
+        self.tools: dict[str, Json] = {}
+        """The definitions of the tools that were on offer."""
+        for place, line in self._lines():
+            cue = Cue(**line["cue"])
+            self._places.setdefault(replace(cue, kind=""), {}).update({cue.kind: place, "": place})
+            model = line["model"] | {"alias": cue.model}
+            self._models[cue.model] = model
+            self._own = model if line["own_model"] or not self._own else self._own
+            self.tools |= {tool["name"]: tool for tool in line["tools"]}
+
+    def model(self, alias: str | None, *, own: bool) -> Json:
+        """What is known of that model. The assistant's own need not be named."""
+        named = (model for model in self._models.values() if model["name"] == alias)
+        found = self._models.get(alias or "") or next(named, self._own if own else None)
+        if found is None:
+            known = f"It has: {', '.join(self._models)}." if self._models else "It is empty."
+            raise ReplayError(f"`{self.path.name}` has no model `{alias}`. {known}")
+        return found
+
+    def traffic(self, cue: Cue) -> Json:
+        places = self._places.get(replace(cue, kind=""))
+        if places is None:
+            again = f", asked {cue.occurrence + 1} times" if cue.occurrence else ""
+            raise ReplayError(
+                f"`{self.path.name}` does not have the question {cue.question[:80]!r} (model "
+                f"{cue.model}, style {cue.style}, repeat {cue.repeat + 1}{again}). Ask it as it "
+                "was recorded, or add it with `record`."
+            )
+        with self._open() as file:
+            file.seek(places.get(cue.kind, places[""]))
+            traffic: Json = json.loads(file.readline())
+        return traffic
+
+    def _lines(self) -> Iterator[tuple[int, Json]]:
+        with self._open() as file:
+            _check_header(file, self.path)
+            place = file.tell()
+            for line in file:
+                # A process that is killed may leave half a line.
+                if "cue" in (fields := _decode(line)):
+                    yield place, fields
+                place += len(line)
+
+    def _open(self) -> BinaryIO:
+        try:
+            return self.path.open("rb")
+        except OSError as error:
+            raise ReplayError(
+                f"Cannot replay `{self.path}`: {error.strerror}. Pass a file that `record` wrote."
+            ) from None
+
+
+def _check_header(file: BinaryIO, path: Path) -> None:
+    file.seek(0)
+    header = _decode(file.readline(1000))
+    if header.get("format") != _FORMAT:
+        raise StoreError(f"`{path}` is not a recording, and was left alone. Name another file.")
+    if header["version"] > VERSION:
+        raise StoreError(
+            f"`{path}` was recorded by a newer release (version {header['version']}; this one "
+            f"reads up to {VERSION}). Upgrade, or name another file."
+        )
+
+
+def _decode(line: bytes) -> Json:
+    try:
+        fields = json.loads(line)
+    except ValueError:
+        return {}
+    return fields if isinstance(fields, dict) else {}

@@ -1,0 +1,86 @@
+"""Named batches and comparisons, and each of their answers."""
+
+import json
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import date
+from typing import Any
+
+import sqlalchemy as sa
+from filelock import FileLock, Timeout
+
+from research_assistant.errors import StoreError
+from research_assistant.results import Answer
+from research_assistant.store import codec
+from research_assistant.store.database import Store
+from research_assistant.store.tables import runs, studies
+from research_assistant.store.threads import folder_name
+
+_KEEP = runs.insert().prefix_with("OR REPLACE")
+_FINISHED = runs.c.status != "error"
+
+
+@dataclass(frozen=True)
+class Terms:
+    """What every run of a study has in common."""
+
+    date: date
+    settings: dict[str, Any]
+
+
+def list_studies(store: Store) -> list[dict[str, Any]]:
+    """The name, date and number of finished runs of each, the newest first."""
+    finished = sa.select(sa.func.count()).where(runs.c.study_id == studies.c.id, _FINISHED)
+    query = sa.select(studies.c.name, studies.c.date, finished.scalar_subquery().label("finished"))
+    with store.reading() as connection:
+        return [row._asdict() for row in connection.execute(query.order_by(studies.c.id.desc()))]
+
+
+class StoredStudy:
+    def __init__(self, store: Store, name: str) -> None:
+        self._store, self.name = store, name
+        self._named = studies.c.name == name
+        self._id = 0
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        """Two processes on one name would both pay for every question."""
+        lock = FileLock(self._store.home / "locks" / f"study-{folder_name(self.name)}")
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise StoreError(
+                f"`{self.name}` is running elsewhere. Wait for it to end, or use another `name`."
+            ) from None
+        try:
+            yield
+        finally:
+            lock.release()
+
+    def terms(self) -> Terms | None:
+        """None until a run has finished, so that a first try with a wrong setting binds nobody."""
+        binding = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
+        with self._store.reading() as connection:
+            row = connection.execute(sa.select(studies).where(self._named, binding)).first()
+        return Terms(date.fromisoformat(row.date), json.loads(row.settings)) if row else None
+
+    def begin(self, terms: Terms) -> None:
+        values = {"date": terms.date.isoformat(), "settings": json.dumps(terms.settings)}
+        with self._store.writing() as connection:
+            if not connection.execute(studies.update().where(self._named), values).rowcount:
+                connection.execute(studies.insert(), {"name": self.name, **values})
+            self._id = connection.execute(sa.select(studies.c.id).where(self._named)).scalar_one()
+
+    def finished(self, keys: Collection[str]) -> dict[str, Answer]:
+        """Those of the runs that need not be made again."""
+        query = sa.select(runs.c.key, runs.c.answer).where(runs.c.study_id == self._id, _FINISHED)
+        with self._store.reading() as connection:
+            rows = (row for row in connection.execute(query) if row.key in keys)
+            return {row.key: codec.decode(row.answer, self._store.home) for row in rows}
+
+    def keep(self, key: str, answer: Answer) -> None:
+        text = codec.encode(answer, self._store.home)
+        row = {"study_id": self._id, "key": key, "status": answer.status, "answer": text}
+        with self._store.reading() as connection:  # One statement is a transaction by itself.
+            connection.execute(_KEEP, row)

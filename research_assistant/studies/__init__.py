@@ -1,0 +1,1 @@
+"""Many questions at once: batches, and comparisons of styles and models."""

@@ -1,0 +1,103 @@
+"""The settings that must stay the same while a study goes on under one name."""
+
+import hashlib
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from research_assistant.errors import SettingsError
+from research_assistant.settings import Settings
+from research_assistant.studies.jobs import OWN, Factory
+
+_PLAIN = (
+    *("temperature", "max_tokens", "instructions", "max_steps", "timeout", "max_cost"),
+    *("on_limit", "tool_timeout", "max_observation_chars"),
+)
+_SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
+_SHOWN_CHARS = 60
+
+
+def model_term(alias: str) -> str:
+    return "model" if alias == OWN else f"model {alias}"
+
+
+def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, Any]:
+    """As JSON, with no key or password."""
+    settings = factory.settings
+    terms = {name: getattr(settings, name) for name in _PLAIN}
+    terms["prompt"] = _prompt(settings.prompt)
+    if settings.replay:  # The recording stands in for the models and the tools.
+        return terms
+    variables = map(factory.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
+    for alias, model in models.items():
+        options = (f"{name}={getattr(model, name, None)}" for name in _SAMPLING)
+        given = [option for option in options if not option.endswith("=None")]
+        terms[f"options of {model_term(alias)}"] = ", ".join(given)
+    return terms | {
+        "base_url": _host(next(filter(None, [settings.base_url, *variables]), "")),
+        "workspace": settings.workspace and _path(settings.workspace, settings),
+        "database": settings.database and _database(settings.database, settings),
+        "search": None if settings.search is None else sorted(map(_name, settings.search)),
+        "tools": sorted(map(_name, settings.tools)),
+        "offline": settings.offline,
+        "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
+        "sandbox": _host(settings.sandbox) or settings.sandbox,
+    }
+
+
+def check_unchanged(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    """A setting that only one side knows of, as between releases, is no difference."""
+    changes = [
+        f"`{term}` was {_shown(stored[term])} and is now {_shown(value)}"
+        for term, value in now.items()
+        if term in stored and not _same(stored[term], value)
+    ]
+    if changes:
+        raise SettingsError(
+            f"`{name}` was started with other settings: {'; '.join(changes)}. Its answers are "
+            "kept. Set that back to go on, or use another `name`."
+        )
+
+
+def _same(old: Any, new: Any) -> bool:
+    if isinstance(old, dict) and isinstance(new, dict):
+        return bool(old.items() & new.items())
+    return bool(old == new)
+
+
+def _shown(value: Any) -> str:
+    if isinstance(value, dict):
+        return repr(value["path"])
+    text = repr(value)
+    return text if len(text) <= _SHOWN_CHARS else f"{text[:_SHOWN_CHARS]}…"
+
+
+def _path(path: Path, settings: Settings) -> dict[str, str]:
+    """It is the same place if it has stayed where it was, or has moved along with `home`."""
+    return {"path": str(path), "from_home": os.path.relpath(path, settings.home)}
+
+
+def _host(url: str) -> str | None:
+    """A server of one's own often comes back on another port."""
+    return urlsplit(url).hostname
+
+
+def _database(location: str, settings: Settings) -> Any:
+    if "://" not in location:
+        return _path(Path(location).resolve(), settings)
+    scheme, _, rest = location.partition("://")
+    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+
+
+def _name(given: Any) -> str:
+    name = given if isinstance(given, str) else getattr(given, "name", None)
+    return str(name or getattr(given, "__name__", type(given).__name__))
+
+
+def _prompt(prompt: Any) -> str | None:
+    if prompt is None or isinstance(prompt, str):
+        return prompt
+    digest = hashlib.sha256(prompt.pretty_repr().encode(errors="replace")).hexdigest()
+    return f"template {digest[:8]}"

@@ -1,0 +1,71 @@
+import os
+import signal
+import threading
+
+import pytest
+from distributed import Client, LocalCluster
+
+from research_assistant import ResearchAssistantError
+from research_assistant.testing import ScriptedChatModel
+from tests.chat_server import Failure
+from tests.studies.scripts import echo, running_the_question
+
+pytestmark = pytest.mark.xdist_group("cluster")
+
+
+@pytest.fixture(scope="module")
+def client(tmp_path_factory):
+    options = {"host": "127.0.0.1", "dashboard_address": None, "silence_logs": 50}
+    scratch = str(tmp_path_factory.mktemp("dask"))
+    with (
+        LocalCluster(
+            n_workers=2, threads_per_worker=2, local_directory=scratch, **options
+        ) as local,
+        Client(local, set_as_default=False) as connected,
+    ):
+        yield connected
+
+
+def test_answers_and_files_come_back_and_resume_without_the_cluster(make, server, client, home):
+    server.otherwise = running_the_question
+    questions = ["_ = open('out.txt', 'w').write(open('latency.csv').read(5))"]
+    (answer,) = make().batch(questions, name="n", cluster=client.scheduler.address)
+    assert answer.artifacts[0].is_relative_to(home) and answer.artifacts[0].read_text() == "model"
+    assert make().batch(questions, name="n") == [answer] and len(server.requests) == 2
+
+
+def test_a_wrong_key_on_a_worker_stops_the_batch(make, server, client):
+    server.otherwise = Failure(401, "Bad key")
+    with pytest.raises(ResearchAssistantError, match="refused the key"):
+        make().batch(["a", "b"], cluster=client)
+
+
+def test_a_worker_killed_in_mid_run_loses_nothing(make, server, client):
+    victim, once = next(iter(client.run(os.getpid).values())), threading.Lock()
+
+    def reply(request):
+        if len(server.requests) >= 15 and once.acquire(blocking=False):
+            os.kill(victim, signal.SIGKILL)
+        return echo(request)
+
+    server.otherwise = reply
+    batch = make().batch([f"q{n}" for n in range(40)], cluster=client)
+    assert [answer.text for answer in batch] == [f"About q{n}" for n in range(40)]
+    assert once.locked() and len(server.requests) <= 48
+
+
+def test_what_cannot_travel_is_refused(make, tmp_path):
+    held = threading.Lock()
+
+    def guarded() -> str:
+        """Say whether the lock is held."""
+        return str(held.locked())
+
+    for settings, message in [
+        ({"model": ScriptedChatModel()}, "live model object"),
+        ({"record": tmp_path / "tape.jsonl"}, "`record`"),
+        ({"tools": [guarded]}, "`tools` cannot travel"),
+        ({}, "Cannot use `cluster`"),
+    ]:
+        with pytest.raises(ResearchAssistantError, match=message):
+            make(**settings).batch(["a"], cluster=42)
