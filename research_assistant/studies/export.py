@@ -25,12 +25,15 @@ _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 
 def answer_columns(answer: Answer) -> dict[str, Any]:
     """What a saved row says about one answer."""
-    usage = answer.usage
+    usage, checks = answer.usage, answer.checks
+    unsupported = [check.text for check in checks if not check.supported]
     return {
         "answer": answer.text,
         "status": answer.status,
         "error": answer.error,
         "sources": "\n".join(map(_cited, answer.sources)),
+        "supported": (len(checks) - len(unsupported)) / len(checks) if checks else None,
+        "unsupported": "\n".join(" ".join(text.split()) for text in unsupported),
         "steps": len(answer.steps),
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,

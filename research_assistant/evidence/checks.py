@@ -1,0 +1,132 @@
+"""Tracing each number, quotation and citation of an answer to a source, with no model call."""
+
+import re
+from collections.abc import Iterator, Sequence
+from functools import cached_property, lru_cache
+
+from research_assistant.evidence.claims import Claim, Quotation, by_sentence, find_claims
+from research_assistant.evidence.dates import find_dates
+from research_assistant.evidence.numbers import Amount
+from research_assistant.evidence.prose import blanked
+from research_assistant.evidence.quotations import quotes
+from research_assistant.evidence.tracing import Content, Evidence, mentions
+from research_assistant.results import Answer, Check, Source
+
+_THING = r"(?:tables?|columns?|fields?|files?|folders?|sheets?|database|variable|tool)"
+_NAMED_BEFORE = re.compile(rf"(?:\b{_THING}(?: named| called)?:? |[表列]|字段|文件)\W{{1,3}}\Z")
+_NAMED_AFTER = re.compile(rf"\W{{1,3}}(?: {_THING}\b|[表列](?![明示出])|字段|文件)")
+_IDENTIFIER = re.compile(r"\w+_\w+|.{1,80}\.(?:csv|txt|md|pdf|docx|xlsx|pptx|json|png|db)")
+_SEARCHED = re.compile(r"(?:\b(?:search|quer|look|result|match)\w*|搜索|检索).{0,30}\Z")
+_FOUND = re.compile(
+    r"\** ?(?:[a-z]+ )?(?:papers?|articles?|studies|sources?|results?|documents?|files?|篇)"
+)
+_MARKERS = re.compile(r"\[\d+(?:, ?\d+)*\]|^ *\d\d?[.)] ", re.M)
+_NAME_WORDS = 3
+_MOST_CITED = 50
+
+
+def check_answer(
+    answer: Answer, earlier: Sequence[Answer] = (), given: str = ""
+) -> tuple[Check, ...]:
+    """The answer's claims in order, each with its source. Their spans never overlap.
+
+    `earlier` is the turns before it, oldest first. What the questions or `given` say is no claim.
+    """
+    turns = (*earlier, answer)
+    claims = find_claims(answer.text, (s.number for turn in turns for s in turn.sources))
+    if not claims:
+        return ()
+    checker = _Checker(turns, given)
+    sentences = by_sentence(answer.text, [claim for claim in claims if checker.is_own(claim)])
+    return tuple(check for sentence in sentences for check in checker.check(sentence))
+
+
+class _Checker:
+    def __init__(self, turns: Sequence[Answer], given: str) -> None:
+        self._turns, self._answer, self._text = turns, turns[-1], turns[-1].text
+        self._handed = [text for text in (given, *(turn.question for turn in turns)) if text]
+        self._evidence = Evidence(turns)
+        self._was_handed: dict[Content, bool] = {}
+
+    def is_own(self, claim: Claim) -> bool:
+        """Whether the model asserts this, and does not just repeat or name something."""
+        content = claim.content
+        if isinstance(content, range):
+            return True
+        if content not in self._was_handed:
+            texts = map(_quantities, self._handed) if isinstance(content, Amount) else self._handed
+            self._was_handed[content] = any(mentions(text, content) for text in texts)
+        if self._was_handed[content]:
+            return False
+        return not (isinstance(content, Quotation) and self._is_name(claim, content))
+
+    def check(self, sentence: list[Claim]) -> Iterator[Check]:
+        """A citation fails, too, if all that its sentence claims was found only elsewhere."""
+        cited = self._cited(sentence)
+        contents = {c: c.content for c in sentence if not isinstance(c.content, range)}
+        found = {claim: self._trace(claim, content, cited) for claim, content in contents.items()}
+        misplaced = bool(found) and all(
+            source and source not in cited and not _shown(contents[claim], cited)
+            for claim, source in found.items()
+        )
+        for claim in sentence:
+            if isinstance(claim.content, range):
+                numbered = self._evidence.numbered
+                exists = all(number in numbered for number in claim.content)
+                source = numbered[claim.content.start] if exists else None
+                supported = exists and not misplaced
+            else:
+                source, supported = found[claim], found[claim] is not None
+            text = self._text[claim.start : claim.end]
+            yield Check(
+                kind=claim.kind, text=text, supported=supported, source=source, start=claim.start
+            )
+
+    def _cited(self, sentence: list[Claim]) -> list[Source]:
+        ranges = (claim.content for claim in sentence if isinstance(claim.content, range))
+        numbers = dict.fromkeys(number for each in ranges for number in each[:_MOST_CITED])
+        return [source for n in numbers if (source := self._evidence.numbered.get(n))]
+
+    def _trace(self, claim: Claim, content: Content, cited: list[Source]) -> Source | None:
+        if source := self._evidence.trace(content, cited):
+            return source
+        # "I found 3 papers" counts the sources themselves.
+        if isinstance(content, Amount) and _FOUND.match(self._text, claim.end):
+            documents = self._documents
+            if documents and content.value == len(documents):
+                return next((source for source in cited if source in documents), documents[0])
+        return None
+
+    @cached_property
+    def _documents(self) -> list[Source]:
+        sources = (s for s in self._answer.sources if s.kind in ("file", "page", "paper"))
+        return list({source.locator: source for source in sources}.values())
+
+    def _is_name(self, claim: Claim, quotation: Quotation) -> bool:
+        """A file, table or column, or what the model says that it searched for."""
+        name = self._text[claim.start : claim.end].rstrip(".,")
+        before = self._text[max(0, claim.start - 40) : claim.start].lower()
+        if _IDENTIFIER.fullmatch(name) or name.lower() in self._tables:
+            return True
+        short = len(name.split()) <= _NAME_WORDS and (name.isascii() or len(name) <= 8)
+        if short and (_NAMED_BEFORE.search(before) or _NAMED_AFTER.match(self._text, claim.end)):
+            return True
+        queries = (str(step.args.get("query", "")) for step in self._answer.steps)
+        return bool(_SEARCHED.search(before)) and any(quotes(q, quotation.words) for q in queries)
+
+    @cached_property
+    def _tables(self) -> set[str]:
+        queries = "\n".join(s.locator for s in self._evidence.sources if s.kind == "sql")
+        return set(re.findall(r"\b(?:from|join)\s+[\"`\[]?(\w+)", queries.lower()))
+
+
+def _shown(content: Content, cited: list[Source]) -> bool:
+    return any(mentions(source.text, content) for source in cited)
+
+
+@lru_cache(maxsize=256)
+def _quantities(text: str) -> str:
+    """Today's being the 25th does not excuse "25 papers", nor does an example's "[1]"."""
+    dates = find_dates(text)
+    years = " ; ".join(str(date.year) for _, _, date in dates if date.year)
+    return f"{_MARKERS.sub(' ', blanked(text, [found[:2] for found in dates]))} ; {years}"

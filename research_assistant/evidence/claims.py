@@ -1,0 +1,161 @@
+"""What an answer claims: its citations, quotations, dates and numbers."""
+
+import re
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+from research_assistant.evidence.dates import Date, find_dates
+from research_assistant.evidence.numbers import Amount, amount_of, figures_in
+from research_assistant.evidence.prose import BLANK, blanked, prose_of
+from research_assistant.evidence.quotations import Words, find_quotations, words_of
+
+
+@dataclass(frozen=True)
+class Quotation:
+    words: Words
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A span of the answer, and what it says. A citation says which sources it names."""
+
+    start: int
+    end: int
+    content: Amount | Date | Quotation | range
+
+    @property
+    def kind(self) -> Literal["number", "quote", "citation"]:
+        if isinstance(self.content, range):
+            return "citation"
+        return "quote" if isinstance(self.content, Quotation) else "number"
+
+
+_MARKS = re.compile(r"[0-9０-９\"“„「『«‘>]|(?<![A-Za-z])'")
+_LARGE_WORDS = re.compile(
+    r"eleven|twelve|teen\b|(?:wen|hir|for|fif|six|ven|igh|ine)ty|hundred|thousand|illion|[十百千万亿]"
+)
+_LARGEST_UNCHECKED_WORD = 10
+_ONE = r"\d{1,4}(?: ?[-–~] ?\d{1,4})?"
+_CITATION = re.compile(
+    rf"(?:\[\^?|【|［)(?:[Ss]ources? |来源 ?)?({_ONE}(?: ?[,;，、] ?{_ONE})*+)"
+    r"(?:, ?(?:pp?\.|page) ?[\d–-]++|†[^【】\n]{0,40})?[\]】］]",
+    re.A,
+)
+_INDEXED = re.compile(
+    r"(?:\b(?:[a-z]|df|arr|array|list|lst|row|argv|args|shape|iloc|loc)|[a-z]_\w+|\w\(\))\Z", re.A
+)
+_USED_AS_CODE = re.compile(r" ?=|\.[a-z_]+\(|\[[\"']")
+_NAME_GOES_ON = re.compile(r"[A-Za-z]+\d|_[A-Za-z0-9]|(?<!\d\d)[DG]\b", re.A)
+_PLAIN_NUMBER = re.compile(r"[\s$€£¥*+-]*+\d[\d,.\s]*+%?\**")
+_EDGE = f"{BLANK}> \t\r\n\xa0"
+_SENTENCE_END = re.compile(
+    r"(?:(?<!\bal)(?<!\bp)(?<!\b[A-Za-z]\.[a-z])(?<!\bvs)(?<!\b[A-Z])[.!?](?=[\s\[\"”*]|\Z)"
+    r"|[。！？])[\"”」*]*+(?: ?[\[【]\^?[\d, –-]++[\]】])*+|\n"
+)
+
+
+def find_claims(text: str, source_numbers: Iterable[int]) -> list[Claim]:
+    """Every claim, in order. No two overlap: a number in a quotation is checked as part of it."""
+    spelled = bool(_LARGE_WORDS.search(text.lower()))
+    if not (spelled or _MARKS.search(text)):
+        return []
+    # Only here are "[Source 1]" and "[1](url)" still whole.
+    marks = list(_CITATION.finditer(text))
+    prose = prose_of(text)
+    claims, taken = _citations(marks, prose, max(source_numbers, default=0) if marks else 0)
+    quoted = list(_quotations(text, prose, taken))
+    taken += [(claim.start, claim.end) for claim in quoted]
+    dates = [Claim(*found) for found in find_dates(blanked(prose, taken))]
+    taken += [(claim.start, claim.end) for claim in dates]
+    claims += [*quoted, *dates, *_numbers(blanked(prose, taken), spelled)]
+    return sorted(claims, key=lambda claim: claim.start)
+
+
+def by_sentence(text: str, claims: list[Claim]) -> list[list[Claim]]:
+    """The claims of each sentence. A citation just after the full stop belongs to it."""
+    if len(claims) < 2:
+        return [claims]
+    inside = [(claim.start, claim.end - 1) for claim in claims if claim.kind != "citation"]
+    ends = [match.end() for match in _SENTENCE_END.finditer(blanked(text, inside))]
+    groups: dict[int, list[Claim]] = {}
+    for claim in claims:
+        groups.setdefault(bisect_right(ends, claim.start), []).append(claim)
+    return list(groups.values())
+
+
+def _citations(
+    marks: list[re.Match[str]], prose: str, highest: int
+) -> tuple[list[Claim], list[tuple[int, int]]]:
+    """The citations, and the spans of the brackets that hold no figures."""
+    claims: list[Claim] = []
+    taken, last_cited = [], -1
+    for mark in marks:
+        start, end = mark.span()
+        if prose[start] == BLANK:
+            continue
+        before = prose[max(0, start - 30) : start]
+        is_link = mark.string.startswith("(", end) and prose.startswith(BLANK, end)
+        is_index = _INDEXED.search(before) or _USED_AS_CODE.match(prose, end)
+        is_index = is_index or (mark[1] == "0" and before[-1:].isalnum())
+        if is_link or is_index or (before.endswith("]") and start != last_cited):
+            taken.append((start, end))
+        elif items := _items(mark, highest):
+            claims += items
+            taken.append((start, end))
+            last_cited = end
+    return claims, taken
+
+
+def _items(mark: re.Match[str], highest: int) -> list[Claim]:
+    """Nothing for values in brackets: [0, 1], [2020], [35, 48]."""
+    items = []
+    for item in re.finditer(_ONE, mark[1]):
+        ends = [int(number) for number in re.findall(r"\d+", item[0])]
+        start = mark.start(1) + item.start()
+        items.append((start, start + len(item[0]), range(min(ends), max(ends) + 1)))
+    lowest = min(cited.start for _, _, cited in items)
+    several = len(items) > 1 or len(items[0][2]) > 1
+    if (several and not lowest) or lowest > max(highest, 9 if several else 999):
+        return []
+    if len(items) == 1:
+        return [Claim(*mark.span(), items[0][2])]
+    return [Claim(*item) for item in items]
+
+
+def _quotations(text: str, prose: str, marks: list[tuple[int, int]]) -> Iterator[Claim]:
+    """A citation inside a quotation parts it in two."""
+    done = 0
+    for start, end in sorted(find_quotations(prose)):
+        if start < done:
+            continue
+        done = end
+        for index in range(bisect_right(marks, (start, 0)), len(marks)):
+            if marks[index][0] >= end:
+                break
+            yield from _quotation(text, prose, start, marks[index][0])
+            start = marks[index][1]
+        yield from _quotation(text, prose, start, end)
+
+
+def _quotation(text: str, prose: str, start: int, end: int) -> Iterator[Claim]:
+    inner = prose[start:end]
+    if not inner.strip(_EDGE) or _PLAIN_NUMBER.fullmatch(inner) or not words_of(inner):
+        return
+    inner = text[start:end]
+    start, end = end - len(inner.lstrip(_EDGE)), start + len(inner.rstrip(_EDGE))
+    if words := words_of(text[start:end]):
+        yield Claim(start, end, Quotation(words))
+
+
+def _numbers(prose: str, spelled: bool) -> Iterator[Claim]:
+    """Small numbers in words are left alone: "two reasons" counts the answer's own points."""
+    done = 0
+    for figure in figures_in(prose, words=spelled):
+        if figure.in_name or figure.start < done or _NAME_GOES_ON.match(prose, figure.end):
+            continue
+        if figure.spelled and not figure.percent and abs(figure.value) <= _LARGEST_UNCHECKED_WORD:
+            continue
+        amount, done = amount_of(figure, prose)
+        yield Claim(figure.start, done, amount)

@@ -1,0 +1,209 @@
+"""Which figures of a source a number in an answer may stand for."""
+
+import re
+from bisect import bisect_left
+from collections.abc import Iterator
+from decimal import Decimal
+from functools import lru_cache
+from typing import NamedTuple
+
+from research_assistant.figures import Figure, find_figures
+
+
+class Amount(NamedTuple):
+    """A claimed number, and the values that it can fairly stand for."""
+
+    value: Decimal
+    low: Decimal
+    high: Decimal
+    percent: bool = False
+    fractional: bool = False
+    either_sign: bool = False
+    """Words carry the sign, as in "fell by 3"."""
+    label: str = ""
+    """The word before it: "page" for "page 3", and "gpt" for "GPT 4"."""
+    bare: Decimal | None = None
+    """Its digits without their scale: 5.8 for "5.8 million"."""
+
+
+class Reading(NamedTuple):
+    """One way to read a figure of a source."""
+
+    value: Decimal
+    start: int
+    precision: Decimal
+    percent: bool = False
+    name: str | None = None
+    """The letters that it is joined to, as in "GPT-4"."""
+
+
+_JOINERS = re.compile(r"(?<=\d)(?:·(?=\d)|\xa0(?=\d{3}\b))")
+_SHORT_SCALE = re.compile(r"(?:[kKMB]|bn|mn)(?![A-Za-z0-9])")
+_SHORT_POWERS = {"k": 3, "K": 3, "M": 6, "mn": 6, "B": 9, "bn": 9}
+_UNIT_HEADING = re.compile(r"(?<![\d ]) ?(?:thousand|[mb]illion|[万亿])", re.I)
+_DIGITS = re.compile(r"[0-9][0-9,]*(?:\.[0-9]+)?")
+_SPACED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3}){1,5}(?!\d)", re.A)
+_WORD_BEFORE = re.compile(r"([a-z]+|第)[-_. ]{0,2}\Z")
+_FILLER = r"[\s*_`$€£¥]*(?:us\$|usd |rmb )?\Z"
+_ABOUT = re.compile(
+    r"(?:\b(?:about|around|roughly|approx(?:imately|\.)?|some|circa|close to|nearly|almost|"
+    rf"rounde?d?s? to|an estimated)|[~≈∼约約近]|大概|[约約][为為有是]){_FILLER}"
+)
+_OVER = re.compile(rf"(?:\b(?:over|above|more than|at least)|超过|超過|逾|>){_FILLER}")
+_UNDER = re.compile(rf"(?:\b(?:under|below|less than|fewer than)|不到|不足|<){_FILLER}")
+_ABOUT_AFTER = re.compile(r"[^\s\d,，。]{0,2}(?:左右|上下)| or so\b")
+_FALL = re.compile(
+    r"\b(?:f[ae]ll|drop|decreas|declin|reduc|lower|less|fewer|loss|lost|down|below|deficit|"
+    r"shr[aiu]nk|negative|south|west)|[降减減跌亏低少负]"
+)
+_HEDGED_ERROR, _PLAIN_ERROR = Decimal("0.1"), Decimal("0.05")
+_YEARS = range(1500, 2101)
+
+
+def figures_in(text: str, *, words: bool = False) -> list[Figure]:
+    """`find_figures`, with the separators of typeset text: "0·85", and a no-break space."""
+    if "·" in text or "\xa0" in text:
+        text = _JOINERS.sub(lambda match: "." if match[0] == "·" else "\u202f", text)
+    return find_figures(text, words=words)
+
+
+def amount_of(figure: Figure, text: str) -> tuple[Amount, int]:
+    """What `figure` claims, given the words around it, and where the claim ends."""
+    value, precision, end = figure.value, figure.precision, figure.end
+    before = text[max(0, figure.start - 40) : figure.start].lower()
+    after = text[end : end + 16].lower()
+    if scale := _SHORT_SCALE.match(text, end):
+        power, end = _SHORT_POWERS[scale[0]], scale.end()
+        value, precision = value.scaleb(power), precision.scaleb(power)
+    digits = _DIGITS.search(text, figure.start, end) if precision > 1 else None
+    label = _WORD_BEFORE.search(before[-16:])
+    below, above = _leeway(value, precision, figure.percent, before[-24:], after)
+    signed = before.endswith("–") and not before[-2:-1].isdigit()
+    return Amount(
+        value,
+        value - below,
+        value + above,
+        percent=figure.percent,
+        fractional=precision < 1,
+        either_sign=value > 0 and (signed or bool(_FALL.search(f"{before} {after}"))),
+        label=label[1] if label else "",
+        bare=Decimal(digits[0].replace(",", "")) if digits else None,
+    ), end
+
+
+def _leeway(
+    value: Decimal, precision: Decimal, percent: bool, before: str, after: str
+) -> tuple[Decimal, Decimal]:
+    """Trailing zeros are taken for rounding only where the words say so."""
+    half, size = precision / 2, abs(value)
+    zeros = Decimal(1).scaleb(int(value.normalize().as_tuple().exponent))
+    wide = min(zeros, size * _HEDGED_ERROR) if precision >= 1 else half
+    if _ABOUT.search(before) or _ABOUT_AFTER.match(after):
+        half = max(half, min(zeros / 2, wide))
+    elif _OVER.search(before) or after.startswith(("多", "余", "+")):
+        return Decimal(0), max(half, wide * Decimal("0.999"))
+    elif _UNDER.search(before):
+        return max(half, wide * Decimal("0.999")), Decimal(0)
+    elif precision >= 1 and not percent:
+        # Otherwise any 2.6 in a source would vouch for "3 papers".
+        half = min(half, size * _PLAIN_ERROR)
+    return half, half
+
+
+def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Reading]:
+    """The figures of `text` that support `amount`. With `listed`, commas also part values."""
+    readings = _readings(text, listed)
+    low, high = amount.low, amount.high
+    for reading in _between(readings, low, high):
+        if reading.name is None or _names(amount, reading):
+            yield reading
+    others = [*_between(readings, -high, -low)] if amount.either_sign else []
+    if amount.value < 0:
+        others += [r for r in _between(readings, -high, -low) if _is_negative(r, text)]
+    if amount.percent:
+        shares = [*_between(readings, low / 100, high / 100)]
+        if amount.either_sign:
+            shares += _between(readings, -high / 100, -low / 100)
+        others += [r for r in shares if r.precision < 1 and not r.percent]
+    elif amount.fractional:
+        others += [r for r in _between(readings, low * 100, high * 100) if r.percent]
+    if amount.bare is not None and _UNIT_HEADING.search(text):
+        others += _between(readings, amount.bare, amount.bare)
+    yield from (reading for reading in others if reading.name is None)
+    yield from _between(_spelled(text), low, high)
+
+
+def states(text: str, amount: Amount) -> bool:
+    """Whether `text` gives exactly this number."""
+    exact = amount._replace(low=amount.value, high=amount.value, bare=None)
+    return any(matches(exact, text))
+
+
+def is_year(value: Decimal) -> bool:
+    """Whether a number could be a year."""
+    return _YEARS.start <= value < _YEARS.stop and value == int(value)
+
+
+def was_typed(reading: Reading, typed: str) -> bool:
+    """Whether `reading` is a number of `typed`, perhaps rounded or shown as a percentage."""
+    readings, half = _readings(typed, True), reading.precision / 2
+    sizes = [(abs(reading.value), half), (-abs(reading.value), half)]
+    if reading.percent:
+        sizes += [(size / 100, half / 100) for size, _ in sizes]
+    if reading.precision > 1:
+        sizes = [(size, min(leeway, abs(size) * _PLAIN_ERROR)) for size, leeway in sizes]
+    return any(
+        own.name is None or reading.name is not None
+        for size, leeway in sizes
+        for known in (readings, _spelled(typed))
+        for own in _between(known, size - leeway, size + leeway)
+    )
+
+
+def _names(amount: Amount, reading: Reading) -> bool:
+    return amount.value == reading.value and (reading.name == amount.label or is_year(amount.value))
+
+
+def _is_negative(reading: Reading, text: str) -> bool:
+    before = text[max(0, reading.start - 30) : reading.start].lower()
+    return before.endswith("–") or bool(_FALL.search(before))
+
+
+def _between(readings: tuple[Reading, ...], low: Decimal, high: Decimal) -> Iterator[Reading]:
+    for index in range(bisect_left(readings, (low,)), len(readings)):
+        if readings[index].value > high:
+            break
+        yield readings[index]
+
+
+@lru_cache(maxsize=1024)
+def _readings(text: str, listed: bool) -> tuple[Reading, ...]:
+    found = [each for figure in figures_in(text) for each in _read(figure, text, listed)]
+    for match in _SPACED.finditer(text):
+        found.append(Reading(Decimal(match[0].replace(" ", "")), match.start(), Decimal(1)))
+    return tuple(sorted(found, key=lambda reading: reading.value))
+
+
+def _read(figure: Figure, text: str, listed: bool) -> Iterator[Reading]:
+    start, end = figure.start, figure.end
+    reading = Reading(figure.value, start, figure.precision, figure.percent)
+    # "\n" in a quoted value, and the "T" of a timestamp, do not make a name.
+    if figure.in_name and not re.fullmatch(r"\\[nt]|\dT", text[max(0, start - 2) : start]):
+        word = _WORD_BEFORE.search(text[max(0, start - 16) : start].lower())
+        reading = reading._replace(name=word[1] if word else "?")
+    yield reading
+    if scale := _SHORT_SCALE.match(text, end):
+        power = _SHORT_POWERS[scale[0]]
+        yield reading._replace(value=figure.value.scaleb(power))
+    if figure.value < 0 and re.fullmatch(r"[\d%] ", text[max(0, start - 2) : start]):
+        yield reading._replace(value=-figure.value)  # A range, set as "10 -20".
+    if "," in text[start:end] and (listed or text[start - 1 : start] == "["):
+        for piece in re.findall(r"[0-9]+(?:\.[0-9]+)?", text[start:end]):
+            yield reading._replace(value=Decimal(piece))
+
+
+@lru_cache(maxsize=1024)
+def _spelled(text: str) -> tuple[Reading, ...]:
+    figures = (figure for figure in figures_in(text, words=True) if figure.spelled)
+    found = (Reading(f.value, f.start, f.precision, f.percent) for f in figures)
+    return tuple(sorted(found, key=lambda reading: reading.value))
