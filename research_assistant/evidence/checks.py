@@ -63,11 +63,11 @@ class _Checker:
     def check(self, sentence: list[Claim]) -> Iterator[Check]:
         """A citation fails, too, if all that its sentence claims was found only elsewhere."""
         cited = self._cited(sentence)
-        contents = {c: c.content for c in sentence if not isinstance(c.content, range)}
-        found = {claim: self._trace(claim, content, cited) for claim, content in contents.items()}
-        misplaced = bool(found) and all(
-            source and source not in cited and not _shown(contents[claim], cited)
-            for claim, source in found.items()
+        said = [(c, c.content) for c in sentence if not isinstance(c.content, range)]
+        found = {claim.start: self._trace(claim, content, cited) for claim, content in said}
+        misplaced = bool(cited and found) and all(
+            source and source not in cited and not _shown(content, cited)
+            for (_, content), source in zip(said, found.values(), strict=True)
         )
         for claim in sentence:
             if isinstance(claim.content, range):
@@ -76,7 +76,7 @@ class _Checker:
                 source = numbered[claim.content.start] if exists else None
                 supported = exists and not misplaced
             else:
-                source, supported = found[claim], found[claim] is not None
+                source, supported = found[claim.start], found[claim.start] is not None
             text = self._text[claim.start : claim.end]
             yield Check(
                 kind=claim.kind, text=text, supported=supported, source=source, start=claim.start

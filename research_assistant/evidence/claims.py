@@ -97,7 +97,7 @@ def _citations(
             continue
         before = prose[max(0, start - 30) : start]
         is_link = mark.string.startswith("(", end) and prose.startswith(BLANK, end)
-        is_index = _INDEXED.search(before) or _USED_AS_CODE.match(prose, end)
+        is_index = bool(_INDEXED.search(before) or _USED_AS_CODE.match(prose, end))
         is_index = is_index or (mark[1] == "0" and before[-1:].isalnum())
         if is_link or is_index or (before.endswith("]") and start != last_cited):
             taken.append((start, end))

@@ -22,6 +22,8 @@ class Amount(NamedTuple):
     """Words carry the sign, as in "fell by 3"."""
     label: str = ""
     """The word before it: "page" for "page 3", and "gpt" for "GPT 4"."""
+    noun: str = ""
+    """The word after it, if that says what is counted."""
     bare: Decimal | None = None
     """Its digits without their scale: 5.8 for "5.8 million"."""
 
@@ -43,7 +45,11 @@ _SHORT_POWERS = {"k": 3, "K": 3, "M": 6, "mn": 6, "B": 9, "bn": 9}
 _UNIT_HEADING = re.compile(r"(?<![\d ]) ?(?:thousand|[mb]illion|[万亿])", re.I)
 _DIGITS = re.compile(r"[0-9][0-9,]*(?:\.[0-9]+)?")
 _SPACED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3}){1,5}(?!\d)", re.A)
-_WORD_BEFORE = re.compile(r"([a-z]+|第)[-_. ]{0,2}\Z")
+_WORD_BEFORE = re.compile(r"([a-z]+|第)[-_.* ]{0,3}\Z")
+_NOUN = re.compile(
+    r"[*_]*[ -](?!(?:that|with|from|when|while|which|were|have|than|after|until)\b)([a-z]{4,})",
+    re.I,
+)
 _FILLER = r"[\s*_`$€£¥]*(?:us\$|usd |rmb )?\Z"
 _ABOUT = re.compile(
     r"(?:\b(?:about|around|roughly|approx(?:imately|\.)?|some|circa|close to|nearly|almost|"
@@ -76,7 +82,6 @@ def amount_of(figure: Figure, text: str) -> tuple[Amount, int]:
         power, end = _SHORT_POWERS[scale[0]], scale.end()
         value, precision = value.scaleb(power), precision.scaleb(power)
     digits = _DIGITS.search(text, figure.start, end) if precision > 1 else None
-    label = _WORD_BEFORE.search(before[-16:])
     below, above = _leeway(value, precision, figure.percent, before[-24:], after)
     signed = before.endswith("–") and not before[-2:-1].isdigit()
     return Amount(
@@ -86,7 +91,8 @@ def amount_of(figure: Figure, text: str) -> tuple[Amount, int]:
         percent=figure.percent,
         fractional=precision < 1,
         either_sign=value > 0 and (signed or bool(_FALL.search(f"{before} {after}"))),
-        label=label[1] if label else "",
+        label=_word_before(text, figure.start),
+        noun=_noun_at(text, end),
         bare=Decimal(digits[0].replace(",", "")) if digits else None,
     ), end
 
@@ -131,6 +137,35 @@ def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Read
         others += _between(readings, amount.bare, amount.bare)
     yield from (reading for reading in others if reading.name is None)
     yield from _between(_spelled(text), low, high)
+
+
+def is_misplaced(amount: Amount, reading: Reading, text: str) -> bool:
+    """Whether `text` has another figure between the claim's own words.
+
+    "in 8 episodes" gets no support from "season 8" where the source says "in 9 episodes".
+    """
+    if not (amount.label and amount.noun):
+        return False
+    if _word_before(text, reading.start) == amount.label:
+        return False
+    places = _places(text)
+    _, noun = places.get(reading.start, ("", amount.noun))
+    return noun != amount.noun and (amount.label, amount.noun) in places.values()
+
+
+@lru_cache(maxsize=256)
+def _places(text: str) -> dict[int, tuple[str, str]]:
+    figures = figures_in(text, words=True)
+    return {f.start: (_word_before(text, f.start), _noun_at(text, f.end)) for f in figures}
+
+
+def _word_before(text: str, start: int) -> str:
+    word = _WORD_BEFORE.search(text[max(0, start - 16) : start].lower())
+    return word[1] if word else ""
+
+
+def _noun_at(text: str, end: int) -> str:
+    return word[1].lower().removesuffix("s") if (word := _NOUN.match(text, end)) else ""
 
 
 def states(text: str, amount: Amount) -> bool:
@@ -189,8 +224,7 @@ def _read(figure: Figure, text: str, listed: bool) -> Iterator[Reading]:
     reading = Reading(figure.value, start, figure.precision, figure.percent)
     # "\n" in a quoted value, and the "T" of a timestamp, do not make a name.
     if figure.in_name and not re.fullmatch(r"\\[nt]|\dT", text[max(0, start - 2) : start]):
-        word = _WORD_BEFORE.search(text[max(0, start - 16) : start].lower())
-        reading = reading._replace(name=word[1] if word else "?")
+        reading = reading._replace(name=_word_before(text, start) or "?")
     yield reading
     if scale := _SHORT_SCALE.match(text, end):
         power = _SHORT_POWERS[scale[0]]

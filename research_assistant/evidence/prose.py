@@ -13,7 +13,8 @@ _SUFFIXES = (
     "csv|tsv|txt|md|pdf|docx?|xlsx?|pptx?|jsonl?|html?|xml|png|jpe?g|svg|py|ipynb|db|sqlite3?|"
     "sql|zip|parquet|ya?ml|tex|bib|log|com|org|net|edu|gov"
 )
-FILE_NAME = re.compile(rf"(?<![\w./\\-])[\w./\\-]{{1,200}}\.(?:{_SUFFIXES})\b", re.I | re.A)
+_SUFFIX = re.compile(r"\.[A-Za-z]")
+_FILE_NAME = re.compile(rf"(?<![\w./\\-])[\w./\\-]{{1,200}}\.(?:{_SUFFIXES})\b", re.I | re.A)
 _ADDRESS = re.compile(
     r"(?<=\])\([^()\s]*+(?:\([^()\s]*+\)[^()\s]*+)?(?: \"[^\"\n]*+\")?\)"
     r"|(?:https?://|www\.|\b10\.\d{4,9}/)[!#-;=?-Z\\^-~]++"
@@ -76,7 +77,9 @@ def _without_blocks(text: str) -> str:
 
 
 def _file_names(text: str) -> list[tuple[int, int]]:
-    return [match.span() for match in FILE_NAME.finditer(text)]
+    if not _SUFFIX.search(text):
+        return []
+    return [match.span() for match in _FILE_NAME.finditer(text)]
 
 
 def _numbering(text: str) -> list[tuple[int, int]]:

@@ -11,8 +11,10 @@ Words = tuple[str, ...]
 """The parts of a quotation between its ellipses, without case, spaces or punctuation."""
 
 _LATIN = "A-Za-z0-9À-ɏͰ-ӿ"
+_PLAIN = r'(?:[^"“”\n]|\n(?!\n))'
+_NESTED = r'(?<=[ (])["“](?=\w)[^"“”\n]*+["”]'
 _QUOTED = re.compile(
-    rf'(?<![{_LATIN}])"(?![\s,;)])((?:[^"“”\n]|\n(?!\n))++)["”]'
+    rf'(?<![{_LATIN}])"(?![\s,;)])({_PLAIN}++(?:{_NESTED}{_PLAIN}*+){{0,8}})["”]'
     r"|“((?:[^“”\n]|\n(?!\n)|“[^“”\n]*+”)++)”|“([^“”\"\n]++)\"|„([^„“”\n]++)[“”]"
     r"|「([^「」]++)」|『([^『』]++)』|«([^«»]++)»"
     rf"|(?<![{_LATIN}.)\]'*`{BLANK}])['‘](?!\s|(?:\d\ds?|s|em|til|n)\b)"

@@ -7,7 +7,14 @@ from functools import cached_property, lru_cache, partial
 from research_assistant.evidence.claims import Quotation
 from research_assistant.evidence.dates import Date, has_date
 from research_assistant.evidence.echoes import Echoes
-from research_assistant.evidence.numbers import Amount, is_year, matches, states, was_typed
+from research_assistant.evidence.numbers import (
+    Amount,
+    is_misplaced,
+    is_year,
+    matches,
+    states,
+    was_typed,
+)
 from research_assistant.evidence.quotations import quotes
 from research_assistant.results import Answer, Source
 
@@ -61,6 +68,8 @@ class Evidence:
         listed = source.locator.endswith(".csv") and " | " not in source.text
         text = source.text if source.kind in _RUN else _without_footnotes(source.text)
         for reading in matches(content, text, listed=listed):
+            if source.kind not in _RUN and is_misplaced(content, reading, text):
+                continue
             if not self._echoes.explain(source, partial(was_typed, reading), reading.start):
                 return True
         if source.kind == "sql":

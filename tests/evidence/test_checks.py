@@ -49,6 +49,7 @@ def is_supported(*args, **options):
         ("July 5, 2020", "July 3–5, 2020"),
         ("GPT 4", "GPT-4"),
         ("820.", "820"),
+        ("in 8 episodes", "He is in 9 episodes; she has 8 episodes."),
     ],
 )
 def test_a_number_is_found_however_it_is_written(claim, evidence):
@@ -70,6 +71,7 @@ def test_a_number_is_found_however_it_is_written(claim, evidence):
         ("April 15, 2023", "2023-03-15"),
         ("May 3, 2023", "2023-03-05"),
         ("forty-two", "41"),
+        ("in 8 episodes", "She is in 9 episodes of season 8."),
     ],
 )
 def test_another_number_is_no_support(claim, evidence):
@@ -143,6 +145,12 @@ def test_quotations(marks, words, found):
 def test_a_block_quotation_ends_before_its_citation_and_credit():
     text = "> We can't say the\n> international model's gain [1]\n> — Someone"
     assert [supported for _, supported in verdicts(text, page(PASSAGE))] == [True, True]
+
+
+def test_a_quotation_may_hold_another():
+    assert verdicts('So "the "gain" is fake".', page("the gain is real")) == [
+        ('the "gain" is fake', False)
+    ]
 
 
 def test_inch_marks_are_not_quotation_marks():
