@@ -15,6 +15,7 @@ from research_assistant.results import Answer
 from research_assistant.session import Session
 from research_assistant.settings import Settings, read_environment
 from research_assistant.studies.jobs import Job, Plan, Resolved
+from research_assistant.tools.python.frames import Frame
 
 _NAMES_THE_MODEL = re.compile(
     r"MODEL_NAME|OPENAI_BASE_URL|(AZURE_)?OPENAI_(ENDPOINT|API_VERSION|\w*DEPLOYMENT_NAME)"
@@ -27,9 +28,10 @@ class AssistantFactory:
 
     settings: Settings
     environment: Mapping[str, str] = field(repr=False)
+    frames: Mapping[str, Frame]
 
     def team(self, plan: Plan, listener: Listener) -> "LocalTeam":
-        return LocalTeam(self.settings, {**read_environment(), **self.environment}, plan, listener)
+        return LocalTeam(self, plan, listener)
 
     def changed(self, **settings: Any) -> Self:
         return replace(self, settings=self.settings.model_copy(update=settings))
@@ -41,12 +43,15 @@ class AssistantFactory:
 
 
 class LocalTeam:
-    def __init__(
-        self, settings: Settings, environment: Mapping[str, str], plan: Plan, listener: Listener
-    ) -> None:
+    def __init__(self, factory: AssistantFactory, plan: Plan, listener: Listener) -> None:
         self._resources = Resources(
-            settings, listener, environment=environment, hidden=plan.hidden, today=plan.today
+            factory.settings,
+            listener,
+            environment={**read_environment(), **factory.environment},
+            hidden=plan.hidden,
+            today=plan.today,
         )
+        self._resources.frames.update(factory.frames)
         self._engines = {
             alias: self._resources.engine(model, alias=alias, shared=True)
             for alias, model in plan.models.items()

@@ -18,6 +18,7 @@ from research_assistant.settings import Settings, read_environment, secrets_in
 from research_assistant.store.database import Store
 from research_assistant.store.recording import Recorder, Recording
 from research_assistant.tools.extra import as_tool
+from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
 from research_assistant.tools.python.tool import Sandbox
 from research_assistant.tools.search.online.service import Access
@@ -91,6 +92,7 @@ class Resources:
         out_of_reach = self.recording and must_fetch(settings.prompt, settings.home)
         if settings.prompt is not None and not out_of_reach:
             self._prompt = load_prompt(settings.prompt, settings.home, self.environment)
+        self.frames: dict[str, Frame] = {}
         self._store: Store | None = None
         self._lock = threading.Lock()
 

@@ -8,8 +8,10 @@ from pathlib import Path
 from typing import Any, Literal
 
 Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "error"]
-Fault = Literal["format", "arguments", "tool", "loop"]
+Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
+
+_REPR_CHARS = 160
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,8 +43,22 @@ class Step:
     """What the model was told in return."""
     failed: bool = False
     fault: Fault | None = None
-    """What went wrong: the reply's format, the arguments, the tool, or a call made again."""
+    """What went wrong: the reply's format, the arguments, the tool, a call made again, or an
+    answer that `verify="repair"` sent back."""
     seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Check:
+    """One claim of an answer, looked for in the evidence. Found is not the same as true."""
+
+    kind: Literal["number", "quote", "citation"]
+    text: str
+    supported: bool
+    source: Source | None = None
+    """Where it was found."""
+    start: int = 0
+    """Where `text` begins in the answer's text."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,7 +72,7 @@ class Usage:
     """In US dollars; None when the model's price is not known."""
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, repr=False)
 class Answer:
     """How one question ended, and how it got there."""
 
@@ -67,6 +83,8 @@ class Answer:
     """Why the status is not "answered"."""
     steps: tuple[Step, ...] = ()
     sources: tuple[Source, ...] = ()
+    """What the tools returned in this turn, and what the checks rest on from earlier ones."""
+    checks: tuple[Check, ...] = ()
     artifacts: tuple[Path, ...] = ()
     """The files, figures included, that the tools wrote."""
     usage: Usage = Usage()
@@ -78,3 +96,27 @@ class Answer:
 
     def __str__(self) -> str:
         return self.text
+
+    def __repr__(self) -> str:
+        said = self.text or self.error or ""
+        shown = said if len(said) <= _REPR_CHARS else f"{said[:_REPR_CHARS]}…"
+        unsupported = sum(not check.supported for check in self.checks)
+        doubts = f", {unsupported} unsupported" if unsupported else ""
+        return f"<Answer {self.status}{doubts}: {shown!r}>"
+
+    def to_markdown(self) -> str:
+        """The answer with its references, and what was not found in them."""
+        from research_assistant.display.references import to_markdown
+
+        return to_markdown(self)
+
+    def to_bibtex(self) -> str:
+        """The papers among the sources."""
+        from research_assistant.display.bibtex import to_bibtex
+
+        return to_bibtex(self.sources)
+
+    def _repr_html_(self) -> str:
+        from research_assistant.display.answer import answer_html
+
+        return answer_html(self)

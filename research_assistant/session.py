@@ -40,7 +40,7 @@ class Session:
     ) -> None:
         self.conversation = conversation
         self.tools = {tool.name: tool for tool in _build_tools(resources, engine, outputs)}
-        self._resources, self._engine = resources, engine
+        self._resources, self.engine = resources, engine
         self._executors: dict[str, ResearchExecutor] = {}
         self._deck = Deck(
             file=resources.recording or resources.recorder,
@@ -66,23 +66,30 @@ class Session:
     def executor(self, style_name: str | None = None) -> ResearchExecutor:
         resources, settings = self._resources, self._resources.settings
         check_style(style_name or settings.style)
-        model = self._engine.model
+        model = self.engine.model
         style = find_style(style_name or settings.style, model)
         if style.name not in self._executors:
             tools = list(self.tools.values()) if style.uses_tools else []
-            known = (resources.workspace, resources.database) if tools else (None, None)
+            known = (resources.workspace, resources.database, resources.frames)
             schema_chars = min(_SCHEMA_CHARS, model.context_tokens // 3)
             self._executors[style.name] = ResearchExecutor(
-                agent=self._engine.agent(style, tools),
+                agent=self.engine.agent(style, tools),
                 tools=tools,
                 memory=self.conversation.memory,
                 conversation=self.conversation,
-                brief=partial(read_briefing, *known, schema_chars, resources.today),
+                brief=partial(
+                    read_briefing,
+                    *(known if tools else (None, None, {})),
+                    schema_chars,
+                    resources.today,
+                ),
                 deck=self._deck,
                 listener=resources.listener,
                 max_iterations=settings.max_steps,
                 max_execution_time=settings.timeout,
                 max_cost=settings.max_cost,
+                verify=settings.verify,
+                instructions=settings.instructions,
                 early_stopping_method=settings.on_limit,
             )
         return self._executors[style.name]
@@ -114,7 +121,7 @@ def _build_tools(resources: Resources, engine: Engine, outputs: Path) -> list[Re
     tools.append(FilesTool(context=context))
     if resources.workspace or settings.allow_hosts or not settings.offline:
         tools.append(PageTool(context=context))
-    tools.append(PythonTool(context=context, sandbox=resources.sandbox))
+    tools.append(PythonTool(context=context, sandbox=resources.sandbox, frames=resources.frames))
     for extra in resources.extra_tools:
         if any(tool.name == extra.name for tool in tools):
             raise SettingsError(f"Two tools are called `{extra.name}`. Rename the one in `tools`.")

@@ -14,6 +14,7 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from research_assistant.errors import SettingsError
 
 PREFIX = "RESEARCH_ASSISTANT_"
+Verify = Literal["flag", "repair", "off"]
 
 _SECRET_NAME = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD)$")
 
@@ -54,6 +55,7 @@ class Settings(BaseSettings):
     tool_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     max_observation_chars: int | None = Field(None, ge=100)
     sandbox: str = "auto"
+    verify: Verify = "flag"
     record: Path | None = None
     replay: Path | None = None
 

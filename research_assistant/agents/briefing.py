@@ -1,11 +1,13 @@
 """What the model is told about today, the database and the workspace."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
 from pathlib import PurePosixPath
 
+from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database
 from research_assistant.workspace import Workspace
 
@@ -20,19 +22,32 @@ class Briefing:
     text: str
     schema: str
     """The part of the text that describes the tables."""
+    variables: str = ""
+    """The part that describes attached DataFrames, each on a line that starts with its name."""
+
+    @property
+    def today(self) -> str:
+        return self.text.partition("\n")[0]
 
 
 def read_briefing(
-    workspace: Workspace | None, database: Database | None, chars: int, today: date | None
+    workspace: Workspace | None,
+    database: Database | None,
+    frames: Mapping[str, Frame],
+    chars: int,
+    today: date | None,
 ) -> Briefing:
     """The schema takes at most `chars` characters."""
     schema = database.describe(chars) if database else ""
+    variables = "\n".join(frame.description for frame in frames.values())
     parts = [f"Today is {(today or date.today()).isoformat()}."]
     if workspace:
         parts.append(_describe_files(workspace))
     if database:
         parts.append(f"{database.dialect} database:\n{schema}")
-    return Briefing(text="\n".join(parts), schema=schema)
+    if frames:
+        parts.append(f"Variables that are already in Python:\n{variables}")
+    return Briefing(text="\n".join(parts), schema=schema, variables=variables)
 
 
 def _describe_files(workspace: Workspace) -> str:

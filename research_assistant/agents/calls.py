@@ -42,10 +42,10 @@ def run_calls(
             raise waiting.Expired
 
 
-def reject(turn: Turn, problem: str) -> Step:
-    """The failed step of a reply that named no tool."""
+def reject(turn: Turn, problem: str, fault: Fault) -> Step:
+    """The failed step of a reply that named no tool, and was not taken as the answer."""
     turn.listener(Event(kind="tool_start", tool=UNUSABLE))
-    return _report(turn, Call(UNUSABLE, {}), Outcome(ToolResult.failure(problem), "format"))
+    return _report(turn, Call(UNUSABLE, {}), Outcome(ToolResult.failure(problem), fault))
 
 
 def _report(turn: Turn, call: Call, outcome: Outcome) -> Step:

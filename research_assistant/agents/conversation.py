@@ -6,6 +6,7 @@ from contextlib import contextmanager, nullcontext
 
 from research_assistant.agents.memory import BUFFER_TURNS, ResearchMemory
 from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.evidence.ledger import Ledger
 from research_assistant.results import Answer
 from research_assistant.store.threads import Thread
 from research_assistant.waiting import Expired
@@ -16,6 +17,7 @@ class Conversation:
 
     def __init__(self, thread: Thread | None = None) -> None:
         self.memory = ResearchMemory()
+        self.ledger = Ledger(BUFFER_TURNS)
         self._thread = thread
         self._unstored: list[Answer] = []
         self._lock = threading.RLock()
@@ -44,17 +46,23 @@ class Conversation:
         else:
             self._unstored.append(answer)
         self.memory.add(answer, echoes)
+        self.ledger.add(answer)
 
     def reset(self) -> None:
         if self._thread:
             self._thread.reset()
         self._unstored.clear()
+        self._forget()
+
+    def _forget(self) -> None:
         self.memory.clear()
+        self.ledger.clear()
 
     def _catch_up(self) -> None:
         if self._thread:
             answers, earlier_ones_stand = self._thread.catch_up(BUFFER_TURNS)
             if not earlier_ones_stand:
-                self.memory.clear()
+                self._forget()
             for answer in answers:
                 self.memory.add(answer)
+                self.ledger.add(answer)

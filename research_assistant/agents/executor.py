@@ -22,6 +22,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.models.wire import ECHOED
 from research_assistant.results import Answer
+from research_assistant.settings import Verify
 
 
 class _Inputs(dict[str, Any]):
@@ -41,6 +42,8 @@ class ResearchExecutor(AgentExecutor):
     deck: SkipValidation[Deck] = Field(repr=False)
     listener: Listener = Field(ignore, repr=False)
     max_cost: float | None = None
+    verify: Verify = "flag"
+    instructions: str = Field("", repr=False)
 
     def answer(self, question: str, listener: Listener, *, streaming: bool = False) -> Answer:
         inputs = _Inputs(input=question)
@@ -86,17 +89,23 @@ class ResearchExecutor(AgentExecutor):
         )
         agent = self.agent
         tape = self.deck.tape(question, agent, self.tools)
+        briefing = tape.briefing(self.brief)
         turn = Turn(
             question=question,
             style=agent.style.name,
             model=agent.model,
             deadline=Deadline.current().within(limits.timeout),
-            briefing=tape.briefing(self.brief),
+            briefing=briefing,
+            ledger=self.conversation.ledger,
+            verify=self.verify,
+            given=f"{briefing.today}\n{self.instructions}",
             tape=tape,
             listener=given.listener or self.listener,
-            streaming=given.streaming,
+            # Tokens cannot be taken back, so an answer that may be repaired is held.
+            streaming=given.streaming and self.verify != "repair",
         )
         tools: dict[str, Any] = {tool.name: tool for tool in self.tools}
+        prepared.streaming = given.streaming
         prepared.loop = Loop(agent=agent, tools=tools, limits=limits, turn=turn)
         return prepared
 
@@ -106,6 +115,8 @@ class ResearchExecutor(AgentExecutor):
         turn, answer = inputs.loop.turn, outputs["answer"]
         extras = turn.last_reply.additional_kwargs if turn.last_reply else {}
         self.conversation.remember(answer, {k: v for k, v in extras.items() if k in ECHOED})
+        if inputs.streaming and not turn.streaming and answer.text:
+            turn.listener(Event(kind="token", text=answer.text))
         turn.listener(Event(kind="answer", text=answer.text, answer=answer))
         return outputs if return_only_outputs else {**inputs, **outputs}
 
@@ -130,9 +141,7 @@ class ResearchExecutor(AgentExecutor):
         return None  # `Loop` sees to `return_direct` too.
 
     def _consume_next_step(self, values: Any) -> Any:
-        # A question can end in the middle of a step, after some of its actions.
-        return (
-            values[-1]
-            if isinstance(values[-1], AgentFinish)
-            else super()._consume_next_step(values)
-        )
+        # A question can end in the middle of a step, and an answer sent back has no actions.
+        if values and isinstance(values[-1], AgentFinish):
+            return values[-1]
+        return [(step.action, step.observation) for step in values if isinstance(step, AgentStep)]

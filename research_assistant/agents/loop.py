@@ -6,6 +6,7 @@ from typing import Any, Literal
 
 from langchain_core.agents import AgentAction, AgentStep
 from langchain_core.callbacks import CallbackManagerForChainRun
+from langchain_core.messages import AIMessage
 
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.calls import Tools, reject, run_calls
@@ -74,7 +75,7 @@ class Loop:
             return turn.answer("error", error=refusal)
         turn.repairs += _strayed(reading)
         if ending := self._ending(reading, expect):
-            return ending
+            return None if self._sent_back(ending, reply, reading) else ending
         assert isinstance(decision, list)
         for action in decision:
             if run:
@@ -84,7 +85,7 @@ class Loop:
         if reading.calls:
             steps = run_calls(reading.calls, self.tools, turn, run.get_child() if run else None)
         else:
-            steps = iter([reject(turn, reading.problem)])
+            steps = iter([reject(turn, reading.problem, "format")])
         told = []
         for step, action in zip(steps, decision, strict=True):
             warning = f"\n\n{read_prompt('repeated')}" if step.fault == "loop" else ""
@@ -93,6 +94,19 @@ class Loop:
         turn.rounds.append(Round(reply=reply, reading=reading, observations=tuple(told)))
         return self._direct_answer(reading)
 
+    def _sent_back(self, answer: Answer, reply: AIMessage, reading: Reading) -> bool:
+        """Give the model its one chance to mend what the checks did not find."""
+        turn = self.turn
+        claims = dict.fromkeys(check.text for check in answer.checks if not check.supported)
+        wanted = turn.verify == "repair" and not turn.draft and self.tools
+        if not (wanted and claims and answer.status == "answered"):
+            return False
+        problem = read_prompt("unsupported").replace("{claims}", "; ".join(claims))
+        told = reject(turn, problem, "evidence").observation
+        turn.rounds.append(Round(reply=reply, reading=reading, observations=(told,)))
+        turn.draft, turn.repairs = answer, turn.repairs + 1
+        return True
+
     def _expect(self) -> Expect:
         turn = self.turn
         repeats = sum(step.fault == "loop" for step in turn.steps)
@@ -100,13 +114,14 @@ class Loop:
         if self._out_of_steps() or repeating:
             return Expect(tools=())
         if turn.model.small and (
-            tools := shortlist(turn.question, turn.briefing.schema, self.tools, turn.steps)
+            tools := shortlist(turn.question, turn.briefing, self.tools, turn.steps)
         ):
             return Expect(tools=tuple(tools), answer=False)
         return Expect(tools=tuple(self.tools))
 
     def _out_of_steps(self) -> bool:
-        return self.limits.max_steps is not None and len(self.turn.rounds) >= self.limits.max_steps
+        taken = len(self.turn.rounds) - bool(self.turn.draft)
+        return self.limits.max_steps is not None and taken >= self.limits.max_steps
 
     def _limit_reached(self) -> Answer | None:
         turn, max_cost = self.turn, self.limits.max_cost
@@ -127,9 +142,10 @@ class Loop:
 
     def _ending(self, reading: Reading, expect: Expect) -> Answer | None:
         text = reading.answer or ""
-        if self._out_of_steps():
+        is_answer = not reading.calls and not reading.problem
+        if self._out_of_steps() and not (is_answer and self.turn.draft):
             return self._step_limit(text)
-        if not reading.calls and not reading.problem:
+        if is_answer:
             return self.turn.answer("answered", text)
         if reading.problem == CUT_OFF:
             earlier = [
@@ -157,7 +173,7 @@ class Loop:
     def _direct_answer(self, reading: Reading) -> Answer | None:
         step = self.turn.steps[-1]
         if len(reading.calls) == 1 and not step.failed and self.tools[step.tool].return_direct:
-            return self.turn.answer("answered", step.observation)
+            return self.turn.answer("answered", self.turn.last_result.text)
         return None
 
 

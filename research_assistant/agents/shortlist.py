@@ -7,6 +7,7 @@ question to SQL. What the question mentions is a better guide than its own choic
 import re
 from collections.abc import Iterable, Sequence
 
+from research_assistant.agents.briefing import Briefing
 from research_assistant.results import Step
 
 _SEARCH, _SQL, _FILES = "search_academic", "query_sqlite", "manage_files"
@@ -30,22 +31,27 @@ _CUES = {
 _TRIES = 3
 
 
-def shortlist(question: str, schema: str, tools: Iterable[str], steps: Sequence[Step]) -> list[str]:
+def shortlist(
+    question: str, briefing: Briefing, tools: Iterable[str], steps: Sequence[Step]
+) -> list[str]:
     """The tools of which the next reply must call one; none once it may answer instead."""
     if len(steps) >= _TRIES or any(not step.failed for step in steps):
         return []
     failures = [step.tool for step in steps]
     offered = [tool for tool in tools if failures.count(tool) < 2]
-    ranks = {tool: _rank(tool, question, schema) for tool in offered if tool in _CUES}
+    ranks = {tool: _rank(tool, question, briefing) for tool in offered if tool in _CUES}
     best = max(ranks.values(), default=_UNLIKELY)
     return [tool for tool in offered if ranks.get(tool, best) == best]
 
 
-def _rank(tool: str, question: str, schema: str) -> int:
+def _rank(tool: str, question: str, briefing: Briefing) -> int:
+    variables = {line.partition(":")[0] for line in briefing.variables.splitlines()}
+    if tool == _PYTHON and variables & set(re.findall(r"\w+", question, re.ASCII)):
+        return _POINTED_AT
     addresses = _ADDRESS.findall(question)
     if tool in _OPENS and any(re.search(_OPENS[tool], name, re.IGNORECASE) for name in addresses):
         return _POINTED_AT
-    prose, known = _ADDRESS.sub(" ", question).lower(), _stems(schema)
+    prose, known = _ADDRESS.sub(" ", question).lower(), _stems(briefing.schema)
     cues = re.findall(rf"(?<![a-z])(?:{_CUES[tool]})(?![a-z])", prose)
     # In a database that has a table of documents, "documents" asks for no search.
     if any(tool == _SQL or not _stems(cue) & known for cue in cues):
@@ -53,7 +59,9 @@ def _rank(tool: str, question: str, schema: str) -> int:
     possible = {
         _SEARCH: True,
         _SQL: bool(_stems(prose) & known),
-        _PYTHON: bool(re.search(r"\d|calculat|comput", prose)),
+        _PYTHON: bool(
+            re.search(r"\d|calculat|comput", prose) or _stems(prose) & _stems(briefing.variables)
+        ),
     }
     return _POSSIBLE if possible.get(tool) else _UNLIKELY
 

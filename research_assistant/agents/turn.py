@@ -13,9 +13,12 @@ from research_assistant.agents.styles.base import Round
 from research_assistant.agents.tape import Outcome, Tape
 from research_assistant.deadline import Deadline
 from research_assistant.events import Listener
+from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.model import Model
 from research_assistant.models.prices import price
 from research_assistant.results import Answer, Source, Status, Step, Usage
+from research_assistant.settings import Verify
+from research_assistant.tools.base import ToolResult
 
 
 @dataclass(kw_only=True)
@@ -29,6 +32,12 @@ class Turn:
     listener: Listener
     streaming: bool
     tape: Tape
+    ledger: Ledger
+    verify: Verify
+    given: str
+    """What the model was told besides questions and results. Its numbers are no claims."""
+    draft: Answer | None = None
+    """An answer that was sent back to be repaired."""
     rounds: list[Round] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
@@ -36,6 +45,7 @@ class Turn:
     usage: Usage = field(default_factory=Usage)
     repairs: int = 0
     last_reply: AIMessage | None = None
+    last_result: ToolResult = field(default_factory=ToolResult)
     started: float = field(default_factory=time.monotonic)
 
     def count(self, reply: AIMessage) -> None:
@@ -53,7 +63,7 @@ class Turn:
 
     def keep(self, tool: str, args: Mapping[str, Any], outcome: Outcome) -> Step:
         """Add a step, marked if an earlier one was just the same."""
-        result = outcome.result
+        result = replace(outcome.result, sources=tuple(map(self._note, outcome.result.sources)))
         step = Step(
             tool=tool,
             args=args,
@@ -68,12 +78,14 @@ class Turn:
         ):
             step = replace(step, fault="loop")
         self.steps.append(step)
-        self.sources += [source for source in result.sources if source not in self.sources]
+        self.last_result = outcome.result
         self.artifacts += [path for path in result.artifacts if path not in self.artifacts]
         return step
 
     def answer(self, status: Status, text: str = "", error: str | None = None) -> Answer:
-        return Answer(
+        if self.draft and status != "answered":  # A repair that fails loses nothing.
+            status, text, error = "answered", self.draft.text, None
+        answer = Answer(
             question=self.question,
             text=text,
             status=status,
@@ -87,3 +99,10 @@ class Turn:
             style=self.style,
             model=self.model.name,
         )
+        return self.ledger.checked(answer, self.given) if text and self.verify != "off" else answer
+
+    def _note(self, source: Source) -> Source:
+        numbered = self.ledger.numbered(source, self.sources)
+        if numbered not in self.sources:
+            self.sources.append(numbered)
+        return numbered

@@ -1,11 +1,11 @@
 """Answers as JSON. A field that an older release did not write takes its default."""
 
 import json
-from dataclasses import asdict, replace
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from research_assistant.results import Answer, Source, Step, Usage
+from research_assistant.results import Answer, Check, Source, Step, Usage
 
 
 def encode(answer: Answer, home: Path) -> str:
@@ -14,14 +14,25 @@ def encode(answer: Answer, home: Path) -> str:
         (path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
         for path in answer.artifacts
     ]
-    return json.dumps({**asdict(answer), "artifacts": artifacts}, default=str)
+    parts = {
+        "steps": list(map(vars, answer.steps)),
+        "sources": list(map(vars, answer.sources)),
+        "checks": [vars(c) | {"source": c.source and c.source.number} for c in answer.checks],
+        "artifacts": artifacts,
+        "usage": vars(answer.usage),
+    }
+    return json.dumps(vars(answer) | parts, default=str)
 
 
 def decode(text: str, home: Path) -> Answer:
     fields = json.loads(text)
+    sources = tuple(decode_source(source) for source in fields["sources"])
+    numbered = {source.number: source for source in sources}
+    checks = (check | {"source": numbered.get(check["source"])} for check in fields["checks"])
     parts = {
+        "checks": tuple(Check(**check) for check in checks),
         "steps": tuple(Step(**step) for step in fields["steps"]),
-        "sources": tuple(decode_source(source) for source in fields["sources"]),
+        "sources": sources,
         "artifacts": tuple(home / name for name in fields["artifacts"]),
         "usage": Usage(**fields["usage"]),
     }

@@ -14,6 +14,7 @@ from research_assistant.events import Listener
 from research_assistant.results import Answer
 from research_assistant.settings import Settings
 from research_assistant.store.recording import Cue
+from research_assistant.tools.python.frames import Frame
 
 OWN = ""
 """The alias of the assistant's own model."""
@@ -66,6 +67,9 @@ class Factory(Protocol):
 
     @property
     def environment(self) -> Mapping[str, str]: ...
+
+    @property
+    def frames(self) -> Mapping[str, Frame]: ...
 
     def team(self, plan: Plan, listener: Listener) -> Team: ...
 

@@ -118,7 +118,7 @@ class _Judging:
     def __call__(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
         models = {OWN: self.factory.settings.model} if model is None else _aliased([model])
         study = Study(
-            factory=self.factory.changed(instructions="", prompt=None, temperature=0),
+            factory=self.factory.changed(instructions="", prompt=None, temperature=0, verify="off"),
             listener=self.listener,
             kind="judge",
             name=f"{self.name}, judged by {next(iter(models)) or 'its own model'}",

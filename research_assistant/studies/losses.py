@@ -16,9 +16,10 @@ def cause_of_loss(answer: Answer, correct: bool | None) -> str | None:
     if answer.status not in ("answered", "step_limit"):
         return "limit"
     # A fault that a later step got past did not lose the run, unless faults used up the steps.
-    fault = answer.steps[-1].fault if answer.steps else None
-    faults = Counter(step.fault for step in answer.steps if step.fault)
-    if not fault and answer.status == "step_limit" and 2 * faults.total() > len(answer.steps):
+    steps = [step for step in answer.steps if step.fault != "evidence"]
+    fault = steps[-1].fault if steps else None
+    faults = Counter(step.fault for step in steps if step.fault)
+    if not fault and answer.status == "step_limit" and 2 * faults.total() > len(steps):
         fault = faults.most_common(1)[0][0]
     if fault:
         return "tool_error" if fault == "tool" else fault

@@ -13,7 +13,7 @@ from research_assistant.studies.jobs import OWN, Factory
 
 _PLAIN = (
     *("temperature", "max_tokens", "instructions", "max_steps", "timeout", "max_cost"),
-    *("on_limit", "tool_timeout", "max_observation_chars"),
+    *("on_limit", "tool_timeout", "max_observation_chars", "verify"),
 )
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _SHOWN_CHARS = 60
@@ -41,6 +41,7 @@ def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, 
         "database": settings.database and _database(settings.database, settings),
         "search": None if settings.search is None else sorted(map(_name, settings.search)),
         "tools": sorted(map(_name, settings.tools)),
+        "attach": sorted(frame.description for frame in factory.frames.values()),
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
         "sandbox": _host(settings.sandbox) or settings.sandbox,

@@ -52,11 +52,12 @@ class ToolResult:
 
 
 def _shown(source: Source) -> str:
+    number = f"[{source.number}]" if source.number else ""
     if source.kind in ("sql", "code", "tool"):
-        return source.text
-    page = f", page {source.page}" if source.page else ""
-    place = f"{source.locator}{page}"
-    return f"{source.title} ({place})\n{source.text}" if source.title else f"{place}\n{source.text}"
+        return "\n".join(filter(None, [number, source.text]))
+    place = f"{source.locator}, page {source.page}" if source.page else source.locator
+    heading = f"{source.title} ({place})" if source.title else place
+    return f"{number} {heading}\n{source.text}".lstrip()
 
 
 def describe_invalid(error: ValidationError) -> str:

@@ -1,12 +1,17 @@
 import pytest
 
 from research_assistant import Step
+from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.shortlist import shortlist
 
 SEARCH, SQL, FILES, PAGE, PYTHON = TOOLS = [
     "search_academic", "query_sqlite", "manage_files", "fetch_web_page", "execute_python_code",
 ]  # fmt: skip
-SCHEMA = "Documents(id INTEGER PRIMARY KEY, CountryCode TEXT)"
+SCHEMA = Briefing(
+    text="",
+    schema="Documents(id INTEGER PRIMARY KEY, CountryCode TEXT)",
+    variables="df: a DataFrame of 2 rows, with 'rainfall' int64",
+)
 
 
 @pytest.mark.parametrize(
@@ -20,6 +25,8 @@ SCHEMA = "Documents(id INTEGER PRIMARY KEY, CountryCode TEXT)"
         ("How many countries?", [SEARCH, SQL]),
         ("数据库里有多少行？", [SQL]),
         ("What is 12 squared?", [SEARCH, PYTHON]),
+        ("Which countries are in df?", [PYTHON]),
+        ("What is the mean rainfall?", [SEARCH, PYTHON]),
         ("Why is the sky blue?", [SEARCH]),
     ],
 )

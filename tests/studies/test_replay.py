@@ -1,5 +1,6 @@
 import json
 import shutil
+import warnings
 from pathlib import Path
 
 import pytest
@@ -129,8 +130,8 @@ def test_another_file_is_refused_untouched(make, tmp_path, setting, content, mes
     assert path.read_text() == content
 
 
-@pytest.mark.filterwarnings("ignore:The prompt has changed")
 def test_a_recording_of_version_1_replays(tape, replay):
+    warnings.filterwarnings("ignore", "The prompt has changed")
     tape.parent.mkdir()
     shutil.copy(FIXTURE, tape)
     assistant = replay()

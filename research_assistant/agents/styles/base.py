@@ -82,6 +82,9 @@ def scratchpad(style: Style, rounds: Sequence[Round], toolbox: Toolbox) -> list[
     for round_ in rounds:
         if round_.reading.calls:
             messages += style.write_round(round_, toolbox)
+        elif not round_.reading.problem:
+            draft = style.write_answer(round_.reading.answer or "")
+            messages += [AIMessage(draft), HumanMessage(round_.observations[0])]
         else:
             said = without_thinking(text_of(round_.reply.content)).strip()
             shown = said if len(said) <= _UNUSABLE_CHARS else f"{said[:_UNUSABLE_CHARS]}…"

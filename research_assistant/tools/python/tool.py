@@ -6,13 +6,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, PrivateAttr
+from pydantic import BaseModel, Field, PrivateAttr, SkipValidation
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.python.confinement import Unconfined, find_confinement
+from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.kernel import Execution, Kernel
 from research_assistant.tools.python.outputs import OutputFolder
 from research_assistant.tools.python.pandorabox import PandoraBox, RemoteKernel
@@ -44,8 +45,11 @@ class PythonTool(ResearchTool):
     )
     args_schema: type[BaseModel] = PythonArguments
     sandbox: Sandbox = "auto"
+    frames: SkipValidation[Mapping[str, Frame]] = Field(default_factory=dict, repr=False)
+    """The assistant's own mapping, so that what is attached later shows here."""
 
     _kernel: Kernel | None = PrivateAttr(default=None)
+    _loaded: dict[str, Frame] = PrivateAttr(default_factory=dict)
     _folder: OutputFolder = PrivateAttr()
     _turn: threading.Lock = PrivateAttr(default_factory=threading.Lock)
     _call: Deadline = PrivateAttr(default_factory=Deadline)
@@ -87,6 +91,7 @@ class PythonTool(ResearchTool):
         kernel, restart = self._ready_kernel(code)
         self._folder.changes()  # What other tools wrote meanwhile is not this call's work.
         kernel.wait_until_ready(deadline)
+        self._load_frames(kernel, deadline)
         execution = kernel.execute(code, deadline.within(self.context.timeout))
         if execution.ending in ("killed", "died"):
             self._discard_kernel()
@@ -120,6 +125,18 @@ class PythonTool(ResearchTool):
         self._kernel = self._start_kernel()
         return self._kernel, restart
 
+    def _load_frames(self, kernel: Kernel, deadline: Deadline) -> None:
+        for name, frame in list(self.frames.items()):
+            if self._loaded.get(name) is frame:
+                continue
+            for code in frame.loading_code():
+                execution = kernel.execute(code, deadline)
+                if problem := _ENDINGS.get(execution.ending, execution.error):
+                    if execution.ending == "finished":  # Another try would end the same way.
+                        self._loaded[name] = frame
+                    raise ToolError(f"`{name}` could not be loaded, so nothing ran: {problem}")
+            self._loaded[name] = frame
+
     def _start_kernel(self) -> Kernel:
         if isinstance(self.sandbox, PandoraBox):
             return RemoteKernel(self.context, self.sandbox)
@@ -130,6 +147,7 @@ class PythonTool(ResearchTool):
 
     def _discard_kernel(self) -> None:
         kernel, self._kernel = self._kernel, None
+        self._loaded.clear()
         if kernel is not None:
             kernel.close()
 

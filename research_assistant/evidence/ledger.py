@@ -1,0 +1,36 @@
+"""A conversation's evidence. Numbers run on from turn to turn, so [3] always means one source."""
+
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import replace
+
+from research_assistant.evidence.checks import check_answer
+from research_assistant.results import Answer, Source
+
+
+class Ledger:
+    def __init__(self, most_turns: int) -> None:
+        self._turns: deque[Answer] = deque(maxlen=most_turns)
+        self._last_number = 0
+
+    def add(self, answer: Answer) -> None:
+        self._turns.append(answer)
+        self._last_number = max([self._last_number, *(s.number for s in answer.sources)])
+
+    def clear(self) -> None:
+        self._turns.clear()
+        self._last_number = 0
+
+    def numbered(self, source: Source, this_turn: Sequence[Source]) -> Source:
+        """What a turn finds twice keeps its first number."""
+        same = (each for each in this_turn if replace(source, number=each.number) == each)
+        return next(same, None) or replace(source, number=self._last_number + len(this_turn) + 1)
+
+    def checked(self, answer: Answer, given: str) -> Answer:
+        """With its checks, and with the earlier turns' sources that they rest on."""
+        checks = check_answer(answer, self._turns, given)
+        found = (*answer.sources, *(check.source for check in checks if check.source))
+        sources = {source.number: source for source in found}
+        return replace(
+            answer, checks=checks, sources=tuple(map(sources.__getitem__, sorted(sources)))
+        )

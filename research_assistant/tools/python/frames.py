@@ -1,0 +1,53 @@
+"""DataFrames from the caller, on their way into a kernel."""
+
+import base64
+import keyword
+import pickle
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from research_assistant.errors import SettingsError
+
+_PIECE_BYTES = 500_000
+_NAMED_COLUMNS = 30
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    """A copy, so that the caller's own is never changed."""
+
+    name: str
+    description: str
+    data: bytes = field(repr=False)
+
+    def loading_code(self) -> Iterator[str]:
+        """Code is the one channel that every kind of kernel has."""
+        yield "_pieces = []"
+        for start in range(0, len(self.data), _PIECE_BYTES):
+            yield f"_pieces.append({base64.b64encode(self.data[start : start + _PIECE_BYTES])!r})"
+        joined = "b''.join(map(__import__('base64').b64decode, _pieces))"
+        yield f"{self.name} = __import__('pickle').loads({joined}); del _pieces"
+
+
+def freeze(name: str, frame: Any) -> Frame:
+    import pandas as pd
+
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise SettingsError(
+            f"`{name}` cannot name a Python variable. Attach it under another name."
+        )
+    if not isinstance(frame, pd.DataFrame | pd.Series):
+        raise SettingsError(
+            f"`{name}` is a {type(frame).__name__}. Attach a pandas DataFrame or Series."
+        )
+    try:
+        data = pickle.dumps(frame)
+    except Exception as error:
+        raise SettingsError(f"`{name}` cannot be copied: {error}. Drop that column.") from None
+    if isinstance(frame, pd.Series):
+        return Frame(name, f"{name}: a Series of {len(frame):,} {frame.dtype} values", data)
+    columns = [f"{column!r} {kind}" for column, kind in frame.dtypes.items()]
+    more = f" and {len(columns) - _NAMED_COLUMNS} more" if columns[_NAMED_COLUMNS:] else ""
+    listed = ", ".join(columns[:_NAMED_COLUMNS]) + more
+    return Frame(name, f"{name}: a DataFrame of {len(frame):,} rows, with {listed}", data)
