@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from research_assistant.errors import ResearchAssistantError as ResearchAssistantError
     from research_assistant.events import Event as Event
     from research_assistant.results import Answer as Answer
+    from research_assistant.results import Check as Check
     from research_assistant.results import Source as Source
     from research_assistant.results import Step as Step
     from research_assistant.results import Usage as Usage
@@ -23,6 +24,7 @@ _MODULES = {
     "Answer": "results",
     "Batch": "studies.batch",
     "Call": "agents.reading.values",
+    "Check": "results",
     "Comparison": "studies.comparison",
     "Event": "events",
     "Reading": "agents.reading.values",
@@ -35,6 +37,11 @@ _MODULES = {
     "register_style": "agents.styles",
 }
 __all__ = list(_MODULES)
+
+
+def load_ipython_extension(shell: Any) -> None:
+    """What `%load_ext research_assistant` calls."""
+    importlib.import_module(f"{__name__}.magic").register(shell)
 
 
 def __getattr__(name: str) -> Any:

@@ -8,8 +8,9 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.prompts import BasePromptTemplate
 from langchain_core.tools import BaseTool
 
-from research_assistant import waiting
+from research_assistant import magic, waiting
 from research_assistant.agents.executor import ResearchExecutor
+from research_assistant.display.live import live_steps
 from research_assistant.display.progress import ProgressView
 from research_assistant.events import Event, Report
 from research_assistant.factory import AssistantFactory
@@ -21,6 +22,7 @@ from research_assistant.store.threads import Thread, thread_names
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
 from research_assistant.studies.launch import Launch
+from research_assistant.tools.python.frames import freeze
 
 Location = str | PathLike[str]
 
@@ -58,20 +60,26 @@ class ResearchAssistant:
         tool_timeout: float | None = None,
         max_observation_chars: int | None = None,
         sandbox: str | None = None,
+        verify: Literal["flag", "repair", "off"] | None = None,
         record: Location | None = None,
         replay: Location | None = None,
     ) -> None:
         settings = Settings.load(**{k: v for k, v in locals().items() if k != "self"})
         self._resources = Resources(settings, ProgressView())
         self._session = Session.open(self._resources)
+        self._serial = magic.enrol(self)
 
     def ask(self, question: str, style: str | None = None) -> Answer:
         """Answer one question, as the conversation's next turn. `style` holds for this turn."""
-        return self._session.executor(style).answer(question, self._resources.listener)
+        with live_steps(self._resources.listener) as listener:
+            return self._session.executor(style).answer(question, listener)
 
     async def aask(self, question: str, style: str | None = None) -> Answer:
         """`ask`, without blocking the event loop."""
-        return await waiting.in_thread(lambda: self.ask(question, style))
+        with live_steps(self._resources.listener) as listener:
+            return await waiting.in_thread(
+                lambda: self._session.executor(style).answer(question, listener)
+            )
 
     def stream(self, question: str, style: str | None = None) -> Iterator[Event]:
         """`ask`, as events: the steps, the answer's tokens and, last, the answer."""
@@ -113,6 +121,15 @@ class ResearchAssistant:
         """The `k` documents that match best, each with its best passage. No model is used."""
         return self._resources.searcher.search(query, k)
 
+    def attach(self, **frames: Any) -> None:
+        """Hand copies of DataFrames to the Python tool, as variables of these names."""
+        self._resources.frames.update({name: freeze(name, frames[name]) for name in frames})
+
+    @property
+    def chat_model(self) -> BaseChatModel:
+        """The LangChain model that the settings resolved to, for agents of your own."""
+        return self._session.engine.model.chat
+
     @property
     def tools(self) -> dict[str, BaseTool]:
         """The tools by name. `invoke` gives the text that the model would see."""
@@ -144,6 +161,7 @@ class ResearchAssistant:
 
     def close(self) -> None:
         """End the Python kernel, and let go of the database and the index."""
+        magic.withdraw(self._serial)
         self._session.close()
         self._resources.close()
 
@@ -158,7 +176,9 @@ class ResearchAssistant:
     ) -> Launch:
         resources = self._resources
         return Launch(
-            factory=AssistantFactory(resources.settings, resources.environment),
+            factory=AssistantFactory(
+                resources.settings, resources.environment, dict(resources.frames)
+            ),
             listener=resources.listener,
             name=name,
             concurrency=concurrency,

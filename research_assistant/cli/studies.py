@@ -70,7 +70,7 @@ def compare(
     """Compare styles or models on a file of questions, and say whether any does better."""
     from research_assistant.display.plain import printable
 
-    _check(output, questions)
+    _check(output, questions, also=(".html",))
     with research_assistant.ResearchAssistant(**options) as assistant:
         comparison = assistant.compare(
             questions,

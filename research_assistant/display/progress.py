@@ -11,7 +11,7 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
-from research_assistant.display.notebook import Panel, in_notebook
+from research_assistant.display.notebook import Panel, aside, in_notebook
 from research_assistant.display.plain import printable
 from research_assistant.events import Notice, Progress, Report
 
@@ -100,7 +100,11 @@ class ProgressView:
 @lru_cache(maxsize=256)
 def _tell_once(notice: str) -> None:
     """Every assistant and every question of a batch would otherwise say it again."""
-    Console(stderr=True).print(Text(printable(notice), "yellow"), soft_wrap=True)
+    text = printable(notice)
+    if in_notebook():
+        Panel().draw(aside(html.escape(text), "#c77700"), text)
+    else:
+        Console(stderr=True).print(Text(text, "yellow"), soft_wrap=True)
 
 
 def _amount(job: Progress) -> str:

@@ -6,9 +6,11 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from research_assistant.display.plain import clipped, printable
+from research_assistant.display.plain import clipped, doubts_of, one_line, printable
 from research_assistant.events import Event
-from research_assistant.results import Answer
+from research_assistant.results import Answer, Source
+
+_SOURCES = 5
 
 
 def show_events(events: Iterable[Event], *, with_answer: bool = True) -> Answer:
@@ -31,6 +33,7 @@ def show_events(events: Iterable[Event], *, with_answer: bool = True) -> Answer:
     if with_answer and (answer.text or streamed):
         whole = answer.text.startswith(streamed)
         out.print(Text(printable(answer.text[len(streamed) :] if whole else f"\n{answer.text}")))
+    _show_evidence(answer, aside)
     _show_ending(answer, aside)
     return answer
 
@@ -41,6 +44,24 @@ def _call(event: Event) -> Text:
     if "\n" in written:
         written = "\n" + textwrap.indent(written, "    ")
     return Text.assemble(("> ", "cyan"), (printable(event.tool), "bold cyan"), " ", written)
+
+
+def _show_evidence(answer: Answer, console: Console) -> None:
+    used = {check.source.number for check in answer.checks if check.source}
+    shown = [each for each in answer.sources if each.number in used] or answer.sources[:_SOURCES]
+    for source in shown:
+        console.print(Text(printable(_reference(source)), "dim"))
+    if others := len(answer.sources) - len(shown):
+        console.print(Text(f"and {others} more source{'s' if others > 1 else ''}", "dim"))
+    if doubts := [one_line(doubt) for doubt in doubts_of(answer)]:
+        console.print(Text(printable(f"Not found in the sources: {' · '.join(doubts)}"), "yellow"))
+
+
+def _reference(source: Source) -> str:
+    number = f"[{source.number}] " if source.number else ""
+    place = source.locator if source.kind in ("file", "page", "paper") else one_line(source.locator)
+    page = "" if source.page is None else f", p. {source.page}"
+    return f"{number}{place}{page}"
 
 
 def _show_ending(answer: Answer, console: Console) -> None:

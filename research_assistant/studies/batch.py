@@ -63,6 +63,11 @@ class Batch(Sequence[Answer]):
         summary = ", ".join(f"{count} {status}" for status, count in counts)
         return f"<Batch {self.name!r}: {summary or 'empty'}>"
 
+    def _repr_html_(self) -> str:
+        from research_assistant.display.batch import batch_html
+
+        return batch_html(self)
+
     def to_frame(self) -> pd.DataFrame:
         """A row for each question: its own columns, then the answer's."""
         import pandas as pd

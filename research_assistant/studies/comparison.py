@@ -4,18 +4,21 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from research_assistant.errors import SettingsError
+from research_assistant.results import Answer
 from research_assistant.store.private import mark_private
 from research_assistant.studies.export import (
     answer_columns,
     check_destination,
     merged_row,
     save_rows,
+    write_atomically,
 )
 from research_assistant.studies.losses import CAUSES, cause_of_loss
 from research_assistant.studies.scoring import Score, score_runs
@@ -25,9 +28,26 @@ from research_assistant.studies.verdict import write_verdict
 
 if TYPE_CHECKING:
     import pandas as pd
+    from matplotlib.figure import Figure
 
 Row = dict[str, Any]
 _PAIR_COLUMNS = [column.name for column in fields(Pair) if column.name != "mean_square"]
+
+
+@dataclass(frozen=True, kw_only=True, repr=False)
+class SideBySide:
+    """Every arm's runs of one question."""
+
+    runs: tuple[Run, ...]
+    scores: tuple[Score, ...]
+
+    def __repr__(self) -> str:
+        return f"<SideBySide {self.runs[0].question.id!r}: {len(self.runs)} runs>"
+
+    def _repr_html_(self) -> str:
+        from research_assistant.display.comparison import side_by_side_html
+
+        return side_by_side_html(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -73,14 +93,37 @@ class Comparison:
         """One row for each run."""
         return _frame(self._run_rows())
 
+    def side_by_side(self, id: str | int) -> SideBySide:
+        """The question with this id: a notebook shows each arm's answer and steps."""
+        found = [index for index, run in enumerate(self.runs) if run.question.id == str(id)]
+        if not found:
+            ids = list(dict.fromkeys(run.question.id for run in self.runs))
+            some = ", ".join(map(repr, ids[:5])) + (", …" if ids[5:] else "")
+            raise SettingsError(f"No question has the id {id!r}. Pass one of the ids: {some}")
+        return SideBySide(
+            runs=tuple(self.runs[index] for index in found),
+            scores=tuple(self.scores[index] for index in found),
+        )
+
+    def plot(self) -> Figure:
+        """Accuracy with its intervals, and against cost (or tokens, or time, if not known)."""
+        from research_assistant.display.plot import plot_comparison
+
+        return plot_comparison(self)
+
     def rescore(self, scorer: Any) -> Comparison:
         """The same runs under another scorer. No question is asked again."""
         return replace(self, scorer=scorer)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the runs as .xlsx, .csv or .jsonl. A workbook gets the other tables too."""
-        destination = check_destination(path, self.source)
+        """Write an .html report, or the runs as .csv, .jsonl or .xlsx (with the other tables)."""
+        destination = check_destination(path, self.source, also=(".html",))
         mark_private(self.home, destination)
+        if destination.suffix.lower() == ".html":
+            from research_assistant.display.comparison import report_html
+
+            write_atomically(destination, report_html(self).encode())
+            return destination
         flipped = [
             row | {side: ", ".join(row[side]) for side in ("only_a", "only_b")}
             for row in self._pair_rows()
@@ -98,6 +141,11 @@ class Comparison:
 
     def __str__(self) -> str:
         return self.verdict
+
+    def _repr_html_(self) -> str:
+        from research_assistant.display.comparison import comparison_html
+
+        return comparison_html(self)
 
     @cached_property
     def _arms(self) -> tuple[Arm, ...]:
@@ -124,6 +172,11 @@ class Comparison:
         return [
             _run_row(run, score, judged) for run, score in zip(self.runs, self.scores, strict=True)
         ]
+
+
+def share_supported(answers: Iterable[Answer]) -> float:
+    """Of all their claims together; NaN when there are none."""
+    return mean(check.supported for answer in answers for check in answer.checks)
 
 
 def _run_row(run: Run, score: Score, judged: bool) -> Row:
@@ -159,6 +212,7 @@ def _summary_row(arm: Arm) -> Row:
         "score": arm.score,
         "runs": len(answers),
         "answered": mean(answer.status == "answered" for answer in answers),
+        "supported": share_supported(answers),
         "steps": mean(len(answer.steps) for answer in answers),
         "repairs": mean(answer.repairs for answer in answers),
         "tokens": mean(usage.input_tokens + usage.output_tokens for usage in usages),

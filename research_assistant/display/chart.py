@@ -1,0 +1,81 @@
+"""Where each arm lies in a comparison's charts, whatever draws them."""
+
+import math
+from dataclasses import dataclass
+
+from research_assistant.display.markup import dollars
+from research_assistant.studies.comparison import Comparison
+
+# Mid-tones, which show on white and on black. Each has a shape too.
+_COLOURS = ("#3b82d6", "#d9730d", "#1f9d6b", "#b565c9", "#d9534f", "#2a9bb0", "#a08c1a")
+_SHAPES = (("●", "o"), ("■", "s"), ("▲", "^"), ("◆", "D"), ("▼", "v"), ("★", "*"))
+_EFFORTS = {"cost": "Cost", "tokens": "Tokens", "seconds": "Seconds"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Point:
+    """One arm. A figure that is not known is NaN."""
+
+    name: str
+    share: float
+    low: float
+    high: float
+    effort: float
+    colour: str
+    glyph: str
+    marker: str
+    """The glyph, as matplotlib names it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Chart:
+    points: list[Point]
+    measure: str
+    """Accuracy, or the share answered when no question has an expected answer."""
+    unit: str
+    """The first of cost, tokens and seconds that is known for every arm."""
+    ticks: list[float]
+    """From no effort to beyond the greatest."""
+
+    @property
+    def effort(self) -> str:
+        return _EFFORTS[self.unit]
+
+    def label(self, effort: float) -> str:
+        if self.unit == "cost":
+            return dollars(effort) if effort else "$0"
+        return f"{effort:,.0f}" if effort >= 100 else f"{effort:.3g}"
+
+
+def chart_of(comparison: Comparison) -> Chart:
+    rows = comparison.summary().reset_index().to_dict("records")
+    scored = any(not math.isnan(row["accuracy"]) for row in rows)
+    unit = next((unit for unit in _EFFORTS if _is_known([row[unit] for row in rows])), "seconds")
+    points = [
+        Point(
+            name=row["arm"],
+            share=row["accuracy" if scored else "answered"],
+            low=row["ci_low"] if scored else math.nan,
+            high=row["ci_high"] if scored else math.nan,
+            effort=row[unit],
+            colour=_COLOURS[index % len(_COLOURS)],
+            glyph=_SHAPES[index % len(_SHAPES)][0],
+            marker=_SHAPES[index % len(_SHAPES)][1],
+        )
+        for index, row in enumerate(rows)
+    ]
+    ticks = _ticks(max((point.effort for point in points), default=0) or 1)
+    return Chart(
+        points=points, measure="Accuracy" if scored else "Answered", unit=unit, ticks=ticks
+    )
+
+
+def _is_known(efforts: list[float]) -> bool:
+    return any(efforts) and not any(map(math.isnan, efforts))
+
+
+def _ticks(greatest: float) -> list[float]:
+    least = greatest * 1.15 / 5
+    power = 10.0 ** math.floor(math.log10(least))
+    step = next(power * times for times in (1, 2, 5, 10, 20) if power * times >= least)
+    return [step * index for index in range(math.ceil(greatest * 1.15 / step) + 1)]

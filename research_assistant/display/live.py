@@ -1,0 +1,91 @@
+"""A question's steps in a notebook's cell, while it is being answered."""
+
+import html
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from research_assistant.display.notebook import Panel, aside, in_notebook
+from research_assistant.display.plain import one_line, printable
+from research_assistant.events import Event, Listener, Report
+from research_assistant.results import Step
+
+_ROWS = 12
+
+
+@contextmanager
+def live_steps(listener: Listener) -> Iterator[Listener]:
+    """`listener`, which in a notebook also shows the steps until the block ends."""
+    if not in_notebook():
+        yield listener
+        return
+    view = _LiveSteps(listener)
+    try:
+        # Drawn from the caller's thread, which is what ties the output to the caller's cell.
+        view.draw()
+        yield view
+    finally:
+        view.close()
+
+
+@dataclass
+class _Call:
+    start: Event
+    step: Step | None = None
+
+    def parts(self) -> tuple[str, str, str, str]:
+        brief = one_line(" ".join(map(str, self.start.args.values())))
+        if self.step is None:
+            return "▸", self.start.tool, brief, "running…"
+        sign, outcome = ("✗", "failed, ") if self.step.failed else ("✓", "")
+        return sign, self.start.tool, brief, f"{outcome}{self.step.seconds:.1f} s"
+
+
+class _LiveSteps:
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._lock = threading.Lock()
+        self._panel = Panel()
+        self._calls: list[_Call] = []
+        self._closed = False
+
+    def __call__(self, report: Report) -> None:
+        self._listener(report)
+        if isinstance(report, Event) and report.kind in ("tool_start", "tool_end"):
+            with self._lock:
+                # A tool can outlast the interrupt that ended its question.
+                if not self._closed:
+                    self._note(report)
+                    self.draw()
+
+    def draw(self) -> None:
+        rows = [call.parts() for call in self._calls[-_ROWS:]]
+        lines = [
+            "{} <b>{}</b> <code>{}</code> <small>{}</small>".format(*map(html.escape, row))
+            for row in rows
+        ]
+        texts = [" ".join(row) for row in rows]
+        if earlier := len(self._calls) - len(rows):
+            lines.insert(0, f"<small>{earlier} earlier</small>")
+        if all(call.step for call in self._calls):
+            lines.append("<em>Thinking…</em>")
+            texts.append("Thinking…")
+        self._panel.draw(aside(printable("<br>".join(lines))), printable("\n".join(texts)))
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._panel.clear()
+
+    def _note(self, event: Event) -> None:
+        if event.step is None:
+            self._calls.append(_Call(event))
+            return
+        running = [call for call in self._calls if call.step is None]
+        if running:
+            # Calls run side by side, and a step may have its call's name or arguments mended.
+            likest = max(
+                running, key=lambda c: (c.start.args == event.args, c.start.tool == event.tool)
+            )
+            likest.step = event.step
