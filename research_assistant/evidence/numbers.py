@@ -24,6 +24,8 @@ class Amount(NamedTuple):
     """The word before it: "page" for "page 3", and "gpt" for "GPT 4"."""
     noun: str = ""
     """The word after it, if that says what is counted."""
+    needs_word: bool = False
+    """A passage supports it only with the same word before or after it."""
     bare: Decimal | None = None
     """Its digits without their scale: 5.8 for "5.8 million"."""
 
@@ -139,18 +141,25 @@ def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Read
     yield from _between(_spelled(text), low, high)
 
 
-def is_misplaced(amount: Amount, reading: Reading, text: str) -> bool:
-    """Whether `text` has another figure between the claim's own words.
+def fits(amount: Amount, reading: Reading, text: str) -> bool:
+    """Whether a figure in a passage can be the one meant, going by the words beside it.
 
     "in 8 episodes" gets no support from "season 8" where the source says "in 9 episodes".
     """
-    if not (amount.label and amount.noun):
-        return False
-    if _word_before(text, reading.start) == amount.label:
-        return False
+    if amount.label and _word_before(text, reading.start) == amount.label:
+        return True
+    if not (amount.noun or amount.percent or amount.needs_word):
+        return True
     places = _places(text)
     _, noun = places.get(reading.start, ("", amount.noun))
-    return noun != amount.noun and (amount.label, amount.noun) in places.values()
+    if noun and noun == amount.noun:
+        return True
+    if amount.percent != reading.percent and not amount.fractional and reading.precision == 1:
+        counted = noun if amount.percent else amount.noun
+        if counted not in ("", "percentage", "point"):
+            return False  # 9 patients are not 9%.
+    replaced = amount.label and amount.noun and (amount.label, amount.noun) in places.values()
+    return not (replaced or amount.needs_word)
 
 
 @lru_cache(maxsize=256)

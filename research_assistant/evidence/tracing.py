@@ -9,7 +9,7 @@ from research_assistant.evidence.dates import Date, has_date
 from research_assistant.evidence.echoes import Echoes
 from research_assistant.evidence.numbers import (
     Amount,
-    is_misplaced,
+    fits,
     is_year,
     matches,
     states,
@@ -22,6 +22,8 @@ Content = Amount | Date | Quotation
 
 _RUN = ("sql", "code", "tool")
 _PAGE_WORDS = ("page", "pages", "p", "pp", "slide", "第")
+# Nearly any passage has these, so one that the sentence does not cite proves little.
+_EVERYWHERE = frozenset(range(21))
 _FOOTNOTE = re.compile(r"\[\d{1,3}\]")
 _TOTAL_ROWS = re.compile(r"^Showing \d+ of (?:at least )?([\d,]{1,20}) rows", re.M)
 _LETTER = re.compile(r"[^\W\d]")
@@ -49,6 +51,8 @@ class Evidence:
         for source in cited:
             if self._supports(source, content):
                 return source
+        if cited and isinstance(content, Amount) and content.value in _EVERYWHERE:
+            content = content._replace(needs_word=not content.percent)
         if content not in self._found:
             found = (source for source in self.sources if self._look(source, content))
             self._found[content] = next(found, None)
@@ -68,7 +72,7 @@ class Evidence:
         listed = source.locator.endswith(".csv") and " | " not in source.text
         text = source.text if source.kind in _RUN else _without_footnotes(source.text)
         for reading in matches(content, text, listed=listed):
-            if source.kind not in _RUN and is_misplaced(content, reading, text):
+            if source.kind not in _RUN and not fits(content, reading, text):
                 continue
             if not self._echoes.explain(source, partial(was_typed, reading), reading.start):
                 return True

@@ -71,6 +71,7 @@ def test_a_number_is_found_however_it_is_written(claim, evidence):
         ("April 15, 2023", "2023-03-15"),
         ("May 3, 2023", "2023-03-05"),
         ("forty-two", "41"),
+        ("9%", "Of 9 patients"),
         ("in 8 episodes", "She is in 9 episodes of season 8."),
     ],
 )
@@ -170,6 +171,13 @@ def test_a_citation_of_the_wrong_source_is_flagged():
         *[("820", True), ("[2]", False), ("77", True), ("[2]", True)]
     ]
     assert all(ok for _, ok in verdicts("It is 820, not 77 [2].", *sources))
+
+
+def test_a_small_number_in_an_uncited_passage_needs_its_word():
+    sources = page("It has 20 mutations."), page("See part 2 on 3 genes.", 2)
+    assert verdicts("20 mutations, 3 genes, 2 deletions [1]", *sources) == [
+        *[("20", True), ("3", True), ("2", False), ("[1]", True)]
+    ]
 
 
 def python(code, output=""):
