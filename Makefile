@@ -1,10 +1,16 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint constraints
+.PHONY: demo notebook test lint run-notebooks constraints
 
 demo: .venv/installed-local
 	$(BIN)/research-assistant demo
+
+notebook: .venv/installed-local .venv/installed-notebook
+	$(BIN)/jupyter-lab --ServerApp.root_dir=. notebooks/1_tour.ipynb
+
+run-notebooks: .venv/installed-local .venv/installed-notebook .venv/installed-dev
+	$(BIN)/python notebooks/run.py
 
 test: .venv/installed-local .venv/installed-dev
 	$(BIN)/pytest -n 2 --dist loadgroup $(TESTS)
@@ -18,7 +24,7 @@ lint: .venv/installed-local .venv/installed-dev
 # Pins the newest versions that setup.cfg allows.
 constraints:
 	rm -rf build/pins && $(PYTHON) -m venv build/pins
-	build/pins/bin/pip install --quiet ".[local,dev]"
+	build/pins/bin/pip install --quiet ".[local,notebook,dev]"
 	build/pins/bin/pip freeze --exclude research-assistant > constraints.txt
 
 $(BIN)/pip:

@@ -1,0 +1,1 @@
+"""Numbering what the tools return, and tracing an answer's claims to it."""
