@@ -1,13 +1,14 @@
 """One model, and the agents that are built on it."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.tools import BaseTool
 
 from research_assistant.agents.agent import ResearchAgent
+from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.custom_prompt import check_prompt
 from research_assistant.agents.styles import find_style
 from research_assistant.agents.styles.base import Style
@@ -40,6 +41,7 @@ class Engine:
         self._prompt, self._shared = prompt, shared
         self._lock = threading.RLock()
         self._agents: dict[Style, ResearchAgent] = {}
+        self._briefings: dict[bool, Briefing] = {}
         self._model: Model | None = None
         self.alias, self.own = alias or "local", own
         self.embedded = local_spec(settings, environment) is not None
@@ -66,7 +68,16 @@ class Engine:
         """The embedded model reads slowly; on any model, a few results have to fit the context."""
         if self._settings.max_observation_chars:
             return self._settings.max_observation_chars
-        return 3000 if self.embedded else min(8000, self.model.context_tokens // 2)
+        return 2200 if self.embedded else min(8000, self.model.context_tokens // 2)
+
+    def briefing(self, style: Style, read: Callable[[], Briefing]) -> Briefing:
+        """A batch reads it once, so that all its questions are told the same."""
+        if not self._shared:
+            return read()
+        with self._lock:
+            if style.uses_tools not in self._briefings:
+                self._briefings[style.uses_tools] = read()
+            return self._briefings[style.uses_tools]
 
     def agent(self, style: Style, tools: Sequence[BaseTool]) -> ResearchAgent:
         """It holds only the tools' definitions, which are the same in every conversation."""

@@ -26,6 +26,8 @@ from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace, prepare_home
 
+MOST_KERNELS = 16
+
 _NOTHING_LIVE = {"offline": True, "allow_hosts": (), "search": None, "sandbox": "auto"}
 
 
@@ -92,6 +94,7 @@ class Resources:
         out_of_reach = self.recording and must_fetch(settings.prompt, settings.home)
         if settings.prompt is not None and not out_of_reach:
             self._prompt = load_prompt(settings.prompt, settings.home, self.environment)
+        self.kernel_places = threading.Semaphore(MOST_KERNELS)
         self.frames: dict[str, Frame] = {}
         self._store: Store | None = None
         self._lock = threading.Lock()

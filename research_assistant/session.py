@@ -26,8 +26,6 @@ from research_assistant.tools.search.tool import SearchTool
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.tools.web.tool import PageTool
 
-_SCHEMA_CHARS = 6000
-
 
 class Session:
     def __init__(
@@ -71,18 +69,14 @@ class Session:
         if style.name not in self._executors:
             tools = list(self.tools.values()) if style.uses_tools else []
             known = (resources.workspace, resources.database, resources.frames)
-            schema_chars = min(_SCHEMA_CHARS, model.context_tokens // 3)
+            material = known if tools else (None, None, {})
+            read = partial(read_briefing, *material, model, resources.today)
             self._executors[style.name] = ResearchExecutor(
                 agent=self.engine.agent(style, tools),
                 tools=tools,
                 memory=self.conversation.memory,
                 conversation=self.conversation,
-                brief=partial(
-                    read_briefing,
-                    *(known if tools else (None, None, {})),
-                    schema_chars,
-                    resources.today,
-                ),
+                brief=partial(self.engine.briefing, style, read),
                 deck=self._deck,
                 listener=resources.listener,
                 max_iterations=settings.max_steps,
@@ -121,7 +115,14 @@ def _build_tools(resources: Resources, engine: Engine, outputs: Path) -> list[Re
     tools.append(FilesTool(context=context))
     if resources.workspace or settings.allow_hosts or not settings.offline:
         tools.append(PageTool(context=context))
-    tools.append(PythonTool(context=context, sandbox=resources.sandbox, frames=resources.frames))
+    tools.append(
+        PythonTool(
+            context=context,
+            sandbox=resources.sandbox,
+            frames=resources.frames,
+            places=resources.kernel_places,
+        )
+    )
     for extra in resources.extra_tools:
         if any(tool.name == extra.name for tool in tools):
             raise SettingsError(f"Two tools are called `{extra.name}`. Rename the one in `tools`.")

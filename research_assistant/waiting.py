@@ -3,6 +3,7 @@
 import asyncio
 import contextvars
 import functools
+import os
 import queue
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -20,11 +21,49 @@ _caller_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = context
 )
 
 _WIND_DOWN_SECONDS = 5.0
+_IDLE_SECONDS = 2.0
+_PATIENT_SECONDS = 0.3
+"""How soon a wait notices a cancellation. Faster polling slows a large batch down."""
 _END: Any = object()
 
 
 class Expired(Exception):
     """The deadline passed before the work was done."""
+
+
+class _Crew:
+    """Threads that are used again, as starting one is slow while others are busy.
+
+    The standard pool has a fixed size, and waits at exit for work that was abandoned.
+    """
+
+    def __init__(self) -> None:
+        self.idle: dict[queue.SimpleQueue[Callable[[], None]], bool] = {}
+
+    def give(self, job: Callable[[], None]) -> None:
+        try:
+            inbox = self.idle.popitem()[0]
+        except KeyError:
+            inbox = queue.SimpleQueue()
+            threading.Thread(target=self._serve, args=(inbox,), daemon=True).start()
+        inbox.put(job)
+
+    def _serve(self, inbox: queue.SimpleQueue[Callable[[], None]]) -> None:
+        while True:
+            try:
+                job = inbox.get(timeout=_IDLE_SECONDS)
+            except queue.Empty:
+                if self.idle.pop(inbox, False):
+                    return
+                continue  # It has just been picked for a job.
+            job()
+            del job
+            self.idle[inbox] = True
+
+
+_crew = _Crew()
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_crew.idle.clear)
 
 
 def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
@@ -41,16 +80,20 @@ def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
         else:
             future.set_result(result)
 
-    threading.Thread(target=contextvars.copy_context().run, args=(run,), daemon=True).start()
+    _crew.give(functools.partial(contextvars.copy_context().run, run))
     return future
 
 
-def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] = lambda: None) -> T:
+def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] | None = None) -> T:
     """The future's result, or `Expired`. `tick` is called now and then while waiting."""
-    while not future.done():
+    done = threading.Lock()
+    done.acquire()
+    future.add_done_callback(lambda _: done.release())
+    pause = POLL_SECONDS if tick else _PATIENT_SECONDS
+    while not done.acquire(timeout=min(pause, deadline.remaining)):
         if deadline.expired:
             raise Expired
-        if not wait([future], min(POLL_SECONDS, deadline.remaining)).done:
+        if tick:
             tick()
     return future.result()
 

@@ -18,6 +18,7 @@ from research_assistant.agents.custom_prompt import as_text, complete_prompt, te
 from research_assistant.agents.parser import Decision, ReplyParser, unpack
 from research_assistant.agents.prompt import build_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.relevance import tables_for
 from research_assistant.agents.styles.base import Expect, Style, scratchpad
 from research_assistant.agents.tokens import TokenRelay
 from research_assistant.agents.turn import Turn
@@ -113,7 +114,7 @@ class ResearchAgent(RunnableMultiActionAgent):
         sent: int,
     ) -> Decision:
         """Ask the model, with less of the conversation each time that it overflows."""
-        pipeline = self.runnable if expect.tools and expect.answer else self.pipeline(expect)
+        pipeline = self.runnable if expect.tools and not expect.demands else self.pipeline(expect)
         while True:
             try:
                 return with_retries(
@@ -136,14 +137,22 @@ class ResearchAgent(RunnableMultiActionAgent):
         self, turn: Turn, inputs: dict[str, Any], expect: Expect
     ) -> tuple[dict[str, Any], int]:
         """The prompt's variables, and their size."""
-        asked = window.size(turn.briefing.text + turn.question)
+        question = turn.question
+        if self.model.small and (tables := tables_for(question, turn.briefing.schema)):
+            question = f"Tables: {'; '.join(tables)}\n{question}"
+        asked = window.size(turn.briefing.text + question)
         rounds = window.fit_rounds(turn.rounds, self.room - asked)
         used = asked + window.size_of_rounds(rounds)
         history = window.fit_history(inputs.get("chat_history", ()), self.style, self.room - used)
         work = scratchpad(self.style, rounds, self.toolbox)
+        today, context = turn.briefing.today, turn.briefing.text
+        if "today" in self.prompt.partial_variables:
+            context = context.removeprefix(today).lstrip()
         variables = {
             **inputs,
-            "context": turn.briefing.text,
+            "input": question,
+            "today": today,
+            "context": context,
             "chat_history": history,
             "agent_scratchpad": _with_closing(work) if work and not expect.tools else work,
         }

@@ -7,10 +7,12 @@ from datetime import date
 from itertools import islice
 from pathlib import PurePosixPath
 
+from research_assistant.models.model import Model
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database
 from research_assistant.workspace import Workspace
 
+_SCHEMA_CHARS = 6000
 _NAMED_FILES = 25
 _COUNTED_FILES = 300
 
@@ -34,11 +36,11 @@ def read_briefing(
     workspace: Workspace | None,
     database: Database | None,
     frames: Mapping[str, Frame],
-    chars: int,
+    model: Model,
     today: date | None,
 ) -> Briefing:
-    """The schema takes at most `chars` characters."""
-    schema = database.describe(chars) if database else ""
+    chars = min(_SCHEMA_CHARS, model.context_tokens // 3)
+    schema = database.describe(chars, plain=model.small) if database else ""
     variables = "\n".join(frame.description for frame in frames.values())
     parts = [f"Today is {(today or date.today()).isoformat()}."]
     if workspace:

@@ -77,9 +77,10 @@ def _start(
     if call.problem:
         fault: Fault = "arguments" if call.tool in tools else "format"
         return Outcome(ToolResult.failure(call.problem), fault)
-    return turn.tape.outcome(call.tool) or waiting.start(
-        lambda: _run(call, tools[call.tool], callbacks), turn.deadline
-    )
+    if recorded := turn.tape.outcome(call.tool):
+        return recorded
+    tools[call.tool].reserve(turn.deadline)
+    return waiting.start(lambda: _run(call, tools[call.tool], callbacks), turn.deadline)
 
 
 def _run(call: Call, tool: ResearchTool, callbacks: BaseCallbackManager | None) -> Outcome:

@@ -20,7 +20,7 @@ from research_assistant.agents.turn import Turn
 from research_assistant.errors import SettingsError
 from research_assistant.models.failures import ServerFailure
 from research_assistant.prompts import read_prompt
-from research_assistant.results import Answer
+from research_assistant.results import Answer, Step
 from research_assistant.waiting import Expired
 
 Stepping = Generator[AgentAction | AgentStep, None, Answer | None]
@@ -29,6 +29,7 @@ Stepping = Generator[AgentAction | AgentStep, None, Answer | None]
 _REPEATS = 2
 """After the first repeated call the model is told; after this many it is made to answer."""
 _CUT_OFFS = 3
+_LONG_RESULT = 400
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +89,19 @@ class Loop:
             steps = iter([reject(turn, reading.problem, "format")])
         told = []
         for step, action in zip(steps, decision, strict=True):
-            warning = f"\n\n{read_prompt('repeated')}" if step.fault == "loop" else ""
-            told.append(step.observation + warning)
+            told.append(self._told(step))
             yield AgentStep(action=action, observation=told[-1])
         turn.rounds.append(Round(reply=reply, reading=reading, observations=tuple(told)))
         return self._direct_answer(reading)
+
+    def _told(self, step: Step) -> str:
+        if step.fault == "loop":
+            return f"{step.observation}\n\n{read_prompt('repeated')}"
+        # After a long result, a small model has lost sight of the question.
+        if self.turn.model.small and len(step.observation) > _LONG_RESULT and not step.failed:
+            reminder = read_prompt("reminder").replace("{question}", self.turn.question)
+            return f"{step.observation}\n\n{reminder}"
+        return step.observation
 
     def _sent_back(self, answer: Answer, reply: AIMessage, reading: Reading) -> bool:
         """Give the model its one chance to mend what the checks did not find."""
@@ -116,7 +125,10 @@ class Loop:
         if turn.model.small and (
             tools := shortlist(turn.question, turn.briefing, self.tools, turn.steps)
         ):
-            return Expect(tools=tuple(tools), answer=False)
+            # A grammar has only the usual forms, so a second try is left free.
+            untried = (name for name in tools if all(step.tool != name for step in turn.steps))
+            syntaxes = {name: self.tools[name].syntax for name in untried}
+            return Expect(tools=tuple(tools), answer=False, syntaxes=syntaxes)
         return Expect(tools=tuple(self.tools))
 
     def _out_of_steps(self) -> bool:

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.relevance import stems
+from research_assistant.figures import find_figures
 from research_assistant.results import Step
 
 _SEARCH, _SQL, _FILES = "search_academic", "query_sqlite", "manage_files"
@@ -41,6 +43,8 @@ def shortlist(
     offered = [tool for tool in tools if failures.count(tool) < 2]
     ranks = {tool: _rank(tool, question, briefing) for tool in offered if tool in _CUES}
     best = max(ranks.values(), default=_UNLIKELY)
+    if best == _UNLIKELY and steps:
+        return []
     return [tool for tool in offered if ranks.get(tool, best) == best]
 
 
@@ -51,26 +55,18 @@ def _rank(tool: str, question: str, briefing: Briefing) -> int:
     addresses = _ADDRESS.findall(question)
     if tool in _OPENS and any(re.search(_OPENS[tool], name, re.IGNORECASE) for name in addresses):
         return _POINTED_AT
-    prose, known = _ADDRESS.sub(" ", question).lower(), _stems(briefing.schema)
+    prose, known = _ADDRESS.sub(" ", question).lower(), stems(briefing.schema)
     cues = re.findall(rf"(?<![a-z])(?:{_CUES[tool]})(?![a-z])", prose)
     # In a database that has a table of documents, "documents" asks for no search.
-    if any(tool == _SQL or not _stems(cue) & known for cue in cues):
+    if any(tool == _SQL or not stems(cue) & known for cue in cues):
         return _ASKED_FOR
     possible = {
         _SEARCH: True,
-        _SQL: bool(_stems(prose) & known),
+        _SQL: bool(stems(prose) & known),
         _PYTHON: bool(
-            re.search(r"\d|calculat|comput", prose) or _stems(prose) & _stems(briefing.variables)
+            find_figures(prose, words=True)
+            or re.search("calculat|comput", prose)
+            or stems(prose) & stems(briefing.variables)
         ),
     }
     return _POSSIBLE if possible.get(tool) else _UNLIKELY
-
-
-def _stems(text: str) -> set[str]:
-    """Rough ones: enough for "countries" to meet `CountryCode`."""
-    words = re.findall(r"[A-Z]?[a-z]{3,}|[A-Z]{3,}(?![a-z])", text)
-    stems = {re.sub(r"(ies|es|s|ed|ing|e|y)$", "", word.lower())[:6] for word in words}
-    return {stem for stem in stems if len(stem) >= 2} - _NO_SIGNAL
-
-
-_NO_SIGNAL = {"th", "thi", "and", "for", "ar", "wa", "ha", "all", "with", "you", "intege", "primar"}

@@ -1,13 +1,18 @@
 """GBNF grammars, with which the embedded server holds a reply to a style's format."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 TEXT = "text"
 """The rule for any text that is not blank."""
 STRING = "string"
 """The rule for a JSON string."""
+
+Spelling = Callable[[str], str]
+"""How a piece of a tool's input is written in a reply."""
+Syntax = Callable[[Spelling], str | None]
+"""Rules for a tool's one text, the first of which is its whole; None if there are none."""
 
 _SHARED = r"""
 text ::= [^ \t\r\n] [^\x00]*
@@ -22,9 +27,33 @@ value ::= string | number | boolean | null | array | object
 """
 
 
-def grammar(alternatives: Iterable[str]) -> str:
-    """A whole grammar that allows any one of these expressions."""
-    return f"root ::= {one_of(alternatives)}{_SHARED}"
+class Grammar:
+    """Gathers the rules that the expressions for one reply need."""
+
+    def __init__(self, syntaxes: Mapping[str, Syntax]) -> None:
+        self._syntaxes = syntaxes
+        self._rules = [_SHARED]
+
+    def text(self, tool: str) -> str:
+        """An expression for a tool's one argument, written bare."""
+        return self._rule(tool, str) or TEXT
+
+    def arguments(self, tool: str, parameters: Mapping[str, Any]) -> str:
+        """An expression for a tool's arguments, as a JSON object."""
+        if rule := self._rule(tool, lambda text: literal(text)[1:-1]):
+            opening = "{" + literal(parameters["required"][0]) + ': "'
+            return f"{literal(opening)} {rule} " + literal('"}')
+        return _arguments(parameters)
+
+    def allowing(self, alternatives: Iterable[str]) -> str:
+        """A whole grammar that allows any one of these expressions."""
+        return f"root ::= {one_of(alternatives)}" + "\n".join(self._rules)
+
+    def _rule(self, tool: str, spell: Spelling) -> str | None:
+        rules = self._syntaxes[tool](spell) if tool in self._syntaxes else None
+        if rules:
+            self._rules.append(rules)
+        return rules and rules.partition(" ")[0]
 
 
 def one_of(alternatives: Iterable[str]) -> str:
@@ -35,8 +64,8 @@ def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def arguments(parameters: Mapping[str, Any]) -> str:
-    """An expression for a tool's arguments as a JSON object, the required ones first."""
+def _arguments(parameters: Mapping[str, Any]) -> str:
+    """The required ones come first."""
     properties, required = parameters.get("properties", {}), parameters.get("required", ())
     if not required:
         return "object"

@@ -8,6 +8,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.studies.jobs import Job
 
 _TICK_SECONDS = 0.1
+_STAGGER_SECONDS = 0.007
 _WIND_DOWN_SECONDS = 10.0
 
 
@@ -32,6 +33,8 @@ def run_jobs(
     try:
         for _ in range(min(concurrency, len(jobs))):
             workers.append(waiting.start(drain, deadline))
+            # Started all at once, they would stay in step, and want the processor together.
+            wait(workers[-1:], _STAGGER_SECONDS)
         while wait(workers, _TICK_SECONDS).not_done:
             tick()
     finally:

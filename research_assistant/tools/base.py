@@ -12,6 +12,7 @@ from pydantic import ValidationError
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
+from research_assistant.models.grammar import Spelling
 from research_assistant.results import Source
 from research_assistant.workspace import Workspace
 
@@ -90,6 +91,13 @@ class ResearchTool(BaseTool):
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         """Whether this call changes something that a later call may read."""
         return False
+
+    def reserve(self, deadline: Deadline) -> None:
+        """Wait for what it shares with other conversations, before a call's time runs."""
+
+    def syntax(self, spell: Spelling) -> str | None:
+        """GBNF rules for its one argument, the first for the whole, if it has such a grammar."""
+        return None
 
     def close(self) -> None:
         """Release what this conversation's tool holds."""

@@ -11,7 +11,7 @@ from contextlib import closing
 
 import pytest
 
-from research_assistant import ResearchAssistantError
+from research_assistant import ResearchAssistantError, resources
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Failure, answers, calls, prompt_of, says
 from tests.studies.scripts import echo, question_in, running_the_question, style_of
@@ -261,3 +261,12 @@ def test_a_mistake_shows_before_any_request(make, server, options, message):
     with pytest.raises(ResearchAssistantError, match=message):
         make().compare(["a"], **options)
     assert server.requests == []
+
+
+def test_a_batch_holds_only_so_many_kernels(make, server, monkeypatch):
+    monkeypatch.setattr(resources, "MOST_KERNELS", 1)
+    server.otherwise = running_the_question
+    code = "import time; t = time.time(); time.sleep(0.5); print(t, time.time())"
+    batch = make().batch([code, f"{code} # again"])
+    first, second = sorted([*map(float, answer.sources[0].text.split())] for answer in batch)
+    assert first[1] < second[0]

@@ -1,7 +1,7 @@
 """What a style supplies: a prompt, a binding, a parser and a scratchpad format."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -10,6 +10,7 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.models.grammar import Syntax
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 
@@ -24,6 +25,14 @@ class Expect:
     """The tools that it may call."""
     answer: bool = True
     """Whether it may answer instead. Only the embedded model is ever told that it may not."""
+    syntaxes: Mapping[str, Syntax] = field(default_factory=dict)
+    """By tool, what its input must look like. Only for the embedded model."""
+
+    @property
+    def demands(self) -> dict[str, Any]:
+        """What the embedded model's class takes beside `tools` or `functions`."""
+        calls = {} if self.answer else {"must_call": self.tools}
+        return calls | ({"syntaxes": self.syntaxes} if self.syntaxes else {})
 
 
 @dataclass(frozen=True, kw_only=True)

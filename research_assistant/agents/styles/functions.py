@@ -21,9 +21,7 @@ class FunctionsStyle(PlainStyle):
         options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
         if not expect.tools:
             options["function_call"] = "none"
-        if not expect.answer:
-            options["must_call"] = expect.tools
-        return model.chat.bind(**options)
+        return model.chat.bind(**options, **expect.demands)
 
     def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
         echoes = {k: v for k, v in round_.reply.additional_kwargs.items() if k in ECHOED}

@@ -28,13 +28,14 @@ class ReactStyle(Style):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         if not model.embedded:
             return model.chat
+        rules = grammar.Grammar(expect.syntaxes)
         calls = [
-            f"{grammar.literal(f'Action: {name}{chr(10)}Action Input: ')} {_input(name, toolbox)}"
+            grammar.literal(f"Action: {name}\nAction Input: ") + _input(name, toolbox, rules)
             for name in expect.tools
         ]
         allowed = [*calls, f'"Final Answer: " {grammar.TEXT}'] if expect.answer else calls
         thought = "" if model.small else r'("Thought: " [^\n]+ "\n")? '
-        return model.chat.bind(grammar=grammar.grammar([thought + grammar.one_of(allowed)]))
+        return model.chat.bind(grammar=rules.allowing([thought + grammar.one_of(allowed)]))
 
     def read(self, text: str) -> Reading | None:
         return read_labels(text)
@@ -62,5 +63,7 @@ class ReactStyle(Style):
         return f"Final Answer: {answer}"
 
 
-def _input(name: str, toolbox: Toolbox) -> str:
-    return grammar.TEXT if toolbox.takes_text(name) else grammar.arguments(toolbox.parameters(name))
+def _input(name: str, toolbox: Toolbox, rules: grammar.Grammar) -> str:
+    if toolbox.takes_text(name):
+        return f" {rules.text(name)}"
+    return f" {rules.arguments(name, toolbox.parameters(name))}"

@@ -19,7 +19,7 @@ class ToolsStyle(PlainStyle):
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         tools = [{"type": "function", "function": tool} for tool in toolbox.definitions.values()]
-        choice: dict[str, Any] = {} if expect.answer else {"must_call": expect.tools}
+        choice = expect.demands
         # Other providers' classes read "none" as the name of a tool.
         if not expect.tools and model.speaks_openai:
             choice["tool_choice"] = "none"

@@ -63,7 +63,7 @@ class EmbeddedChat(ServerChat):
 
     def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
         payload = super()._payload(messages, stop, options)
-        payload["messages"] = [_as_text(message) for message in payload["messages"]]
+        payload["messages"] = _one_system_message(map(_as_text, payload["messages"]))
         return payload
 
     def _events(self, payload: Json) -> Iterator[Json]:
@@ -71,12 +71,13 @@ class EmbeddedChat(ServerChat):
         tools = payload.pop("functions", None) or [t["function"] for t in payload.pop("tools", [])]
         choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
         must_call = payload.pop("must_call", None)
+        rules = grammar.Grammar(payload.pop("syntaxes", {}))
         if not tools:
             return super()._events(payload)
         payload["messages"] = _with_tools(payload["messages"], tools)
         if must_call:
             tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
-        payload["grammar"] = _grammar(tools, choice)
+        payload["grammar"] = _grammar(tools, choice, rules)
         return _with_calls(super()._events(payload), legacy)
 
 
@@ -90,6 +91,17 @@ def _as_text(message: Json) -> Json:
     return {"role": message["role"], "content": text}
 
 
+def _one_system_message(messages: Iterable[Json]) -> list[Json]:
+    """Many templates take one only at the start, so a later one opens the next message."""
+    kept: list[Json] = []
+    for message in messages:
+        if len(kept) > 1 and kept[-1]["role"] == "system":
+            text = f"{kept.pop()['content']}\n\n{message['content']}"
+            message = message | {"content": text.lstrip("\n")}
+        kept.append(message)
+    return kept
+
+
 def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
     guide = read_prompt("embedded_tools").replace("{tools}", describe_tools(tools))
     if messages[0]["role"] != "system":
@@ -97,14 +109,14 @@ def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
     return [{"role": "system", "content": f"{messages[0]['content']}\n\n{guide}"}, *messages[1:]]
 
 
-def _grammar(tools: list[Json], choice: Any) -> str:
+def _grammar(tools: list[Json], choice: Any, rules: grammar.Grammar) -> str:
     if isinstance(choice, dict):
         tools = [tool for tool in tools if tool["name"] == choice.get("function", choice)["name"]]
     calls = [
         " ".join(
             [
                 grammar.literal(f'{_OPEN}{{"name": "{tool["name"]}", "arguments": '),
-                grammar.arguments(tool.get("parameters", {})),
+                rules.arguments(tool["name"], tool.get("parameters", {})),
                 grammar.literal(f"}}{_CLOSE}"),
             ]
         )
@@ -112,8 +124,8 @@ def _grammar(tools: list[Json], choice: Any) -> str:
     ]
     answer = r"[^< \t\r\n] [^\x00]*"
     if choice == "none":
-        return grammar.grammar([answer])
-    return grammar.grammar([*calls, answer] if choice == "auto" else calls)
+        return rules.allowing([answer])
+    return rules.allowing([*calls, answer] if choice == "auto" else calls)
 
 
 def _with_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:

@@ -47,7 +47,10 @@ class PythonTool(ResearchTool):
     sandbox: Sandbox = "auto"
     frames: SkipValidation[Mapping[str, Frame]] = Field(default_factory=dict, repr=False)
     """The assistant's own mapping, so that what is attached later shows here."""
+    places: SkipValidation[threading.Semaphore | None] = None
+    """Bounds the kernels of a batch. One is held from the first call until `close`."""
 
+    _has_place: bool = PrivateAttr(default=False)
     _kernel: Kernel | None = PrivateAttr(default=None)
     _loaded: dict[str, Frame] = PrivateAttr(default_factory=dict)
     _folder: OutputFolder = PrivateAttr()
@@ -61,6 +64,11 @@ class PythonTool(ResearchTool):
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         return True
+
+    def reserve(self, deadline: Deadline) -> None:
+        with deadline.paused():
+            while self.places and not self._has_place and not deadline.expired:
+                self._has_place = self.places.acquire(timeout=POLL_SECONDS)
 
     def work(self, code: str) -> ToolResult:
         if fenced := _FENCED.fullmatch(code):
@@ -83,6 +91,9 @@ class PythonTool(ResearchTool):
         try:
             self._discard_kernel()
         finally:
+            if self.places and self._has_place:
+                self._has_place = False
+                self.places.release()
             self._turn.release()
 
     def _execute(self, code: str, deadline: Deadline) -> ToolResult:

@@ -53,9 +53,10 @@ class SearchTool(ResearchTool):
             titled = replace(titled, text=_byline(source))
             label = len(ToolResult(sources=(titled,)).text) + len("\n\n")
             size = min(room // (len(best) - place) - label, _LONGEST_EXCERPT)
-            text = excerpt(source.text, query, size)
+            body = source.text.removeprefix(f"# {titled.title}\n").lstrip()
+            text = excerpt(body, query, size)
             shown.append(replace(titled, text=titled.text + text))
-            cut |= text != source.text
+            cut |= text != body
             room -= label + len(text)
         notes = [_MORE if len(found.sources) > len(best) else "", _CUT if cut else "", *found.gaps]
         return ToolResult(sources=tuple(shown), note=" ".join(filter(None, notes)))

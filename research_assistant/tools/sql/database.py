@@ -26,7 +26,7 @@ class Database:
         self._fingerprint: object = None
         self._known: tuple[schema.Table, ...] = ()
         self._samples: schema.Samples | None = None
-        self._descriptions: dict[int, str] = {}
+        self._descriptions: dict[tuple[int, bool], str] = {}
         if not isinstance(self._backend, sqlite.Sqlite):
             self._try_connecting()
         if not self._backend.guarded:
@@ -37,20 +37,25 @@ class Database:
         """The engine's name, as people write it."""
         return self._backend.dialect
 
-    def describe(self, max_chars: int) -> str:
+    def describe(self, max_chars: int, plain: bool = False) -> str:
         """The schema for a prompt, in as much detail as fits."""
         with self._lock:
             try:
                 tables = self._tables()
-                if max_chars not in self._descriptions:
-                    self._descriptions[max_chars] = schema.describe(
-                        tables, self._sampled, max_chars, self._backend.lookup
+                if (max_chars, plain) not in self._descriptions:
+                    self._descriptions[max_chars, plain] = schema.describe(
+                        tables, self._sampled, max_chars, self._backend.lookup, plain
                     )
-                return self._descriptions[max_chars]
+                return self._descriptions[max_chars, plain]
             except self._backend.errors as error:
                 text = f"The database's schema cannot be read now: {self._reason(error)}."
         self._listener(Notice(text))
         return text
+
+    def tables(self) -> tuple[schema.Table, ...]:
+        """As they were when last described or queried."""
+        with self._lock:
+            return self._known
 
     def table_names(self) -> list[str]:
         """The tables, then the views."""

@@ -119,13 +119,20 @@ def read_samples(engine: sa.Engine, tables: Sequence[Table]) -> Samples:
 
 
 def describe(
-    tables: Sequence[Table], samples: Callable[[], Samples], max_chars: int, lookup: Lookup
+    tables: Sequence[Table],
+    samples: Callable[[], Samples],
+    max_chars: int,
+    lookup: Lookup,
+    plain: bool = False,
 ) -> str:
-    """The fullest account that fits: with samples, with types, with keys, or names alone."""
+    """The fullest account that fits: with samples, with types, with keys, or names alone.
+
+    A `plain` one has no types or samples, which a small model copies into its queries.
+    """
     if not tables:
         return "The database has no tables."
     typed = "\n".join(_line(table, {}, typed=True) for table in tables)
-    if len(typed) <= max_chars:
+    if len(typed) <= max_chars and not plain:
         values = samples()
         for most in (_MOST_CATEGORIES, 1):
             text = "\n".join(_line(t, values.get(t.written, {}), True, most) for t in tables)

@@ -8,15 +8,18 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
+from research_assistant.models.grammar import Spelling
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.outputs import save_numbered
 from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.grammar import query_rules
 from research_assistant.tools.sql.rows import Rows
 
 MAX_ROWS = 100
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
+_COUNTED_AT_A_GLANCE = 5
 _FENCED = re.compile(
     r"```(?:(?:my|postgre)?sql\w*\b|postgres\b)?(.*)```", re.DOTALL | re.IGNORECASE
 )
@@ -41,6 +44,9 @@ class SqlTool(ResearchTool):
         text, note, whole = _present(found, self.context.max_chars)
         result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
         return result if whole else self._with_file(result, found)
+
+    def syntax(self, spell: Spelling) -> str | None:
+        return query_rules(self.database.tables(), spell)
 
     def _with_file(self, result: ToolResult, found: Rows) -> ToolResult:
         try:
@@ -73,6 +79,8 @@ def _present(found: Rows, max_chars: int) -> tuple[str, str, bool]:
     elif any(len(_text(v)) > width for row in found.rows[:shown] for v in row):
         notes.append("Long values are cut: read on with substr(column, start).")
     whole = not found.rows or not any(notes)
+    if whole and shown > _COUNTED_AT_A_GLANCE:
+        notes.append(f"{shown} rows.")
     if not found.rows and found.read_as_text:
         notes.append(f'"{found.read_as_text[0][:60]}" is not a column, so it was read as text.')
     return text, " ".join(filter(None, notes)), whole

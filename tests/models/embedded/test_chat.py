@@ -49,7 +49,7 @@ def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted,
 
 
 def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, tiny):
-    assistant = make(model=tiny, max_tokens=12, max_steps=1, on_limit="force")
+    assistant = make(model=tiny, max_tokens=80, max_steps=1, on_limit="force")
     openings = {
         "tools": "<tool_call>",
         "functions": "<tool_call>",
@@ -60,5 +60,28 @@ def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, 
         pipeline = assistant._session.executor(style).agent.pipeline
         must_call = Expect(tools=tuple(assistant.tools), answer=False)
         assert pipeline(must_call).invoke({"input": "Hello"})[0].reply.content.startswith(opening)
+        syntaxes = {name: tool.syntax for name, tool in assistant.tools.items()}
+        assistant.executor.brief()
+        held = Expect(tools=("query_sqlite",), answer=False, syntaxes=syntaxes)
+        assert "SELECT " in pipeline(held).invoke({"input": "Hello"})[0].reply.content
         for tools in (must_call.tools, ()):
             assert pipeline(Expect(tools=tools)).invoke({"input": "Hello"})
+
+
+def test_the_prompts_start_is_the_same_whatever_the_workspace(make, server, scripted, tmp_path):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other" / "a.txt").write_text("a")
+    database = {"database": tmp_path / "workspace" / "research.db"}
+    server.otherwise = answers("react", "Seven.")
+    for workspace in ({}, {"workspace": tmp_path / "other"}):
+        make(model=scripted, **database, **workspace).ask("How many papers?")
+    first, second = (request["messages"] for request in server.requests)
+    assert first[:-1] == second[:-1] and first[-1] != second[-1]
+    assert first[-1]["content"].endswith("citations, venue)\nHow many papers?")
+
+
+def test_only_the_first_query_is_held_to_the_schema(make, server, scripted):
+    server.script(calls("react", "query_sqlite", sql_query="SELECT SUM(MAX(year)) FROM papers"))
+    server.otherwise = answers("react", "I cannot tell.")
+    make(model=scripted).ask("Ask the database.")
+    assert ["sql-select" in request["grammar"] for request in server.requests] == [True, False]

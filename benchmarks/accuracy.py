@@ -1,0 +1,112 @@
+"""Our styles and the peers on the embedded model: one server, the same tools and the same limits.
+
+python -m benchmarks.accuracy DATA [--arms auto,direct,stock,smolagents] [--side tuning]
+
+Each answer is added to a file under --results, and is not asked for again. Delete an arm's file to
+run it anew.
+"""
+
+import argparse
+import statistics
+from collections.abc import Iterator
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from benchmarks.data_sets import SETS, TEST_SIZE, Case, load_cases
+from benchmarks.peers import PEERS, Peer, install
+from research_assistant import Answer, Comparison, ResearchAssistant
+from research_assistant.store import codec
+from research_assistant.studies.scoring import is_right
+from research_assistant.studies.values import Question, Run
+
+MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
+LIMITS = {"max_steps": 3, "max_tokens": 256, "timeout": 600}
+
+
+def answers_of(arm: str, cases: list[Case], options: argparse.Namespace) -> Iterator[Answer]:
+    path = options.results / f"{options.side}-{arm}.jsonl"
+    lines = path.read_text(encoding="utf-8").splitlines() if path.exists() else []
+    stored = {each.question: each for each in (codec.decode(line, path.parent) for line in lines)}
+    with ExitStack() as stack:
+        peer = None
+        for case in cases:
+            if case.question not in stored:
+                if arm in PEERS and not peer:
+                    python = install(options.results.parent / "peers")
+                    peer = stack.enter_context(closing(Peer(arm, python, LIMITS)))
+                stored[case.question] = answer = ask(arm, peer, case, options)
+                with path.open("a", encoding="utf-8") as file:
+                    print(codec.encode(answer, path.parent), file=file)
+                show(case, answer)
+            yield stored[case.question]
+
+
+def ask(arm: str, peer: Peer | None, case: Case, options: argparse.Namespace) -> Answer:
+    with ResearchAssistant(
+        model=options.model,
+        workspace=case.workspace,
+        database=case.database,
+        home=options.results.parent / "home",
+        offline=True,
+        **LIMITS,
+    ) as assistant:
+        return peer.ask(case.question, assistant) if peer else assistant.ask(case.question, arm)
+
+
+def show(case: Case, answer: Answer) -> None:
+    right = answer.status == "answered" and is_right(answer.text, case.expected, case.question)
+    print("right" if right else "WRONG", f"{answer.seconds:.0f} s", answer.style, case.question)
+    for step in answer.steps:
+        print("   ", *map(repr, step.args.values()), "->", repr(step.observation[:120]))
+    said = answer.text[-200:] or answer.error
+    print(f"    {answer.status} {said!r}; expected {case.expected!r}", flush=True)
+
+
+def compared(cases: list[Case], answers: dict[str, list[Answer]], names: list[str]) -> Comparison:
+    runs = [
+        Run(
+            arm=arm,
+            position=position,
+            repeat=0,
+            question=Question(id=case.id, text=case.question, expected=case.expected),
+            answer=answer,
+        )
+        for arm, given in answers.items()
+        for position, (case, answer) in enumerate(zip(cases, given, strict=True))
+        if case.data_set in names
+    ]
+    return Comparison(name="accuracy", runs=runs, consult=lambda *_: (), home=Path())
+
+
+def report(cases: list[Case], answers: dict[str, list[Answer]], names: list[str]) -> None:
+    whole = compared(cases, answers, names)
+    table = whole.summary()[["n", "accuracy", "ci_low", "ci_high", "tokens", "seconds"]]
+    table["median s"] = [statistics.median(a.seconds for a in each) for each in answers.values()]
+    for name in names:
+        table[name] = compared(cases, answers, [name]).summary()["accuracy"]
+    print(table.round(2).to_string(), whole.failures().to_string(), whole.verdict, sep="\n\n")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--arms", default="auto,direct,stock,smolagents")
+    parser.add_argument("--sets", default=",".join(SETS))
+    parser.add_argument("--side", choices=["test", "tuning"], default="test")
+    parser.add_argument("--count", type=int, default=TEST_SIZE, help="questions from each set")
+    parser.add_argument("--model", default=MODEL)
+    parser.add_argument("--results", type=Path, default=Path("build/benchmarks/accuracy"))
+    options = parser.parse_args()
+    options.results.mkdir(parents=True, exist_ok=True)
+    names, scratch = options.sets.split(","), options.results.parent
+    cases = [
+        case
+        for name in names
+        for case in load_cases(options.data, name, options.side, options.count, scratch)
+    ]
+    arms = options.arms.split(",")
+    report(cases, {arm: list(answers_of(arm, cases, options)) for arm in arms}, names)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,70 @@
+"""Questions from Spider, GSM8K and HotpotQA, split into a fixed test sample and rows to tune on."""
+
+import html
+import json
+import random
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+SETS = ("sql", "gsm8k", "hotpot")
+TEST_SIZE = 15
+
+
+@dataclass(frozen=True)
+class Case:
+    id: str
+    data_set: str
+    question: str
+    expected: object
+    workspace: Path | None = None
+    database: Path | None = None
+
+
+def records(path: Path) -> list[dict]:
+    return [json.loads(line) for line in path.read_bytes().splitlines()]
+
+
+def split(data: Path, name: str) -> dict[str, list[dict]]:
+    """Spider's paraphrases share a query, and stay on one side."""
+    rows = records(data / name / "questions.jsonl")
+
+    def group(row: dict) -> object:
+        return (row["db"], row["gold_sql"]) if name == "sql" else row["id"]
+
+    # The prompts were first written with these in view.
+    known = set(map(group, random.Random(0).sample(rows, 20))) if name == "sql" else set()
+    random.Random(1).shuffle(rows)
+    distinct = {group(row): row for row in rows}
+    test = [row for key, row in distinct.items() if key not in known][:TEST_SIZE]
+    return {"test": test, "tuning": [row for row in distinct.values() if row not in test]}
+
+
+def load_cases(data: Path, name: str, side: str, count: int, scratch: Path) -> list[Case]:
+    """Those on one database are together, since a server reads each schema only once then."""
+    rows = sorted(split(data, name)[side][:count], key=lambda row: row.get("db", ""))
+    workspace = write_corpus(data, scratch / "hotpot") if name == "hotpot" else None
+    return [
+        Case(
+            row["id"],
+            name,
+            row["question"],
+            row["answer"],
+            workspace,
+            data / name / "db" / f"{row['db']}.sqlite" if name == "sql" else None,
+        )
+        for row in rows
+    ]
+
+
+def write_corpus(data: Path, folder: Path) -> Path:
+    """All the paragraphs of all the questions, a file each."""
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        for row in records(data / "hotpot" / "corpus.jsonl"):
+            title = html.unescape(row["title"])
+            path = folder / f"{re.sub(r'[^A-Za-z0-9]+', '_', title).strip('_')[:60] or 'page'}.md"
+            while path.exists():
+                path = path.with_stem(f"{path.stem}_")
+            path.write_text(f"# {title}\n\n{row['text']}", encoding="utf-8")
+    return folder

@@ -1,0 +1,86 @@
+"""A GBNF grammar of the queries that name only real tables, and only those tables' columns."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from research_assistant.models.grammar import Spelling, literal, one_of
+from research_assistant.tools.sql.joins import Link, find_links
+from research_assistant.tools.sql.schema import Table
+
+_MOST_TABLES = 30
+_MOST_SCOPES = 80
+"""The server follows every scope that a query could still belong to, at each token."""
+
+_SHARED = r"""
+sql-rest ::= (" UNION " | " INTERSECT " | " EXCEPT ") sql-select
+sql-value ::= "-"? [0-9]+ ("." [0-9]+)? | "'" ([^'"\\\x00-\x1f] | "''")* "'" | "NULL" | "COUNT(*)"
+sql-function ::= "COUNT" | "SUM" | "AVG" | "MIN" | "MAX" | "ROUND" | "ABS" | "LOWER" | "UPPER" | "LENGTH" | "SUBSTR" | "COALESCE" | "DATE" | "STRFTIME" | "strftime"
+sql-operator ::= " " ([-+*/=<>] | "<=" | ">=" | "!=" | "<>" | "AND" | "OR" | "IS" " NOT"? | "NOT "? ("LIKE" | "BETWEEN")) " "
+"""  # noqa: E501
+_SCOPE = """
+select-# ::= "SELECT " "DISTINCT "? ("*" | list-#) " FROM " from-# (" WHERE " expr-#)? (" GROUP BY " list-# (" HAVING " expr-#)?)? (" ORDER BY " list-# (" DESC" | " ASC")?)? (" LIMIT " [0-9]+)?
+list-# ::= expr-# (", " expr-#){0,12}
+expr-# ::= term-# (sql-operator term-# | " NOT"? " IN " group-#){0,12}
+term-# ::= column-# | sql-value | sql-function "(" "DISTINCT "? list-# ")" | group-#
+group-# ::= "(" (list-# | sql-select sql-rest?) ")"
+"""  # noqa: E501
+
+_Scope = tuple[tuple[Table, ...], tuple[Link, ...]]
+"""The tables of one FROM clause in order, and the link that brings in each after the first."""
+
+
+def query_rules(tables: Sequence[Table], spell: Spelling) -> str | None:
+    """Rules whose first is `sql`; None for a schema that is too large."""
+    if not 0 < len(tables) <= _MOST_TABLES:
+        return None
+    clauses: dict[frozenset[Table], list[str]] = {}
+    for scope in _scopes(tables):
+        if frozenset(scope[0]) in clauses or len(clauses) < _MOST_SCOPES:
+            clauses.setdefault(frozenset(scope[0]), []).append(_from_clause(scope, spell))
+    rules = [
+        'sql ::= sql-select sql-rest? ";"?',
+        f"sql-select ::= {one_of(f'select-{n}' for n in range(len(clauses)))}",
+        _SHARED,
+    ]
+    for number, (members, written) in enumerate(clauses.items()):
+        names = sorted(literal(spell(name)) for name in _column_names(members))
+        rules.append(_SCOPE.replace("#", str(number)))
+        rules.append(f"from-{number} ::= {one_of(written)}\ncolumn-{number} ::= {one_of(names)}")
+    return "\n".join(rules)
+
+
+def _scopes(tables: Sequence[Table]) -> Iterator[_Scope]:
+    """One, two and then three tables."""
+    links = find_links(tables)
+    scopes: list[_Scope] = [((table,), ()) for table in tables]
+    for _ in range(3):
+        yield from scopes
+        scopes = [
+            ((*joined, link.other(joined[-1])), (*used, link))
+            for joined, used in scopes[: _MOST_SCOPES * 2]
+            for link in links
+            if joined[-1] in link.tables and link.other(joined[-1]) not in joined
+        ]
+
+
+def _from_clause(scope: _Scope, spell: Spelling) -> str:
+    (first, *others), links = scope
+    parts = [literal(spell(first.written))]
+    for table, link in zip(others, links, strict=True):
+        orders = (" = ".join(link.columns), " = ".join(reversed(link.columns)))
+        parts.append(f'" LEFT"? {literal(spell(f" JOIN {table.written} ON "))}')
+        parts.append(one_of(literal(spell(order)) for order in orders))
+    return " ".join(parts)
+
+
+def _column_names(tables: frozenset[Table]) -> Iterator[str]:
+    """A name that two of the tables have must be qualified."""
+    holders = Counter(column.name.lower() for table in tables for column in table.columns)
+    for table in tables:
+        for column in table.columns:
+            spellings = {column.written}
+            if column.written.isidentifier():
+                spellings.add(column.written.lower())
+            yield from (f"{table.written}.{spelling}" for spelling in spellings)
+            if holders[column.name.lower()] == 1:
+                yield from spellings

@@ -1,0 +1,44 @@
+"""How tables can be joined."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
+
+from research_assistant.tools.sql.schema import Table
+
+_REFERENCE = re.compile(r"REFERENCES (.+)\((.+)\)")
+
+
+@dataclass(frozen=True)
+class Link:
+    """Two tables, and the two qualified columns that match in them."""
+
+    tables: tuple[Table, Table]
+    columns: tuple[str, str]
+
+    def other(self, table: Table) -> Table:
+        return self.tables[self.tables[0] == table]
+
+
+def find_links(tables: Sequence[Table]) -> list[Link]:
+    """By foreign key or, in a database that declares none, by columns of one name."""
+    return list(_declared(tables)) or list(_alike(tables))
+
+
+def _declared(tables: Sequence[Table]) -> Iterator[Link]:
+    named = {table.written.lower(): table for table in tables}
+    for table in tables:
+        for column in table.columns:
+            reference = _REFERENCE.fullmatch(column.role)
+            target = reference and named.get(reference[1].lower())
+            if reference and target and target is not table:
+                ends = f"{table.written}.{column.written}", f"{target.written}.{reference[2]}"
+                yield Link((table, target), ends)
+
+
+def _alike(tables: Sequence[Table]) -> Iterator[Link]:
+    names = [{column.written for column in table.columns} - {"id"} for table in tables]
+    for (first, own), (second, others) in combinations(zip(tables, names, strict=True), 2):
+        for name in sorted(own & others):
+            yield Link((first, second), (f"{first.written}.{name}", f"{second.written}.{name}"))
