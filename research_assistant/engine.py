@@ -12,7 +12,7 @@ from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.custom_prompt import check_prompt
 from research_assistant.agents.styles import find_style
 from research_assistant.agents.styles.base import Style
-from research_assistant.events import Listener
+from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import choose_model, local_spec
 from research_assistant.models.model import Model
 from research_assistant.models.recorded import recorded_model
@@ -47,6 +47,8 @@ class Engine:
         self.embedded = local_spec(settings, environment) is not None
         if recording:
             description = recording.model(alias, own=own)
+            if alias and alias not in (description["alias"], description["name"]):
+                listener(Notice(f"Replaying `{description['name']}`, and not `{alias}`."))
             self._model, self.alias = recorded_model(description), description["alias"]
             self.embedded = self._model.embedded
         if not self.embedded:

@@ -14,8 +14,10 @@ from research_assistant.engine import Engine
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
 from research_assistant.models.choose import name_of
-from research_assistant.settings import Settings, read_environment, secrets_in
+from research_assistant.redaction import secrets_in
+from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
+from research_assistant.store.private import mark_private
 from research_assistant.store.recording import Recorder, Recording
 from research_assistant.tools.extra import as_tool
 from research_assistant.tools.python.frames import Frame
@@ -82,7 +84,10 @@ class Resources:
         self.environment = read_environment() if environment is None else environment
         self.recording = Recording(settings.replay) if settings.replay else None
         self.recorder = Recorder(settings.record) if settings.record else None
-        self.secrets = secrets_in(self.environment)
+        if settings.record:
+            mark_private(settings.home, settings.record)
+        key = [settings.api_key.get_secret_value()] if settings.api_key else []
+        self.secrets = (*secrets_in(self.environment), *key)
         if self.recording:  # No tool will run, so nothing that one needs has to be there.
             settings = settings.model_copy(update=_NOTHING_LIVE)
         self.workspace = open_workspace(settings, hidden)

@@ -14,6 +14,21 @@ SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 _REPR_CHARS = 160
 
 
+class _Fixed(dict[str, Any]):
+    """Unlike `MappingProxyType`, it can be pickled and written as JSON."""
+
+    def _refuse(self, *args: Any, **kwargs: Any) -> Any:
+        raise TypeError("A step's arguments cannot be changed. Copy them with dict().")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __hash__(self) -> int:  # type: ignore[override]
+        return hash(frozenset(self))
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _Fixed, (dict(self),)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Source:
     """Something that a tool returned."""
@@ -46,6 +61,9 @@ class Step:
     """What went wrong: the reply's format, the arguments, the tool, a call made again, or an
     answer that `verify="repair"` sent back."""
     seconds: float = 0.0
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "args", _Fixed(self.args))
 
 
 @dataclass(frozen=True, kw_only=True)

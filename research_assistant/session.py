@@ -104,6 +104,7 @@ def _build_tools(resources: Resources, engine: Engine, outputs: Path) -> list[Re
         offline=settings.offline,
         allow_hosts=settings.allow_hosts,
         listener=resources.listener,
+        secrets=resources.secrets,
     )
     if resources.recording:
         return [RecordedTool.like(each, context) for each in resources.recording.tools.values()]

@@ -2,8 +2,6 @@
 
 import difflib
 import os
-import re
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -15,8 +13,6 @@ from research_assistant.errors import SettingsError
 
 PREFIX = "RESEARCH_ASSISTANT_"
 Verify = Literal["flag", "repair", "off"]
-
-_SECRET_NAME = re.compile(r"(API_?KEY|_KEY|TOKEN|SECRET|PASSWORD)$")
 
 
 class Settings(BaseSettings):
@@ -136,8 +132,3 @@ def read_environment() -> dict[str, str]:
     """The environment laid over `.env`, which is never copied into `os.environ`."""
     from_file = dotenv_values(".env", encoding="utf-8-sig") if Path(".env").is_file() else {}
     return {name: value for name, value in [*from_file.items(), *os.environ.items()] if value}
-
-
-def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    """The values of the variables that are named like keys and passwords."""
-    return [value for name, value in environment.items() if _SECRET_NAME.search(name)]

@@ -121,6 +121,7 @@ class ResearchAgent(RunnableMultiActionAgent):
                     lambda: self._request(pipeline, variables, turn, callbacks),  # noqa: B023
                     self.model,
                     turn.deadline,
+                    self.style.channel,
                 )
             except ContextOverflow as overflow:
                 room, self.room = self.room, sent * 2 // 3

@@ -15,9 +15,9 @@ from research_assistant.agents.reading.reader import CUT_OFF, refusal_of, with_n
 from research_assistant.agents.reading.values import Reading
 from research_assistant.agents.shortlist import shortlist
 from research_assistant.agents.styles.base import Expect, Round
-from research_assistant.agents.tape import EndOfTape
+from research_assistant.agents.tape import LACKING, EndOfTape
 from research_assistant.agents.turn import Turn
-from research_assistant.errors import SettingsError
+from research_assistant.errors import SettingsError, StyleError
 from research_assistant.models.failures import ServerFailure
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer, Step
@@ -54,6 +54,12 @@ class Loop:
             return self._limit_reached() or (yield from self._ask_and_act(inputs, run))
         except ServerFailure as failure:
             return self.turn.answer("error", error=str(failure))
+        except StyleError as lack:
+            # A comparison goes on past it, so its recording must have it too.
+            ended = self.turn.answer("error", error=str(lack))
+            self.turn.tape.keep_failure(LACKING, str(lack))
+            self.turn.tape.finish(ended)
+            raise
         except EndOfTape as end:
             return self.turn.answer(end.status, error=end.error)
         except Expired as expired:
@@ -126,8 +132,7 @@ class Loop:
             tools := shortlist(turn.question, turn.briefing, self.tools, turn.steps)
         ):
             # A grammar has only the usual forms, so a second try is left free.
-            untried = (name for name in tools if all(step.tool != name for step in turn.steps))
-            syntaxes = {name: self.tools[name].syntax for name in untried}
+            syntaxes = {} if turn.steps else {name: self.tools[name].syntax for name in tools}
             return Expect(tools=tuple(tools), answer=False, syntaxes=syntaxes)
         return Expect(tools=tuple(self.tools))
 

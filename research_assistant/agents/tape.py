@@ -11,12 +11,15 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage
 
 from research_assistant.agents.briefing import Briefing
-from research_assistant.errors import ReplayError
+from research_assistant.errors import ReplayError, StyleError
 from research_assistant.models.recorded import decode_reply, encode_reply
 from research_assistant.results import Answer, Fault, Status
 from research_assistant.store.recording import Cue, Json, Recorder, Recording
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.recorded import decode_result, encode_result
+
+LACKING = "lacking"
+"""The failure of a style that the server does not have."""
 
 Prompt = Callable[[], Sequence[BaseMessage]]
 """Writes out the messages of a request, which a live question has no need to do."""
@@ -58,6 +61,9 @@ class Tape:
     def keep_outcome(self, tool: str, outcome: Outcome) -> None:
         """Take note of a call, in the order that they were asked for."""
 
+    def keep_failure(self, status: str, error: str | None) -> None:
+        """Take note of why the traffic stops short: a status, or `LACKING`."""
+
     def finish(self, answer: Answer) -> Answer:
         return answer
 
@@ -83,13 +89,11 @@ class RecordingTape(Tape):
             {"tool": tool, "fault": outcome.fault, "seconds": outcome.seconds, "result": result}
         )
 
+    def keep_failure(self, status: str, error: str | None) -> None:
+        self._traffic["failure"] = {"status": status, "error": error}
+
     def finish(self, answer: Answer) -> Answer:
-        self._traffic["ending"] = {
-            "status": answer.status,
-            "error": answer.error,
-            "seconds": answer.seconds,
-            "cost": answer.usage.cost,
-        }
+        self._traffic["ending"] = {"seconds": answer.seconds, "cost": answer.usage.cost}
         self._recorder.add(self._cue, self._traffic, self._secrets)
         return answer
 
@@ -129,9 +133,11 @@ class ReplayingTape(Tape):
     def _next(self, part: str) -> Any:
         if recorded := next(self._left[part], None):
             return recorded
-        ending = self._traffic["ending"]
-        if ending["status"] in ("timeout", "budget", "error"):
-            raise EndOfTape(ending["status"], ending["error"])
+        failure = self._traffic.get("failure", {})
+        if failure.get("status") == LACKING:
+            raise StyleError(failure["error"])
+        if failure.get("status") in ("timeout", "budget", "error"):
+            raise EndOfTape(failure["status"], failure["error"])
         raise self._missing()
 
     def _missing(self) -> ReplayError:

@@ -83,6 +83,8 @@ class Turn:
         return step
 
     def answer(self, status: Status, text: str = "", error: str | None = None) -> Answer:
+        if status != "answered":
+            self.tape.keep_failure(status, error)
         if self.draft and status != "answered":  # A repair that fails loses nothing.
             status, text, error = "answered", self.draft.text, None
         answer = Answer(

@@ -17,6 +17,7 @@ T = TypeVar("T")
 
 ATTEMPTS = 7
 FIRST_PAUSE = 0.5
+_LONGEST_HOLD = 120.0
 
 _OVERFLOW = re.compile(
     r"context.?(length|size|window|overflow)|maximum context|prompt is too long|too many tokens"
@@ -43,8 +44,13 @@ class ServerFailure(Exception):
     """The server gave no reply to this question, though it may to another."""
 
 
-def with_retries(request: Callable[[], T], model: Model, deadline: Deadline) -> T:
-    """Make a request, again after each passing fault, until `deadline` or `ATTEMPTS`."""
+def with_retries(
+    request: Callable[[], T], model: Model, deadline: Deadline, channel: str = "text"
+) -> T:
+    """Make a request, again after each passing fault, until `deadline` or `ATTEMPTS`.
+
+    `channel` is how the request offers its tools, which the server may not know.
+    """
     attempt, sent, throttle = 0, 0.0, model.throttle
     while True:
         attempt += 1
@@ -61,24 +67,28 @@ def with_retries(request: Callable[[], T], model: Model, deadline: Deadline) -> 
             if deadline.expired:
                 raise Expired from None
             said = model.redact(str(error) or type(error).__name__)[:600]
-            _raise_if_lasting(error, said, model)
+            _raise_if_lasting(error, said, model, channel)
             if attempt == ATTEMPTS:
                 raise ServerFailure(
                     f"{model.place} still failed after {attempt} attempts: {said}"
                 ) from None
             pause = _pause(error, attempt, deadline)
             if throttle and _status(error) == 429:
-                throttle.refused(sent, pause)
+                if pause <= _LONGEST_HOLD:
+                    throttle.refused(sent, pause)
+                    continue  # The throttle does the waiting, outside the question's time.
+                if pause > deadline.remaining:  # Unlike a timeout, an error is run again.
+                    raise ServerFailure(f"{model.place} asks for a long wait: {said}") from None
             deadline.sleep(pause)
             if deadline.expired:
                 raise Expired(f"{model.place} last said: {said}") from None
 
 
-def _raise_if_lasting(error: Exception, said: str, model: Model) -> None:
+def _raise_if_lasting(error: Exception, said: str, model: Model, channel: str) -> None:
     # The error's type and code are in its body, and not in its message.
     text = f"{type(error).__name__} {error} {getattr(error, 'body', '')}".lower()
     status = _status(error)
-    if fix := _fix(status, text, model):
+    if fix := _fix(status, text, model, channel):
         raise type(fix)(f"{fix} It said: {said}") from None
     if status != 429 and (status == 413 or _OVERFLOW.search(text)):
         raise ContextOverflow(said) from None
@@ -88,7 +98,7 @@ def _raise_if_lasting(error: Exception, said: str, model: Model) -> None:
         raise ServerFailure(f"{model.place} failed: {said}") from None
 
 
-def _fix(status: int | None, text: str, model: Model) -> ModelError | None:
+def _fix(status: int | None, text: str, model: Model, channel: str) -> ModelError | None:
     place = model.place
     if status == 402 or "insufficient_quota" in text:
         return ModelError(
@@ -97,11 +107,12 @@ def _fix(status: int | None, text: str, model: Model) -> ModelError | None:
     if status == 401 or (status == 403 and not re.search("moderation|flagged", text)):
         return ModelError(f"{place} refused the key. Check `api_key` or {model.key_variable}.")
     if status in (400, 404, 422, 500) and not _OVERFLOW.search(text):
-        if status != 500 and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
+        legacy = channel == "function_call" and status != 500
+        if legacy and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
             return StyleError(
                 f'{place} has no legacy function calling. Use style="tools" or style="json".'
             )
-        if _NO_TOOLS.search(text):
+        if channel != "text" and _NO_TOOLS.search(text):
             return StyleError(
                 f'{place} has no native tool calls. Use style="json" or style="react".'
             )

@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.waiting import Expired
 
-_LONGEST_HOLD = 60.0
-
 
 class Throttle:
     """Halves the requests in flight at a refusal, and lets them grow back by one a round."""
@@ -45,7 +43,7 @@ class Throttle:
         """Hold every request for `pause`. Those that were already on their way count as one."""
         with self._changed:
             now = time.monotonic()
-            self._held_until = max(self._held_until, now + min(pause, _LONGEST_HOLD))
+            self._held_until = max(self._held_until, now + pause)
             if sent > self._halved_at:
                 self._limit = max(1, min(self._limit, self._flying + 1) / 2)
                 self._halved_at = now

@@ -1,4 +1,4 @@
-"""The files that results were saved to. They hold answers, so a later study must not see them."""
+"""Saved results, recordings and answer keys. They hold answers, so no later study may see them."""
 
 import os
 from contextlib import closing

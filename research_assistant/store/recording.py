@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any, BinaryIO
 
 from research_assistant.errors import ReplayError, StoreError
+from research_assistant.redaction import redact
 
 Json = dict[str, Any]
 
 VERSION = 1
 _FORMAT = "research-assistant-recording"
-_SHORTEST_KEY = 8
 _WRITING = threading.Lock()
 
 
@@ -24,6 +24,8 @@ class Cue:
 
     kind: str = "ask"
     """"ask", "batch", "compare" or "judge"."""
+    study: str = ""
+    """Like `kind`, it only chooses between lines that are otherwise alike."""
     model: str = ""
     """As the caller named it."""
     style: str = ""
@@ -42,11 +44,8 @@ class Recorder:
 
     def add(self, cue: Cue, traffic: Json, secrets: Iterable[str]) -> None:
         line = json.dumps({"cue": asdict(cue), **traffic}, default=str)
-        for secret in secrets:
-            # A stand-in such as "ollama" is an ordinary word too.
-            if len(secret) >= _SHORTEST_KEY * (2 if secret.isalpha() else 1):
-                line = line.replace(json.dumps(secret)[1:-1], "***")
-        self._append(f"{line}\n".encode())
+        escaped = (json.dumps(secret)[1:-1] for secret in secrets)
+        self._append(f"{redact(line, escaped)}\n".encode())
 
     def _append(self, data: bytes) -> None:
         try:
@@ -70,14 +69,14 @@ class Recording:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._places: dict[Cue, dict[str, int]] = {}
+        self._places: dict[Cue, dict[tuple[str, ...], int]] = {}
         self._models: dict[str, Json] = {}
         self._own: Json | None = None
         self.tools: dict[str, Json] = {}
         """The definitions of the tools that were on offer."""
         for place, line in self._lines():
             cue = Cue(**line["cue"])
-            self._places.setdefault(replace(cue, kind=""), {}).update({cue.kind: place, "": place})
+            self._places.setdefault(_essence(cue), {}).update(dict.fromkeys(_settings(cue), place))
             model = line["model"] | {"alias": cue.model}
             self._models[cue.model] = model
             self._own = model if line["own_model"] or not self._own else self._own
@@ -93,7 +92,7 @@ class Recording:
         return found
 
     def traffic(self, cue: Cue) -> Json:
-        places = self._places.get(replace(cue, kind=""))
+        places = self._places.get(_essence(cue))
         if places is None:
             again = f", asked {cue.occurrence + 1} times" if cue.occurrence else ""
             raise ReplayError(
@@ -102,7 +101,7 @@ class Recording:
                 "was recorded, or add it with `record`."
             )
         with self._open() as file:
-            file.seek(places.get(cue.kind, places[""]))
+            file.seek(next(places[where] for where in _settings(cue) if where in places))
             traffic: Json = json.loads(file.readline())
         return traffic
 
@@ -123,6 +122,15 @@ class Recording:
             raise ReplayError(
                 f"Cannot replay `{self.path}`: {error.strerror}. Pass a file that `record` wrote."
             ) from None
+
+
+def _essence(cue: Cue) -> Cue:
+    return replace(cue, kind="", study="")
+
+
+def _settings(cue: Cue) -> list[tuple[str, ...]]:
+    """Where it was asked, from the most exact to anywhere."""
+    return [(cue.kind, cue.study), (cue.kind,), ()]
 
 
 def _check_header(file: BinaryIO, path: Path) -> None:

@@ -4,6 +4,7 @@ import secrets
 import time
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +13,14 @@ from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
 from research_assistant.results import Answer
+from research_assistant.store.private import mark_private
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
 from research_assistant.studies.jobs import OWN, Factory
 from research_assistant.studies.questions import read_questions, source_of
 from research_assistant.studies.scoring import check_scorer
 from research_assistant.studies.study import Study
-from research_assistant.studies.values import Run
+from research_assistant.studies.values import Question, Run
 from research_assistant.workspace import Workspace
 
 _LONGEST_NAME = 200
@@ -44,7 +46,7 @@ class Launch:
 
     def batch(self, given: Any) -> Batch:
         settings = self.factory.settings
-        questions, source = read_questions(given, self.column), source_of(given)
+        questions, source = self._read(given)
         study = self._study(
             "batch", models={OWN: settings.model}, styles=[settings.style], hidden=_set(source)
         )
@@ -65,7 +67,7 @@ class Launch:
         aliased = {OWN: settings.model} if models is None else _aliased(_listed("models", models))
         _check_count("repeats", repeats)
         check_scorer(scorer)
-        questions, source = read_questions(given, self.column), source_of(given)
+        questions, source = self._read(given)
         hidden = _set(source) | _notebooks(settings.workspace, settings.home)
         study = self._study(
             "compare", models=aliased, styles=styles, repeats=repeats, hidden=hidden
@@ -90,6 +92,12 @@ class Launch:
             home=settings.home,
             source=source,
         )
+
+    def _read(self, given: Any) -> tuple[tuple[Question, ...], Path | None]:
+        questions, source = read_questions(given, self.column), source_of(given)
+        if source and any(question.expected is not None for question in questions):
+            mark_private(self.factory.settings.home, source)
+        return questions, source
 
     def _study(self, kind: str, **design: Any) -> Study:
         name = self.name or f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
@@ -128,6 +136,14 @@ class _Judging:
         )
         (answers,) = study.run(prompts).values()
         return answers
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled comparison must not carry the keys."""
+        return partial, (_no_judge,)
+
+
+def _no_judge(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
+    raise SettingsError("A copy of a comparison has no model. Run `compare` under its name again.")
 
 
 def _check_count(name: str, value: Any) -> None:

@@ -46,7 +46,7 @@ class Study:
     def run(self, questions: Sequence[str]) -> dict[tuple[Arm, int], list[Answer]]:
         """For each arm and repeat, the answers in order. Only what is not stored is asked."""
         with closing(Store(prepare_home(self.factory.settings.home))) as store:
-            stored = StoredStudy(store, self.name)
+            stored = StoredStudy(store, f"{self.name} (replayed)" if self._replays else self.name)
             with stored.locked(), self._begun(store, stored) as (team, resolved):
                 columns = self._jobs(questions, resolved)
                 # Side by side, the arms meet a server's moods alike. The embedded model would
@@ -54,25 +54,30 @@ class Study:
                 embedded = any(model.embedded for model in resolved.values())
                 groups = columns.values() if embedded else zip(*columns.values(), strict=True)
                 jobs = {key_of(job): job for group in groups for job in group}
-                work = _Work(self, team, stored, resolved, stored.finished(jobs))
+                work = _Work(
+                    self, team, stored, resolved, {} if self._replays else stored.finished(jobs)
+                )
                 work.complete(jobs)
         return {
             column: [work.answers[key_of(job)] for job in listed]
             for column, listed in columns.items()
         }
 
+    @property
+    def _replays(self) -> bool:
+        """A replay gives the file's answers, and leaves a live study of its name alone."""
+        return self.factory.settings.replay is not None
+
     @contextmanager
     def _begun(
         self, store: Store, stored: StoredStudy
     ) -> Iterator[tuple[Team, dict[str, Resolved]]]:
-        earlier = stored.terms() or Terms(date.today(), {})
+        earlier = (None if self._replays else stored.terms()) or Terms(date.today(), {})
         terms = {"kind": self.kind, **describe_settings(self.factory, self.models)}
         check_unchanged(self.name, earlier.settings, terms)
-        settings = self.factory.settings
-        recordings = {path for path in (settings.record, settings.replay) if path}
         plan = Plan(
             models={alias: self._pinned(alias, earlier) for alias in self.models},
-            hidden=self.hidden | private_files(store) | recordings,
+            hidden=self.hidden | private_files(store),
             today=earlier.date,
         )
         team: Team
@@ -108,6 +113,7 @@ class Study:
             ((alias, style), repeat): [
                 Job(
                     kind=self.kind,
+                    study=self.name,
                     model=alias,
                     style=_style(style, model),
                     repeat=repeat,
@@ -136,7 +142,6 @@ class _Work:
     resolved: Mapping[str, Resolved]
     answers: dict[str, Answer]
     _uncounted: list[Answer] = field(default_factory=list)
-    _unrecorded: list[ReplayError] = field(default_factory=list)
 
     def complete(self, jobs: Mapping[str, Job]) -> None:
         study, missing = self.study, [j for key, j in jobs.items() if key not in self.answers]
@@ -146,8 +151,8 @@ class _Work:
         report = self._reporter(len(jobs))
         try:
             run_jobs(missing, self._do, study.concurrency or slots, lambda: report(False))
-            if self._unrecorded:
-                raise self._unrecorded[0]
+        except ReplayError:
+            raise
         except ResearchAssistantError as error:
             raise type(error)(f"{error} {self._how_to_go_on(len(jobs))}") from None
         except KeyboardInterrupt:
@@ -169,14 +174,11 @@ class _Work:
     def _do(self, job: Job) -> None:
         key = key_of(job)
         home = self.study.factory.settings.home
-        outputs = home / "outputs" / f"{job.kind}-{folder_name(self.study.name)}" / key
+        outputs = home / "outputs" / f"{job.kind}-{folder_name(self.stored.name)}" / key
         if outputs.exists():  # An attempt that failed must not help the next.
             shutil.rmtree(outputs, ignore_errors=True)
         try:
             answer = self.team.answer(job, outputs)
-        except ReplayError as error:
-            self._unrecorded.append(error)
-            return
         except StyleError as error:
             if len(self.study.styles) * len(self.resolved) == 1:
                 raise

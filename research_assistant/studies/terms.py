@@ -7,6 +7,8 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import sqlalchemy as sa
+
 from research_assistant.errors import SettingsError
 from research_assistant.settings import Settings
 from research_assistant.studies.jobs import OWN, Factory
@@ -28,12 +30,14 @@ def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, 
     settings = factory.settings
     terms = {name: getattr(settings, name) for name in _PLAIN}
     terms["prompt"] = _prompt(settings.prompt)
-    if settings.replay:  # The recording stands in for the models and the tools.
-        return terms
     variables = map(factory.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
     for alias, model in models.items():
         options = (f"{name}={getattr(model, name, None)}" for name in _SAMPLING)
         given = [option for option in options if not option.endswith("=None")]
+        if server := getattr(model, "openai_api_base", None) or getattr(model, "base_url", None):
+            # Between the arms of a comparison, the port may be the only difference.
+            port = urlsplit(str(server)).port if len(models) > 1 else None
+            given.append(f"{_host(str(server))}:{port or ''}")
         terms[f"options of {model_term(alias)}"] = ", ".join(given)
     return terms | {
         "base_url": _host(next(filter(None, [settings.base_url, *variables]), "")),
@@ -41,7 +45,7 @@ def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, 
         "database": settings.database and _database(settings.database, settings),
         "search": None if settings.search is None else sorted(map(_name, settings.search)),
         "tools": sorted(map(_name, settings.tools)),
-        "attach": sorted(frame.description for frame in factory.frames.values()),
+        "attach": sorted(f"{name} {frame.digest}" for name, frame in factory.frames.items()),
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
         "sandbox": _host(settings.sandbox) or settings.sandbox,
@@ -88,8 +92,8 @@ def _host(url: str) -> str | None:
 def _database(location: str, settings: Settings) -> Any:
     if "://" not in location:
         return _path(Path(location).resolve(), settings)
-    scheme, _, rest = location.partition("://")
-    return f"{scheme}://{rest.rpartition('@')[2].partition('?')[0]}"
+    url = sa.make_url(location)
+    return f"{url.drivername}://{url.host or ''}:{url.port or ''}/{url.database or ''}"
 
 
 def _name(given: Any) -> str:

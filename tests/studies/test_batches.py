@@ -1,4 +1,6 @@
 import json
+import pickle
+import re
 import shutil
 import signal
 import sqlite3
@@ -9,6 +11,7 @@ import time
 from collections import Counter
 from contextlib import closing
 
+import pandas as pd
 import pytest
 
 from research_assistant import ResearchAssistantError, resources
@@ -270,3 +273,49 @@ def test_a_batch_holds_only_so_many_kernels(make, server, monkeypatch):
     batch = make().batch([code, f"{code} # again"])
     first, second = sorted([*map(float, answer.sources[0].text.split())] for answer in batch)
     assert first[1] < second[0]
+
+
+def test_earlier_recordings_and_answer_keys_stay_hidden(make, echoing, sample):
+    (sample / "quiz.csv").write_text("question,expected\nWhich animal?,zebrafish\n")
+    make(record=sample / "run.jsonl").batch(sample / "quiz.csv")
+    make().batch(["Another?"])
+    assert not re.search("quiz.csv|run.jsonl", prompt_of(echoing.requests[1]))
+
+
+def test_changed_attached_data_is_a_changed_setting(make, echoing):
+    assistant = make()
+    assistant.attach(x=pd.DataFrame({"a": [1, 2]}))
+    assistant.batch(["Sum?"], name="n")
+    assistant.attach(x=pd.DataFrame({"a": [1, 3]}))
+    with pytest.raises(ResearchAssistantError, match="`attach`"):
+        assistant.batch(["Sum?"], name="n")
+
+
+def test_a_wait_that_the_server_asks_for_is_free_or_leaves_the_question_to_run_again(make, echoing):
+    echoing.script(*(Failure(429, "Wait", headers={"Retry-After": s}) for s in ("900", "2.5")))
+    batch = make(timeout=2).batch(["a", "b"], concurrency=1)
+    assert [answer.status for answer in batch] == ["error", "answered"]
+
+
+def test_an_error_that_quotes_a_question_about_functions_is_only_that_questions(make, echoing):
+    echoing.script(Failure(400, "Cannot answer: What are the functions of the liver?"))
+    batch = make().batch(["a", "b"], concurrency=1)
+    assert [answer.status for answer in batch] == ["error", "answered"]
+
+
+def test_no_key_reaches_the_model_the_store_or_a_pickle(make, server, home, monkeypatch):
+    def lookup(word: str) -> str:
+        """Look a word up."""
+        raise RuntimeError("401 for /find?key=sk-secret-42&by=customer_id")
+
+    monkeypatch.setenv("LOOKUP_API_KEY", "sk-secret-42")
+    monkeypatch.setenv("PARTITION_KEY", "customer_id")
+    server.script(calls("tools", "lookup", word="a"), says("No luck."))
+    comparison = make(tools=[lookup]).compare(["a"], styles=["tools"])
+    assert "key=***&by=customer_id" in prompt_of(server.requests[1])
+    pickled = pickle.dumps(comparison)
+    assert pickle.loads(pickled).runs == comparison.runs
+    kept = [pickled, *(path.read_bytes() for path in home.glob("store*"))]
+    assert not any(b"sk-secret-42" in data for data in kept)
+    with pytest.raises(TypeError):
+        comparison.runs[0].answer.steps[0].args["word"] = "b"

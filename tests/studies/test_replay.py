@@ -139,3 +139,26 @@ def test_a_recording_of_version_1_replays(tape, replay):
     assert answer.text == "There are 8 [1]." and answer.sources[0].text == "count(*)\n8"
     assert answer.artifacts[0].read_text() == "8"
     assert assistant.batch(["Two and two?"])[0].text == "Four."
+
+
+def test_a_lacking_style_and_a_failed_repair_replay_too(make, server, tape, replay):
+    server.script(
+        Failure(400, "Unknown argument: functions"), says("It is 82."), Failure(400, "No")
+    )
+    design = {"styles": ["functions", "tools"], "concurrency": 1}
+    live = make(record=tape, verify="repair").compare(["How many?"], **design)
+    assert [run.answer.status for run in live.runs] == ["error", "answered"]
+    assert replay(verify="repair").compare(["How many?"], **design).runs == live.runs
+
+
+def test_a_replay_gives_its_own_batch_whatever_the_store_has(make, server, tape):
+    server.script(says("A."), says("B."), says("Live."))
+    for name in "ab":
+        make(record=tape).batch(["Which?"], name=name)
+    make().batch(["Which?"], name="c")
+    assert [make(replay=tape).batch(["Which?"], name=name)[0].text for name in "abc"] == [
+        "A.",
+        "B.",
+        "B.",
+    ]
+    assert make().batch(["Which?"], name="c")[0].text == "Live."

@@ -1,6 +1,7 @@
 """DataFrames from the caller, on their way into a kernel."""
 
 import base64
+import hashlib
 import keyword
 import pickle
 from collections.abc import Iterator
@@ -19,6 +20,8 @@ class Frame:
 
     name: str
     description: str
+    digest: str
+    """Of the contents, and the same in another process."""
     data: bytes = field(repr=False)
 
     def loading_code(self) -> Iterator[str]:
@@ -45,9 +48,18 @@ def freeze(name: str, frame: Any) -> Frame:
         data = pickle.dumps(frame)
     except Exception as error:
         raise SettingsError(f"`{name}` cannot be copied: {error}. Drop that column.") from None
-    if isinstance(frame, pd.Series):
-        return Frame(name, f"{name}: a Series of {len(frame):,} {frame.dtype} values", data)
+    description = f"{name}: {_describe(frame)}"
+    try:
+        rows = pd.util.hash_pandas_object(frame).to_numpy().tobytes()
+    except TypeError:  # Cells that are lists, say.
+        rows = frame.to_csv().encode(errors="replace")
+    digest = hashlib.sha256(description.encode(errors="replace") + rows).hexdigest()[:8]
+    return Frame(name, description, digest, data)
+
+
+def _describe(frame: Any) -> str:
+    if frame.ndim == 1:
+        return f"a Series of {len(frame):,} {frame.dtype} values"
     columns = [f"{column!r} {kind}" for column, kind in frame.dtypes.items()]
     more = f" and {len(columns) - _NAMED_COLUMNS} more" if columns[_NAMED_COLUMNS:] else ""
-    listed = ", ".join(columns[:_NAMED_COLUMNS]) + more
-    return Frame(name, f"{name}: a DataFrame of {len(frame):,} rows, with {listed}", data)
+    return f"a DataFrame of {len(frame):,} rows, with {', '.join(columns[:_NAMED_COLUMNS])}{more}"

@@ -13,12 +13,12 @@ _MOST_SCOPES = 80
 
 _SHARED = r"""
 sql-rest ::= (" UNION " | " INTERSECT " | " EXCEPT ") sql-select
-sql-value ::= "-"? [0-9]+ ("." [0-9]+)? | "'" ([^'"\\\x00-\x1f] | "''")* "'" | "NULL" | "COUNT(*)"
+sql-value ::= "-"? [0-9]{1,19} ("." [0-9]{1,12})? | "'" ([^'"\\\x00-\x1f] | "''")* "'" | "NULL" | "COUNT(*)"
 sql-function ::= "COUNT" | "SUM" | "AVG" | "MIN" | "MAX" | "ROUND" | "ABS" | "LOWER" | "UPPER" | "LENGTH" | "SUBSTR" | "COALESCE" | "DATE" | "STRFTIME" | "strftime"
 sql-operator ::= " " ([-+*/=<>] | "<=" | ">=" | "!=" | "<>" | "AND" | "OR" | "IS" " NOT"? | "NOT "? ("LIKE" | "BETWEEN")) " "
 """  # noqa: E501
 _SCOPE = """
-select-# ::= "SELECT " "DISTINCT "? ("*" | list-#) " FROM " from-# (" WHERE " expr-#)? (" GROUP BY " list-# (" HAVING " expr-#)?)? (" ORDER BY " list-# (" DESC" | " ASC")?)? (" LIMIT " [0-9]+)?
+select-# ::= "SELECT " "DISTINCT "? ("*" | list-#) " FROM " from-# (" WHERE " expr-#)? (" GROUP BY " list-# (" HAVING " expr-#)?)? (" ORDER BY " list-# (" DESC" | " ASC")?)? (" LIMIT " [0-9]{1,4})?
 list-# ::= expr-# (", " expr-#){0,12}
 expr-# ::= term-# (sql-operator term-# | " NOT"? " IN " group-#){0,12}
 term-# ::= column-# | sql-value | sql-function "(" "DISTINCT "? list-# ")" | group-#

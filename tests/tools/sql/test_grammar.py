@@ -28,7 +28,7 @@ def parse(tokens):
         if token == "|":
             alternatives.append([])
         elif token[0] in "?*+{":
-            alternatives[-1][-1][1] = token != "+"
+            alternatives[-1][-1][1] = token != "+" and not token.startswith("{1")
         else:
             alternatives[-1].append([parse(tokens) if token == "(" else token, False])
     return alternatives
