@@ -4,7 +4,6 @@ python -m benchmarks.retrieval FOLDER    (holding corpus.jsonl and queries.jsonl
 """
 
 import argparse
-import json
 import math
 import random
 import resource
@@ -16,15 +15,11 @@ from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
+from benchmarks.data_sets import records
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import Workspace
 
 K = 10
-
-
-def records(path: Path) -> list[dict]:
-    with path.open(encoding="utf-8") as lines:
-        return [json.loads(line) for line in lines]
 
 
 def write_files(corpus: list[dict], folder: Path, times: int) -> None:

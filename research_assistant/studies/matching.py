@@ -4,32 +4,25 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from research_assistant.figures import Figure
-from research_assistant.studies.wording import HAN, Token, tokens_of, without_citations, words_of
+from research_assistant.studies.mentions import (
+    MANY,
+    STOPS,
+    Span,
+    around,
+    find_mentions,
+    is_denied,
+    is_hedged,
+    is_listed,
+    is_same,
+    sentence_at,
+    shape_of,
+)
+from research_assistant.studies.wording import Token, tokens_of, without_citations, words_of
 
-Span = tuple[int, int]
-
-_UNROUNDED = Decimal("1e-6")
-_MANY = 4
-_STOPS = {".", "!", "?", "\n", ";"}
 _YES = {"yes", "true", "是", "是的", "对", "对的", "正确"}
 _NO = {"no", "false", "否", "不", "不是", "不是的", "不对", "没有", "错", "错误"}
 
-# These read the tokens beside a mention, joined by spaces, with # for a number.
-_DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|never|neither|nor|rather than|instead of)(?: (?:in|at|on|by|be|from|exactly))?"
-    r"|不 [是在为]|并 非|而 非|没 有)$"
-)
-_DENIED_AFTER = re.compile(r"(?:is|was) (?:not(?! only| just)|wrong|incorrect)\b|(?:并 )?不 是")
-_BOUND = re.compile(r"\b(?:(?:more|less|fewer) than|at least|at most)$|至 [少多]$|超 过$|不 到$")
-_OR_BEFORE = re.compile(r"(?:\bor|或|或 者|或 是|还 是)(?: (?:maybe|perhaps|possibly|in))?$")
-_OR_AFTER = re.compile(rf"(?:, )?(?:or\b|或|还 是)|[{HAN}] (?:或|还 是)")
-_OTHER_NUMBER_AFTER = re.compile(
-    r"(?:\w+ )?(?:, )?(?:or|或|或 者|还 是) (?:\w+ )?#|or (?:more|less|fewer)"
-)
-_OTHER_NUMBER_BEFORE = re.compile(r"# (?:\w+ )?(?:, )?(?:or|或|或 者|还 是)(?: \w+)?$")
-_RANGE = re.compile(rf"# (?:-|~|to|(?:[{HAN}] )?[到至]) #")
-_CLAUSE = re.compile(r"\b(?:is|was|are|were|has|had|from|in|at|with|by|who|which|aged|born)\b")
+# These read tokens joined by spaces, with # for a number.
 _NONE = re.compile(r"^none\b|\bthere (?:are|is|were|was) (?:no|none|not any)\b|^没 有")
 _UNSURE = re.compile(
     r"\b(?:not|unable to) (?:know|find|tell|determine|answer|say|sure)\b"
@@ -75,7 +68,7 @@ def _gives(text: str, expected: str, question: str) -> bool:
 
 
 def _says_none(said: list[Token], asked: list[Token]) -> bool:
-    shape = _shape(said)
+    shape = shape_of(said)
     return bool(_NONE.search(shape)) and not (_UNSURE.search(shape) or _new_numbers(said, asked))
 
 
@@ -91,24 +84,24 @@ def _yes_or_no(tokens: list[Token]) -> bool | None:
 
 def _commits(said: list[Token], expected: list[Token], asked: list[Token]) -> bool:
     wanted = words_of(expected)
-    if len(words_of(asked)) > len(wanted) + 1 and (echo := _mentions(said, words_of(asked))):
+    if len(words_of(asked)) > len(wanted) + 1 and (echo := find_mentions(said, words_of(asked))):
         said = said[: echo[0][0]] + said[echo[0][1] :]
     if _is_amount(wanted) and len(words_of(said)) == 1:
         wanted = wanted[:1]
     is_number = len(wanted) == 1 and wanted[0].figure is not None
     mentions = [
         span
-        for span in _mentions(said, wanted)
-        if not _denied(said, span, asked, is_number)
-        and not _hedged(said, span, is_number)
-        and not _listed(said, span)
+        for span in find_mentions(said, wanted)
+        if not is_denied(said, span, asked, is_number)
+        and not is_hedged(said, span, is_number)
+        and not is_listed(said, span)
     ]
     if not mentions:
         return False
-    if in_question := _mentions(asked, wanted):
+    if in_question := find_mentions(asked, wanted):
         if rival := _rival(asked, in_question, wanted):
             return _chooses(said, mentions, rival)
-        if _UNSURE.search(_shape(said)) or (is_number and _new_numbers(said, asked)):
+        if _UNSURE.search(shape_of(said)) or (is_number and _new_numbers(said, asked)):
             return False
     return not is_number or _stands_out(said, mentions, asked)
 
@@ -118,122 +111,10 @@ def _is_amount(wanted: list[Token]) -> bool:
     return len(wanted) == 2 and wanted[0].figure is not None and wanted[1].figure is None
 
 
-def _mentions(tokens: list[Token], wanted: list[Token]) -> list[Span]:
-    places = [index for index, token in enumerate(tokens) if not token.is_mark]
-    return [
-        (places[first], places[first + len(wanted) - 1] + 1)
-        for first in range(len(places) - len(wanted) + 1)
-        if all(_same(tokens[places[first + step]], word) for step, word in enumerate(wanted))
-    ]
-
-
-def _same(given: Token, wanted: Token) -> bool:
-    if given.figure is None or wanted.figure is None:
-        return given.text == wanted.text
-    if given.figure.in_name and not wanted.figure.in_name:
-        return False
-    return _same_number(given.figure, wanted.figure)
-
-
-def _same_number(given: Figure, wanted: Figure) -> bool:
-    scales = [Decimal(1)]
-    if given.percent and not wanted.percent and wanted.precision < 1:
-        scales.append(Decimal("0.01"))
-    elif wanted.percent and not given.percent and given.precision < 1:
-        scales.append(Decimal(100))
-    for scale in scales:
-        value, precision = given.value * scale, given.precision * scale
-        if value == wanted.value or (wanted.precision != 1 and wanted.covers(value)):
-            return True
-        digits = abs(value) / precision
-        fine_enough = digits >= 100 or (digits >= 10 and precision <= Decimal("0.01"))
-        if wanted.precision <= _UNROUNDED and fine_enough and given.covers(wanted.value / scale):
-            return True
-    return False
-
-
-def _shape(tokens: list[Token]) -> str:
-    return " ".join("#" if token.figure else token.text for token in tokens)
-
-
-def _around(tokens: list[Token], span: Span) -> tuple[str, str]:
-    return _shape(tokens[max(0, span[0] - 6) : span[0]]), _shape(tokens[span[1] : span[1] + 6])
-
-
-def _denied(said: list[Token], span: Span, asked: list[Token], is_number: bool) -> bool:
-    before, after = _around(said, span)
-    question = _shape(asked)
-    if is_number and (bound := _BOUND.search(before)) and bound[0] not in question:
-        return True
-    if _DENIED_BEFORE.search(before):
-        return True
-    return bool(_DENIED_AFTER.match(after)) and not re.search(r"\bnot\b|不|没", question)
-
-
-def _hedged(said: list[Token], span: Span, is_number: bool) -> bool:
-    before, after = _around(said, span)
-    if not is_number:
-        return bool(_OR_BEFORE.search(before) or _OR_AFTER.match(after))
-    if before.endswith("between # and") or (before.endswith("between") and after[:5] == "and #"):
-        return True
-    for other in range(max(0, span[0] - 3), min(len(said), span[0] + 4)):
-        first, last = sorted((other, span[0]))
-        low, high = said[first].figure, said[last].figure
-        if low and high and low.value < high.value:
-            adjoining = low.spelled and low.end == high.start
-            if adjoining or _RANGE.fullmatch(_shape(said[first : last + 1])):
-                return True
-    # "12, or 40%" says one thing twice.
-    near = [token.figure for token in said[max(0, span[0] - 4) : span[1] + 4] if token.figure]
-    if len(near) == 2 and near[0].percent != near[1].percent:
-        return False
-    return bool(_OTHER_NUMBER_BEFORE.search(before) or _OTHER_NUMBER_AFTER.match(after))
-
-
-def _sentence(tokens: list[Token], span: Span, stops: set[str] = _STOPS) -> Span:
-    """What lies between the stops around a mention, up to 100 tokens each way."""
-    start, end = span
-    while start > max(0, span[0] - 100) and tokens[start - 1].text not in stops:
-        start -= 1
-    while end < min(len(tokens), span[1] + 100) and tokens[end].text not in stops:
-        end += 1
-    return start, end
-
-
-def _listed(said: list[Token], span: Span) -> bool:
-    """Whether a mention is only one item in a list of candidates."""
-    line = _sentence(said, span, {"\n"})[0]
-    if said[line].text == "•" and _shape(said[max(0, line - 200) : line + 200]).count("•") >= _MANY:
-        return True
-    start, end = _sentence(said, span, _STOPS | {":"})
-    sides = [_shape(said[start : span[0]]), _shape(said[span[1] : end])]
-    before, after = (re.split(r", (?:and|or)\b|,|\b(?:and|or)\b|和|或", side) for side in sides)
-    if len(before) > 1 and len(after) > 1 and not (_is_short(before[-1]) and _is_short(after[0])):
-        return False
-    others = 0
-    for items in (before[-2::-1], after[1:]):
-        short = [_is_short(item) for item in items]
-        others += short.index(False) if False in short else len(short)
-    # The first item carries the start of the sentence, so its length says nothing.
-    others += len(before) > 2 and not _is_short(before[0]) and all(map(_is_short, before[1:]))
-    ends_in_or = re.match(r"(?:, (?:\S+ ){1,3})+(?:or\b|或)", sides[1])
-    bare_numbers = re.search(r"# , # , (?:and )?#|# , # and #|# # # #", _shape(said[start:end]))
-    between_commas = not before[-1].strip() or not after[0].strip()
-    if said[span[0]].figure and bare_numbers and between_commas and others >= 2:
-        return True
-    return bool(ends_in_or) or (between_commas and others + 1 >= _MANY)
-
-
-def _is_short(item: str) -> bool:
-    if _CLAUSE.search(item):
-        return False
-    return len(item.split()) <= (4 if re.search(f"[{HAN}]", item) else 2)
-
-
 def _rival(asked: list[Token], mentions: list[Span], wanted: list[Token]) -> Token | None:
     """A word of the other option, when the question offers the expected answer as a choice."""
     for span in mentions:
-        before, after = _around(asked, span)
+        before, after = around(asked, span)
         if re.match(r"(?:, )?(?:or\b|and\b|或|还 是|和)", after):
             beyond = asked[span[1] : span[1] + 6]
         elif re.search(r"(?:\bor|\band|或|还 是|和)$", before):
@@ -242,7 +123,7 @@ def _rival(asked: list[Token], mentions: list[Span], wanted: list[Token]) -> Tok
             continue
         for token in words_of(beyond):
             joining = token.text in ("or", "and", "或", "者", "还", "是", "和")
-            if not joining and not any(_same(token, word) for word in wanted):
+            if not joining and not any(is_same(token, word) for word in wanted):
                 return token
     return None
 
@@ -251,11 +132,11 @@ def _chooses(said: list[Token], mentions: list[Span], rival: Token) -> bool:
     """The option named first is the choice, once any "Of A and B," has passed."""
     start = 0
     for span in mentions:
-        if (beside := _rival(said, [span], said[span[0] : span[1]])) and _same(beside, rival):
-            start = _sentence(said, span, _STOPS | {",", ":"})[1]
+        if (beside := _rival(said, [span], said[span[0] : span[1]])) and is_same(beside, rival):
+            start = sentence_at(said, span, STOPS | {",", ":"})[1]
             continue
-        rivals = _mentions(said[: span[0]], [rival])
-        return not any(at[0] >= start and not _denied(said, at, [], False) for at in rivals)
+        rivals = find_mentions(said[: span[0]], [rival])
+        return not any(at[0] >= start and not is_denied(said, at, [], False) for at in rivals)
     return False
 
 
@@ -269,18 +150,18 @@ def _new_numbers(said: list[Token], asked: list[Token]) -> set[Decimal]:
 def _stands_out(said: list[Token], mentions: list[Span], asked: list[Token]) -> bool:
     """Among many numbers, the answer is the one announced, or one that opens or closes."""
     places = [index for index, token in enumerate(said) if token.figure]
-    announced = [at for at in places if _ANNOUNCED.search(_shape(said[max(0, at - 4) : at]))]
+    announced = [at for at in places if _ANNOUNCED.search(shape_of(said[max(0, at - 4) : at]))]
     starts = {start for start, _ in mentions}
     if announced:
-        start, end = _sentence(said, (announced[-1], announced[-1] + 1))
+        start, end = sentence_at(said, (announced[-1], announced[-1] + 1))
         return any(announced[-1] <= at < end for at in starts)
-    if len(_new_numbers(said, asked)) <= _MANY:
+    if len(_new_numbers(said, asked)) <= MANY:
         return True
     if places[-1] in starts and said[places[-1] - 1].text == "=":
         return True
     for edge in (places[0], places[-1]):
-        start, end = _sentence(said, (edge, edge + 1))
-        few = len(_new_numbers(said[start:end], asked)) <= _MANY
+        start, end = sentence_at(said, (edge, edge + 1))
+        few = len(_new_numbers(said[start:end], asked)) <= MANY
         if few and any(start <= at < end for at in starts):
             return True
     return False

@@ -1,10 +1,10 @@
 """Reading a slow document without outlasting the call, and only once for all its parts."""
 
-import threading
 from collections.abc import Callable, Hashable
-from concurrent.futures import Future, wait
+from concurrent.futures import Future
 
-from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
 from research_assistant.documents import Document
 from research_assistant.errors import ToolError
 
@@ -19,23 +19,9 @@ class LatestReading:
         """`key` must change whenever the document does."""
         latest = self._latest
         if latest is None or latest[0] != key:
-            latest = self._latest = (key, _started(read))
-        deadline = Deadline.current()
-        while not wait([latest[1]], POLL_SECONDS).done:
-            if deadline.expired:
-                raise ToolError("The document is long and is still being read. Call again.")
-        return latest[1].result()
-
-
-def _started(read: Callable[[], Document]) -> Future[Document]:
-    outcome: Future[Document] = Future()
-
-    def work() -> None:
+            # A parser cannot be interrupted, so it is left to finish for the next call.
+            latest = self._latest = (key, waiting.start(read, Deadline()))
         try:
-            outcome.set_result(read())
-        except Exception as error:
-            outcome.set_exception(error)
-
-    # A parser cannot be interrupted, so it is left to finish for the next call.
-    threading.Thread(target=work, name="read-document", daemon=True).start()
-    return outcome
+            return waiting.finish(latest[1], Deadline.current())
+        except waiting.Expired:
+            raise ToolError("The document is long and is still being read. Call again.") from None

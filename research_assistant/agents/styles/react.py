@@ -1,7 +1,7 @@
 """Thought, Action and Action Input, as text.
 
-No stop sequence is sent: it would also cut an answer or code that has such a line. The reader
-drops an invented Observation instead.
+A stop sequence would also cut an answer or code that has such a line, so the reader drops an
+invented Observation instead. Only a small model is stopped, as it would invent one for minutes.
 """
 
 import json
@@ -34,7 +34,9 @@ class ReactStyle(Style):
             for name in expect.tools
         ]
         allowed = [*calls, f'"Final Answer: " {grammar.TEXT}'] if expect.answer else calls
-        thought = "" if model.small else r'("Thought: " [^\n]+ "\n")? '
+        if model.small:
+            return model.chat.bind(grammar=rules.allowing(allowed), stop=["\nObservation:"])
+        thought = r'("Thought: " [^\n]+ "\n")? '
         return model.chat.bind(grammar=rules.allowing([thought + grammar.one_of(allowed)]))
 
     def read(self, text: str) -> Reading | None:

@@ -169,6 +169,9 @@ class PythonTool(ResearchTool):
                 f"{execution.omitted:,} characters of output were left out. "
                 "Print a summary or a smaller part to see them."
             )
+        if "FileNotFoundError" in execution.error and self.frames:
+            attached = ", ".join(f"`{name}`" for name in self.frames)
+            notes.append(f"These are variables already, with no file to read: {attached}.")
         if written:
             names = [str(path.relative_to(self.context.outputs)) for path in written[:_FILES_NAMED]]
             more = len(written) - len(names)

@@ -1,12 +1,11 @@
 """Fetching a URL within limits of size and time."""
 
-import threading
-from concurrent.futures import Future, wait
 from contextlib import closing
 from dataclasses import dataclass
 
 import httpx
 
+from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.tools.web.guard import GuardedTransport, HostGuard
@@ -35,22 +34,11 @@ class Download:
 def download(url: str, guard: HostGuard) -> Download:
     """Fetch before `Deadline.current()` expires, or raise `ToolError`."""
     deadline = Deadline.current()
-    outcome: Future[Download] = Future()
-
-    def work() -> None:
-        try:
-            outcome.set_result(_follow(url, guard, deadline))
-        except Exception as error:
-            outcome.set_exception(error)
-
     # Name look-ups cannot be interrupted, and httpx's timeouts start again at every byte.
-    threading.Thread(target=work, name="download", daemon=True).start()
-    while not wait([outcome], POLL_SECONDS).done:
-        if deadline.expired:
-            raise _too_slow()
+    fetching = waiting.start(lambda: _follow(url, guard, deadline), deadline)
     try:
-        return outcome.result()
-    except httpx.TimeoutException as error:
+        return waiting.finish(fetching, deadline)
+    except (waiting.Expired, httpx.TimeoutException) as error:
         raise _too_slow() from error
     except (httpx.InvalidURL, UnicodeError) as error:
         raise ToolError(f"That is not a valid URL: {error}") from error

@@ -85,3 +85,10 @@ def test_only_the_first_query_is_held_to_the_schema(make, server, scripted):
     server.otherwise = answers("react", "I cannot tell.")
     make(model=scripted).ask("Ask the database.")
     assert ["sql-select" in request["grammar"] for request in server.requests] == [True, False]
+
+
+def test_only_a_small_model_is_stopped_before_it_invents_a_result(make, server, scripted):
+    server.otherwise = answers("react", "Seven.")
+    make(model=scripted).ask("How many papers?")
+    make(style="react").ask("How many papers?")
+    assert [request.get("stop") for request in server.requests] == [["\nObservation:"], None]

@@ -40,3 +40,11 @@ def test_the_model_is_told_and_a_batch_has_it_too(make, server):
 def test_what_cannot_be_attached_is_refused(make, frames, message):
     with pytest.raises(ResearchAssistantError, match=message):
         make().attach(**frames)
+
+
+def test_code_that_looks_for_a_file_is_told_of_the_variable(make):
+    assistant = make()
+    run = assistant.tools["execute_python_code"].invoke
+    assert "variables already" not in run("open('scores.csv')")
+    assistant.attach(scores=pd.DataFrame({"points": [20, 22]}))
+    assert "variables already, with no file to read: `scores`" in run("open('scores.csv')")
