@@ -16,6 +16,7 @@ Syntax = Callable[[Spelling], str | None]
 
 _SHARED = r"""
 text ::= [^ \t\r\n] [^\x00]*
+bare ::= [^ \t\r\n{] [^\x00]*
 string ::= "\"" ([^"\\\x00-\x1f] | "\\" (["\\/bfnrt] | "u" [0-9a-fA-F]{4}))* "\""
 integer ::= "-"? ("0" | [1-9] [0-9]{0,15})
 number ::= integer ("." [0-9]{1,16})? ([eE] [-+]? [0-9]{1,3})?
@@ -34,9 +35,9 @@ class Grammar:
         self._syntaxes = syntaxes
         self._rules = [_SHARED]
 
-    def text(self, tool: str) -> str:
-        """An expression for a tool's one argument, written bare."""
-        return self._rule(tool, str) or TEXT
+    def text(self, tool: str, parameters: Mapping[str, Any]) -> str:
+        """An expression for a tool's one argument, written bare. An object has its own keys."""
+        return self._rule(tool, str) or one_of(["bare", _arguments(parameters)])
 
     def arguments(self, tool: str, parameters: Mapping[str, Any]) -> str:
         """An expression for a tool's arguments, as a JSON object."""

@@ -52,7 +52,7 @@ def _compared(arms: Sequence[Arm], pairs: Sequence[Pair]) -> Iterator[str]:
     ranked = sorted(arms, key=lambda arm: -arm.accuracy)
     clear = [pair for pair in pairs if pair.p_adjusted < ALPHA]
     if not clear:
-        yield "No difference shows between the arms."
+        yield "No arm is shown to beat another."
     for arm in ranked:
         wins = [_win(pair) for pair in clear if _order(pair)[0] == arm.name]
         if wins:

@@ -66,6 +66,5 @@ class ReactStyle(Style):
 
 
 def _input(name: str, toolbox: Toolbox, rules: grammar.Grammar) -> str:
-    if toolbox.takes_text(name):
-        return f" {rules.text(name)}"
-    return f" {rules.arguments(name, toolbox.parameters(name))}"
+    write = rules.text if toolbox.takes_text(name) else rules.arguments
+    return f" {write(name, toolbox.parameters(name))}"

@@ -73,12 +73,17 @@ class EmbeddedChat(ServerChat):
         must_call = payload.pop("must_call", None)
         rules = grammar.Grammar(payload.pop("syntaxes", {}))
         if not tools:
-            return super()._events(payload)
+            return self._named_events(payload)
         payload["messages"] = _with_tools(payload["messages"], tools)
         if must_call:
             tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
         payload["grammar"] = _grammar(tools, choice, rules)
-        return _with_calls(super()._events(payload), legacy)
+        return _with_calls(self._named_events(payload), legacy)
+
+    def _named_events(self, payload: Json) -> Iterator[Json]:
+        """llama.cpp calls a model by its path, which would reach recordings and traces."""
+        for event in super()._events(payload):
+            yield event | {"model": self.model_name}
 
 
 def _as_text(message: Json) -> Json:

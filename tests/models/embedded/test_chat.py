@@ -92,3 +92,17 @@ def test_only_a_small_model_is_stopped_before_it_invents_a_result(make, server, 
     make(model=scripted).ask("How many papers?")
     make(style="react").ask("How many papers?")
     assert [request.get("stop") for request in server.requests] == [["\nObservation:"], None]
+
+
+def test_a_recording_does_not_say_where_the_model_is_kept(make, tiny, tmp_path):
+    record = tmp_path / "run.jsonl"
+    make(model=tiny, max_tokens=5, record=record).ask("Hello", style="direct")
+    reply = json.loads(record.read_text().splitlines()[1])["replies"][0]
+    assert reply["reply"]["response_metadata"]["model_name"] == "a/tiny:Q8_0"
+
+
+def test_a_page_cannot_be_given_another_tools_arguments(make, server, scripted):
+    server.otherwise = answers("react", "Room 204.")
+    make(model=scripted).ask("Which room does pages/agent_patterns.html name?")
+    root = server.requests[0]["grammar"].partition("\n")[0]
+    assert '(bare | "{" "\\"url_or_filepath\\": "' in root
