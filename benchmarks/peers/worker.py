@@ -3,6 +3,7 @@
 import json
 import sys
 import warnings
+from typing import Literal
 
 CHANNEL, sys.stdout = sys.stdout, sys.stderr
 
@@ -17,18 +18,42 @@ def call_tool(name: str, args: object) -> str:
 
 
 def stock(task: dict) -> tuple[str, bool, int, int]:
-    """The structured-chat agent with LangChain's own prompt, the best stock one on this model."""
+    """The structured-chat agent with LangChain's own prompt.
+
+    Its parser is that of `create_structured_chat_agent`. The older one takes a call that has no
+    code fence for the answer, and this model seldom writes the fence.
+    """
     from langchain_classic.agents import AgentExecutor, StructuredChatAgent
+    from langchain_classic.agents.output_parsers import JSONAgentOutputParser
     from langchain_core.callbacks import UsageMetadataCallbackHandler
     from langchain_core.tools import StructuredTool
     from langchain_openai import ChatOpenAI
+    from pydantic import create_model
+
+    def arguments(schema: dict) -> type:
+        """Unlike a JSON schema, a class lets the input be a bare text, as on a usual tool."""
+        fields = {
+            key: (
+                Literal[*field["enum"]]
+                if "enum" in field
+                else int
+                if field.get("type") == "integer"
+                else str
+            )
+            for key, field in schema["properties"].items()
+        }
+        needed = schema["required"]
+        return create_model(
+            "Arguments", **{k: (kind, ... if k in needed else None) for k, kind in fields.items()}
+        )
 
     tools = [
         StructuredTool(
             name=tool["name"],
             # Its prompt is a template.
             description=tool["description"].replace("{", "{{").replace("}", "}}"),
-            args_schema=tool["parameters"],
+            args_schema=arguments(tool["parameters"]),
+            handle_validation_error=True,
             func=lambda *text, name=tool["name"], **args: call_tool(
                 name, text[0] if text else args
             ),
@@ -44,7 +69,9 @@ def stock(task: dict) -> tuple[str, bool, int, int]:
         stream_usage=True,
     )
     executor = AgentExecutor(
-        agent=StructuredChatAgent.from_llm_and_tools(model, tools),
+        agent=StructuredChatAgent.from_llm_and_tools(
+            model, tools, output_parser=JSONAgentOutputParser()
+        ),
         tools=tools,
         max_iterations=task["max_steps"] + 1,  # It counts the answer as a step.
         max_execution_time=task["timeout"],
