@@ -7,7 +7,6 @@ sources, so one that lands on another figure of theirs counts as missed.
 """
 
 import argparse
-import json
 import random
 import re
 import statistics
@@ -19,6 +18,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from benchmarks.data_sets import records
 from research_assistant import ResearchAssistant
 from research_assistant.evidence.checks import check_answer
 from research_assistant.results import Answer, Source
@@ -103,7 +103,7 @@ def alter_quotation(words: list[str], others: list[str], rng: random.Random) -> 
 
 
 def lines(path: Path, rng: random.Random) -> list[dict]:
-    rows = [json.loads(line) for line in path.read_text(encoding="utf-8").split("\n") if line]
+    rows = records(path)
     return rng.sample(rows, len(rows))
 
 

@@ -48,6 +48,11 @@ class Source:
     doi: str = ""
 
 
+def page_suffix(source: Source) -> str:
+    """What follows a source's name in a reference: ", p. 4", or nothing."""
+    return "" if source.page is None else f", p. {source.page}"
+
+
 @dataclass(frozen=True, kw_only=True)
 class Step:
     """One tool call, or one reply of the model that could not be used."""

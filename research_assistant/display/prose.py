@@ -18,7 +18,7 @@ from markupsafe import Markup
 from research_assistant.display.markup import DOUBT_STYLE, highlighted, inert, is_web_address
 from research_assistant.display.plain import one_line, printable
 from research_assistant.evidence.claims import find_claims
-from research_assistant.results import Answer, Check, Source
+from research_assistant.results import Answer, Check, Source, page_suffix
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
@@ -79,8 +79,7 @@ def source_name(source: Source) -> str:
     """What to call a source in one line."""
     if source.kind in ("sql", "code"):
         return f"{'Query' if source.kind == 'sql' else 'Python'}: {one_line(source.locator)}"
-    page = "" if source.page is None else f", p. {source.page}"
-    return f"{one_line(source.title or source.locator)}{page}"
+    return f"{one_line(source.title or source.locator)}{page_suffix(source)}"
 
 
 def _claims(answer: Answer) -> Iterator[_Span]:

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from research_assistant.results import Answer, Check, Source
+from research_assistant.results import Answer, Check, Source, page_suffix
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 _RUN = {"sql": ("SQL query", "sql"), "code": ("Python", "python"), "tool": ("Tool call", "text")}
@@ -92,8 +92,7 @@ def _reference(source: Source) -> str:
     year = f"({source.year})" if source.year else ""
     described = [f"{', '.join(source.authors)} {year}", source.title, source.venue]
     parts = [text.removesuffix(".") for text in map(_plain, described) if text]
-    page = "" if source.page is None else f", p. {source.page}"
-    parts.append(f"{_place(source.locator)}{page}")
+    parts.append(f"{_place(source.locator)}{page_suffix(source)}")
     if source.doi and source.doi not in source.locator:
         parts.append(f"DOI {_plain(source.doi)}")
     return f"{mark} {'. '.join(parts)}"

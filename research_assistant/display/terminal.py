@@ -8,7 +8,7 @@ from rich.text import Text
 
 from research_assistant.display.plain import clipped, doubts_of, one_line, printable
 from research_assistant.events import Event
-from research_assistant.results import Answer, Source
+from research_assistant.results import Answer, Source, page_suffix
 
 _SOURCES = 5
 
@@ -60,8 +60,7 @@ def _show_evidence(answer: Answer, console: Console) -> None:
 def _reference(source: Source) -> str:
     number = f"[{source.number}] " if source.number else ""
     place = source.locator if source.kind in ("file", "page", "paper") else one_line(source.locator)
-    page = "" if source.page is None else f", p. {source.page}"
-    return f"{number}{place}{page}"
+    return f"{number}{place}{page_suffix(source)}"
 
 
 def _show_ending(answer: Answer, console: Console) -> None:

@@ -12,7 +12,7 @@ from types import MappingProxyType
 from typing import Any
 
 from research_assistant.errors import SettingsError
-from research_assistant.results import Answer, Source
+from research_assistant.results import Answer, Source, page_suffix
 from research_assistant.studies.cells import csv_cell, excel_cells, plain
 
 Rows = Sequence[Mapping[Any, Any]]
@@ -47,8 +47,7 @@ def answer_columns(answer: Answer) -> dict[str, Any]:
 
 def _cited(source: Source) -> str:
     number = f"[{source.number}] " if source.number else ""
-    page = "" if source.page is None else f", p. {source.page}"
-    return f"{number}{source.locator}{page}"
+    return f"{number}{source.locator}{page_suffix(source)}"
 
 
 ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
