@@ -13,6 +13,7 @@ from research_assistant.events import Listener, Notice, Progress
 from research_assistant.results import Source
 from research_assistant.tools.search.backend import Findings
 from research_assistant.tools.search.index import Entry, Index
+from research_assistant.tools.search.naming import CANDIDATES, follow_names
 from research_assistant.tools.search.passages import split
 from research_assistant.tools.search.words import terms
 from research_assistant.workspace import Workspace
@@ -85,9 +86,9 @@ class Library:
                 stale = True
                 continue
             best.setdefault(path, source)
-            if len(best) == k:
+            if len(best) == max(k, CANDIDATES):
                 break
-        return list(best.values()), stale
+        return follow_names(list(best.values()), query)[:k], stale
 
     def _refresh(self) -> bool:
         """Index what changed, leaving time to search. False if some of it had to wait."""
