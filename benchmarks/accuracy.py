@@ -3,7 +3,8 @@
 python -m benchmarks.accuracy DATA [--arms auto,direct,stock,smolagents] [--side tuning]
 
 Each answer is added to a file under --results, and is not asked for again. Delete an arm's file to
-run it anew.
+run it anew. With --marks FILE, runs that the file has a mark for are skipped too, and the others
+are added to it; `benchmarks/marks.csv` has the published ones.
 """
 
 import argparse
@@ -13,11 +14,11 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from benchmarks.data_sets import SETS, TEST_SIZE, Case, load_cases
+from benchmarks.marks import Mark, add_mark, digest, read_marks, report
 from benchmarks.peers import PEERS, Peer, install
-from research_assistant import Answer, Comparison, ResearchAssistant
+from research_assistant import Answer, ResearchAssistant
 from research_assistant.store import codec
 from research_assistant.studies.scoring import is_right
-from research_assistant.studies.values import Question, Run
 
 MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
 LIMITS = {"max_steps": 3, "max_tokens": 256, "timeout": 600}
@@ -62,29 +63,18 @@ def show(case: Case, answer: Answer) -> None:
     print(f"    {answer.status} {said!r}; expected {case.expected!r}", flush=True)
 
 
-def compared(cases: list[Case], answers: dict[str, list[Answer]], names: list[str]) -> Comparison:
-    runs = [
-        Run(
-            arm=arm,
-            position=position,
-            repeat=0,
-            question=Question(id=case.id, text=case.question, expected=case.expected),
-            answer=answer,
-        )
-        for arm, given in answers.items()
-        for position, (case, answer) in enumerate(zip(cases, given, strict=True))
-        if case.data_set in names
-    ]
-    return Comparison(name="accuracy", runs=runs, consult=lambda *_: (), home=Path())
-
-
-def report(cases: list[Case], answers: dict[str, list[Answer]], names: list[str]) -> None:
-    whole = compared(cases, answers, names)
-    table = whole.summary()[["n", "accuracy", "ci_low", "ci_high", "tokens", "seconds"]]
-    table["median s"] = [statistics.median(a.seconds for a in each) for each in answers.values()]
-    for name in names:
-        table[name] = compared(cases, answers, [name]).summary()["accuracy"]
-    print(table.round(2).to_string(), whole.failures().to_string(), whole.verdict, sep="\n\n")
+def marks_of(arm: str, cases: list[Case], options: argparse.Namespace) -> list[Mark]:
+    kept = read_marks(options.marks) if options.marks and options.marks.exists() else []
+    marks = {mark.question: mark for mark in kept if mark.arm == arm}
+    missing, seconds = [case for case in cases if digest(case) not in marks], []
+    for case, answer in zip(missing, answers_of(arm, missing, options), strict=True):
+        marks[digest(case)] = mark = Mark.of(arm, case, answer)
+        seconds.append(answer.seconds)
+        if options.marks:
+            add_mark(options.marks, mark)
+    if seconds:
+        print(f"{arm}: a median of {statistics.median(seconds):.1f} s over {len(seconds)} runs")
+    return [marks[digest(case)] for case in cases]
 
 
 def main() -> None:
@@ -96,6 +86,7 @@ def main() -> None:
     parser.add_argument("--count", type=int, default=TEST_SIZE, help="questions from each set")
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--results", type=Path, default=Path("build/benchmarks/accuracy"))
+    parser.add_argument("--marks", type=Path)
     options = parser.parse_args()
     options.results.mkdir(parents=True, exist_ok=True)
     names, scratch = options.sets.split(","), options.results.parent
@@ -105,7 +96,7 @@ def main() -> None:
         for case in load_cases(options.data, name, options.side, options.count, scratch)
     ]
     arms = options.arms.split(",")
-    report(cases, {arm: list(answers_of(arm, cases, options)) for arm in arms}, names)
+    print(report([mark for arm in arms for mark in marks_of(arm, cases, options)]))
 
 
 if __name__ == "__main__":
