@@ -48,6 +48,18 @@ def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted,
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
+def test_tools_and_functions_send_the_same_requests(make, server, scripted):
+    """So one run in the benchmarks stands for both."""
+    for style in ("tools", "functions"):
+        for query in ("SELECT nothing", "SELECT 42"):
+            call = {"name": "query_sqlite", "arguments": {"sql_query": query}}
+            server.script(says(f"<tool_call>{json.dumps(call)}</tool_call>"))
+        server.script(says("42."))
+        assert make(model=scripted, style=style, max_steps=2).ask("How many papers?").text == "42."
+    assert len(server.requests) == 6
+    assert server.requests[:3] == server.requests[3:]
+
+
 def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, tiny):
     assistant = make(model=tiny, max_tokens=80, max_steps=1, on_limit="force")
     openings = {
