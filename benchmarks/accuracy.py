@@ -1,6 +1,6 @@
 """Our styles and the peers on the embedded model: one server, the same tools and the same limits.
 
-python -m benchmarks.accuracy DATA [--arms auto,direct,stock,smolagents] [--side tuning]
+python -m benchmarks.accuracy DATA [--arms react,smolagents] [--side tuning]
 
 Each answer is added to a file under --results, and is not asked for again. Delete an arm's file to
 run it anew. With --marks FILE, runs that the file has a mark for are skipped too, and the others
@@ -80,7 +80,7 @@ def marks_of(arm: str, cases: list[Case], options: argparse.Namespace) -> list[M
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--arms", default="auto,direct,stock,smolagents")
+    parser.add_argument("--arms", default="react,tools,json,direct,stock,smolagents")
     parser.add_argument("--sets", default=",".join(SETS))
     parser.add_argument("--side", choices=["test", "tuning"], default="test")
     parser.add_argument("--count", type=int, default=TEST_SIZE, help="questions from each set")
