@@ -1,6 +1,6 @@
 """`ResearchAssistant`, which wires the parts together."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from os import PathLike
 from typing import Any, Literal, Self
 
@@ -42,6 +42,9 @@ class ResearchAssistant:
         api_key: str | None = None,
         temperature: float | None = None,
         max_tokens: int | None = None,
+        context_tokens: int | None = None,
+        model_options: Mapping[str, Any] | None = None,
+        guidance: Literal["auto", "on", "off"] | None = None,
         style: str | None = None,
         workspace: Location | None = None,
         database: Location | None = None,

@@ -1,6 +1,7 @@
 """The assistant's arguments: given directly, or taken from the environment or `.env`."""
 
 import difflib
+import json
 import os
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -33,6 +34,9 @@ class Settings(BaseSettings):
     api_key: SecretStr | None = None
     temperature: float = Field(0, ge=0, le=2)
     max_tokens: int | None = Field(None, gt=0)
+    context_tokens: int | None = Field(None, ge=512)
+    model_options: Annotated[dict[str, Any], NoDecode] = Field({}, repr=False)
+    guidance: Literal["auto", "on", "off"] = "auto"
     style: str = "auto"
     workspace: Path | None = None
     database: str | None = Field(None, repr=False)
@@ -76,6 +80,14 @@ class Settings(BaseSettings):
                 filter(None, (part.strip(" '\"") for part in value.strip("[]").split(",")))
             )
         return value if value is None or isinstance(value, list | tuple | set) else (value,)
+
+    @field_validator("model_options", mode="before")
+    @classmethod
+    def _as_options(cls, value: Any) -> Any:
+        try:
+            return json.loads(value) if isinstance(value, str) else value
+        except ValueError:
+            raise ValueError('it should be a JSON object, such as {"top_p": 0.9}') from None
 
     @field_validator("database", mode="before")
     @classmethod

@@ -16,7 +16,6 @@ from research_assistant.settings import Settings
 Environment = Mapping[str, str]
 
 _AZURE_API_VERSION = "2024-10-21"
-_SMALL_PARAMETERS = 3_000_000_000
 
 
 def local_spec(settings: Settings, environment: Environment) -> str | None:
@@ -35,7 +34,9 @@ def choose_model(settings: Settings, environment: Environment, listener: Listene
     """The model that the settings mean. The embedded one is fetched and started if need be."""
     name = _name(settings, environment)
     if (spec := local_spec(settings, environment)) is not None:
-        return _embedded(spec, settings, listener)
+        from research_assistant.models.embedded.chat import embedded_model
+
+        return embedded_model(spec, settings, listener)
     if name is not None and not isinstance(name, str):
         return _given(name)
     base_url = settings.base_url or environment.get("OPENAI_BASE_URL")
@@ -200,24 +201,4 @@ def _given(chat: Any) -> Model:
         speaks_openai=speaks_openai,
         secrets=tuple(secret.get_secret_value() for secret in secrets),
         context_tokens=_context(chat),
-    )
-
-
-def _embedded(spec: str, settings: Settings, listener: Listener) -> Model:
-    from research_assistant.models.embedded.chat import EmbeddedChat
-    from research_assistant.models.embedded.server import shared_server
-    from research_assistant.models.embedded.weights import fetch_weights
-
-    weights = fetch_weights(spec, listener)
-    server = shared_server(weights, listener)
-    return Model(
-        chat=EmbeddedChat.on(weights, server, **_client_options(settings)),
-        name=f"local:{weights.name}",
-        place="The embedded model's server",
-        secrets=(server.api_key,),
-        context_tokens=server.context_tokens,
-        speaks_openai=True,
-        embedded=True,
-        small=server.parameters < _SMALL_PARAMETERS,
-        slots=server.slots,
     )

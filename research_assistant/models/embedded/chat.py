@@ -16,16 +16,19 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
 from pydantic import Field, SecretStr
 
-from research_assistant.events import ignore
+from research_assistant.events import Listener, ignore
 from research_assistant.models import grammar
 from research_assistant.models.chat import ServerChat
 from research_assistant.models.embedded.server import EmbeddedServer, shared_server
-from research_assistant.models.embedded.weights import Weights
+from research_assistant.models.embedded.weights import Weights, fetch_weights
+from research_assistant.models.model import Model
 from research_assistant.models.signatures import describe_tools
 from research_assistant.models.wire import Json, text_of
 from research_assistant.prompts import read_prompt
+from research_assistant.settings import Settings
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+_SMALL_PARAMETERS = 10_500_000_000
 _REPLY_TOKENS = 512
 """A small model that starts to repeat itself would otherwise fill its whole context."""
 
@@ -84,6 +87,31 @@ class EmbeddedChat(ServerChat):
         """llama.cpp calls a model by its path, which would reach recordings and traces."""
         for event in super()._events(payload):
             yield event | {"model": self.model_name}
+
+
+def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
+    """The model for what follows "local:", fetched and started if need be."""
+    weights = fetch_weights(spec, listener)
+    server = shared_server(weights, listener)
+    options = {"max_tokens": settings.max_tokens} if settings.max_tokens else {}
+    return Model(
+        chat=EmbeddedChat.on(
+            weights,
+            server,
+            temperature=settings.temperature,
+            max_retries=0,
+            timeout=settings.timeout,
+            **options,
+        ),
+        name=f"local:{weights.name}",
+        place="The embedded model's server",
+        secrets=(server.api_key,),
+        context_tokens=server.context_tokens,
+        speaks_openai=True,
+        embedded=True,
+        small=server.parameters <= _SMALL_PARAMETERS,
+        slots=server.slots,
+    )
 
 
 def _as_text(message: Json) -> Json:
