@@ -19,6 +19,8 @@ DEMO_QUESTION = (
     "What is the mean number of citations of the papers published in 2022 or later, "
     "to two decimal places?"
 )
+_DEMO_SECONDS = {"timeout": 24 * 3600, "tool_timeout": 600}
+"""A first try shows its progress, and should not end because the machine is slow or busy."""
 
 
 @with_settings
@@ -56,10 +58,12 @@ def demo(options: Options, as_json: AsJson = False) -> None:
     from research_assistant.settings import Settings
     from research_assistant.workspace import prepare_home
 
-    sample = copy_sample(prepare_home(Settings.load(**options).home) / "sample")
+    settings = Settings.load(**options)
+    sample = copy_sample(prepare_home(settings.home) / "sample")
     print(f"Workspace: {sample}\nQuestion: {DEMO_QUESTION}", file=sys.stderr)
     fixed: Options = {"workspace": sample, "database": sample / "research.db", "offline": True}
-    with research_assistant.ResearchAssistant(**(options | fixed)) as assistant:
+    patience = {k: v for k, v in _DEMO_SECONDS.items() if k not in settings.model_fields_set}
+    with research_assistant.ResearchAssistant(**(options | fixed | patience)) as assistant:
         answered = _answer(assistant, DEMO_QUESTION, as_json)
     raise typer.Exit(0 if answered else 1)
 

@@ -19,6 +19,8 @@ _QUIET_SECONDS = 0.5
 """A job that is over sooner than this shows nothing."""
 _LOG_SECONDS = 20.0
 _REDRAW_SECONDS = 0.2
+_PASSING = "tokens"
+"""The unit of jobs that come with every step, and so leave no bar behind."""
 
 
 class ProgressView:
@@ -41,7 +43,7 @@ class ProgressView:
 
     def _show(self, job: Progress) -> None:
         now = time.monotonic()
-        slow = job.unit in ("bytes", "models")
+        slow = job.unit in ("bytes", "models", "tokens")
         due = self._due.setdefault(job.task, now if slow else now + _QUIET_SECONDS)
         if job.finished:
             del self._due[job.task]
@@ -66,6 +68,8 @@ class ProgressView:
         if not job.finished:
             self._panels[job.task] = panel, text
             self._due[job.task] = time.monotonic() + _REDRAW_SECONDS
+        elif job.unit == _PASSING:
+            panel.clear()
 
     def _log(self, job: Progress, console: Console) -> None:
         console.print(Text(printable(f"{job.task}: {_amount(job)}")), soft_wrap=True)
@@ -91,7 +95,9 @@ class ProgressView:
         amount = printable(_amount(job))
         self._bars.update(self._tasks[job.task], completed=job.done, total=job.total, amount=amount)
         if job.finished:
-            del self._tasks[job.task]
+            task = self._tasks.pop(job.task)
+            if job.unit == _PASSING:
+                self._bars.remove_task(task)
         if not self._tasks:
             self._bars.stop()
             self._bars = None

@@ -3,6 +3,9 @@
 from functools import cache
 from importlib.resources import files
 
+LAST_FIXED = "last_fixed"
+"""In `additional_kwargs`, marks the last message that is the same for every question."""
+
 
 @cache
 def read_prompt(name: str) -> str:

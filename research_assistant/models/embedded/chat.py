@@ -8,7 +8,7 @@ grammar holds the reply to it.
 import json
 import secrets
 from collections.abc import Iterable, Iterator
-from typing import Any, Self
+from typing import Any
 
 import openai
 from langchain_core.language_models.chat_models import generate_from_stream
@@ -16,15 +16,17 @@ from langchain_core.messages import BaseMessage
 from langchain_core.outputs import ChatResult
 from pydantic import Field, SecretStr
 
+from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, ignore
 from research_assistant.models import grammar
 from research_assistant.models.chat import ServerChat
+from research_assistant.models.embedded.prompt_cache import prompt_progress
 from research_assistant.models.embedded.server import EmbeddedServer, shared_server
 from research_assistant.models.embedded.weights import Weights, fetch_weights
 from research_assistant.models.model import Model
 from research_assistant.models.signatures import describe_tools
 from research_assistant.models.wire import Json, text_of
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts import LAST_FIXED, read_prompt
 from research_assistant.settings import Settings
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
@@ -37,37 +39,26 @@ class EmbeddedChat(ServerChat):
     """A model on this process's llama.cpp server. Bind `must_call` to require one of some tools."""
 
     weights: Weights = Field(exclude=True)
-
-    @classmethod
-    def on(cls, weights: Weights, server: EmbeddedServer, **options: Any) -> Self:
-        return cls(
-            weights=weights,
-            model=weights.name,
-            base_url=server.base_url,
-            api_key=SecretStr(server.api_key),
-            use_responses_api=False,
-            # A proxy named in the environment cannot reach this machine's loopback.
-            http_client=openai.DefaultHttpxClient(trust_env=False),
-            extra_body={"chat_template_kwargs": {"enable_thinking": False}},
-            **{"max_tokens": _REPLY_TOKENS, **options},
-        )
+    context_tokens: int | None = Field(None, exclude=True)
+    listener: Listener = Field(ignore, exclude=True, repr=False)
 
     def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
         # Hanging up on a stream is how the server is told to stop.
         return generate_from_stream(self._stream(*args, **kwargs))
 
-    def _post(self, body: Json, **streaming: Any) -> Any:
-        server = shared_server(self.weights, ignore)
+    def _server(self) -> EmbeddedServer:
+        server = shared_server(self.weights, ignore, self.context_tokens)
         if server.api_key != self.root_client.api_key:  # It died, and was started again.
             self.root_client = self.root_client.with_options(
                 base_url=server.base_url, api_key=server.api_key
             )
-        return super()._post(body, **streaming)
+        return server
 
     def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
         payload = super()._payload(messages, stop, options)
         payload["messages"] = _one_system_message(map(_as_text, payload["messages"]))
-        return payload
+        ends = [n for n, each in enumerate(messages, 1) if each.additional_kwargs.get(LAST_FIXED)]
+        return payload | {"return_progress": True, LAST_FIXED: max(ends, default=1)}
 
     def _events(self, payload: Json) -> Iterator[Json]:
         legacy = "functions" in payload
@@ -76,37 +67,59 @@ class EmbeddedChat(ServerChat):
         must_call = payload.pop("must_call", None)
         rules = grammar.Grammar(payload.pop("syntaxes", {}))
         if not tools:
-            return self._named_events(payload)
+            return self._served_events(payload)
         payload["messages"] = _with_tools(payload["messages"], tools)
         if must_call:
             tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
         payload["grammar"] = _grammar(tools, choice, rules)
-        return _with_calls(self._named_events(payload), legacy)
+        return _with_calls(self._served_events(payload), legacy)
 
-    def _named_events(self, payload: Json) -> Iterator[Json]:
-        """llama.cpp calls a model by its path, which would reach recordings and traces."""
-        for event in super()._events(payload):
-            yield event | {"model": self.model_name}
+    def _served_events(self, payload: Json) -> Iterator[Json]:
+        server, messages, fixed = self._server(), payload["messages"], payload.pop(LAST_FIXED)
+        if messages[0]["role"] == "system":
+            messages[0]["content"] += server.family.system_flags
+            if server.prompt_cache:
+                options = payload.get("chat_template_kwargs", {})
+                server.prompt_cache.load(messages[:fixed], options, self.listener)
+        with prompt_progress("Reading the prompt", self.listener) as follow:
+            for event in super()._events(payload):
+                follow(event)
+                # llama.cpp calls a model by its path, which would reach recordings and traces.
+                yield event | {"model": self.model_name}
 
 
 def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
     """The model for what follows "local:", fetched and started if need be."""
     weights = fetch_weights(spec, listener)
-    server = shared_server(weights, listener)
-    options = {"max_tokens": settings.max_tokens} if settings.max_tokens else {}
+    server = shared_server(weights, listener, settings.context_tokens)
+    if (settings.context_tokens or 0) > server.context_tokens:
+        raise SettingsError(
+            f"{weights.name} was trained on {server.context_tokens:,} tokens of context. Set "
+            "`context_tokens` no higher."
+        )
+    cap: dict[str, Any] = {"max_tokens": settings.max_tokens or _REPLY_TOKENS}
+    chat = EmbeddedChat(
+        weights=weights,
+        context_tokens=settings.context_tokens,
+        listener=listener,
+        model=weights.name,
+        base_url=server.base_url,
+        api_key=SecretStr(server.api_key),
+        use_responses_api=False,
+        # A proxy named in the environment cannot reach this machine's loopback.
+        http_client=openai.DefaultHttpxClient(trust_env=False),
+        extra_body={"chat_template_kwargs": {"enable_thinking": False}, **settings.model_options},
+        temperature=settings.temperature,
+        max_retries=0,
+        timeout=settings.timeout,
+        **cap,
+    )
     return Model(
-        chat=EmbeddedChat.on(
-            weights,
-            server,
-            temperature=settings.temperature,
-            max_retries=0,
-            timeout=settings.timeout,
-            **options,
-        ),
+        chat=chat,
         name=f"local:{weights.name}",
         place="The embedded model's server",
         secrets=(server.api_key,),
-        context_tokens=server.context_tokens,
+        context_tokens=settings.context_tokens or server.context_tokens,
         speaks_openai=True,
         embedded=True,
         small=server.parameters <= _SMALL_PARAMETERS,

@@ -33,6 +33,8 @@ def _parameters(llama: Any, settings: dict[str, Any]) -> Any:
     if all(device["type"].name.endswith("CPU") for device in llama.get_device_info()):
         # On a CPU, flash attention writes about a quarter fewer tokens a second.
         params.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
+        # Progress is reported, and a hang-up noticed, only between batches.
+        params.n_batch = params.n_ubatch = 64
     # Calls and answers copy much from the prompt. A guess at the next three tokens, taken from
     # there, is checked in little more than the time of one.
     params.speculative.types = [llama.common_speculative_type.COMMON_SPECULATIVE_TYPE_NGRAM_SIMPLE]
@@ -40,6 +42,7 @@ def _parameters(llama: Any, settings: dict[str, Any]) -> Any:
     params.speculative.ngram_simple.size_m = 3
     params.cache_prompt = True
     params.cache_ram_mib = settings["cache_mib"]
+    params.slot_save_path = settings["cache_folder"]
     return params
 
 

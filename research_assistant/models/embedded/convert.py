@@ -1,4 +1,4 @@
-"""Turn llama-architecture safetensors into a quantised GGUF file, a tensor at a time."""
+"""Turn a llama-like model's safetensors into a quantised GGUF file, a tensor at a time."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +9,7 @@ from typing import Any
 
 from research_assistant.errors import import_extra
 from research_assistant.events import Listener, Progress
+from research_assistant.models.embedded.families import FAMILIES
 from research_assistant.models.embedded.tokenizer import Tokenizer
 
 QUANTS = ("Q8_0", "Q4_0")
@@ -37,20 +38,29 @@ class Converter:
         import_extra("ml_dtypes", "local")  # Importing it teaches numpy bfloat16.
         self._quant = quant
         self._config = json.loads(files["config.json"].read_bytes())
-        if (kind := self._config.get("model_type")) != "llama":
-            raise ValueError(f"its architecture is {kind}, and only llama can be converted")
+        self._architecture = self._config.get("model_type")
+        if self._architecture not in FAMILIES:
+            raise ValueError(
+                f"its architecture is {self._architecture}, and only {', '.join(FAMILIES)} can be "
+                "converted"
+            )
+        family = FAMILIES[self._architecture]
+        for name, value in family.assumes.items():
+            if self._config.get(name, value) != value:
+                raise ValueError(f"its {name} is not {value}")
+        self._scales = {name: float(self._config[key]) for name, key in family.scales.items()}
         self._rope = self._config.get("rope_scaling") or self._config.get("rope_parameters") or {}
         if self._rope.get("rope_type", self._rope.get("type", "default")) != "default":
             raise ValueError("it scales its rotary positions")
         self._heads = self._config["num_attention_heads"]
         self._key_heads = self._config.get("num_key_value_heads") or self._heads
-        self._tokenizer = Tokenizer(files)
+        self._tokenizer = Tokenizer(files, family.splitter)
 
     def write(self, shards: Sequence[Path], target: Path, task: str, listener: Listener) -> None:
         """Write `target`, which appears only once it is whole."""
         partial = target.with_suffix(".partial")
         try:
-            with closing(self._gguf.GGUFWriter(partial, "llama")) as writer:
+            with closing(self._gguf.GGUFWriter(partial, self._architecture)) as writer:
                 self._describe(writer)
                 self._write_tensors(writer, list(self._tensors(shards)), task, listener)
             partial.replace(target)
@@ -78,6 +88,8 @@ class Converter:
         )
         writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
         writer.add_vocab_size(config["vocab_size"])
+        for name, value in self._scales.items():
+            getattr(writer, f"add_{name}")(value)
         self._tokenizer.write(writer, config["vocab_size"])
 
     def _tensors(self, shards: Sequence[Path]) -> Iterator[_Tensor]:

@@ -1,4 +1,4 @@
-"""Read a model's context length from its GGUF header.
+"""Read a model's architecture and context length from its GGUF header.
 
 `gguf.GGUFReader` would first spend seconds on the vocabulary, at every start.
 """
@@ -15,8 +15,8 @@ _NUMBERS = dict(zip((0, 1, 2, 3, 4, 5, 6, 7, 10, 11, 12), "BbHhIif?Qqd", strict=
 _LONGEST_KEY = 65535
 
 
-def context_length(path: Path) -> int:
-    """The number of tokens that the model was trained to attend to."""
+def read_header(path: Path) -> tuple[str, int]:
+    """The model's architecture, and the number of tokens that it was trained to attend to."""
     try:
         with path.open("rb") as file:
             return _find(file)
@@ -26,7 +26,7 @@ def context_length(path: Path) -> int:
         ) from error
 
 
-def _find(file: BinaryIO) -> int:
+def _find(file: BinaryIO) -> tuple[str, int]:
     if file.read(4) != b"GGUF":
         raise ValueError("it starts with something else")
     _version, _tensors, entries = struct.unpack("<IQQ", file.read(20))
@@ -34,7 +34,7 @@ def _find(file: BinaryIO) -> int:
         key = file.read(min(_number(file, "Q"), _LONGEST_KEY))
         kind = _number(file, "I")
         if key.endswith(b".context_length"):
-            return _number(file, _NUMBERS[kind])
+            return key.decode().partition(".")[0], _number(file, _NUMBERS[kind])
         _skip(file, kind)
     raise ValueError("it states no context length")
 

@@ -17,11 +17,13 @@ import httpx
 
 from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Progress
-from research_assistant.models.embedded.header import context_length
+from research_assistant.models.embedded.families import FAMILIES, Family
+from research_assistant.models.embedded.header import read_header
 from research_assistant.models.embedded.machine import this_machine
+from research_assistant.models.embedded.prompt_cache import PromptCache, prompts_folder
 from research_assistant.models.embedded.weights import Weights
 
-MAX_CONTEXT_TOKENS = 16384
+USUAL_CONTEXT_TOKENS = 16384
 _START_SECONDS = 600
 _LOG_LINES = 12
 
@@ -39,6 +41,8 @@ class EmbeddedServer:
     parameters: int
     """The model's size, as a count of weights."""
     pid: int
+    family: Family = field(default=FAMILIES["llama"], compare=False)
+    prompt_cache: PromptCache | None = field(default=None, repr=False)
 
 
 class _Child:
@@ -91,25 +95,31 @@ class _Child:
         return b"".join(self._log).decode(errors="replace").strip()
 
 
-_running: dict[Path, tuple[_Child, EmbeddedServer]] = {}
+_running: dict[tuple[Path, int], tuple[_Child, EmbeddedServer]] = {}
 _lock = threading.RLock()
 
 
-def shared_server(weights: Weights, listener: Listener) -> EmbeddedServer:
-    """The model's server, started if need be. A restarted one has a new address and key."""
-    path = weights.path.resolve()
+def shared_server(
+    weights: Weights, listener: Listener, context_tokens: int | None = None
+) -> EmbeddedServer:
+    """The model's server, started if need be. A restarted one has a new address and key.
+
+    Asking for more context than the usual starts a server of its own.
+    """
+    context = max(context_tokens or 0, USUAL_CONTEXT_TOKENS)
+    key = weights.path.resolve(), context
     with _lock:
-        if path in _running and _running[path][0].process.poll() is not None:
-            _running.pop(path)[0].stop()
-        if path not in _running:
+        if key in _running and _running[key][0].process.poll() is not None:
+            _running.pop(key)[0].stop()
+        if key not in _running:
             task = f"Loading {weights.name}"
             listener(Progress(task=task, done=0, total=1, unit="models"))
             try:
-                _running[path] = _start(weights)
+                _running[key] = _start(weights, context)
             finally:
-                done = int(path in _running)
+                done = int(key in _running)
                 listener(Progress(task=task, done=done, total=1, unit="models", finished=True))
-        return _running[path][1]
+        return _running[key][1]
 
 
 def stop_servers() -> None:
@@ -118,11 +128,12 @@ def stop_servers() -> None:
         _running.popitem()[1][0].stop()
 
 
-def _start(weights: Weights) -> tuple[_Child, EmbeddedServer]:
+def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]:
     import_extra("xllamacpp", "local")
     machine = this_machine()
     api_key = secrets.token_urlsafe(32)
-    context_tokens = min(context_length(weights.path), MAX_CONTEXT_TOKENS)
+    architecture, trained_context = read_header(weights.path)
+    context_tokens, folder = min(trained_context, most_context), prompts_folder()
     settings = {
         "path": str(weights.path),
         "api_key": api_key,
@@ -130,11 +141,13 @@ def _start(weights: Weights) -> tuple[_Child, EmbeddedServer]:
         "context_tokens": context_tokens,
         "threads": machine.cores,
         "cache_mib": machine.prompt_cache_mib,
+        "cache_folder": f"{folder}{os.sep}" if folder else "",
         "parent": os.getpid(),
     }
     child = _Child()
     try:
-        base_url = f"{child.start(settings)}/v1"
+        origin = child.start(settings)
+        base_url = f"{origin}/v1"
         parameters = _count_parameters(base_url, api_key)
     except (OSError, httpx.HTTPError) as error:
         child.stop()
@@ -152,6 +165,8 @@ def _start(weights: Weights) -> tuple[_Child, EmbeddedServer]:
         context_tokens=context_tokens,
         parameters=parameters,
         pid=child.process.pid,
+        family=FAMILIES.get(architecture, EmbeddedServer.family),
+        prompt_cache=folder and PromptCache(origin, api_key, weights.path, folder),
     )
 
 

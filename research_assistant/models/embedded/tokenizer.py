@@ -14,10 +14,10 @@ _SPLITTERS = {("ByteLevel",): "gpt-2", ("Digits", "ByteLevel"): "smollm"}
 class Tokenizer:
     """A byte-level BPE tokenizer. Raises ValueError for one that llama.cpp would get wrong."""
 
-    def __init__(self, files: Mapping[str, Path]) -> None:
+    def __init__(self, files: Mapping[str, Path], splitter: str | None) -> None:
         self._data = json.loads(files["tokenizer.json"].read_bytes())
         self._settings = json.loads(files["tokenizer_config.json"].read_bytes())
-        self._splitter = _splitter(self._data)
+        self._splitter = _splitter(self._data, splitter)
         self._template = self._settings.get("chat_template")
         if "chat_template.jinja" in files:
             self._template = files["chat_template.jinja"].read_text(encoding="utf-8")
@@ -53,9 +53,10 @@ class Tokenizer:
         return tokens, kinds
 
 
-def _splitter(data: Mapping[str, Any]) -> str:
+def _splitter(data: Mapping[str, Any], known: str | None) -> str:
     outer = data.get("pre_tokenizer") or {}
     steps = tuple(step.get("type") for step in outer.get("pretokenizers", [outer]))
-    if data["model"].get("type") != "BPE" or data.get("normalizer") or steps not in _SPLITTERS:
+    splitter = known or _SPLITTERS.get(steps)
+    if data["model"].get("type") != "BPE" or data.get("normalizer") or not splitter:
         raise ValueError("its tokenizer is not of the SmolLM or GPT-2 kind")
-    return _SPLITTERS[steps]
+    return splitter

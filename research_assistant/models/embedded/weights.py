@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -17,7 +18,10 @@ from research_assistant.models.embedded import convert
 from research_assistant.models.embedded.hub import Repository
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF:Q4_K_M"
-FALLBACK = "HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
+FALLBACK = "HuggingFaceTB/SmolLM3-3B:Q4_0"
+SMALLEST = "HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
+_DEFAULTS = (PREFERRED, FALLBACK, SMALLEST)
+"""What "local" may mean, best first."""
 
 _FORMAT = "v1"
 _QUANTS_BY_PREFERENCE = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q4_0", "Q6_K", "Q8_0")
@@ -38,7 +42,7 @@ class Weights:
 def cached_weights(spec: str) -> Weights | None:
     """The model that `fetch_weights` would give, if it is already on disk."""
     if not spec:
-        return cached_weights(PREFERRED) or cached_weights(FALLBACK)
+        return next(filter(None, map(cached_weights, _DEFAULTS)), None)
     if _is_file(spec):
         path = Path(spec).expanduser().absolute()
         return Weights(str(path), path) if path.is_file() else None
@@ -73,17 +77,19 @@ def fetch_weights(spec: str, listener: Listener) -> Weights:
 
 
 def _fetch_default(listener: Listener) -> Weights:
-    if weights := cached_weights(PREFERRED):
+    """The best default that is on disk, so that no download comes unasked; else the best at all."""
+    if weights := cached_weights(""):
+        if better := _DEFAULTS[: _DEFAULTS.index(weights.name)]:
+            names = " or ".join(f'"local:{name}"' for name in better)
+            advice = f"For better answers, download a larger one with the model {names}."
+            listener(Notice(f"Using the small model {weights.name}. {advice}"))
         return weights
-    if weights := cached_weights(FALLBACK):
-        advice = f'For better answers, download a larger one with the model "local:{PREFERRED}".'
-        listener(Notice(f"Using the small model {FALLBACK}. {advice}"))
-        return weights
-    try:
-        return fetch_weights(PREFERRED, listener)
-    except ModelError as error:
-        listener(Notice(f"{error} Using the smaller {FALLBACK} instead."))
-    return fetch_weights(FALLBACK, listener)
+    for name, smaller in pairwise(_DEFAULTS):
+        try:
+            return fetch_weights(name, listener)
+        except ModelError as error:
+            listener(Notice(f"{error} Using the smaller {smaller} instead."))
+    return fetch_weights(SMALLEST, listener)
 
 
 def _is_file(spec: str) -> bool:
@@ -100,9 +106,14 @@ def _parse(spec: str) -> tuple[str, str]:
     return match[1], (match[2] or "").upper()
 
 
-def _folder(repo: str) -> Path:
+def cache_folder() -> Path:
+    """Where this user's models, and the prompts that they have read, are kept."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
-    return cache / "research-assistant" / "models" / _FORMAT / repo.replace("/", "--")
+    return cache / "research-assistant"
+
+
+def _folder(repo: str) -> Path:
+    return cache_folder() / "models" / _FORMAT / repo.replace("/", "--")
 
 
 def _record(repo: str, quant: str) -> Path:

@@ -10,6 +10,7 @@ from research_assistant.events import Notice, Progress, ignore
 from research_assistant.models.embedded.weights import (
     FALLBACK,
     PREFERRED,
+    SMALLEST,
     cached_weights,
     fetch_weights,
 )
@@ -81,6 +82,40 @@ def test_the_default_falls_back_and_stays_offline_until_the_preferred_is_asked_f
     assert fetch_weights("", ignore).name == cached_weights("").name == PREFERRED
 
 
+def test_someone_who_has_only_the_smallest_keeps_it_and_is_told_of_a_better(hub):
+    hub.repos[SMALLEST.split(":")[0]] = tiny_model.repository()
+    assert fetch_weights("", ignore).name == SMALLEST
+
+    hub.repos[FALLBACK.split(":")[0]] = tiny_model.repository()
+    hub.requests.clear()
+    reports = []
+    assert fetch_weights("", reports.append).name == SMALLEST
+    assert hub.requests == [] and f"local:{FALLBACK}" in reports[0].text
+
+
+@pytest.mark.parametrize(
+    ("config", "fields"),
+    [
+        ({"model_type": "smollm3"}, {"tokenizer.ggml.pre": "smaug-bpe"}),
+        (
+            tiny_model.GRANITE,
+            {
+                "tokenizer.ggml.pre": "refact",
+                "granite.attention.scale": 0.25,
+                "granite.embedding_scale": 12,
+                "granite.residual_scale": 0.5,
+                "granite.logit_scale": 8,
+            },
+        ),
+    ],
+)
+def test_a_family_is_converted_with_its_own_splitter_and_scales(hub, config, fields):
+    hub.repos["a/tiny"] = tiny_model.repository(**config)
+    written = gguf.GGUFReader(fetch_weights("a/tiny", ignore).path).fields
+    assert written["general.architecture"].contents() == config["model_type"]
+    assert {name: written[name].contents() for name in fields} == fields
+
+
 @pytest.mark.parametrize(("quant", "tolerance"), [("Q8_0", 0.003), ("Q4_0", 0.05)])
 def test_conversion_keeps_the_weights_and_pairs_the_rotary_rows(hub, quant, tolerance):
     hub.repos["a/tiny"] = tiny_model.repository()
@@ -117,6 +152,7 @@ def test_an_interrupted_conversion_leaves_no_model_and_can_be_repeated(hub, tmp_
         ("a/tiny:Q4_K_M", "Q8_0 or Q4_0"),
         ("a/bert", "architecture is bert"),
         ("a/scaled", "rotary"),
+        ("a/odd", "no_rope_layer_interval is not 4"),
         ("a/empty", "neither GGUF files nor safetensors"),
     ],
 )
@@ -126,6 +162,7 @@ def test_an_unusable_model_is_refused_before_any_big_download(hub, spec, message
         "a/tiny": tiny_model.repository(),
         "a/bert": tiny_model.repository(model_type="bert"),
         "a/scaled": tiny_model.repository(rope_scaling={"rope_type": "llama3"}),
+        "a/odd": tiny_model.repository(model_type="smollm3", no_rope_layer_interval=2),
         "a/empty": {"README.md": b"hello"},
     }
     with pytest.raises(ModelError, match=message):

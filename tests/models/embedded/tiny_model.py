@@ -21,6 +21,13 @@ SHAPES = {
     "model.layers.0.mlp.up_proj": (96, WIDTH),
     "model.layers.0.mlp.down_proj": (WIDTH, 96),
 }
+GRANITE = {
+    "model_type": "granite",
+    "attention_multiplier": 0.25,
+    "embedding_multiplier": 12,
+    "residual_multiplier": 0.5,
+    "logits_scaling": 8,
+}
 TEMPLATE = (
     "{% for m in messages %}<|im_start|>{{ m.role }}\n{{ m.content }}<|im_end|>\n{% endfor %}"
     "{% if add_generation_prompt %}<|im_start|>assistant\n{% endif %}"
