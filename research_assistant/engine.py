@@ -10,6 +10,7 @@ from langchain_core.tools import BaseTool
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.custom_prompt import check_prompt
+from research_assistant.agents.guidance import guidance_for
 from research_assistant.agents.styles import find_style
 from research_assistant.agents.styles.base import Style
 from research_assistant.events import Listener, Notice
@@ -62,7 +63,9 @@ class Engine:
             if self._model is None:
                 model = choose_model(self._settings, self._environment, self._listener)
                 throttle = Throttle(model.slots) if model.embedded else Throttle()
-                self._model = replace(model, throttle=throttle) if self._shared else model
+                guided = {"on": True, "off": False}.get(self._settings.guidance, model.small)
+                model = replace(model, small=guided, throttle=throttle if self._shared else None)
+                self._model = replace(model, auto_style=guidance_for(model).style)
             return self._model
 
     @property

@@ -64,7 +64,7 @@ class Step:
     failed: bool = False
     fault: Fault | None = None
     """What went wrong: the reply's format, the arguments, the tool, a call made again, or an
-    answer that `verify="repair"` sent back."""
+    answer that was sent back for lack of evidence."""
     seconds: float = 0.0
 
     def __post_init__(self) -> None:

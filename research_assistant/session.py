@@ -70,9 +70,11 @@ class Session:
             tools = list(self.tools.values()) if style.uses_tools else []
             known = (resources.workspace, resources.database, resources.frames)
             material = known if tools else (None, None, {})
-            read = partial(read_briefing, *material, model, resources.today)
+            agent = self.engine.agent(style, tools)
+            plain = agent.guidance.plain_schema
+            read = partial(read_briefing, *material, model, resources.today, plain)
             self._executors[style.name] = ResearchExecutor(
-                agent=self.engine.agent(style, tools),
+                agent=agent,
                 tools=tools,
                 memory=self.conversation.memory,
                 conversation=self.conversation,

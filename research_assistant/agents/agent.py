@@ -1,6 +1,7 @@
 """A style's pipeline, `prompt | bound model | parser`, and asking it what to do next."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any, Self
 
@@ -15,10 +16,10 @@ from pydantic import Field, SkipValidation
 from research_assistant import waiting
 from research_assistant.agents import window
 from research_assistant.agents.custom_prompt import as_text, complete_prompt, text_variables
+from research_assistant.agents.guidance import Guidance, guidance_for
 from research_assistant.agents.parser import Decision, ReplyParser, unpack
 from research_assistant.agents.prompt import build_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.relevance import tables_for
 from research_assistant.agents.styles.base import Expect, Style, scratchpad
 from research_assistant.agents.tokens import TokenRelay
 from research_assistant.agents.turn import Turn
@@ -35,6 +36,7 @@ class ResearchAgent(RunnableMultiActionAgent):
 
     style: Style
     toolbox: Toolbox
+    guidance: Guidance
     model: SkipValidation[Model]
     prompt: ChatPromptTemplate = Field(repr=False)
     parser: ReplyParser = Field(repr=False)
@@ -53,15 +55,16 @@ class ResearchAgent(RunnableMultiActionAgent):
         instructions: str,
         custom: ChatPromptTemplate | None,
     ) -> Self:
-        toolbox = Toolbox(tools)
+        toolbox, guidance = Toolbox(tools), guidance_for(model)
         if custom is None:
-            prompt = build_prompt(style, model, toolbox, instructions)
+            prompt = build_prompt(style, guidance, toolbox, instructions)
         else:
             prompt = complete_prompt(custom, style, toolbox, instructions)
         as_texts = text_variables(prompt)
         parser = ReplyParser(style=style, toolbox=toolbox)
 
         def pipeline(expect: Expect) -> Runnable[Any, Any]:
+            expect = replace(expect, terse=guidance.terse)
             return prompt | style.bind(model, toolbox, expect) | parser
 
         empty = {
@@ -77,6 +80,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             return_keys_arg=["output"],
             style=style,
             toolbox=toolbox,
+            guidance=guidance,
             model=model,
             prompt=prompt,
             parser=parser,
@@ -98,7 +102,9 @@ class ResearchAgent(RunnableMultiActionAgent):
         if reply := turn.tape.reply(prompt):
             decision = self.parser.invoke(reply, RunnableConfig(callbacks=callbacks))
             if turn.streaming and not isinstance(decision, list):
-                TokenRelay(self.style, turn.listener).close(unpack(decision)[1].answer)
+                TokenRelay(self.style, turn.listener, turn.pretends).close(
+                    unpack(decision)[1].answer
+                )
             return decision
         decision = self._ask(turn, inputs, expect, callbacks, variables, sent)
         turn.tape.keep_reply(prompt, unpack(decision)[0])
@@ -114,7 +120,7 @@ class ResearchAgent(RunnableMultiActionAgent):
         sent: int,
     ) -> Decision:
         """Ask the model, with less of the conversation each time that it overflows."""
-        pipeline = self.runnable if expect.tools and not expect.demands else self.pipeline(expect)
+        pipeline = self.runnable if expect.tools and expect.answer else self.pipeline(expect)
         while True:
             try:
                 return with_retries(
@@ -138,9 +144,7 @@ class ResearchAgent(RunnableMultiActionAgent):
         self, turn: Turn, inputs: dict[str, Any], expect: Expect
     ) -> tuple[dict[str, Any], int]:
         """The prompt's variables, and their size."""
-        question = turn.question
-        if self.model.small and (tables := tables_for(question, turn.briefing.schema)):
-            question = f"Tables: {'; '.join(tables)}\n{question}"
+        question = turn.briefing.hint + turn.question
         asked = window.size(turn.briefing.text + question)
         rounds = window.fit_rounds(turn.rounds, self.room - asked)
         used = asked + window.size_of_rounds(rounds)
@@ -171,7 +175,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             config = RunnableConfig(callbacks=callbacks)
             reply = waiting.start(lambda: pipeline.invoke(variables, config), turn.deadline)
             return waiting.finish(reply, turn.deadline)
-        relay, answer = TokenRelay(self.style, turn.listener), None
+        relay, answer = TokenRelay(self.style, turn.listener, turn.pretends), None
         if callbacks:
             callbacks = callbacks.copy()
             callbacks.add_handler(relay)

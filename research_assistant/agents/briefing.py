@@ -10,6 +10,7 @@ from pathlib import PurePosixPath
 from research_assistant.models.model import Model
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.schema import Table
 from research_assistant.workspace import Workspace
 
 _SCHEMA_CHARS = 6000
@@ -25,7 +26,12 @@ class Briefing:
     schema: str
     """The part of the text that describes the tables."""
     variables: str = ""
-    """The part that describes attached DataFrames, each on a line that starts with its name."""
+    """The part that describes attached DataFrames."""
+    tables: tuple[Table, ...] = ()
+    frames: tuple[str, ...] = ()
+    """The names of the attached DataFrames."""
+    hint: str = ""
+    """What guidance puts just before the question."""
 
     @property
     def today(self) -> str:
@@ -38,9 +44,10 @@ def read_briefing(
     frames: Mapping[str, Frame],
     model: Model,
     today: date | None,
+    plain_schema: bool,
 ) -> Briefing:
     chars = min(_SCHEMA_CHARS, model.context_tokens // 3)
-    schema = database.describe(chars, plain=model.small) if database else ""
+    schema = database.describe(chars, plain_schema) if database else ""
     variables = "\n".join(frame.description for frame in frames.values())
     parts = [f"Today is {(today or date.today()).isoformat()}."]
     if workspace:
@@ -49,7 +56,13 @@ def read_briefing(
         parts.append(f"{database.dialect} database:\n{schema}")
     if frames:
         parts.append(f"Variables that are already in Python:\n{variables}")
-    return Briefing(text="\n".join(parts), schema=schema, variables=variables)
+    return Briefing(
+        text="\n".join(parts),
+        schema=schema,
+        variables=variables,
+        tables=database.tables() if database else (),
+        frames=tuple(frames),
+    )
 
 
 def _describe_files(workspace: Workspace) -> str:

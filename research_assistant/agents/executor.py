@@ -89,7 +89,7 @@ class ResearchExecutor(AgentExecutor):
         )
         agent = self.agent
         tape = self.deck.tape(question, agent, self.tools)
-        briefing = tape.briefing(self.brief)
+        briefing = tape.briefing(lambda: agent.guidance.briefing(self.brief(), question))
         turn = Turn(
             question=question,
             style=agent.style.name,

@@ -2,6 +2,7 @@
 
 from collections.abc import Generator
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, Literal
 
 from langchain_core.agents import AgentAction, AgentStep
@@ -11,9 +12,9 @@ from langchain_core.messages import AIMessage
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.calls import Tools, reject, run_calls
 from research_assistant.agents.parser import unpack
+from research_assistant.agents.pretence import asks_about_code, only_pretends
 from research_assistant.agents.reading.reader import CUT_OFF, refusal_of, with_new_id
 from research_assistant.agents.reading.values import Reading
-from research_assistant.agents.shortlist import shortlist
 from research_assistant.agents.styles.base import Expect, Round
 from research_assistant.agents.tape import LACKING, EndOfTape
 from research_assistant.agents.turn import Turn
@@ -29,7 +30,7 @@ Stepping = Generator[AgentAction | AgentStep, None, Answer | None]
 _REPEATS = 2
 """After the first repeated call the model is told; after this many it is made to answer."""
 _CUT_OFFS = 3
-_LONG_RESULT = 400
+NO_TOOLS = "You have no tools. Answer from what you know."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,12 +76,17 @@ class Loop:
         self, inputs: dict[str, Any], run: CallbackManagerForChainRun | None
     ) -> Stepping:
         turn, expect = self.turn, self._expect()
+        watched = expect.tools and self._may_pretend()
+        turn.pretends = partial(only_pretends, tools=self.tools) if watched else None
         decision = self.agent.decide(turn, inputs, expect, run.get_child() if run else None)
         reply, reading = unpack(decision)
         turn.count(reply)
         if refusal := refusal_of(reply):
             return turn.answer("error", error=refusal)
         turn.repairs += _strayed(reading)
+        if reading.calls and not self.tools:
+            reading = Reading(problem=NO_TOOLS)
+            decision = decision[:1] if isinstance(decision, list) else decision
         if ending := self._ending(reading, expect):
             return None if self._sent_back(ending, reply, reading) else ending
         assert isinstance(decision, list)
@@ -103,41 +109,42 @@ class Loop:
     def _told(self, step: Step) -> str:
         if step.fault == "loop":
             return f"{step.observation}\n\n{read_prompt('repeated')}"
-        # After a long result, a small model has lost sight of the question.
-        if self.turn.model.small and len(step.observation) > _LONG_RESULT and not step.failed:
-            reminder = read_prompt("reminder").replace("{question}", self.turn.question)
-            return f"{step.observation}\n\n{reminder}"
-        return step.observation
+        return self.agent.guidance.observation(step, self.turn.question)
 
     def _sent_back(self, answer: Answer, reply: AIMessage, reading: Reading) -> bool:
-        """Give the model its one chance to mend what the checks did not find."""
+        """Give the model one chance to do work that it only wrote out, and one to mend claims."""
         turn = self.turn
         claims = dict.fromkeys(check.text for check in answer.checks if not check.supported)
-        wanted = turn.verify == "repair" and not turn.draft and self.tools
-        if not (wanted and claims and answer.status == "answered"):
+        if answer.status != "answered" or not self.tools:
             return False
-        problem = read_prompt("unsupported").replace("{claims}", "; ".join(claims))
+        if turn.pretends and turn.pretends(answer.text):
+            problem = read_prompt("unrun")
+        elif turn.verify == "repair" and claims and not turn.draft:
+            problem = read_prompt("unsupported").replace("{claims}", "; ".join(claims))
+            turn.draft = answer
+        else:
+            return False
         told = reject(turn, problem, "evidence").observation
         turn.rounds.append(Round(reply=reply, reading=reading, observations=(told,)))
-        turn.draft, turn.repairs = answer, turn.repairs + 1
+        turn.sent_back, turn.repairs = turn.sent_back + 1, turn.repairs + 1
         return True
 
-    def _expect(self) -> Expect:
+    def _may_pretend(self) -> bool:
         turn = self.turn
+        tried = any(step.fault not in ("format", "arguments") for step in turn.steps)
+        wanted = self.tools and turn.tape.sends_back_pretence
+        return bool(wanted) and not tried and not asks_about_code(turn.question)
+
+    def _expect(self) -> Expect:
+        turn, guidance = self.turn, self.agent.guidance
         repeats = sum(step.fault == "loop" for step in turn.steps)
         repeating = repeats >= _REPEATS and turn.steps[-1].fault == "loop"
         if self._out_of_steps() or repeating:
             return Expect(tools=())
-        if turn.model.small and (
-            tools := shortlist(turn.question, turn.briefing, self.tools, turn.steps)
-        ):
-            # A grammar has only the usual forms, so a second try is left free.
-            syntaxes = {} if turn.steps else {name: self.tools[name].syntax for name in tools}
-            return Expect(tools=tuple(tools), answer=False, syntaxes=syntaxes)
-        return Expect(tools=tuple(self.tools))
+        return guidance.expect(turn.question, turn.briefing, self.tools, turn.steps)
 
     def _out_of_steps(self) -> bool:
-        taken = len(self.turn.rounds) - bool(self.turn.draft)
+        taken = len(self.turn.rounds) - self.turn.sent_back
         return self.limits.max_steps is not None and taken >= self.limits.max_steps
 
     def _limit_reached(self) -> Answer | None:

@@ -4,7 +4,7 @@ import hashlib
 import json
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -44,6 +44,9 @@ class EndOfTape(Exception):
 class Tape:
     """The live one: it has nothing to give, and keeps nothing."""
 
+    sends_back_pretence = True
+    """False for a question that was recorded before pretended work was sent back."""
+
     def briefing(self, read: Callable[[], Briefing]) -> Briefing:
         return read()
 
@@ -77,7 +80,8 @@ class RecordingTape(Tape):
 
     def briefing(self, read: Callable[[], Briefing]) -> Briefing:
         briefing = read()
-        self._traffic["briefing"] = asdict(briefing)
+        told = {part: getattr(briefing, part) for part in ("text", "schema", "variables")}
+        self._traffic |= {"briefing": told, "hint": briefing.hint}
         return briefing
 
     def keep_reply(self, prompt: Prompt, reply: AIMessage) -> None:
@@ -103,9 +107,10 @@ class ReplayingTape(Tape):
         self._name, self._cue, self._outputs = recording.path.name, cue, outputs
         self._traffic = recording.traffic(cue)
         self._left = {part: iter(self._traffic[part]) for part in ("replies", "calls")}
+        self.sends_back_pretence = "hint" in self._traffic
 
     def briefing(self, read: Callable[[], Briefing]) -> Briefing:
-        return Briefing(**self._traffic["briefing"])
+        return Briefing(**self._traffic["briefing"], hint=self._traffic.get("hint", ""))
 
     def reply(self, prompt: Prompt) -> AIMessage:
         recorded = self._next("replies")

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
@@ -21,9 +22,12 @@ class TokenRelay(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, style: Style, listener: Listener) -> None:
-        self._style, self._listener = style, listener
-        self._hold = 0.0 if style.channel == "text" else _PREAMBLE_SECONDS
+    def __init__(
+        self, style: Style, listener: Listener, doubtful: Callable[[str], bool] | None
+    ) -> None:
+        """`doubtful`, if given, says whether an answer that starts so would be sent back."""
+        self._style, self._listener, self._doubtful = style, listener, doubtful
+        self._hold = 0.0 if style.channel == "text" and not doubtful else _PREAMBLE_SECONDS
         self._lock = threading.Lock()
         self._pieces: list[str] = []
         self._length, self._scanned = 0, 0
@@ -46,14 +50,15 @@ class TokenRelay(BaseCallbackHandler):
 
     def tick(self) -> None:
         with self._lock:
-            if not self._closed and self._release_at and time.monotonic() >= self._release_at:
+            due = self._held and time.monotonic() >= (self._release_at or 0)
+            if due and not self._closed and not (self._doubtful and self._doubtful(self._found)):
                 self._release()
 
     def close(self, answer: str | None) -> None:
         """Send the rest of the answer, or drop what was held when the reply was not one."""
         with self._lock:
             self._closed = True
-            if answer is None:
+            if answer is None or (self._doubtful and self._doubtful(answer)):
                 return
             if not answer.startswith(self._found):
                 # What was sent cannot be taken back, but the answer must still arrive.

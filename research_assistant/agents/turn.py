@@ -1,7 +1,7 @@
 """One question being answered: what has happened so far, and what it has cost."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -38,6 +38,10 @@ class Turn:
     """What the model was told besides questions and results. Its numbers are no claims."""
     draft: Answer | None = None
     """An answer that was sent back to be repaired."""
+    pretends: Callable[[str], bool] | None = None
+    """Whether an answer only pretends to do the work; None once that is not asked any more."""
+    sent_back: int = 0
+    """How many of the rounds were answers, which are not steps."""
     rounds: list[Round] = field(default_factory=list)
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)

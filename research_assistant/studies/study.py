@@ -4,7 +4,7 @@ import shutil
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Any
@@ -87,6 +87,13 @@ class Study:
             team = ClusterTeam(self.cluster, self.factory, plan)
         with closing(team):
             resolved = {alias: team.resolve(alias) for alias in self.models}
+            if self.kind == "batch" and earlier.settings.get("style") in ("tools", "react"):
+                # On the embedded model, what `auto` picks differs between releases.
+                was = earlier.settings["style"]
+                resolved = {
+                    alias: replace(model, auto_style=was) if model.embedded else model
+                    for alias, model in resolved.items()
+                }
             terms |= {model_term(alias): model.name for alias, model in resolved.items()}
             if self.kind == "batch":
                 terms["style"] = _style(self.styles[0], *resolved.values())

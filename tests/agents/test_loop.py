@@ -247,3 +247,10 @@ def test_half_a_surrogate_pair_does_not_end_the_conversation(make, server):
     assistant = make(thread="t")
     assistant.ask("One.")
     assert assistant.ask("Two.").text == "Fine."
+
+
+def test_a_call_that_direct_was_not_offered_is_a_failed_step(make, server):
+    server.script(select("tools", 1), says("One."))
+    answer = make(style="direct").ask("Go.")
+    assert (answer.text, [step.fault for step in answer.steps]) == ("One.", ["format"])
+    assert "no tools" in server.requests[1]["messages"][-1]["content"]

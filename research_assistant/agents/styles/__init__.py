@@ -41,6 +41,5 @@ def find_style(name: str, model: Model) -> Style:
     check_style(name)
     if name == AUTO:
         native = type(model.chat).bind_tools is not BaseChatModel.bind_tools
-        # On a small model the styles score alike, and `react` takes the fewest tokens.
-        name = model.auto_style or ("react" if model.small else "tools" if native else "json")
+        name = model.auto_style or ("tools" if native else "json")
     return _STYLES[name]

@@ -24,9 +24,11 @@ class Expect:
     tools: tuple[str, ...]
     """The tools that it may call."""
     answer: bool = True
-    """Whether it may answer instead. Only the embedded model is ever told that it may not."""
+    """Whether it may answer instead."""
     syntaxes: Mapping[str, Syntax] = field(default_factory=dict)
-    """By tool, what its input must look like. Only for the embedded model."""
+    """By tool, what its input must look like. Only a grammar can hold a reply to it."""
+    terse: bool = False
+    """Whether it should be just the call or the answer, with no thought before or after."""
 
     @property
     def demands(self) -> dict[str, Any]:

@@ -21,7 +21,11 @@ class FunctionsStyle(PlainStyle):
         options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
         if not expect.tools:
             options["function_call"] = "none"
-        return model.chat.bind(**options, **expect.demands)
+        elif model.embedded:
+            options |= expect.demands
+        elif not expect.answer and len(expect.tools) == 1:
+            options["function_call"] = {"name": expect.tools[0]}
+        return model.chat.bind(**options)
 
     def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
         echoes = {k: v for k, v in round_.reply.additional_kwargs.items() if k in ECHOED}

@@ -41,7 +41,7 @@ class JsonStyle(Style):
             ]
             return model.chat.bind(grammar=rules.allowing(replies))
         if model.speaks_openai:
-            return model.chat.bind(response_format=_response_format(tools, toolbox))
+            return model.chat.bind(response_format=_response_format(tools, toolbox, expect.answer))
         return model.chat
 
     def read(self, text: str) -> Reading | None:
@@ -68,14 +68,15 @@ def _opening(action: str) -> str:
     return f'{{"action": {json.dumps(action, ensure_ascii=False)}, "action_input": '
 
 
-def _response_format(tools: list[str], toolbox: Toolbox) -> dict[str, Any]:
+def _response_format(tools: list[str], toolbox: Toolbox, may_answer: bool) -> dict[str, Any]:
     """OpenAI enforces only a strict schema, in which an optional argument may be null."""
     loose = [toolbox.parameters(name) for name in tools]
     strict = [schema for schema in map(_strict, loose) if schema]
     is_strict = len(strict) == len(loose)
     inputs = [*(strict if is_strict else loose), {"type": "string"}]
+    actions = [*tools, FINAL] if may_answer else tools
     schema = _closed(
-        {"action": {"type": "string", "enum": [*tools, FINAL]}, "action_input": {"anyOf": inputs}}
+        {"action": {"type": "string", "enum": actions}, "action_input": {"anyOf": inputs}}
     )
     return {
         "type": "json_schema",

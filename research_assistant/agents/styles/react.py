@@ -1,7 +1,7 @@
 """Thought, Action and Action Input, as text.
 
 A stop sequence would also cut an answer or code that has such a line, so the reader drops an
-invented Observation instead. Only a small model is stopped, as it would invent one for minutes.
+invented Observation instead. Only a guided model is stopped, as it would invent one for minutes.
 """
 
 import json
@@ -26,7 +26,7 @@ class ReactStyle(Style):
     instructions = read_prompt("react")
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        if not model.embedded:
+        if not model.embedded and not expect.terse:
             return model.chat
         rules = grammar.Grammar(expect.syntaxes)
         calls = [
@@ -34,8 +34,13 @@ class ReactStyle(Style):
             for name in expect.tools
         ]
         allowed = [*calls, f'"Final Answer: " {grammar.TEXT}'] if expect.answer else calls
-        if model.small:
-            return model.chat.bind(grammar=rules.allowing(allowed), stop=["\nObservation:"])
+        if expect.terse:
+            # llama.cpp's server takes a grammar. Others ignore it, or refuse it once.
+            options: dict[str, Any] = {"grammar": rules.allowing(allowed)}
+            if not model.embedded:
+                own = getattr(model.chat, "extra_body", None) or {}
+                options = {"extra_body": own | options} if model.speaks_openai else {}
+            return model.chat.bind(stop=["\nObservation:"], **options)
         thought = r'("Thought: " [^\n]+ "\n")? '
         return model.chat.bind(grammar=rules.allowing([thought + grammar.one_of(allowed)]))
 

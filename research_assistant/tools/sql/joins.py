@@ -1,13 +1,10 @@
 """How tables can be joined."""
 
-import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 
 from research_assistant.tools.sql.schema import Table
-
-_REFERENCE = re.compile(r"REFERENCES (.+)\((.+)\)")
 
 
 @dataclass(frozen=True)
@@ -30,10 +27,10 @@ def _declared(tables: Sequence[Table]) -> Iterator[Link]:
     named = {table.written.lower(): table for table in tables}
     for table in tables:
         for column in table.columns:
-            reference = _REFERENCE.fullmatch(column.role)
-            target = reference and named.get(reference[1].lower())
+            reference = column.references
+            target = reference and named.get(reference[0].lower())
             if reference and target and target is not table:
-                ends = f"{table.written}.{column.written}", f"{target.written}.{reference[2]}"
+                ends = f"{table.written}.{column.written}", f"{target.written}.{reference[1]}"
                 yield Link((table, target), ends)
 
 

@@ -25,8 +25,17 @@ class Column:
     written: str
     """The name as a query must write it."""
     type: str
-    role: str
-    """Its part in the primary key or a foreign key, in SQL's words."""
+    primary: bool = False
+    """Whether it is the primary key by itself."""
+    references: tuple[str, str] | None = None
+    """The table and column that it points to as a foreign key, as a query must write them."""
+
+    @property
+    def role(self) -> str:
+        """Its part in the primary key or a foreign key, in SQL's words."""
+        if self.references:
+            return "REFERENCES {}({})".format(*self.references)
+        return "PRIMARY KEY" if self.primary else ""
 
 
 @dataclass(frozen=True)
@@ -172,17 +181,18 @@ def _line(table: Table, samples: Mapping[str, Sequence[str]], typed: bool, most:
 
 def _columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> tuple[Column, ...]:
     key = primary.get("constrained_columns", [])
-    roles = {key[0]: "PRIMARY KEY"} if len(key) == 1 else {}
+    references = {}
     for link in links:
         target = _written(dialect, link["referred_table"], link["referred_schema"])
         for own, other in zip(link["constrained_columns"], link["referred_columns"], strict=False):
-            roles[own] = f"REFERENCES {target}({_written(dialect, other)})"
+            references[own] = target, _written(dialect, other)
     return tuple(
         Column(
             found["name"],
             _written(dialect, found["name"]),
             "" if isinstance(found["type"], NullType) else type(found["type"]).__name__,
-            roles.get(found["name"], ""),
+            key == [found["name"]],
+            references.get(found["name"]),
         )
         for found in columns
     )

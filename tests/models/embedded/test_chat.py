@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from research_assistant import ResearchAssistantError
 from research_assistant.agents.styles.base import Expect
 from research_assistant.models.embedded import chat
 from research_assistant.models.embedded import server as serving
@@ -20,9 +21,10 @@ def tiny(hub):
 
 
 @pytest.fixture
-def scripted(tiny, server, monkeypatch):
+def scripted(request, tiny, server, monkeypatch):
+    size = getattr(request, "param", 10**9)
     running = EmbeddedServer(
-        base_url=server.url, api_key="key", slots=1, context_tokens=8192, parameters=10**9, pid=0
+        base_url=server.url, api_key="key", slots=1, context_tokens=8192, parameters=size, pid=0
     )
     for module in (chat, serving):
         monkeypatch.setattr(module, "shared_server", lambda *_: running)
@@ -118,3 +120,43 @@ def test_a_page_cannot_be_given_another_tools_arguments(make, server, scripted):
     make(model=scripted).ask("Which room does pages/agent_patterns.html name?")
     root = server.requests[0]["grammar"].partition("\n")[0]
     assert '(bare | "{" "\\"url_or_filepath\\": "' in root
+
+
+@pytest.mark.parametrize(
+    ("scripted", "guidance", "style"),
+    [
+        (4 * 10**9, "auto", "react"),
+        (9 * 10**9, "auto", "react"),
+        (14 * 10**9, "auto", "tools"),
+        (14 * 10**9, "on", "react"),
+        (10**9, "off", "tools"),
+    ],
+    indirect=["scripted"],
+)
+def test_guidance_goes_by_size_unless_it_is_set(make, server, scripted, guidance, style):
+    server.otherwise = answers(style, "Seven.")
+    assert make(model=scripted, guidance=guidance).ask("How many papers?").style == style
+    assert ("heaviest" in prompt_of(server.requests[0])) == (style == "react")
+
+
+def test_options_and_context_reach_the_embedded_model(make, server, scripted):
+    server.otherwise = answers("react", "Seven.")
+    assistant = make(model=scripted, model_options={"top_k": 3}, context_tokens=4096)
+    assistant.ask("How many papers?")
+    assert server.requests[0]["top_k"] == 3
+    assert assistant.executor.agent.model.context_tokens == 4096
+    with pytest.raises(ResearchAssistantError, match="8,192 tokens"):
+        make(model=scripted, context_tokens=9000).ask("How many papers?")
+
+
+@pytest.mark.parametrize("config", [{"model_type": "smollm3"}, tiny_model.GRANITE])
+def test_llama_cpp_runs_each_family(make, hub, tiny, config):
+    hub.repos["a/tiny"] = tiny_model.repository(**config)
+    assert make(model=tiny, max_tokens=3).ask("Hello", style="direct").usage.output_tokens > 0
+
+
+def test_a_batch_keeps_the_style_that_auto_meant_when_it_began(make, server, scripted):
+    server.script(says("Seven."))
+    make(model=scripted, style="tools").batch(["How many?"], name="old")
+    assert make(model=scripted).batch(["How many?"], name="old")[0].style == "tools"
+    assert len(server.requests) == 1

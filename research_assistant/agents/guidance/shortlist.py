@@ -8,7 +8,8 @@ import re
 from collections.abc import Iterable, Sequence
 
 from research_assistant.agents.briefing import Briefing
-from research_assistant.agents.relevance import stems
+from research_assistant.agents.guidance.tables import stems
+from research_assistant.agents.pretence import asks_for_code
 from research_assistant.figures import find_figures
 from research_assistant.results import Step
 
@@ -30,6 +31,16 @@ _CUES = {
     _PAGE: r"web ?page|website|网页",
     _PYTHON: r"python|plot|chart|画",
 }
+_SMALL_TALK = re.compile(
+    r"(\W*(hi|hello|hey|good \w+|thanks|thank you|a lot|very much|ok|okay|bye|there|how are you"
+    r"|who are you|what can you do|你好|您好|谢谢你?|好的|再见|你是谁|你能做什么)(?![a-z]))+\W*",
+    re.IGNORECASE,
+)
+_REWORDING = re.compile(
+    r"\W*((please|now|can you|could you) )*(translate|rephrase|reword|shorten|proofread|say)\b"
+    r"|请?(把.{0,200})?(翻译|改写|润色)",
+    re.IGNORECASE,
+)
 _TRIES = 3
 
 
@@ -45,17 +56,24 @@ def shortlist(
     best = max(ranks.values(), default=_UNLIKELY)
     if best == _UNLIKELY and steps:
         return []
+    if best < _POINTED_AT and _needs_no_tool(question):
+        return []
     return [tool for tool in offered if ranks.get(tool, best) == best]
 
 
+def _needs_no_tool(question: str) -> bool:
+    small_talk = _SMALL_TALK.fullmatch(question[:80])
+    return bool(small_talk or _REWORDING.match(question) or asks_for_code(question))
+
+
 def _rank(tool: str, question: str, briefing: Briefing) -> int:
-    variables = {line.partition(":")[0] for line in briefing.variables.splitlines()}
-    if tool == _PYTHON and variables & set(re.findall(r"\w+", question, re.ASCII)):
+    if tool == _PYTHON and set(briefing.frames) & set(re.findall(r"\w+", question, re.ASCII)):
         return _POINTED_AT
     addresses = _ADDRESS.findall(question)
     if tool in _OPENS and any(re.search(_OPENS[tool], name, re.IGNORECASE) for name in addresses):
         return _POINTED_AT
-    prose, known = _ADDRESS.sub(" ", question).lower(), stems(briefing.schema)
+    prose = _ADDRESS.sub(" ", question).lower()
+    known = stems(" ".join(table.outline for table in briefing.tables))
     cues = re.findall(rf"(?<![a-z])(?:{_CUES[tool]})(?![a-z])", prose)
     # In a database that has a table of documents, "documents" asks for no search.
     if any(tool == _SQL or not stems(cue) & known for cue in cues):

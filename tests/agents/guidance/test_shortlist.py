@@ -2,14 +2,17 @@ import pytest
 
 from research_assistant import Step
 from research_assistant.agents.briefing import Briefing
-from research_assistant.agents.shortlist import shortlist
+from research_assistant.agents.guidance.shortlist import shortlist
+from research_assistant.tools.sql.schema import Column, Table
 
 SEARCH, SQL, FILES, PAGE, PYTHON = TOOLS = [
     "search_academic", "query_sqlite", "manage_files", "fetch_web_page", "execute_python_code",
 ]  # fmt: skip
 SCHEMA = Briefing(
     text="",
-    schema="Documents(id INTEGER PRIMARY KEY, CountryCode TEXT)",
+    schema="",
+    tables=(Table("Documents", "Documents", (Column("CountryCode", "CountryCode", ""),), False),),
+    frames=("df",),
     variables="df: a DataFrame of 2 rows, with 'rainfall' int64",
 )
 
@@ -42,3 +45,16 @@ def test_it_must_go_on_until_a_call_works_but_not_for_ever():
 
     assert lists == [[SQL], [SQL], [SEARCH], []]
     assert shortlist("Ask the database.", SCHEMA, TOOLS, [failed, worked]) == []
+
+
+@pytest.mark.parametrize(
+    "question",
+    ["Hello!", "Thanks a lot.", "你好", "Translate that into German.", "Write a SQL query for it."],
+)
+def test_a_question_that_needs_no_tool_is_not_made_to_call_one(question):
+    assert shortlist(question, SCHEMA, TOOLS, []) == []
+
+
+@pytest.mark.parametrize("question", ["Hi, how many countries?", "Translate notes/trip.md."])
+def test_a_real_question_is_not_taken_for_small_talk(question):
+    assert shortlist(question, SCHEMA, TOOLS, [])
