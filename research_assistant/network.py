@@ -3,9 +3,11 @@
 import ipaddress
 import os
 import ssl
+from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
 
+import httpx
 import truststore
 
 
@@ -33,7 +35,7 @@ def proxy_for(url: str) -> str | None:
 
 
 def ssl_context() -> ssl.SSLContext:
-    """TLS that trusts the system's certificates, and those in SSL_CERT_FILE and SSL_CERT_DIR.
+    """TLS that trusts the system's certificates, and those that the usual variables name.
 
     Each call gives a new one: truststore locks a context for a whole handshake, so with one for
     everybody a single stalled server would hold up every other.
@@ -42,4 +44,36 @@ def ssl_context() -> ssl.SSLContext:
     # On macOS and Windows truststore does not read these variables itself.
     if os.environ.get("SSL_CERT_FILE") or os.environ.get("SSL_CERT_DIR"):
         context.set_default_verify_paths()
+    if (bundle := os.environ.get("REQUESTS_CA_BUNDLE")) and Path(bundle).is_file():
+        context.load_verify_locations(bundle)
     return context
+
+
+def open_transport(proxy: str | None) -> httpx.HTTPTransport:
+    """Connections through that proxy, or direct ones; `httpx.ProxyError` if it is unusable."""
+    if proxy is None:
+        return httpx.HTTPTransport(verify=ssl_context())
+    try:
+        to_proxy = ssl_context() if proxy.startswith("https:") else None
+        route = httpx.Proxy(proxy, ssl_context=to_proxy)
+    except (ValueError, httpx.InvalidURL):
+        raise httpx.ProxyError("it is not an http, https or socks5 URL") from None
+    return httpx.HTTPTransport(verify=ssl_context(), proxy=route)
+
+
+def explain_failure(error: BaseException, proxy: str | None) -> str | None:
+    """A clause with the cause and the fix, if a certificate or the proxy failed a request."""
+    cause: BaseException | None = error
+    while cause and not isinstance(cause, ssl.SSLCertVerificationError):
+        cause = cause.__cause__ or cause.__context__
+    if cause:
+        return (
+            f"its certificate is not trusted ({getattr(cause, 'verify_message', cause)}); if your "
+            "network signs its own, add that authority to the system's store or to SSL_CERT_FILE"
+        )
+    if proxy and isinstance(error, httpx.ProxyError | httpx.ConnectError | httpx.ConnectTimeout):
+        return (
+            f"the proxy {proxy.rpartition('@')[2]} did not connect to it ({error}); "
+            "check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY"
+        )
+    return None

@@ -1,7 +1,9 @@
 """Keeping keys out of what is shown and stored."""
 
+import dataclasses
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 _SURELY_A_KEY = re.compile(r"API_?KEY$")
 _PERHAPS_A_KEY = re.compile(r"(_KEY|TOKEN|SECRET|PASSWORD)$")
@@ -10,7 +12,7 @@ _SHORTEST = 8
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    """A PARTITION_KEY of "customer_id" is none, and must stay in a text."""
+    """The variables' values that are keys. A PARTITION_KEY of "customer_id" is none."""
     return [
         value
         for name, value in environment.items()
@@ -19,10 +21,31 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
     ]
 
 
-def redact(text: str, secrets: Iterable[str]) -> str:
-    """A stand-in such as "ollama" or "12345678" is an ordinary word or number too, and stays."""
-    for secret in secrets:
+def redact(text: str, secrets: Iterable[str], *, error: bool = False) -> str:
+    """The text with *** for each secret. Call it before cutting a text: half a key is not found.
+
+    A secret such as "ollama" or "12345678" is an ordinary word or number too. It is masked only
+    in a server's `error`, which often quotes what was refused, and only as a whole word.
+    """
+    for secret in sorted(filter(None, map(str.strip, secrets)), key=len, reverse=True):
         ordinary = secret.isalpha() or secret.isdigit()
         if len(secret) >= _SHORTEST * (2 if ordinary else 1):
             text = text.replace(secret, "***")
+        elif error:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
     return text
+
+
+def redact_all(value: Any, secrets: Sequence[str]) -> Any:
+    """The value with every text in it redacted, however deep in dataclasses and collections."""
+    if not secrets:
+        return value
+    if isinstance(value, str):
+        return redact(value, secrets)
+    if type(value) in (tuple, list):
+        return type(value)(redact_all(item, secrets) for item in value)
+    if isinstance(value, dict):
+        return {name: redact_all(item, secrets) for name, item in value.items()}
+    if dataclasses.is_dataclass(value) and not isinstance(value, type):
+        return dataclasses.replace(value, **redact_all(vars(value), secrets))
+    return value

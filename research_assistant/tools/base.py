@@ -1,8 +1,8 @@
 """What the five tools share: their surroundings, their result, and failure as text."""
 
 from abc import abstractmethod
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,7 +13,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
 from research_assistant.models.grammar import Spelling
-from research_assistant.redaction import redact
+from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.workspace import Workspace
 
@@ -32,7 +32,10 @@ class ToolContext:
     allow_hosts: tuple[str, ...] = ()
     listener: Listener = ignore
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """Taken out of every result: an error that quotes a URL often quotes its key."""
+    """Taken out of every result: an error that quotes a URL often quotes its key.
+
+    A tool that cuts a text takes them out first.
+    """
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,12 +52,6 @@ class ToolResult:
     @classmethod
     def failure(cls, message: str) -> "ToolResult":
         return cls(note=f"Error: {message}", failed=True)
-
-    def without(self, secrets: Sequence[str]) -> "ToolResult":
-        if not secrets:
-            return self
-        sources = (replace(source, text=redact(source.text, secrets)) for source in self.sources)
-        return replace(self, sources=tuple(sources), note=redact(self.note, secrets))
 
     @property
     def text(self) -> str:
@@ -119,5 +116,5 @@ class ResearchTool(BaseTool):
             result = ToolResult.failure(str(error))
         except Exception as error:
             result = ToolResult.failure(f"{type(error).__name__}: {error}")
-        result = result.without(self.context.secrets)
+        result = redact_all(result, self.context.secrets)
         return result.text, result

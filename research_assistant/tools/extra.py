@@ -15,6 +15,7 @@ from pydantic import ValidationError
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
+from research_assistant.redaction import redact
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult, describe_invalid
 from research_assistant.tools.outputs import save_numbered
@@ -70,7 +71,8 @@ class ExtraTool(ResearchTool):
             raise ToolError(f"`{self.name}` did not finish in time.") from None
         except ValidationError as error:
             raise ToolError(f"wrong arguments. {describe_invalid(error)}.") from None
-        return self._result(_as_text(value), f"{self.name}({_as_text(args)})")
+        returned = redact(_as_text(value), self.context.secrets)
+        return self._result(returned, f"{self.name}({_as_text(args)})")
 
     def _start(self, args: Any, deadline: Deadline) -> Future[Any]:
         if not self._is_async():

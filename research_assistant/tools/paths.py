@@ -68,7 +68,7 @@ class VisibleFiles:
             data = read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
         except OSError as error:
             raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
-        return self.reading.get((name, data), lambda: read_bytes(data, name))
+        return self.reading.get((name, data), lambda: read_bytes(data, name), self.context.secrets)
 
     def write(self, name: str, text: str) -> Path:
         """Save a file among the outputs."""
@@ -97,7 +97,7 @@ class VisibleFiles:
     def _read_path(self, path: Path) -> Document:
         status = path.stat()
         key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return self.reading.get(key, lambda: read_document(path))
+        return self.reading.get(key, lambda: read_document(path), self.context.secrets)
 
     def _in_workspace(self, name: str | Path) -> Path | None:
         return self.context.workspace.locate(name) if self.context.workspace else None

@@ -51,7 +51,7 @@ class JupyterKernel:
     def __init__(self, context: ToolContext, confinement: Confinement) -> None:
         _compile_libraries()
         outputs = context.outputs.resolve()
-        self._max_chars = context.max_chars
+        self._max_chars, self._secrets = context.max_chars, context.secrets
         self._view = view_of(context.workspace, outputs)
         self._granted = _granted_by_word(self._view)
         mirror(outputs, self._view.links)
@@ -89,7 +89,7 @@ class JupyterKernel:
         return False
 
     def execute(self, code: str, deadline: Deadline) -> Execution:
-        transcript = Transcript(self._max_chars)
+        transcript = Transcript(self._max_chars, self._secrets)
         options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
         request = self._send("execute_request", {"code": code, "store_history": False, **options})
         try:

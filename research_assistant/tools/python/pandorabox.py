@@ -13,9 +13,12 @@ import httpx
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
+from research_assistant.network import explain_failure, open_transport
+from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.kernel import Execution
 from research_assistant.tools.python.transcript import Transcript
+from research_assistant.tools.web.guard import proxy_unless_private
 
 KEY_VARIABLE = "PANDORABOX_API_KEY"
 
@@ -37,22 +40,27 @@ class PandoraBox:
 
     def call(self, route: str, seconds: float, kernel: str = "", code: str | None = None) -> Any:
         place = f"The PandoraBox server at {urlsplit(self.url).netloc.rpartition('@')[2]}"
+        proxy = proxy_unless_private(self.url)
         try:
-            with httpx.stream(
-                "GET" if code is None else "POST",
-                f"{self.url.rstrip('/')}/{route}",
-                headers={"API-KEY": self.key, "KERNEL-ID": kernel},
-                json=None if code is None else {"code": code},
-                timeout=seconds,
-                trust_env=False,
-            ) as response:
+            with (
+                httpx.Client(transport=open_transport(proxy)) as client,
+                client.stream(
+                    "GET" if code is None else "POST",
+                    f"{self.url.rstrip('/')}/{route}",
+                    headers={"API-KEY": self.key, "KERNEL-ID": kernel},
+                    json=None if code is None else {"code": code},
+                    timeout=seconds,
+                ) as response,
+            ):
                 body = _read(response)
             if response.is_success:
                 return json.loads(body)
         except (httpx.HTTPError, ValueError) as error:
+            if cause := explain_failure(error, proxy):
+                raise ToolError(f"{place} was not reached: {cause}.") from None
             cause = type(error).__name__
             raise ToolError(f"{place} gave no usable reply ({cause}). Check `sandbox`.") from None
-        detail = body[:200].decode(errors="replace")
+        detail = redact(body.decode(errors="replace"), [self.key], error=True)[:200]
         if response.status_code == 400:
             raise ToolError(f"{place} refused the key. The user must set {KEY_VARIABLE}.")
         if "KERNEL_ID" in detail or "No sandbox found" in detail:
@@ -77,7 +85,7 @@ class RemoteKernel:
     """The server has no interrupt, so the kernel is taught to interrupt itself."""
 
     def __init__(self, context: ToolContext, server: PandoraBox) -> None:
-        self._server, self._max_chars = server, context.max_chars
+        self._server, self._context = server, context
         self._id = server.call("create", _CONTROL_SECONDS)["kernel_id"]
         self._release = weakref.finalize(self, server.close_kernel, self._id)
         setup = Path(__file__).with_name("pandorabox_setup.txt").read_text(encoding="utf-8")
@@ -115,7 +123,7 @@ class RemoteKernel:
         self._release()
 
     def _execution(self, reply: dict[str, Any]) -> Execution:
-        transcript = Transcript(self._max_chars)
+        transcript = Transcript(self._context.max_chars, self._context.secrets)
         for lines in filter(None, (reply["logs"]["stdout"], reply["logs"]["stderr"])):
             transcript.add("stream", {"text": "\n".join(lines) + "\n"})
         for result in reply["results"]:

@@ -2,8 +2,10 @@
 
 import base64
 import re
+from collections.abc import Sequence
 from typing import Any
 
+from research_assistant.redaction import redact
 from research_assistant.tools.python.kernel import Execution
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
@@ -14,8 +16,8 @@ _ROOM_FOR_NOTES = 200
 class Transcript:
     """Keeps the start and the end of the output, where headings and results are."""
 
-    def __init__(self, max_chars: int) -> None:
-        self._max_chars = max_chars
+    def __init__(self, max_chars: int, secrets: Sequence[str]) -> None:
+        self._max_chars, self._secrets = max_chars, secrets
         self._text = ""
         self._length = 0
         self._error = ""
@@ -35,7 +37,7 @@ class Transcript:
                 self._write(f"{text}\n" if self._text[-1:] in ("", "\n") else f"\n{text}\n")
 
     def execution(self) -> Execution:
-        error = self._error
+        error = redact(self._error, self._secrets)
         if len(error) > _LONGEST_ERROR:
             half = _LONGEST_ERROR // 2
             error = f"{error[:half]} [… {len(error) - 2 * half:,} characters …] {error[-half:]}"
@@ -52,7 +54,9 @@ class Transcript:
     def _write(self, text: str) -> None:
         text = _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
         text = text.encode(errors="replace").decode()
-        self._length += len(text)
-        self._text += text
+        # With what came before, because a key can arrive in two pieces.
+        joined = redact(self._text + text, self._secrets)
+        self._length += len(joined) - len(self._text)
+        self._text = joined
         if len(self._text) > 2 * self._max_chars:
             self._text = self._text[: self._max_chars] + self._text[-self._max_chars :]

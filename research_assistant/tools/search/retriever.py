@@ -26,7 +26,7 @@ def open_retriever(retriever: Runnable[str, Any], environment: Mapping[str, str]
             raise ToolError(f"it failed ({type(error).__name__}: {error})") from None
         return [_source(document, name) for document in documents]
 
-    about = retriever.name or "the user's collection"
+    about = getattr(retriever, "name", None) or "the user's collection"
     return Remote(name, about, fetch, environment, cache_seconds=_CACHE_SECONDS)
 
 

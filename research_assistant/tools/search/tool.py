@@ -6,6 +6,7 @@ from typing import Self
 from pydantic import BaseModel, model_validator
 
 from research_assistant.errors import ToolError
+from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.search.passages import excerpt
@@ -42,7 +43,7 @@ class SearchTool(ResearchTool):
     def work(self, query: str) -> ToolResult:
         if not any(map(str.isalnum, query)):
             raise ToolError("`query` has no words. Give a few key words to search for.")
-        found = self.searcher.find(query, MAX_RESULTS + 1)
+        found = redact_all(self.searcher.find(query, MAX_RESULTS + 1), self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
         room = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))

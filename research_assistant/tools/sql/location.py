@@ -9,6 +9,7 @@ import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError
 
 from research_assistant.errors import SettingsError
+from research_assistant.redaction import redact
 from research_assistant.tools.sql.backend import Backend
 from research_assistant.tools.sql.mysql import MySql
 from research_assistant.tools.sql.postgres import Postgres
@@ -37,9 +38,7 @@ def hide_secrets(text: str, url: sa.URL) -> str:
     secrets = [url.password or ""]
     for name, values in url.normalized_query.items():
         secrets += values if _SECRET_OPTION.search(name) else ()
-    for secret in sorted(filter(None, secrets), key=len, reverse=True):
-        text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)
-    return text
+    return redact(text, secrets, error=True)
 
 
 def _parse(text: str) -> sa.URL:

@@ -9,6 +9,7 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from research_assistant.models.grammar import Spelling
+from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.outputs import save_numbered
@@ -40,7 +41,7 @@ class SqlTool(ResearchTool):
     def work(self, sql_query: str) -> ToolResult:
         fenced = _FENCED.fullmatch(sql_query.strip())
         sql = (fenced[1] if fenced else sql_query).strip()
-        found = self.database.query(sql, MAX_ROWS)
+        found = redact_all(self.database.query(sql, MAX_ROWS), self.context.secrets)
         text, note, whole = _present(found, self.context.max_chars)
         result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
         return result if whole else self._with_file(result, found)

@@ -1,23 +1,34 @@
 """Which hosts may be fetched, checked for each request and for the address that it goes to."""
 
 import ipaddress
+import re
 import socket
 from collections.abc import Callable, Sequence
+from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 
 import httpx
 
 from research_assistant.errors import ToolError
+from research_assistant.network import explain_failure, open_transport, proxy_for
 
 Resolver = Callable[[str], Sequence[str]]
 
 _NAT64 = ipaddress.ip_network("64:ff9b::/96")
+_PRIVATE_ENDINGS = "arpa|corp|home|internal|intra|intranet|lan|local|localdomain|localhost|private"
+_PUBLIC_NAME = re.compile(rf"([\w-]+\.)+(?!({_PRIVATE_ENDINGS})\.?$)[a-z][a-z0-9-]+\.?")
 
 
 def resolve(host: str) -> list[str]:
     """The host's addresses, by the system's resolver."""
     found = socket.getaddrinfo(host, None, type=socket.SOCK_STREAM)
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
+
+
+def proxy_unless_private(url: str) -> str | None:
+    """The proxy for a server that the user named. One on a private network is reached directly."""
+    proxy = proxy_for(url)
+    return proxy if proxy and all(map(_is_public, _look_up(httpx.URL(url), resolve))) else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -28,8 +39,12 @@ class HostGuard:
     allow_hosts: tuple[str, ...]
     resolver: Resolver = resolve
 
-    def addresses(self, url: httpx.URL) -> Sequence[str]:
-        """Where a request for this URL may connect; `ToolError` if nowhere."""
+    def addresses(self, url: httpx.URL, *, proxied: bool = False) -> Sequence[str]:
+        """Where a request for this URL may connect; `ToolError` if nowhere.
+
+        Behind a proxy, often only the proxy can find outside hosts. Such a host has no addresses,
+        and is judged by its name.
+        """
         if url.scheme not in ("http", "https") or not url.host:
             raise ToolError(f"Only http(s) URLs with a host can be fetched, not `{url}`.")
         allowed = any(_matches(entry, url) for entry in self.allow_hosts)
@@ -38,13 +53,11 @@ class HostGuard:
                 f"The assistant is offline and `{url.host}` is not in `allow_hosts`. "
                 "Use the workspace instead."
             )
-        try:
-            addresses = self.resolver(url.raw_host.decode())
-        except (OSError, UnicodeError):
-            addresses = []
-        if not addresses:
+        addresses = _look_up(url, self.resolver)
+        if not addresses and not proxied:
             raise ToolError(f"Cannot find the host `{url.host}`. Check the URL.")
-        if not allowed and not all(map(_is_public, addresses)):
+        named_public = _PUBLIC_NAME.fullmatch(url.raw_host.decode())
+        if not allowed and not (all(map(_is_public, addresses)) if addresses else named_public):
             raise ToolError(
                 f"`{url.host}` is a private or local address. "
                 "It can be fetched only if the user adds it to `allow_hosts`."
@@ -52,22 +65,43 @@ class HostGuard:
         return addresses
 
 
-class GuardedTransport(httpx.HTTPTransport):
-    """Connects to the very address that was checked, so a second look-up cannot change it."""
+class GuardedTransport(httpx.BaseTransport):
+    """Connects to the very address that was checked, so a second look-up cannot change it.
+
+    A proxy is given the host's name instead, which it needs for its own rules.
+    """
 
     def __init__(self, guard: HostGuard) -> None:
-        # The pool knows only addresses, so reuse would skip a second host's certificate check.
-        super().__init__(limits=httpx.Limits(max_keepalive_connections=0))
         self._guard = guard
+        self._opened = ExitStack()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        *others, last = self._guard.addresses(request.url)
-        for address in others:
-            try:
-                return super().handle_request(_pinned(request, address))
-            except (httpx.ConnectError, httpx.ConnectTimeout):
-                continue
-        return super().handle_request(_pinned(request, last))
+        proxy = proxy_for(str(request.url))
+        addresses = self._guard.addresses(request.url, proxied=proxy is not None)
+        if not all(map(_is_public, addresses)):
+            proxy = None
+        *others, last = [request] if proxy else [_pinned(request, each) for each in addresses]
+        try:
+            # A pool knows only addresses, so reuse would skip a second host's certificate check.
+            transport = self._opened.enter_context(open_transport(proxy))
+            for attempt in others:
+                with suppress(httpx.ConnectError, httpx.ConnectTimeout):
+                    return transport.handle_request(attempt)
+            return transport.handle_request(last)
+        except httpx.TransportError as error:
+            if cause := explain_failure(error, proxy):
+                raise ToolError(f"Could not fetch from `{request.url.host}`: {cause}.") from error
+            raise
+
+    def close(self) -> None:
+        self._opened.close()
+
+
+def _look_up(url: httpx.URL, resolver: Resolver) -> Sequence[str]:
+    try:
+        return resolver(url.raw_host.decode())
+    except (OSError, UnicodeError):
+        return []
 
 
 def _pinned(request: httpx.Request, address: str) -> httpx.Request:

@@ -79,7 +79,7 @@ class PageTool(ResearchTool):
             )
             latest = self._latest = (url, download(url, guard))
         page = latest[1]
-        return page.url, self._reading.get(page, lambda: _read(page))
+        return page.url, self._reading.get(page, lambda: _read(page), self.context.secrets)
 
 
 def _read(page: Download) -> Document:
