@@ -1,5 +1,6 @@
 """Prompts from the LangChain Hub, read as data: no class that a manifest names is built."""
 
+import importlib.util
 import json
 import re
 import warnings
@@ -8,12 +9,14 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+import httpx
 from langchain_core.messages import convert_to_messages
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
+from research_assistant.network import explain_failure, open_transport, proxy_for
 
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", re.ASCII)
 _SECONDS = 30.0
@@ -53,21 +56,37 @@ def _cached(name: str, home: Path) -> Path:
 
 
 def _fetch(name: str, environment: Mapping[str, str]) -> str:
+    key = environment.get("LANGCHAIN_HUB_API_KEY") or environment.get("LANGSMITH_API_KEY")
+    deadline = Deadline(_SECONDS)
     # langchainhub warns that it is retired, and on import turns every DeprecationWarning on.
     with warnings.catch_warnings(record=True):
-        import langchainhub
-
+        module = _own_client_module()
         warnings.simplefilter("ignore")
-        key = environment.get("LANGCHAIN_HUB_API_KEY") or environment.get("LANGSMITH_API_KEY")
-        client = langchainhub.Client(environment.get("LANGCHAIN_HUB_API_URL"), api_key=key)
-        deadline = Deadline(_SECONDS)  # Its requests have no timeout of their own.
+        client = module.Client(environment.get("LANGCHAIN_HUB_API_URL"), api_key=key)
+        proxy = proxy_for(client.api_url)
         try:
-            return str(waiting.finish(waiting.start(lambda: client.pull(name), deadline), deadline))
+            transport = open_transport(proxy)
+            with httpx.Client(transport=transport, timeout=_SECONDS, follow_redirects=True) as http:
+                module.requests = http
+                pulling = waiting.start(lambda: client.pull(name), deadline)
+                return str(waiting.finish(pulling, deadline))
         except Exception as error:
+            cause = explain_failure(error, proxy) or str(error).partition("\n")[0] or "no reply"
             raise SettingsError(
-                f"`hub:{name}` could not be fetched: {str(error) or 'no reply'}. Check the name "
+                f"`hub:{name}` could not be fetched: {cause}. Check the name "
                 "and LANGCHAIN_HUB_API_URL, or pass the prompt's text as `prompt`."
             ) from None
+
+
+def _own_client_module() -> Any:
+    """A copy of langchainhub's client module, in which `requests` can be replaced.
+
+    The client calls `requests.get`, and takes no session, proxy or certificates.
+    """
+    spec: Any = importlib.util.find_spec("langchainhub.client")
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
 
 
 def _build(node: Any) -> ChatPromptTemplate:

@@ -1,6 +1,5 @@
 """A back end whose work is done elsewhere: its replies are cached, its failures explained."""
 
-import re
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
@@ -9,17 +8,17 @@ from dataclasses import dataclass
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
+from research_assistant.redaction import redact, secrets_in
 from research_assistant.results import Source
 from research_assistant.tools.search.backend import Findings
 from research_assistant.tools.search.online.pace import Pace
+from research_assistant.tools.search.words import key_words, within
 from research_assistant.waiting import start
 
 CACHE_SECONDS = 3600.0
 _CACHED_QUERIES = 1000
 _FEWEST_FETCHED = 10
 _LONGEST_CAUSE = 300
-_SECRET_NAME = re.compile("KEY|TOKEN|SECRET|PASSWORD")
-_SHORTEST_SECRET = 4
 
 
 @dataclass(frozen=True)
@@ -49,13 +48,14 @@ class Remote:
         *,
         pace: Pace | None = None,
         cache_seconds: float = CACHE_SECONDS,
+        longest_query: int | None = None,
     ) -> None:
         self.name, self.about = name, about
         self._fetch = fetch
         self._pace = pace
         self._cache_seconds = cache_seconds
-        secrets = (value.strip() for key, value in environment.items() if _SECRET_NAME.search(key))
-        self._secrets = [secret for secret in secrets if len(secret) >= _SHORTEST_SECRET]
+        self._longest_query = longest_query
+        self._secrets = secrets_in(environment)
         self._lock = threading.Lock()
         self._lookups: dict[tuple[str, int], _Lookup] = {}
 
@@ -85,16 +85,18 @@ class Remote:
             self._lookups.clear()
 
     def failure(self, cause: str) -> ToolError:
-        for secret in self._secrets:
-            cause = cause.replace(secret, "***")
-        cause = " ".join(cause.split()).rstrip(".")
+        cause = " ".join(redact(cause, self._secrets, error=True).split()).rstrip(".")
         if len(cause) > _LONGEST_CAUSE:
             cause = f"{cause[:_LONGEST_CAUSE]}…"
         return ToolError(f"{self.name} was not searched: {cause}.")
 
     def _find(self, query: str, k: int) -> Findings:
+        gaps: tuple[str, ...] = ()
+        if (limit := self._longest_query) and len(query) > limit:
+            query = within(limit, key_words(query))
+            gaps = (f"{self.name} takes {limit} characters, so it got only the first key words.",)
         try:
-            return Findings(tuple(self._fetch(query, k)))
+            return Findings(tuple(self._fetch(query, k)), gaps, partial=bool(gaps))
         except ToolError as error:
             cause = str(error)
         except Exception as error:  # Whatever one service sends, the others must go on.

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Sequence
 from itertools import groupby, pairwise
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
@@ -48,10 +49,29 @@ def plain(query: str) -> str:
     return " ".join(_PLAIN_WORD.findall(unicodedata.normalize("NFKC", query).lower()))
 
 
+def telling_words(query: str) -> list[str]:
+    """The plain words that tell something, each once."""
+    return [word for word in dict.fromkeys(plain(query).split()) if word not in _STOP_WORDS]
+
+
 def key_words(query: str) -> list[str]:
     """The plain words that tell something; all of them if none does."""
-    words = list(dict.fromkeys(plain(query).split()))
-    return [word for word in words if word not in _STOP_WORDS] or words
+    return telling_words(query) or list(dict.fromkeys(plain(query).split()))
+
+
+def within(limit: int, words: Sequence[str], separator: str = " ") -> str:
+    """The first words, joined, that fit in `limit` characters."""
+    text = separator.join(words)
+    if len(text) <= limit:
+        return text
+    return text[: limit + len(separator)].rpartition(separator)[0] or text[:limit]
+
+
+def spaced(query: str) -> str:
+    """The query with spaces between its Chinese words."""
+    import rjieba
+
+    return re.sub(f"[{_HAN}]+", lambda run: f" {' '.join(rjieba.cut(run[0]))} ", query)
 
 
 def is_chinese(query: str) -> bool:

@@ -1,5 +1,6 @@
 """Fetching a URL within limits of size and time."""
 
+import re
 from contextlib import closing
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ import httpx
 from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
+from research_assistant.settings import read_environment
+from research_assistant.tools.web.contact import CONTACT_ADVICE, contact_in, user_agent
 from research_assistant.tools.web.guard import GuardedTransport, HostGuard
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -15,7 +18,9 @@ MAX_REDIRECTS = 10
 
 _CONNECT_SECONDS = 10.0
 _SILENT_SECONDS = 120.0
-_HEADERS = {"User-Agent": "research-assistant", "Accept-Encoding": "gzip, deflate"}
+_WIKIMEDIA = re.compile(
+    r"(^|\.)(wiki(pedia|media|data|source|books|quote|news|versity|voyage)|wiktionary)\.org\.?$"
+)
 # One read of these grows about a thousandfold at most; other or stacked ones have no such bound.
 _BOUNDED_ENCODINGS = ("", "identity", "none", "gzip", "deflate")
 
@@ -50,7 +55,7 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
     seconds = min(deadline.remaining + POLL_SECONDS, _SILENT_SECONDS)
     with httpx.Client(
         transport=GuardedTransport(guard),
-        headers=_HEADERS,
+        headers={"Accept-Encoding": "gzip, deflate"},
         timeout=httpx.Timeout(seconds, connect=min(seconds, _CONNECT_SECONDS)),
         trust_env=False,
     ) as client:
@@ -59,6 +64,7 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
         for _ in range(MAX_REDIRECTS + 1):
             if deadline.expired:
                 raise _too_slow()
+            request.headers["User-Agent"] = user_agent(_contact_for(request.url))
             with closing(client.send(request, stream=True)) as response:
                 if response.next_request is None:
                     return _receive(response, deadline)
@@ -66,10 +72,17 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
     raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times. Try another source.")
 
 
+def _contact_for(url: httpx.URL) -> str:
+    """Wikimedia asks for the user's contact. The sites that a model picks have no claim to it."""
+    return contact_in(read_environment()) if _WIKIMEDIA.search(url.host) else ""
+
+
 def _receive(response: httpx.Response, deadline: Deadline) -> Download:
     url = str(response.url.copy_with(userinfo=b""))
     if not response.is_success:
         status = httpx.codes.get_reason_phrase(response.status_code)
+        throttled = response.status_code == 429 and _WIKIMEDIA.search(response.url.host)
+        status += f"; {CONTACT_ADVICE}" if throttled and not _contact_for(response.url) else ""
         raise ToolError(f"`{url}` answered {response.status_code} {status}. Try another source.")
     if response.headers.get("Content-Encoding", "").lower() not in _BOUNDED_ENCODINGS:
         raise ToolError(f"`{url}` is compressed in a way that cannot be read. Try another source.")

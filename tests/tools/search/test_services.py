@@ -8,7 +8,8 @@ import pytest
 from research_assistant.errors import MissingExtraError, SettingsError, ToolError
 from research_assistant.results import Source
 from research_assistant.tools.search.backend import Findings
-from research_assistant.tools.search.online import client
+from research_assistant.tools.search.online import client, pace, wikipedia
+from research_assistant.tools.search.searcher import SERVICES
 from tests.tools.search.services import EMPTY, ENTRY, FEED
 
 each_service = pytest.mark.parametrize("name", EMPTY)
@@ -173,3 +174,33 @@ def test_what_a_service_lacks_is_said_at_once(using, monkeypatch):
         using("arxiv")
     with pytest.raises(MissingExtraError, match="web"):
         using("ddgs")
+
+
+@pytest.mark.parametrize(("contact", "seconds"), [("", 6), ("zoë@lab.test", 0.3)])
+def test_wikipedia_is_asked_slowly_without_a_contact(
+    using, services, monkeypatch, contact, seconds
+):
+    monkeypatch.setenv("RESEARCH_ASSISTANT_CONTACT", contact)
+    monkeypatch.setitem(SERVICES, "wikipedia", wikipedia.SERVICE)
+    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: 1000.0))
+    services.reply("wikipedia", {"error": {"code": "ratelimited"}})
+    with pytest.raises(ToolError, match="throttled") as raised:
+        using("wikipedia").search("bees")
+    assert [each.backlog for each in pace._PACES.values()] == [pytest.approx(seconds)]
+    assert ("RESEARCH_ASSISTANT_CONTACT" in str(raised.value)) == (not contact)
+    assert ("@lab.test)" in services.requests[0].headers["User-Agent"]) == bool(contact)
+
+
+def test_a_throttled_wikipedia_names_the_contact_variable(using, services):
+    services.reply("wikipedia", status=429, headers={"Retry-After": "600"})
+    with pytest.raises(ToolError, match="RESEARCH_ASSISTANT_CONTACT"):
+        using("wikipedia").search("bees")
+
+
+@pytest.mark.parametrize(("status", "body", "tries"), [(406, "", 2), (200, "Rate exceeded.", 1)])
+def test_arxiv_is_left_alone_however_it_says_to_slow_down(using, services, status, body, tries):
+    services.reply("arxiv", body, status, times=2)
+    for query in ("bees", "hives"):
+        with pytest.raises(ToolError, match="it is throttled"):
+            using("arxiv").search(query)
+    assert len(services.requests) == tries

@@ -1,25 +1,73 @@
 """arXiv's Atom API."""
 
+import re
 from typing import Any
 
 from research_assistant.errors import ToolError
 from research_assistant.results import Source
-from research_assistant.tools.search.online.client import Client
+from research_assistant.tools.search.online.client import REST_SECONDS, Client
 from research_assistant.tools.search.online.markup import parse_xml, text_of, year_in
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.words import key_words
+from research_assistant.tools.search.online.syntax import ARXIV_TERM, Identifiers, untagged
+from research_assistant.tools.search.words import key_words, telling_words
+
+_SYNTAX = re.compile(
+    rf"((?i:{ARXIV_TERM.pattern})|submittedDate:\[\d+ TO \d+\]|\b(?:(?:AND ?)?NOT|AND|OR)\b|[()]"
+    r'|"[^"]+")'
+)
+_OPERATORS = ("AND", "OR", "ANDNOT")
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
     """Papers with all of the words or, failing that, with some."""
-    fields = [f'all:"{word}"' if "-" in word else f"all:{word}" for word in key_words(query)]
-    papers = _ask(client, " AND ".join(fields), k)
-    return papers if papers or len(fields) < 2 else _ask(client, " OR ".join(fields), k)
+    if ARXIV_TERM.search(query):
+        return _matching(client, _as_written(query), k)
+    fields = list(map(_anywhere, key_words(untagged(query))))
+    papers = _matching(client, " AND ".join(fields), k)
+    return papers if papers or len(fields) < 2 else _matching(client, " OR ".join(fields), k)
 
 
-def _ask(client: Client, expression: str, k: int) -> list[Source]:
-    params = {"search_query": expression, "sortBy": "relevance", "max_results": min(k, 100)}
-    feed = parse_xml(client.send("GET", f"{client.url}/api/query", params=params), "feed")
+def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
+    """Papers by their ids. The API has no field for a journal's DOI, so that is a phrase."""
+    ids, dois = identifiers.arxiv, [f'all:"{doi}"' for doi in identifiers.dois]
+    papers = _ask(client, id_list=",".join(ids), max_results=len(ids)) if ids else []
+    return papers + (_matching(client, " OR ".join(dois), len(dois)) if dois else [])
+
+
+def _as_written(query: str) -> str:
+    """A query with field tags, and `all:` and AND wherever arXiv needs them."""
+    parts: list[str] = []
+    for place, piece in enumerate(_SYNTAX.split(query)):
+        for part in [_spelled(piece)] if place % 2 else map(_anywhere, telling_words(piece)):
+            if parts and parts[-1] not in ("(", *_OPERATORS) and part not in (")", *_OPERATORS):
+                parts.append("AND")
+            parts.append(part)
+    return " ".join(parts).replace("( ", "(").replace(" )", ")")
+
+
+def _spelled(piece: str) -> str:
+    if ARXIV_TERM.match(piece):
+        field, _, value = piece.partition(":")
+        return f"{field.lower()}:{value.rstrip('.')}"
+    if piece.startswith('"'):
+        return f"all:{piece}"
+    return "ANDNOT" if piece.endswith("NOT") else piece
+
+
+def _anywhere(word: str) -> str:
+    return f'all:"{word}"' if "-" in word else f"all:{word}"
+
+
+def _matching(client: Client, expression: str, k: int) -> list[Source]:
+    return _ask(client, search_query=expression, sortBy="relevance", max_results=min(k, 100))
+
+
+def _ask(client: Client, **params: str | int) -> list[Source]:
+    body = client.send("GET", f"{client.url}/api/query", params=params)
+    if body.startswith(b"Rate exceeded"):  # Sent with status 200.
+        client.pace.rest(REST_SECONDS, "it is throttled")
+        raise ToolError("it is throttled")
+    feed = parse_xml(body, "feed")
     entries = feed.findall("{*}entry")
     if not entries and int(text_of(feed, "{*}totalResults") or 0):
         raise ToolError("it counted matches but sent none; search again")
@@ -42,5 +90,11 @@ def _paper(entry: Any) -> Source:
 
 
 SERVICE = Service(
-    about="arXiv", search=search, url="https://export.arxiv.org", interval=3.0, connections=1
+    about="arXiv",
+    search=search,
+    look_up=look_up,
+    url="https://export.arxiv.org",
+    interval=3.0,
+    connections=1,
+    throttled=(406, 429),
 )

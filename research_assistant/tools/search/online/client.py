@@ -1,22 +1,22 @@
 """Requests to one service: in turn, limited in time and size, and tried once more."""
 
-import functools
 import json
-import ssl
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from importlib.metadata import version
 from typing import Any
 
 import httpx
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
+from research_assistant.network import explain_failure, open_transport, proxy_for
 from research_assistant.tools.search.online.pace import SHORT_REST_SECONDS, Pace
+from research_assistant.tools.web.contact import CONTACT_ADVICE, user_agent
 
 REQUEST_SECONDS = 15.0
 MAX_REPLY_BYTES = 10_000_000
-_REST_AFTER_SILENCE_SECONDS = 30.0
+REST_SECONDS = 30.0
+"""How long a service is left alone when it is silent, or throttled and names no time."""
 _LONGEST_REST_SECONDS = 3600
 
 
@@ -29,11 +29,19 @@ class Client:
     key: str = field(default="", repr=False)
     key_variable: str = ""
     contact: str = ""
+    wants_contact: bool = False
     throttled: tuple[int, ...] = (429,)
 
     @property
     def bearer(self) -> dict[str, str]:
         return {"Authorization": f"Bearer {self.key}"} if self.key else {}
+
+    @property
+    def advice(self) -> str:
+        """What would raise its rate limit, as a clause to append; empty if nothing would."""
+        if self.key_variable and not self.key:
+            return f"; a key in {self.key_variable} raises the limit"
+        return f"; {CONTACT_ADVICE}" if self.wants_contact and not self.contact else ""
 
     def send(
         self, method: str, url: str, headers: Mapping[str, str] | None = None, **request: Any
@@ -43,11 +51,12 @@ class Client:
             raise ToolError(
                 f"the assistant is offline and `{httpx.URL(url).host}` is not in `allow_hosts`"
             )
-        agent = f"research-assistant/{_version()} ({self.contact or 'a Python library'})"
-        request["headers"] = {"User-Agent": agent, **(headers or {})}
+        request["headers"] = {"User-Agent": user_agent(self.contact), **(headers or {})}
         reply, body = self._exchange(method, url, request)
         if reply.is_server_error or reply.status_code in self.throttled:
             reply, body = self._exchange(method, url, request)
+        if reply.status_code in self.throttled and "Retry-After" not in reply.headers:
+            self.pace.rest(REST_SECONDS, self._explain(reply.status_code, body))
         if not reply.is_success:
             raise ToolError(self._explain(reply.status_code, body))
         return body
@@ -58,16 +67,22 @@ class Client:
         with self.pace.turn():
             deadline = Deadline.current().within(REQUEST_SECONDS)
             timeout = max(deadline.remaining, 0.001)
+            proxy = proxy_for(url)
             try:
-                with httpx.stream(method, url, timeout=timeout, verify=_tls(), **request) as reply:
+                with (
+                    httpx.Client(transport=open_transport(proxy), timeout=timeout) as http,
+                    http.stream(method, url, **request) as reply,
+                ):
                     body = _read(reply, deadline)
-            except httpx.TimeoutException:
+            except httpx.TimeoutException as error:
+                why = explain_failure(error, proxy) or "it did not answer in time"
                 if not Deadline.current().expired:
-                    self.pace.rest(_REST_AFTER_SILENCE_SECONDS, "it did not answer in time")
-                raise ToolError("it did not answer in time") from None
+                    self.pace.rest(REST_SECONDS, why)
+                raise ToolError(why) from None
             except httpx.HTTPError as error:
                 # Only the class is named, because the text can quote a header.
-                raise ToolError(f"it is down or out of reach ({type(error).__name__})") from None
+                why = f"it is down or out of reach ({type(error).__name__})"
+                raise ToolError(explain_failure(error, proxy) or why) from None
             if reply.status_code in self.throttled:
                 self.pace.rest(_retry_after(reply), self._explain(reply.status_code, body))
             return reply, body
@@ -75,21 +90,10 @@ class Client:
     def _explain(self, status: int, body: bytes) -> str:
         said = f"HTTP {status}{_message(body)}"
         if status in self.throttled:
-            hint = f"; a key in {self.key_variable} raises the limit"
-            return f"it is throttled ({said}){hint if self.key_variable and not self.key else ''}"
+            return f"it is throttled ({said}){self.advice}"
         if status in (401, 403) and self.key_variable:
             return f"it refused access ({said}); check {self.key_variable}"
         return f"it is down ({said})" if status >= 500 else f"it refused the request ({said})"
-
-
-@functools.cache
-def _tls() -> ssl.SSLContext:
-    return httpx.create_ssl_context()
-
-
-@functools.cache
-def _version() -> str:
-    return version("research-assistant")
 
 
 def _read(reply: httpx.Response, deadline: Deadline) -> bytes:

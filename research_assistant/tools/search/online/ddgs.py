@@ -5,6 +5,7 @@ from research_assistant.errors import ToolError
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import REQUEST_SECONDS, Client
 from research_assistant.tools.search.online.service import Service
+from research_assistant.tools.search.online.syntax import untagged
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
@@ -14,7 +15,7 @@ def search(client: Client, query: str, k: int) -> list[Source]:
     with client.pace.turn():
         seconds = max(1, int(min(REQUEST_SECONDS, Deadline.current().remaining)))
         try:
-            hits = DDGS(timeout=seconds).text(query, max_results=min(k, 20))
+            hits = DDGS(timeout=seconds).text(untagged(query), max_results=min(k, 20))
         except TimeoutException:
             raise ToolError("it did not answer in time") from None
         except DDGSException as error:

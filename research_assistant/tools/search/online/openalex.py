@@ -1,19 +1,31 @@
 """OpenAlex's works."""
 
 import json
+import re
 from typing import Any
 
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.markup import doi_in, without_tags
 from research_assistant.tools.search.online.service import Service
+from research_assistant.tools.search.online.syntax import Identifiers, untagged
 from research_assistant.tools.search.words import plain
 
 _FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    params = {"search": plain(query), "select": _FIELDS, "per_page": min(k, 100)}
+    return _ask(client, search=plain(untagged(query)), per_page=min(k, 100))
+
+
+def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
+    """Papers by their DOIs. arXiv registers one for each paper, whatever its version."""
+    preprints = (f"10.48550/arxiv.{re.sub(r'v[0-9]+$', '', each)}" for each in identifiers.arxiv)
+    return _ask(client, filter=f"doi:{'|'.join([*identifiers.dois, *preprints])}")
+
+
+def _ask(client: Client, **params: str | int) -> list[Source]:
+    params["select"] = _FIELDS
     body = client.send("GET", f"{client.url}/works", client.bearer, params=params)
     return [_paper(work) for work in json.loads(body)["results"]]
 
@@ -38,6 +50,7 @@ def _paper(work: dict[str, Any]) -> Source:
 SERVICE = Service(
     about="OpenAlex (papers)",
     search=search,
+    look_up=look_up,
     url="https://api.openalex.org",
     interval=0.1,
     throttled=(403, 429),

@@ -66,8 +66,8 @@ class Pace:
             return True
 
 
-_PACES: dict[tuple[str, str], Pace] = {}
+_PACES: dict[tuple[str, str, float], Pace] = {}
 
 
 def shared_pace(name: str, url: str, interval: float, connections: int) -> Pace:
-    return _PACES.setdefault((name, url), Pace(interval, connections))
+    return _PACES.setdefault((name, url, interval), Pace(interval, connections))

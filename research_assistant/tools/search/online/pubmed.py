@@ -8,13 +8,23 @@ from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.markup import parse_xml, text_of, year_in
 from research_assistant.tools.search.online.service import Service
+from research_assistant.tools.search.online.syntax import PUBMED_TAG, Identifiers, untagged
 from research_assistant.tools.search.words import plain
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    reply = _ask(
-        client, "esearch", term=plain(query), retmode="json", retmax=min(k, 100), sort="relevance"
-    )
+    """A query with PubMed's field tags goes as it was written."""
+    return _matching(client, query if PUBMED_TAG.search(query) else plain(untagged(query)), k)
+
+
+def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
+    """Papers by their DOIs. PubMed does not know arXiv's ids."""
+    terms = [f'"{doi}"[aid]' for doi in identifiers.dois]
+    return _matching(client, " OR ".join(terms), len(terms)) if terms else []
+
+
+def _matching(client: Client, term: str, k: int) -> list[Source]:
+    reply = _ask(client, "esearch", term=term, retmode="json", retmax=min(k, 100), sort="relevance")
     result = json.loads(reply)["esearchresult"]
     if "ERROR" in result:
         raise ToolError(f"it reported an error ({result['ERROR']})")
@@ -65,6 +75,7 @@ def _name(author: Any) -> str:
 SERVICE = Service(
     about="PubMed",
     search=search,
+    look_up=look_up,
     url="https://eutils.ncbi.nlm.nih.gov",
     interval=0.35,
     key_variable="NCBI_API_KEY",

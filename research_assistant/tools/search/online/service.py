@@ -11,7 +11,9 @@ from research_assistant.results import Source
 from research_assistant.settings import PREFIX
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.pace import shared_pace
+from research_assistant.tools.search.online.syntax import Identifiers, has_tags, split_identifiers
 from research_assistant.tools.search.remote import Remote
+from research_assistant.tools.web.contact import contact_in
 from research_assistant.tools.web.guard import HostGuard
 
 
@@ -39,12 +41,17 @@ class Service:
     about: str
     """What it searches, in the few words that the model is told."""
     search: Callable[[Client, str, int], Sequence[Source]]
+    look_up: Callable[[Client, Identifiers], Sequence[Source]] | None = None
+    """Finds papers by DOI or arXiv id, which `search` is then not given."""
+    longest_query: int | None = None
     url: str = ""
     """Empty for one that has no single host, and so never runs offline."""
     languages: tuple[str, ...] = ("en",)
     """What `{lang}` in the URL can stand for."""
     interval: float
     """The least seconds between two requests."""
+    slowdown_without_contact: float = 1
+    """How many times longer that is for a user who gives no contact."""
     connections: int = 3
     throttled: tuple[int, ...] = (429,)
     key_variable: str = ""
@@ -66,17 +73,34 @@ class Service:
             raise SettingsError(f"{self.key_variable} holds odd characters. Copy the key again.")
         if self.needs_module:
             import_extra(self.needs_module, "web")
+        contact = contact_in(access.environment)
+        interval = self.interval * (1 if contact else self.slowdown_without_contact)
         client = Client(
             url=url,
-            pace=shared_pace(name, url, self.interval, self.connections),
+            pace=shared_pace(name, url, interval, self.connections),
             allowed=access.allows,
             key=key,
             key_variable=self.key_variable,
-            contact=access.environment.get(f"{PREFIX}CONTACT", ""),
+            contact=contact,
+            wants_contact=self.slowdown_without_contact > 1,
             throttled=self.throttled,
         )
-        fetch = partial(self.search, client)
-        return Remote(name, self.about, fetch, access.environment, pace=client.pace)
+        return Remote(
+            name,
+            self.about,
+            partial(self._find, client),
+            access.environment,
+            pace=client.pace,
+            longest_query=self.longest_query,
+        )
+
+    def _find(self, client: Client, query: str, k: int) -> Sequence[Source]:
+        """The papers that the query names come first, and then what its other words find."""
+        identifiers, rest = split_identifiers(query)
+        if not (self.look_up and identifiers) or has_tags(query):
+            return self.search(client, query, k)
+        named = self.look_up(client, identifiers)
+        return [*named, *self.search(client, rest, k)] if any(map(str.isalnum, rest)) else named
 
     def _base_url(self, name: str, environment: Mapping[str, str]) -> str:
         variable = f"{PREFIX}{name.upper()}_URL"

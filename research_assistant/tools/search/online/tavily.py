@@ -5,10 +5,11 @@ import json
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.service import Service
+from research_assistant.tools.search.online.syntax import untagged
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    request = {"query": query, "max_results": min(k, 20)}
+    request = {"query": untagged(query), "max_results": min(k, 20)}
     body = client.send("POST", f"{client.url}/search", client.bearer, json=request)
     return [
         Source(
@@ -24,6 +25,7 @@ def search(client: Client, query: str, k: int) -> list[Source]:
 SERVICE = Service(
     about="the web",
     search=search,
+    longest_query=400,
     url="https://api.tavily.com",
     interval=0.6,
     key_variable="TAVILY_API_KEY",

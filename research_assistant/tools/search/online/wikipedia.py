@@ -8,17 +8,45 @@ from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.markup import without_tags
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.words import is_chinese, plain
+from research_assistant.tools.search.online.syntax import split_identifiers, untagged
+from research_assistant.tools.search.words import is_chinese, key_words, plain, spaced, within
+
+_LONGEST_QUERY = 300
+_MOST_WORDS_IN_A_NAME = 3
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    site = client.url.replace("{lang}", "zh" if is_chinese(query) else "en")
-    params = {"action": "query", "list": "search", "format": "json", "srsearch": plain(query)}
+    """Articles with all of the key words or, failing that, with some."""
+    chinese = is_chinese(query)
+    site = client.url.replace("{lang}", "zh" if chinese else "en")
+    identifiers, rest = split_identifiers(untagged(query))
+    words = [f'"{each}"' for each in (*identifiers.arxiv, *identifiers.dois)]
+    words += key_words(spaced(rest)) if chinese else _words(rest)
+    pages = _ask(client, site, within(_LONGEST_QUERY, words), k)
+    if pages or len(words) < 2:
+        return pages
+    return _ask(client, site, within(_LONGEST_QUERY, words, " OR "), k)
+
+
+def _words(query: str) -> list[str]:
+    """The key words, and the small ones that belong to a name such as "World War I"."""
+    words = plain(query).split()
+    if len(words) <= _MOST_WORDS_IN_A_NAME:
+        return words
+    names = plain(" ".join(filter(str.istitle, query.split()[1:]))).split()
+    kept = {*key_words(query), *names}
+    return [word for word in dict.fromkeys(words) if word in kept]
+
+
+def _ask(client: Client, site: str, expression: str, k: int) -> list[Source]:
+    params = {"action": "query", "list": "search", "format": "json", "srsearch": expression}
     body = client.send("GET", f"{site}/w/api.php", params={**params, "srlimit": min(k, 100)})
     reply = json.loads(body)
     if error := reply.get("error"):
-        state = "is throttled" if error["code"] == "ratelimited" else "reported an error"
-        raise ToolError(f"it {state} ({error.get('info') or error['code']})")
+        said = error.get("info") or error["code"]
+        if error["code"] == "ratelimited":
+            raise ToolError(f"it is throttled ({said}){client.advice}")
+        raise ToolError(f"it reported an error ({said})")
     return [
         Source(
             kind="page",
@@ -34,7 +62,9 @@ def search(client: Client, query: str, k: int) -> list[Source]:
 SERVICE = Service(
     about="Wikipedia",
     search=search,
+    longest_query=_LONGEST_QUERY,
     url="https://{lang}.wikipedia.org",
     languages=("en", "zh"),
     interval=0.3,
+    slowdown_without_contact=20,
 )
