@@ -40,7 +40,8 @@ class Workspace:
 
     def _walk(self, folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
         real = folder.resolve()
-        if real in above:
+        # A Windows junction can lead outside, and does not count as a link.
+        if real in above or not real.is_relative_to(self.root):
             return
         try:
             with os.scandir(real) as scan:

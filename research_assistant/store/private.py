@@ -1,7 +1,7 @@
 """Saved results, recordings and answer keys. They hold answers, so no later study may see them."""
 
 import os
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,7 +14,9 @@ from research_assistant.workspace import prepare_home
 def mark_private(home: Path, path: Path) -> None:
     """Kept both as it is and relative to `home`, which may be moved with it or without."""
     real = path.resolve()
-    names = [{"path": str(real)}, {"path": os.path.relpath(real, home)}]
+    names = [{"path": str(real)}]
+    with suppress(ValueError):  # On Windows no relative path leads to another drive.
+        names.append({"path": os.path.relpath(real, home)})
     with closing(Store(prepare_home(home))) as store, store.writing() as connection:
         connection.execute(saved_files.insert().prefix_with("OR IGNORE"), names)
 

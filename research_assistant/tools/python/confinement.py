@@ -2,6 +2,7 @@
 
 import functools
 import json
+import os
 import sys
 from pathlib import Path
 from typing import Protocol
@@ -93,9 +94,19 @@ def candidates() -> list[Confinement]:
     return ways.get(sys.platform, [])
 
 
+def check_platform() -> None:
+    """Raise `ToolError` on Windows, which cannot limit a kernel or end all that it started."""
+    if not hasattr(os, "killpg"):
+        raise ToolError(
+            'Python cannot be run on Windows, even with sandbox="none". The user can run the '
+            "assistant in WSL, or pass the URL of a PandoraBox server as `sandbox`."
+        )
+
+
 @functools.cache
 def find_confinement() -> Confinement:
     """The first way that passes the probe. Once one has, no other is tried in this process."""
+    check_platform()
     faults = []
     for confinement in candidates():
         fault = find_fault(confinement.wrap)

@@ -1,6 +1,5 @@
 """The kernel's working directory. Code can plant links there, so none is ever followed."""
 
-import itertools
 import os
 import stat
 import time
@@ -9,7 +8,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+from research_assistant.tools.outputs import save_numbered
+
 _SECOND = 10**9
 
 
@@ -50,13 +50,16 @@ def _prune_links(root: Path, folder: str, targets: Mapping[str, str]) -> list[st
 @contextmanager
 def _opened(root: Path, folder: str, create: bool = False) -> Iterator[int]:
     """A descriptor of a folder below the root, reached without passing a link."""
-    descriptor = os.open(root, os.O_RDONLY | os.O_DIRECTORY)
+    if os.open not in os.supports_dir_fd:
+        raise OSError("Windows cannot open a folder, and runs no kernel that could write in one.")
+    flags = os.O_RDONLY | os.O_DIRECTORY
+    descriptor = os.open(root, flags)
     try:
         for name in filter(None, folder.split("/")):
             if create:
                 with suppress(FileExistsError):
                     os.mkdir(name, dir_fd=descriptor)
-            parent, descriptor = descriptor, os.open(name, _FOLDER, dir_fd=descriptor)
+            parent, descriptor = descriptor, os.open(name, flags | os.O_NOFOLLOW, dir_fd=descriptor)
             os.close(parent)
         yield descriptor
     finally:
@@ -88,12 +91,8 @@ class OutputFolder:
         changed = [name for name, stamp in self._files.items() if before.get(name) != stamp]
         return tuple(self._root / name for name in sorted(changed))
 
-    def save_figure(self, png: bytes) -> None:
-        for number in itertools.count(1):
-            # Exclusive creation refuses links too, dangling ones included.
-            with suppress(FileExistsError), (self._root / f"figure_{number}.png").open("xb") as new:
-                new.write(png)
-                return
+    def save_figure(self, png: bytes) -> Path:
+        return save_numbered(self._root, "figure", ".png", png)
 
     def _scan(self) -> Iterator[tuple[str, tuple[int, int, int]]]:
         pending = [""]

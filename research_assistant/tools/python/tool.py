@@ -12,7 +12,7 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
-from research_assistant.tools.python.confinement import Unconfined, find_confinement
+from research_assistant.tools.python.confinement import Unconfined, check_platform, find_confinement
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.kernel import Execution, Kernel
 from research_assistant.tools.python.outputs import OutputFolder
@@ -106,9 +106,8 @@ class PythonTool(ResearchTool):
         execution = kernel.execute(code, deadline.within(self.context.timeout))
         if execution.ending in ("killed", "died"):
             self._discard_kernel()
-        for image in execution.images:
-            self._folder.save_figure(image)
-        written = self._folder.changes()
+        figures = [self._folder.save_figure(image) for image in execution.images]
+        written = tuple(dict.fromkeys([*self._folder.changes(), *figures]))
         output = execution.output.strip("\n").rstrip()
         problem = _ENDINGS.get(execution.ending, execution.error)
         notes = [restart, *self._notes(execution, written), problem and f"Error: {problem}"]
@@ -151,6 +150,7 @@ class PythonTool(ResearchTool):
     def _start_kernel(self) -> Kernel:
         if isinstance(self.sandbox, PandoraBox):
             return RemoteKernel(self.context, self.sandbox)
+        check_platform()
         from research_assistant.tools.python.jupyter import JupyterKernel
 
         confinement = Unconfined() if self.sandbox == "none" else find_confinement()
