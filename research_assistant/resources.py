@@ -13,7 +13,9 @@ from research_assistant.agents.styles import check_style
 from research_assistant.engine import Engine
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
+from research_assistant.langsmith_tracing import set_up_tracing
 from research_assistant.models.choose import name_of
+from research_assistant.network import is_loopback
 from research_assistant.redaction import secrets_in
 from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
@@ -59,8 +61,8 @@ def open_sandbox(settings: Settings, environment: Mapping[str, str]) -> Sandbox:
     if KEY_VARIABLE not in environment:
         raise SettingsError(f"A PandoraBox server needs a key. Set {KEY_VARIABLE}.")
     url = urlsplit(settings.sandbox)
-    allowed = {"localhost", "127.0.0.1", "::1", *settings.allow_hosts}
-    if settings.offline and not {url.hostname, url.netloc} & allowed:
+    allowed = is_loopback(settings.sandbox) or {url.hostname, url.netloc} & {*settings.allow_hosts}
+    if settings.offline and not allowed:
         raise SettingsError(
             f"`offline` keeps Python from the server {url.hostname}. Add it to `allow_hosts`."
         )
@@ -82,6 +84,7 @@ class Resources:
         check_style(settings.style)
         self.settings, self.listener, self.today = settings, listener, today
         self.environment = read_environment() if environment is None else environment
+        set_up_tracing(self.environment, listener, offline=settings.offline)
         self.recording = Recording(settings.replay) if settings.replay else None
         self.recorder = Recorder(settings.record) if settings.record else None
         if settings.record:

@@ -20,6 +20,7 @@ from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
+from research_assistant.langsmith_tracing import traced
 from research_assistant.models.wire import ECHOED
 from research_assistant.results import Answer
 from research_assistant.settings import Verify
@@ -52,7 +53,7 @@ class ResearchExecutor(AgentExecutor):
         return answer
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with self.conversation.taking_turn():
+        with self.conversation.taking_turn(), traced(self.listener):
             return super().invoke(input, config, **kwargs)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -71,7 +72,7 @@ class ResearchExecutor(AgentExecutor):
     def _produce(
         self, put: Callable[[Any], None], input: Any, config: RunnableConfig | None, options: Any
     ) -> None:
-        with self.conversation.taking_turn():
+        with self.conversation.taking_turn(), traced(self.listener):
             for chunk in super().stream(input, config, **options):
                 put(chunk)
 
