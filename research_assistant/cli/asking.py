@@ -19,7 +19,7 @@ DEMO_QUESTION = (
     "What is the mean number of citations of the papers published in 2022 or later, "
     "to two decimal places?"
 )
-_DEMO_SECONDS = {"timeout": 24 * 3600, "tool_timeout": 600}
+_DEMO_SECONDS: Options = {"timeout": 24 * 3600, "tool_timeout": 600}
 """A first try shows its progress, and should not end because the machine is slow or busy."""
 
 

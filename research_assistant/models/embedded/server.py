@@ -166,7 +166,7 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
         parameters=parameters,
         pid=child.process.pid,
         family=FAMILIES.get(architecture, EmbeddedServer.family),
-        prompt_cache=folder and PromptCache(origin, api_key, weights.path, folder),
+        prompt_cache=PromptCache(origin, api_key, weights.path, folder) if folder else None,
     )
 
 
