@@ -3,14 +3,21 @@
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
+from langchain_core.messages import AIMessage
+from langchain_core.runnables import Runnable
+
+from research_assistant import waiting
+from research_assistant.agents.styles import find_style
 from research_assistant.deadline import Deadline
-from research_assistant.errors import ResearchAssistantError, import_extra
+from research_assistant.errors import ResearchAssistantError, StyleError, import_extra
 from research_assistant.events import Listener
 from research_assistant.models.choose import choose_model, local_spec
 from research_assistant.models.embedded.weights import cached_weights
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.models.model import Model
+from research_assistant.network import is_loopback
 from research_assistant.resources import open_database, open_sandbox, open_searcher
 from research_assistant.settings import Settings, read_environment
 from research_assistant.tools.python.confinement import find_confinement
@@ -22,6 +29,18 @@ State = Literal["ok", "warning", "problem"]
 Result = tuple[State, str]
 
 _MODEL_SECONDS = 20.0
+_LOADING_SECONDS = 120.0
+"""A server on this machine may have to load its model first."""
+_PROBE = "Call ping with the text hi."
+_PING = {
+    "name": "ping",
+    "description": "Pings.",
+    "parameters": {
+        "type": "object",
+        "properties": {"text": {"type": "string"}},
+        "required": ["text"],
+    },
+}
 
 
 @dataclass(frozen=True)
@@ -47,15 +66,51 @@ def _model(settings: Settings, listener: Listener) -> Result:
         if cached_weights(spec) is None:
             return "warning", "The embedded model is not here yet. The first question downloads it."
     model = choose_model(settings, environment, listener)
-    with Deadline(min(settings.timeout, _MODEL_SECONDS)).applied() as deadline:
-        try:
-            with_retries(lambda: model.chat.invoke("Reply with the word OK."), model, deadline)
-        except (ServerFailure, ContextOverflow, Expired) as error:
-            return (
-                "problem",
-                f"`{model.name}` gave no reply. Check `base_url` and the server. {error}",
-            )
-    return "ok", f"{model.name} replies."
+    local = is_loopback(model.url or "") or hasattr(model.chat, "num_ctx")
+    seconds = min(settings.timeout, _LOADING_SECONDS if local else _MODEL_SECONDS)
+    style = find_style(settings.style, model).name
+    try:
+        return _styles(model, style, settings.timeout if model.embedded else seconds)
+    except (ServerFailure, ContextOverflow, Expired) as error:
+        return "problem", f"`{model.name}` gave no reply. Check `base_url` and the server. {error}"
+
+
+def _styles(model: Model, wanted: str, seconds: float) -> Result:
+    """Ask for one tool call. The styles that are written as text need only a reply."""
+    demand: dict[str, Any] = {"tool_choice": "required"} if model.speaks_openai else {}
+    try:
+        chat = model.chat.bind_tools([{"type": "function", "function": _PING}], **demand)
+        called = bool(_probe(chat, model, seconds, "tool_calls").tool_calls)
+    except (StyleError, NotImplementedError):
+        _probe(model.chat, model, seconds, "text")
+        able, said = [], "replies, but has no native tool calls"
+    else:
+        if not called:
+            advice = 'If it answers without its tools, use style="json" or style="react".'
+            return "ok", f"{model.name} replies, but made no tool call when asked for one. {advice}"
+        legacy = model.embedded or _calls_functions(model, seconds)
+        able, said = ["tools", "functions"] if legacy else ["tools"], "replies, and called a tool"
+    detail = f"{model.name} {said}. Styles: {', '.join([*able, 'react', 'json', 'direct'])}."
+    if wanted in ("tools", "functions") and wanted not in able:
+        return "problem", f"{detail} Set `style` to one of these, in place of `{wanted}`."
+    return "ok", detail
+
+
+def _calls_functions(model: Model, seconds: float) -> bool:
+    try:
+        reply = _probe(model.chat.bind(functions=[_PING]), model, seconds, "function_call")
+    except (StyleError, ServerFailure, Expired):
+        return False
+    return bool(reply.tool_calls or reply.additional_kwargs.get("function_call"))
+
+
+def _probe(chat: Runnable[Any, Any], model: Model, seconds: float, channel: str) -> AIMessage:
+    deadline = Deadline(seconds)
+
+    def request() -> AIMessage:
+        return waiting.finish(waiting.start(lambda: chat.invoke(_PROBE), deadline), deadline)
+
+    return with_retries(request, model, deadline, channel)
 
 
 def _database(settings: Settings, listener: Listener) -> Result:

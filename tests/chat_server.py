@@ -28,6 +28,15 @@ class Failure:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Raw:
+    """A reply that is sent exactly as it is given."""
+
+    body: object
+    status: int = 200
+    content_type: str = "application/json"
+
+
 def says(text, finish_reason="stop", **extras):
     return Reply({"role": "assistant", "content": text, **extras}, finish_reason)
 
@@ -77,13 +86,15 @@ def prompt_of(request):
 class ChatServer:
     """Gives its queued replies in order, then asks `otherwise`. A function gets the request."""
 
-    def __init__(self):
+    def __init__(self, handler=None, tls=None):
         self.queue, self.requests, self.headers, self.paths = deque(), [], [], []
         self.otherwise = Failure(418, "The script has no more replies.")
         self.stopping = threading.Event()
-        self._http = _Server(("127.0.0.1", 0), _Handler)
+        self._http = _Server(("127.0.0.1", 0), handler or Handler)
+        if tls:
+            self._http.socket = tls.wrap_socket(self._http.socket, server_side=True)
         self._http.chat = self
-        self.origin = f"http://127.0.0.1:{self._http.server_port}"
+        self.origin = f"http{'s' if tls else ''}://127.0.0.1:{self._http.server_port}"
         self.url = f"{self.origin}/v1"
         threading.Thread(target=self._http.serve_forever, args=(0.01,), daemon=True).start()
 
@@ -109,7 +120,9 @@ class _Server(ThreadingHTTPServer):
         pass  # Clients hang up on purpose.
 
 
-class _Handler(BaseHTTPRequestHandler):
+class Handler(BaseHTTPRequestHandler):
+    """Speaks chat completions. A subclass stands in for another API."""
+
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True
 
@@ -122,23 +135,36 @@ class _Handler(BaseHTTPRequestHandler):
         chat.headers.append(self.headers)
         chat.paths.append(self.path)
         chat.requests.append(request)
-        reply = _unpaired(request) or (chat.queue.popleft() if chat.queue else chat.otherwise)
+        reply = self.refusal(request) or (chat.queue.popleft() if chat.queue else chat.otherwise)
         if callable(reply):
             reply = reply(request)
-        if isinstance(reply, Failure):
-            self._send(
-                reply.status, {"error": {"message": reply.message, **reply.fields}}, reply.headers
-            )
+        if isinstance(reply, Raw):
+            self.send(reply.status, reply.body, {"Content-Type": reply.content_type})
+        elif isinstance(reply, Failure):
+            self.send(reply.status, self.error_body(reply), reply.headers)
         elif chat.stopping.wait(reply.delay):
             self.close_connection = True
-        elif request.get("stream"):
+        else:
+            self.answer(request, reply)
+
+    def refusal(self, request):
+        return _unpaired(request)
+
+    def error_body(self, failure):
+        return {"error": {"message": failure.message, **failure.fields}}
+
+    def answer(self, request, reply):
+        if request.get("stream"):
             self._stream(request, reply)
         else:
             choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish_reason}
-            self._send(200, {"model": request["model"], "choices": [choice], "usage": USAGE}, {})
+            self.send(200, {**self.heading(request), "choices": [choice], "usage": USAGE}, {})
 
-    def _send(self, status, body, headers):
-        data = json.dumps(body).encode()
+    def heading(self, request):
+        return {"model": request["model"]}
+
+    def send(self, status, body, headers):
+        data = (body if isinstance(body, str) else json.dumps(body)).encode()
         self.send_response(status)
         for name, value in {"Content-Type": "application/json", **headers}.items():
             self.send_header(name, value)
@@ -153,7 +179,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         choices = [{"index": 0, "delta": delta} for delta in _deltas(reply.message)]
         choices.append({"index": 0, "delta": {}, "finish_reason": reply.finish_reason})
-        events = [{"model": request["model"], "choices": [choice]} for choice in choices]
+        events = [{**self.heading(request), "choices": [choice]} for choice in choices]
         if request.get("stream_options"):
             events.append({"choices": [], "usage": USAGE})
         for number, event in enumerate(events):
@@ -186,9 +212,10 @@ def _deltas(message):
 
 def _unpaired(request):
     """Like a real server, refuse calls that lack a unique id, JSON arguments or one result."""
-    asked = [call for message in request["messages"] for call in message.get("tool_calls", ())]
+    messages = request.get("messages", ())
+    asked = [call for message in messages for call in message.get("tool_calls", ())]
     ids = [call["id"] for call in asked]
-    results = [m["tool_call_id"] for m in request["messages"] if m["role"] == "tool"]
+    results = [m["tool_call_id"] for m in messages if m["role"] == "tool"]
     objects = all(isinstance(json.loads(call["function"]["arguments"]), dict) for call in asked)
     if ids == results and all(ids) and len(set(ids)) == len(ids) and objects:
         return None

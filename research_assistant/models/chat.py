@@ -2,8 +2,8 @@
 
 import json
 from collections.abc import AsyncIterator, Callable, Iterator
-from functools import cache
 from typing import Any, cast
+from urllib.request import getproxies
 
 import openai
 from langchain_core.callbacks import CallbackManagerForLLMRun
@@ -15,12 +15,23 @@ from langchain_openai.chat_models.base import BaseChatOpenAI
 from pydantic import PrivateAttr
 
 from research_assistant.deadline import Deadline
-from research_assistant.models import wire
+from research_assistant.errors import ModelError, StyleError
+from research_assistant.models import ollama, responses, wire
+from research_assistant.models.connection import openai_clients
+from research_assistant.models.failures import words_of
+from research_assistant.models.internals import WITH_KEY, mixed_with, request_payload
 from research_assistant.models.quirks import Quirks
 from research_assistant.models.wire import Json
+from research_assistant.network import is_loopback
 from research_assistant.waiting import Expired
 
 _LONGEST_WAIT = 600.0
+_FIRST_AZURE_RESPONSES = "2025-03-01"
+_REQUEST_OPTIONS = {"extra_headers": "headers", "extra_query": "params"}
+
+
+class _UseResponses(Exception):
+    """The server takes this request only through the Responses API."""
 
 
 class _Tolerant(BaseChatOpenAI):
@@ -36,11 +47,15 @@ class _Tolerant(BaseChatOpenAI):
         **kwargs: Any,
     ) -> ChatResult:
         payload = self._payload(messages, stop, kwargs | {"stream": False})
-        if "messages" not in payload:  # OpenAI serves this model through its Responses API only.
-            return super()._generate(messages, stop, run_manager, **kwargs)
-        reply = _decode(self._send(payload, self._post))
+        try:
+            reply = _decode(self._send(payload, self._post))
+        except _UseResponses:
+            return self._generate(messages, stop, run_manager, **kwargs)
+        if "input" in payload:
+            reply = responses.to_completion(reply)
         if not reply.get("choices"):
             raise ConnectionError("The server's reply has no choices.")
+        self._check_fitted(payload, reply)
         return ChatResult(generations=[ChatGeneration(message=wire.to_message(reply))])
 
     def _stream(self, *args: Any, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
@@ -55,14 +70,14 @@ class _Tolerant(BaseChatOpenAI):
     ) -> Iterator[ChatGenerationChunk]:
         streamed = {"stream": True, "stream_options": {"include_usage": True}}
         payload = self._payload(messages, stop, kwargs | streamed)
-        if "messages" not in payload:
-            yield from self._stream_responses(messages, stop, run_manager, **kwargs)
-            return
-        for message in wire.to_chunks(self._events(payload)):
-            chunk = ChatGenerationChunk(message=message)
-            if run_manager:
-                run_manager.on_llm_new_token(chunk.text, chunk=chunk)
-            yield chunk
+        try:
+            for message in wire.to_chunks(self._events(payload)):
+                chunk = ChatGenerationChunk(message=message)
+                if run_manager:
+                    run_manager.on_llm_new_token(chunk.text, chunk=chunk)
+                yield chunk
+        except _UseResponses:
+            yield from self._stream_reply(messages, stop, run_manager, **kwargs)
 
     async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
         return await BaseChatModel._agenerate(self, *args, **kwargs)
@@ -71,22 +86,56 @@ class _Tolerant(BaseChatOpenAI):
         return BaseChatModel._astream(self, *args, **kwargs)
 
     def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
-        payload = self._get_request_payload(messages, stop=stop, **options)
+        moved = self._quirks.needs_responses(options) and "functions" not in options
+        payload = request_payload(self, messages, stop, options)
+        if moved or "messages" not in payload:
+            payload = self._responses_payload(messages, options)
         for sent, message in zip(payload.get("messages", ()), messages, strict=False):
             wire.add_echoes(sent, message)
         if self.openai_api_base and "max_completion_tokens" in payload:
             # ChatOpenAI renames the cap to a name that Ollama and others ignore.
             payload["max_tokens"] = payload.pop("max_completion_tokens")
         extra = payload.pop("extra_body", None) or {}
-        return {**payload, **extra}
+        return {**payload, **(self.extra_body or {}), **extra}
+
+    def _responses_payload(self, messages: list[BaseMessage], options: Json) -> Json:
+        if "functions" in options:
+            raise StyleError(
+                f"`{self.model_name}` is served by the Responses API, which has no legacy function "
+                'calling. Use style="tools" or style="json".'
+            )
+        options = {key: value for key, value in options.items() if key != "stream_options"}
+        stored = bool(self.store or self.use_previous_response_id)
+        if not stored:
+            # Unless told not to, OpenAI keeps the conversation. So the reasoning travels with it.
+            include = dict.fromkeys([*(self.include or ()), "reasoning.encrypted_content"])
+            options = {"store": False, "include": list(include), **options}
+        chat = self.model_copy(update={"use_responses_api": True})
+        sent = [responses.with_items(message, stored) for message in messages]
+        payload = request_payload(chat, sent, None, options)
+        return payload | {"model": getattr(self, "deployment_name", None) or self.model_name}
 
     def _events(self, payload: Json) -> Iterator[Json]:
         deadline = Deadline.current()
-        with self._send(payload, self._post_streamed) as events:
-            for event in events:
+        with self._send(payload, self._post_streamed) as stream:
+            events = responses.to_events(stream) if "input" in payload else stream
+            for number, event in enumerate(events):
                 if deadline.expired:
                     raise Expired
+                if number == 0:
+                    self._check_fitted(payload, event)
                 yield event
+
+    def _check_fitted(self, payload: Json, reply: Json) -> None:
+        if reply.get("system_fingerprint") == ollama.FINGERPRINT:
+            url = str(self.root_client.base_url.join("../api/ps"))
+            ollama.check_fitted(
+                self.model_name,
+                [payload["messages"], payload.get("tools")],
+                lambda: self.root_client.get(
+                    url, cast_to=object, options={"timeout": 10, **WITH_KEY}
+                ),
+            )
 
     def _send(self, payload: Json, post: Callable[[Json], Any]) -> Any:
         while True:
@@ -101,17 +150,35 @@ class _Tolerant(BaseChatOpenAI):
                 if mended == payload:
                     raise
                 payload = mended
-            except (openai.BadRequestError, openai.UnprocessableEntityError) as error:
-                if not self._quirks.learn(body, f"{error} {error.body}"):
+            except openai.APIStatusError as error:
+                if not self._learn(body, error.status_code, words_of(error)):
                     raise
+
+    def _learn(self, body: Json, status: int, complaint: str) -> bool:
+        if status in (400, 404) and self._quirks.learn_api(body, complaint):
+            raise _UseResponses
+        if status in (404, 405) and "input" in body and self._quirks.needs_responses(body):
+            raise ModelError(
+                f"The server takes this request to `{self.model_name}` only through the Responses "
+                'API, which is not there. Use style="json", or try '
+                'model_options={"reasoning_effort": "none"}.'
+            )
+        # Older llama.cpp servers refuse a parameter with a 500.
+        refused = status in (400, 422) or (status == 500 and "Cannot use" in complaint)
+        return refused and self._quirks.learn(body, complaint)
 
     def _post(self, body: Json, **streaming: Any) -> Any:
         timeout = max(min(Deadline.current().remaining, _LONGEST_WAIT), 0.001)
+        options = {name: body[key] for key, name in _REQUEST_OPTIONS.items() if key in body}
+        path = "/responses" if "input" in body else "/chat/completions"
+        version = getattr(self, "openai_api_version", None)
+        if "input" in body and version and version < _FIRST_AZURE_RESPONSES:
+            path, options["params"] = "/v1/responses", {"api-version": "preview"}
         return self.root_client.post(
-            "/chat/completions",
-            body=body,
+            path,
+            body={key: value for key, value in body.items() if key not in _REQUEST_OPTIONS},
             cast_to=object if streaming else str,
-            options={"timeout": timeout, "security": {"bearer_auth": True}},
+            options={"timeout": timeout, **options, **WITH_KEY},
             **streaming,
         )
 
@@ -125,7 +192,8 @@ def _decode(text: str) -> Json:
     except ValueError:
         reply = None
     if not isinstance(reply, dict):
-        raise ConnectionError(f"The server's reply is not a chat completion: {text[:200]!r}")
+        # Whoever shows this masks keys and then cuts it. Half a key would not be masked.
+        raise ConnectionError(f"The server's reply is not a chat completion: {text}")
     if reply.get("error"):
         raise ConnectionError(f"The server reported an error: {reply['error']}")
     return reply
@@ -144,12 +212,10 @@ def tolerant(chat: BaseChatModel) -> BaseChatModel:
     stock = type(chat).__module__.startswith("langchain_")
     if not (stock and isinstance(chat, BaseChatOpenAI) and chat.root_client):
         return chat
-    copy = _tolerant_class(type(chat)).model_construct(chat.model_fields_set, **vars(chat))
-    copy.__pydantic_private__.update(chat.__pydantic_private__ or {})
-    copy.root_client = chat.root_client.with_options(max_retries=0)
+    copy = mixed_with(_Tolerant, chat)
+    options: Json = {"max_retries": 0}
+    url = str(chat.root_client.base_url)
+    if is_loopback(url) and getproxies() and not chat.http_client:
+        options["http_client"] = openai_clients(url)["http_client"]
+    copy.root_client = chat.root_client.with_options(**options)
     return cast(BaseChatModel, copy)
-
-
-@cache
-def _tolerant_class(stock: Any) -> Any:
-    return type(stock.__name__, (_Tolerant, stock), {"__module__": __name__})

@@ -1,21 +1,31 @@
 """From settings and environment to a model."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
-from pydantic import SecretStr
+from pydantic import ValidationError
 
 from research_assistant.errors import SettingsError
-from research_assistant.events import Listener
+from research_assistant.events import Listener, Notice
+from research_assistant.models.adapted import adapted
+from research_assistant.models.connection import openai_clients
+from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
+from research_assistant.models.options import as_fields, secret_values, with_options
+from research_assistant.models.providers import key_variable, provider_chat
 from research_assistant.settings import Settings
 
 Environment = Mapping[str, str]
 
 _AZURE_API_VERSION = "2024-10-21"
+_NO_KEY = "no-key-needed"
+_OPENAI = "https://api.openai.com/v1"
+_BEST_AT_ITS_DEFAULT = re.compile(r"gemini-([3-9]|\d\d\b|[a-z-]+-latest)")
+"""Google warns that these may loop at a low temperature. No profile or refusal tells of that."""
 
 
 def local_spec(settings: Settings, environment: Environment) -> str | None:
@@ -38,12 +48,19 @@ def choose_model(settings: Settings, environment: Environment, listener: Listene
 
         return embedded_model(spec, settings, listener)
     if name is not None and not isinstance(name, str):
-        return _given(name)
+        name_of(name)  # Refuses anything but a chat model.
+        return _described(_tamed(with_options(name, settings.model_options), settings), settings)
+    model = _named(name, settings, environment)
+    _settle_temperature(model, settings, listener)
+    return model
+
+
+def _named(name: str | None, settings: Settings, environment: Environment) -> Model:
     base_url = settings.base_url or environment.get("OPENAI_BASE_URL")
     provider, _, rest = (name or "").partition(":")
     # OPENAI_BASE_URL makes a name literal too, unless the caller chose the provider in code.
     literal = settings.base_url or (base_url and settings.model is None)
-    if rest and not literal and _is_provider(provider):
+    if rest and not literal and is_provider(provider):
         if provider == "openai":
             return _compatible(rest, base_url, settings, environment)
         if provider == "azure_openai":
@@ -67,17 +84,39 @@ def _key(settings: Settings, environment: Environment, variable: str) -> str | N
     return key and key.strip()
 
 
-def _sampling(settings: Settings) -> dict[str, Any]:
-    cap = {"max_tokens": settings.max_tokens} if settings.max_tokens else {}
-    return {"temperature": settings.temperature, **cap}
+def _settle_temperature(model: Model, settings: Settings, listener: Listener) -> None:
+    """Leave it to the server where the model takes none, or where only our default is unwise."""
+    chat: Any = model.chat
+    if getattr(chat, "temperature", None) is None or "temperature" in settings.model_options:
+        return
+    chosen = "temperature" in settings.model_fields_set
+    refused = (chat.profile or {}).get("temperature") is False
+    if refused and chosen:
+        listener(Notice(f"`{model.name}` takes no `temperature`, so it is left out."))
+    if refused or (not chosen and _BEST_AT_ITS_DEFAULT.search(model.name)):
+        chat.temperature = None
 
 
-def _client_options(settings: Settings) -> dict[str, Any]:
-    return {**_sampling(settings), "max_retries": 0, "timeout": settings.timeout}
-
-
-def _context(chat: BaseChatModel) -> int:
-    return (chat.profile or {}).get("max_input_tokens") or Model.context_tokens
+def _openai_chat(
+    kind: Any, url: str, settings: Settings, environment: Environment, **fields: Any
+) -> BaseChatModel:
+    options = as_fields(kind, settings.model_options)
+    for name in options.keys() & {"openai_api_base", "azure_endpoint"}:
+        raise SettingsError(f"`model_options` cannot hold `{name}`. Use the `base_url` setting.")
+    proxy = options.pop("openai_proxy", None) or environment.get("OPENAI_PROXY")
+    fields |= {
+        "temperature": settings.temperature,
+        "max_tokens": settings.max_tokens,
+        "max_retries": 0,
+        "request_timeout": settings.timeout,
+        "openai_proxy": None,
+        **openai_clients(url, proxy),
+    }
+    try:
+        return kind(**(fields | options))
+    except ValidationError as error:
+        cause = error.errors()[0]["msg"]
+        raise SettingsError(f"The model could not be set up: {cause}") from None
 
 
 def _place(url: str) -> str:
@@ -100,22 +139,22 @@ def _compatible(
             f"There is no key for the model `{name}`. Set OPENAI_API_KEY, or pass `base_url` "
             'for your own server; model="local" needs neither.'
         )
-    options = _client_options(settings)
-    options["use_responses_api"] = False if base_url else None
-    chat = ServerChat(model=name, base_url=base_url, api_key=SecretStr(key or "none"), **options)
-    return Model(
-        chat=chat,
-        name=name,
-        place=_place(base_url) if base_url else "OpenAI",
-        key_variable="OPENAI_API_KEY",
-        secrets=(key or "",),
-        context_tokens=_context(chat),
-        speaks_openai=True,
+    chat = _openai_chat(
+        ServerChat,
+        base_url or environment.get("OPENAI_API_BASE") or _OPENAI,
+        settings,
+        environment,
+        model=name,
+        base_url=base_url,
+        api_key=key or _NO_KEY,
+        use_responses_api=False if base_url else None,
     )
+    place = _place(base_url) if base_url else "OpenAI"
+    return _described(chat, settings, key, place=place, key_variable="OPENAI_API_KEY")
 
 
 def _azure(name: str | None, settings: Settings, environment: Environment) -> Model:
-    from research_assistant.models.chat import AzureChat
+    from research_assistant.models.chat import AzureChat, ServerChat
 
     endpoint = environment.get("AZURE_OPENAI_ENDPOINT")
     deployment = (
@@ -131,47 +170,36 @@ def _azure(name: str | None, settings: Settings, environment: Environment) -> Mo
             "and a deployment in AZURE_OPENAI_CHAT_DEPLOYMENT_NAME or MODEL_NAME."
         )
     version = environment.get("AZURE_OPENAI_API_VERSION") or environment.get("OPENAI_API_VERSION")
-    credentials: dict[str, Any] = {"api_key": key} if key else {"azure_ad_token": token}
-    chat = AzureChat(
-        azure_endpoint=endpoint,
-        azure_deployment=deployment,
-        model=deployment,
-        api_version=version or _AZURE_API_VERSION,
-        use_responses_api=False,
-        **credentials,
-        **_client_options(settings),
+    kind: Any
+    if endpoint.rstrip("/").endswith("/openai/v1"):  # This API is OpenAI's own, with no versions.
+        kind, fields = ServerChat, {"base_url": endpoint, "api_key": key or token}
+    else:
+        kind, fields = AzureChat, {"api_key": key} if key else {"azure_ad_token": token}
+        fields["azure_endpoint"] = endpoint.rstrip("/").removesuffix("/openai")
+        fields |= {"azure_deployment": deployment, "api_version": version or _AZURE_API_VERSION}
+    chat = _openai_chat(
+        kind, endpoint, settings, environment, model=deployment, use_responses_api=False, **fields
     )
-    return Model(
-        chat=chat,
-        name=deployment,
-        place=_place(endpoint),
-        key_variable="AZURE_OPENAI_API_KEY",
-        secrets=(key or "", token or ""),
-        context_tokens=_context(chat),
-        speaks_openai=True,
-    )
-
-
-def _is_provider(prefix: str) -> bool:
-    from langchain.chat_models.base import _BUILTIN_PROVIDERS
-
-    return prefix in _BUILTIN_PROVIDERS
+    variable = "AZURE_OPENAI_API_KEY"
+    return _described(chat, settings, key, token, place=_place(endpoint), key_variable=variable)
 
 
 def _other_provider(
     provider: str, name: str, settings: Settings, environment: Environment
 ) -> Model:
-    from langchain.chat_models import init_chat_model
-
-    variable = f"{provider.partition('_')[0].upper()}_API_KEY"
+    variable = key_variable(provider, environment)
     key = _key(settings, environment, variable)
-    options: dict[str, Any] = _sampling(settings) | ({"api_key": key} if key else {})
     try:
-        chat = init_chat_model(name, model_provider=provider, **options)
+        chat = provider_chat(provider, name, key, settings, environment)
+    except SettingsError:
+        raise
     except Exception as error:
-        cause = str(error).replace(key, "***") if key else str(error)
+        # The whole of a validation error quotes its input, cut short, which may be half a key.
+        cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+        cause = cause.replace(key, "***") if key else cause
         raise SettingsError(f"`{provider}:{name}` could not be set up: {cause}") from None
-    return replace(_given(chat), name=f"{provider}:{name}", key_variable=variable)
+    model = _described(_tamed(chat, settings), settings, key, key_variable=variable)
+    return replace(model, name=f"{provider}:{name}")
 
 
 def name_of(model: Any) -> str:
@@ -186,19 +214,28 @@ def name_of(model: Any) -> str:
     return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
 
 
-def _given(chat: Any) -> Model:
-    name = name_of(chat)
-    secrets = [value for value in vars(chat).values() if hasattr(value, "get_secret_value")]
+def _tamed(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
+    """A provider's own model, made to learn from refusals and to leave retrying to us."""
     # Importing langchain-openai takes a second, which a model of another make need not wait.
-    speaks_openai = hasattr(chat, "root_client")
-    if speaks_openai:
-        from research_assistant.models.chat import tolerant
+    if not hasattr(chat, "root_client"):
+        return adapted(chat, settings.context_tokens)
+    from research_assistant.models.chat import tolerant
 
-        chat = tolerant(chat)
+    return tolerant(chat)
+
+
+def _described(chat: Any, settings: Settings, *keys: str | None, **traits: Any) -> Model:
+    held = [value for value in vars(chat).values() if hasattr(value, "get_secret_value")]
+    secrets = [*keys, *(secret.get_secret_value() for secret in held)]
+    client = getattr(chat, "root_client", None)
+    context = getattr(chat, "num_ctx", None) or (chat.profile or {}).get("max_input_tokens")
     return Model(
         chat=chat,
-        name=name,
-        speaks_openai=speaks_openai,
-        secrets=tuple(secret.get_secret_value() for secret in secrets),
-        context_tokens=_context(chat),
+        name=name_of(chat),
+        url=str(client.base_url) if client else None,
+        secrets=(*filter(None, secrets), *secret_values(settings.model_options)),
+        context_tokens=settings.context_tokens or context or Model.context_tokens,
+        options=tuple(settings.model_options),
+        speaks_openai=hasattr(chat, "root_client"),
+        **traits,
     )

@@ -3,14 +3,15 @@
 import random
 import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import nullcontext
-from email.utils import parsedate_to_datetime
 from typing import TypeVar
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, ResearchAssistantError, StyleError
 from research_assistant.models.model import Model
+from research_assistant.models.retry_after import retry_after
+from research_assistant.network import explain_failure
 from research_assistant.waiting import Expired
 
 T = TypeVar("T")
@@ -21,11 +22,13 @@ _LONGEST_HOLD = 120.0
 
 _OVERFLOW = re.compile(
     r"context.?(length|size|window|overflow)|maximum context|prompt is too long|too many tokens"
-    r"|input tokens exceed|reduce the length",
+    r"|input tokens exceed|reduce the length|exceeds the maximum number of tokens"
+    r"|no user query found in messages",
     re.IGNORECASE,
 )
 _NO_FUNCTIONS = re.compile(
-    r"""role.{0,80}\bfunction\b|\bfunction\b.{0,20}role|\bfunctions\b|function_call"""
+    r"""role.{0,80}\bfunction\b|\bfunction\b.{0,20}role|\bfunctions\b|function_call|/responses"""
+    r"|thought_signature"
 )
 _NO_TOOLS = re.compile(
     r"(support|unknown|unrecognized|not permitted|not allowed|invalid role).{0,80}\btools?\b"
@@ -34,6 +37,10 @@ _NO_TOOLS = re.compile(
 _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|no such) model|model.{0,80}(not exist|not found)"
 )
+_NO_CREDIT = re.compile(
+    r"insufficient_quota|credit balance is too low|billing_error|specified .{0,20}usage limits"
+)
+_BAD_KEY = re.compile(r"api.key.(not valid|invalid|expired)|anthropic authentication failed")
 
 
 class ContextOverflow(Exception):
@@ -61,19 +68,19 @@ def with_retries(
             if throttle:
                 throttle.accepted()
             return reply
-        except (Expired, ResearchAssistantError):
+        except (Expired, ResearchAssistantError, ContextOverflow):
             raise
         except Exception as error:
             if deadline.expired:
                 raise Expired from None
-            said = model.redact(str(error) or type(error).__name__)[:600]
+            said = model.redact(words_of(error))[:600]
             _raise_if_lasting(error, said, model, channel)
             if attempt == ATTEMPTS:
                 raise ServerFailure(
                     f"{model.place} still failed after {attempt} attempts: {said}"
                 ) from None
             pause = _pause(error, attempt, deadline)
-            if throttle and _status(error) == 429:
+            if throttle and status_of(error) == 429:
                 if pause <= _LONGEST_HOLD:
                     throttle.refused(sent, pause)
                     continue  # The throttle does the waiting, outside the question's time.
@@ -84,10 +91,35 @@ def with_retries(
                 raise Expired(f"{model.place} last said: {said}") from None
 
 
+def words_of(error: Exception) -> str:
+    """All that a server said in refusing. A client's message may leave out the reply's body."""
+    words, body = str(error) or type(error).__name__, getattr(error, "body", None)
+    return words if not body or str(body) in words else f"{words} {body}"
+
+
+def status_of(error: Exception) -> int | None:
+    """The HTTP status of a refusal, wherever its client has put it."""
+    for cause in _causes(error):
+        of_response = getattr(getattr(cause, "response", None), "status_code", None)
+        for status in (getattr(cause, "status_code", 0), getattr(cause, "code", 0), of_response):
+            if isinstance(status, int) and 400 <= status < 600:
+                return status
+    return None
+
+
+def _causes(error: BaseException | None) -> Iterator[BaseException]:
+    """An error and those behind it."""
+    seen: list[BaseException] = []
+    while error is not None and error not in seen:
+        yield error
+        seen.append(error)
+        error = error.__cause__
+
+
 def _raise_if_lasting(error: Exception, said: str, model: Model, channel: str) -> None:
-    # The error's type and code are in its body, and not in its message.
-    text = f"{type(error).__name__} {error} {getattr(error, 'body', '')}".lower()
-    status = _status(error)
+    text, status = f"{type(error).__name__} {words_of(error)}".lower(), status_of(error)
+    if status is None and (untrusted := explain_failure(error, None)):
+        raise ModelError(f"{model.place} cannot be used: {untrusted}.") from None
     if fix := _fix(status, text, model, channel):
         raise type(fix)(f"{fix} It said: {said}") from None
     if status != 429 and (status == 413 or _OVERFLOW.search(text)):
@@ -100,13 +132,24 @@ def _raise_if_lasting(error: Exception, said: str, model: Model, channel: str) -
 
 def _fix(status: int | None, text: str, model: Model, channel: str) -> ModelError | None:
     place = model.place
-    if status == 402 or "insufficient_quota" in text:
+    if status == 402 or _NO_CREDIT.search(text):
         return ModelError(
             f"{place} says that the quota is spent. Add credit, or use another `api_key`."
         )
-    if status == 401 or (status == 403 and not re.search("moderation|flagged", text)):
+    forbidden = status == 403 and not re.search("moderation|flagged", text)
+    if status == 401 or forbidden or _BAD_KEY.search(text):
         return ModelError(f"{place} refused the key. Check `api_key` or {model.key_variable}.")
-    if status in (400, 404, 422, 500) and not _OVERFLOW.search(text):
+    by_client = status is None and text.startswith(("typeerror", "valueerror", "validationerror"))
+    if (by_client or status in (400, 422)) and not _OVERFLOW.search(text):
+        for name in model.options:
+            # The Responses API calls `reasoning_effort` "reasoning.effort".
+            if re.search(rf"\b{'.'.join(map(re.escape, name.lower().split('_')))}\b", text):
+                if channel == "function_call" and _NO_FUNCTIONS.search(text):
+                    break
+                return ModelError(
+                    f"{place} refused `{name}` in `model_options`. Change it, or leave it out."
+                )
+    if (by_client or status in (400, 404, 422, 500)) and not _OVERFLOW.search(text):
         legacy = channel == "function_call" and status != 500
         if legacy and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
             return StyleError(
@@ -124,18 +167,16 @@ def _fix(status: int | None, text: str, model: Model, channel: str) -> ModelErro
     return None
 
 
-def _status(error: Exception) -> int | None:
-    response = getattr(error, "response", None)
-    status = getattr(error, "status_code", None) or getattr(response, "status_code", None)
-    return status if isinstance(status, int) else None
-
-
 def _is_passing(error: Exception, status: int | None) -> bool:
     if status is not None:
         return status in (408, 409, 429) or status >= 500
-    # Each provider's SDK has its own classes for a lost connection, but names them alike.
+    if getattr(error, "is_retryable", False):
+        return True
+    # Each provider's SDK has its own classes for a lost connection, and for an error that comes
+    # in the middle of a stream, but names them alike.
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-    return re.search("Connection|Timeout|TransportError|^APIError", kinds) is not None
+    passing = "Connection|Timeout|TransportError|^API(Status)?Error|^ResponseError"
+    return re.search(passing, kinds) is not None
 
 
 def _pause(error: Exception, attempt: int, deadline: Deadline) -> float:
@@ -147,13 +188,10 @@ def _pause(error: Exception, attempt: int, deadline: Deadline) -> float:
 
 
 def _retry_after(error: Exception) -> float | None:
-    headers = getattr(getattr(error, "response", None), "headers", None) or {}
-    try:
-        if value := headers.get("retry-after-ms"):
-            return float(value) / 1000
-        value = headers.get("retry-after", "")
-        if re.fullmatch(r"[\d.]+", value):
-            return float(value)
-        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
-    except ValueError:
-        return None
+    for cause in _causes(error):
+        headers = getattr(getattr(cause, "response", None), "headers", None) or {}
+        if (seconds := retry_after(headers)) is not None:
+            return seconds
+    # Gemini gives the wait in the reply's body.
+    delay = re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", words_of(error))
+    return float(delay[1]) if delay else None

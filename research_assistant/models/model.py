@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from langchain_core.language_models import BaseChatModel
 
 from research_assistant.models.throttle import Throttle
+from research_assistant.redaction import redact
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -16,10 +17,14 @@ class Model:
     """Never just "local"."""
     place: str = "The model's server"
     """How an error message refers to the server."""
+    url: str | None = field(default=None, repr=False)
+    """The server's address, where it speaks OpenAI's API. Prices depend on it."""
     key_variable: str = "the provider's key variable"
     secrets: tuple[str, ...] = field(default=(), repr=False)
     context_tokens: int = 128_000
     """As far as is known; a server that overflows sooner teaches the agent a smaller figure."""
+    options: tuple[str, ...] = ()
+    """The names in `model_options`, so that a refusal of one can be traced to that setting."""
     speaks_openai: bool = False
     """Whether requests may carry options of OpenAI's, such as `response_format`."""
     embedded: bool = False
@@ -35,7 +40,4 @@ class Model:
 
     def redact(self, text: str) -> str:
         """Servers quote a wrong key back in their errors."""
-        for secret in self.secrets:
-            if len(secret) >= 6:
-                text = text.replace(secret, "***")
-        return text
+        return redact(text, self.secrets, error=True)

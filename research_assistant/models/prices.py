@@ -1,39 +1,61 @@
 """What a reply cost, from the table that genai-prices ships."""
 
+import re
 from functools import lru_cache
+from typing import Any
 
 from langchain_core.messages import AIMessage
 
 from research_assistant.models.model import Model
 
+_ONLY_FROM_ITS_MAKER = re.compile(
+    r"gpt-(?!oss)|chatgpt|o\d|codex|claude|gemini|grok", re.IGNORECASE
+)
+"""An unknown server can only be passing these on. Any other model may be running there for free."""
+_CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens")
+
 
 def price(model: Model, reply: AIMessage) -> float | None:
     """In US dollars; None when the model has no known price or the server counted no tokens."""
-    used = reply.usage_metadata
-    if model.embedded or not used:
+    used, metadata = reply.usage_metadata, reply.response_metadata
+    provider = metadata.get("model_provider")
+    if model.embedded or not used or provider == "ollama":
         return None
+    details: dict[str, Any] = dict(used.get("input_token_details", {}))
+    tier = metadata.get("service_tier")
+    if tier in ("flex", "priority") or details.get("ephemeral_1h_input_tokens"):
+        return None  # These are not billed at the usual rates.
     # A deployment or an alias has a name of the user's choosing; the reply names the real model.
-    names = (reply.response_metadata.get("model_name"), model.name, model.name.partition(":")[2])
-    name = next((name for name in names if name and _is_priced(name)), None)
-    if name is None:
+    names = (metadata.get("model_name"), model.name, model.name.partition(":")[2])
+    listings = (_listing(name, model.url, provider) for name in names if name)
+    if (listing := next(filter(None, listings), None)) is None:
         return None
     from genai_prices import Usage, calc_price
 
-    cached = min(used.get("input_token_details", {}).get("cache_read") or 0, used["input_tokens"])
+    read = min(details.get("cache_read") or 0, used["input_tokens"])
+    written = sum(details.get(kind) or 0 for kind in _CACHE_WRITES)
     usage = Usage(
         input_tokens=used["input_tokens"],
-        cache_read_tokens=cached,
+        cache_read_tokens=read,
+        cache_write_tokens=min(written, used["input_tokens"] - read),
         output_tokens=used["output_tokens"],
     )
-    return float(calc_price(usage, name).total_price) or None
+    return float(calc_price(usage, listing[0], provider_id=listing[1]).total_price) or None
 
 
 @lru_cache(maxsize=256)
-def _is_priced(name: str) -> bool:
+def _listing(name: str, url: str | None, provider: str | None) -> tuple[str, str] | None:
+    """The name and its seller in the table: the one at this address, if any, or its maker."""
     from genai_prices import Usage, calc_price
 
-    try:
-        calc_price(Usage(input_tokens=1), name)
-    except LookupError:
-        return False
-    return True
+    places: list[dict[str, Any]] = [{"provider_api_url": url}] if url else []
+    if provider and not url:
+        places.append({"provider_id": provider})
+    if not url or _ONLY_FROM_ITS_MAKER.match(name):
+        places.append({})
+    for place in places:
+        try:
+            return name, calc_price(Usage(input_tokens=1), name, **place).provider.id
+        except LookupError:
+            continue
+    return None

@@ -8,27 +8,38 @@ _DISPENSABLE = {
     "stop": r"""['"`]stop['"`]|\bstop (?:is|are|seq|word|param)|(?:parameter|argument|field|supplied|support)s?:? stop\b|^\W*stop\b""",  # noqa: E501
     "temperature": r"temperature",
     "response_format": r"response.format|json.schema|structured output",
+    "text": r"text\.format|response.format|json.schema|structured output",
+    "include": r"""encrypted.content|['"`]include['"`]""",
+    # A grammar that cannot be parsed is a mistake of ours, which must not be hidden.
+    "grammar": r"(?<!parse )\bgrammar\b",
+    "function_call": r"function_call\b",
+    "cache_control": r"cache_control",
     "stream_options": r"stream.options|include_usage",
     "tool_choice": r"tool.choice",
     "parallel_tool_calls": r"parallel_tool_calls",
 }
 _CAP_NAMES = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN = r"unsupported|not supported|unrecognized|unknown|not permitted|not allowed|unexpected"
+_USE_RESPONSES = r"/responses\b|responses api|chatcompletion operation does not work"
 
 
 class Quirks:
     """Changes to make to every request for one server."""
 
     def __init__(self) -> None:
-        self._dropped: frozenset[str] = frozenset()
+        self._dropped: frozenset[tuple[str, object]] = frozenset()
+        self._for_responses: frozenset[bool] = frozenset()
         self._cap_name: str | None = None
         self._wants_reasoning: bool | None = None
 
     def apply(self, payload: Json) -> Json:
-        body = {key: value for key, value in payload.items() if key not in self._dropped}
+        body = {k: v for k, v in payload.items() if _use(k, payload) not in self._dropped}
+        if "text" in payload and "text" not in body:
+            rest = {key: value for key, value in payload["text"].items() if key != "format"}
+            body |= {"text": rest} if rest else {}
         if self._cap_name and _CAP_NAMES[self._cap_name] in body:
             body[self._cap_name] = body.pop(_CAP_NAMES[self._cap_name])
-        if self._wants_reasoning is not None:
+        if self._wants_reasoning is not None and "messages" in body:
             body["messages"] = [self._with_reasoning(message) for message in body["messages"]]
         return body
 
@@ -37,19 +48,33 @@ class Quirks:
         complaint = complaint.lower()
         unknown = re.search(_UNKNOWN, complaint) is not None
         self._dropped |= {
-            name
+            _use(name, body)
             for name, sign in _DISPENSABLE.items()
             if name in body and re.search(sign, complaint)
         }
         for name, other in _CAP_NAMES.items():
             if self._cap_name is None and unknown and name in body and name in complaint:
                 self._cap_name = other
-        if self._wants_reasoning is None and re.search(r"reasoning(_content)?['\"` ]", complaint):
+        echoed = "messages" in body and re.search(r"reasoning(_content)?['\"` ]", complaint)
+        if self._wants_reasoning is None and echoed:
             if unknown:
                 self._wants_reasoning = False
             elif "reasoning_content" in complaint:
                 self._wants_reasoning = True
         return self.apply(body) != body
+
+    def needs_responses(self, request: Json) -> bool:
+        """Whether the server takes such a request only through the Responses API."""
+        return ("tools" in request) in self._for_responses
+
+    def learn_api(self, body: Json, complaint: str) -> bool:
+        """Take note of a refusal that sends us to the Responses API; False for any other."""
+        if "messages" not in body or "functions" in body:
+            return False
+        moved = re.search(_USE_RESPONSES, complaint.lower()) is not None
+        if moved:
+            self._for_responses |= {"tools" in body}
+        return moved
 
     def _with_reasoning(self, message: Json) -> Json:
         if message["role"] != "assistant":
@@ -57,3 +82,10 @@ class Quirks:
         if self._wants_reasoning:
             return {"reasoning_content": "", **message}
         return {key: value for key, value in message.items() if key not in ECHOED}
+
+
+def _use(name: str, body: Json) -> tuple[str, object]:
+    """A parameter and how it is used. A server that refuses "required" may still take "none"."""
+    if name in ("tool_choice", "function_call"):
+        return name, body[name] if isinstance(body[name], str) else "named"
+    return name, name == "grammar" and "tools" in body

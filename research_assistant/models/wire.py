@@ -7,19 +7,25 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 
+from research_assistant.models.endings import check_whole
+
 Json = dict[str, Any]
 
 RAW_CALLS = "raw_calls"
 """The key in `additional_kwargs` for tool calls exactly as the server sent them."""
 ECHOED = ("reasoning_content", "reasoning", "reasoning_details", "extra_content")
 """Fields of a reply that some servers insist on getting back."""
+OUTPUT_ITEMS = "output_items"
+"""The key in `additional_kwargs` for a reply of the Responses API, exactly as it came."""
 
-_KEPT = (*ECHOED, "refusal", "function_call")
+_KEPT = (*ECHOED, OUTPUT_ITEMS, "refusal", "function_call")
+_TOTALS = ("id", "model", "usage", "service_tier")
 
 
 def to_message(reply: Json) -> AIMessage:
     """The message of a whole, unstreamed reply."""
     choice = reply["choices"][0]
+    check_whole(choice, must_say=False)
     message = choice.get("message") or {}
     return AIMessage(
         content=text_of(message.get("content")),
@@ -37,7 +43,7 @@ def to_chunks(events: Iterable[Json]) -> Iterator[AIMessageChunk]:
     totals: Json = {}
     finish_reason = None
     for event in events:
-        totals.update({key: event[key] for key in ("model", "usage") if event.get(key)})
+        totals.update({key: event[key] for key in _TOTALS if event.get(key)})
         for choice in (event.get("choices") or [])[:1]:
             delta = choice.get("delta") or {}
             finish_reason = choice.get("finish_reason") or finish_reason
@@ -46,8 +52,9 @@ def to_chunks(events: Iterable[Json]) -> Iterator[AIMessageChunk]:
                 _extend_calls(message["tool_calls"], by_index, piece)
             if text := text_of(delta.get("content")):
                 yield AIMessageChunk(content=text)
-    if finish_reason is None:
-        raise ConnectionError("The server's reply ended before it was complete.")
+    check_whole({"finish_reason": finish_reason}, must_say=True)
+    if isinstance(message.get("reasoning_details"), list):
+        message["reasoning_details"] = _joined(message["reasoning_details"])
     yield AIMessageChunk(
         content="", chunk_position="last", **_fields(message, finish_reason, totals)
     )
@@ -84,10 +91,12 @@ def _calls_in(message: Json) -> list[Json]:
 def _fields(message: Json, finish_reason: str | None, reply: Json) -> Json:
     kept = {key: message[key] for key in _KEPT if message.get(key)}
     calls = _calls_in(message)
+    metadata = {key: reply[key] for key in ("id", "service_tier") if reply.get(key)}
+    metadata |= {"finish_reason": finish_reason, "model_name": reply.get("model")}
     return {
         "additional_kwargs": {**kept, RAW_CALLS: calls} if calls else kept,
         "tool_calls": [call for call in map(_well_formed, calls) if call],
-        "response_metadata": {"finish_reason": finish_reason, "model_name": reply.get("model")},
+        "response_metadata": metadata,
         "usage_metadata": _usage(reply.get("usage")),
     }
 
@@ -106,13 +115,33 @@ def _usage(usage: Json | None) -> UsageMetadata | None:
     if not usage:
         return None
     sent, received = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
-    cached = (usage.get("prompt_tokens_details") or {}).get("cached_tokens") or 0
+    # Gemini counts its thinking in the total alone, and bills it as output.
+    received = max(received, (usage.get("total_tokens") or 0) - sent) if sent else received
+    details = usage.get("prompt_tokens_details") or {}
     return UsageMetadata(
         input_tokens=sent,
         output_tokens=received,
         total_tokens=sent + received,
-        input_token_details={"cache_read": cached},
+        input_token_details={
+            "cache_read": details.get("cached_tokens") or 0,
+            "cache_creation": details.get("cache_write_tokens") or 0,
+        },
     )
+
+
+def _joined(fragments: list[Any]) -> list[Json]:
+    """OpenRouter streams a block of reasoning in fragments, and signs the whole of it."""
+    blocks: list[Json] = []
+    for piece in (piece for piece in fragments if isinstance(piece, dict)):
+        last = blocks[-1] if blocks else {}
+        same = blocks and all(last.get(key) == piece.get(key) for key in ("type", "index"))
+        if not same or last.get("data") or (last.get("signature") and piece.get("text")):
+            blocks.append(dict(piece))
+            continue
+        for key, value in piece.items():
+            if value:
+                last[key] = (last.get(key) or "") + value if key in ("text", "summary") else value
+    return blocks
 
 
 def _extend(whole: Json, piece: Mapping[str, Any]) -> None:

@@ -125,8 +125,13 @@ class _Judging:
 
     def __call__(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
         models = {OWN: self.factory.settings.model} if model is None else _aliased([model])
+        changes: dict[str, Any] = {"instructions": "", "prompt": None, "verify": "off"}
+        if self.factory.settings.temperature:  # Left unset, it is 0 only where that is advised.
+            changes["temperature"] = 0
+        if model is not None:  # These two describe the assistant's own model.
+            changes |= {"model_options": {}, "context_tokens": None}
         study = Study(
-            factory=self.factory.changed(instructions="", prompt=None, temperature=0, verify="off"),
+            factory=self.factory.changed(**changes),
             listener=self.listener,
             kind="judge",
             name=f"{self.name}, judged by {next(iter(models)) or 'its own model'}",

@@ -1,7 +1,9 @@
 """The settings that must stay the same while a study goes on under one name."""
 
 import hashlib
+import json
 import os
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -10,13 +12,17 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from research_assistant.errors import SettingsError
+from research_assistant.models.options import without_secrets
+from research_assistant.redaction import redact, secrets_in
 from research_assistant.settings import Settings
 from research_assistant.studies.jobs import OWN, Factory
 
 _PLAIN = (
     *("temperature", "max_tokens", "instructions", "max_steps", "timeout", "max_cost"),
-    *("on_limit", "tool_timeout", "max_observation_chars", "verify"),
+    *("on_limit", "tool_timeout", "max_observation_chars", "verify", "context_tokens", "guidance"),
 )
+_ADDED = {"context_tokens": None, "guidance": "auto", "model_options": "{}"}
+"""Settings that older studies do not hold, with the defaults that those studies ran under."""
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _SHOWN_CHARS = 60
 
@@ -30,6 +36,7 @@ def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, 
     settings = factory.settings
     terms = {name: getattr(settings, name) for name in _PLAIN}
     terms["prompt"] = _prompt(settings.prompt)
+    terms["model_options"] = _options(settings.model_options, factory.environment)
     variables = map(factory.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
     for alias, model in models.items():
         options = (f"{name}={getattr(model, name, None)}" for name in _SAMPLING)
@@ -53,7 +60,8 @@ def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, 
 
 
 def check_unchanged(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    """A setting that only one side knows of, as between releases, is no difference."""
+    """Apart from `_ADDED`, a setting that only one side knows of is no difference."""
+    stored = {**_ADDED, **stored} if stored else stored
     changes = [
         f"`{term}` was {_shown(stored[term])} and is now {_shown(value)}"
         for term, value in now.items()
@@ -94,6 +102,12 @@ def _database(location: str, settings: Settings) -> Any:
         return _path(Path(location).resolve(), settings)
     url = sa.make_url(location)
     return f"{url.drivername}://{url.host or ''}:{url.port or ''}/{url.database or ''}"
+
+
+def _options(options: Mapping[str, Any], environment: Mapping[str, str]) -> str:
+    text = json.dumps(without_secrets(options), sort_keys=True, default=_name)
+    hosts_only = re.sub(r'"\w+://[^"\\]*"', lambda url: f'"{_host(url[0][1:-1])}"', text)
+    return redact(hosts_only, secrets_in(environment))
 
 
 def _name(given: Any) -> str:

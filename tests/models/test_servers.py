@@ -3,22 +3,17 @@
 import socket
 
 import pytest
+from langchain_core.messages import AIMessage
 from langchain_openai import ChatOpenAI
 
 from research_assistant import ResearchAssistantError
-from research_assistant.deadline import Deadline
 from research_assistant.models import wire
 from research_assistant.models.quirks import Quirks
-from tests.chat_server import Failure, Reply, answers, calls, native, says
+from research_assistant.models.retry_after import retry_after
+from research_assistant.testing import ScriptedChatModel
+from tests.chat_server import Failure, Raw, Reply, answers, calls, native, says
 
 SELECT = ("query_sqlite", {"sql_query": "SELECT 1"})
-
-
-@pytest.fixture
-def pauses(monkeypatch):
-    asked = []
-    monkeypatch.setattr(Deadline, "sleep", lambda self, seconds: asked.append(seconds))
-    return asked
 
 
 def streamed(assistant, question):
@@ -169,3 +164,54 @@ def test_junk_in_a_reply_is_a_failed_step(make, server, ask):
     server.script(says([7, {"type": "text", "text": 7}]), says("Fine."))
     answer = ask(make(), "Hello")
     assert (answer.text, answer.steps[0].fault) == ("Fine.", "format")
+
+
+@pytest.mark.parametrize("reason", ["error", "abort", "insufficient_system_resource"])
+def test_a_reply_that_the_server_gives_up_on_is_never_the_answer(make, server, pauses, reason):
+    server.otherwise = says("It is fo", reason)
+    own = AIMessage("It is fo", response_metadata={"finish_reason": reason})
+    for answer in (make().ask("Hello"), make(model=ScriptedChatModel(replies=[own])).ask("Hello")):
+        assert (answer.status, answer.text) == ("error", "") and reason in answer.error
+    assert len(server.requests) == 7
+
+
+def test_an_error_that_comes_as_an_array_is_quoted(make, server):
+    server.script(Raw([{"error": {"code": 400, "message": "Thinking level is unknown."}}], 400))
+    assert "Thinking level is unknown." in make().ask("Hello").error
+
+
+@pytest.mark.parametrize("before", range(130, 620, 70))
+def test_a_key_in_a_page_that_is_no_reply_is_masked_before_it_is_cut(make, server, pauses, before):
+    key = "sk-" + "0123456789" * 8
+    server.otherwise = Raw("x" * before + key, content_type="text/html")
+    error = make(api_key=key).ask("Hello").error
+    assert "not a chat completion" in error and "sk-0" not in error
+
+
+def test_fragments_of_reasoning_are_joined_by_type_and_index():
+    text = {"type": "reasoning.text", "format": "anthropic-claude-v1"}
+    sealed = [{"type": "reasoning.encrypted", "index": 1, "data": data} for data in "ab"]
+    fragments = [
+        {**text, "index": 0, "text": "Let me ", "signature": ""},
+        {**text, "index": 0, "text": "look."},
+        {**text, "index": 0, "signature": "c2ln"},
+        {**text, "index": 1, "text": "Next."},
+        *sealed,
+    ]
+    deltas = [{"reasoning_details": [fragment]} for fragment in fragments]
+    (message,) = wire.to_chunks(
+        {"choices": [{"delta": d, "finish_reason": "stop"}]} for d in deltas
+    )
+    assert message.additional_kwargs["reasoning_details"] == [
+        {**text, "index": 0, "text": "Let me look.", "signature": "c2ln"},
+        {**text, "index": 1, "text": "Next."},
+        *sealed,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("value", "seconds"),
+    [("1.5", 1.5), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("-1", None), ("nan", None), ("", None)],
+)
+def test_retry_after_is_seconds_or_a_date(value, seconds):
+    assert retry_after({"retry-after": value}) == seconds

@@ -13,15 +13,13 @@ from research_assistant.agents.reading.tags import read_python_calls, read_tags
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.models.endings import BROKEN, FILTERED, LENGTH, ending_of
 from research_assistant.models.wire import RAW_CALLS, text_of
 
 CUT_OFF = (
     "Your reply was cut off at the length limit, so it was not used. Send it again, but shorter."
 )
 EMPTY = "Your reply was empty. Use a tool, or give the answer."
-
-_LENGTH = {"length", "max_tokens", "max_output_tokens", "model_length"}
-_FILTERED = {"content_filter", "refusal", "safety"}
 
 Notation = Callable[[str], Reading | None]
 
@@ -50,17 +48,20 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
 
 
 def is_cut_off(message: AIMessage) -> bool:
-    return _finish_reason(message) in _LENGTH
+    return ending_of(message.response_metadata)[0] in LENGTH
 
 
 def refusal_of(message: AIMessage) -> str | None:
-    """Why the model or its server declined to answer, if it did."""
+    """Why the model or its server declined to answer or gave up, if it did."""
     blocks = [block for block in message.content if isinstance(block, dict)]
     for holder in (message.additional_kwargs, *blocks):
         if holder.get("refusal"):
             return f"The model refused: {holder['refusal']}"
-    if _finish_reason(message) in _FILTERED:
-        return "The server's content filter stopped the reply."
+    ending, said = ending_of(message.response_metadata)
+    if ending in FILTERED:
+        return f"The server's content filter stopped the reply ({said})."
+    if ending in BROKEN:
+        return f"The server broke off its reply ({said})."
     return None
 
 
@@ -72,13 +73,6 @@ def _content(message: AIMessage) -> Any:
 
 def _fields(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
-
-
-def _finish_reason(message: AIMessage) -> str:
-    metadata = message.response_metadata
-    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
-    reasons.append(_fields(metadata.get("incomplete_details")).get("reason"))
-    return str(next(filter(None, reasons), "")).lower()
 
 
 def _native_calls(message: AIMessage) -> tuple[tuple[Call, ...], str]:

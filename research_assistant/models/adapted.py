@@ -1,0 +1,147 @@
+"""Chat models of providers with an API of their own, such as Anthropic, Gemini and Ollama."""
+
+import itertools
+from collections.abc import Callable, Iterator
+from typing import Any, TypeVar
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
+from pydantic import PrivateAttr
+
+from research_assistant.models import ollama
+from research_assistant.models.connection import anthropic_client
+from research_assistant.models.endings import check_whole
+from research_assistant.models.failures import status_of, words_of
+from research_assistant.models.internals import mixed_with
+from research_assistant.models.quirks import Quirks
+from research_assistant.models.wire import Json
+
+T = TypeVar("T")
+
+_CACHED = {"type": "ephemeral"}
+
+
+class _Adapted(BaseChatModel):
+    """Does without a parameter that is refused, and takes no reply that was broken off."""
+
+    _quirks: Quirks = PrivateAttr(default_factory=Quirks)
+    _says_ending: bool = PrivateAttr(default=True)
+
+    def _generate(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> ChatResult:
+        generate = super()._generate  # type: ignore[safe-super]
+        result = self._send(generate, messages, kwargs | {"stop": stop, "run_manager": run_manager})
+        metadata = (result.llm_output or {}) | _metadata(result.generations[0])
+        check_whole(metadata, must_say=self._says_ending)
+        return result
+
+    def _stream(
+        self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
+    ) -> Iterator[ChatGenerationChunk]:
+        stream = super()._stream
+
+        def begin(*args: Any, **options: Any) -> Iterator[ChatGenerationChunk]:
+            chunks = stream(*args, **options)
+            return itertools.chain(list(itertools.islice(chunks, 1)), chunks)
+
+        options = kwargs | {"stop": stop, "run_manager": run_manager}
+        metadata: Json = {}
+        for chunk in self._send(begin, messages, options):
+            metadata |= _metadata(chunk)
+            yield chunk
+        check_whole(metadata, must_say=self._says_ending)
+
+    def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+        while True:
+            wanted = options | {"temperature": getattr(self, "temperature", None)}
+            body = self._quirks.apply({k: v for k, v in wanted.items() if v is not None})
+            if wanted["temperature"] is not None and "temperature" not in body:
+                self.temperature = None
+            try:
+                return self._ask(
+                    ask, messages, {k: v for k, v in body.items() if k != "temperature"}
+                )
+            except Exception as error:
+                # A client may refuse a parameter itself, before any request.
+                status = status_of(error)
+                refused = (
+                    status in (400, 422) if status else isinstance(error, ValueError | TypeError)
+                )
+                if not (refused and self._quirks.learn(body, words_of(error))):
+                    raise
+
+    def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+        return ask(messages, **options)
+
+
+class _Other(_Adapted):
+    """A provider that may not say why a reply ended."""
+
+    _says_ending: bool = PrivateAttr(default=False)
+
+
+class _Anthropic(_Adapted):
+    """Anthropic caches only what a request marks: here the instructions, and the steps so far."""
+
+    def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+        marked = "cache_control" in getattr(self, "model_kwargs", {})
+        return super()._send(
+            ask, messages, ({} if marked else {"cache_control": _CACHED}) | options
+        )
+
+    def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+        first, mark = messages[0], options.get("cache_control")
+        if mark and isinstance(first, SystemMessage) and first.content == first.text != "":
+            block = {"type": "text", "text": first.content, "cache_control": mark}
+            messages = [SystemMessage([block]), *messages[1:]]
+        return ask(messages, **options)
+
+
+class _Ollama(_Adapted):
+    """Ollama gives a model less context than was asked for, if it was trained with less."""
+
+    def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+        from ollama import Client
+
+        reply = ask(messages, **options)
+        fields = vars(self)
+        arguments = {**(fields["client_kwargs"] or {}), **(fields["sync_client_kwargs"] or {})}
+        sent = [[message.content, getattr(message, "tool_calls", None)] for message in messages]
+        ollama.check_fitted(
+            fields["model"],
+            [sent, options.get("tools")],
+            lambda: Client(fields["base_url"], **(arguments | {"timeout": 10})).ps(),
+        )
+        return reply
+
+
+def adapted(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
+    """A copy with our handling of servers, if it comes from a provider's LangChain package."""
+    package = type(chat).__module__.partition(".")[0]
+    provided = package.startswith("langchain_") and package != "langchain_core"
+    if not provided or type(chat)._stream is BaseChatModel._stream:
+        return chat
+    copy = mixed_with(_MIXINS.get(package, _Other), chat)
+    if hasattr(copy, "max_retries"):
+        copy.max_retries = 0
+    if package in _MIXINS:
+        copy.require_finish_signal = False  # LangChain's check takes a blocked prompt for a fault.
+    if package == "langchain_ollama":
+        copy.num_ctx = context_tokens or copy.num_ctx or ollama.CONTEXT_TOKENS
+    if package == "langchain_anthropic" and not (copy.http_client or copy.client):
+        copy.http_client = anthropic_client(copy.anthropic_api_url, copy.anthropic_proxy)
+    return copy
+
+
+def _metadata(generation: ChatGeneration) -> Json:
+    told = (generation.generation_info or {}) | generation.message.response_metadata
+    return {key: value for key, value in told.items() if value}
+
+
+_MIXINS: dict[str, type] = {
+    "langchain_anthropic": _Anthropic,
+    "langchain_google_genai": _Adapted,
+    "langchain_ollama": _Ollama,
+}

@@ -1,0 +1,29 @@
+"""How a model's client reaches its server."""
+
+from typing import Any
+
+from research_assistant.network import is_loopback, proxy_for, ssl_context
+
+
+def client_arguments(url: str, proxy: str | None = None) -> dict[str, Any]:
+    """The arguments of an httpx client for this server. `proxy` is the provider's own variable."""
+    through = None if is_loopback(url) else proxy or proxy_for(url)
+    return {"proxy": through, "verify": ssl_context(), "trust_env": False}
+
+
+def openai_clients(url: str, proxy: str | None = None) -> dict[str, Any]:
+    """The same as ready clients, under the names that LangChain's models give them."""
+    import openai
+
+    arguments = client_arguments(url, proxy)
+    return {
+        "http_client": openai.DefaultHttpxClient(**arguments),
+        "http_async_client": openai.DefaultAsyncHttpxClient(**arguments),
+    }
+
+
+def anthropic_client(url: str, proxy: str | None) -> Any:
+    """The same as a ready client for Anthropic's package."""
+    import anthropic
+
+    return anthropic.DefaultHttpxClient(**client_arguments(url, proxy))

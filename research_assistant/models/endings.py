@@ -1,0 +1,42 @@
+"""Why a reply ended, which each provider says in words of its own."""
+
+from collections.abc import Mapping
+from typing import Any
+
+LENGTH = {
+    *("length", "max_tokens", "max_output_tokens", "model_length"),
+    *("model_context_window_exceeded", "repetition", "continuation"),
+}
+FILTERED = {
+    *("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist"),
+    *("spii", "language", "model_armor", "escalation", "blocked_prompt"),
+}
+BROKEN = {
+    *("error", "abort", "aborted", "cancelled", "insufficient_system_resource", "other"),
+    *("malformed_function_call", "malformed_response", "unexpected_tool_call"),
+    *("too_many_tool_calls", "missing_thought_signature"),
+}
+
+
+def ending_of(metadata: Mapping[str, Any]) -> tuple[str, str]:
+    """A reply's ending as the sets above name it, and in the server's words. Empty if untold."""
+    if blocked := _field(metadata.get("prompt_feedback"), "block_reason"):
+        return "blocked_prompt", f"the prompt was blocked as {getattr(blocked, 'name', blocked)}"
+    reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
+    reasons.append(_field(metadata.get("incomplete_details"), "reason"))
+    said = str(next(filter(None, reasons), ""))
+    # Gemini's compatible endpoint adds a detail, as in "content_filter: RECITATION".
+    return said.partition(":")[0].lower(), said
+
+
+def check_whole(metadata: Mapping[str, Any], *, must_say: bool) -> None:
+    """Raise what is retried if the server gave up part way, or if it `must_say` and did not."""
+    ending, said = ending_of(metadata)
+    if ending in BROKEN:
+        raise ConnectionError(f"The server broke off its reply ({said}).")
+    if must_say and not ending:
+        raise ConnectionError("The server's reply ended before it was complete.")
+
+
+def _field(holder: Any, name: str) -> Any:
+    return holder.get(name) if isinstance(holder, dict) else None

@@ -1,0 +1,55 @@
+"""The names of other packages that we use though they are private. A test fails when one moves."""
+
+from functools import cache, cached_property
+from importlib import import_module
+from typing import Any
+
+from langchain_core.language_models import BaseChatModel
+from langchain_core.messages import BaseMessage
+
+WITH_KEY: dict[str, Any] = {"security": {"bearer_auth": True}}
+"""The request option without which openai's client leaves the key off a plain request."""
+
+
+def is_provider(prefix: str) -> bool:
+    """Whether `init_chat_model` knows this provider."""
+    return prefix in _providers()
+
+
+def provider_class(provider: str) -> type[BaseChatModel]:
+    """The class that `init_chat_model` makes. Its package is named if it is missing."""
+    module, name, _ = _providers()[provider]
+    try:
+        return getattr(import_module(module), name)
+    except ImportError as error:
+        package = module.partition(".")[0].replace("_", "-")
+        raise ImportError(f"{error}. Run: pip install {package}") from None
+
+
+def _providers() -> dict[str, Any]:
+    from langchain.chat_models.base import _BUILTIN_PROVIDERS
+
+    return _BUILTIN_PROVIDERS
+
+
+def request_payload(
+    chat: Any, messages: list[BaseMessage], stop: list[str] | None, options: dict[str, Any]
+) -> dict[str, Any]:
+    """What one of langchain-openai's models would send."""
+    return chat._get_request_payload(messages, stop=stop, **options)
+
+
+def mixed_with(mixin: type, chat: BaseChatModel) -> Any:
+    """A copy of a model, with the same clients, in which the mixin's methods come first."""
+    copy = _mixed_class(mixin, type(chat)).model_construct(set(chat.model_fields_set), **vars(chat))
+    copy.__pydantic_private__.update(chat.__pydantic_private__ or {})
+    for name, value in vars(chat).items():
+        # Gemini's model keeps state beside its fields. A cached client is left, to be made anew.
+        if not isinstance(getattr(type(chat), name, None), cached_property):
+            vars(copy).setdefault(name, value)
+    return copy
+
+
+@cache
+def _mixed_class(mixin: Any, stock: Any) -> Any:
+    return type(stock.__name__, (mixin, stock), {"__module__": mixin.__module__})

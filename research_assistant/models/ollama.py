@@ -1,0 +1,49 @@
+"""Ollama's context. It drops the messages that do not fit, the question too, and says nothing."""
+
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from research_assistant.models.failures import ContextOverflow
+
+CONTEXT_TOKENS = 16_384
+"""What to ask for. Ollama's own default on most machines, 4,096, holds about one tool result."""
+FINGERPRINT = "fp_ollama"
+"""How a reply of its OpenAI-compatible endpoint is known."""
+
+_SMALLEST_CONTEXT = 2048
+_MARGIN = 1.1
+_TOKEN = re.compile(r"[A-Za-z]{1,8}|[^\w\s]{1,3}|\w|\n")
+
+
+def check_fitted(name: str, sent: Any, running: Callable[[], Any]) -> None:
+    """Raise `ContextOverflow` if the request that is being answered was too long.
+
+    `running` gives the server's /api/ps, which has a model's real context once it is loaded.
+    """
+    texts = list(_texts(sent))
+    # Prose takes about a token for four characters; figures and Chinese take far more.
+    pieces = sum(len(_TOKEN.findall(text)) for text in texts)
+    tokens = _MARGIN * max(pieces, sum(len(text) / 4 + 1 for text in texts))
+    if tokens <= _SMALLEST_CONTEXT:
+        return
+    try:
+        contexts = {model["name"].lower(): model["context_length"] for model in running()["models"]}
+    except Exception:  # An older release, or a gateway in front of it, does not tell.
+        return
+    context = contexts.get(name.lower()) or contexts.get(f"{name.lower()}:latest")
+    if context and tokens > context:
+        raise ContextOverflow(
+            f"Ollama gives `{name}` a context of {context:,} tokens. Start it with a larger "
+            f'OLLAMA_CONTEXT_LENGTH, or use model="ollama:{name}" with `context_tokens`.'
+        )
+
+
+def _texts(value: Any) -> Iterator[str]:
+    if isinstance(value, dict):
+        value = list(value.items())
+    if isinstance(value, list | tuple):
+        for part in value:
+            yield from _texts(part)
+    elif value is not None:
+        yield str(value)
