@@ -20,7 +20,7 @@ from research_assistant.models.model import Model
 from research_assistant.network import is_loopback
 from research_assistant.resources import open_database, open_sandbox, open_searcher
 from research_assistant.settings import Settings, read_environment
-from research_assistant.tools.python.confinement import find_confinement
+from research_assistant.tools.python.confinement import check_platform, find_confinement
 from research_assistant.tools.python.fonts import cjk_font
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.waiting import Expired
@@ -128,6 +128,7 @@ def _confinement(settings: Settings, listener: Listener) -> Result:
     if isinstance(sandbox, PandoraBox):
         sandbox.close_kernel(sandbox.call("create", _MODEL_SECONDS)["kernel_id"])
         return "warning", "PandoraBox works, but confines nothing: code can do all that it can."
+    check_platform()
     if sandbox == "none":
         return "warning", 'With sandbox="none", the model\'s Python can do all that you can.'
     confinement = find_confinement()

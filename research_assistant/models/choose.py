@@ -17,6 +17,7 @@ from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
 from research_assistant.models.options import as_fields, secret_values, with_options
 from research_assistant.models.providers import key_variable, provider_chat
+from research_assistant.redaction import redact
 from research_assistant.settings import Settings
 
 Environment = Mapping[str, str]
@@ -196,7 +197,7 @@ def _other_provider(
     except Exception as error:
         # The whole of a validation error quotes its input, cut short, which may be half a key.
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
-        cause = cause.replace(key, "***") if key else cause
+        cause = redact(cause, [key or ""], error=True)
         raise SettingsError(f"`{provider}:{name}` could not be set up: {cause}") from None
     model = _described(_tamed(chat, settings), settings, key, key_variable=variable)
     return replace(model, name=f"{provider}:{name}")

@@ -30,13 +30,13 @@ class Model:
     embedded: bool = False
     """Whether it runs on this machine, for free, and requests may carry a GBNF `grammar`."""
     small: bool = False
-    """Whether it needs worked examples, and to be made to use a tool before it answers."""
+    """Whether it gets guidance: by its size, or as the `guidance` setting says."""
     slots: int = 8
     """How many requests to send it at once."""
     throttle: Throttle | None = field(default=None, repr=False)
     """Shared by the questions of a batch."""
     auto_style: str | None = None
-    """What `auto` meant when it was recorded."""
+    """What the style `auto` means, where guidance or a recording says."""
 
     def redact(self, text: str) -> str:
         """Servers quote a wrong key back in their errors."""

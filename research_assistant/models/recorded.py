@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from typing import Any
+from urllib.parse import urlsplit
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage
@@ -32,12 +33,14 @@ class _AbsentChat(BaseChatModel):
 
 
 def describe_model(model: Model, auto_style: str) -> Json:
-    return {"auto_style": auto_style, **{name: getattr(model, name) for name in _TRAITS}}
+    # A price depends on the host. The rest of an address may hold a password.
+    url = model.url and f"https://{urlsplit(model.url).hostname}/"
+    return {"auto_style": auto_style, "url": url, **{name: getattr(model, name) for name in _TRAITS}}
 
 
 def recorded_model(description: Json) -> Model:
     traits = {name: description[name] for name in (*_TRAITS, "auto_style")}
-    return Model(chat=_AbsentChat(), **traits)
+    return Model(chat=_AbsentChat(), url=description.get("url"), **traits)
 
 
 def encode_reply(reply: AIMessage) -> Json:

@@ -89,6 +89,8 @@ def _shown(value: Any) -> str:
 
 def _path(path: Path, settings: Settings) -> dict[str, str]:
     """It is the same place if it has stayed where it was, or has moved along with `home`."""
+    if path.drive != settings.home.drive:  # On Windows no relative path leads to another drive.
+        return {"path": str(path)}
     return {"path": str(path), "from_home": os.path.relpath(path, settings.home)}
 
 

@@ -38,8 +38,7 @@ class ReactStyle(Style):
             # llama.cpp's server takes a grammar. Others ignore it, or refuse it once.
             options: dict[str, Any] = {"grammar": rules.allowing(allowed)}
             if not model.embedded:
-                own = getattr(model.chat, "extra_body", None) or {}
-                options = {"extra_body": own | options} if model.speaks_openai else {}
+                options = {"extra_body": options} if model.speaks_openai else {}
             return model.chat.bind(stop=["\nObservation:"], **options)
         thought = r'("Thought: " [^\n]+ "\n")? '
         return model.chat.bind(grammar=rules.allowing([thought + grammar.one_of(allowed)]))
