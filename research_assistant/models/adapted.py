@@ -96,7 +96,7 @@ class _Anthropic(_Adapted):
         if mark and isinstance(first, SystemMessage) and first.content == first.text != "":
             block = {"type": "text", "text": first.content, "cache_control": mark}
             messages = [SystemMessage([block]), *messages[1:]]
-        return ask(messages, **options)
+        return ask(list(map(_without_renamed_calls, messages)), **options)
 
 
 class _Ollama(_Adapted):
@@ -133,6 +133,19 @@ def adapted(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
     if package == "langchain_anthropic" and not (copy.http_client or copy.client):
         copy.http_client = anthropic_client(copy.anthropic_api_url, copy.anthropic_proxy)
     return copy
+
+
+def _without_renamed_calls(message: BaseMessage) -> BaseMessage:
+    """A call whose id was taken gets a new one, and must not also be sent under the old."""
+    ids = {call["id"] for call in getattr(message, "tool_calls", ())}
+    if not ids or isinstance(message.content, str):
+        return message
+    kept = [
+        block
+        for block in message.content
+        if isinstance(block, str) or block.get("type") != "tool_use" or block.get("id") in ids
+    ]
+    return message.model_copy(update={"content": kept})
 
 
 def _metadata(generation: ChatGeneration) -> Json:
