@@ -8,7 +8,7 @@ import sys
 from fractions import Fraction
 from itertools import combinations
 
-from research_assistant.studies.statistics import ALPHA, holm, paired_p_value
+from research_assistant.studies.comparison.statistics import ALPHA, holm, paired_p_value
 
 
 def simulate(rng, questions, arms, repeats, affinity, gap):

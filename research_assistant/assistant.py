@@ -8,7 +8,8 @@ from langchain_core.language_models import BaseChatModel
 from langchain_core.prompts import BasePromptTemplate
 from langchain_core.tools import BaseTool
 
-from research_assistant import magic, waiting
+from research_assistant import waiting
+from research_assistant.display import magic
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.display.live import live_steps
 from research_assistant.display.progress import ProgressView
@@ -21,7 +22,7 @@ from research_assistant.settings import Settings
 from research_assistant.store.threads import Thread, thread_names
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.launch import Launch
+from research_assistant.studies.request import Launch
 from research_assistant.tools.python.frames import freeze
 
 Location = str | PathLike[str]

@@ -19,7 +19,7 @@ from research_assistant.models.model import Model
 from research_assistant.models.recorded import recorded_model
 from research_assistant.models.throttle import Throttle
 from research_assistant.settings import Settings
-from research_assistant.store.recording import Recording
+from research_assistant.agents.recording.file import Recording
 
 
 class Engine:

@@ -13,14 +13,14 @@ from research_assistant.agents.styles import check_style
 from research_assistant.engine import Engine
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
-from research_assistant.langsmith_tracing import set_up_tracing
+from research_assistant.agents.tracing import set_up_tracing
 from research_assistant.models.choose import name_of
 from research_assistant.network import is_loopback
 from research_assistant.redaction import secrets_in
 from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.store.private import mark_private
-from research_assistant.store.recording import Recorder, Recording
+from research_assistant.agents.recording.file import Recorder, Recording
 from research_assistant.tools.extra import as_tool
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox

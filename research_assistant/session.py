@@ -15,7 +15,7 @@ from research_assistant.agents.styles import check_style, find_style
 from research_assistant.engine import Engine
 from research_assistant.errors import SettingsError
 from research_assistant.resources import Resources
-from research_assistant.store.recording import Cue
+from research_assistant.agents.recording.file import Cue
 from research_assistant.store.threads import Thread, folder_name
 from research_assistant.tools.base import ResearchTool, ToolContext
 from research_assistant.tools.extra import ExtraTool

@@ -14,14 +14,14 @@ from langchain_core.tools import BaseTool
 from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
-from research_assistant.agents import window
+from research_assistant.agents import context_window as window
 from research_assistant.agents.custom_prompt import as_text, complete_prompt, text_variables
 from research_assistant.agents.guidance import Guidance, guidance_for
 from research_assistant.agents.parser import Decision, ReplyParser, unpack
 from research_assistant.agents.prompt import build_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.styles.base import Expect, Style, scratchpad
-from research_assistant.agents.tokens import TokenRelay
+from research_assistant.agents.token_stream import TokenRelay
 from research_assistant.agents.turn import Turn
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
 from research_assistant.models.model import Model

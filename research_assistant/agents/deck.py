@@ -12,7 +12,7 @@ from research_assistant.agents.styles import AUTO, find_style
 from research_assistant.agents.tape import RecordingTape, ReplayingTape, Tape
 from research_assistant.models.recorded import describe_model
 from research_assistant.results import Answer
-from research_assistant.store.recording import Cue, Recorder, Recording
+from research_assistant.agents.recording.file import Cue, Recorder, Recording
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -20,7 +20,7 @@ from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
-from research_assistant.langsmith_tracing import traced
+from research_assistant.agents.tracing import traced
 from research_assistant.models.wire import ECHOED
 from research_assistant.results import Answer
 from research_assistant.settings import Verify

@@ -14,7 +14,7 @@ from research_assistant.agents.briefing import Briefing
 from research_assistant.errors import ReplayError, StyleError
 from research_assistant.models.recorded import decode_reply, encode_reply
 from research_assistant.results import Answer, Fault, Status
-from research_assistant.store.recording import Cue, Json, Recorder, Recording
+from research_assistant.agents.recording.file import Cue, Json, Recorder, Recording
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.recorded import decode_result, encode_result
 

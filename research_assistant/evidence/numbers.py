@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from research_assistant.figures import Figure, find_figures
+from research_assistant.evidence.numerals import Figure, find_figures
 
 
 class Amount(NamedTuple):

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from functools import lru_cache
 
-from research_assistant.evidence.prose import BLANK, blanked
+from research_assistant.evidence.assertions import BLANK, blanked
 
 Words = tuple[str, ...]
 """The parts of a quotation between its ellipses, without case, spaces or punctuation."""

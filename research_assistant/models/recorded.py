@@ -11,7 +11,7 @@ from langchain_core.runnables import Runnable
 
 from research_assistant.errors import ReplayError
 from research_assistant.models.model import Model
-from research_assistant.store.recording import Json
+from research_assistant.agents.recording.file import Json
 
 _TRAITS = ("name", "context_tokens", "speaks_openai", "embedded", "small")
 _REPLY = ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs", "usage_metadata")

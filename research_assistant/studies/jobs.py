@@ -13,7 +13,7 @@ from typing import Any, Protocol
 from research_assistant.events import Listener
 from research_assistant.results import Answer
 from research_assistant.settings import Settings
-from research_assistant.store.recording import Cue
+from research_assistant.agents.recording.file import Cue
 from research_assistant.tools.python.frames import Frame
 
 OWN = ""

@@ -18,10 +18,10 @@ from research_assistant.store.database import Store
 from research_assistant.store.private import private_files
 from research_assistant.store.studies import StoredStudy, Terms
 from research_assistant.store.threads import folder_name
-from research_assistant.studies.cluster import ClusterTeam
+from research_assistant.runtime.cluster import ClusterTeam
 from research_assistant.studies.jobs import Factory, Job, Plan, Resolved, Team, key_of
 from research_assistant.studies.runner import run_jobs
-from research_assistant.studies.terms import check_unchanged, describe_settings, model_term
+from research_assistant.studies.fixed_settings import check_unchanged, describe_settings, model_term
 from research_assistant.waiting import Expired
 from research_assistant.workspace import prepare_home
 

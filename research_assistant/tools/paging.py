@@ -10,7 +10,7 @@ from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
 from research_assistant.results import Source, SourceKind
 from research_assistant.tools.base import ToolResult
-from research_assistant.tools.matching import Match, exact_rows, fit, placed, ranked
+from research_assistant.tools.find_in_document import Match, exact_rows, fit, placed, ranked
 
 _TITLE_CHARS = 120
 # Moving on matters more than the limit when a locator alone nearly fills it.

@@ -9,7 +9,7 @@ from typing import Any, Self
 
 from research_assistant.errors import ReplayError, ToolError
 from research_assistant.store.codec import decode_source
-from research_assistant.store.recording import Json
+from research_assistant.agents.recording.file import Json
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.outputs import read_output, write_output
 

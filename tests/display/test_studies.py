@@ -111,7 +111,7 @@ def test_chinese_names_are_drawn(home):
 def test_outside_a_notebook_nothing_for_display_is_loaded():
     code = """
 import sys
-from research_assistant import magic
+from research_assistant.display import magic
 from research_assistant.display.live import live_steps
 magic.enrol(print)
 with live_steps(print) as listener:

@@ -5,7 +5,7 @@ from functools import partial
 
 import pytest
 
-from research_assistant.diagnosis import diagnose
+from research_assistant.cli.diagnosis import diagnose
 from research_assistant.errors import ModelError, SettingsError, StyleError
 from research_assistant.events import ignore
 from research_assistant.settings import Settings

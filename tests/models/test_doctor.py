@@ -2,7 +2,7 @@
 
 import pytest
 
-from research_assistant import diagnosis
+from research_assistant.cli import diagnosis
 from research_assistant.deadline import Deadline
 from research_assistant.events import ignore
 from research_assistant.models.model import Model

@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 
 from benchmarks.false_alarms import called_different
-from research_assistant.studies.statistics import (
+from research_assistant.studies.comparison.statistics import (
     holm,
     paired_interval,
     paired_p_value,

@@ -35,7 +35,7 @@ from research_assistant.tools.python.access import (
 from research_assistant.tools.python.confinement import Confinement
 from research_assistant.tools.python.fonts import Font, find_font
 from research_assistant.tools.python.kernel import Execution
-from research_assistant.tools.python.outputs import mirror
+from research_assistant.tools.python.workdir import mirror
 from research_assistant.tools.python.process import RESTRICT, SupervisedProcess, make_scratch
 from research_assistant.tools.python.transcript import Transcript
 

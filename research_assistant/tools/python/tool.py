@@ -15,7 +15,7 @@ from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.python.confinement import Unconfined, check_platform, find_confinement
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.kernel import Execution, Kernel
-from research_assistant.tools.python.outputs import OutputFolder
+from research_assistant.tools.python.workdir import OutputFolder
 from research_assistant.tools.python.pandorabox import PandoraBox, RemoteKernel
 
 _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*?)\s*```\s*", re.DOTALL | re.IGNORECASE)

@@ -15,7 +15,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles import _STYLES
 from research_assistant.agents.styles.base import Round
-from research_assistant.agents.tokens import TokenRelay
+from research_assistant.agents.token_stream import TokenRelay
 from research_assistant.models.wire import RAW_CALLS
 from tests.chat_server import TOOL_STYLES
 

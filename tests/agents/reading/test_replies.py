@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from research_assistant.agents import tokens
+from research_assistant.agents import token_stream as tokens
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.styles import _STYLES
 from research_assistant.tools.base import ToolResult

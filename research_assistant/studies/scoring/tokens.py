@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from research_assistant.figures import Figure, find_figures
+from research_assistant.evidence.numerals import Figure, find_figures
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:\+\+?(?!\w)|#)?|[,.;:!?\n/~•|=-]")

@@ -3,8 +3,8 @@
 import re
 from decimal import Decimal
 
-from research_assistant.figures import Figure
-from research_assistant.studies.wording import HAN, Token
+from research_assistant.evidence.numerals import Figure
+from research_assistant.studies.scoring.tokens import HAN, Token
 
 Span = tuple[int, int]
 

@@ -20,11 +20,11 @@ from research_assistant.studies.export import (
     save_rows,
     write_atomically,
 )
-from research_assistant.studies.losses import CAUSES, cause_of_loss
+from research_assistant.studies.comparison.losses import CAUSES, cause_of_loss
 from research_assistant.studies.scoring import Score, score_runs
-from research_assistant.studies.tally import Arm, Pair, mean, tally_arms, tally_pairs, unit_of
+from research_assistant.studies.comparison.tally import Arm, Pair, mean, tally_arms, tally_pairs, unit_of
 from research_assistant.studies.values import Consult, Run
-from research_assistant.studies.verdict import write_verdict
+from research_assistant.studies.comparison.verdict import write_verdict
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from research_assistant.studies.headings import (
+from research_assistant.studies.questions.headings import (
     QuestionsError,
     find_roles,
     listed,

@@ -3,8 +3,8 @@
 import math
 from collections.abc import Iterator, Sequence
 
-from research_assistant.studies.statistics import ALPHA, questions_needed
-from research_assistant.studies.tally import Arm, Pair, mean, unit_of
+from research_assistant.studies.comparison.statistics import ALPHA, questions_needed
+from research_assistant.studies.comparison.tally import Arm, Pair, mean, unit_of
 
 _WORTH_FINDING = 0.1
 _CLOSE = 0.05

@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from research_assistant.figures import find_figures
+from research_assistant.evidence.numerals import find_figures
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,7 @@ from typing import Any
 
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer
-from research_assistant.studies.matching import acceptable
+from research_assistant.studies.scoring.default import acceptable
 from research_assistant.studies.values import Consult, Run
 
 _VERDICT = (

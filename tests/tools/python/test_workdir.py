@@ -1,6 +1,6 @@
 import pytest
 
-from research_assistant.tools.python.outputs import OutputFolder, mirror
+from research_assistant.tools.python.workdir import OutputFolder, mirror
 
 
 @pytest.fixture

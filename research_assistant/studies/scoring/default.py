@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from research_assistant.studies.mentions import (
+from research_assistant.studies.scoring.mentions import (
     MANY,
     STOPS,
     Span,
@@ -17,7 +17,7 @@ from research_assistant.studies.mentions import (
     sentence_at,
     shape_of,
 )
-from research_assistant.studies.wording import Token, tokens_of, without_citations, words_of
+from research_assistant.studies.scoring.tokens import Token, tokens_of, without_citations, words_of
 
 _YES = {"yes", "true", "是", "是的", "对", "对的", "正确"}
 _NO = {"no", "false", "否", "不", "不是", "不是的", "不对", "没有", "错", "错误"}

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import combinations
 
-from research_assistant.studies.losses import cause_of_loss
+from research_assistant.studies.comparison.losses import cause_of_loss
 from research_assistant.studies.scoring import Score
-from research_assistant.studies.statistics import holm, paired_interval, paired_p_value, wilson
+from research_assistant.studies.comparison.statistics import holm, paired_interval, paired_p_value, wilson
 from research_assistant.studies.values import Run
-from research_assistant.studies.wording import normalised, tokens_of, without_citations
+from research_assistant.studies.scoring.tokens import normalised, tokens_of, without_citations
 
 
 @dataclass(frozen=True, kw_only=True)
