@@ -4,13 +4,19 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from research_assistant.agents.reading.toolbox import Toolbox as Toolbox
     from research_assistant.agents.reading.values import Call as Call
     from research_assistant.agents.reading.values import Reading as Reading
     from research_assistant.agents.styles import register_style as register_style
+    from research_assistant.agents.styles.base import Expect as Expect
+    from research_assistant.agents.styles.base import Round as Round
     from research_assistant.agents.styles.base import Style as Style
     from research_assistant.assistant import ResearchAssistant as ResearchAssistant
     from research_assistant.errors import ResearchAssistantError as ResearchAssistantError
     from research_assistant.events import Event as Event
+    from research_assistant.events import Notice as Notice
+    from research_assistant.events import Progress as Progress
+    from research_assistant.models.model import Model as Model
     from research_assistant.results import Answer as Answer
     from research_assistant.results import Check as Check
     from research_assistant.results import Source as Source
@@ -27,12 +33,18 @@ _MODULES = {
     "Check": "results",
     "Comparison": "studies.comparison",
     "Event": "events",
+    "Expect": "agents.styles.base",
+    "Model": "models.model",
+    "Notice": "events",
+    "Progress": "events",
     "Reading": "agents.reading.values",
     "ResearchAssistant": "assistant",
     "ResearchAssistantError": "errors",
+    "Round": "agents.styles.base",
     "Source": "results",
     "Step": "results",
     "Style": "agents.styles.base",
+    "Toolbox": "agents.reading.toolbox",
     "Usage": "results",
     "register_style": "agents.styles",
 }
@@ -41,7 +53,7 @@ __all__ = list(_MODULES)
 
 def load_ipython_extension(shell: Any) -> None:
     """What `%load_ext research_assistant` calls."""
-    importlib.import_module(f"{__name__}.magic").register(shell)
+    importlib.import_module(f"{__name__}.display.magic").register(shell)
 
 
 def __getattr__(name: str) -> Any:

@@ -1,4 +1,4 @@
-"""`ResearchAssistant`, which wires the parts together."""
+"""`ResearchAssistant`, the public class: questions, batches and comparisons."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from os import PathLike
@@ -9,20 +9,21 @@ from langchain_core.prompts import BasePromptTemplate
 from langchain_core.tools import BaseTool
 
 from research_assistant import waiting
-from research_assistant.display import magic
 from research_assistant.agents.executor import ResearchExecutor
+from research_assistant.display import magic
 from research_assistant.display.live import live_steps
 from research_assistant.display.progress import ProgressView
-from research_assistant.events import Event, Report
-from research_assistant.factory import AssistantFactory
-from research_assistant.resources import Resources
+from research_assistant.errors import SettingsError
+from research_assistant.events import Listener
 from research_assistant.results import Answer, Source
-from research_assistant.session import Session
+from research_assistant.runtime.arm import Arm, ArmSettings
+from research_assistant.runtime.resources import Resources
+from research_assistant.runtime.session import Session
 from research_assistant.settings import Settings
 from research_assistant.store.threads import Thread, thread_names
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.request import Launch
+from research_assistant.studies.request import StudyRequest
 from research_assistant.tools.python.frames import freeze
 
 Location = str | PathLike[str]
@@ -67,31 +68,41 @@ class ResearchAssistant:
         verify: Literal["flag", "repair", "off"] | None = None,
         record: Location | None = None,
         replay: Location | None = None,
+        listener: Listener | None = None,
     ) -> None:
-        settings = Settings.load(**{k: v for k, v in locals().items() if k != "self"})
-        self._resources = Resources(settings, ProgressView())
-        self._session = Session.open(self._resources)
+        given = {k: v for k, v in locals().items() if k not in ("self", "listener")}
+        if not (listener is None or callable(listener)):
+            raise SettingsError("`listener` must be a function that takes one report.")
+        self._listener: Listener = ProgressView() if listener is None else listener
+        self._settings = Settings.load(**given)
+        self._resources = Resources(self._listener)
+        self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
         self._serial = magic.enrol(self)
 
     def ask(self, question: str, style: str | None = None) -> Answer:
         """Answer one question, as the conversation's next turn. `style` holds for this turn."""
-        with live_steps(self._resources.listener) as listener:
-            return self._session.executor(style).answer(question, listener)
+        with live_steps(self._listener) as listener:
+            return self._session.answer(question, style, listener)
 
     async def aask(self, question: str, style: str | None = None) -> Answer:
         """`ask`, without blocking the event loop."""
-        with live_steps(self._resources.listener) as listener:
-            return await waiting.in_thread(
-                lambda: self._session.executor(style).answer(question, listener)
-            )
+        with live_steps(self._listener) as listener:
+            return await waiting.in_thread(lambda: self._session.answer(question, style, listener))
 
-    def stream(self, question: str, style: str | None = None) -> Iterator[Event]:
-        """`ask`, as events: the steps, the answer's tokens and, last, the answer."""
-        return waiting.iterate(lambda put: self._produce(put, question, style))
+    def stream(
+        self, question: str, style: str | None = None, *, progress: bool = False
+    ) -> Iterator[Any]:
+        """`ask`, as `Event`s: the steps, the answer's tokens and, last, the answer.
 
-    def astream(self, question: str, style: str | None = None) -> AsyncIterator[Event]:
+        With `progress`, each `Progress` and `Notice` comes too, and does not go to the listener.
+        """
+        return waiting.iterate(lambda put: self._produce(put, question, style, progress))
+
+    def astream(
+        self, question: str, style: str | None = None, *, progress: bool = False
+    ) -> AsyncIterator[Any]:
         """`stream`, without blocking the event loop."""
-        return waiting.aiterate(lambda put: self._produce(put, question, style))
+        return waiting.aiterate(lambda put: self._produce(put, question, style, progress))
 
     def batch(
         self,
@@ -102,7 +113,7 @@ class ResearchAssistant:
         cluster: Any = None,
     ) -> Batch:
         """Answer a list, DataFrame or file of questions, each alone. The same `name` resumes."""
-        return self._launch(name, concurrency, column, cluster).batch(questions)
+        return self._study(name, concurrency, column, cluster).batch(questions)
 
     def compare(
         self,
@@ -118,12 +129,12 @@ class ResearchAssistant:
         cluster: Any = None,
     ) -> Comparison:
         """Put the questions to every style of every model, and say whether any does better."""
-        launch = self._launch(name, concurrency, column, cluster)
-        return launch.compare(questions, styles, models, repeats, scorer)
+        request = self._study(name, concurrency, column, cluster)
+        return request.compare(questions, styles, models, repeats, scorer)
 
     def search(self, query: str, k: int = 10) -> list[Source]:
         """The `k` documents that match best, each with its best passage. No model is used."""
-        return self._resources.searcher.search(query, k)
+        return self._session.arm.searcher.search(query, k)
 
     def attach(self, **frames: Any) -> None:
         """Hand copies of DataFrames to the Python tool, as variables of these names."""
@@ -132,7 +143,7 @@ class ResearchAssistant:
     @property
     def chat_model(self) -> BaseChatModel:
         """The LangChain model that the settings resolved to, for agents of your own."""
-        return self._session.engine.model.chat
+        return self._session.arm.model.chat
 
     @property
     def tools(self) -> dict[str, BaseTool]:
@@ -151,17 +162,15 @@ class ResearchAssistant:
 
     def reset(self) -> None:
         """Start the conversation afresh, with no earlier turns and no Python variables."""
-        with self._session.conversation.taking_turn():
-            self._session.conversation.reset()
-            self._session.close()
+        self._session.reset()
 
     def threads(self) -> list[str]:
         """The names of the conversations stored in `home`, the most recently used first."""
-        return thread_names(self._resources.store)
+        return thread_names(self._resources.store(self._settings))
 
     def delete_thread(self, name: str) -> None:
         """Remove a conversation from the store. The files that its tools wrote stay."""
-        Thread(self._resources.store, name).delete()
+        Thread(self._resources.store(self._settings), name).delete()
 
     def close(self) -> None:
         """End the Python kernel, and let go of the database and the index."""
@@ -175,24 +184,20 @@ class ResearchAssistant:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _launch(
+    def _study(
         self, name: str | None, concurrency: int | None, column: str | None, cluster: Any
-    ) -> Launch:
-        resources = self._resources
-        return Launch(
-            factory=AssistantFactory(
-                resources.settings, resources.environment, dict(resources.frames)
-            ),
-            listener=resources.listener,
+    ) -> StudyRequest:
+        return StudyRequest(
+            settings=self._settings,
+            environment=self._resources.environment,
+            frames=dict(self._resources.frames),
+            listener=self._listener,
             name=name,
             concurrency=concurrency,
             column=column,
             cluster=cluster,
         )
 
-    def _produce(self, put: Callable[[Event], None], question: str, style: str | None) -> None:
-        def listener(report: Report) -> None:
-            if isinstance(report, Event):
-                put(report)
-
-        self._session.executor(style).answer(question, listener, streaming=True)
+    def _produce(self, put: Listener, question: str, style: str | None, progress: bool) -> None:
+        with self._resources.reporting_to(put if progress else self._listener):
+            self._session.answer(question, style, put, streaming=True)

@@ -1,8 +1,8 @@
-"""How the lower layers tell whoever is watching what they are doing."""
+"""Reports of what is happening (events, progress and notices), and the listeners they go to."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 from research_assistant.results import Answer, Step
 
@@ -26,6 +26,7 @@ class Event:
 class Progress:
     """How far a long job has come. The job's last report has `finished` set."""
 
+    kind: ClassVar[str] = "progress"
     task: str
     """What is being done; the same in every report of one job."""
     done: int
@@ -40,6 +41,7 @@ class Progress:
 class Notice:
     """Something that the user should know, though the work goes on."""
 
+    kind: ClassVar[str] = "notice"
     text: str
 
 

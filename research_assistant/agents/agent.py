@@ -1,13 +1,16 @@
-"""A style's pipeline, `prompt | bound model | parser`, and asking it what to do next."""
+"""The agent: given a question and the steps so far, it asks the model what to do next."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Self
+from itertools import groupby
+from typing import Any, Self, cast
 
 from langchain_classic.agents.agent import RunnableMultiActionAgent
-from langchain_core.callbacks import BaseCallbackManager
-from langchain_core.messages import BaseMessage, HumanMessage
+from langchain_core.agents import AgentAction
+from langchain_core.callbacks import BaseCallbackManager, Callbacks
+from langchain_core.exceptions import OutputParserException
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig
 from langchain_core.tools import BaseTool
@@ -15,32 +18,59 @@ from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
 from research_assistant.agents import context_window as window
-from research_assistant.agents.custom_prompt import as_text, complete_prompt, text_variables
+from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.guidance import Guidance, guidance_for
-from research_assistant.agents.parser import Decision, ReplyParser, unpack
-from research_assistant.agents.prompt import build_prompt
+from research_assistant.agents.parser import Decision, ReplyAction, ReplyParser, first_of
+from research_assistant.agents.prompt import as_text, build_prompt, text_variables
+from research_assistant.agents.reading.reader import refusal_of, with_new_id
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.styles.base import Expect, Style, scratchpad
-from research_assistant.agents.token_stream import TokenRelay
-from research_assistant.agents.turn import Turn
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.styles.base import Expect, Round, Style
+from research_assistant.agents.token_stream import TokenStream
+from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.models.grammar import Syntax
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
+from research_assistant.results import Step
+
+Steps = list[tuple[AgentAction, Any]]
+"""LangChain's `intermediate_steps`: each action so far, with its observation."""
 
 _REPLY_SHARE = 0.15
 """How much of the context is kept free for the reply."""
+_MOST_REPLIES = 3
+"""How many replies one step may take, when all but the last only change the style's state."""
+
+
+class UnusableReply(OutputParserException):
+    """A reply, or a call in one, that cannot be used. `handle_parsing_errors` deals with it."""
+
+    def __init__(self, action: ReplyAction) -> None:
+        problem = action.call.problem
+        super().__init__(problem, f"Error: {problem}", action.reply.text, send_to_llm=True)
+        self.action = action
 
 
 class ResearchAgent(RunnableMultiActionAgent):
-    """`runnable` is the pipeline. For the odd step that must call or answer, it is bound anew."""
+    """An agent whose `runnable` is `prompt | bound model | parser`, for any `AgentExecutor`.
 
+    It holds nothing of one conversation, so many can share it.
+    """
+
+    input_keys_arg: list[str] = ["input"]
+    return_keys_arg: list[str] = ["output"]
+    stream_runnable: bool = False
     style: Style
+    model: SkipValidation[Model]
     toolbox: Toolbox
     guidance: Guidance
-    model: SkipValidation[Model]
     prompt: ChatPromptTemplate = Field(repr=False)
-    parser: ReplyParser = Field(repr=False)
-    pipeline: Callable[[Expect], Runnable[Any, Any]] = Field(repr=False)
+    syntaxes: Mapping[str, Syntax] = Field(repr=False)
+    """By tool, the grammar of its input."""
+    brief: Callable[[], Briefing] = Field(repr=False)
+    with_tools: Callable[[Sequence[BaseTool]], "ResearchAgent"] = Field(repr=False)
+    """Builds the same agent for other tools."""
     as_texts: frozenset[str]
     """The variables that the prompt wants as text, not as messages."""
     room: int
@@ -51,149 +81,210 @@ class ResearchAgent(RunnableMultiActionAgent):
         cls,
         style: Style,
         model: Model,
-        tools: Sequence[BaseTool],
         instructions: str,
-        custom: ChatPromptTemplate | None,
+        custom_prompt: ChatPromptTemplate | None,
+        brief: Callable[[], Briefing],
+        tools: Sequence[BaseTool],
     ) -> Self:
         toolbox, guidance = Toolbox(tools), guidance_for(model)
-        if custom is None:
-            prompt = build_prompt(style, guidance, toolbox, instructions)
-        else:
-            prompt = complete_prompt(custom, style, toolbox, instructions)
+        prompt = build_prompt(style, guidance, toolbox, instructions, custom_prompt)
         as_texts = text_variables(prompt)
-        parser = ReplyParser(style=style, toolbox=toolbox)
-
-        def pipeline(expect: Expect) -> Runnable[Any, Any]:
-            expect = replace(expect, terse=guidance.terse)
-            return prompt | style.bind(model, toolbox, expect) | parser
-
-        empty = {
-            name: "" if name in as_texts else [] for name in ("chat_history", "agent_scratchpad")
-        }
+        empty = {n: "" if n in as_texts else [] for n in ("chat_history", "agent_scratchpad")}
         fixed = prompt.format(input="", **empty)
         if style.channel != "text":
             fixed += str(toolbox.definitions)
         context = int(model.context_tokens * (1 - _REPLY_SHARE)) * window.BYTES_PER_TOKEN
-        return cls(
-            runnable=pipeline(Expect(tools=tuple(toolbox.definitions))),
-            input_keys_arg=["input"],
-            return_keys_arg=["output"],
+        agent = cls(
+            runnable=cast(Any, prompt),  # Replaced below, as `pipeline` needs the other fields.
             style=style,
+            model=model,
             toolbox=toolbox,
             guidance=guidance,
-            model=model,
             prompt=prompt,
-            parser=parser,
-            pipeline=pipeline,
+            syntaxes={tool.name: getattr(tool, "syntax", lambda _: None) for tool in tools},
+            brief=brief,
+            with_tools=partial(cls.build, style, model, instructions, custom_prompt, brief),
             as_texts=as_texts,
             room=context - window.size(fixed),
         )
+        agent.runnable = agent.pipeline(Expect(tools=tuple(toolbox.definitions)))
+        return agent
 
-    def decide(
+    def pipeline(self, expect: Expect, style: Style | None = None) -> Runnable[Any, Any]:
+        """`prompt | bound model | parser`, bound for a step whose reply is limited to `expect`."""
+        style = style or self.style
+        bound = style.bind(self.model, self.toolbox, replace(expect, terse=self.guidance.terse))
+        return self.prompt | bound | ReplyParser(style=style, toolbox=self.toolbox)
+
+    def plan(
         self,
-        turn: Turn,
-        inputs: dict[str, Any],
-        expect: Expect,
-        callbacks: BaseCallbackManager | None,
-    ) -> Decision:
-        """What the model wants next, from the turn's tape or from the model itself."""
-        variables, sent = self._variables(turn, inputs, expect)
-        prompt = partial(self.prompt.format_messages, **variables)
-        if reply := turn.tape.reply(prompt):
-            decision = self.parser.invoke(reply, RunnableConfig(callbacks=callbacks))
-            if turn.streaming and not isinstance(decision, list):
-                TokenRelay(self.style, turn.listener, turn.pretends).close(
-                    unpack(decision)[1].answer
-                )
-            return decision
-        decision = self._ask(turn, inputs, expect, callbacks, variables, sent)
-        turn.tape.keep_reply(prompt, unpack(decision)[0])
+        intermediate_steps: Steps,
+        callbacks: Callbacks = None,
+        turn: Turn | None = None,
+        **inputs: Any,
+    ) -> Any:
+        """The next actions, or the answer. Only `ResearchExecutor` passes a `turn`."""
+        done = [_as_own(action, observation) for action, observation in intermediate_steps]
+        if turn is None:
+            style = next((action.style for action, _ in reversed(done) if action.style), None)
+            turn = Turn(question=inputs["input"], agent=self, style=style or self.style.start())
+        rounds, steps = list(self._rounds(done, turn.question)), [step for _, step in done]
+        expect = Expect(tools=())
+        if not turn.must_answer:
+            expect = self.guidance.expect(turn.question, turn.briefing, self.syntaxes, steps)
+        for _ in range(_MOST_REPLIES):
+            decision = turn.ask_model(Request(self, turn, rounds, inputs, expect, callbacks))
+            first = first_of(decision)
+            if refusal := refusal_of(first.reply):
+                raise Stopped("error", refusal)
+            if not first.reading.interim:
+                break
+        if isinstance(first, ReplyAction) and first.reading.problem:
+            raise UnusableReply(first)
+        for action in decision if isinstance(decision, list) else ():
+            action.call = with_new_id(action.call, {earlier.call.id for earlier, _ in done})
         return decision
 
-    def _ask(
-        self,
-        turn: Turn,
-        inputs: dict[str, Any],
-        expect: Expect,
-        callbacks: BaseCallbackManager | None,
-        variables: dict[str, Any],
-        sent: int,
-    ) -> Decision:
-        """Ask the model, with less of the conversation each time that it overflows."""
-        pipeline = self.runnable if expect.tools and expect.answer else self.pipeline(expect)
+    async def aplan(
+        self, intermediate_steps: Steps, callbacks: Callbacks = None, **inputs: Any
+    ) -> Any:
+        return await waiting.in_thread(lambda: self.plan(intermediate_steps, callbacks, **inputs))
+
+    def _rounds(self, done: list[tuple[ReplyAction, Step]], question: str) -> Iterator[Round]:
+        """The steps, grouped by the reply that asked for them."""
+        for _, group in groupby(done, key=lambda pair: id(pair[0].reply)):
+            actions, steps = zip(*group, strict=True)
+            reply, reading = actions[0].reply, actions[0].reading
+            if reading.calls:
+                if len(actions) < len(reading.calls):  # Some were trimmed, but the reply has all.
+                    reply = AIMessage(reading.thought)
+                reading = replace(reading, calls=tuple(action.call for action in actions))
+            told = tuple(
+                f"{step.observation}\n\n{read_prompt('repeated')}"
+                if step.fault == "loop"
+                else self.guidance.observation(step, question)
+                for step in steps
+            )
+            yield Round(reply=reply, reading=reading, observations=told)
+
+
+def _as_own(action: AgentAction, observation: Any) -> tuple[ReplyAction, Step]:
+    """An intermediate step in our terms, though another executor, or a user, may have made it."""
+    if not isinstance(action, ReplyAction):
+        args = action.tool_input
+        call = Call(action.tool, args if isinstance(args, dict) else {"input": args})
+        call, reading = with_new_id(call, ()), Reading(calls=(call,))
+        if action.tool == "_Exception":  # A stock executor's record of a parsing error.
+            reading = Reading(problem=str(observation))
+        reply = AIMessage(action.log)
+        action = ReplyAction.model_construct(call=call, reply=reply, reading=reading)
+    text, call = str(observation), action.call
+    if action.step:
+        same = text == action.step.observation
+        return action, action.step if same else replace(action.step, observation=text)
+    text = f"Error: {call.problem}" if call.problem else text
+    failed = bool(action.reading.problem) or text.startswith("Error: ")
+    return action, Step(tool=call.tool, args=call.args, observation=text, failed=failed)
+
+
+@dataclass
+class Request:
+    """One request to the model: the prompt's variables, fitted to the context, and the pipeline."""
+
+    agent: ResearchAgent
+    turn: Turn
+    rounds: list[Round]
+    inputs: dict[str, Any]
+    expect: Expect
+    callbacks: Callbacks
+
+    def send(self) -> Decision:
+        """Ask the model: again after a passing fault, and with less each time that it overflows."""
+        agent, style, expect = self.agent, self.turn.style, self.expect
+        usual = expect.tools and expect.answer and style is agent.style
+        pipeline = agent.runnable if usual else agent.pipeline(expect, style)
+        variables, sent = self._variables()
         while True:
             try:
-                return with_retries(
-                    lambda: self._request(pipeline, variables, turn, callbacks),  # noqa: B023
-                    self.model,
-                    turn.deadline,
-                    self.style.channel,
-                )
+                attempt = partial(self._attempt, pipeline, variables)
+                return with_retries(attempt, agent.model, self.turn.deadline, style.channel)
             except ContextOverflow as overflow:
-                room, self.room = self.room, sent * 2 // 3
-                variables, shorter = self._variables(turn, inputs, expect)
+                room, agent.room = agent.room, sent * 2 // 3
+                variables, shorter = self._variables()
                 if shorter >= sent:
-                    self.room = room
+                    agent.room = room
                     raise ServerFailure(
                         "The question and its steps do not fit the model's context, even with "
                         f"every result shortened. Ask for less at once. It said: {overflow}"
                     ) from None
                 sent = shorter
 
-    def _variables(
-        self, turn: Turn, inputs: dict[str, Any], expect: Expect
-    ) -> tuple[dict[str, Any], int]:
+    def messages(self) -> list[BaseMessage]:
+        """The prompt, written out."""
+        return self.agent.prompt.format_messages(**self._variables()[0])
+
+    def parse(self, reply: AIMessage) -> Decision:
+        """Read a reply that is already at hand, as if the model had just given it."""
+        parser = ReplyParser(style=self.turn.style, toolbox=self.agent.toolbox)
+        decision = cast(Decision, parser.invoke(reply, RunnableConfig(callbacks=self.callbacks)))
+        if self.turn.streaming and not isinstance(decision, list):
+            self._token_stream().close(decision.reading.answer)
+        return decision
+
+    def _variables(self) -> tuple[dict[str, Any], int]:
         """The prompt's variables, and their size."""
-        question = turn.briefing.hint + turn.question
-        asked = window.size(turn.briefing.text + question)
-        rounds = window.fit_rounds(turn.rounds, self.room - asked)
+        agent, style, briefing = self.agent, self.turn.style, self.turn.briefing
+        history = self.inputs.get("chat_history", self.inputs.get("history", ()))
+        history, recalled = window.split_memory(history, agent.room // 2)
+        question = recalled + briefing.hint + self.turn.question
+        asked = window.size(briefing.text + question)
+        rounds = window.fit_rounds(self.rounds, agent.room - asked)
         used = asked + window.size_of_rounds(rounds)
-        history = window.fit_history(inputs.get("chat_history", ()), self.style, self.room - used)
-        work = scratchpad(self.style, rounds, self.toolbox)
-        today, context = turn.briefing.today, turn.briefing.text
-        if "today" in self.prompt.partial_variables:
-            context = context.removeprefix(today).lstrip()
+        history = window.fit_history(history, style, agent.room - used)
+        work = style.scratchpad(rounds, agent.toolbox)
+        context = briefing.text
+        if "today" in agent.prompt.partial_variables:
+            context = context.removeprefix(briefing.today).lstrip()
         variables = {
-            **inputs,
+            **self.inputs,
             "input": question,
-            "today": today,
+            "today": briefing.today,
             "context": context,
             "chat_history": history,
-            "agent_scratchpad": _with_closing(work) if work and not expect.tools else work,
+            "agent_scratchpad": _with_closing(work) if work and not self.expect.tools else work,
         }
-        variables |= {name: as_text(name, variables[name]) for name in self.as_texts}
+        variables |= {name: as_text(name, variables[name]) for name in agent.as_texts}
         return variables, used + sum(window.size(str(message.content)) for message in history)
 
-    def _request(
-        self,
-        pipeline: Runnable[Any, Any],
-        variables: dict[str, Any],
-        turn: Turn,
-        callbacks: BaseCallbackManager | None,
-    ) -> Decision:
-        if not turn.streaming:
-            config = RunnableConfig(callbacks=callbacks)
-            reply = waiting.start(lambda: pipeline.invoke(variables, config), turn.deadline)
-            return waiting.finish(reply, turn.deadline)
-        relay, answer = TokenRelay(self.style, turn.listener, turn.pretends), None
-        if callbacks:
+    def _attempt(self, pipeline: Runnable[Any, Any], variables: dict[str, Any]) -> Any:
+        """Run the pipeline on a thread, so that the deadline or an interrupt can end the wait."""
+        turn, callbacks, answer = self.turn, self.callbacks, None
+        tokens = self._token_stream() if turn.streaming else None
+        if tokens and isinstance(callbacks, BaseCallbackManager):
             callbacks = callbacks.copy()
-            callbacks.add_handler(relay)
-        config = RunnableConfig(callbacks=callbacks or [relay])
+            callbacks.add_handler(tokens)
+        config = RunnableConfig(callbacks=callbacks)
+
+        def run() -> Any:
+            if tokens or self.agent.stream_runnable:
+                return list(pipeline.stream(variables, config))[-1]
+            return pipeline.invoke(variables, config)
+
         try:
-            reply = waiting.start(
-                lambda: list(pipeline.stream(variables, config))[-1], turn.deadline
-            )
-            decision: Decision = waiting.finish(reply, turn.deadline, relay.tick)
-            if not isinstance(decision, list):
-                answer = unpack(decision)[1].answer
+            reply = waiting.start(run, turn.deadline)
+            decision = waiting.finish(reply, turn.deadline, tokens.tick if tokens else None)
+            answer = None if isinstance(decision, list) else decision.log
             return decision
         finally:
-            relay.close(answer)
+            if tokens:
+                tokens.close(answer)
+
+    def _token_stream(self) -> TokenStream:
+        return TokenStream(self.turn.style, self.turn.listener, self.turn.withholds)
 
 
 def _with_closing(work: list[BaseMessage]) -> list[BaseMessage]:
-    """Some chat templates refuse two user messages in a row."""
+    """The scratchpad, and the order to answer now. Some templates refuse two user messages."""
     closing = read_prompt("closing")
     if isinstance(work[-1], HumanMessage):
         return [*work[:-1], HumanMessage(f"{work[-1].content}\n\n{closing}")]

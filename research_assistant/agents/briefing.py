@@ -7,7 +7,6 @@ from datetime import date
 from itertools import islice
 from pathlib import PurePosixPath
 
-from research_assistant.models.model import Model
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import Table
@@ -20,7 +19,7 @@ _COUNTED_FILES = 300
 
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
-    """Read afresh for each question, since files and tables come and go."""
+    """What the model is told before a question, as text and as the values behind it."""
 
     text: str
     schema: str
@@ -42,11 +41,11 @@ def read_briefing(
     workspace: Workspace | None,
     database: Database | None,
     frames: Mapping[str, Frame],
-    model: Model,
+    context_tokens: int,
     today: date | None,
     plain_schema: bool,
 ) -> Briefing:
-    chars = min(_SCHEMA_CHARS, model.context_tokens // 3)
+    chars = min(_SCHEMA_CHARS, context_tokens // 3)
     schema = database.describe(chars, plain_schema) if database else ""
     variables = "\n".join(frame.description for frame in frames.values())
     parts = [f"Today is {(today or date.today()).isoformat()}."]

@@ -1,11 +1,12 @@
 """Fitting a conversation into the model's context: old results shrink first, then old turns go."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, convert_to_messages
 
-from research_assistant.agents.memory import RESULTS
+from research_assistant.agents.conversation import RESULTS
 from research_assistant.agents.styles.base import Round, Style
 from research_assistant.models.wire import text_of
 
@@ -44,6 +45,36 @@ def fit_rounds(rounds: Sequence[Round], room: int) -> list[Round]:
             observations.append(shorter)
         fitted.append(replace(round_, observations=tuple(observations)))
     return fitted
+
+
+def split_memory(value: Any, room: int) -> tuple[list[BaseMessage], str]:
+    """What a memory gave, as messages, and as a text to put before the question.
+
+    LangChain's memories give messages, a transcript, a summary, documents or a dict of facts.
+    """
+    parts = list(_parts(value))
+    whole = "\n".join(part for part in parts if isinstance(part, str))
+    text = whole.encode(errors="replace")[-max(min(room, _HISTORY_BYTES), 1) :].decode(
+        errors="ignore"
+    )
+    if len(text) < len(whole):
+        text = f"[{len(whole) - len(text):,} earlier characters dropped for room] …{text}"
+    recalled = text and f"<memory>\n{text}\n</memory>\n\n"
+    return [part for part in parts if isinstance(part, BaseMessage)], recalled
+
+
+def _parts(value: Any) -> Iterator[BaseMessage | str]:
+    if isinstance(value, tuple) and len(value) == 2 and isinstance(value[0], str):
+        yield from convert_to_messages([value])
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _parts(item)
+    elif isinstance(value, BaseMessage):
+        yield value
+    elif isinstance(value, dict):
+        yield from (f"{name}: {fact}" for name, fact in value.items() if fact)
+    elif value:
+        yield str(getattr(value, "page_content", value))
 
 
 def fit_history(messages: Sequence[BaseMessage], style: Style, room: int) -> list[BaseMessage]:

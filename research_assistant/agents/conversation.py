@@ -1,19 +1,74 @@
-"""One conversation: its finished turns, its buffer, and whose turn it is."""
+"""A conversation: its finished turns, and the buffer memory that shows them to the model."""
 
+import json
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
 
-from research_assistant.agents.memory import BUFFER_TURNS, ResearchMemory
+from langchain_classic.memory import ConversationBufferMemory
+from langchain_core.chat_history import BaseChatMessageHistory
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from pydantic import Field
+
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.evidence.ledger import Ledger
+from research_assistant.models.wire import ECHOED
 from research_assistant.results import Answer
 from research_assistant.store.threads import Thread
 from research_assistant.waiting import Expired
 
+RESULTS = "results"
+"""The key in a question's `additional_kwargs` for its tool calls and their results."""
+BUFFER_TURNS = 100
+"""The most turns that the model is shown, so that a long thread costs no more than a short one."""
+
+_CALL_CHARS = 600
+
+
+class _Messages(BaseChatMessageHistory):
+    """The latest messages. LangChain's own list warns that it is deprecated when one is made."""
+
+    def __init__(self) -> None:
+        self.messages = []
+
+    def add_message(self, message: BaseMessage) -> None:
+        self.messages.append(message)
+        del self.messages[: -2 * BUFFER_TURNS]
+
+    def clear(self) -> None:
+        self.messages = []
+
+
+class ResearchMemory(ConversationBufferMemory):
+    """A buffer of questions, answers and tool results, in no style's notation, so any can go on."""
+
+    chat_memory: BaseChatMessageHistory = Field(default_factory=_Messages)
+    memory_key: str = "chat_history"
+    input_key: str | None = "input"
+    output_key: str | None = "output"
+    return_messages: bool = True
+
+    def add(self, answer: Answer, reply: AIMessage | None = None) -> None:
+        """Keep a turn, unless it ended with nothing to say."""
+        if not answer.text:
+            return
+        results = [
+            (f"{step.tool} {_arguments(dict(step.args))}", step.observation)
+            for step in answer.steps
+            if step.fault is None
+        ]
+        echoes = {k: v for k, v in reply.additional_kwargs.items() if k in ECHOED} if reply else {}
+        question = HumanMessage(answer.question, additional_kwargs={RESULTS: results})
+        self.chat_memory.add_messages([question, AIMessage(answer.text, additional_kwargs=echoes)])
+
+
+def _arguments(args: dict[str, object]) -> str:
+    written = json.dumps(args, ensure_ascii=False, default=str)
+    return written if len(written) <= _CALL_CHARS else f"{written[:_CALL_CHARS]}…"
+
 
 class Conversation:
-    """Shared by the executors of every style. With a thread, the store has the last word."""
+    """The finished turns and their sources. With a thread, they are read from the store."""
 
     def __init__(self, thread: Thread | None = None) -> None:
         self.memory = ResearchMemory()
@@ -28,7 +83,7 @@ class Conversation:
         return self._thread.answers() if self._thread else list(self._unstored)
 
     @contextmanager
-    def taking_turn(self) -> Iterator[None]:
+    def locked(self) -> Iterator[None]:
         """Wait until no other call, in this process or another, is using the conversation."""
         while not self._lock.acquire(timeout=POLL_SECONDS):
             if Deadline.current().expired:
@@ -40,12 +95,12 @@ class Conversation:
         finally:
             self._lock.release()
 
-    def remember(self, answer: Answer, echoes: dict[str, object]) -> None:
+    def remember(self, answer: Answer, reply: AIMessage | None) -> None:
         if self._thread:
             self._thread.append(answer)
         else:
             self._unstored.append(answer)
-        self.memory.add(answer, echoes)
+        self.memory.add(answer, reply)
         self.ledger.add(answer)
 
     def reset(self) -> None:
@@ -59,6 +114,7 @@ class Conversation:
         self.ledger.clear()
 
     def _catch_up(self) -> None:
+        """Take in the turns that other processes have added to the thread."""
         if self._thread:
             answers, earlier_ones_stand = self._thread.catch_up(BUFFER_TURNS)
             if not earlier_ones_stand:

@@ -1,4 +1,4 @@
-"""The last link of every pipeline: the reader, as a LangChain output parser."""
+"""The output parser: it turns a model's reply into LangChain's `AgentAction`s or `AgentFinish`."""
 
 from typing import Any
 
@@ -10,59 +10,79 @@ from pydantic import ConfigDict, Field, SkipValidation
 
 from research_assistant.agents.reading.reader import read_reply
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Reading
+from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Style
+from research_assistant.results import Step
 
 UNUSABLE = "unusable_reply"
-"""Stands for the tool in a step whose reply named none."""
-
-Decision = list[AgentAction] | AgentFinish
+"""The tool of an action that must not run, and of a step whose reply named no tool."""
 
 
-class ReadAction(AgentActionMessageLog):
-    """One call of a reply, or a reply that could not be used."""
+class ReplyAction(AgentActionMessageLog):
+    """One call of a reply, or a whole reply that could not be used."""
+
+    call: SkipValidation[Call] = Field(repr=False, exclude=True)
+    reply: SkipValidation[AIMessage] = Field(repr=False, exclude=True)
+    reading: SkipValidation[Reading] = Field(repr=False, exclude=True)
+    style: Any = Field(default=None, repr=False, exclude=True)
+    """The style that read the reply, with any state that it keeps for this question."""
+    step: SkipValidation[Step | None] = Field(default=None, repr=False, exclude=True)
+    """How the call went. Only `ResearchExecutor` fills it in."""
+
+
+class ReplyFinish(AgentFinish):
+    """A reply that answers the question."""
 
     reply: SkipValidation[AIMessage] = Field(repr=False, exclude=True)
     reading: SkipValidation[Reading] = Field(repr=False, exclude=True)
 
 
-class ReadFinish(AgentFinish):
-    """A reply that answers."""
-
-    reply: SkipValidation[AIMessage] = Field(repr=False, exclude=True)
-    reading: SkipValidation[Reading] = Field(repr=False, exclude=True)
+Decision = list[ReplyAction] | ReplyFinish
 
 
-class ReplyParser(BaseOutputParser[Decision]):
-    """Never raises: what cannot be used becomes an action that tells the model why."""
+class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
+    """Reads a reply in one style. What cannot be used becomes an action that says why."""
 
     model_config = ConfigDict(arbitrary_types_allowed=True)
 
     style: Style
     toolbox: Toolbox
 
-    def parse(self, text: str) -> Decision:
+    def parse(self, text: str) -> Any:
         return self._decide(AIMessage(text))
 
-    def parse_result(self, result: list[Generation], *, partial: bool = False) -> Decision:
+    def parse_result(self, result: list[Generation], *, partial: bool = False) -> Any:
         message = getattr(result[0], "message", None)
         return self._decide(message) if message else self.parse(result[0].text)
 
     def _decide(self, reply: AIMessage) -> Decision:
         reading = read_reply(reply, self.toolbox, self.style.read, self.style.channel)
-        read: dict[str, Any] = {"reply": reply, "reading": reading}
-        if not reading.problem and not reading.calls:
-            return ReadFinish(
-                return_values={"output": reading.answer}, log=reading.answer or "", **read
-            )
-        requests = [(call.tool or UNUSABLE, call.args) for call in reading.calls]
-        return [
-            ReadAction(tool=tool, tool_input=args, log=reading.thought, message_log=[reply], **read)
-            for tool, args in requests or [(UNUSABLE, {})]
-        ]
+        if reading.calls and not self.toolbox.definitions:
+            reading = Reading(problem="You have no tools. Answer from what you know.")
+        if reading.problem or reading.calls:
+            calls = reading.calls or [Call("", {}, problem=reading.problem)]
+            return [action_for(call, reply, reading, self.style) for call in calls]
+        answer = reading.answer or ""
+        return ReplyFinish(
+            return_values={"output": answer}, log=answer, reply=reply, reading=reading
+        )
 
 
-def unpack(decision: Any) -> tuple[AIMessage, Reading]:
-    """The reply behind a parser's output, and what it says."""
-    carrier = decision[0] if isinstance(decision, list) else decision
-    return carrier.reply, carrier.reading
+def action_for(call: Call, reply: AIMessage, reading: Reading, style: Style) -> ReplyAction:
+    """The action for one call. Its `log` is what `verbose=True` prints."""
+    said = f"Invoking `{call.tool}` with {call.args}" if call.tool else "The reply was not used."
+    return ReplyAction(
+        tool=UNUSABLE if call.problem else call.tool,
+        tool_input=call.args,
+        log=f"{reading.thought}\n{said}\n".lstrip(),
+        message_log=[reply],
+        call=call,
+        reply=reply,
+        reading=reading,
+        style=style,
+    )
+
+
+def first_of(decision: Decision) -> ReplyAction | ReplyFinish:
+    """The part of a decision that has its `reply` and `reading`."""
+    return decision[0] if isinstance(decision, list) else decision

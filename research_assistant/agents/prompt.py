@@ -1,22 +1,43 @@
-"""The first link of every pipeline: a style's prompt."""
+"""The prompt that a pipeline starts with: ours, or the user's own, checked against the style."""
 
-from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from langchain_core.messages import BaseMessage, get_buffer_string
+from langchain_core.prompts import (
+    ChatPromptTemplate,
+    HumanMessagePromptTemplate,
+    MessagesPlaceholder,
+    PromptTemplate,
+)
 
 from research_assistant.agents.guidance import Guidance
+from research_assistant.agents.hub import pull_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.styles.base import Style
+from research_assistant.errors import SettingsError
 from research_assistant.prompts import read_prompt
+
+_PER_STEP = {"input", "chat_history", "agent_scratchpad"}
+_SUPPLIED = {*_PER_STEP, "context", "tools", "tool_names", "instructions"}
 
 
 def build_prompt(
-    style: Style, guidance: Guidance, toolbox: Toolbox, extra: str
+    style: Style,
+    guidance: Guidance,
+    toolbox: Toolbox,
+    instructions: str,
+    custom: ChatPromptTemplate | None,
 ) -> ChatPromptTemplate:
-    """What never changes comes first, so that a server can keep it cached."""
+    """A style's prompt. What never changes comes first, so that a server can keep it cached."""
+    if custom is not None:
+        return _completed(custom, style, toolbox, instructions)
     parts = [
         read_prompt("system" if style.uses_tools else "direct"),
         read_prompt("citing") if style.uses_tools and guidance.cites else "",
         style.instructions.replace("{tools}", toolbox.describe()),
-        extra,
+        instructions,
     ]
     template = ChatPromptTemplate(
         [
@@ -28,3 +49,94 @@ def build_prompt(
     )
     unfilled = {name: "" for name in ("context", "today") if name in template.input_variables}
     return template.partial(system="\n\n".join(filter(None, parts)), **unfilled)
+
+
+def load_prompt(given: Any, home: Path, environment: Mapping[str, str]) -> ChatPromptTemplate:
+    """The `prompt` setting as a chat prompt."""
+    if isinstance(given, str) and given.startswith("hub:"):
+        pulled = pull_prompt(given.removeprefix("hub:"), home, environment)
+        # A published prompt cannot know that the schema and the date come in `context`.
+        return pulled if "context" in _variables(pulled) else _opening_with("context", pulled)
+    if isinstance(given, str):
+        try:
+            given = PromptTemplate.from_template(given)
+        except ValueError as error:
+            raise SettingsError(
+                f"`prompt` is no template: {error}. Write a brace as {{{{."
+            ) from None
+    if isinstance(given, PromptTemplate):
+        return ChatPromptTemplate([HumanMessagePromptTemplate(prompt=given)])
+    if isinstance(given, ChatPromptTemplate):
+        return given
+    raise SettingsError(
+        f'`prompt` is a {type(given).__name__}. Pass a template, its text, or "hub:owner/name".'
+    )
+
+
+def check_prompt(prompt: ChatPromptTemplate, style: Style) -> None:
+    """Refuse a prompt that lacks a variable which the style needs, or has one too many."""
+    if unknown := sorted(set(prompt.input_variables) - _SUPPLIED):
+        raise SettingsError(
+            f"`prompt` has the variable {{{unknown[0]}}}, which nothing fills. It may use: "
+            f"{', '.join(sorted(_SUPPLIED))}. Write a literal brace twice."
+        )
+    needed = ["input"]
+    if style.uses_tools:
+        needed += ["agent_scratchpad", "tools"] if style.channel == "text" else ["agent_scratchpad"]
+    if missing := [name for name in needed if name not in _variables(prompt)]:
+        raise SettingsError(
+            f"`prompt` lacks {' and '.join(f'{{{name}}}' for name in missing)}, which the style "
+            f"`{style.name}` needs. To add to the usual prompt, use `instructions` instead."
+        )
+    if style.channel != "text" and "agent_scratchpad" not in _placeholders(prompt):
+        raise SettingsError(
+            f'The style `{style.name}` needs MessagesPlaceholder("agent_scratchpad") in `prompt`, '
+            'not text. Add one, or use style="react" or style="json".'
+        )
+
+
+def _completed(
+    prompt: ChatPromptTemplate, style: Style, toolbox: Toolbox, instructions: str
+) -> ChatPromptTemplate:
+    """The prompt with its fixed variables filled, and a place for the history if it had none."""
+    check_prompt(prompt, style)
+    if instructions and "instructions" not in _variables(prompt):
+        prompt = _opening_with("instructions", prompt)
+    if "chat_history" not in _variables(prompt):
+        asks = [getattr(message, "input_variables", ()) for message in prompt.messages]
+        place = next(index for index, names in enumerate(asks) if "input" in names)
+        prompt = _inserted(prompt, place, MessagesPlaceholder("chat_history", optional=True))
+    fixed = {
+        "tools": toolbox.describe(),
+        "tool_names": ", ".join(toolbox.definitions),
+        "instructions": instructions,
+    }
+    return prompt.partial(context="", **(fixed | dict(prompt.partial_variables)))
+
+
+def text_variables(prompt: ChatPromptTemplate) -> frozenset[str]:
+    """Which of the history and the scratchpad this prompt wants as text, not as messages."""
+    return frozenset({"chat_history", "agent_scratchpad"} - _placeholders(prompt))
+
+
+def as_text(name: str, messages: list[BaseMessage]) -> str:
+    if name == "chat_history":
+        return get_buffer_string(messages)
+    return "".join(f"{message.text}\n" for message in messages)
+
+
+def _variables(prompt: ChatPromptTemplate) -> set[str]:
+    return {*prompt.input_variables, *prompt.optional_variables, *prompt.partial_variables}
+
+
+def _placeholders(prompt: ChatPromptTemplate) -> set[str]:
+    return {m.variable_name for m in prompt.messages if isinstance(m, MessagesPlaceholder)}
+
+
+def _opening_with(variable: str, prompt: ChatPromptTemplate) -> ChatPromptTemplate:
+    return _inserted(prompt, 0, ("system", f"{{{variable}}}"))
+
+
+def _inserted(prompt: ChatPromptTemplate, place: int, message: Any) -> ChatPromptTemplate:
+    messages = [*prompt.messages[:place], message, *prompt.messages[place:]]
+    return ChatPromptTemplate(messages).partial(**prompt.partial_variables)

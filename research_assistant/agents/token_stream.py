@@ -13,21 +13,18 @@ from research_assistant.events import Event, Listener
 from research_assistant.models.wire import text_of
 
 _PREAMBLE_SECONDS = 0.6
-"""A native tool call may follow a few words of text, so the first words wait this long."""
+"""The first words wait this long, as a tool call or unrun code may follow them."""
 _LONG_REPLY = 30_000
 
 
-class TokenRelay(BaseCallbackHandler):
-    """Follows one reply. The model's thread adds to it, and the waiting thread calls `tick`."""
+class TokenStream(BaseCallbackHandler):
+    """The answer's tokens in one reply. The model's thread adds them; the waiting one `tick`s."""
 
     run_inline = True
 
-    def __init__(
-        self, style: Style, listener: Listener, doubtful: Callable[[str], bool] | None
-    ) -> None:
-        """`doubtful`, if given, says whether an answer that starts so would be sent back."""
-        self._style, self._listener, self._doubtful = style, listener, doubtful
-        self._hold = 0.0 if style.channel == "text" and not doubtful else _PREAMBLE_SECONDS
+    def __init__(self, style: Style, listener: Listener, withholds: Callable[[str], bool]) -> None:
+        """`withholds` says whether an answer that starts so might be sent back."""
+        self._style, self._listener, self._withholds = style, listener, withholds
         self._lock = threading.Lock()
         self._pieces: list[str] = []
         self._length, self._scanned = 0, 0
@@ -51,14 +48,14 @@ class TokenRelay(BaseCallbackHandler):
     def tick(self) -> None:
         with self._lock:
             due = self._held and time.monotonic() >= (self._release_at or 0)
-            if due and not self._closed and not (self._doubtful and self._doubtful(self._found)):
+            if due and not self._closed and not self._withholds(self._found):
                 self._release()
 
     def close(self, answer: str | None) -> None:
         """Send the rest of the answer, or drop what was held when the reply was not one."""
         with self._lock:
             self._closed = True
-            if answer is None or (self._doubtful and self._doubtful(answer)):
+            if answer is None or self._withholds(answer):
                 return
             if not answer.startswith(self._found):
                 # What was sent cannot be taken back, but the answer must still arrive.
@@ -71,7 +68,7 @@ class TokenRelay(BaseCallbackHandler):
         if len(answer) > len(self._found) and answer.startswith(self._found):
             self._held.append(answer[len(self._found) :])
             self._found = answer
-            self._release_at = self._release_at or time.monotonic() + self._hold
+            self._release_at = self._release_at or time.monotonic() + _PREAMBLE_SECONDS
 
     def _release(self) -> None:
         for piece in self._held:

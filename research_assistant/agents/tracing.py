@@ -6,28 +6,26 @@ from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 from urllib.parse import urlsplit
-from weakref import WeakKeyDictionary
 
 import langsmith
 
 from research_assistant.events import Listener, Notice
 
 _PREFIXES = ("LANGSMITH_", "LANGCHAIN_")
-_OPTIONS: WeakKeyDictionary[Listener, dict[str, Any]] = WeakKeyDictionary()
-"""For each assistant or batch that is traced, by the listener that all its executors share."""
 
 
-def set_up_tracing(environment: Mapping[str, str], listener: Listener, *, offline: bool) -> None:
-    """Trace the questions that report to this listener, if the variables ask for that."""
+def tracing_options(
+    environment: Mapping[str, str], listener: Listener, *, offline: bool
+) -> dict[str, Any]:
+    """The options for `traced`; empty when LangChain needs none."""
 
     def read(*names: str) -> str | None:
         places = [prefix + name for name in names for prefix in _PREFIXES]
         values = (source.get(place) for source in (os.environ, environment) for place in places)
         return next(filter(None, values), None)
 
-    _OPTIONS.pop(listener, None)
     if read("TRACING_V2", "TRACING") != "true":
-        return
+        return {}
     if offline:
         host = urlsplit(read("ENDPOINT") or "https://api.smith.langchain.com").hostname
         listener(
@@ -46,17 +44,18 @@ def set_up_tracing(environment: Mapping[str, str], listener: Listener, *, offlin
             hide_metadata=read("HIDE_METADATA") == "true",
             tracing_sampling_rate=float(rate) if (rate := read("TRACING_SAMPLING_RATE")) else None,
         )
-        _OPTIONS[listener] = {"enabled": True, "client": client, "project_name": read("PROJECT")}
+        return {"enabled": True, "client": client, "project_name": read("PROJECT")}
+    return {}
 
 
-def traced(listener: Listener) -> AbstractContextManager[None]:
+def traced(options: dict[str, Any]) -> AbstractContextManager[None]:
     """The context to answer a question in. The caller's own `tracing_context` comes first."""
-    if listener not in _OPTIONS:
+    if not options:
         return nullcontext()
     own = {
         name: value for name, value in langsmith.get_tracing_context().items() if value is not None
     }
-    return langsmith.tracing_context(**_OPTIONS[listener] | own)
+    return langsmith.tracing_context(**options | own)
 
 
 @functools.cache

@@ -1,76 +1,107 @@
-"""One question being answered: what has happened so far, and what it has cost."""
+"""A turn: one question being answered, with its steps, sources and cost so far."""
+
+from __future__ import annotations
 
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
+from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage
 
 from research_assistant.agents.briefing import Briefing
-from research_assistant.agents.styles.base import Round
-from research_assistant.agents.tape import Outcome, Tape
+from research_assistant.agents.parser import UNUSABLE, Decision, first_of
+from research_assistant.agents.reading.values import Call
+from research_assistant.agents.styles.base import Style
 from research_assistant.deadline import Deadline
-from research_assistant.events import Listener
+from research_assistant.events import Event, Listener, ignore
 from research_assistant.evidence.ledger import Ledger
-from research_assistant.models.model import Model
 from research_assistant.models.prices import price
-from research_assistant.results import Answer, Source, Status, Step, Usage
-from research_assistant.settings import Verify
-from research_assistant.tools.base import ToolResult
+from research_assistant.results import Answer, Fault, Source, Status, Step, Usage
+from research_assistant.tools.base import ResearchTool, ToolResult
+
+if TYPE_CHECKING:
+    from research_assistant.agents.agent import Request, ResearchAgent
+    from research_assistant.agents.validators import Validator
+
+
+class Stopped(Exception):
+    """The question ends here, unanswered, with this status and this reason."""
+
+    def __init__(self, status: Status, error: str, text: str = "") -> None:
+        super().__init__(error)
+        self.status, self.error, self.text = status, error, text
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How one tool call went."""
+
+    result: ToolResult
+    fault: Fault | None = None
+    seconds: float = 0.0
 
 
 @dataclass(kw_only=True)
 class Turn:
+    """The state of one question.
+
+    All that it gets from outside comes through `read_briefing`, `ask_model` and `start_call`, so
+    a subclass can record or replay it.
+    """
+
     question: str
-    style: str
-    model: Model
-    briefing: Briefing
-    """Fixed for the turn, so that the prompt's start stays the same."""
-    deadline: Deadline
-    listener: Listener
-    streaming: bool
-    tape: Tape
-    ledger: Ledger
-    verify: Verify
-    given: str
-    """What the model was told besides questions and results. Its numbers are no claims."""
+    agent: ResearchAgent
+    style: Style
+    """The agent's style, or the copy of it that keeps state for this question."""
+    tools: dict[str, ResearchTool] = field(default_factory=dict)
+    deadline: Deadline = field(default_factory=Deadline.current)
+    listener: Listener = ignore
+    streaming: bool = False
+    ledger: Ledger = field(default_factory=Ledger)
+    """The sources of the conversation's earlier turns."""
+    validators: list[Validator] = field(default_factory=list)
+    """Those that may still send an answer back."""
+    must_answer: bool = False
+    """Whether the model's next reply may call no tool."""
     draft: Answer | None = None
-    """An answer that was sent back to be repaired."""
-    pretends: Callable[[str], bool] | None = None
-    """Whether an answer only pretends to do the work; None once that is not asked any more."""
-    sent_back: int = 0
-    """How many of the rounds were answers, which are not steps."""
-    rounds: list[Round] = field(default_factory=list)
+    """An answer that was sent back, and that stands if no better one comes."""
+    iterations: int = 0
+    """The replies that count towards `max_steps`."""
+    cut_offs: int = 0
+    repairs: int = 0
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     artifacts: list[Path] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
-    repairs: int = 0
     last_reply: AIMessage | None = None
-    last_result: ToolResult = field(default_factory=ToolResult)
-    started: float = field(default_factory=time.monotonic)
+    direct_result: str | None = None
+    """The result of a tool with `return_direct`, which is the answer."""
 
-    def count(self, reply: AIMessage) -> None:
-        """Add a reply to the bill."""
-        self.last_reply = reply
-        used, so_far = reply.usage_metadata, self.usage
-        cost = price(self.model, reply)
-        known = cost is not None and (so_far.cost is not None or not so_far.requests)
-        self.usage = Usage(
-            requests=so_far.requests + 1,
-            input_tokens=so_far.input_tokens + (used["input_tokens"] if used else 0),
-            output_tokens=so_far.output_tokens + (used["output_tokens"] if used else 0),
-            cost=(so_far.cost or 0) + (cost or 0) if known else None,
-        )
+    def __post_init__(self) -> None:
+        self.briefing = self.read_briefing()
+        self._started = time.monotonic()
 
-    def keep(self, tool: str, args: Mapping[str, Any], outcome: Outcome) -> Step:
-        """Add a step, marked if an earlier one was just the same."""
-        result = replace(outcome.result, sources=tuple(map(self._note, outcome.result.sources)))
+    def read_briefing(self) -> Briefing:
+        """What the model is told of its surroundings. It is fixed, so the prompt stays cached."""
+        return self.agent.guidance.briefing(self.agent.brief(), self.question)
+
+    def ask_model(self, request: Request) -> Decision:
+        """Get the model's next reply."""
+        return self._counted(request.send())
+
+    def start_call(self, call: Call, start: Callable[[], Future[Outcome]]) -> Future[Outcome]:
+        """Begin a tool call."""
+        return start()
+
+    def add_step(self, call: Call, outcome: Outcome) -> Step:
+        """Number a call's sources and report it, marked if an earlier step was just the same."""
+        result = replace(outcome.result, sources=tuple(map(self._numbered, outcome.result.sources)))
         step = Step(
-            tool=tool,
-            args=args,
+            tool=call.tool or UNUSABLE,
+            args=call.args,
             observation=result.text,
             failed=result.failed,
             fault=outcome.fault,
@@ -82,16 +113,21 @@ class Turn:
         ):
             step = replace(step, fault="loop")
         self.steps.append(step)
-        self.last_result = outcome.result
         self.artifacts += [path for path in result.artifacts if path not in self.artifacts]
+        self.listener(
+            Event(kind="tool_end", tool=step.tool, args=step.args, text=step.observation, step=step)
+        )
         return step
 
+    def withholds(self, text: str) -> bool:
+        """Whether an answer that starts so is kept from the stream, as it may be sent back."""
+        return bool(self.draft) or any(each.may_object(text, self) for each in self.validators)
+
     def answer(self, status: Status, text: str = "", error: str | None = None) -> Answer:
-        if status != "answered":
-            self.tape.keep_failure(status, error)
+        """The turn so far as an `Answer`, not yet checked."""
         if self.draft and status != "answered":  # A repair that fails loses nothing.
             status, text, error = "answered", self.draft.text, None
-        answer = Answer(
+        return Answer(
             question=self.question,
             text=text,
             status=status,
@@ -101,13 +137,32 @@ class Turn:
             artifacts=tuple(self.artifacts),
             usage=self.usage,
             repairs=self.repairs,
-            seconds=time.monotonic() - self.started - self.deadline.paused_seconds,
-            style=self.style,
-            model=self.model.name,
+            seconds=time.monotonic() - self._started - self.deadline.paused_seconds,
+            style=self.style.name,
+            model=self.agent.model.name,
         )
-        return self.ledger.checked(answer, self.given) if text and self.verify != "off" else answer
 
-    def _note(self, source: Source) -> Source:
+    def finish(self, answer: Answer) -> Answer:
+        """End the turn with this answer."""
+        return answer
+
+    def _counted(self, decision: Decision) -> Decision:
+        reply, reading = first_of(decision).reply, first_of(decision).reading
+        self.last_reply = reply
+        problems = [reading.problem and not reading.interim, *(c.problem for c in reading.calls)]
+        self.repairs += reading.repaired or any(problems)
+        used, so_far = reply.usage_metadata, self.usage
+        cost = price(self.agent.model, reply)
+        known = cost is not None and (so_far.cost is not None or not so_far.requests)
+        self.usage = Usage(
+            requests=so_far.requests + 1,
+            input_tokens=so_far.input_tokens + (used["input_tokens"] if used else 0),
+            output_tokens=so_far.output_tokens + (used["output_tokens"] if used else 0),
+            cost=(so_far.cost or 0) + (cost or 0) if known else None,
+        )
+        return decision
+
+    def _numbered(self, source: Source) -> Source:
         numbered = self.ledger.numbered(source, self.sources)
         if numbered not in self.sources:
             self.sources.append(numbered)

@@ -13,13 +13,13 @@ from research_assistant.agents.styles import find_style
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, StyleError, import_extra
 from research_assistant.events import Listener
-from research_assistant.models.choose import choose_model, local_spec
+from research_assistant.models.choose import local_spec
 from research_assistant.models.embedded.weights import cached_weights
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
 from research_assistant.models.model import Model
 from research_assistant.network import is_loopback
-from research_assistant.resources import open_database, open_sandbox, open_searcher
-from research_assistant.settings import Settings, read_environment
+from research_assistant.runtime.resources import Resources
+from research_assistant.settings import Settings
 from research_assistant.tools.python.confinement import check_platform, find_confinement
 from research_assistant.tools.python.fonts import cjk_font
 from research_assistant.tools.python.pandorabox import PandoraBox
@@ -54,18 +54,19 @@ def diagnose(settings: Settings, listener: Listener) -> Iterator[Finding]:
     """Try each part for real. Nothing is downloaded."""
     for part, check in _CHECKS.items():
         try:
-            yield Finding(part, *check(settings, listener))
+            with closing(Resources(listener)) as resources:
+                finding = Finding(part, *check(settings, resources))
+            yield finding
         except ResearchAssistantError as error:
             yield Finding(part, "problem", str(error))
 
 
-def _model(settings: Settings, listener: Listener) -> Result:
-    environment = read_environment()
-    if (spec := local_spec(settings, environment)) is not None:
+def _model(settings: Settings, resources: Resources) -> Result:
+    if (spec := local_spec(settings, resources.environment)) is not None:
         import_extra("xllamacpp", "local")
         if cached_weights(spec) is None:
             return "warning", "The embedded model is not here yet. The first question downloads it."
-    model = choose_model(settings, environment, listener)
+    model = resources.model(settings)
     local = is_loopback(model.url or "") or hasattr(model.chat, "num_ctx")
     seconds = min(settings.timeout, _LOADING_SECONDS if local else _MODEL_SECONDS)
     style = find_style(settings.style, model).name
@@ -113,18 +114,17 @@ def _probe(chat: Runnable[Any, Any], model: Model, seconds: float, channel: str)
     return with_retries(request, model, deadline, channel)
 
 
-def _database(settings: Settings, listener: Listener) -> Result:
-    database = open_database(settings, listener)
+def _database(settings: Settings, resources: Resources) -> Result:
+    database = resources.database(settings)
     if database is None:
         return "warning", "None. Pass `database`, or keep exactly one SQLite file in the workspace."
-    with closing(database):
-        detail = f"{database.dialect}, read-only. Tables: {len(database.table_names())}."
-        caution = database.caution()
+    detail = f"{database.dialect}, read-only. Tables: {len(database.table_names())}."
+    caution = database.caution()
     return ("warning", f"{detail} {caution}") if caution else ("ok", detail)
 
 
-def _confinement(settings: Settings, listener: Listener) -> Result:
-    sandbox = open_sandbox(settings, read_environment())
+def _confinement(settings: Settings, resources: Resources) -> Result:
+    sandbox = resources.sandbox(settings)
     if isinstance(sandbox, PandoraBox):
         sandbox.close_kernel(sandbox.call("create", _MODEL_SECONDS)["kernel_id"])
         return "warning", "PandoraBox works, but confines nothing: code can do all that it can."
@@ -135,23 +135,23 @@ def _confinement(settings: Settings, listener: Listener) -> Result:
     return "ok", f"{confinement.name}: {confinement.enforces}"
 
 
-def _search(settings: Settings, listener: Listener) -> Result:
-    with closing(open_searcher(settings, listener)) as searcher:
-        if not searcher.names:
-            fix = searcher.left_out or "Pass `workspace` a folder."
-            return "warning", f"Nothing to search. {fix}"
-        gaps = [*searcher.find("research", 1).gaps, *filter(None, [searcher.left_out])]
-        names = ", ".join(searcher.names)
-        return ("warning", f"{names}: {' '.join(gaps)}") if gaps else ("ok", f"{names}.")
+def _search(settings: Settings, resources: Resources) -> Result:
+    searcher = resources.searcher(settings)
+    if not searcher.names:
+        fix = searcher.left_out or "Pass `workspace` a folder."
+        return "warning", f"Nothing to search. {fix}"
+    gaps = [*searcher.find("research", 1).gaps, *filter(None, [searcher.left_out])]
+    names = ", ".join(searcher.names)
+    return ("warning", f"{names}: {' '.join(gaps)}") if gaps else ("ok", f"{names}.")
 
 
-def _fonts(settings: Settings, listener: Listener) -> Result:
+def _fonts(settings: Settings, resources: Resources) -> Result:
     if font := cjk_font():
         return "ok", f"Figures can show Chinese, in {font}."
     return "warning", "Figures cannot show Chinese. Install a CJK font, such as Noto Sans CJK."
 
 
-_CHECKS: dict[str, Callable[[Settings, Listener], Result]] = {
+_CHECKS: dict[str, Callable[[Settings, Resources], Result]] = {
     "model": _model,
     "database": _database,
     "confinement": _confinement,

@@ -8,10 +8,10 @@ from typing import Any
 
 from markupsafe import Markup
 
+from research_assistant.display.markdown import prose_html, used_numbers
 from research_assistant.display.markup import render
 from research_assistant.display.pictures import NotShown, data_uri, is_picture
 from research_assistant.display.plain import doubts_of
-from research_assistant.display.markdown import prose_html, used_numbers
 from research_assistant.results import Answer, Source, Step
 
 _ENDINGS = {

@@ -2,8 +2,8 @@
 
 from collections import Counter
 
-from research_assistant.display.markup import render
 from research_assistant.display.markdown import without_markdown
+from research_assistant.display.markup import render
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import share_supported
 

@@ -13,8 +13,8 @@ from research_assistant.display.chart import Chart, Point, chart_of
 from research_assistant.display.markup import render
 from research_assistant.studies.comparison import Comparison, SideBySide
 from research_assistant.studies.comparison.losses import cause_of_loss
-from research_assistant.studies.scoring import Score
 from research_assistant.studies.comparison.statistics import ALPHA
+from research_assistant.studies.scoring import Score
 from research_assistant.studies.values import Run
 
 _CELL_QUESTIONS = 10

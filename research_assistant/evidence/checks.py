@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
 
+from research_assistant.evidence.assertions import blanked
 from research_assistant.evidence.claims import Claim, Quotation, by_sentence, find_claims
 from research_assistant.evidence.dates import find_dates
 from research_assistant.evidence.numbers import Amount
-from research_assistant.evidence.assertions import blanked
 from research_assistant.evidence.quotations import quotes
 from research_assistant.evidence.tracing import Content, Evidence, mentions
 from research_assistant.results import Answer, Check, Source

@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from research_assistant.evidence.assertions import BLANK, blanked, prose_of
 from research_assistant.evidence.dates import Date, find_dates
 from research_assistant.evidence.numbers import Amount, amount_of, figures_in
-from research_assistant.evidence.assertions import BLANK, blanked, prose_of
 from research_assistant.evidence.quotations import Words, find_quotations, words_of
 
 

@@ -9,7 +9,7 @@ from research_assistant.results import Answer, Source
 
 
 class Ledger:
-    def __init__(self, most_turns: int) -> None:
+    def __init__(self, most_turns: int = 0) -> None:
         self._turns: deque[Answer] = deque(maxlen=most_turns)
         self._last_number = 0
 

@@ -62,7 +62,7 @@ def with_retries(
     while True:
         attempt += 1
         try:
-            with throttle.turn(deadline) if throttle else nullcontext():
+            with throttle.slot(deadline) if throttle else nullcontext():
                 sent = time.monotonic()
                 reply = request()
             if throttle:

@@ -20,7 +20,7 @@ class Throttle:
         self._changed = threading.Condition()
 
     @contextmanager
-    def turn(self, deadline: Deadline) -> Iterator[None]:
+    def slot(self, deadline: Deadline) -> Iterator[None]:
         """Wait for a place, which uses none of the deadline's time."""
         with self._changed, deadline.paused():
             while self._flying + 1 > self._limit or time.monotonic() < self._held_until:

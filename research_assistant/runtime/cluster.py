@@ -1,13 +1,14 @@
-"""A team on a Dask cluster. Answers and their files come back here, and are saved here."""
+"""Workers on a Dask cluster. Answers and their files come back here, and are saved here."""
 
 import pickle
+import re
 import secrets
 import shutil
 import tempfile
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -15,38 +16,38 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.events import ignore
 from research_assistant.results import Answer
-from research_assistant.studies.jobs import Factory, Job, Plan, Resolved, Team
-from research_assistant.tools.recorded import pack_files, unpack_files
+from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
+from research_assistant.settings import Settings
+from research_assistant.tools.outputs import pack_files, unpack_files
 from research_assistant.waiting import Expired
 
 _CONNECT_SECONDS = 10
+_NAMES_THE_MODEL = re.compile(
+    r"MODEL_NAME|OPENAI_BASE_URL|(AZURE_)?OPENAI_(ENDPOINT|API_VERSION|\w*DEPLOYMENT_NAME)"
+)
 
 
-@dataclass(frozen=True)
-class _Order:
-    """All that a worker needs to set a team up."""
+class ClusterWorkers:
+    """Has the methods of `Workers`, and runs them on a cluster's machines."""
 
-    factory: Factory
-    plan: Plan
-    token: str = field(default_factory=lambda: secrets.token_hex(8))
-
-
-class ClusterTeam:
-    def __init__(self, cluster: Any, factory: Factory, plan: Plan) -> None:
+    def __init__(self, plan: Plan, cluster: Any) -> None:
         distributed = import_extra("distributed", "dask")
-        self._order = _Order(factory.for_travel(), plan)
-        _check_travels(self._order)
+        # Each machine has keys of its own.
+        shared = {k: v for k, v in plan.environment.items() if _NAMES_THE_MODEL.fullmatch(k)}
+        self._plan, self._token = replace(plan, environment=shared), secrets.token_hex(8)
+        for arm in plan.arms:
+            _check_travels(arm.settings)
         self._owned = not isinstance(cluster, distributed.Client)
         self._client = _connect(distributed, cluster) if self._owned else cluster
         self._resolved: dict[str, Resolved] = {}
 
-    def resolve(self, alias: str) -> Resolved:
-        self._resolved[alias] = self._call(_resolve, alias)
-        return self._resolved[alias]
+    def resolve(self, arm: str) -> Resolved:
+        self._resolved[arm] = self._call(_resolve, arm)
+        return self._resolved[arm]
 
     def answer(self, job: Job, outputs: Path) -> Answer:
         answer, files = self._call(_answer, job)
-        if answer.model != (expected := self._resolved[job.model].name):
+        if answer.model != (expected := self._resolved[job.arm].model):
             raise SettingsError(
                 f"One worker uses `{expected}` and another `{answer.model}`. Name it in full."
             )
@@ -54,15 +55,17 @@ class ClusterTeam:
 
     def close(self) -> None:
         with suppress(Exception):  # A cluster that has gone holds nothing of ours.
-            self._client.run(_leave, self._order.token, on_error="ignore")
+            self._client.run(_leave, self._token, on_error="ignore")
         if self._owned:
             self._client.close()
 
     def _call(self, function: Callable[..., Any], argument: Any) -> Any:
-        """Dask gives the task of a worker that dies to another."""
+        """Run a function on the cluster. Dask gives the task of a worker that dies to another."""
         deadline, done = Deadline.current(), threading.Event()
         # Bytes, because Dask looks inside its arguments and rebuilds the dataclasses there.
-        sent = import_extra("cloudpickle", "dask").dumps((function, self._order, argument))
+        sent = import_extra("cloudpickle", "dask").dumps(
+            (function, self._plan, self._token, argument)
+        )
         future = self._client.submit(_perform, sent, pure=False)
         future.add_done_callback(lambda _: done.set())
         while not done.wait(POLL_SECONDS):
@@ -86,9 +89,8 @@ def _connect(distributed: Any, cluster: Any) -> Any:
         ) from None
 
 
-def _check_travels(order: _Order) -> None:
-    settings = order.factory.settings
-    if any(not isinstance(model, str | None) for model in order.plan.models.values()):
+def _check_travels(settings: Settings) -> None:
+    if not isinstance(settings.model, str | None):
         raise SettingsError(
             "A live model object cannot travel to a cluster. Give `model` as a name, such as "
             '"provider:name", or leave `cluster` out.'
@@ -106,57 +108,57 @@ def _check_travels(order: _Order) -> None:
 
 
 @dataclass(frozen=True)
-class _Camp:
-    """A team on a worker, with a `home` of its own there."""
+class _Remote:
+    """One study's workers in a process of the cluster, with a `home` of their own there."""
 
-    team: Team
+    workers: Workers
     home: Path
     deadline: Deadline
 
 
-_camps: dict[str, _Camp] = {}
-_CAMPS_LOCK = threading.Lock()
+_remotes: dict[str, _Remote] = {}
+_REMOTES_LOCK = threading.Lock()
 
 
 def _perform(sent: bytes) -> bytes:
-    """An error is a result, which keeps its traceback out of the worker's log."""
+    """Run a task. An error is returned, which keeps its traceback out of the worker's log."""
     try:
-        function, order, argument = pickle.loads(sent)
-        return pickle.dumps(function(_camp(order), argument))
+        function, plan, token, argument = pickle.loads(sent)
+        return pickle.dumps(function(_remote(plan, token), argument))
     except Exception as error:
         return pickle.dumps(error)
 
 
-def _camp(order: _Order) -> _Camp:
-    with _CAMPS_LOCK:
-        if order.token not in _camps:
-            workspace = order.factory.settings.workspace
+def _remote(plan: Plan, token: str) -> _Remote:
+    with _REMOTES_LOCK:
+        if token not in _remotes:
+            settings = plan.arms[0].settings
+            workspace = settings.workspace
             if workspace and not workspace.is_dir():
                 raise SettingsError(f"A worker has no folder `{workspace}`. Mount it on each one.")
             scratch = import_extra("distributed", "dask").get_worker().local_directory
             home = Path(tempfile.mkdtemp(prefix="research-assistant-", dir=scratch)).resolve()
-            plan = replace(order.plan, hidden=order.plan.hidden | {order.factory.settings.home})
-            team = order.factory.changed(home=home).team(plan, ignore)
-            _camps[order.token] = _Camp(team, home, Deadline())
-        return _camps[order.token]
+            plan = replace(plan, hidden=plan.hidden | {settings.home}).with_settings(home=home)
+            _remotes[token] = _Remote(Workers(plan, ignore), home, Deadline())
+        return _remotes[token]
 
 
-def _resolve(camp: _Camp, alias: str) -> Resolved:
-    return camp.team.resolve(alias)
+def _resolve(remote: _Remote, arm: str) -> Resolved:
+    return remote.workers.resolve(arm)
 
 
-def _answer(camp: _Camp, job: Job) -> tuple[Answer, dict[str, str]]:
-    outputs = camp.home / "outputs" / secrets.token_hex(8)
+def _answer(remote: _Remote, job: Job) -> tuple[Answer, dict[str, str]]:
+    outputs = remote.home / "outputs" / secrets.token_hex(8)
     try:
-        with camp.deadline.applied():
-            answer = camp.team.answer(job, outputs)
+        with remote.deadline.applied():
+            answer = remote.workers.answer(job, outputs)
         return answer, pack_files(answer.artifacts, outputs)
     finally:
         shutil.rmtree(outputs, ignore_errors=True)
 
 
 def _leave(token: str) -> None:
-    if camp := _camps.pop(token, None):
-        camp.deadline.cancel()
-        camp.team.close()
-        shutil.rmtree(camp.home, ignore_errors=True)
+    if remote := _remotes.pop(token, None):
+        remote.deadline.cancel()
+        remote.workers.close()
+        shutil.rmtree(remote.home, ignore_errors=True)

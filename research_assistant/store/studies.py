@@ -22,8 +22,8 @@ _FINISHED = runs.c.status != "error"
 
 
 @dataclass(frozen=True)
-class Terms:
-    """What every run of a study has in common."""
+class FixedSettings:
+    """The date and settings that every run of a study has in common."""
 
     date: date
     settings: dict[str, Any]
@@ -38,6 +38,8 @@ def list_studies(store: Store) -> list[dict[str, Any]]:
 
 
 class StoredStudy:
+    """One named batch or comparison in the store."""
+
     def __init__(self, store: Store, name: str) -> None:
         self._store, self.name = store, name
         self._named = studies.c.name == name
@@ -45,7 +47,7 @@ class StoredStudy:
 
     @contextmanager
     def locked(self) -> Iterator[None]:
-        """Two processes on one name would both pay for every question."""
+        """Hold the name, or two processes would both pay for every question."""
         lock = FileLock(self._store.home / "locks" / f"study-{folder_name(self.name)}")
         try:
             lock.acquire(blocking=False)
@@ -58,15 +60,17 @@ class StoredStudy:
         finally:
             lock.release()
 
-    def terms(self) -> Terms | None:
-        """None until a run has finished, so that a first try with a wrong setting binds nobody."""
+    def fixed(self) -> FixedSettings | None:
+        """Its fixed settings. None until a run has finished, so a wrong try binds nobody."""
         binding = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
         with self._store.reading() as connection:
             row = connection.execute(sa.select(studies).where(self._named, binding)).first()
-        return Terms(date.fromisoformat(row.date), json.loads(row.settings)) if row else None
+        return (
+            FixedSettings(date.fromisoformat(row.date), json.loads(row.settings)) if row else None
+        )
 
-    def begin(self, terms: Terms) -> None:
-        values = {"date": terms.date.isoformat(), "settings": json.dumps(terms.settings)}
+    def begin(self, fixed: FixedSettings) -> None:
+        values = {"date": fixed.date.isoformat(), "settings": json.dumps(fixed.settings)}
         with self._store.writing() as connection:
             if not connection.execute(studies.update().where(self._named), values).rowcount:
                 connection.execute(studies.insert(), {"name": self.name, **values})

@@ -14,8 +14,8 @@ import sqlalchemy as sa
 from research_assistant.errors import SettingsError
 from research_assistant.models.options import without_secrets
 from research_assistant.redaction import redact, secrets_in
+from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
-from research_assistant.studies.jobs import OWN, Factory
 
 _PLAIN = (
     *("temperature", "max_tokens", "instructions", "max_steps", "timeout", "max_cost"),
@@ -27,17 +27,18 @@ _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _SHOWN_CHARS = 60
 
 
-def model_term(alias: str) -> str:
-    return "model" if alias == OWN else f"model {alias}"
+def model_entry(alias: str) -> str:
+    """The name under which an arm's model is stored."""
+    return f"model {alias}" if alias else "model"
 
 
-def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, Any]:
-    """As JSON, with no key or password."""
-    settings = factory.settings
-    terms = {name: getattr(settings, name) for name in _PLAIN}
-    terms["prompt"] = _prompt(settings.prompt)
-    terms["model_options"] = _options(settings.model_options, factory.environment)
-    variables = map(factory.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
+def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
+    """A study's settings as JSON, with no key or password."""
+    models = {arm.alias: arm.settings.model for arm in plan.arms}
+    fixed = {"kind": plan.kind} | {name: getattr(settings, name) for name in _PLAIN}
+    fixed["prompt"] = _prompt(settings.prompt)
+    fixed["model_options"] = _options(settings.model_options, plan.environment)
+    variables = map(plan.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
     for alias, model in models.items():
         options = (f"{name}={getattr(model, name, None)}" for name in _SAMPLING)
         given = [option for option in options if not option.endswith("=None")]
@@ -45,14 +46,14 @@ def describe_settings(factory: Factory, models: Mapping[str, Any]) -> dict[str, 
             # Between the arms of a comparison, the port may be the only difference.
             port = urlsplit(str(server)).port if len(models) > 1 else None
             given.append(f"{_host(str(server))}:{port or ''}")
-        terms[f"options of {model_term(alias)}"] = ", ".join(given)
-    return terms | {
+        fixed[f"options of {model_entry(alias)}"] = ", ".join(given)
+    return fixed | {
         "base_url": _host(next(filter(None, [settings.base_url, *variables]), "")),
         "workspace": settings.workspace and _path(settings.workspace, settings),
         "database": settings.database and _database(settings.database, settings),
         "search": None if settings.search is None else sorted(map(_name, settings.search)),
         "tools": sorted(map(_name, settings.tools)),
-        "attach": sorted(f"{name} {frame.digest}" for name, frame in factory.frames.items()),
+        "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
         "sandbox": _host(settings.sandbox) or settings.sandbox,

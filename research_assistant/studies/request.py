@@ -1,9 +1,9 @@
-"""From the arguments of `batch` and `compare`, checked before any request, to their results."""
+"""The arguments of `batch` and `compare`: checked before any request, then run as a study."""
 
 import secrets
 import time
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -13,24 +13,29 @@ from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
 from research_assistant.results import Answer
+from research_assistant.runtime.arm import ArmSettings
+from research_assistant.runtime.workers import Plan
+from research_assistant.settings import Settings
 from research_assistant.store.private import mark_private
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.jobs import OWN, Factory
 from research_assistant.studies.questions import read_questions, source_of
 from research_assistant.studies.scoring import check_scorer
 from research_assistant.studies.study import Study
 from research_assistant.studies.values import Question, Run
+from research_assistant.tools.python.frames import Frame
 from research_assistant.workspace import Workspace
 
 _LONGEST_NAME = 200
 
 
 @dataclass(frozen=True, kw_only=True)
-class Launch:
-    """What `batch` and `compare` both take."""
+class StudyRequest:
+    """An assistant's settings, and the arguments that `batch` and `compare` both take."""
 
-    factory: Factory
+    settings: Settings
+    environment: Mapping[str, str] = field(repr=False)
+    frames: Mapping[str, Frame]
     listener: Listener
     name: str | None
     concurrency: int | None
@@ -45,14 +50,12 @@ class Launch:
             raise SettingsError(f"`name` must be a text of 1 to {_LONGEST_NAME} characters.")
 
     def batch(self, given: Any) -> Batch:
-        settings = self.factory.settings
+        settings = self.settings
         questions, source = self._read(given)
-        study = self._study(
-            "batch", models={OWN: settings.model}, styles=[settings.style], hidden=_set(source)
-        )
+        study = self.study("batch", [ArmSettings("", settings)], hidden=_set(source))
         (answers,) = study.run([question.text for question in questions]).values()
         return Batch(
-            name=study.name,
+            name=study.plan.name,
             questions=questions,
             answers=tuple(answers),
             home=settings.home,
@@ -62,33 +65,40 @@ class Launch:
     def compare(
         self, given: Any, styles: Any, models: Any, repeats: int, scorer: Any
     ) -> Comparison:
-        settings = self.factory.settings
+        settings = self.settings
         styles = BUILT_IN if styles is None else _styles(styles)
-        aliased = {OWN: settings.model} if models is None else _aliased(_listed("models", models))
+        aliased = {"": settings.model} if models is None else _aliased(_listed("models", models))
         _check_count("repeats", repeats)
         check_scorer(scorer)
         questions, source = self._read(given)
         hidden = _set(source) | _notebooks(settings.workspace, settings.home)
-        study = self._study(
-            "compare", models=aliased, styles=styles, repeats=repeats, hidden=hidden
-        )
+        arms = [
+            ArmSettings(
+                f"{alias}/{style}" if len(aliased) > 1 else style,
+                settings.model_copy(update={"model": model, "style": style}),
+                alias,
+            )
+            for alias, model in aliased.items()
+            for style in styles
+        ]
+        study = self.study("compare", arms, hidden, repeats)
         columns = study.run([question.text for question in questions])
         runs = [
             Run(
-                arm=f"{alias}/{style}" if len(aliased) > 1 else style,
+                arm=arm,
                 position=position,
                 repeat=repeat,
                 question=questions[position],
                 answer=answer,
             )
-            for ((alias, style), repeat), answers in columns.items()
+            for (arm, repeat), answers in columns.items()
             for position, answer in enumerate(answers)
         ]
         return Comparison(
-            name=study.name,
+            name=study.plan.name,
             runs=runs,
             scorer=scorer,
-            consult=_Judging(self.factory, self.listener, study.name, self.concurrency),
+            consult=_Judging(replace(self, name=study.plan.name, cluster=None)),
             home=settings.home,
             source=source,
         )
@@ -96,48 +106,57 @@ class Launch:
     def _read(self, given: Any) -> tuple[tuple[Question, ...], Path | None]:
         questions, source = read_questions(given, self.column), source_of(given)
         if source and any(question.expected is not None for question in questions):
-            mark_private(self.factory.settings.home, source)
+            mark_private(self.settings.home, source)
         return questions, source
 
-    def _study(self, kind: str, **design: Any) -> Study:
+    def study(
+        self,
+        kind: str,
+        arms: Sequence[ArmSettings],
+        hidden: frozenset[Path] = frozenset(),
+        repeats: int = 1,
+        suffix: str = "",
+    ) -> Study:
+        """A study of these arms, under the name asked for or a new one."""
         name = self.name or f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         if self.name is None:
             self.listener(Notice(f"Saving under the name `{name}`. Pass it as `name` to resume."))
-        return Study(
-            factory=self.factory,
-            listener=self.listener,
+        plan = Plan(
             kind=kind,
-            name=name,
+            name=name + suffix,
+            arms=tuple(arms),
+            environment=self.environment,
+            frames=self.frames,
+            hidden=hidden,
+        )
+        return Study(
+            plan=plan,
+            settings=self.settings,
+            listener=self.listener,
+            repeats=repeats,
             concurrency=self.concurrency,
             cluster=self.cluster,
-            **design,
         )
 
 
 @dataclass(frozen=True)
 class _Judging:
-    """A judge's rulings are a study too, so they are saved, resumed and recorded."""
+    """Puts a judge's prompts to a model as a study, so they are saved, resumed and recorded."""
 
-    factory: Factory
-    listener: Listener
-    name: str
-    concurrency: int | None
+    request: StudyRequest
 
     def __call__(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
-        models = {OWN: self.factory.settings.model} if model is None else _aliased([model])
+        settings, alias = self.request.settings, "" if model is None else name_of(model)
         changes: dict[str, Any] = {"instructions": "", "prompt": None, "verify": "off"}
-        if self.factory.settings.temperature:  # Left unset, it is 0 only where that is advised.
+        if settings.temperature:  # Left unset, it is 0 only where that is advised.
             changes["temperature"] = 0
         if model is not None:  # These two describe the assistant's own model.
-            changes |= {"model_options": {}, "context_tokens": None}
-        study = Study(
-            factory=self.factory.changed(**changes),
-            listener=self.listener,
-            kind="judge",
-            name=f"{self.name}, judged by {next(iter(models)) or 'its own model'}",
-            models=models,
-            styles=["direct"],
-            concurrency=self.concurrency,
+            changes |= {"model": model, "model_options": {}, "context_tokens": None}
+        settings = settings.model_copy(update=changes | {"style": "direct"})
+        study = replace(self.request, settings=settings).study(
+            "judge",
+            [ArmSettings("judge", settings, alias)],
+            suffix=f", judged by {alias or 'its own model'}",
         )
         (answers,) = study.run(prompts).values()
         return answers
@@ -189,7 +208,7 @@ def _set(path: Path | None) -> frozenset[Path]:
 
 
 def _notebooks(root: Path | None, home: Path) -> frozenset[Path]:
-    """The notebook that runs a comparison holds its questions, and often the answers."""
+    """The workspace's notebooks. The one that runs a comparison often holds its answers."""
     if root is None:
         return frozenset()
     names = Workspace(root, frozenset({home})).files()

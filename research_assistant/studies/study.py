@@ -1,163 +1,119 @@
-"""Running questions through arms under one name: the machinery of both `batch` and `compare`."""
+"""A study: many questions put to one or more arms under a name, each answer saved as it comes."""
 
+import hashlib
+import json
 import shutil
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, wait
+from contextlib import closing
 from dataclasses import dataclass, field, replace
-from datetime import date
-from pathlib import Path
 from typing import Any
 
+from research_assistant import waiting
 from research_assistant.agents.styles import AUTO
+from research_assistant.deadline import Deadline
 from research_assistant.errors import ReplayError, ResearchAssistantError, StyleError
 from research_assistant.events import Listener, Notice, Progress
 from research_assistant.models.choose import local_spec
 from research_assistant.results import Answer
+from research_assistant.runtime.arm import ArmSettings
+from research_assistant.runtime.cluster import ClusterWorkers
+from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
+from research_assistant.settings import Settings
 from research_assistant.store.database import Store
 from research_assistant.store.private import private_files
-from research_assistant.store.studies import StoredStudy, Terms
+from research_assistant.store.studies import FixedSettings, StoredStudy
 from research_assistant.store.threads import folder_name
-from research_assistant.runtime.cluster import ClusterTeam
-from research_assistant.studies.jobs import Factory, Job, Plan, Resolved, Team, key_of
-from research_assistant.studies.runner import run_jobs
-from research_assistant.studies.fixed_settings import check_unchanged, describe_settings, model_term
-from research_assistant.waiting import Expired
+from research_assistant.studies.fixed_settings import check_unchanged, describe_plan, model_entry
 from research_assistant.workspace import prepare_home
 
-Arm = tuple[str, str]
-"""A model's alias, and a style."""
+_TICK_SECONDS = 0.1
+_STAGGER_SECONDS = 0.007
+_WIND_DOWN_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    factory: Factory
+    """What `batch`, `compare` and a judge's marking all run on."""
+
+    plan: Plan
+    settings: Settings
+    """The assistant's own, which the arms depart from."""
     listener: Listener
-    kind: str
-    name: str
-    models: Mapping[str, Any]
-    """By alias."""
-    styles: Sequence[str]
     repeats: int = 1
-    hidden: frozenset[Path] = frozenset()
     concurrency: int | None = None
     cluster: Any = None
 
-    def run(self, questions: Sequence[str]) -> dict[tuple[Arm, int], list[Answer]]:
+    def run(self, questions: Sequence[str]) -> dict[tuple[str, int], list[Answer]]:
         """For each arm and repeat, the answers in order. Only what is not stored is asked."""
-        with closing(Store(prepare_home(self.factory.settings.home))) as store:
-            stored = StoredStudy(store, f"{self.name} (replayed)" if self._replays else self.name)
-            with stored.locked(), self._begun(store, stored) as (team, resolved):
-                columns = self._jobs(questions, resolved)
-                # Side by side, the arms meet a server's moods alike. The embedded model would
-                # have to read each arm's prompt again and again.
-                embedded = any(model.embedded for model in resolved.values())
-                groups = columns.values() if embedded else zip(*columns.values(), strict=True)
-                jobs = {key_of(job): job for group in groups for job in group}
-                work = _Work(
-                    self, team, stored, resolved, {} if self._replays else stored.finished(jobs)
-                )
-                work.complete(jobs)
-        return {
-            column: [work.answers[key_of(job)] for job in listed]
-            for column, listed in columns.items()
-        }
+        # A replay gives the file's answers, and leaves a live study of its name alone.
+        name, replays = self.plan.name, self.settings.replay is not None
+        with closing(Store(prepare_home(self.settings.home))) as store:
+            stored = StoredStudy(store, f"{name} (replayed)" if replays else name)
+            with stored.locked():
+                earlier = (None if replays else stored.fixed()) or FixedSettings(self.plan.date, {})
+                fixed = describe_plan(self.plan, self.settings)
+                check_unchanged(name, earlier.settings, fixed)
+                with closing(self._workers(earlier, store)) as workers:
+                    resolved = {arm.name: workers.resolve(arm.name) for arm in self.plan.arms}
+                    for arm in self.plan.arms:
+                        fixed[model_entry(arm.alias)] = resolved[arm.name].model
+                        if self.plan.kind == "batch":
+                            fixed["style"] = resolved[arm.name].style
+                    check_unchanged(name, earlier.settings, fixed)
+                    stored.begin(FixedSettings(earlier.date, earlier.settings | fixed))
+                    return _Sitting(self, workers, stored, resolved).complete(questions)
 
-    @property
-    def _replays(self) -> bool:
-        """A replay gives the file's answers, and leaves a live study of its name alone."""
-        return self.factory.settings.replay is not None
-
-    @contextmanager
-    def _begun(
-        self, store: Store, stored: StoredStudy
-    ) -> Iterator[tuple[Team, dict[str, Resolved]]]:
-        earlier = (None if self._replays else stored.terms()) or Terms(date.today(), {})
-        terms = {"kind": self.kind, **describe_settings(self.factory, self.models)}
-        check_unchanged(self.name, earlier.settings, terms)
-        plan = Plan(
-            models={alias: self._pinned(alias, earlier) for alias in self.models},
-            hidden=self.hidden | private_files(store),
-            today=earlier.date,
+    def _workers(self, earlier: FixedSettings, store: Store) -> Workers | ClusterWorkers:
+        plan = replace(
+            self.plan,
+            arms=tuple(self._pinned(arm, earlier.settings) for arm in self.plan.arms),
+            hidden=self.plan.hidden | private_files(store),
+            date=earlier.date,
         )
-        team: Team
         if self.cluster is None:
-            team = self.factory.team(plan, self.listener)
-        else:
-            team = ClusterTeam(self.cluster, self.factory, plan)
-        with closing(team):
-            resolved = {alias: team.resolve(alias) for alias in self.models}
-            if self.kind == "batch" and earlier.settings.get("style") in ("tools", "react"):
-                # On the embedded model, what `auto` picks differs between releases.
-                was = earlier.settings["style"]
-                resolved = {
-                    alias: replace(model, auto_style=was) if model.embedded else model
-                    for alias, model in resolved.items()
-                }
-            terms |= {model_term(alias): model.name for alias, model in resolved.items()}
-            if self.kind == "batch":
-                terms["style"] = _style(self.styles[0], *resolved.values())
-            check_unchanged(self.name, earlier.settings, terms)
-            stored.begin(Terms(earlier.date, earlier.settings | terms))
-            yield team, resolved
+            return Workers(plan, self.listener)
+        return ClusterWorkers(plan, self.cluster)
 
-    def _pinned(self, alias: str, earlier: Terms) -> Any:
-        """A plain "local" keeps meaning the model that it meant when the study began."""
-        was, model = earlier.settings.get(model_term(alias), ""), self.models[alias]
-        settings = self.factory.changed(model=model).settings
-        open_ended = local_spec(settings, self.factory.environment) == ""
-        return was if open_ended and was.startswith("local:") and "/" in was else model
-
-    def _jobs(
-        self, questions: Sequence[str], resolved: Mapping[str, Resolved]
-    ) -> dict[tuple[Arm, int], list[Job]]:
-        seen: Counter[str] = Counter()
-        occurrences = []
-        for question in questions:
-            occurrences.append(seen[question])
-            seen[question] += 1
-        return {
-            ((alias, style), repeat): [
-                Job(
-                    kind=self.kind,
-                    study=self.name,
-                    model=alias,
-                    style=_style(style, model),
-                    repeat=repeat,
-                    question=question,
-                    occurrence=occurrence,
-                )
-                for question, occurrence in zip(questions, occurrences, strict=True)
-            ]
-            for alias, model in resolved.items()
-            for style in self.styles
-            for repeat in range(self.repeats)
-        }
-
-
-def _style(name: str, model: Resolved) -> str:
-    return model.auto_style if name == AUTO else name
+    def _pinned(self, arm: ArmSettings, earlier: Mapping[str, Any]) -> ArmSettings:
+        """On the embedded model, "local" and "auto" keep the meaning they had at the start."""
+        spec, was = local_spec(arm.settings, self.plan.environment), {}
+        model, style = earlier.get(model_entry(arm.alias), ""), earlier.get("style")
+        if spec == "" and model.startswith("local:") and "/" in model:
+            was["model"] = model
+        if spec is not None and arm.settings.style == AUTO and style in ("tools", "react"):
+            was["style"] = style
+        return replace(arm, settings=arm.settings.model_copy(update=was))
 
 
 @dataclass
-class _Work:
-    """One sitting of a study."""
+class _Sitting:
+    """One run of a study, from what is stored to the last answer."""
 
     study: Study
-    team: Team
+    workers: Workers | ClusterWorkers
     stored: StoredStudy
     resolved: Mapping[str, Resolved]
-    answers: dict[str, Answer]
+    answers: dict[str, Answer] = field(default_factory=dict)
     _uncounted: list[Answer] = field(default_factory=list)
 
-    def complete(self, jobs: Mapping[str, Job]) -> None:
-        study, missing = self.study, [j for key, j in jobs.items() if key not in self.answers]
+    def complete(self, questions: Sequence[str]) -> dict[tuple[str, int], list[Answer]]:
+        study, columns = self.study, self._jobs(questions)
+        # Arms are interleaved, so that a slow spell of the server affects all equally. But the
+        # embedded model would then have to read each arm's prompt again and again.
+        embedded = any(arm.embedded for arm in self.resolved.values())
+        groups = columns.values() if embedded else zip(*columns.values(), strict=True)
+        jobs = dict(pair for group in groups for pair in group)
+        if study.settings.replay is None:
+            self.answers = self.stored.finished(jobs)
+        missing = [pair for pair in jobs.items() if pair[0] not in self.answers]
         if self.answers:
             self._announce(len(missing))
-        slots = min(model.slots for model in self.resolved.values())
+        slots = min(arm.slots for arm in self.resolved.values())
         report = self._reporter(len(jobs))
         try:
-            run_jobs(missing, self._do, study.concurrency or slots, lambda: report(False))
+            _run_all(missing, self._do, study.concurrency or slots, lambda: report(False))
         except ReplayError:
             raise
         except ResearchAssistantError as error:
@@ -167,48 +123,55 @@ class _Work:
             raise
         finally:
             report(True)
+        return {name: [self.answers[key] for key, _ in pairs] for name, pairs in columns.items()}
+
+    def _jobs(self, questions: Sequence[str]) -> dict[tuple[str, int], list[tuple[str, Job]]]:
+        """For each arm and repeat, its jobs, each with the key that its answer is stored under."""
+        columns: dict[tuple[str, int], list[tuple[str, Job]]] = {}
+        for arm in self.study.plan.arms:
+            for repeat in range(self.study.repeats):
+                seen: Counter[str] = Counter()
+                column = columns[arm.name, repeat] = []
+                for text in questions:
+                    # Stores hold these keys, so they must never change.
+                    parts = [arm.alias, self.resolved[arm.name].style, repeat, text, seen[text]]
+                    key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+                    job = Job(arm=arm.name, question=text, repeat=repeat, occurrence=seen[text])
+                    column.append((key, job))
+                    seen[text] += 1
+        return columns
+
+    def _do(self, key: str, job: Job) -> None:
+        study, arm = self.study, self.resolved[job.arm]
+        folder = f"{study.plan.kind}-{folder_name(self.stored.name)}"
+        outputs = study.settings.home / "outputs" / folder / key
+        if outputs.exists():  # An attempt that failed must not help the next.
+            shutil.rmtree(outputs, ignore_errors=True)
+        try:
+            answer = self.workers.answer(job, outputs)
+        except StyleError as error:
+            if len(self.resolved) == 1:
+                raise
+            study.listener(Notice(f"Every run of `{arm.style}` will count as wrong. {error}"))
+            answer = _failure(job, arm, str(error))
+        except (ResearchAssistantError, waiting.Expired):
+            raise
+        except Exception as error:
+            answer = _failure(job, arm, f"{type(error).__name__}: {error}")
+        self.stored.keep(key, answer)
+        self.answers[key] = answer
+        self._uncounted.append(answer)
 
     def _announce(self, missing: int) -> None:
-        text = f"`{self.study.name}` has {len(self.answers):,} answers, and {missing:,} to go."
-        if self.study.factory.settings.record:
+        name = self.study.plan.name
+        text = f"`{name}` has {len(self.answers):,} answers, and {missing:,} to go."
+        if self.study.settings.record:
             text += " Those that it has are not recorded again."
         self.study.listener(Notice(text))
 
     def _how_to_go_on(self, total: int) -> str:
         kept = f"{len(self.answers):,} of {total:,} answers are saved"
-        return f"{kept}: run it again with the name `{self.study.name}` to go on."
-
-    def _do(self, job: Job) -> None:
-        key = key_of(job)
-        home = self.study.factory.settings.home
-        outputs = home / "outputs" / f"{job.kind}-{folder_name(self.stored.name)}" / key
-        if outputs.exists():  # An attempt that failed must not help the next.
-            shutil.rmtree(outputs, ignore_errors=True)
-        try:
-            answer = self.team.answer(job, outputs)
-        except StyleError as error:
-            if len(self.study.styles) * len(self.resolved) == 1:
-                raise
-            self.study.listener(Notice(f"Every run of `{job.style}` will count as wrong. {error}"))
-            answer = self._failure(job, str(error))
-        except (ResearchAssistantError, Expired):
-            raise
-        except Exception as error:
-            answer = self._failure(job, f"{type(error).__name__}: {error}")
-        self.stored.keep(key, answer)
-        self.answers[key] = answer
-        self._uncounted.append(answer)
-
-    def _failure(self, job: Job, error: str) -> Answer:
-        model = self.resolved[job.model].name
-        return Answer(
-            question=job.question,
-            text="",
-            status="error",
-            error=error,
-            style=job.style,
-            model=model,
-        )
+        return f"{kept}: run it again with the name `{self.study.plan.name}` to go on."
 
     def _reporter(self, total: int) -> Callable[[bool], None]:
         self._uncounted += self.answers.values()
@@ -222,7 +185,7 @@ class _Work:
                 cost += answer.usage.cost or 0
             self.study.listener(
                 Progress(
-                    task=self.study.name,
+                    task=self.study.plan.name,
                     done=len(self.answers),
                     total=total,
                     unit="answers",
@@ -232,3 +195,50 @@ class _Work:
             )
 
         return report
+
+
+def _failure(job: Job, arm: Resolved, error: str) -> Answer:
+    return Answer(
+        question=job.question,
+        text="",
+        status="error",
+        error=error,
+        style=arm.style,
+        model=arm.model,
+    )
+
+
+def _run_all(
+    jobs: Sequence[tuple[str, Job]],
+    work: Callable[[str, Job], None],
+    concurrency: int,
+    tick: Callable[[], None],
+) -> None:
+    """Do the jobs on threads. After an error none starts, but only an interrupt cancels any."""
+    pending = iter(jobs)
+    deadline = Deadline.current().within()
+
+    def drain() -> None:
+        try:
+            while not deadline.expired and (job := next(pending, None)):
+                work(*job)
+        except BaseException as error:
+            list(pending)
+            if not isinstance(error, Exception):
+                deadline.cancel()
+            raise
+
+    threads: list[Future[None]] = []
+    try:
+        for _ in range(min(concurrency, len(jobs))):
+            threads.append(waiting.start(drain, deadline))
+            # Started all at once, they would stay in step, and want the processor together.
+            wait(threads[-1:], _STAGGER_SECONDS)
+        while wait(threads, _TICK_SECONDS).not_done:
+            tick()
+    finally:
+        deadline.cancel()
+        wait(threads, _WIND_DOWN_SECONDS)
+    errors = [error for thread in threads if (error := thread.exception())]
+    if errors:
+        raise min(errors, key=lambda error: isinstance(error, waiting.Expired))

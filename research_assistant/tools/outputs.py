@@ -1,13 +1,17 @@
 """Reading and writing in a conversation's folder, where untrusted code may leave links."""
 
+import base64
 import itertools
 import os
 import secrets
 import stat
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+from research_assistant.errors import ReplayError
 
 _NO_FOLLOW = getattr(os, "O_NOFOLLOW", 0)
 # A named pipe would otherwise hold `open` for ever.
@@ -88,3 +92,22 @@ def save_numbered(outputs: Path, stem: str, suffix: str, data: bytes) -> Path:
         path = next(name for name in names if not os.path.lexists(name))
         write_output(outputs, Path(path.name), data)
     return path
+
+
+def pack_files(paths: tuple[Path, ...], outputs: Path) -> dict[str, str]:
+    """The files that a tool wrote, by their names in the conversation's folder."""
+    packed = {}
+    for name in (path.relative_to(outputs) for path in paths):
+        with suppress(OSError):  # The code that wrote it may have removed it since.
+            data = read_output(outputs, name, sys.maxsize)
+            packed[name.as_posix()] = base64.b64encode(data).decode()
+    return packed
+
+
+def unpack_files(packed: dict[str, str], outputs: Path) -> tuple[Path, ...]:
+    """Write what `pack_files` gave into a conversation's folder."""
+    for name, data in packed.items():
+        if Path(name).anchor or ".." in Path(name).parts:
+            raise ReplayError(f"The file `{name}` would land outside the outputs. Record it anew.")
+        write_output(outputs, Path(name), base64.b64decode(data))
+    return tuple(outputs / name for name in packed)

@@ -20,10 +20,10 @@ from research_assistant.agents.guidance.tables import tables_for
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Expect, Round, Style
+from research_assistant.models.grammar import Syntax
 from research_assistant.models.model import Model
 from research_assistant.prompts import LAST_FIXED, read_prompt
 from research_assistant.results import Step
-from research_assistant.tools.base import ResearchTool
 
 _LONG_RESULT = 400
 _CHINESE = re.compile(r"[\u4e00-\u9fff]")
@@ -58,10 +58,10 @@ class Guidance:
         self,
         question: str,
         briefing: Briefing,
-        tools: Mapping[str, ResearchTool],
+        tools: Mapping[str, Syntax],
         steps: Sequence[Step],
     ) -> Expect:
-        """What the next reply may be."""
+        """What the next reply may be. `tools` has the grammar of each tool's input."""
         return Expect(tools=tuple(tools))
 
 
@@ -118,13 +118,13 @@ class SmallModelGuidance(Guidance):
         self,
         question: str,
         briefing: Briefing,
-        tools: Mapping[str, ResearchTool],
+        tools: Mapping[str, Syntax],
         steps: Sequence[Step],
     ) -> Expect:
         if not (names := shortlist(question, briefing, tools, steps)):
             return super().expect(question, briefing, tools, steps)
         # A grammar has only the usual forms, so a second try is left free.
-        syntaxes = {} if steps else {name: tools[name].syntax for name in names}
+        syntaxes = {} if steps else {name: tools[name] for name in names}
         return Expect(tools=tuple(names), answer=False, syntaxes=syntaxes)
 
 

@@ -27,5 +27,7 @@ class Reading:
     """What the model said before its calls."""
     repaired: bool = False
     """Whether the reply strayed from the style's format."""
+    interim: bool = False
+    """Whether the reply only changed the style's state (a plan, say), so another is asked for."""
     complete: bool = False
     """Whether the calls visibly ended before the text did, so that a cut-off has spared them."""

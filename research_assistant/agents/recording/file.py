@@ -19,8 +19,8 @@ _WRITING = threading.Lock()
 
 
 @dataclass(frozen=True, kw_only=True)
-class Cue:
-    """What a question's traffic is found by. The prompt's wording is no part of it."""
+class RunKey:
+    """The key by which a question's line is found. The prompt's wording is no part of it."""
 
     kind: str = "ask"
     """"ask", "batch", "compare" or "judge"."""
@@ -36,14 +36,14 @@ class Cue:
 
 
 class Recorder:
-    """Adds to a recording, and never takes from one."""
+    """A recording, open for adding lines. It never removes one."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
         self._append(b"")
 
-    def add(self, cue: Cue, traffic: Json, secrets: Iterable[str]) -> None:
-        line = json.dumps({"cue": asdict(cue), **traffic}, default=str)
+    def add(self, key: RunKey, traffic: Json, secrets: Iterable[str]) -> None:
+        line = json.dumps({"cue": asdict(key), **traffic}, default=str)
         escaped = (json.dumps(secret)[1:-1] for secret in secrets)
         self._append(f"{redact(line, escaped)}\n".encode())
 
@@ -65,20 +65,20 @@ class Recorder:
 
 
 class Recording:
-    """Only the places of the lines are kept in memory. Of two with one cue, the later counts."""
+    """A recording, open for replay. Of two lines with one key, the later counts."""
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._places: dict[Cue, dict[tuple[str, ...], int]] = {}
+        self._offsets: dict[RunKey, dict[tuple[str, ...], int]] = {}
         self._models: dict[str, Json] = {}
         self._own: Json | None = None
         self.tools: dict[str, Json] = {}
         """The definitions of the tools that were on offer."""
         for place, line in self._lines():
-            cue = Cue(**line["cue"])
-            self._places.setdefault(_essence(cue), {}).update(dict.fromkeys(_settings(cue), place))
-            model = line["model"] | {"alias": cue.model}
-            self._models[cue.model] = model
+            key = RunKey(**line["cue"])
+            self._offsets.setdefault(_anywhere(key), {}).update(dict.fromkeys(_places(key), place))
+            model = line["model"] | {"alias": key.model}
+            self._models[key.model] = model
             self._own = model if line["own_model"] or not self._own else self._own
             self.tools |= {tool["name"]: tool for tool in line["tools"]}
 
@@ -91,17 +91,18 @@ class Recording:
             raise ReplayError(f"`{self.path.name}` has no model `{alias}`. {known}")
         return found
 
-    def traffic(self, cue: Cue) -> Json:
-        places = self._places.get(_essence(cue))
+    def traffic(self, key: RunKey) -> Json:
+        """One question's line, read from the file: only its offset is kept in memory."""
+        places = self._offsets.get(_anywhere(key))
         if places is None:
-            again = f", asked {cue.occurrence + 1} times" if cue.occurrence else ""
+            again = f", asked {key.occurrence + 1} times" if key.occurrence else ""
             raise ReplayError(
-                f"`{self.path.name}` does not have the question {cue.question[:80]!r} (model "
-                f"{cue.model}, style {cue.style}, repeat {cue.repeat + 1}{again}). Ask it as it "
+                f"`{self.path.name}` does not have the question {key.question[:80]!r} (model "
+                f"{key.model}, style {key.style}, repeat {key.repeat + 1}{again}). Ask it as it "
                 "was recorded, or add it with `record`."
             )
         with self._open() as file:
-            file.seek(next(places[where] for where in _settings(cue) if where in places))
+            file.seek(next(places[where] for where in _places(key) if where in places))
             traffic: Json = json.loads(file.readline())
         return traffic
 
@@ -124,13 +125,13 @@ class Recording:
             ) from None
 
 
-def _essence(cue: Cue) -> Cue:
-    return replace(cue, kind="", study="")
+def _anywhere(key: RunKey) -> RunKey:
+    return replace(key, kind="", study="")
 
 
-def _settings(cue: Cue) -> list[tuple[str, ...]]:
+def _places(key: RunKey) -> list[tuple[str, ...]]:
     """Where it was asked, from the most exact to anywhere."""
-    return [(cue.kind, cue.study), (cue.kind,), ()]
+    return [(key.kind, key.study), (key.kind,), ()]
 
 
 def _check_header(file: BinaryIO, path: Path) -> None:

@@ -1,8 +1,8 @@
-"""What a style supplies: a prompt, a binding, a parser and a scratchpad format."""
+"""The base class of styles. A style is the notation in which a model asks for tools."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
@@ -57,6 +57,10 @@ class Style:
     """Where in a reply the calls are expected."""
     uses_tools: bool = True
 
+    def start(self) -> Self:
+        """The object that serves one question. A style that keeps state returns a new one."""
+        return self
+
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         """The chat model, with whatever this style adds to each request."""
         return model.chat
@@ -86,18 +90,17 @@ class Style:
             messages.append(HumanMessage(f"Observation: {observation}"))
         return messages
 
-
-def scratchpad(style: Style, rounds: Sequence[Round], toolbox: Toolbox) -> list[BaseMessage]:
-    """This question's work so far, as messages."""
-    messages: list[BaseMessage] = []
-    for round_ in rounds:
-        if round_.reading.calls:
-            messages += style.write_round(round_, toolbox)
-        elif not round_.reading.problem:
-            draft = style.write_answer(round_.reading.answer or "")
-            messages += [AIMessage(draft), HumanMessage(round_.observations[0])]
-        else:
-            said = without_thinking(text_of(round_.reply.content)).strip()
-            shown = said if len(said) <= _UNUSABLE_CHARS else f"{said[:_UNUSABLE_CHARS]}…"
-            messages += [AIMessage(shown or "…"), HumanMessage(round_.observations[0])]
-    return messages
+    def scratchpad(self, rounds: Sequence[Round], toolbox: Toolbox) -> list[BaseMessage]:
+        """This question's work so far, as messages."""
+        messages: list[BaseMessage] = []
+        for round_ in rounds:
+            if round_.reading.calls:
+                messages += self.write_round(round_, toolbox)
+            elif not round_.reading.problem:
+                draft = self.write_answer(round_.reading.answer or "")
+                messages += [AIMessage(draft), HumanMessage(round_.observations[0])]
+            else:
+                said = without_thinking(text_of(round_.reply.content)).strip()
+                shown = said if len(said) <= _UNUSABLE_CHARS else f"{said[:_UNUSABLE_CHARS]}…"
+                messages += [AIMessage(shown or "…"), HumanMessage(round_.observations[0])]
+        return messages

@@ -13,6 +13,16 @@ from typing import TYPE_CHECKING, Any
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.store.private import mark_private
+from research_assistant.studies.comparison.losses import CAUSES, cause_of_loss
+from research_assistant.studies.comparison.tally import (
+    Arm,
+    Pair,
+    mean,
+    tally_arms,
+    tally_pairs,
+    unit_of,
+)
+from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import (
     answer_columns,
     check_destination,
@@ -20,11 +30,8 @@ from research_assistant.studies.export import (
     save_rows,
     write_atomically,
 )
-from research_assistant.studies.comparison.losses import CAUSES, cause_of_loss
 from research_assistant.studies.scoring import Score, score_runs
-from research_assistant.studies.comparison.tally import Arm, Pair, mean, tally_arms, tally_pairs, unit_of
 from research_assistant.studies.values import Consult, Run
-from research_assistant.studies.comparison.verdict import write_verdict
 
 if TYPE_CHECKING:
     import pandas as pd

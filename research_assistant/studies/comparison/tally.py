@@ -9,10 +9,15 @@ from fractions import Fraction
 from itertools import combinations
 
 from research_assistant.studies.comparison.losses import cause_of_loss
+from research_assistant.studies.comparison.statistics import (
+    holm,
+    paired_interval,
+    paired_p_value,
+    wilson,
+)
 from research_assistant.studies.scoring import Score
-from research_assistant.studies.comparison.statistics import holm, paired_interval, paired_p_value, wilson
-from research_assistant.studies.values import Run
 from research_assistant.studies.scoring.tokens import normalised, tokens_of, without_citations
+from research_assistant.studies.values import Run
 
 
 @dataclass(frozen=True, kw_only=True)

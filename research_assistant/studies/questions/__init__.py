@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.studies.cells import native, plain
+from research_assistant.studies.questions.files import file_grid, records_grid
 from research_assistant.studies.questions.headings import (
     QuestionsError,
     distinct,
@@ -17,7 +18,6 @@ from research_assistant.studies.questions.headings import (
     listed,
     own_headings,
 )
-from research_assistant.studies.questions.files import file_grid, records_grid
 from research_assistant.studies.questions.tables import Grid
 from research_assistant.studies.values import Question
 

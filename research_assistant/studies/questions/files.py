@@ -12,7 +12,12 @@ from research_assistant.documents import read_tables, read_text
 from research_assistant.errors import DocumentError
 from research_assistant.studies.cells import native, unguarded
 from research_assistant.studies.export import headings_of
-from research_assistant.studies.questions.headings import QuestionsError, is_saved_result, listed, role_of
+from research_assistant.studies.questions.headings import (
+    QuestionsError,
+    is_saved_result,
+    listed,
+    role_of,
+)
 from research_assistant.studies.questions.tables import (
     Grid,
     Rows,

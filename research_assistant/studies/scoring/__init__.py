@@ -8,10 +8,10 @@ from typing import Any
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
-from research_assistant.studies.scoring.judge import ask_judge, read_verdict
 from research_assistant.studies.scoring.default import acceptable, is_right
-from research_assistant.studies.values import Consult, Run
+from research_assistant.studies.scoring.judge import ask_judge, read_verdict
 from research_assistant.studies.scoring.tokens import normalised, without_citations
+from research_assistant.studies.values import Consult, Run
 
 __all__ = ["Score", "check_scorer", "is_right", "score_runs"]
 

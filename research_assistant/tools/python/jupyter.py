@@ -35,9 +35,9 @@ from research_assistant.tools.python.access import (
 from research_assistant.tools.python.confinement import Confinement
 from research_assistant.tools.python.fonts import Font, find_font
 from research_assistant.tools.python.kernel import Execution
-from research_assistant.tools.python.workdir import mirror
 from research_assistant.tools.python.process import RESTRICT, SupervisedProcess, make_scratch
 from research_assistant.tools.python.transcript import Transcript
+from research_assistant.tools.python.workdir import mirror
 
 _INTERRUPT_SECONDS = 2.0
 _LARGEST_MESSAGE = 64 * 2**20

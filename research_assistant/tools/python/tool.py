@@ -15,8 +15,8 @@ from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.python.confinement import Unconfined, check_platform, find_confinement
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.kernel import Execution, Kernel
-from research_assistant.tools.python.workdir import OutputFolder
 from research_assistant.tools.python.pandorabox import PandoraBox, RemoteKernel
+from research_assistant.tools.python.workdir import OutputFolder
 
 _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*?)\s*```\s*", re.DOTALL | re.IGNORECASE)
 _GONE = "earlier variables and imports are gone."

@@ -13,8 +13,8 @@ from research_assistant.events import Listener, Notice, Progress
 from research_assistant.results import Source
 from research_assistant.tools.search.backend import Findings
 from research_assistant.tools.search.index import Entry, Index
-from research_assistant.tools.search.title_boost import CANDIDATES, follow_names
 from research_assistant.tools.search.passages import split
+from research_assistant.tools.search.title_boost import CANDIDATES, follow_names
 from research_assistant.tools.search.words import terms
 from research_assistant.workspace import Workspace
 

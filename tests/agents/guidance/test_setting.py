@@ -45,7 +45,9 @@ def test_a_hosted_model_gets_none_unasked(make, server, guidance):
     assert not {"grammar", "stop"} & server.requests[0].keys()
 
 
-@pytest.mark.parametrize(("style", "option"), [("react", "grammar"), ("react", "stop"), ("tools", "tool_choice")])
+@pytest.mark.parametrize(
+    ("style", "option"), [("react", "grammar"), ("react", "stop"), ("tools", "tool_choice")]
+)
 def test_a_server_that_refuses_part_of_it_gets_the_rest(make, server, style, option):
     refusal = Failure(400, f"Unrecognized request argument supplied: {option}")
     server.script(refusal)

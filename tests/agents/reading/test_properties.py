@@ -8,14 +8,14 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
-from research_assistant.agents.parser import ReplyParser, unpack
+from research_assistant.agents.parser import ReplyParser, first_of
 from research_assistant.agents.reading.reader import read_reply, refusal_of
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles import _STYLES
 from research_assistant.agents.styles.base import Round
-from research_assistant.agents.token_stream import TokenRelay
+from research_assistant.agents.token_stream import TokenStream
 from research_assistant.models.wire import RAW_CALLS
 from tests.chat_server import TOOL_STYLES
 
@@ -66,7 +66,7 @@ def assert_usable(reading):
 @given(texts)
 def test_any_text_is_a_call_an_answer_or_a_problem(text):
     for style in STYLES:
-        assert_usable(unpack(ReplyParser(style=style, toolbox=TOOLBOX).parse(text))[1])
+        assert_usable(first_of(ReplyParser(style=style, toolbox=TOOLBOX).parse(text)).reading)
         assert isinstance(style.answer_so_far(text), str)
 
 
@@ -131,7 +131,10 @@ def test_a_streamed_megabyte_is_scanned_a_bounded_number_of_times():
             scanned.append(len(text))
             return super().answer_so_far(text)
 
-    relay, pieces = TokenRelay(Counting(), events.append), ["sixteen letters."] * 2**16
+    relay, pieces = (
+        TokenStream(Counting(), events.append, lambda text: False),
+        ["sixteen letters."] * 2**16,
+    )
     for piece in ["Final Answer: ", *pieces]:
         relay.on_llm_new_token(piece)
     relay.close("".join(pieces))

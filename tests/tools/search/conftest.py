@@ -3,7 +3,6 @@ from dataclasses import replace
 
 import pytest
 
-from research_assistant.resources import open_searcher
 from research_assistant.settings import Settings
 from research_assistant.tools.search.online import pace
 from research_assistant.tools.search.searcher import SERVICES
@@ -45,7 +44,7 @@ def using(home, reports):
 
     def open_with(*backends, **settings):
         loaded = Settings.load(search=backends or None, home=home, **settings)
-        opened.append(open_searcher(loaded, reports.append))
+        opened.append(Resources(reports.append).searcher(loaded))
         return opened[-1]
 
     yield open_with

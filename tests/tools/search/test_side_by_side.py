@@ -4,8 +4,8 @@ import pytest
 from langchain_core.documents import Document
 from langchain_core.retrievers import BaseRetriever
 
-from research_assistant.deadline import Deadline
 from research_assistant.cli.diagnosis import _search
+from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.events import ignore
 from research_assistant.results import Source

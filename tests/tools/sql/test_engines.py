@@ -11,8 +11,8 @@ import pandas as pd
 import pytest
 import sqlalchemy as sa
 
-from research_assistant.deadline import Deadline
 from research_assistant.cli.diagnosis import _database
+from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import ignore
 from research_assistant.settings import Settings

@@ -1,0 +1,175 @@
+"""Recording the traffic of questions to a file, and replaying it with no model or tools.
+
+The executor makes each question's `Turn` with its `new_turn`, and that is the only seam.
+`RecordingSession.new_turn` gives turns that record or replay; a live question never comes here.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import warnings
+from collections import Counter
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+from research_assistant.agents.agent import Request
+from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.parser import Decision, first_of
+from research_assistant.agents.reading.values import Call
+from research_assistant.agents.recording import codec
+from research_assistant.agents.recording.file import Json, Recorder, Recording, RunKey
+from research_assistant.agents.turn import Outcome, Stopped, Turn
+from research_assistant.agents.validators import RunFirst
+from research_assistant.errors import ReplayError, StyleError
+from research_assistant.results import Answer, Status, Step
+
+_LACKING = "lacking"
+"""The failure of a style that the server does not have."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class RecordingSession:
+    """One conversation's use of a recording."""
+
+    file: Recorder | Recording
+    key: RunKey
+    """What the keys of its questions have in common."""
+    own_model: bool
+    """Whether the model is the assistant's, and not one of a comparison's."""
+    outputs: Path
+    secrets: Sequence[str]
+    finished: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """How often each question has been answered in each style."""
+
+    def new_turn(self, **fields: Any) -> Turn:
+        question, style = fields["question"], fields["style"].name
+        occurrence = self.key.occurrence + self.finished[question, style]
+        key = replace(self.key, question=question, style=style, occurrence=occurrence)
+        if isinstance(self.file, Recorder):
+            return _RecordedTurn(session=self, key=key, file=self.file, **fields)
+        traffic = self.file.traffic(key)
+        return _ReplayedTurn(session=self, traffic=traffic, name=self.file.path.name, **fields)
+
+
+@dataclass(kw_only=True)
+class _RecordedTurn(Turn):
+    """A live turn that notes its replies and results, and writes them out when it ends."""
+
+    session: RecordingSession
+    key: RunKey
+    file: Recorder
+    traffic: Json = field(default_factory=lambda: {"replies": [], "calls": []})
+
+    def ask_model(self, request: Request) -> Decision:
+        prompt = _digest(request)
+        try:
+            decision = super().ask_model(request)
+        except StyleError as lack:  # A comparison goes on past it, so its replay must too.
+            self.traffic["failure"] = {"status": _LACKING, "error": str(lack)}
+            self._write(super().answer("error"))
+            raise
+        reply = codec.encode_reply(first_of(decision).reply)
+        self.traffic["replies"].append({"prompt": prompt, "reply": reply})
+        return decision
+
+    def add_step(self, call: Call, outcome: Outcome) -> Step:
+        if not call.problem:
+            result = codec.encode_result(outcome.result, self.session.outputs)
+            facts = {"tool": call.tool, "fault": outcome.fault, "seconds": outcome.seconds}
+            self.traffic["calls"].append(facts | {"result": result})
+        return super().add_step(call, outcome)
+
+    def answer(self, status: Status, text: str = "", error: str | None = None) -> Answer:
+        if status != "answered":
+            self.traffic["failure"] = {"status": status, "error": error}
+        return super().answer(status, text, error)
+
+    def finish(self, answer: Answer) -> Answer:
+        self._write(answer)
+        self.session.finished[answer.question, answer.style] += 1
+        return answer
+
+    def _write(self, answer: Answer) -> None:
+        model, definitions = self.agent.model, self.agent.toolbox.definitions
+        line = {
+            "model": codec.encode_model(model),
+            "own_model": self.session.own_model,
+            "tools": [
+                definitions[name] | {"return_direct": tool.return_direct}
+                for name, tool in self.tools.items()
+            ],
+            "briefing": {n: getattr(self.briefing, n) for n in ("text", "schema", "variables")},
+            "hint": self.briefing.hint,
+            **self.traffic,
+            "ending": {"seconds": answer.seconds, "cost": answer.usage.cost},
+        }
+        self.file.add(self.key, line, [*self.session.secrets, *model.secrets])
+
+
+@dataclass(kw_only=True)
+class _ReplayedTurn(Turn):
+    """A turn whose replies and results come from one line of a recording."""
+
+    session: RecordingSession
+    traffic: Json
+    name: str
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if "hint" not in self.traffic:  # The release that wrote it did not have this validator.
+            self.validators = [each for each in self.validators if not isinstance(each, RunFirst)]
+
+    def read_briefing(self) -> Briefing:
+        return Briefing(**self.traffic["briefing"], hint=self.traffic.get("hint", ""))
+
+    def ask_model(self, request: Request) -> Decision:
+        recorded = self._next("replies")
+        if recorded["prompt"] != _digest(request):
+            warnings.warn(
+                f"The prompt has changed since `{self.name}` was recorded. Its replies are "
+                "replayed, but the model might answer otherwise now.",
+                stacklevel=1,
+            )
+        return self._counted(request.parse(codec.decode_reply(recorded["reply"])))
+
+    def start_call(self, call: Call, start: Callable[[], Future[Outcome]]) -> Future[Outcome]:
+        recorded = self._next("calls")
+        if recorded["tool"] != call.tool:
+            raise self._missing()
+        result = codec.decode_result(recorded["result"], self.session.outputs)
+        future: Future[Outcome] = Future()
+        future.set_result(Outcome(result, recorded["fault"], recorded["seconds"]))
+        return future
+
+    def finish(self, answer: Answer) -> Answer:
+        """The answer, with the time and the prices of the day that it was recorded."""
+        self.session.finished[answer.question, answer.style] += 1
+        ending, model = self.traffic["ending"], self.traffic["model"]["name"]
+        usage = replace(answer.usage, cost=ending["cost"])
+        return replace(answer, seconds=ending["seconds"], usage=usage, model=model)
+
+    def _next(self, part: str) -> Any:
+        if self.traffic[part]:
+            return self.traffic[part].pop(0)
+        failure = self.traffic.get("failure", {})
+        if failure.get("status") == _LACKING:
+            raise StyleError(failure["error"])
+        if failure.get("status") in ("timeout", "budget", "error"):
+            raise Stopped(failure["status"], failure["error"])
+        raise self._missing()
+
+    def _missing(self) -> ReplayError:
+        return ReplayError(
+            f"`{self.name}` does not have this step of {self.question[:80]!r}. Use the "
+            "settings that it was recorded with, or record it again."
+        )
+
+
+def _digest(request: Request) -> str:
+    """A hash of a request's prompt, less the ids of calls, which may be new on every run."""
+    written = [(message.type, message.content) for message in request.messages()]
+    return hashlib.sha256(json.dumps(written, default=str).encode()).hexdigest()[:16]

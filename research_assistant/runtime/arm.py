@@ -1,0 +1,180 @@
+"""An arm: one named choice of settings, and the model, tools and agents that it stands for."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any
+
+from research_assistant.agents.agent import ResearchAgent
+from research_assistant.agents.briefing import Briefing, read_briefing
+from research_assistant.agents.guidance import guidance_for
+from research_assistant.agents.hub import must_fetch
+from research_assistant.agents.prompt import check_prompt, load_prompt
+from research_assistant.agents.recording import RecordingSession
+from research_assistant.agents.recording.codec import decode_model, decode_tools
+from research_assistant.agents.recording.file import Recorder, Recording, RunKey
+from research_assistant.agents.styles import check_style, find_style
+from research_assistant.agents.styles.base import Style
+from research_assistant.agents.tracing import tracing_options
+from research_assistant.agents.turn import Turn
+from research_assistant.errors import SettingsError
+from research_assistant.events import Notice
+from research_assistant.models.choose import local_spec, name_of
+from research_assistant.models.model import Model
+from research_assistant.redaction import secrets_in
+from research_assistant.runtime.resources import Resources
+from research_assistant.settings import Settings
+from research_assistant.store.private import mark_private
+from research_assistant.tools.base import ResearchTool, ToolContext
+from research_assistant.tools.extra import ExtraTool, as_tool
+from research_assistant.tools.files import FilesTool
+from research_assistant.tools.python.tool import PythonTool
+from research_assistant.tools.search.tool import SearchTool
+from research_assistant.tools.sql.tool import SqlTool
+from research_assistant.tools.web.tool import PageTool
+
+_NOTHING_LIVE = {"offline": True, "allow_hosts": (), "search": None, "sandbox": "auto"}
+
+
+@dataclass(frozen=True)
+class ArmSettings:
+    """An arm's name and settings, as plain values that can be sent to a cluster."""
+
+    name: str
+    settings: Settings
+    alias: str = ""
+    """What stored answers and recordings call its model; empty for the assistant's own."""
+
+
+class Arm:
+    """An arm, ready to use. An assistant has one, and a comparison has several.
+
+    Making it checks the settings. Only the embedded model is left until it is first needed.
+    """
+
+    def __init__(self, given: ArmSettings, resources: Resources) -> None:
+        settings, environment = given.settings, resources.environment
+        check_style(settings.style)
+        self.tracing = tracing_options(environment, resources.listener, offline=settings.offline)
+        if settings.replay:  # No tool will run, so nothing that one needs has to be there.
+            settings = settings.model_copy(update=_NOTHING_LIVE)
+        self.settings, self.resources, self._given = settings, resources, given
+        self._agents: dict[Style, ResearchAgent] = {}
+        key = [settings.api_key.get_secret_value()] if settings.api_key else []
+        self._secrets = (*secrets_in(environment), *key)
+        self._open_recording()
+        self.workspace = resources.workspace(settings)
+        self.database = None if settings.replay else resources.database(settings)
+        self.searcher = resources.searcher(settings)
+        self._sandbox = resources.sandbox(settings)
+        self._extra_tools = [as_tool(tool) for tool in settings.tools]
+        self._prompt = None
+        out_of_reach = settings.replay and must_fetch(settings.prompt, settings.home)
+        if settings.prompt is not None and not out_of_reach:
+            self._prompt = load_prompt(settings.prompt, settings.home, environment)
+        self._waits = not settings.replay and local_spec(settings, environment) is not None
+        if not self._waits and (style := self.style()) and self._prompt:
+            check_prompt(self._prompt, style)
+
+    @cached_property
+    def model(self) -> Model:
+        model = self.resources.model(self.settings)
+        guided = {"on": True, "off": False}.get(self.settings.guidance, model.small)
+        model = replace(model, small=guided)
+        return replace(model, auto_style=guidance_for(model).style)
+
+    def style(self, name: str | None = None) -> Style:
+        """The style of that name, or else the arm's own."""
+        check_style(name or self.settings.style)
+        return find_style(name or self.settings.style, self.model)
+
+    def agent(self, style: Style, tools: Sequence[ResearchTool]) -> ResearchAgent:
+        """The agent for a style. The tools' definitions are the same in every conversation."""
+        if style not in self._agents:
+            brief = partial(self._briefing, style.uses_tools)
+            self._agents[style] = ResearchAgent.build(
+                style, self.model, self.settings.instructions, self._prompt, brief, tools
+            )
+        return self._agents[style]
+
+    def tool_context(self, outputs: Path) -> ToolContext:
+        """The surroundings and limits of the tools of a conversation that writes to `outputs`."""
+        settings = self.settings
+        # The embedded model reads slowly; on any model, a few results have to fit the context.
+        embedded = self._waits or self.model.embedded
+        usual_chars = 2200 if embedded else min(8000, self.model.context_tokens // 2)
+        return ToolContext(
+            workspace=self.workspace,
+            outputs=outputs,
+            timeout=settings.tool_timeout,
+            max_chars=settings.max_observation_chars or usual_chars,
+            offline=settings.offline,
+            allow_hosts=settings.allow_hosts,
+            listener=self.resources.listener,
+            secrets=self._secrets,
+        )
+
+    def tools(self, context: ToolContext) -> list[ResearchTool]:
+        """New tools for one conversation. A tool with nothing to work on is left out."""
+        if isinstance(self._recording, Recording):
+            return decode_tools(self._recording.tools.values(), context)
+        tools: list[ResearchTool] = []
+        if self.searcher.names:
+            tools.append(SearchTool(context=context, searcher=self.searcher))
+        if self.database:
+            tools.append(SqlTool(context=context, database=self.database))
+        tools.append(FilesTool(context=context))
+        if self.workspace or context.allow_hosts or not context.offline:
+            tools.append(PageTool(context=context))
+        frames, places = self.resources.frames, self.resources.kernel_places
+        tools.append(
+            PythonTool(context=context, sandbox=self._sandbox, frames=frames, places=places)
+        )
+        for extra in self._extra_tools:
+            if any(tool.name == extra.name for tool in tools):
+                raise SettingsError(
+                    f"Two tools are called `{extra.name}`. Rename the one in `tools`."
+                )
+            tools.append(ExtraTool.around(extra, context))
+        return tools
+
+    def turn_maker(self, outputs: Path, **place: Any) -> Callable[..., Turn]:
+        """What makes a conversation's turns. `place` says where in a study it belongs."""
+        if self._recording is None:
+            return Turn
+        return RecordingSession(
+            file=self._recording,
+            key=RunKey(model=self._recorded_as, **place),
+            own_model=not self._given.alias,
+            outputs=outputs,
+            secrets=self._secrets,
+        ).new_turn
+
+    def _open_recording(self) -> None:
+        settings, resources = self.settings, self.resources
+        named = settings.model or resources.environment.get("MODEL_NAME")
+        alias = self._given.alias or (named and name_of(named))
+        self._recorded_as = alias or "local"
+        self._recording: Recorder | Recording | None = None
+        if settings.record:
+            self._recording = Recorder(settings.record)
+            mark_private(settings.home, settings.record)
+        elif path := settings.replay:
+            self._recording = recording = resources.shared(lambda: Recording(path), "replay", path)
+            found = recording.model(alias, own=not self._given.alias)
+            if alias and alias not in (found["alias"], found["name"]):
+                resources.listener(Notice(f"Replaying `{found['name']}`, and not `{alias}`."))
+            self.model, self._recorded_as = decode_model(found), found["alias"]
+
+    def _briefing(self, uses_tools: bool) -> Briefing:
+        """Read afresh for each question, but once in a study, so that all are told the same."""
+        resources, model = self.resources, self.model
+        known = (self.workspace, self.database, resources.frames)
+        plain = guidance_for(model).plain_schema
+        material = known if uses_tools else (None, None, {})
+        read = partial(read_briefing, *material, model.context_tokens, resources.study_date, plain)
+        if resources.study_date is None:
+            return read()
+        key = uses_tools and (self.settings.workspace, self.database, model.context_tokens, plain)
+        return resources.shared(read, "briefing", key)

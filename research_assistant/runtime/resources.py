@@ -1,0 +1,139 @@
+"""The databases, indexes, models and store that arms and conversations share."""
+
+import threading
+from collections.abc import Callable, Hashable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import replace
+from datetime import date
+from pathlib import Path
+from typing import Any, TypeVar, cast
+from urllib.parse import urlsplit
+
+from pydantic import SecretStr
+
+from research_assistant.errors import SettingsError
+from research_assistant.events import Listener, Report
+from research_assistant.models.choose import choose_model
+from research_assistant.models.model import Model
+from research_assistant.models.throttle import Throttle
+from research_assistant.network import is_loopback
+from research_assistant.settings import Settings, read_environment
+from research_assistant.store.database import Store
+from research_assistant.tools.python.frames import Frame
+from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
+from research_assistant.tools.python.tool import Sandbox
+from research_assistant.tools.search.online.service import Access
+from research_assistant.tools.search.searcher import Searcher
+from research_assistant.tools.sql.database import Database, find_database
+from research_assistant.workspace import Workspace, prepare_home
+
+T = TypeVar("T")
+
+MOST_KERNELS = 16
+_MODEL_SETTINGS = (
+    *("model", "base_url", "api_key", "temperature", "max_tokens"),
+    *("context_tokens", "model_options", "timeout"),
+)
+
+
+class Resources:
+    """Opens each resource on first use, once for all the settings that mean the same one."""
+
+    def __init__(
+        self,
+        listener: Listener,
+        *,
+        environment: Mapping[str, str] | None = None,
+        hidden: frozenset[Path] = frozenset(),
+        study_date: date | None = None,
+    ) -> None:
+        """A study gives the files that its tools must not see, and the date that it began on."""
+        self.environment = read_environment() if environment is None else environment
+        self.hidden, self.study_date = hidden, study_date
+        self.frames: dict[str, Frame] = {}
+        self.kernel_places = threading.Semaphore(MOST_KERNELS)
+        self._listener = ContextVar("listener", default=listener)
+        self._opened: dict[Hashable, Any] = {}
+        self._lock = threading.RLock()
+
+    def listener(self, report: Report) -> None:
+        """Pass a report on to whoever is listening to the present work."""
+        self._listener.get()(report)
+
+    @contextmanager
+    def reporting_to(self, listener: Listener) -> Iterator[None]:
+        """Send the reports of the work inside the block to another listener."""
+        token = self._listener.set(listener)
+        try:
+            yield
+        finally:
+            self._listener.reset(token)
+
+    def shared(self, make: Callable[[], T], *key: Any) -> T:
+        """What `make` gave the first time that this key was asked for."""
+        if (found := _hashable(key)) not in self._opened:
+            with self._lock:
+                if found not in self._opened:
+                    self._opened[found] = make()
+        return cast(T, self._opened[found])
+
+    def workspace(self, settings: Settings) -> Workspace | None:
+        root = settings.workspace
+        return Workspace(root, self.hidden | {settings.home}) if root else None
+
+    def database(self, settings: Settings) -> Database | None:
+        location: str | Path | None = settings.database
+        if not location and (workspace := self.workspace(settings)):
+            location = self.shared(lambda: find_database(workspace), "found", settings.workspace)
+        if not location:
+            return None
+        return self.shared(lambda: Database(location, self.listener), "database", str(location))
+
+    def searcher(self, settings: Settings) -> Searcher:
+        def open_searcher() -> Searcher:
+            access = Access(environment=self.environment, offline=offline, allow_hosts=hosts)
+            home = prepare_home(settings.home)
+            return Searcher(search, self.workspace(settings), home, self.listener, access)
+
+        search, offline, hosts = settings.search, settings.offline, settings.allow_hosts
+        return self.shared(open_searcher, "searcher", search, settings.workspace, offline, hosts)
+
+    def sandbox(self, settings: Settings) -> Sandbox:
+        if settings.sandbox in ("auto", "none"):
+            return cast(Sandbox, settings.sandbox)
+        if KEY_VARIABLE not in self.environment:
+            raise SettingsError(f"A PandoraBox server needs a key. Set {KEY_VARIABLE}.")
+        url = urlsplit(settings.sandbox)
+        listed = {url.hostname, url.netloc} & {*settings.allow_hosts}
+        if settings.offline and not (listed or is_loopback(settings.sandbox)):
+            raise SettingsError(
+                f"`offline` keeps Python from the server {url.hostname}. Add it to `allow_hosts`."
+            )
+        return PandoraBox(settings.sandbox, self.environment[KEY_VARIABLE])
+
+    def model(self, settings: Settings) -> Model:
+        def open_model() -> Model:
+            model = choose_model(settings, self.environment, self.listener)
+            throttle = Throttle(model.slots) if model.embedded else Throttle()
+            return replace(model, throttle=throttle) if self.study_date else model
+
+        return self.shared(open_model, "model", *(getattr(settings, n) for n in _MODEL_SETTINGS))
+
+    def store(self, settings: Settings) -> Store:
+        return self.shared(lambda: Store(settings.home), "store", settings.home)
+
+    def close(self) -> None:
+        for resource in list(self._opened.values()):
+            if isinstance(resource, Searcher | Database | Store):
+                resource.close()
+
+
+def _hashable(value: Any) -> Hashable:
+    """Plain values count as the same when equal; a user's objects, only when identical."""
+    if isinstance(value, dict):
+        return frozenset(map(_hashable, value.items()))
+    if isinstance(value, tuple | list):
+        return tuple(map(_hashable, value))
+    plain = isinstance(value, str | int | float | Path | SecretStr | None)
+    return value if plain else ("object", id(value))

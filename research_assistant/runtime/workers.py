@@ -1,0 +1,86 @@
+"""Workers: they answer a study's questions, each in a session of its own, from many threads."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+from typing import Any, Self
+
+from research_assistant.agents.conversation import Conversation
+from research_assistant.events import Listener, ignore
+from research_assistant.results import Answer
+from research_assistant.runtime.arm import Arm, ArmSettings
+from research_assistant.runtime.resources import Resources
+from research_assistant.runtime.session import Session
+from research_assistant.settings import read_environment
+from research_assistant.tools.python.frames import Frame
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """One question for one arm."""
+
+    arm: str
+    question: str
+    repeat: int
+    occurrence: int
+    """How often the same question comes earlier in the study."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    """All that workers need to set a study up, as plain values that can be sent to a cluster."""
+
+    kind: str
+    """"batch", "compare" or "judge"."""
+    name: str
+    arms: tuple[ArmSettings, ...]
+    environment: Mapping[str, str] = field(repr=False)
+    frames: Mapping[str, Frame]
+    hidden: frozenset[Path] = frozenset()
+    """Files that the tools must not see, as they hold the answers."""
+    date: date = field(default_factory=date.today)
+
+    def with_settings(self, **changes: Any) -> Self:
+        """The same plan, with these settings changed in every arm."""
+        arms = (replace(arm, settings=arm.settings.model_copy(update=changes)) for arm in self.arms)
+        return replace(self, arms=tuple(arms))
+
+
+@dataclass(frozen=True, kw_only=True)
+class Resolved:
+    """What an arm's settings turned out to mean, once its model was opened."""
+
+    model: str
+    style: str
+    slots: int
+    embedded: bool
+
+
+class Workers:
+    """The workers in this process. `ClusterWorkers` has the same methods."""
+
+    def __init__(self, plan: Plan, listener: Listener) -> None:
+        self._plan = plan
+        self._resources = Resources(
+            listener,
+            environment={**read_environment(), **plan.environment},
+            hidden=plan.hidden,
+            study_date=plan.date,
+        )
+        self._resources.frames.update(plan.frames)
+        self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms}
+
+    def resolve(self, arm: str) -> Resolved:
+        model, style = self._arms[arm].model, self._arms[arm].style().name
+        return Resolved(model=model.name, style=style, slots=model.slots, embedded=model.embedded)
+
+    def answer(self, job: Job, outputs: Path) -> Answer:
+        study = {"kind": self._plan.kind, "study": self._plan.name}
+        place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
+        with closing(Session(self._arms[job.arm], Conversation(), outputs, **place)) as session:
+            return session.answer(job.question, None, ignore)
+
+    def close(self) -> None:
+        self._resources.close()
