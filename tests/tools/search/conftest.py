@@ -3,6 +3,7 @@ from dataclasses import replace
 
 import pytest
 
+from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.tools.search.online import pace
 from research_assistant.tools.search.searcher import SERVICES
