@@ -19,7 +19,7 @@ from research_assistant.agents.hub import pull_prompt
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.pandorabox import PandoraBox
-from research_assistant.tools.search.online.service import Access
+from research_assistant.tools.search.online.service import SearchAccess
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.web.tool import PageTool
 from tests.proxy import Proxy
@@ -127,7 +127,9 @@ def fetch(url, home, allow_hosts=()):
 
 def search(url, home):
     environment = {"RESEARCH_ASSISTANT_TAVILY_URL": url, "TAVILY_API_KEY": "hush-hush"}
-    return Searcher(["tavily"], None, home, access=Access(environment=environment)).search("bees")
+    return Searcher(["tavily"], None, home, access=SearchAccess(environment=environment)).search(
+        "bees"
+    )
 
 
 CLIENTS = {

@@ -9,7 +9,7 @@ from pathlib import PurePosixPath
 
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.schema import Table
+from research_assistant.tools.sql.schema import SqlTable
 from research_assistant.workspace import Workspace
 
 _SCHEMA_CHARS = 6000
@@ -26,7 +26,7 @@ class Briefing:
     """The part of the text that describes the tables."""
     variables: str = ""
     """The part that describes attached DataFrames."""
-    tables: tuple[Table, ...] = ()
+    tables: tuple[SqlTable, ...] = ()
     frames: tuple[str, ...] = ()
     """The names of the attached DataFrames."""
     hint: str = ""

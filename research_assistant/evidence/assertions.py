@@ -8,7 +8,7 @@ BLANK = "\0"
 _FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?(`{3,}+(?!.*`)|~{3,}+)")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
 _INLINE_CODE = re.compile(r"(?<!`)(`{1,3}+)([^`\n]++)\1")
-_ONLY_FIGURE = re.compile(r"[-+$€£¥]*\d[\d,.]*%?")
+_ONLY_NUMERAL = re.compile(r"[-+$€£¥]*\d[\d,.]*%?")
 _SUFFIXES = (
     "csv|tsv|txt|md|pdf|docx?|xlsx?|pptx?|jsonl?|html?|xml|png|jpe?g|svg|py|ipynb|db|sqlite3?|"
     "sql|zip|parquet|ya?ml|tex|bib|log|com|org|net|edu|gov"
@@ -40,7 +40,7 @@ def prose_of(text: str) -> str:
     if "```" in text or "~~~" in text or "\n\n    " in text:
         text = _without_blocks(text)
     if "`" in text:
-        text = _INLINE_CODE.sub(lambda m: m[0] if _ONLY_FIGURE.fullmatch(m[2]) else _gone(m), text)
+        text = _INLINE_CODE.sub(lambda m: m[0] if _ONLY_NUMERAL.fullmatch(m[2]) else _gone(m), text)
     text = _ADDRESS.sub(_gone, text)
     return blanked(text, [*_numbering(text), *_file_names(text)])
 

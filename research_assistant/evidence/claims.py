@@ -8,7 +8,7 @@ from typing import Literal
 
 from research_assistant.evidence.assertions import BLANK, blanked, prose_of
 from research_assistant.evidence.dates import Date, find_dates
-from research_assistant.evidence.numbers import Amount, amount_of, figures_in
+from research_assistant.evidence.numbers import Amount, amount_of, numerals_in
 from research_assistant.evidence.quotations import Words, find_quotations, words_of
 
 
@@ -88,7 +88,7 @@ def by_sentence(text: str, claims: list[Claim]) -> list[list[Claim]]:
 def _citations(
     marks: list[re.Match[str]], prose: str, highest: int
 ) -> tuple[list[Claim], list[tuple[int, int]]]:
-    """The citations, and the spans of the brackets that hold no figures."""
+    """The citations, and the spans of the brackets that hold no numerals."""
     claims: list[Claim] = []
     taken, last_cited = [], -1
     for mark in marks:
@@ -152,10 +152,14 @@ def _quotation(text: str, prose: str, start: int, end: int) -> Iterator[Claim]:
 def _numbers(prose: str, spelled: bool) -> Iterator[Claim]:
     """Small numbers in words are left alone: "two reasons" counts the answer's own points."""
     done = 0
-    for figure in figures_in(prose, words=spelled):
-        if figure.in_name or figure.start < done or _NAME_GOES_ON.match(prose, figure.end):
+    for numeral in numerals_in(prose, words=spelled):
+        if numeral.in_name or numeral.start < done or _NAME_GOES_ON.match(prose, numeral.end):
             continue
-        if figure.spelled and not figure.percent and abs(figure.value) <= _LARGEST_UNCHECKED_WORD:
+        if (
+            numeral.spelled
+            and not numeral.percent
+            and abs(numeral.value) <= _LARGEST_UNCHECKED_WORD
+        ):
             continue
-        amount, done = amount_of(figure, prose)
-        yield Claim(figure.start, done, amount)
+        amount, done = amount_of(numeral, prose)
+        yield Claim(numeral.start, done, amount)

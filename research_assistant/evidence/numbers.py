@@ -1,4 +1,4 @@
-"""Which figures of a source a number in an answer may stand for."""
+"""Which numerals of a source a number in an answer may stand for."""
 
 import re
 from bisect import bisect_left
@@ -7,7 +7,7 @@ from decimal import Decimal
 from functools import lru_cache
 from typing import NamedTuple
 
-from research_assistant.evidence.numerals import Figure, find_figures
+from research_assistant.evidence.numerals import Numeral, find_numerals
 
 
 class Amount(NamedTuple):
@@ -30,8 +30,8 @@ class Amount(NamedTuple):
     """Its digits without their scale: 5.8 for "5.8 million"."""
 
 
-class Reading(NamedTuple):
-    """One way to read a figure of a source."""
+class Candidate(NamedTuple):
+    """One way to read a numeral of a source."""
 
     value: Decimal
     start: int
@@ -68,32 +68,32 @@ _HEDGED_ERROR, _PLAIN_ERROR = Decimal("0.1"), Decimal("0.05")
 _YEARS = range(1500, 2101)
 
 
-def figures_in(text: str, *, words: bool = False) -> list[Figure]:
-    """`find_figures`, with the separators of typeset text: "0·85", and a no-break space."""
+def numerals_in(text: str, *, words: bool = False) -> list[Numeral]:
+    """`find_numerals`, with the separators of typeset text: "0·85", and a no-break space."""
     if "·" in text or "\xa0" in text:
         text = _JOINERS.sub(lambda match: "." if match[0] == "·" else "\u202f", text)
-    return find_figures(text, words=words)
+    return find_numerals(text, words=words)
 
 
-def amount_of(figure: Figure, text: str) -> tuple[Amount, int]:
-    """What `figure` claims, given the words around it, and where the claim ends."""
-    value, precision, end = figure.value, figure.precision, figure.end
-    before = text[max(0, figure.start - 40) : figure.start].lower()
+def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
+    """What `numeral` claims, given the words around it, and where the claim ends."""
+    value, precision, end = numeral.value, numeral.precision, numeral.end
+    before = text[max(0, numeral.start - 40) : numeral.start].lower()
     after = text[end : end + 16].lower()
     if scale := _SHORT_SCALE.match(text, end):
         power, end = _SHORT_POWERS[scale[0]], scale.end()
         value, precision = value.scaleb(power), precision.scaleb(power)
-    digits = _DIGITS.search(text, figure.start, end) if precision > 1 else None
-    below, above = _leeway(value, precision, figure.percent, before[-24:], after)
+    digits = _DIGITS.search(text, numeral.start, end) if precision > 1 else None
+    below, above = _leeway(value, precision, numeral.percent, before[-24:], after)
     signed = before.endswith("–") and not before[-2:-1].isdigit()
     return Amount(
         value,
         value - below,
         value + above,
-        percent=figure.percent,
+        percent=numeral.percent,
         fractional=precision < 1,
         either_sign=value > 0 and (signed or bool(_FALL.search(f"{before} {after}"))),
-        label=_word_before(text, figure.start),
+        label=_word_before(text, numeral.start),
         noun=_noun_at(text, end),
         bare=Decimal(digits[0].replace(",", "")) if digits else None,
     ), end
@@ -118,43 +118,43 @@ def _leeway(
     return half, half
 
 
-def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Reading]:
-    """The figures of `text` that support `amount`. With `listed`, commas also part values."""
-    readings = _readings(text, listed)
+def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Candidate]:
+    """The numerals of `text` that support `amount`. With `listed`, commas also part values."""
+    candidates = _candidates(text, listed)
     low, high = amount.low, amount.high
-    for reading in _between(readings, low, high):
-        if reading.name is None or _names(amount, reading):
-            yield reading
-    others = [*_between(readings, -high, -low)] if amount.either_sign else []
+    for candidate in _between(candidates, low, high):
+        if candidate.name is None or _names(amount, candidate):
+            yield candidate
+    others = [*_between(candidates, -high, -low)] if amount.either_sign else []
     if amount.value < 0:
-        others += [r for r in _between(readings, -high, -low) if _is_negative(r, text)]
+        others += [r for r in _between(candidates, -high, -low) if _is_negative(r, text)]
     if amount.percent:
-        shares = [*_between(readings, low / 100, high / 100)]
+        shares = [*_between(candidates, low / 100, high / 100)]
         if amount.either_sign:
-            shares += _between(readings, -high / 100, -low / 100)
+            shares += _between(candidates, -high / 100, -low / 100)
         others += [r for r in shares if r.precision < 1 and not r.percent]
     elif amount.fractional:
-        others += [r for r in _between(readings, low * 100, high * 100) if r.percent]
+        others += [r for r in _between(candidates, low * 100, high * 100) if r.percent]
     if amount.bare is not None and _UNIT_HEADING.search(text):
-        others += _between(readings, amount.bare, amount.bare)
-    yield from (reading for reading in others if reading.name is None)
+        others += _between(candidates, amount.bare, amount.bare)
+    yield from (candidate for candidate in others if candidate.name is None)
     yield from _between(_spelled(text), low, high)
 
 
-def fits(amount: Amount, reading: Reading, text: str) -> bool:
-    """Whether a figure in a passage can be the one meant, going by the words beside it.
+def fits(amount: Amount, candidate: Candidate, text: str) -> bool:
+    """Whether a numeral in a passage can be the one meant, going by the words beside it.
 
     "in 8 episodes" gets no support from "season 8" where the source says "in 9 episodes".
     """
-    if amount.label and _word_before(text, reading.start) == amount.label:
+    if amount.label and _word_before(text, candidate.start) == amount.label:
         return True
     if not (amount.noun or amount.percent or amount.needs_word):
         return True
     places = _places(text)
-    _, noun = places.get(reading.start, ("", amount.noun))
+    _, noun = places.get(candidate.start, ("", amount.noun))
     if noun and noun == amount.noun:
         return True
-    if amount.percent != reading.percent and not amount.fractional and reading.precision == 1:
+    if amount.percent != candidate.percent and not amount.fractional and candidate.precision == 1:
         counted = noun if amount.percent else amount.noun
         if counted not in ("", "percentage", "point"):
             return False  # 9 patients are not 9%.
@@ -164,8 +164,8 @@ def fits(amount: Amount, reading: Reading, text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _places(text: str) -> dict[int, tuple[str, str]]:
-    figures = figures_in(text, words=True)
-    return {f.start: (_word_before(text, f.start), _noun_at(text, f.end)) for f in figures}
+    numerals = numerals_in(text, words=True)
+    return {f.start: (_word_before(text, f.start), _noun_at(text, f.end)) for f in numerals}
 
 
 def _word_before(text: str, start: int) -> str:
@@ -188,65 +188,67 @@ def is_year(value: Decimal) -> bool:
     return _YEARS.start <= value < _YEARS.stop and value == int(value)
 
 
-def was_typed(reading: Reading, typed: str) -> bool:
-    """Whether `reading` is a number of `typed`, perhaps rounded or shown as a percentage."""
-    readings, half = _readings(typed, True), reading.precision / 2
-    sizes = [(abs(reading.value), half), (-abs(reading.value), half)]
-    if reading.percent:
+def was_typed(candidate: Candidate, typed: str) -> bool:
+    """Whether `candidate` is a number of `typed`, perhaps rounded or shown as a percentage."""
+    candidates, half = _candidates(typed, True), candidate.precision / 2
+    sizes = [(abs(candidate.value), half), (-abs(candidate.value), half)]
+    if candidate.percent:
         sizes += [(size / 100, half / 100) for size, _ in sizes]
-    if reading.precision > 1:
+    if candidate.precision > 1:
         sizes = [(size, min(leeway, abs(size) * _PLAIN_ERROR)) for size, leeway in sizes]
     return any(
-        own.name is None or reading.name is not None
+        own.name is None or candidate.name is not None
         for size, leeway in sizes
-        for known in (readings, _spelled(typed))
+        for known in (candidates, _spelled(typed))
         for own in _between(known, size - leeway, size + leeway)
     )
 
 
-def _names(amount: Amount, reading: Reading) -> bool:
-    return amount.value == reading.value and (reading.name == amount.label or is_year(amount.value))
+def _names(amount: Amount, candidate: Candidate) -> bool:
+    return amount.value == candidate.value and (
+        candidate.name == amount.label or is_year(amount.value)
+    )
 
 
-def _is_negative(reading: Reading, text: str) -> bool:
-    before = text[max(0, reading.start - 30) : reading.start].lower()
+def _is_negative(candidate: Candidate, text: str) -> bool:
+    before = text[max(0, candidate.start - 30) : candidate.start].lower()
     return before.endswith("–") or bool(_FALL.search(before))
 
 
-def _between(readings: tuple[Reading, ...], low: Decimal, high: Decimal) -> Iterator[Reading]:
-    for index in range(bisect_left(readings, (low,)), len(readings)):
-        if readings[index].value > high:
+def _between(candidates: tuple[Candidate, ...], low: Decimal, high: Decimal) -> Iterator[Candidate]:
+    for index in range(bisect_left(candidates, (low,)), len(candidates)):
+        if candidates[index].value > high:
             break
-        yield readings[index]
+        yield candidates[index]
 
 
 @lru_cache(maxsize=1024)
-def _readings(text: str, listed: bool) -> tuple[Reading, ...]:
-    found = [each for figure in figures_in(text) for each in _read(figure, text, listed)]
+def _candidates(text: str, listed: bool) -> tuple[Candidate, ...]:
+    found = [each for numeral in numerals_in(text) for each in _read(numeral, text, listed)]
     for match in _SPACED.finditer(text):
-        found.append(Reading(Decimal(match[0].replace(" ", "")), match.start(), Decimal(1)))
-    return tuple(sorted(found, key=lambda reading: reading.value))
+        found.append(Candidate(Decimal(match[0].replace(" ", "")), match.start(), Decimal(1)))
+    return tuple(sorted(found, key=lambda candidate: candidate.value))
 
 
-def _read(figure: Figure, text: str, listed: bool) -> Iterator[Reading]:
-    start, end = figure.start, figure.end
-    reading = Reading(figure.value, start, figure.precision, figure.percent)
+def _read(numeral: Numeral, text: str, listed: bool) -> Iterator[Candidate]:
+    start, end = numeral.start, numeral.end
+    candidate = Candidate(numeral.value, start, numeral.precision, numeral.percent)
     # "\n" in a quoted value, and the "T" of a timestamp, do not make a name.
-    if figure.in_name and not re.fullmatch(r"\\[nt]|\dT", text[max(0, start - 2) : start]):
-        reading = reading._replace(name=_word_before(text, start) or "?")
-    yield reading
+    if numeral.in_name and not re.fullmatch(r"\\[nt]|\dT", text[max(0, start - 2) : start]):
+        candidate = candidate._replace(name=_word_before(text, start) or "?")
+    yield candidate
     if scale := _SHORT_SCALE.match(text, end):
         power = _SHORT_POWERS[scale[0]]
-        yield reading._replace(value=figure.value.scaleb(power))
-    if figure.value < 0 and re.fullmatch(r"[\d%] ", text[max(0, start - 2) : start]):
-        yield reading._replace(value=-figure.value)  # A range, set as "10 -20".
+        yield candidate._replace(value=numeral.value.scaleb(power))
+    if numeral.value < 0 and re.fullmatch(r"[\d%] ", text[max(0, start - 2) : start]):
+        yield candidate._replace(value=-numeral.value)  # A range, set as "10 -20".
     if "," in text[start:end] and (listed or text[start - 1 : start] == "["):
         for piece in re.findall(r"[0-9]+(?:\.[0-9]+)?", text[start:end]):
-            yield reading._replace(value=Decimal(piece))
+            yield candidate._replace(value=Decimal(piece))
 
 
 @lru_cache(maxsize=1024)
-def _spelled(text: str) -> tuple[Reading, ...]:
-    figures = (figure for figure in figures_in(text, words=True) if figure.spelled)
-    found = (Reading(f.value, f.start, f.precision, f.percent) for f in figures)
-    return tuple(sorted(found, key=lambda reading: reading.value))
+def _spelled(text: str) -> tuple[Candidate, ...]:
+    numerals = (numeral for numeral in numerals_in(text, words=True) if numeral.spelled)
+    found = (Candidate(f.value, f.start, f.precision, f.percent) for f in numerals)
+    return tuple(sorted(found, key=lambda candidate: candidate.value))

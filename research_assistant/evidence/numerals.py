@@ -7,7 +7,7 @@ from decimal import Decimal
 
 
 @dataclass(frozen=True, kw_only=True)
-class Figure:
+class Numeral:
     """One number, as it was written."""
 
     value: Decimal
@@ -23,7 +23,7 @@ class Figure:
     """Part of a name or a version, as in "GPT-4", "Q3" and "1.2.3"."""
 
     def covers(self, value: Decimal) -> bool:
-        """Whether `value` can be rounded to this figure. A tie may go either way."""
+        """Whether `value` can be rounded to this numeral. A tie may go either way."""
         return abs(value - self.value) * 2 <= self.precision
 
 
@@ -71,28 +71,28 @@ _CHINESE = re.compile(rf"([{_HAN}十][{_HAN}十百千万萬亿億]*+)(?:点([{_H
 _MEASURES = "个個篇位名人次本条项种年月日天岁家份张只件页章倍元米组座所部首场门台辆或到至"
 
 
-def find_figures(text: str, *, words: bool = False) -> list[Figure]:
+def find_numerals(text: str, *, words: bool = False) -> list[Numeral]:
     """Every number in `text`, in order; with `words`, those like "six" and "十二" too."""
     text = text.translate(_NARROW)
     found = list(_in_digits(text))
     if words:
         found += [*_in_english(text), *_in_chinese(text)]
-        found.sort(key=lambda figure: figure.start)
-    figures: list[Figure] = []
-    for figure in found:
-        last = figures[-1] if figures else None
-        if last and figure.start < last.end:
+        found.sort(key=lambda numeral: numeral.start)
+    numerals: list[Numeral] = []
+    for numeral in found:
+        last = numerals[-1] if numerals else None
+        if last and numeral.start < last.end:
             continue
-        if last and figure.start == last.end and 0 <= figure.value < last.precision:
+        if last and numeral.start == last.end and 0 <= numeral.value < last.precision:
             # "1亿2000万" is one number.
-            value = last.value + figure.value.copy_sign(last.value)
-            figures[-1] = replace(last, value=value, end=figure.end, precision=figure.precision)
+            value = last.value + numeral.value.copy_sign(last.value)
+            numerals[-1] = replace(last, value=value, end=numeral.end, precision=numeral.precision)
         else:
-            figures.append(figure)
-    return figures
+            numerals.append(numeral)
+    return numerals
 
 
-def _in_digits(text: str) -> Iterator[Figure]:
+def _in_digits(text: str) -> Iterator[Numeral]:
     for run in _DIGITS.finditer(text):
         pattern = r".+" if _GROUPED.fullmatch(run[0]) else r"[0-9.]+"
         for piece in re.finditer(pattern, run[0]):
@@ -103,14 +103,14 @@ def _in_digits(text: str) -> Iterator[Figure]:
                 yield _number(text, start, start + len(piece[0]))
 
 
-def _version(written: str, start: int) -> Iterator[Figure]:
+def _version(written: str, start: int) -> Iterator[Numeral]:
     for part in re.finditer(r"[0-9]+", written):
         if len(part[0]) <= _LONGEST:
             first, last = start + part.start(), start + part.end()
-            yield Figure(value=Decimal(part[0]), start=first, end=last, in_name=True)
+            yield Numeral(value=Decimal(part[0]), start=first, end=last, in_name=True)
 
 
-def _number(text: str, start: int, end: int) -> Figure:
+def _number(text: str, start: int, end: int) -> Numeral:
     digits = re.sub(r"[^0-9.]", "", text[start:end])
     power = 0
     if exponent := _EXPONENT.match(text, end):
@@ -119,7 +119,7 @@ def _number(text: str, start: int, end: int) -> Figure:
         power += _POWERS.get((scale[1] or "").lower(), 0)
         power += sum(_HAN_POWERS[char] for char in scale[2] or "")
         end = scale.end()
-    figure = Figure(
+    numeral = Numeral(
         value=Decimal(f"{digits}E{power}"),
         start=start,
         end=end,
@@ -128,25 +128,25 @@ def _number(text: str, start: int, end: int) -> Figure:
             _before(_NAME_BEFORE, text, start) and not _before(_CURRENCY_BEFORE, text, start)
         ),
     )
-    return _with_marks(figure, text)
+    return _with_marks(numeral, text)
 
 
 def _before(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:
     return pattern.search(text, max(0, position - 10), position)
 
 
-def _with_marks(figure: Figure, text: str) -> Figure:
-    """Take in the sign and the percent mark around a figure."""
-    if text.endswith("百分之", 0, figure.start):
-        figure = replace(figure, start=figure.start - 3, percent=True)
-    elif percent := _PERCENT.match(text, figure.end):
-        figure = replace(figure, end=percent.end(), percent=True)
-    if minus := _before(_MINUS_BEFORE, text, figure.start):
-        figure = replace(figure, start=minus.start(), value=figure.value.copy_negate())
-    return figure
+def _with_marks(numeral: Numeral, text: str) -> Numeral:
+    """Take in the sign and the percent mark around a numeral."""
+    if text.endswith("百分之", 0, numeral.start):
+        numeral = replace(numeral, start=numeral.start - 3, percent=True)
+    elif percent := _PERCENT.match(text, numeral.end):
+        numeral = replace(numeral, end=percent.end(), percent=True)
+    if minus := _before(_MINUS_BEFORE, text, numeral.start):
+        numeral = replace(numeral, start=minus.start(), value=numeral.value.copy_negate())
+    return numeral
 
 
-def _in_english(text: str) -> Iterator[Figure]:
+def _in_english(text: str) -> Iterator[Numeral]:
     for match in _ENGLISH.finditer(text):
         if _before(_PRONOUN, text, match.end()):
             continue
@@ -162,7 +162,7 @@ def _in_english(text: str) -> Iterator[Figure]:
         yield _spelled(Decimal(total + group), text, *match.span())
 
 
-def _in_chinese(text: str) -> Iterator[Figure]:
+def _in_chinese(text: str) -> Iterator[Numeral]:
     for match in _CHINESE.finditer(text):
         whole, (start, end) = match[1], match.span()
         if len(match[0]) > _LONGEST or not _is_chinese_number(match):
@@ -208,7 +208,7 @@ def _chinese_whole(written: str) -> int:
     return total + group + digit * 10 ** (_HAN_POWERS.get(written[-2:-1], 1) - 1)
 
 
-def _spelled(value: Decimal, text: str, start: int, end: int) -> Figure:
+def _spelled(value: Decimal, text: str, start: int, end: int) -> Numeral:
     precision = Decimal(f"1E{value.as_tuple().exponent}")
-    figure = Figure(value=value, start=start, end=end, precision=precision, spelled=True)
-    return _with_marks(figure, text)
+    numeral = Numeral(value=value, start=start, end=end, precision=precision, spelled=True)
+    return _with_marks(numeral, text)

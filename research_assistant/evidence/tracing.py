@@ -71,10 +71,10 @@ class Evidence:
             return found and not self._echoes.explain(source, is_in)
         listed = source.locator.endswith(".csv") and " | " not in source.text
         text = source.text if source.kind in _RUN else _without_footnotes(source.text)
-        for reading in matches(content, text, listed=listed):
-            if source.kind not in _RUN and not fits(content, reading, text):
+        for candidate in matches(content, text, listed=listed):
+            if source.kind not in _RUN and not fits(content, candidate, text):
                 continue
-            if not self._echoes.explain(source, partial(was_typed, reading), reading.start):
+            if not self._echoes.explain(source, partial(was_typed, candidate), candidate.start):
                 return True
         if source.kind == "sql":
             return not content.percent and content.value == self._row_count(source)
@@ -91,7 +91,7 @@ class Evidence:
     def _row_count(self, source: Source) -> int | None:
         rows = source.text.count("\n")
         if rows == 1 and not _LETTER.search(source.text.partition("\n")[2]):
-            return None  # One row of figures is a total, and not one thing found.
+            return None  # One row of numerals is a total, and not one thing found.
         return next(self._totals(source), rows)
 
     def _totals(self, source: Source) -> Iterator[int]:

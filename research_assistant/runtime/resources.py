@@ -23,7 +23,7 @@ from research_assistant.store.database import Store
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
 from research_assistant.tools.python.tool import Sandbox
-from research_assistant.tools.search.online.service import Access
+from research_assistant.tools.search.online.service import SearchAccess
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace, prepare_home
@@ -92,7 +92,7 @@ class Resources:
 
     def searcher(self, settings: Settings) -> Searcher:
         def open_searcher() -> Searcher:
-            access = Access(environment=self.environment, offline=offline, allow_hosts=hosts)
+            access = SearchAccess(environment=self.environment, offline=offline, allow_hosts=hosts)
             home = prepare_home(settings.home)
             return Searcher(search, self.workspace(settings), home, self.listener, access)
 

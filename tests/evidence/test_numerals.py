@@ -2,7 +2,7 @@ from decimal import Decimal
 
 import pytest
 
-from research_assistant.evidence.numerals import find_figures
+from research_assistant.evidence.numerals import find_numerals
 
 
 @pytest.mark.parametrize(
@@ -23,16 +23,16 @@ from research_assistant.evidence.numerals import find_figures
     ],
 )
 def test_values(text, values):
-    assert [f.value for f in find_figures(text, words=True)] == list(map(Decimal, values.split()))
+    assert [f.value for f in find_numerals(text, words=True)] == list(map(Decimal, values.split()))
 
 
 def test_words_are_read_only_when_asked_for():
-    assert find_figures("six 三篇") == []
+    assert find_numerals("six 三篇") == []
 
 
 def test_span_precision_and_percent():
     text = "Up −12.50%, 百分之30, 7 percent of 1.2 million"
-    assert [(text[f.start : f.end], f.precision, f.percent) for f in find_figures(text)] == [
+    assert [(text[f.start : f.end], f.precision, f.percent) for f in find_numerals(text)] == [
         ("−12.50%", Decimal("0.01"), True),
         ("百分之30", 1, True),
         ("7 percent", 1, True),
@@ -41,5 +41,5 @@ def test_span_precision_and_percent():
 
 
 def test_digits_in_names_are_marked():
-    found = find_figures("GPT-4 in Q3 weighs 5kg, USD7")
+    found = find_numerals("GPT-4 in Q3 weighs 5kg, USD7")
     assert [figure.in_name for figure in found] == [True, True, False, False]

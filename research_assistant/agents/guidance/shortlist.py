@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.pretence import asks_for_code
-from research_assistant.evidence.numerals import find_figures
+from research_assistant.evidence.numerals import find_numerals
 from research_assistant.results import Step
 
 _SEARCH, _SQL, _FILES = "search_academic", "query_sqlite", "manage_files"
@@ -82,7 +82,7 @@ def _rank(tool: str, question: str, briefing: Briefing) -> int:
         _SEARCH: True,
         _SQL: bool(stems(prose) & known),
         _PYTHON: bool(
-            find_figures(prose, words=True)
+            find_numerals(prose, words=True)
             or re.search("calculat|comput", prose)
             or stems(prose) & stems(briefing.variables)
         ),

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from research_assistant.tools.sql.schema import Table
+from research_assistant.tools.sql.schema import SqlTable
 
 _NO_SIGNAL = {"th", "thi", "and", "for", "ar", "wa", "ha", "all", "with", "you", "from", "number"}
 _MOST_TABLES = 3
@@ -16,16 +16,16 @@ def stems(text: str) -> set[str]:
     return {stem for stem in found if len(stem) >= 2} - _NO_SIGNAL
 
 
-def tables_for(question: str, tables: Sequence[Table]) -> list[Table]:
+def tables_for(question: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
     """The few tables that between them have the question's words, best first."""
     words = {table: _words(table) for table in tables}
     wanted = stems(question.lower())
 
-    def merit(table: Table) -> tuple[int, int]:
+    def merit(table: SqlTable) -> tuple[int, int]:
         name = stems(table.name)
         return len(wanted & words[table]) + len(wanted & name), -len(name - wanted)
 
-    chosen: list[Table] = []
+    chosen: list[SqlTable] = []
     while len(tables) > 1 and len(chosen) < _MOST_TABLES:
         best = max(tables, key=merit)
         if not wanted & words[best]:
@@ -35,7 +35,7 @@ def tables_for(question: str, tables: Sequence[Table]) -> list[Table]:
     return chosen
 
 
-def _words(table: Table) -> set[str]:
+def _words(table: SqlTable) -> set[str]:
     """A column that only points to another table leaves its words to that table."""
     own = [column.name for column in table.columns if not column.references]
     return stems(" ".join([table.name, *own]))

@@ -15,7 +15,7 @@ from research_assistant.results import Answer
 from research_assistant.store.private import mark_private
 from research_assistant.studies.comparison.losses import CAUSES, cause_of_loss
 from research_assistant.studies.comparison.tally import (
-    Arm,
+    ArmTally,
     Pair,
     mean,
     tally_arms,
@@ -155,7 +155,7 @@ class Comparison:
         return comparison_html(self)
 
     @cached_property
-    def _arms(self) -> tuple[Arm, ...]:
+    def _arms(self) -> tuple[ArmTally, ...]:
         return tally_arms(self.runs, self.scores)
 
     @cached_property
@@ -203,7 +203,7 @@ def _run_row(run: Run, score: Score, judged: bool) -> Row:
     return merged_row(question.columns, ours | answer_columns(run.answer))
 
 
-def _summary_row(arm: Arm) -> Row:
+def _summary_row(arm: ArmTally) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
     # A run that never reached the model has no price, and does not make the others unknown.

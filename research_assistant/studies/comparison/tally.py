@@ -21,7 +21,7 @@ from research_assistant.studies.values import Run
 
 
 @dataclass(frozen=True, kw_only=True)
-class Arm:
+class ArmTally:
     """One arm's runs. Questions with the same text are one question."""
 
     name: str
@@ -69,20 +69,20 @@ def unit_of(run: Run) -> str:
     return " ".join(run.question.text.split())
 
 
-def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[Arm, ...]:
+def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[ArmTally, ...]:
     grouped = defaultdict(list)
     for run, score in zip(runs, scores, strict=True):
         grouped[run.arm].append((run, score))
     return tuple(_arm(name, scored) for name, scored in grouped.items())
 
 
-def _arm(name: str, scored: list[tuple[Run, Score]]) -> Arm:
+def _arm(name: str, scored: list[tuple[Run, Score]]) -> ArmTally:
     units = defaultdict(list)
     for run, score in scored:
         if score.value is not None:
             units[unit_of(run)].append(score)
     causes = (cause_of_loss(run.answer, score.correct) for run, score in scored)
-    return Arm(
+    return ArmTally(
         name=name,
         runs=tuple(run for run, _ in scored),
         scores=tuple(score for _, score in scored),
@@ -95,7 +95,7 @@ def _arm(name: str, scored: list[tuple[Run, Score]]) -> Arm:
     )
 
 
-def tally_pairs(arms: Sequence[Arm]) -> tuple[Pair, ...]:
+def tally_pairs(arms: Sequence[ArmTally]) -> tuple[Pair, ...]:
     if len(arms) < 2:
         return ()
     gists = {
@@ -114,7 +114,7 @@ def tally_pairs(arms: Sequence[Arm]) -> tuple[Pair, ...]:
     return tuple(replace(pair, p_adjusted=p) for pair, p in zip(pairs, adjusted, strict=True))
 
 
-def _pair(a: Arm, b: Arm, agreement: float) -> Pair:
+def _pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
     gaps = {unit: share - b.shares[unit] for unit, share in a.shares.items() if unit in b.shares}
     differences = list(gaps.values())
     ids = {unit_of(run): run.question.id for run in reversed(a.runs)}
@@ -150,4 +150,4 @@ def _gist(run: Run, score: Score) -> set[object]:
 
 
 def _numbers(text: str) -> frozenset[object]:
-    return frozenset(token.figure.value for token in tokens_of(text) if token.figure)
+    return frozenset(token.numeral.value for token in tokens_of(text) if token.numeral)

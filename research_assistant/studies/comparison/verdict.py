@@ -4,14 +4,14 @@ import math
 from collections.abc import Iterator, Sequence
 
 from research_assistant.studies.comparison.statistics import ALPHA, questions_needed
-from research_assistant.studies.comparison.tally import Arm, Pair, mean, unit_of
+from research_assistant.studies.comparison.tally import ArmTally, Pair, mean, unit_of
 
 _WORTH_FINDING = 0.1
 _CLOSE = 0.05
 _MANY_ERRORS = 0.1
 
 
-def write_verdict(arms: Sequence[Arm], pairs: Sequence[Pair]) -> str:
+def write_verdict(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> str:
     if not arms:
         return "There are no runs to compare."
     scored = [arm for arm in arms if arm.shares]
@@ -25,7 +25,7 @@ def write_verdict(arms: Sequence[Arm], pairs: Sequence[Pair]) -> str:
     return " ".join([*findings, *_cautions(arms)])
 
 
-def _unscored(arms: Sequence[Arm], pairs: Sequence[Pair]) -> Iterator[str]:
+def _unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
     yield "No question has an expected answer, so accuracy is not compared."
     for arm in arms:
         answers = [run.answer for run in arm.runs]
@@ -38,7 +38,7 @@ def _unscored(arms: Sequence[Arm], pairs: Sequence[Pair]) -> Iterator[str]:
         yield f"Two arms agreed on {mean(pair.agreement for pair in pairs):.0%} of answers."
 
 
-def _alone(arms: Sequence[Arm]) -> Iterator[str]:
+def _alone(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
         low, high = arm.interval
         yield (
@@ -48,7 +48,7 @@ def _alone(arms: Sequence[Arm]) -> Iterator[str]:
     yield "There is no other arm on the same questions to compare with."
 
 
-def _compared(arms: Sequence[Arm], pairs: Sequence[Pair]) -> Iterator[str]:
+def _compared(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
     ranked = sorted(arms, key=lambda arm: -arm.accuracy)
     clear = [pair for pair in pairs if pair.p_adjusted < ALPHA]
     if not clear:
@@ -101,7 +101,7 @@ def _undecided(pair: Pair, tests: int) -> Iterator[str]:
     )
 
 
-def _cautions(arms: Sequence[Arm]) -> Iterator[str]:
+def _cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
         if (errors := arm.losses["server"]) >= _MANY_ERRORS * len(arm.runs):
             yield (

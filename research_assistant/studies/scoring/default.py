@@ -60,7 +60,7 @@ def _gives(text: str, expected: str, question: str) -> bool:
         return _yes_or_no(tokens_of(text)) == (word in _YES)
     if word == "0" and _says_none(tokens_of(text), tokens_of(question)):
         return True
-    is_number = len(wanted) == 1 and wanted[0].figure is not None
+    is_number = len(wanted) == 1 and wanted[0].numeral is not None
     return any(
         _commits(*(tokens_of(part, literal=literal) for part in (text, expected, question)))
         for literal in ((False,) if is_number else (False, True))
@@ -88,7 +88,7 @@ def _commits(said: list[Token], expected: list[Token], asked: list[Token]) -> bo
         said = said[: echo[0][0]] + said[echo[0][1] :]
     if _is_amount(wanted) and len(words_of(said)) == 1:
         wanted = wanted[:1]
-    is_number = len(wanted) == 1 and wanted[0].figure is not None
+    is_number = len(wanted) == 1 and wanted[0].numeral is not None
     mentions = [
         span
         for span in find_mentions(said, wanted)
@@ -108,7 +108,7 @@ def _commits(said: list[Token], expected: list[Token], asked: list[Token]) -> bo
 
 def _is_amount(wanted: list[Token]) -> bool:
     """A number and its unit, such as "6 singers"."""
-    return len(wanted) == 2 and wanted[0].figure is not None and wanted[1].figure is None
+    return len(wanted) == 2 and wanted[0].numeral is not None and wanted[1].numeral is None
 
 
 def _rival(asked: list[Token], mentions: list[Span], wanted: list[Token]) -> Token | None:
@@ -142,14 +142,14 @@ def _chooses(said: list[Token], mentions: list[Span], rival: Token) -> bool:
 
 def _new_numbers(said: list[Token], asked: list[Token]) -> set[Decimal]:
     def values(tokens: list[Token]) -> set[Decimal]:
-        return {t.figure.value for t in tokens if t.figure and not t.figure.in_name}
+        return {t.numeral.value for t in tokens if t.numeral and not t.numeral.in_name}
 
     return values(said) - values(asked)
 
 
 def _stands_out(said: list[Token], mentions: list[Span], asked: list[Token]) -> bool:
     """Among many numbers, the answer is the one announced, or one that opens or closes."""
-    places = [index for index, token in enumerate(said) if token.figure]
+    places = [index for index, token in enumerate(said) if token.numeral]
     announced = [at for at in places if _ANNOUNCED.search(shape_of(said[max(0, at - 4) : at]))]
     starts = {start for start, _ in mentions}
     if announced:

@@ -3,7 +3,7 @@
 import re
 from decimal import Decimal
 
-from research_assistant.evidence.numerals import Figure
+from research_assistant.evidence.numerals import Numeral
 from research_assistant.studies.scoring.tokens import HAN, Token
 
 Span = tuple[int, int]
@@ -39,14 +39,14 @@ def find_mentions(tokens: list[Token], wanted: list[Token]) -> list[Span]:
 
 
 def is_same(given: Token, wanted: Token) -> bool:
-    if given.figure is None or wanted.figure is None:
+    if given.numeral is None or wanted.numeral is None:
         return given.text == wanted.text
-    if given.figure.in_name and not wanted.figure.in_name:
+    if given.numeral.in_name and not wanted.numeral.in_name:
         return False
-    return _same_number(given.figure, wanted.figure)
+    return _same_number(given.numeral, wanted.numeral)
 
 
-def _same_number(given: Figure, wanted: Figure) -> bool:
+def _same_number(given: Numeral, wanted: Numeral) -> bool:
     scales = [Decimal(1)]
     if given.percent and not wanted.percent and wanted.precision < 1:
         scales.append(Decimal("0.01"))
@@ -64,7 +64,7 @@ def _same_number(given: Figure, wanted: Figure) -> bool:
 
 
 def shape_of(tokens: list[Token]) -> str:
-    return " ".join("#" if token.figure else token.text for token in tokens)
+    return " ".join("#" if token.numeral else token.text for token in tokens)
 
 
 def around(tokens: list[Token], span: Span) -> tuple[str, str]:
@@ -89,13 +89,13 @@ def is_hedged(said: list[Token], span: Span, is_number: bool) -> bool:
         return True
     for other in range(max(0, span[0] - 3), min(len(said), span[0] + 4)):
         first, last = sorted((other, span[0]))
-        low, high = said[first].figure, said[last].figure
+        low, high = said[first].numeral, said[last].numeral
         if low and high and low.value < high.value:
             adjoining = low.spelled and low.end == high.start
             if adjoining or _RANGE.fullmatch(shape_of(said[first : last + 1])):
                 return True
     # "12, or 40%" says one thing twice.
-    near = [token.figure for token in said[max(0, span[0] - 4) : span[1] + 4] if token.figure]
+    near = [token.numeral for token in said[max(0, span[0] - 4) : span[1] + 4] if token.numeral]
     if len(near) == 2 and near[0].percent != near[1].percent:
         return False
     return bool(_OTHER_NUMBER_BEFORE.search(before) or _OTHER_NUMBER_AFTER.match(after))
@@ -133,7 +133,7 @@ def is_listed(said: list[Token], span: Span) -> bool:
     ends_in_or = re.match(r"(?:, (?:\S+ ){1,3})+(?:or\b|或)", sides[1])
     bare_numbers = re.search(r"# , # , (?:and )?#|# , # and #|# # # #", shape_of(said[start:end]))
     between_commas = not before[-1].strip() or not after[0].strip()
-    if said[span[0]].figure and bare_numbers and between_commas and others >= 2:
+    if said[span[0]].numeral and bare_numbers and between_commas and others >= 2:
         return True
     return bool(ends_in_or) or (between_commas and others + 1 >= MANY)
 

@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from research_assistant.evidence.numerals import Figure, find_figures
+from research_assistant.evidence.numerals import Numeral, find_numerals
 
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:\+\+?(?!\w)|#)?|[,.;:!?\n/~•|=-]")
@@ -48,11 +48,11 @@ class Token:
     """A word, a Chinese character, a number or a punctuation mark."""
 
     text: str
-    figure: Figure | None = None
+    numeral: Numeral | None = None
 
     @property
     def is_mark(self) -> bool:
-        return self.figure is None and not self.text[0].isalnum()
+        return self.numeral is None and not self.text[0].isalnum()
 
 
 def without_citations(text: str) -> str:
@@ -73,10 +73,10 @@ def tokens_of(text: str, *, literal: bool = False) -> list[Token]:
             text = pattern.sub(_date, text)
     tokens: list[Token] = []
     position = 0
-    for figure in find_figures(text, words=not literal):
-        tokens += _words(text[position : figure.start])
-        tokens.append(Token(text[figure.start : figure.end], figure))
-        position = figure.end
+    for numeral in find_numerals(text, words=not literal):
+        tokens += _words(text[position : numeral.start])
+        tokens.append(Token(text[numeral.start : numeral.end], numeral))
+        position = numeral.end
     tokens += _words(text[position:])
     kept = [token for token in tokens if token.text not in _ARTICLES]
     return kept if words_of(kept) else tokens
@@ -89,7 +89,7 @@ def words_of(tokens: list[Token]) -> list[Token]:
 def normalised(text: str) -> tuple[str, ...]:
     """The words of a text, with one spelling for each number."""
     return tuple(
-        str(token.figure.value.normalize()) if token.figure else token.text
+        str(token.numeral.value.normalize()) if token.numeral else token.text
         for token in words_of(tokens_of(text, literal=True))
     )
 

@@ -15,7 +15,7 @@ from research_assistant.tools.search.backend import Findings
 from research_assistant.tools.search.library import Library
 from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import arxiv, ddgs, openalex, pubmed, tavily, wikipedia
-from research_assistant.tools.search.online.service import Access, Service
+from research_assistant.tools.search.online.service import SearchAccess, Service
 from research_assistant.tools.search.remote import Remote
 from research_assistant.tools.search.retriever import open_retriever
 from research_assistant.tools.search.words import MAX_QUERY_CHARS
@@ -45,12 +45,12 @@ class Searcher:
         workspace: Workspace | None,
         home: Path,
         listener: Listener = ignore,
-        access: Access | None = None,
+        access: SearchAccess | None = None,
     ) -> None:
         self._listener = listener
         self._library: Library | None = None
         self._remotes: list[Remote] = []
-        access = access or Access()
+        access = access or SearchAccess()
         left_out = []
         for choice in _chosen(backends, workspace):
             if isinstance(choice, Runnable):

@@ -4,14 +4,16 @@ import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from research_assistant.tools.sql.schema import Lookup, Table
+from research_assistant.tools.sql.schema import Lookup, SqlTable
 
 _LIST_CHARS = 600
 _MORE = " more names"
 _KNOWN_WORDING = ("SQLite", "PostgreSQL", "MySQL", "MariaDB")
 
 
-def advise(complaint: str, sql: str, tables: Sequence[Table], dialect: str, lookup: Lookup) -> str:
+def advise(
+    complaint: str, sql: str, tables: Sequence[SqlTable], dialect: str, lookup: Lookup
+) -> str:
     """The complaint, followed by the real names that the query may have meant."""
     cause, _, name = complaint.partition(": ")
     used = [table for table in tables if _mentions(sql, table.name)]
@@ -37,14 +39,16 @@ def advise(complaint: str, sql: str, tables: Sequence[Table], dialect: str, look
     return f"{complaint.rstrip('.')}. {advice}".strip()
 
 
-def _for_table(name: str, tables: Sequence[Table]) -> str:
+def _for_table(name: str, tables: Sequence[SqlTable]) -> str:
     if not tables:
         return "The database has no tables."
     near = _nearest(name, {table.name: table.outline for table in tables})
     return f"{_suggest(near)}Tables: {_listed(table.written for table in tables)}."
 
 
-def _for_column(written: str, sql: str, used: Sequence[Table], tables: Sequence[Table]) -> str:
+def _for_column(
+    written: str, sql: str, used: Sequence[SqlTable], tables: Sequence[SqlTable]
+) -> str:
     name = written.rpartition(".")[2]
     holders = _holding(name, used)
     spelt = [c.written for t in holders for c in t.columns if c.name.lower() == name.lower()]
@@ -68,7 +72,7 @@ def _mentions(sql: str, name: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
 
 
-def _holding(column: str, tables: Sequence[Table]) -> list[Table]:
+def _holding(column: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
     return [t for t in tables if any(c.name.lower() == column.lower() for c in t.columns)]
 
 
@@ -83,7 +87,7 @@ def _suggest(near: Sequence[str]) -> str:
     return f"Did you mean {_listed(near, ' or ')}? " if near else ""
 
 
-def _outlines(tables: Sequence[Table]) -> str:
+def _outlines(tables: Sequence[SqlTable]) -> str:
     return _listed((table.outline for table in tables), "; ")
 
 

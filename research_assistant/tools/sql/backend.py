@@ -57,7 +57,7 @@ class Backend:
         inspector = sa.inspect(self.engine)
         return inspector.get_table_names(), inspector.get_view_names()
 
-    def read_tables(self) -> tuple[schema.Table, ...]:
+    def read_tables(self) -> tuple[schema.SqlTable, ...]:
         return schema.read_tables(self.engine)
 
     def complaint(self, error: BaseException) -> str:

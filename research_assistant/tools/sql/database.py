@@ -24,7 +24,7 @@ class Database:
         self._listener = listener
         self._lock = threading.RLock()
         self._fingerprint: object = None
-        self._known: tuple[schema.Table, ...] = ()
+        self._known: tuple[schema.SqlTable, ...] = ()
         self._samples: schema.Samples | None = None
         self._descriptions: dict[tuple[int, bool], str] = {}
         if not isinstance(self._backend, sqlite.Sqlite):
@@ -52,7 +52,7 @@ class Database:
         self._listener(Notice(text))
         return text
 
-    def tables(self) -> tuple[schema.Table, ...]:
+    def tables(self) -> tuple[schema.SqlTable, ...]:
         """As they were when last described or queried."""
         with self._lock:
             return self._known
@@ -97,7 +97,7 @@ class Database:
                 "Check that the server is running, and the address and account in `database`."
             ) from None
 
-    def _tables(self) -> tuple[schema.Table, ...]:
+    def _tables(self) -> tuple[schema.SqlTable, ...]:
         with self._lock:
             fingerprint = self._backend.fingerprint()
             if fingerprint != self._fingerprint:

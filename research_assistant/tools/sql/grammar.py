@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 from research_assistant.models.grammar import Spelling, literal, one_of
 from research_assistant.tools.sql.joins import Link, find_links
-from research_assistant.tools.sql.schema import Table
+from research_assistant.tools.sql.schema import SqlTable
 
 _MOST_TABLES = 30
 _MOST_SCOPES = 80
@@ -25,15 +25,15 @@ term-# ::= column-# | sql-value | sql-function "(" "DISTINCT "? list-# ")" | gro
 group-# ::= "(" (list-# | sql-select sql-rest?) ")"
 """  # noqa: E501
 
-_Scope = tuple[tuple[Table, ...], tuple[Link, ...]]
+_Scope = tuple[tuple[SqlTable, ...], tuple[Link, ...]]
 """The tables of one FROM clause in order, and the link that brings in each after the first."""
 
 
-def query_rules(tables: Sequence[Table], spell: Spelling) -> str | None:
+def query_rules(tables: Sequence[SqlTable], spell: Spelling) -> str | None:
     """Rules whose first is `sql`; None for a schema that is too large."""
     if not 0 < len(tables) <= _MOST_TABLES:
         return None
-    clauses: dict[frozenset[Table], list[str]] = {}
+    clauses: dict[frozenset[SqlTable], list[str]] = {}
     for scope in _scopes(tables):
         if frozenset(scope[0]) in clauses or len(clauses) < _MOST_SCOPES:
             clauses.setdefault(frozenset(scope[0]), []).append(_from_clause(scope, spell))
@@ -49,7 +49,7 @@ def query_rules(tables: Sequence[Table], spell: Spelling) -> str | None:
     return "\n".join(rules)
 
 
-def _scopes(tables: Sequence[Table]) -> Iterator[_Scope]:
+def _scopes(tables: Sequence[SqlTable]) -> Iterator[_Scope]:
     """One, two and then three tables."""
     links = find_links(tables)
     scopes: list[_Scope] = [((table,), ()) for table in tables]
@@ -73,7 +73,7 @@ def _from_clause(scope: _Scope, spell: Spelling) -> str:
     return " ".join(parts)
 
 
-def _column_names(tables: frozenset[Table]) -> Iterator[str]:
+def _column_names(tables: frozenset[SqlTable]) -> Iterator[str]:
     """A name that two of the tables have must be qualified."""
     holders = Counter(column.name.lower() for table in tables for column in table.columns)
     for table in tables:

@@ -86,7 +86,7 @@ class Postgres(Backend):
     def fingerprint(self) -> object:
         return self.select(_FINGERPRINT)
 
-    def read_tables(self) -> tuple[schema.Table, ...]:
+    def read_tables(self) -> tuple[schema.SqlTable, ...]:
         return schema.read_schemas(self.engine, sorted(name for (name,) in self.select(_SCHEMAS)))
 
     def complaint(self, error: BaseException) -> str:

@@ -39,7 +39,7 @@ class Column:
 
 
 @dataclass(frozen=True)
-class Table:
+class SqlTable:
     name: str
     written: str
     columns: tuple[Column, ...]
@@ -64,7 +64,7 @@ Samples = Mapping[str, Mapping[str, Sequence[str]]]
 """Text values as SQL literals, by table and column."""
 
 
-def read_tables(engine: sa.Engine) -> tuple[Table, ...]:
+def read_tables(engine: sa.Engine) -> tuple[SqlTable, ...]:
     """Every table and view that can be queried."""
     tables = []
     with _quietly(), engine.connect() as connection:
@@ -85,11 +85,11 @@ def read_tables(engine: sa.Engine) -> tuple[Table, ...]:
                 ):
                     raise
                 continue
-            tables.append(Table(name, _written(engine.dialect, name), columns, name in views))
+            tables.append(SqlTable(name, _written(engine.dialect, name), columns, name in views))
     return tuple(tables)
 
 
-def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[Table, ...]:
+def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[SqlTable, ...]:
     """The tables and views of several schemas, in a few queries for each."""
     tables, dialect = [], engine.dialect
     with _quietly(), engine.connect() as connection:
@@ -103,11 +103,11 @@ def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[Table, ...]
             for at in sorted(found):
                 columns = _columns(dialect, found[at], keys.get(at, {}), links.get(at, []))
                 written = _written(dialect, at[1], schema)
-                tables.append(Table(at[1], written, columns, at[1] not in stored, schema))
+                tables.append(SqlTable(at[1], written, columns, at[1] not in stored, schema))
     return tuple(sorted(tables, key=lambda table: table.is_view))
 
 
-def read_samples(engine: sa.Engine, tables: Sequence[Table]) -> Samples:
+def read_samples(engine: sa.Engine, tables: Sequence[SqlTable]) -> Samples:
     """A few values of each column. Views are left out, as one row may cost a whole scan."""
     stored = [table for table in tables if not table.is_view and not table.schema]
     # Left to reflect for itself, SQLDatabase drops untyped columns and fails on odd dates.
@@ -128,7 +128,7 @@ def read_samples(engine: sa.Engine, tables: Sequence[Table]) -> Samples:
 
 
 def describe(
-    tables: Sequence[Table],
+    tables: Sequence[SqlTable],
     samples: Callable[[], Samples],
     max_chars: int,
     lookup: Lookup,
@@ -154,7 +154,7 @@ def describe(
     return fitting[0] if fitting else _names_only(tables, max_chars, lookup)
 
 
-def _names_only(tables: Sequence[Table], max_chars: int, lookup: Lookup) -> str:
+def _names_only(tables: Sequence[SqlTable], max_chars: int, lookup: Lookup) -> str:
     columns = f"\nFor a table's columns: {lookup.columns}"
     names = [table.written for table in tables]
     if len(whole := f"Tables: {', '.join(names)}{columns}") <= max_chars:
@@ -170,7 +170,7 @@ def _names_only(tables: Sequence[Table], max_chars: int, lookup: Lookup) -> str:
     return "Tables: " + ", ".join([*shown, rest.format(len(names) - len(shown))])
 
 
-def _line(table: Table, samples: Mapping[str, Sequence[str]], typed: bool, most: int = 0) -> str:
+def _line(table: SqlTable, samples: Mapping[str, Sequence[str]], typed: bool, most: int = 0) -> str:
     columns = ", ".join(
         " ".join(filter(None, [column.written, column.type if typed else "", column.role]))
         for column in table.columns
@@ -211,7 +211,7 @@ def _written(dialect: sa.Dialect, name: str, schema: str | None = None) -> str:
     return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
 
 
-def _sample(describer: Any, table: Table) -> dict[str, list[str]]:
+def _sample(describer: Any, table: SqlTable) -> dict[str, list[str]]:
     try:
         description = describer.get_table_info([table.name])
     except (SQLAlchemyError, ValueError):

@@ -3,7 +3,7 @@ import pytest
 from research_assistant import Step
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.guidance.shortlist import shortlist
-from research_assistant.tools.sql.schema import Column, Table
+from research_assistant.tools.sql.schema import Column, SqlTable
 
 SEARCH, SQL, FILES, PAGE, PYTHON = TOOLS = [
     "search_academic", "query_sqlite", "manage_files", "fetch_web_page", "execute_python_code",
@@ -11,7 +11,9 @@ SEARCH, SQL, FILES, PAGE, PYTHON = TOOLS = [
 SCHEMA = Briefing(
     text="",
     schema="",
-    tables=(Table("Documents", "Documents", (Column("CountryCode", "CountryCode", ""),), False),),
+    tables=(
+        SqlTable("Documents", "Documents", (Column("CountryCode", "CountryCode", ""),), False),
+    ),
     frames=("df",),
     variables="df: a DataFrame of 2 rows, with 'rainfall' int64",
 )

@@ -18,7 +18,7 @@ from research_assistant.tools.web.guard import HostGuard
 
 
 @dataclass(frozen=True, kw_only=True)
-class Access:
+class SearchAccess:
     """The keys that the user has, and where they let a search go."""
 
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
@@ -58,7 +58,7 @@ class Service:
     needs_key: bool = False
     needs_module: str = ""
 
-    def open(self, name: str, access: Access) -> Remote | None:
+    def open(self, name: str, access: SearchAccess) -> Remote | None:
         """The back end, or None when `offline` rules it out. Nothing is contacted."""
         url = self._base_url(name, access.environment)
         if not any(access.allows(url.replace("{lang}", each)) for each in self.languages):
