@@ -91,14 +91,11 @@ class ResearchExecutor(AgentExecutor):
     # One question, from the top.
 
     def _begin(self, inputs: dict[str, Any]) -> Turn:
-        question = inputs["input"]
-        if not isinstance(question, str) or not question.strip():
-            raise SettingsError(f"The question must be some text, not {question!r}.")
-        self._check_fields(inputs)
+        """The turn for a new question."""
         agent, tools = self._agent_and_tools()
         seconds = math.inf if self.max_execution_time is None else self.max_execution_time
         return self.new_turn(
-            question=question,
+            question=inputs["input"],
             agent=agent,
             style=agent.style.start(),
             tools=tools,
@@ -319,6 +316,14 @@ class ResearchExecutor(AgentExecutor):
         # The time can run out in the middle of a step.
         finished = isinstance(values[-1], AgentFinish)
         return super()._consume_next_step(values[-1:] if finished else values)
+
+    def prep_inputs(self, inputs: Any) -> dict[str, Any]:
+        inputs = inputs if isinstance(inputs, dict) else {"input": inputs}
+        question = inputs.get("input")
+        if not isinstance(question, str) or not question.strip():
+            raise SettingsError(f"The question must be some text, not {question!r}.")
+        self._check_fields(inputs)
+        return super().prep_inputs(inputs)
 
     def prep_outputs(
         self, inputs: Any, outputs: dict[str, Any], return_only_outputs: bool = False

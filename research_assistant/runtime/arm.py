@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -61,6 +61,7 @@ class Arm:
             settings = settings.model_copy(update=_NOTHING_LIVE)
         self.settings, self.resources, self._given = settings, resources, given
         self._agents: dict[Style, ResearchAgent] = {}
+        self._model: Model | None = None
         key = [settings.api_key.get_secret_value()] if settings.api_key else []
         self._secrets = (*secrets_in(environment), *key)
         self._open_recording()
@@ -73,16 +74,18 @@ class Arm:
         out_of_reach = settings.replay and must_fetch(settings.prompt, settings.home)
         if settings.prompt is not None and not out_of_reach:
             self._prompt = load_prompt(settings.prompt, settings.home, environment)
-        self._waits = not settings.replay and local_spec(settings, environment) is not None
-        if not self._waits and (style := self.style()) and self._prompt:
+        self._embedded = not settings.replay and local_spec(settings, environment) is not None
+        if not self._embedded and (style := self.style()) and self._prompt:
             check_prompt(self._prompt, style)
 
-    @cached_property
+    @property
     def model(self) -> Model:
-        model = self.resources.model(self.settings)
-        guided = {"on": True, "off": False}.get(self.settings.guidance, model.small)
-        model = replace(model, small=guided)
-        return replace(model, auto_style=guidance_for(model).style)
+        if self._model is None:
+            model = self.resources.model(self.settings)
+            guided = {"on": True, "off": False}.get(self.settings.guidance, model.small)
+            model = replace(model, small=guided)
+            self._model = replace(model, auto_style=guidance_for(model).style)
+        return self._model
 
     def style(self, name: str | None = None) -> Style:
         """The style of that name, or else the arm's own."""
@@ -102,7 +105,7 @@ class Arm:
         """The surroundings and limits of the tools of a conversation that writes to `outputs`."""
         settings = self.settings
         # The embedded model reads slowly; on any model, a few results have to fit the context.
-        embedded = self._waits or self.model.embedded
+        embedded = self._embedded or self.model.embedded
         usual_chars = 2200 if embedded else min(8000, self.model.context_tokens // 2)
         return ToolContext(
             workspace=self.workspace,
@@ -165,7 +168,7 @@ class Arm:
             found = recording.model(alias, own=not self._given.alias)
             if alias and alias not in (found["alias"], found["name"]):
                 resources.listener(Notice(f"Replaying `{found['name']}`, and not `{alias}`."))
-            self.model, self._recorded_as = decode_model(found), found["alias"]
+            self._model, self._recorded_as = decode_model(found), found["alias"]
 
     def _briefing(self, uses_tools: bool) -> Briefing:
         """Read afresh for each question, but once in a study, so that all are told the same."""

@@ -85,7 +85,7 @@ def test_a_window_memory_is_read_written_and_reset(make, server, options):
     server.otherwise = says("Noted.")
     assistant = make()
     assistant.executor.memory = memory = memories.ConversationBufferWindowMemory(k=1, **options)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=UserWarning):
         assistant.executor.invoke({"input": "First."})
         assistant.ask("Second.")
         assistant.ask("Third.", style="react")

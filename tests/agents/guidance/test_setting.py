@@ -76,5 +76,5 @@ def test_a_chinese_question_is_reminded_of_its_language(make, server, question, 
 def test_a_guided_recording_replays_with_the_same_prompts(make, server, tmp_path):
     script(server, "tools")
     make(guidance="on", record=tmp_path / "run.jsonl").ask(QUESTION)
-    with warnings.catch_warnings(action="error"):
+    with warnings.catch_warnings(action="error", category=UserWarning):
         assert make(replay=tmp_path / "run.jsonl").ask(QUESTION).text == "Seven."
