@@ -2,7 +2,11 @@
 
 import ipaddress
 import os
+import re
 import ssl
+import time
+from collections.abc import Mapping
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import urlsplit
 from urllib.request import getproxies, proxy_bypass
@@ -77,3 +81,14 @@ def explain_failure(error: BaseException, proxy: str | None) -> str | None:
             "check HTTPS_PROXY, HTTP_PROXY, ALL_PROXY and NO_PROXY"
         )
     return None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    """The seconds in a response's `Retry-After` or `retry-after-ms`; None if there are none."""
+    try:
+        for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):
+            if re.fullmatch(r"[\d.]+", value := headers.get(name, "").strip()):
+                return float(value) / unit
+        return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None

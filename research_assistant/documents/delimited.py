@@ -4,33 +4,38 @@ import csv
 import re
 from array import array
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from itertools import islice
 
 from research_assistant.documents.decoding import decode, decode_exactly
 from research_assistant.documents.document import Content, Document, Outline, Page
 from research_assistant.errors import DocumentError
 
+Rows = tuple[tuple[str, ...], ...]
+
+ONE_COLUMN = "\x1f"
+"""A delimiter that splits nothing."""
 _DELIMITERS = "\t;,|"
+_HEADER_DELIMITERS = ",\t;|，"
 _SAMPLE_CHARS = 200_000
 _SAMPLE_ROWS = 200
 _EXCEL_HINT = re.compile(r'"?sep=([^\r\n])"?[,;\t]*(?:\r\n|\r|\n|\Z)', re.IGNORECASE)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n)|[^\r\n]+")
 _FENCED = re.compile(r"\s*```\w*\r?\n(.*\n)```\s*", re.DOTALL)
-_ONE_COLUMN = "\x1f"
 _QUOTED = re.compile(r'"[^"]*"')
 
 
 def read_delimited(content: Content, usual: str = ",") -> Document:
-    text, delimiter = _separated(decode(content.data, content.charset), usual)
+    text, delimiter = sniff(decode(content.data, content.charset), usual)
     try:
         return Document("", (Page(None, text, outline(text, delimiter)),))
     except DocumentError as error:
         return Document("", (Page(None, text),), note=f"Shown as plain text: {error}.")
 
 
-def delimited_rows(data: bytes, usual: str, forced: str | None) -> tuple[tuple[str, ...], ...]:
-    text, delimiter = _separated(decode_exactly(data).removesuffix("\x1a"), usual)
+def delimited_rows(data: bytes, usual: str, forced: str | None) -> Rows:
+    text, delimiter = sniff(decode_exactly(data).removesuffix("\x1a"), usual)
     return tuple(tuple(row) for _, _, row in _records(text, forced or delimiter))
 
 
@@ -100,12 +105,26 @@ def _checked(row: list[str], written: str, delimiter: str, padded: bool, cut: bo
     return row
 
 
-def _separated(text: str, usual: str) -> tuple[str, str]:
-    """The text without Excel's `sep=` line, and its delimiter."""
+def sniff(
+    text: str, usual: str = ",", rank_header: Callable[[Rows], tuple[int, ...]] | None = None
+) -> tuple[str, str]:
+    """The text without a code fence or Excel's `sep=` line, and its delimiter.
+
+    A caller that knows its headings ranks each way to split with `rank_header`; () is no header.
+    """
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
     if hint := _EXCEL_HINT.match(text):
-        return text[hint.end() :], hint[1]
+        text = text[hint.end() :]
+    if rank_header:
+        ranks = {}
+        for each in _HEADER_DELIMITERS:
+            with suppress(DocumentError):
+                ranks[each] = rank_header(tuple(tuple(row) for _, _, row in _records(text, each)))
+        if any(ranks.values()):
+            return text, max(ranks, key=ranks.__getitem__)
+    if hint:
+        return text, hint[1]
     sample = _QUOTED.sub("x", text[:_SAMPLE_CHARS]) if '"' in text else text[:_SAMPLE_CHARS]
     lines = [line for line in _LINE.findall(sample)[:_SAMPLE_ROWS] if line.strip(" \r\n")]
     lines = [line for line in lines if not line.startswith("#")] or lines
@@ -115,7 +134,7 @@ def _separated(text: str, usual: str) -> tuple[str, str]:
         return text, best
     # Splitting a single column at its commas would cut sentences short.
     single = usual == "," and not re.search(r'",|,"', _QUOTED.sub('"', text[:_SAMPLE_CHARS]))
-    return text, _ONE_COLUMN if single else usual
+    return text, ONE_COLUMN if single else usual
 
 
 def _fit(lines: list[str], delimiter: str) -> tuple[float, bool]:

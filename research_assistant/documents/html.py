@@ -15,7 +15,6 @@ from research_assistant.errors import DocumentError
 
 # Below this length trafilatura gives up on structure, and may return a page's text run together.
 _SHORT_TEXT = 300
-_DECLARED_CHARSET = re.compile(rb"""<meta[^>]+charset\s*=\s*["']?([\w-]+)""", re.IGNORECASE)
 _HEAD_TAGS = {"title", "meta", "link", "base", "script", "style", "noscript", "template"}
 _NEVER_TEXT = "//head|//script|//style|//noscript|//template|//svg|//img"
 _SURROUNDINGS = "//nav|//body/footer|//aside"
@@ -41,8 +40,7 @@ def read_html(content: Content) -> Document:
 def _parse(content: Content) -> Any:
     from lxml import etree, html
 
-    meta = _DECLARED_CHARSET.search(content.data[:4096])
-    text = decode(content.data, meta[1].decode() if meta else content.charset)
+    text = decode(content.data, content.charset)
     # lxml parses control characters, but refuses them when text is moved.
     text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)

@@ -7,14 +7,11 @@ from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
 
 _OPENING_HEADING = re.compile(r"(?:---\n.*?\n---\n)?\s*# +([^\n]+)", re.DOTALL)
-_XML_ENCODING = re.compile(rb"""\s*<\?xml[^>]+encoding=["']([\w-]+)""")
 _JSON_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-9])[0-9a-fA-F]{4})+)")
 
 
 def read_plain(content: Content) -> Document:
-    declared = _XML_ENCODING.match(content.data[:200])
-    charset = declared[1].decode() if declared else content.charset
-    return Document("", (Page(None, decode(content.data, charset)),))
+    return Document("", (Page(None, decode(content.data, content.charset)),))
 
 
 def read_markdown(content: Content) -> Document:

@@ -10,8 +10,7 @@ from typing import TypeVar
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, ResearchAssistantError, StyleError
 from research_assistant.models.model import Model
-from research_assistant.models.retry_after import retry_after
-from research_assistant.network import explain_failure
+from research_assistant.network import explain_failure, retry_after
 from research_assistant.waiting import Expired
 
 T = TypeVar("T")

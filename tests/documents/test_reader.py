@@ -21,6 +21,11 @@ def text_of(data, name="page.html", **options):
         ("Müller’s café costs €5 at 20°C", "cp1252"),
         ("Größe", "cp1252"),
         ("Это статья о языковых моделях и о том, как они отвечают на вопросы.", "cp1251"),
+        ("hakkında", "cp1254"),
+        ("következő", "cp1250"),
+        ("Who?\x1a", "ascii"),
+        ("\x1b[31mred\x1b[0m", "ascii"),
+        ("as in~{ab~} and +AGE-", "ascii"),
         ("", "utf-8"),
     ],
 )
@@ -69,3 +74,28 @@ def test_markdown_is_titled_by_its_opening_heading():
 def test_formats_are_known_by_suffix():
     assert can_read("notes/A.MD")
     assert not can_read("research.db")
+
+
+def test_a_letter_far_into_a_file_decides_its_encoding():
+    text = "a line of plain words\n" * 15_000 + "论文"
+    assert text_of(text.encode(), "note.txt") == text
+
+
+@pytest.mark.parametrize(
+    ("text", "real", "declared"),
+    [
+        ("20°C, 5 µg", "cp1252", "windows-1252"),
+        ("да", "koi8-r", "koi8-r"),
+        ("论文", "utf-16", "gbk"),
+        ("a,b and 论文", "utf-16-le", "utf-16le"),
+        ("论文", "utf-8-sig", "utf-8"),
+    ],
+)
+def test_a_declared_charset_settles_a_short_text(text, real, declared):
+    assert text_of(text.encode(real), "note.txt", charset=declared) == text
+
+
+@pytest.mark.parametrize("declared", ["ISO-8859-1", "windows-1252"])
+def test_xml_is_read_in_its_declared_encoding(declared):
+    text = f'<?xml version="1.0" encoding="{declared}"?><p>Müller’s café costs €5</p>'
+    assert text_of(text.encode("cp1252"), "a.xml") == text

@@ -9,7 +9,7 @@ from langchain_openai import ChatOpenAI
 from research_assistant import ResearchAssistantError
 from research_assistant.models import wire
 from research_assistant.models.quirks import Quirks
-from research_assistant.models.retry_after import retry_after
+from research_assistant.network import retry_after
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Failure, Raw, Reply, answers, calls, native, says
 

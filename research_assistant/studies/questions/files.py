@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.documents import read_tables, read_text
+from research_assistant.documents.delimited import ONE_COLUMN, sniff
+from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
 from research_assistant.studies.cells import native, unguarded
 from research_assistant.studies.export import headings_of
@@ -20,19 +22,15 @@ from research_assistant.studies.questions.headings import (
 )
 from research_assistant.studies.questions.tables import (
     Grid,
-    Rows,
     find_header,
     has_questions,
     is_prose,
     table_grid,
 )
 
-_DELIMITERS = ",\t;|，"
-_UNSPLIT = "\x1f"
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')
 _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
-_WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 
 
 def file_grid(path: Path, column: str | None) -> Grid:
@@ -93,7 +91,7 @@ def _unfenced(path: Path) -> str:
 
 def _is_workbook(path: Path) -> bool:
     with suppress(OSError), path.open("rb") as file:
-        return file.read(4) in _WORKBOOK_SIGNATURES
+        return file.read(4) in (ZIP_SIGNATURE, OLD_SIGNATURE)
     return False
 
 
@@ -120,16 +118,15 @@ def _workbook(path: Path, column: str | None, origin: str) -> Grid:
 
 
 def _delimited(path: Path, column: str | None, origin: str) -> Grid | None:
-    """Split where it gives the best header: the questions' own punctuation misleads a guess."""
-    best: tuple[tuple[int, ...], str, Rows] = ((), "", ())
-    for delimiter in _DELIMITERS:
-        with suppress(DocumentError):
-            rows: Rows = read_tables(path, delimiter)[0].rows
-            header = find_header(rows, column)
-            if header and header[0] > best[0]:
-                best = header[0], delimiter, rows
-    likeness, delimiter, rows = best
-    if not likeness or likeness[-1] == 1:
+    """The table, if some delimiter gives it a header of several columns."""
+    text = read_text(path).removesuffix("\x1a")
+    _, delimiter = sniff(text, rank_header=lambda rows: (find_header(rows, column) or [()])[0])
+    try:
+        rows = read_tables(path, delimiter)[0].rows
+    except DocumentError:
+        return None
+    header = find_header(rows, column)
+    if not header or len(rows[header[1]]) == 1:
         return None
     grid = table_grid(rows, column, origin, delimiter)
     if not is_saved_result(grid.headings):
@@ -146,7 +143,7 @@ def _one_column(path: Path, column: str | None, origin: str) -> Grid:
     rows = read_tables(path)[0].rows
     if any(len(row) > 1 for row in rows):
         with suppress(DocumentError):
-            lines = read_tables(path, _UNSPLIT)[0].rows
+            lines = read_tables(path, ONE_COLUMN)[0].rows
             tabbed = any("\t" in cell.strip() for line in lines for cell in line)
             if not tabbed and (find_header(lines, column) or all(map(is_prose, rows))):
                 rows = lines

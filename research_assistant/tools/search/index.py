@@ -14,7 +14,7 @@ from research_assistant.results import Source
 from research_assistant.tools.search.words import TOKENIZER, indexable
 from research_assistant.workspace import prepare_home
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 """Part of the file's name. Raise it when the tables, or how text is read or cut, change."""
 
 _LOCK_WAIT_SECONDS = 60.0

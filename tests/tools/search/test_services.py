@@ -128,8 +128,9 @@ def test_an_error_inside_a_good_reply_is_a_failure(using, services, name, body, 
 
 
 @each_service
-def test_a_throttled_service_is_left_alone_by_the_whole_process(using, services, name):
-    services.reply(name, status=429, headers={"Retry-After": "600"})
+@pytest.mark.parametrize("wait", ["600", "Fri, 01 Jan 2100 00:00:00 GMT"])
+def test_a_throttled_service_is_left_alone_by_the_whole_process(using, services, name, wait):
+    services.reply(name, status=429, headers={"Retry-After": wait})
     for query in ("bees", "hives"):
         with pytest.raises(ToolError, match=f"{name} was not searched: it is throttled"):
             using(name).search(query)

@@ -9,7 +9,7 @@ import httpx
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
-from research_assistant.network import explain_failure, open_transport, proxy_for
+from research_assistant.network import explain_failure, open_transport, proxy_for, retry_after
 from research_assistant.tools.search.online.pace import SHORT_REST_SECONDS, Pace
 from research_assistant.tools.web.contact import CONTACT_ADVICE, user_agent
 
@@ -84,7 +84,9 @@ class Client:
                 why = f"it is down or out of reach ({type(error).__name__})"
                 raise ToolError(explain_failure(error, proxy) or why) from None
             if reply.status_code in self.throttled:
-                self.pace.rest(_retry_after(reply), self._explain(reply.status_code, body))
+                asked = retry_after(reply.headers)
+                seconds = SHORT_REST_SECONDS if asked is None else min(asked, _LONGEST_REST_SECONDS)
+                self.pace.rest(seconds, self._explain(reply.status_code, body))
             return reply, body
 
     def _explain(self, status: int, body: bytes) -> str:
@@ -105,11 +107,6 @@ def _read(reply: httpx.Response, deadline: Deadline) -> bytes:
         if deadline.expired:
             raise httpx.ReadTimeout("The reply came too slowly.")
     return bytes(body)
-
-
-def _retry_after(reply: httpx.Response) -> float:
-    seconds = reply.headers.get("Retry-After", "")
-    return min(int(seconds), _LONGEST_REST_SECONDS) if seconds.isdecimal() else SHORT_REST_SECONDS
 
 
 def _message(body: bytes) -> str:
