@@ -11,7 +11,7 @@ import pandas as pd
 
 from benchmarks.data_sets import Case
 from research_assistant import Answer, Comparison
-from research_assistant.studies.comparison.losses import cause_of_loss
+from research_assistant.studies.comparison.tally import cause_of_loss
 from research_assistant.studies.scoring import is_right
 from research_assistant.studies.values import Question, Run
 

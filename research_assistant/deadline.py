@@ -1,4 +1,4 @@
-"""When a piece of work must stop: its time is up, or whoever asked for it has left."""
+"""Time limits for questions and tool calls, which the caller can also cancel."""
 
 from __future__ import annotations
 

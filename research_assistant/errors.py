@@ -1,11 +1,11 @@
-"""What can go wrong, by who can put it right."""
+"""The exceptions that this package raises, one class for each cause."""
 
 import importlib
 from types import ModuleType
 
 
 class ResearchAssistantError(Exception):
-    """A caller's mistake. The message names the thing, the cause and the fix."""
+    """The base of all errors that a caller can put right. The message names the cause and fix."""
 
 
 class SettingsError(ResearchAssistantError):

@@ -1,4 +1,4 @@
-"""How a request leaves this machine: through which proxy, and trusting which certificates."""
+"""The rules that all HTTP requests share: proxies, certificates and `Retry-After`."""
 
 import ipaddress
 import os

@@ -1,4 +1,4 @@
-"""What a question gives back."""
+"""The result types: an `Answer`, with its sources, steps, checks and usage."""
 
 from __future__ import annotations
 
@@ -14,8 +14,8 @@ SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 _REPR_CHARS = 160
 
 
-class _Fixed(dict[str, Any]):
-    """Unlike `MappingProxyType`, it can be pickled and written as JSON."""
+class _FrozenDict(dict[str, Any]):
+    """A read-only dict. Unlike `MappingProxyType`, it can be pickled and written as JSON."""
 
     def _refuse(self, *args: Any, **kwargs: Any) -> Any:
         raise TypeError("A step's arguments cannot be changed. Copy them with dict().")
@@ -26,12 +26,12 @@ class _Fixed(dict[str, Any]):
         return hash(frozenset(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _Fixed, (dict(self),)
+        return _FrozenDict, (dict(self),)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """Something that a tool returned."""
+    """A piece of evidence that a tool returned: a passage, a query's rows or some output."""
 
     number: int = 0
     """What the model cites it by, as [n]."""
@@ -68,7 +68,7 @@ class Step:
     seconds: float = 0.0
 
     def __post_init__(self) -> None:
-        object.__setattr__(self, "args", _Fixed(self.args))
+        object.__setattr__(self, "args", _FrozenDict(self.args))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -86,7 +86,7 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """What the model's replies cost."""
+    """The tokens, requests and cost of the model's replies."""
 
     requests: int = 0
     input_tokens: int = 0
@@ -97,7 +97,7 @@ class Usage:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Answer:
-    """How one question ended, and how it got there."""
+    """The result of one question: its text and status, its evidence, and the steps taken."""
 
     question: str
     text: str

@@ -28,11 +28,11 @@ _END: Any = object()
 
 
 class Expired(Exception):
-    """The deadline passed before the work was done."""
+    """The error for work that was not done when its deadline passed."""
 
 
-class _Crew:
-    """Threads that are used again, as starting one is slow while others are busy.
+class _ThreadPool:
+    """A pool of threads that are used again, as starting one is slow while others are busy.
 
     The standard pool has a fixed size, and waits at exit for work that was abandoned.
     """
@@ -61,9 +61,9 @@ class _Crew:
             self.idle[inbox] = True
 
 
-_crew = _Crew()
+_pool = _ThreadPool()
 if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_crew.idle.clear)
+    os.register_at_fork(after_in_child=_pool.idle.clear)
 
 
 def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
@@ -80,7 +80,7 @@ def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
         else:
             future.set_result(result)
 
-    _crew.give(functools.partial(contextvars.copy_context().run, run))
+    _pool.give(functools.partial(contextvars.copy_context().run, run))
     return future
 
 

@@ -1,4 +1,4 @@
-"""The one rule for what the tools, the index and the sandbox may see."""
+"""The workspace: the user's folder, and the one rule for what the tools may see in it."""
 
 import os
 from collections.abc import Iterator

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from research_assistant.cli import asking, doctor, studies, threads
+from research_assistant.cli import asking, doctor, stored, studies
+from research_assistant.display.plain import printable
 from research_assistant.errors import ResearchAssistantError
 
 app = typer.Typer(
@@ -16,7 +17,7 @@ app = typer.Typer(
 )
 for command in (
     *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare),
-    *(doctor.doctor, threads.threads, studies.batches),
+    *(doctor.doctor, stored.threads, stored.batches),
 ):
     app.command()(command)
 
@@ -25,7 +26,5 @@ def main() -> None:
     try:
         app(prog_name="research-assistant")
     except ResearchAssistantError as error:
-        from research_assistant.display.plain import printable
-
         print(f"Error: {printable(str(error))}", file=sys.stderr)
         sys.exit(2)

@@ -1,4 +1,4 @@
-"""What works on this machine with these settings, and how to fix what does not."""
+"""The checks behind `doctor`: what works with these settings, and how to fix what does not."""
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
@@ -21,7 +21,7 @@ from research_assistant.network import is_loopback
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.tools.python.confinement import check_platform, find_confinement
-from research_assistant.tools.python.fonts import cjk_font
+from research_assistant.tools.python.fonts import find_font
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.waiting import Expired
 
@@ -44,21 +44,23 @@ _PING = {
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
+    """The outcome of checking one part, such as the model or the database."""
+
     part: str
     state: State
     detail: str
 
 
-def diagnose(settings: Settings, listener: Listener) -> Iterator[Finding]:
+def diagnose(settings: Settings, listener: Listener) -> Iterator[Diagnosis]:
     """Try each part for real. Nothing is downloaded."""
     for part, check in _CHECKS.items():
         try:
             with closing(Resources(listener)) as resources:
-                finding = Finding(part, *check(settings, resources))
+                finding = Diagnosis(part, *check(settings, resources))
             yield finding
         except ResearchAssistantError as error:
-            yield Finding(part, "problem", str(error))
+            yield Diagnosis(part, "problem", str(error))
 
 
 def _model(settings: Settings, resources: Resources) -> Result:
@@ -146,8 +148,8 @@ def _search(settings: Settings, resources: Resources) -> Result:
 
 
 def _fonts(settings: Settings, resources: Resources) -> Result:
-    if font := cjk_font():
-        return "ok", f"Figures can show Chinese, in {font}."
+    if font := find_font():
+        return "ok", f"Figures can show Chinese, in {font.family}."
     return "warning", "Figures cannot show Chinese. Install a CJK font, such as Noto Sans CJK."
 
 

@@ -6,6 +6,7 @@ from dataclasses import asdict
 import typer
 
 from research_assistant.cli.options import AsJson, Options, with_settings
+from research_assistant.display.plain import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -14,7 +15,6 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 def doctor(options: Options, as_json: AsJson = False) -> None:
     """Check the model, the database, confinement and search. Exits with 1 on a problem."""
     from research_assistant.cli.diagnosis import diagnose
-    from research_assistant.display.plain import printable
     from research_assistant.display.progress import ProgressView
     from research_assistant.settings import Settings
 

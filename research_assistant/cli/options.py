@@ -36,7 +36,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "tool_timeout": (float, "Seconds for one tool call."),
     "max_observation_chars": (int, "Characters of one tool result."),
     "sandbox": (str, "auto, none to run Python unconfined, or a PandoraBox URL."),
-    "verify": (str, "flag unsupported claims, repair them with one more turn, or off."),
+    "verify": (str, "flag unsupported claims, repair them with one more reply, or off."),
     "record": (str, "A file to add the model's and the tools' traffic to."),
     "replay": (str, "Such a file, to answer from with no model and no network."),
 }

@@ -1,8 +1,7 @@
-"""The commands for many questions: `batch`, `compare` and `batches`."""
+"""The commands for many questions: `batch` and `compare`."""
 
 import json
 import sys
-from contextlib import closing
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -11,6 +10,7 @@ import typer
 
 import research_assistant
 from research_assistant.cli.options import AsJson, Options, with_settings
+from research_assistant.display.plain import printable
 
 if TYPE_CHECKING:
     from research_assistant import Batch, Comparison
@@ -35,8 +35,6 @@ def batch(
     as_json: AsJson = False,
 ) -> None:
     """Answer a file of questions. Exits with 1 when any is not answered."""
-    from research_assistant.display.plain import printable
-
     _check(output, questions)
     with research_assistant.ResearchAssistant(**options) as assistant:
         answers = assistant.batch(questions, name, concurrency, column, cluster)
@@ -68,8 +66,6 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare styles or models on a file of questions, and say whether any does better."""
-    from research_assistant.display.plain import printable
-
     _check(output, questions, also=(".html",))
     with research_assistant.ResearchAssistant(**options) as assistant:
         comparison = assistant.compare(
@@ -98,26 +94,8 @@ def compare(
         print(printable("\n\n".join(shown)))
 
 
-def batches(
-    home: Annotated[str | None, typer.Option(help="Where the store is.")] = None,
-    as_json: AsJson = False,
-) -> None:
-    """List the stored batches and comparisons, the newest first."""
-    from research_assistant.display.plain import printable
-    from research_assistant.settings import Settings
-    from research_assistant.store.database import Store
-    from research_assistant.store.studies import list_studies
-    from research_assistant.workspace import prepare_home
-
-    with closing(Store(prepare_home(Settings.load(home=home).home))) as store:
-        studies = list_studies(store)
-    lines = [f"{each['date']}  {each['finished']:>6,} answers  {each['name']}" for each in studies]
-    for line in [json.dumps(studies)] if as_json else lines:
-        print(printable(line))
-
-
 def _check(output: Path | None, questions: Path, also: tuple[str, ...] = ()) -> None:
-    """A wrong file name should not wait until the last answer to show."""
+    """Refuse a wrong output name before any question is asked."""
     from research_assistant.studies.export import check_destination
 
     if output:

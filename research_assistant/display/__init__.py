@@ -1,1 +1,1 @@
-"""How steps and results look in a terminal or a notebook."""
+"""The display of steps and results: in a terminal, in a notebook and in exported files."""

@@ -1,7 +1,10 @@
-"""An answer as HTML: its text, its evidence and how it was reached."""
+"""An answer as HTML: its text, its figures, its evidence and how it was reached."""
 
+import base64
 import json
+import os
 import secrets
+import stat
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,7 +13,6 @@ from markupsafe import Markup
 
 from research_assistant.display.markdown import prose_html, used_numbers
 from research_assistant.display.markup import render
-from research_assistant.display.pictures import NotShown, data_uri, is_picture
 from research_assistant.display.plain import doubts_of
 from research_assistant.results import Answer, Source, Step
 
@@ -22,24 +24,30 @@ _ENDINGS = {
     "error": "Failed",
 }
 _LANGUAGES = {"sql_query": "sql", "code": "python"}
+_TYPES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
+_SUFFIXES = (".png", ".jpg", ".jpeg")
+_MAX_BYTES = 5_000_000
+_FLAGS = sum(getattr(os, name, 0) for name in ("O_NOFOLLOW", "O_NONBLOCK", "O_BINARY"))
 
 
 @dataclass(frozen=True)
-class Room:
-    """How much of an answer to show. None is no limit."""
+class Limits:
+    """The limits on how much of an answer is shown. None is no limit."""
 
     chars: int | None
     """Of each source, argument and tool result."""
     figures: int | None
 
 
-WHOLE = Room(chars=None, figures=None)
-CELL = Room(chars=2000, figures=12)
-GLANCE = Room(chars=400, figures=0)
+WHOLE = Limits(chars=None, figures=None)
+CELL = Limits(chars=2000, figures=12)
+GLANCE = Limits(chars=400, figures=0)
 
 
 @dataclass(frozen=True)
 class Argument:
+    """One argument of a tool call, as text to highlight."""
+
     name: str
     text: str
     language: str
@@ -47,6 +55,8 @@ class Argument:
 
 @dataclass(frozen=True)
 class File:
+    """A file that a tool wrote, with its picture or the reason why none is shown."""
+
     name: str
     uri: str = ""
     note: str = ""
@@ -54,7 +64,7 @@ class File:
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerView:
-    """What the templates show of one answer."""
+    """The values that the HTML templates show of one answer."""
 
     answer: Answer
     anchor: str
@@ -74,7 +84,7 @@ def answer_html(answer: Answer) -> str:
     return render("answer", view=view_of(answer, CELL))
 
 
-def view_of(answer: Answer, room: Room) -> AnswerView:
+def view_of(answer: Answer, room: Limits) -> AnswerView:
     anchor = f"ra{secrets.token_hex(5)}"
     used = used_numbers(answer) or {each.number for each in answer.sources}
     return AnswerView(
@@ -106,3 +116,38 @@ def _figure(path: Path) -> File:
         return File(path.name, uri=data_uri(path))
     except NotShown as reason:
         return File(path.name, note=str(reason))
+
+
+class NotShown(Exception):
+    """The error for a figure that cannot be shown. Its message is the reason."""
+
+
+def is_picture(path: Path) -> bool:
+    return path.suffix.lower() in _SUFFIXES
+
+
+def data_uri(path: Path) -> str:
+    """A picture as a data URI. A link or a pipe, which the model's code can plant, is not read."""
+    try:
+        if _is_linked(path):
+            raise NotShown("a link, not shown")
+        with os.fdopen(os.open(path, os.O_RDONLY | _FLAGS), "rb") as file:
+            regular = stat.S_ISREG(os.fstat(file.fileno()).st_mode)
+            data = file.read(_MAX_BYTES + 1) if regular else b""
+    except FileNotFoundError:
+        raise NotShown("no longer there") from None
+    except (OSError, ValueError):
+        raise NotShown("cannot be read") from None
+    if len(data) > _MAX_BYTES:
+        raise NotShown("too large to show")
+    for start, kind in _TYPES.items():
+        if data.startswith(start):
+            return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+    raise NotShown("not a PNG or JPEG")
+
+
+def _is_linked(path: Path) -> bool:
+    """Whether the path has a link below `home/outputs`. Those above it are the user's own."""
+    parts = path.parts
+    own = parts.index("outputs") + 1 if "outputs" in parts[:-1] else 0
+    return any(Path(*parts[: end + 1]).is_symlink() for end in range(own, len(parts)))

@@ -50,7 +50,7 @@ def _papers(sources: Iterable[Source]) -> list[Source]:
 
 
 def _identities(paper: Source) -> list[str]:
-    """A title alone will not do: many papers are called "Editorial"."""
+    """The keys that identify a paper. A title alone will not do: many are called "Editorial"."""
     title = re.sub(r"\W", "", paper.title.casefold())
     work = f"{title} {_surname(paper)} {paper.year}" if title and paper.authors else ""
     return list(filter(None, [_doi(paper).lower(), _arxiv(paper) or paper.locator, work]))
@@ -76,7 +76,7 @@ def _surname(paper: Source) -> str:
 
 
 def _key(paper: Source) -> str:
-    """In ASCII, which every BibTeX accepts."""
+    """A citation key in ASCII, which every BibTeX accepts."""
     name, title = (
         re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
         for text in (_surname(paper), paper.title.casefold())
@@ -105,7 +105,7 @@ def _entry(paper: Source, key: str) -> str:
 
 
 def _author(name: str) -> str:
-    """Braces keep BibTeX from splitting a Chinese name or an organisation's."""
+    """An author's name, in braces if BibTeX would split it: a Chinese one or an organisation's."""
     text = _escaped(name)
     return f"{{{text}}}" if _ONE_NAME.search(text) else text
 

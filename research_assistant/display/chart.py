@@ -1,4 +1,4 @@
-"""Where each arm lies in a comparison's charts, whatever draws them."""
+"""The data of a comparison's charts, for both the HTML and the matplotlib version."""
 
 import math
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ _EFFORTS = {"cost": "Cost", "tokens": "Tokens", "seconds": "Seconds"}
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """One arm. A figure that is not known is NaN."""
+    """One arm's place and look in a chart. A value that is not known is NaN."""
 
     name: str
     share: float
@@ -29,6 +29,8 @@ class Point:
 
 @dataclass(frozen=True, kw_only=True)
 class Chart:
+    """A comparison's arms as points of accuracy against cost, tokens or time."""
+
     points: list[Point]
     measure: str
     """Accuracy, or the share answered when no question has an expected answer."""

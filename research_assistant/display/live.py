@@ -1,17 +1,51 @@
-"""A question's steps in a notebook's cell, while it is being answered."""
+"""Notebook output that is redrawn as work goes on, such as a question's steps."""
 
 import html
+import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from typing import Any
 
-from research_assistant.display.notebook import Panel, aside, in_notebook
 from research_assistant.display.plain import one_line, printable
 from research_assistant.events import Event, Listener, Report
 from research_assistant.results import Step
 
 _ROWS = 12
+
+
+def in_notebook() -> bool:
+    """Whether this runs in a Jupyter kernel. IPython is not imported to tell, as that is slow."""
+    ipython = sys.modules.get("IPython")
+    return hasattr(ipython and ipython.get_ipython(), "kernel")
+
+
+def aside(html: str, colour: str = "rgba(128,128,128,0.4)") -> str:
+    """The HTML in a box with a bar at its side, which MathJax leaves alone."""
+    style = f"border-left:3px solid {colour};padding:2px 12px;line-height:1.7"
+    return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{html}</div>'
+
+
+class Panel:
+    """A piece of a cell's output that can be redrawn. It appears when it is first drawn."""
+
+    def __init__(self) -> None:
+        self._handle: Any = None
+
+    def draw(self, html: str, text: str) -> None:
+        from IPython.display import display
+
+        bundle = {"text/html": html, "text/plain": text}
+        if self._handle is None:
+            self._handle = display(bundle, raw=True, display_id=True)
+        else:
+            self._handle.update(bundle, raw=True)
+
+    def clear(self) -> None:
+        """Empty the panel, as one output cannot be taken out of a cell without the others."""
+        if self._handle is not None:
+            self.draw("", "")
 
 
 @contextmanager
@@ -31,6 +65,8 @@ def live_steps(listener: Listener) -> Iterator[Listener]:
 
 @dataclass
 class _Call:
+    """A tool call in the list, with its step once it has ended."""
+
     start: Event
     step: Step | None = None
 
@@ -43,6 +79,8 @@ class _Call:
 
 
 class _LiveSteps:
+    """A listener that draws the tool calls in a panel, and passes every report on."""
+
     def __init__(self, listener: Listener) -> None:
         self._listener = listener
         self._lock = threading.Lock()

@@ -13,6 +13,8 @@ _USAGE = "Write `%%research [--style STYLE] [VARIABLE]`, and the question on the
 
 
 class Asker(Protocol):
+    """The part of an assistant that the magic needs."""
+
     def ask(self, question: str, style: str | None = None) -> Answer: ...
 
 

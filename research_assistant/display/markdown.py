@@ -33,6 +33,8 @@ _DOUBTS = {
 
 @dataclass(frozen=True)
 class _Span:
+    """A stretch of the answer's text that is a checked claim or a citation."""
+
     start: int
     end: int
     check: Check | None = None
@@ -40,7 +42,7 @@ class _Span:
 
 
 def prose_html(answer: Answer, anchor: str) -> Markup:
-    """A source's link leads to the id `{anchor}-{number}`."""
+    """The answer's text as HTML, in which a source's link leads to the id `{anchor}-{number}`."""
     text = re.sub(f"[{_OPEN}{_CLOSE}]", "\ufffd", answer.text)
     spans = [*_claims(answer), *_citations(answer)]
     covering: list[list[_Span]] = []
@@ -60,7 +62,7 @@ def prose_html(answer: Answer, anchor: str) -> Markup:
 
 
 def used_numbers(answer: Answer) -> set[int]:
-    """Of the sources that the text cites or rests on."""
+    """The numbers of the sources that the text cites or rests on."""
     found = {check.source.number for check in answer.checks if check.source}
     return found | {span.cited.number for span in _citations(answer) if span.cited}
 
@@ -93,7 +95,7 @@ def _claims(answer: Answer) -> Iterator[_Span]:
 
 
 def _citations(answer: Answer) -> Iterator[_Span]:
-    """Read from the text, because with `verify="off"` there are no checks."""
+    """The citations, read from the text because with `verify="off"` there are no checks."""
     sources = [source for source in answer.sources if source.number]
     for claim in find_claims(answer.text, [source.number for source in sources]):
         if isinstance(claim.content, range):
@@ -106,7 +108,7 @@ def _unmarked(text: str) -> str:
 
 
 class _Renderer(RendererHTML):
-    """markdown-it calls each public method for the tokens of that name."""
+    """An HTML renderer that marks claims. markdown-it calls the method of each token's name."""
 
     def __init__(self, covering: Sequence[list[_Span]], anchor: str, listed: set[int]) -> None:
         super().__init__()
@@ -139,7 +141,7 @@ class _Renderer(RendererHTML):
         return "</a>" if self._links.pop() else ""
 
     def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Never loaded: its address could carry what the model has read to another host."""
+        """An image as a link. Loading it could carry what the model has read to another host."""
         address = str(tokens[idx].attrs["src"])
         opening = self._open_link(address)
         described = self.renderInline(tokens[idx].children or [], options, env)

@@ -31,7 +31,7 @@ def inert(text: str) -> Markup:
 
 
 def is_web_address(text: str) -> bool:
-    """The only kind of address that becomes a link."""
+    """Whether it is an http(s) URL, the only kind of address that becomes a link."""
     return bool(re.fullmatch(r"https?://\S+", text, re.IGNORECASE))
 
 
@@ -56,7 +56,7 @@ def figure(value: float | None, form: str) -> str:
 
 
 def dollars(value: float | None) -> str:
-    """With two significant digits at least, so that a small cost never reads as free."""
+    """A cost with at least two significant digits, so that a small one never reads as free."""
     if value is None or math.isnan(value):
         return "–"
     places = max(2, 1 - math.floor(math.log10(value))) if value > 0 else 2

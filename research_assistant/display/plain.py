@@ -8,7 +8,7 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """Without the characters that would steer a terminal or reorder what it shows."""
+    """The text without the characters that would steer a terminal or reorder what it shows."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 

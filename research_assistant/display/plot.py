@@ -22,7 +22,7 @@ _DPI = 100
 
 
 class NotebookFigure(Figure):
-    """IPython shows a plain `Figure` only after pyplot has been set up."""
+    """A figure that a notebook can show. IPython shows a plain one only once pyplot is set up."""
 
     def _repr_png_(self) -> tuple[bytes, dict[str, int]]:
         data = BytesIO()
@@ -73,7 +73,7 @@ def _against_effort(axes: Axes, chart: Chart) -> None:
 
 @cache
 def _families() -> list[str]:
-    """matplotlib's own font has no Chinese."""
+    """The fonts for labels, with a Chinese one if installed, as matplotlib's own has none."""
     if font := find_font():
         with suppress(OSError, RuntimeError):
             font_manager.fontManager.addfont(font.path)

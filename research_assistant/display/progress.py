@@ -11,7 +11,7 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
-from research_assistant.display.notebook import Panel, aside, in_notebook
+from research_assistant.display.live import Panel, aside, in_notebook
 from research_assistant.display.plain import printable
 from research_assistant.events import Notice, Progress, Report
 
@@ -24,7 +24,7 @@ _PASSING = "tokens"
 
 
 class ProgressView:
-    """The listener that an assistant has by default. It ignores a question's steps."""
+    """An assistant's default listener, which shows progress bars and notices but no steps."""
 
     def __init__(self) -> None:
         self._lock = threading.RLock()
@@ -105,7 +105,7 @@ class ProgressView:
 
 @lru_cache(maxsize=256)
 def _tell_once(notice: str) -> None:
-    """Every assistant and every question of a batch would otherwise say it again."""
+    """Show a notice once, however many assistants or questions raise it."""
     text = printable(notice)
     if in_notebook():
         Panel().draw(aside(html.escape(text), "#c77700"), text)

@@ -1,4 +1,4 @@
-"""Bytes to text and tables: the one reader behind every tool and question file."""
+"""The reader of files as text and tables, behind every tool and question file."""
 
 from research_assistant.documents.document import Document, Outline, Page, Table
 from research_assistant.documents.reader import (

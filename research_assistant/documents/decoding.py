@@ -4,9 +4,9 @@ import re
 
 from research_assistant.errors import DocumentError
 
-# chardet takes DOS's end mark and colour codes for binary data, and believes a Latin-1 label,
-# which software writes by default, whatever it sends.
-_MISLEADING = re.compile(rb"\x1a|\x1b(?=\[)|iso-8859-1\b", re.IGNORECASE)
+# chardet takes form feeds, DOS's end mark and colour codes for binary data. It also believes a
+# Latin-1 label, which software writes by default, whatever it sends.
+_MISLEADING = re.compile(rb"[\x0c\x1a]|\x1b(?=\[)|iso-8859-1\b", re.IGNORECASE)
 
 
 def decode(data: bytes, declared: str | None = None) -> str:

@@ -1,4 +1,4 @@
-"""CSV and TSV."""
+"""The reader of CSV and TSV files, which finds their delimiter and header."""
 
 import csv
 import re

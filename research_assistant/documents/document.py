@@ -1,4 +1,4 @@
-"""What every format is read into."""
+"""The types that every file format is read into."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -14,7 +14,7 @@ class Table:
 
 @dataclass(frozen=True)
 class Outline:
-    """Where the rows are, in a page that holds a table."""
+    """The position of a table's header and rows in a page's text."""
 
     name: str
     """The sheet's name; empty for a delimited file."""
@@ -48,7 +48,7 @@ class Document:
 
 @dataclass(frozen=True)
 class Content:
-    """What a format's reader is given."""
+    """The input of a format's reader: the bytes, and what is known of their origin."""
 
     data: bytes
     charset: str | None = None

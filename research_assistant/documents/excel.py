@@ -1,4 +1,4 @@
-"""Excel workbooks: every sheet, with values as text."""
+"""The reader of Excel workbooks: every sheet, with values as text."""
 
 import csv
 import datetime
@@ -42,7 +42,7 @@ def sheets(data: bytes) -> tuple[Table, ...]:
 
 
 def _prepared(data: bytes) -> bytes:
-    """calamine gives "" for errors and uncomputed formulas, so those become text first."""
+    """The workbook with errors and uncomputed formulas as text, for which calamine gives ""."""
     changed, cells = {}, 0
     with zipfile.ZipFile(BytesIO(data)) as archive:
         if "xl/workbook.bin" in archive.namelist():
@@ -71,7 +71,7 @@ def _prepared(data: bytes) -> bytes:
 
 
 def _area(xml: bytes) -> int:
-    """calamine allocates the whole rectangle, and aborts the process if it cannot."""
+    """How many cells a sheet spans. calamine allocates them all, or aborts the process."""
     letters, height = {b""}, 0
     for cell in _FILLED_CELL.finditer(xml):
         letters.add(cell[1])

@@ -1,4 +1,4 @@
-"""The main text of an HTML page, as Markdown with its tables and links."""
+"""The reader of HTML pages: the main text, as Markdown with its tables and links."""
 
 import logging
 import re
@@ -51,7 +51,7 @@ def _parse(content: Content) -> Any:
 
 
 def _close_head(tree: Any) -> None:
-    """Without `</head>`, libxml2 leaves HTML5 elements such as `<main>` in the head."""
+    """Move to the body the HTML5 elements that libxml2 leaves in a head with no `</head>`."""
     strays = [each for each in tree.xpath("head/*") if each.tag not in _HEAD_TAGS]
     if strays and tree.find("body") is None:
         tree.append(tree.makeelement("body"))

@@ -1,4 +1,4 @@
-"""What Word, Excel and PowerPoint files share: their container, and tables as text."""
+"""The parts that the Word, Excel and PowerPoint readers share: the container, and tables."""
 
 import zipfile
 from collections.abc import Iterable

@@ -1,4 +1,4 @@
-"""PDF, a page at a time."""
+"""The reader of PDF files, a page at a time."""
 
 import logging
 import re

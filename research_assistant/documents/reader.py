@@ -10,11 +10,10 @@ from research_assistant.documents.delimited import delimited_rows, read_delimite
 from research_assistant.documents.document import Content, Document, Table
 from research_assistant.documents.excel import read_excel, sheets
 from research_assistant.documents.html import read_html
-from research_assistant.documents.notebook import read_notebook
 from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE, office_format
 from research_assistant.documents.pdf import read_pdf
 from research_assistant.documents.slides import read_slides
-from research_assistant.documents.text import read_json, read_markdown, read_plain
+from research_assistant.documents.text import read_json, read_markdown, read_notebook, read_plain
 from research_assistant.documents.word import read_word
 from research_assistant.errors import DocumentError
 

@@ -1,4 +1,4 @@
-"""PowerPoint: a page for each slide, with its tables, chart values and notes."""
+"""The reader of PowerPoint files: a page for each slide, with tables, chart values and notes."""
 
 from collections.abc import Iterator
 from io import BytesIO

@@ -1,4 +1,4 @@
-"""Word documents, with tracked changes accepted."""
+"""The reader of Word documents, which takes tracked changes as accepted."""
 
 import re
 from collections.abc import Iterator

@@ -1,1 +1,1 @@
-"""Numbering what the tools return, and tracing an answer's claims to it."""
+"""An answer's evidence: numbering what the tools return, and tracing claims to it."""

@@ -83,7 +83,7 @@ def _file_names(text: str) -> list[tuple[int, int]]:
 
 
 def _numbering(text: str) -> list[tuple[int, int]]:
-    """A lone "820. That is all" is an answer, and not the 820th item."""
+    """The numbers of list items. A lone "820. That is all" is an answer, not the 820th item."""
     items = list(_NUMBERED.finditer(text))
     seen = {int(item[1]) for item in items}
     found = [m for m in items if (n := int(m[1])) <= _SHORT_LIST or seen & {n - 1, n + 1}]

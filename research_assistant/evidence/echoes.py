@@ -4,15 +4,14 @@ import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
-from research_assistant.evidence.python_literals import Flow, Literals, file_key
-from research_assistant.evidence.sql_literals import typed_in
+from research_assistant.evidence.literals import Flow, Literals, file_key, typed_in
 from research_assistant.results import Answer, Source, Step
 
 _DISGUISES = re.compile(r"\\[nt]|(?<=\d)_(?=\d{3})")
 
 
 class Echoes:
-    """What the model typed in one conversation. Code is parsed only when a claim is in it."""
+    """The values that the model typed in one conversation, which a tool may only have repeated."""
 
     def __init__(self, turns: Sequence[Answer]) -> None:
         self._turns = turns

@@ -1,4 +1,4 @@
-"""A conversation's evidence. Numbers run on from turn to turn, so [3] always means one source."""
+"""The numbering of a conversation's sources. It runs on, so [3] always means one source."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -9,6 +9,8 @@ from research_assistant.results import Answer, Source
 
 
 class Ledger:
+    """A conversation's recent answers, by which new sources are numbered and claims checked."""
+
     def __init__(self, most_turns: int = 0) -> None:
         self._turns: deque[Answer] = deque(maxlen=most_turns)
         self._last_number = 0
@@ -22,12 +24,12 @@ class Ledger:
         self._last_number = 0
 
     def numbered(self, source: Source, this_turn: Sequence[Source]) -> Source:
-        """What a turn finds twice keeps its first number."""
+        """The source with its number. One that a turn finds twice keeps its first."""
         same = (each for each in this_turn if replace(source, number=each.number) == each)
         return next(same, None) or replace(source, number=self._last_number + len(this_turn) + 1)
 
     def checked(self, answer: Answer, given: str) -> Answer:
-        """With its checks, and with the earlier turns' sources that they rest on."""
+        """The answer with its checks, and with the earlier turns' sources that they rest on."""
         checks = check_answer(answer, self._turns, given)
         found = (*answer.sources, *(check.source for check in checks if check.source))
         sources = {source.number: source for source in found}

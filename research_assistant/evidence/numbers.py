@@ -1,4 +1,4 @@
-"""Which numerals of a source a number in an answer may stand for."""
+"""Matching a number in an answer to those of a source, allowing for rounding and units."""
 
 import re
 from bisect import bisect_left
@@ -31,7 +31,7 @@ class Amount(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    """One way to read a numeral of a source."""
+    """One value that a number in a source can be read as."""
 
     value: Decimal
     start: int
@@ -102,7 +102,7 @@ def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
 def _leeway(
     value: Decimal, precision: Decimal, percent: bool, before: str, after: str
 ) -> tuple[Decimal, Decimal]:
-    """Trailing zeros are taken for rounding only where the words say so."""
+    """How far below and above a number may lie. Zeros are rounding only if the words say so."""
     half, size = precision / 2, abs(value)
     zeros = Decimal(1).scaleb(int(value.normalize().as_tuple().exponent))
     wide = min(zeros, size * _HEDGED_ERROR) if precision >= 1 else half

@@ -180,7 +180,7 @@ def _in_chinese(text: str) -> Iterator[Numeral]:
 
 
 def _is_chinese_number(match: re.Match[str]) -> bool:
-    """A lone numeral is often part of a word or a name: 一共, 十分, 唯一, 张三."""
+    """Whether it is a number. A lone numeral is often part of a word or name: 一共, 十分, 张三."""
     text, (start, end) = match.string, match.span()
     if len(match[0]) > 1 or text.endswith("百分之", 0, start):
         return True

@@ -1,1 +1,1 @@
-"""Choosing a model, and living with its server."""
+"""Chat models: choosing one from the settings, and handling its server's replies and faults."""

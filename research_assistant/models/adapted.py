@@ -23,7 +23,7 @@ _CACHED = {"type": "ephemeral"}
 
 
 class _Adapted(BaseChatModel):
-    """Does without a parameter that is refused, and takes no reply that was broken off."""
+    """A mixin for a provider's model that drops refused parameters and rejects broken replies."""
 
     _quirks: Quirks = PrivateAttr(default_factory=Quirks)
     _says_ending: bool = PrivateAttr(default=True)
@@ -77,13 +77,13 @@ class _Adapted(BaseChatModel):
 
 
 class _Other(_Adapted):
-    """A provider that may not say why a reply ended."""
+    """The mixin for any other provider, which may not say why a reply ended."""
 
     _says_ending: bool = PrivateAttr(default=False)
 
 
 class _Anthropic(_Adapted):
-    """Anthropic caches only what a request marks: here the instructions, and the steps so far."""
+    """The mixin for Anthropic, which marks the instructions and the steps so far for caching."""
 
     def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         marked = "cache_control" in getattr(self, "model_kwargs", {})
@@ -100,7 +100,7 @@ class _Anthropic(_Adapted):
 
 
 class _Ollama(_Adapted):
-    """Ollama gives a model less context than was asked for, if it was trained with less."""
+    """The mixin for Ollama, which checks that a request fitted the context that the model got."""
 
     def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         from ollama import Client

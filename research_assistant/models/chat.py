@@ -31,11 +31,11 @@ _REQUEST_OPTIONS = {"extra_headers": "headers", "extra_query": "params"}
 
 
 class _UseResponses(Exception):
-    """The server takes this request only through the Responses API."""
+    """The signal that the server takes this request only through the Responses API."""
 
 
 class _Tolerant(BaseChatOpenAI):
-    """Reads replies as plain JSON, and does without any parameter that the server refuses."""
+    """An OpenAI-style model that reads replies as plain JSON and drops refused parameters."""
 
     _quirks: Quirks = PrivateAttr(default_factory=Quirks)
 

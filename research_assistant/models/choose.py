@@ -1,7 +1,6 @@
-"""From settings and environment to a model."""
+"""Choosing and setting up the model that the settings and the environment name."""
 
 import re
-from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -16,11 +15,9 @@ from research_assistant.models.connection import openai_clients
 from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
 from research_assistant.models.options import as_fields, secret_values, with_options
-from research_assistant.models.providers import key_variable, provider_chat
+from research_assistant.models.providers import Environment, key_variable, provider_chat
 from research_assistant.redaction import redact
 from research_assistant.settings import Settings
-
-Environment = Mapping[str, str]
 
 _AZURE_API_VERSION = "2024-10-21"
 _NO_KEY = "no-key-needed"
@@ -50,7 +47,9 @@ def choose_model(settings: Settings, environment: Environment, listener: Listene
         return embedded_model(spec, settings, listener)
     if name is not None and not isinstance(name, str):
         name_of(name)  # Refuses anything but a chat model.
-        return _described(_tamed(with_options(name, settings.model_options), settings), settings)
+        return _described(
+            _with_handling(with_options(name, settings.model_options), settings), settings
+        )
     model = _named(name, settings, environment)
     _settle_temperature(model, settings, listener)
     return model
@@ -199,7 +198,7 @@ def _other_provider(
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
         cause = redact(cause, [key or ""], error=True)
         raise SettingsError(f"`{provider}:{name}` could not be set up: {cause}") from None
-    model = _described(_tamed(chat, settings), settings, key, key_variable=variable)
+    model = _described(_with_handling(chat, settings), settings, key, key_variable=variable)
     return replace(model, name=f"{provider}:{name}")
 
 
@@ -215,7 +214,7 @@ def name_of(model: Any) -> str:
     return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
 
 
-def _tamed(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
+def _with_handling(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
     """A provider's own model, made to learn from refusals and to leave retrying to us."""
     # Importing langchain-openai takes a second, which a model of another make need not wait.
     if not hasattr(chat, "root_client"):

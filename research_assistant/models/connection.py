@@ -1,4 +1,4 @@
-"""How a model's client reaches its server."""
+"""HTTP clients for a model's server, with the right proxy and certificates."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Why a reply ended, which each provider says in words of its own."""
+"""The reasons why a reply ended, from each provider's own words for them."""
 
 from collections.abc import Mapping
 from typing import Any

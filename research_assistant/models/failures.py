@@ -1,4 +1,4 @@
-"""What a failed request to a model means, and asking again when that can help."""
+"""Explaining a failed request to a model, and retrying it when that can help."""
 
 import random
 import re
@@ -43,11 +43,11 @@ _BAD_KEY = re.compile(r"api.key.(not valid|invalid|expired)|anthropic authentica
 
 
 class ContextOverflow(Exception):
-    """The request was longer than the model's context."""
+    """The error for a request that was longer than the model's context."""
 
 
 class ServerFailure(Exception):
-    """The server gave no reply to this question, though it may to another."""
+    """The error for a server that gave no reply to this question, though it may to another."""
 
 
 def with_retries(

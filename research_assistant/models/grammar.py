@@ -29,7 +29,7 @@ value ::= string | number | boolean | null | array | object
 
 
 class Grammar:
-    """Gathers the rules that the expressions for one reply need."""
+    """A builder of the GBNF grammar for one reply."""
 
     def __init__(self, syntaxes: Mapping[str, Syntax]) -> None:
         self._syntaxes = syntaxes
@@ -66,7 +66,7 @@ def literal(text: str) -> str:
 
 
 def _arguments(parameters: Mapping[str, Any]) -> str:
-    """The required ones come first."""
+    """An expression for a JSON object of these parameters, the required ones first."""
     properties, required = parameters.get("properties", {}), parameters.get("required", ())
     if not required:
         return "object"

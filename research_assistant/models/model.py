@@ -10,7 +10,7 @@ from research_assistant.redaction import redact
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """A resolved model."""
+    """A chat model that is ready to use, with its name, limits and abilities."""
 
     chat: BaseChatModel = field(repr=False)
     name: str
@@ -39,5 +39,5 @@ class Model:
     """What the style `auto` means, where guidance or a recording says."""
 
     def redact(self, text: str) -> str:
-        """Servers quote a wrong key back in their errors."""
+        """Mask this model's keys in an error, as servers quote a wrong key back."""
         return redact(text, self.secrets, error=True)

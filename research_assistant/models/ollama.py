@@ -1,4 +1,4 @@
-"""Ollama's context. It drops the messages that do not fit, the question too, and says nothing."""
+"""A check that a request fitted Ollama's context, as it silently drops what does not."""
 
 import re
 from collections.abc import Callable, Iterator

@@ -1,4 +1,4 @@
-"""What a reply cost, from the table that genai-prices ships."""
+"""The cost of a reply, from the table that genai-prices ships."""
 
 import re
 from functools import lru_cache
@@ -16,7 +16,7 @@ _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens")
 
 
 def price(model: Model, reply: AIMessage) -> float | None:
-    """In US dollars; None when the model has no known price or the server counted no tokens."""
+    """A reply's cost in US dollars; None with no known price, or no count of tokens."""
     used, metadata = reply.usage_metadata, reply.response_metadata
     provider = metadata.get("model_provider")
     if model.embedded or not used or provider == "ollama":

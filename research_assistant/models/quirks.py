@@ -1,4 +1,4 @@
-"""What one server has refused, learnt from its own errors and not from a list of model names."""
+"""Adjusting requests to what a server accepts, as learnt from its own errors."""
 
 import re
 

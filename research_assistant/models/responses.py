@@ -72,9 +72,8 @@ def with_items(message: BaseMessage, stored: bool) -> BaseMessage:
         elif item.get("type") != "function_call":
             blocks.append(item)
         elif stored and any(call["id"] == item.get("call_id") for call in message.tool_calls):
-            blocks.append(
-                item
-            )  # Stored reasoning must be followed by the very item that it led to.
+            # Stored reasoning must be followed by the very item that it led to.
+            blocks.append(item)
     return message.model_copy(update={"content": blocks, "additional_kwargs": {}})
 
 

@@ -11,7 +11,7 @@ from research_assistant.waiting import Expired
 
 
 class Throttle:
-    """Halves the requests in flight at a refusal, and lets them grow back by one a round."""
+    """A limit on the requests in flight, halved at a refusal and raised by one each round."""
 
     def __init__(self, most: float = math.inf) -> None:
         self._most = self._limit = most

@@ -82,7 +82,7 @@ def _block_text(block: Any) -> str:
 
 
 def _calls_in(message: Json) -> list[Json]:
-    """An entry that is no object stays as a call with no name, which the model is told about."""
+    """A message's tool calls. One that is no object gets no name, which the model is told of."""
     calls = message.get("tool_calls") or []
     listed = calls if isinstance(calls, list) else [calls]
     return [call if isinstance(call, dict) else {} for call in listed]
@@ -130,7 +130,7 @@ def _usage(usage: Json | None) -> UsageMetadata | None:
 
 
 def _joined(fragments: list[Any]) -> list[Json]:
-    """OpenRouter streams a block of reasoning in fragments, and signs the whole of it."""
+    """Whole blocks of reasoning from fragments. OpenRouter streams these, and signs the whole."""
     blocks: list[Json] = []
     for piece in (piece for piece in fragments if isinstance(piece, dict)):
         last = blocks[-1] if blocks else {}
@@ -168,7 +168,7 @@ def _extend_calls(calls: list[Json], by_index: dict[Any, Json], piece: Json) -> 
 
 
 def _starts_another(call: Json, piece: Json) -> bool:
-    """Some servers give every call the same index, or none."""
+    """Whether a piece begins a new call. Some servers give every call the same index, or none."""
     function = piece.get("function") or {}
     if not function.get("name"):
         return False

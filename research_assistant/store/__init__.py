@@ -1,1 +1,1 @@
-"""What is kept between runs, in one versioned SQLite file under `home`."""
+"""The store: conversations and studies, kept between runs in one SQLite file under `home`."""

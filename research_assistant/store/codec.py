@@ -9,7 +9,7 @@ from research_assistant.results import Answer, Check, Source, Step, Usage
 
 
 def encode(answer: Answer, home: Path) -> str:
-    """Artifacts are stored relative to `home`, so that the folder can be moved."""
+    """An answer as JSON. Artifacts are relative to `home`, so that the folder can be moved."""
     artifacts = [
         (path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
         for path in answer.artifacts

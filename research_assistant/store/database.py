@@ -17,7 +17,7 @@ _BUSY_SECONDS = 60
 
 
 class Store:
-    """Safe to share between threads, and between processes on one machine."""
+    """The open SQLite file. Threads, and processes on one machine, can share it."""
 
     def __init__(self, home: Path) -> None:
         self.home, self.path = home, home / FILE_NAME

@@ -1,4 +1,4 @@
-"""Saved results, recordings and answer keys. They hold answers, so no later study may see them."""
+"""The list of files that hold answers, such as saved results, which no later study may see."""
 
 import os
 from contextlib import closing, suppress
@@ -12,7 +12,7 @@ from research_assistant.workspace import prepare_home
 
 
 def mark_private(home: Path, path: Path) -> None:
-    """Kept both as it is and relative to `home`, which may be moved with it or without."""
+    """Add a file to the list, both as it is and relative to `home`, as either may be moved."""
     real = path.resolve()
     names = [{"path": str(real)}]
     with suppress(ValueError):  # On Windows no relative path leads to another drive.

@@ -1,4 +1,4 @@
-"""Named batches and comparisons, and each of their answers."""
+"""Storing named batches and comparisons, and each of their answers."""
 
 import json
 from collections.abc import Collection, Iterator

@@ -1,4 +1,4 @@
-"""Named conversations."""
+"""Storing named conversations, which are called threads."""
 
 import difflib
 import hashlib
@@ -20,13 +20,13 @@ from research_assistant.waiting import Expired
 
 
 def folder_name(name: str) -> str:
-    """Safe on every file system, and different for names that differ only in case or symbols."""
+    """A thread's folder name: safe anywhere, and distinct for names that differ only in case."""
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
     return "-".join([*re.findall(r"\w+", name[:40]), digest])
 
 
 def thread_names(store: Store) -> list[str]:
-    """The most recently used first."""
+    """The names of the stored threads, the most recently used first."""
     latest = sa.select(sa.func.max(turns.c.id)).where(turns.c.thread_id == threads.c.id)
     with store.reading() as connection:
         query = sa.select(threads.c.name).order_by(latest.scalar_subquery().desc())

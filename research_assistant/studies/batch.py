@@ -1,10 +1,10 @@
-"""The answers to a set of questions."""
+"""The result of a batch: the answers to a set of questions."""
 
 from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
@@ -47,9 +47,6 @@ class Batch(Sequence[Answer]):
             return self.answers[index]
         return replace(self, questions=self.questions[index], answers=self.answers[index])
 
-    def __iter__(self) -> Iterator[Answer]:
-        return iter(self.answers)
-
     def __len__(self) -> int:
         return len(self.answers)
 
@@ -64,7 +61,7 @@ class Batch(Sequence[Answer]):
         return f"<Batch {self.name!r}: {summary or 'empty'}>"
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.batch import batch_html
+        from research_assistant.display.studies import batch_html
 
         return batch_html(self)
 

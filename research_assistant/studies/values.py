@@ -1,4 +1,4 @@
-"""What goes into a study, and what comes out of it."""
+"""The input and the output of a study: a `Question`, and a `Run` of it."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field

@@ -1,4 +1,4 @@
-"""What the five tools share: their surroundings, their result, and failure as text."""
+"""The base class of the five tools, with the context that they get and the result they give."""
 
 from abc import abstractmethod
 from collections.abc import Mapping
@@ -20,7 +20,7 @@ from research_assistant.workspace import Workspace
 
 @dataclass(frozen=True, kw_only=True)
 class ToolContext:
-    """Where one conversation's tools work, and within what limits."""
+    """The folders, limits and keys with which one conversation's tools work."""
 
     workspace: Workspace | None
     outputs: Path
@@ -40,7 +40,7 @@ class ToolContext:
 
 @dataclass(frozen=True, kw_only=True)
 class ToolResult:
-    """What one call found. The model sees each source, then the note."""
+    """The result of one tool call. The model sees each source, then the note."""
 
     sources: tuple[Source, ...] = ()
     """What an answer may rest on: passages, rows, output."""

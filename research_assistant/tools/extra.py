@@ -43,7 +43,7 @@ def as_tool(given: Any) -> BaseTool:
 
 
 class ExtraTool(ResearchTool):
-    """Gives a tool a time limit, a size limit, and failures as text."""
+    """A wrapper that gives a user's tool a time limit, a size limit, and failures as text."""
 
     inner: BaseTool
 

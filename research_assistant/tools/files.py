@@ -11,8 +11,7 @@ from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
-from research_assistant.tools.paths import VisibleFiles
-from research_assistant.tools.reading import LatestReading
+from research_assistant.tools.paths import DocumentCache, VisibleFiles
 
 Action = Literal["read", "write", "list"]
 
@@ -26,12 +25,12 @@ class FilesArguments(PagedArguments):
 
 
 class FilesTool(ResearchTool):
-    """Reads the workspace and the outputs; writes only to the outputs."""
+    """The `manage_files` tool. It reads the workspace and the outputs, and writes only outputs."""
 
     name: str = "manage_files"
     description: str = "Read a file, write a new file, or list the files in the workspace."
     args_schema: ArgsSchema | None = FilesArguments
-    _reading: LatestReading = PrivateAttr(default_factory=LatestReading)
+    _cache: DocumentCache = PrivateAttr(default_factory=DocumentCache)
 
     def work(
         self,
@@ -41,7 +40,7 @@ class FilesTool(ResearchTool):
         offset: int = 0,
         query: str = "",
     ) -> ToolResult:
-        files = VisibleFiles(self.context, self._reading)
+        files = VisibleFiles(self.context, self._cache)
         # Models commonly call the top of the workspace "/".
         name = "" if filepath == "/" else files.relative(filepath)
         if action == "write":

@@ -1,19 +1,65 @@
-"""What a file name from the model means: the workspace first, then the conversation's outputs."""
+"""Finding and reading the files that a model names: in the workspace, then in the outputs."""
 
 import difflib
 import itertools
 import os
-from dataclasses import dataclass, field
+from collections.abc import Callable, Hashable, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass, field, replace
+from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 
-from research_assistant.documents import MAX_BYTES, Document, read_bytes, read_document
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
+from research_assistant.documents import MAX_BYTES, Document, Page, read_bytes, read_document
 from research_assistant.errors import ToolError
+from research_assistant.redaction import redact, redact_all
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import own_files, read_output, write_output
-from research_assistant.tools.reading import LatestReading
 
 _NAMES_COMPARED = 20_000
 _NAMES_SUGGESTED = 3
+
+
+class DocumentCache:
+    """The document that a tool read last, or is still reading, kept for its later parts."""
+
+    def __init__(self) -> None:
+        self._latest: tuple[Hashable, Future[Document]] | None = None
+
+    def get(
+        self, key: Hashable, read: Callable[[], Document], secrets: Sequence[str] = ()
+    ) -> Document:
+        """The document, less the secrets. `key` must change whenever the document does."""
+        latest = self._latest
+        if latest is None or latest[0] != key:
+            # A parser cannot be interrupted, so it is left to finish for the next call.
+            latest = self._latest = (
+                key,
+                waiting.start(lambda: _redacted(read(), secrets), Deadline()),
+            )
+        try:
+            return waiting.finish(latest[1], Deadline.current())
+        except waiting.Expired:
+            raise ToolError("The document is long and is still being read. Call again.") from None
+
+
+def _redacted(document: Document, secrets: Sequence[str]) -> Document:
+    if not secrets:
+        return document
+    pages = tuple(_redacted_page(page, secrets) for page in document.pages)
+    return replace(document, title=redact(document.title, secrets), pages=pages)
+
+
+def _redacted_page(page: Page, secrets: Sequence[str]) -> Page:
+    """A page less the secrets, with its table's rows at their new positions."""
+    text = redact(page.text, secrets)
+    if not page.outline or text == page.text:
+        return replace(page, text=text)
+    rows = (page.text[start:end] for start, end in pairwise([0, *page.outline.row_starts]))
+    starts = list(accumulate(len(redact(row, secrets)) for row in rows))
+    outline = replace(redact_all(page.outline, secrets), row_starts=starts)
+    return replace(page, text=text, outline=outline)
 
 
 @dataclass(frozen=True)
@@ -21,7 +67,7 @@ class VisibleFiles:
     """The files that one conversation's tools can name."""
 
     context: ToolContext
-    reading: LatestReading = field(default_factory=LatestReading)
+    cache: DocumentCache = field(default_factory=DocumentCache)
 
     def relative(self, given: str) -> str:
         """The name as a clean relative path, "" for the top; `ToolError` if it leads outside."""
@@ -68,7 +114,7 @@ class VisibleFiles:
             data = read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
         except OSError as error:
             raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
-        return self.reading.get((name, data), lambda: read_bytes(data, name), self.context.secrets)
+        return self.cache.get((name, data), lambda: read_bytes(data, name), self.context.secrets)
 
     def write(self, name: str, text: str) -> Path:
         """Save a file among the outputs."""
@@ -97,7 +143,7 @@ class VisibleFiles:
     def _read_path(self, path: Path) -> Document:
         status = path.stat()
         key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return self.reading.get(key, lambda: read_document(path), self.context.secrets)
+        return self.cache.get(key, lambda: read_document(path), self.context.secrets)
 
     def _in_workspace(self, name: str | Path) -> Path | None:
         return self.context.workspace.locate(name) if self.context.workspace else None

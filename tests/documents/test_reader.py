@@ -23,7 +23,7 @@ def text_of(data, name="page.html", **options):
         ("Это статья о языковых моделях и о том, как они отвечают на вопросы.", "cp1251"),
         ("hakkında", "cp1254"),
         ("következő", "cp1250"),
-        ("Who?\x1a", "ascii"),
+        ("Who?\x0cWhy?\x1a", "ascii"),
         ("\x1b[31mred\x1b[0m", "ascii"),
         ("as in~{ab~} and +AGE-", "ascii"),
         ("", "utf-8"),

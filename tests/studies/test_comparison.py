@@ -5,7 +5,7 @@ import pytest
 
 from research_assistant.results import Answer, Step
 from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.comparison.losses import cause_of_loss
+from research_assistant.studies.comparison.tally import cause_of_loss
 from research_assistant.studies.values import Question, Run
 
 

@@ -4,8 +4,7 @@ import pytest
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
-from research_assistant.studies.scoring import check_scorer, is_right, score_runs
-from research_assistant.studies.scoring.judge import read_verdict
+from research_assistant.studies.scoring import check_scorer, is_right, read_verdict, score_runs
 from research_assistant.studies.values import Question, Run
 
 OLDER = "Who is older, Ann Lee or Bo Chen?"

@@ -138,7 +138,7 @@ def _as_text(message: Json) -> Json:
 
 
 def _one_system_message(messages: Iterable[Json]) -> list[Json]:
-    """Many templates take one only at the start, so a later one opens the next message."""
+    """Move later system messages into the next message: many templates take only a first one."""
     kept: list[Json] = []
     for message in messages:
         if len(kept) > 1 and kept[-1]["role"] == "system":

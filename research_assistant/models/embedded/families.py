@@ -1,4 +1,4 @@
-"""What sets one family of llama-like models apart, when it is converted and when it is asked."""
+"""The families of llama-like models that can be converted, and how each differs."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass(frozen=True, kw_only=True)
 class Family:
-    """How a family differs from llama."""
+    """The ways in which one family of models differs from llama."""
 
     splitter: str | None = None
     """llama.cpp's name for its pre-tokenizer, where the tokenizer's own file does not tell."""

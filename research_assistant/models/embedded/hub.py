@@ -35,7 +35,7 @@ class Repository:
         with self._asking():
             sizes = {file: self._size(file) for file in files if file not in paths}
         if sizes:
-            meter = _Meter(f"Downloading {self.name}", sum(sizes.values()), listener)
+            meter = _ByteCounter(f"Downloading {self.name}", sum(sizes.values()), listener)
             try:
                 for file, size in sizes.items():
                     meter.report()
@@ -54,7 +54,7 @@ class Repository:
         url = self._hub.hf_hub_url(self.name, file, endpoint=self._api.endpoint)
         return int(self._api.get_hf_file_metadata(url=url, timeout=_TIMEOUT_SECONDS).size or 0)
 
-    def _fetch(self, file: str, folder: Path, meter: "_Meter") -> Path:
+    def _fetch(self, file: str, folder: Path, meter: "_ByteCounter") -> Path:
         with self._asking():
             bar = meter.bar_class()
             return Path(
@@ -85,8 +85,8 @@ def _explain(error: Exception) -> str:
     return f"{cause}. Check the connection and free disk space, or set HF_ENDPOINT to a mirror."
 
 
-class _Meter:
-    """One run of byte counts over several files."""
+class _ByteCounter:
+    """The progress of a download, counted in bytes over several files."""
 
     def __init__(self, task: str, total: int, listener: Listener) -> None:
         self._task, self._total, self._listener = task, total, listener

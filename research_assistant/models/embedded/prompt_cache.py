@@ -61,7 +61,7 @@ def prompts_folder() -> Path | None:
 
 
 class PromptCache:
-    """Loads each fixed start into one server once: from disk, or else by having it read."""
+    """One server's cache of prompt starts, each loaded once: from disk, or by having it read."""
 
     def __init__(self, origin: str, api_key: str, model: Path, folder: Path) -> None:
         self._origin, self._folder = origin, folder

@@ -2,6 +2,7 @@
 
 import atexit
 import json
+import math
 import os
 import secrets
 import subprocess
@@ -19,13 +20,50 @@ from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Progress
 from research_assistant.models.embedded.families import FAMILIES, Family
 from research_assistant.models.embedded.header import read_header
-from research_assistant.models.embedded.machine import this_machine
 from research_assistant.models.embedded.prompt_cache import PromptCache, prompts_folder
 from research_assistant.models.embedded.weights import Weights
 
+_GIB = 2**30
+_CGROUP = Path("/sys/fs/cgroup")
 USUAL_CONTEXT_TOKENS = 16384
 _START_SECONDS = 600
 _LOG_LINES = 12
+
+
+@dataclass(frozen=True)
+class Machine:
+    """The cores and memory that the server may use."""
+
+    cores: int
+    memory_bytes: int
+
+    @property
+    def slots(self) -> int:
+        """Requests served at once. Each needs its own context, of up to a few gigabytes."""
+        return max(1, min(self.cores // 4, self.memory_bytes // (12 * _GIB), 4))
+
+    @property
+    def prompt_cache_mib(self) -> int:
+        """Room for the prompts that other requests have pushed out of a slot."""
+        return min(self.memory_bytes // 8, 2 * _GIB) // 2**20
+
+
+def this_machine() -> Machine:
+    """The cores and memory that this process may use, inside a container too."""
+    psutil = import_extra("psutil", "local")
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # Beyond a few threads, those that share a physical core only wait for each other.
+    cores = min(allowed or 1, max(psutil.cpu_count(logical=False) or allowed or 1, 4))
+    if len(quota := _limit("cpu.max")) == 2:
+        cores = min(cores, math.ceil(quota[0] / quota[1]))
+    return Machine(cores, min([psutil.virtual_memory().total, *_limit("memory.max")]))
+
+
+def _limit(name: str) -> list[int]:
+    try:
+        return [int(word) for word in (_CGROUP / name).read_text().split()]
+    except (OSError, ValueError):  # No such control group, or "max".
+        return []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +84,7 @@ class EmbeddedServer:
 
 
 class _Child:
-    """The process, and the end of its log."""
+    """The server's process, and the end of its log."""
 
     def __init__(self) -> None:
         self.process = subprocess.Popen(
@@ -178,7 +216,7 @@ def _count_parameters(base_url: str, api_key: str) -> int:
 
 
 def _forget_servers() -> None:
-    """A forked process owns none of its parent's servers."""
+    """Forget the parent's servers in a forked process, which owns none of them."""
     global _lock
     _lock = threading.RLock()
     _running.clear()

@@ -1,4 +1,4 @@
-"""Several arms on the same questions, and what can be concluded."""
+"""The result of a comparison: several arms (styles or models) on the same questions."""
 
 from __future__ import annotations
 
@@ -13,10 +13,11 @@ from typing import TYPE_CHECKING, Any
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.store.private import mark_private
-from research_assistant.studies.comparison.losses import CAUSES, cause_of_loss
 from research_assistant.studies.comparison.tally import (
+    CAUSES,
     ArmTally,
     Pair,
+    cause_of_loss,
     mean,
     tally_arms,
     tally_pairs,
@@ -52,7 +53,7 @@ class SideBySide:
         return f"<SideBySide {self.runs[0].question.id!r}: {len(self.runs)} runs>"
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.comparison import side_by_side_html
+        from research_assistant.display.studies import side_by_side_html
 
         return side_by_side_html(self)
 
@@ -127,7 +128,7 @@ class Comparison:
         destination = check_destination(path, self.source, also=(".html",))
         mark_private(self.home, destination)
         if destination.suffix.lower() == ".html":
-            from research_assistant.display.comparison import report_html
+            from research_assistant.display.studies import report_html
 
             write_atomically(destination, report_html(self).encode())
             return destination
@@ -150,7 +151,7 @@ class Comparison:
         return self.verdict
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.comparison import comparison_html
+        from research_assistant.display.studies import comparison_html
 
         return comparison_html(self)
 
@@ -182,7 +183,7 @@ class Comparison:
 
 
 def share_supported(answers: Iterable[Answer]) -> float:
-    """Of all their claims together; NaN when there are none."""
+    """The share of all these answers' claims that are supported; NaN when there are none."""
     return mean(check.supported for answer in answers for check in answer.checks)
 
 

@@ -1,4 +1,4 @@
-"""Scored runs, added up for each arm and each pair of arms."""
+"""Scored runs, added up for each arm and each pair of arms, with the causes of lost ones."""
 
 import math
 import re
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from fractions import Fraction
 from itertools import combinations
 
-from research_assistant.studies.comparison.losses import cause_of_loss
+from research_assistant.results import Answer
 from research_assistant.studies.comparison.statistics import (
     holm,
     paired_interval,
@@ -19,10 +19,12 @@ from research_assistant.studies.scoring import Score
 from research_assistant.studies.scoring.tokens import normalised, tokens_of, without_citations
 from research_assistant.studies.values import Run
 
+CAUSES = ("format", "arguments", "tool_error", "loop", "limit", "server", "wrong_answer")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ArmTally:
-    """One arm's runs. Questions with the same text are one question."""
+    """One arm's runs and their totals. Questions with the same text are one question."""
 
     name: str
     runs: tuple[Run, ...]
@@ -43,7 +45,7 @@ class ArmTally:
 
 @dataclass(frozen=True, kw_only=True)
 class Pair:
-    """Two arms on the questions that both were asked."""
+    """The difference between two arms, on the questions that both were asked."""
 
     a: str
     b: str
@@ -135,7 +137,7 @@ def _pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
 
 
 def _gist(run: Run, score: Score) -> set[object]:
-    """Two runs agree when these overlap: both are right, or they give the same new matter."""
+    """The marks of what a run said. Two runs agree if they share one, as when both are right."""
     if run.answer.status != "answered":
         return set()
     text, question = without_citations(run.answer.text), run.question.text
@@ -151,3 +153,22 @@ def _gist(run: Run, score: Score) -> set[object]:
 
 def _numbers(text: str) -> frozenset[object]:
     return frozenset(token.numeral.value for token in tokens_of(text) if token.numeral)
+
+
+def cause_of_loss(answer: Answer, correct: bool | None) -> str | None:
+    """Why a run was lost, as one of `CAUSES`; None if it was right, or cannot be marked."""
+    if answer.status == "answered" and correct is not False:
+        return None
+    if answer.status == "error":
+        return "server"
+    if answer.status not in ("answered", "step_limit"):
+        return "limit"
+    # A fault that a later step got past did not lose the run, unless faults used up the steps.
+    steps = [step for step in answer.steps if step.fault != "evidence"]
+    fault = steps[-1].fault if steps else None
+    faults = Counter(step.fault for step in steps if step.fault)
+    if not fault and answer.status == "step_limit" and 2 * faults.total() > len(steps):
+        fault = faults.most_common(1)[0][0]
+    if fault:
+        return "tool_error" if fault == "tool" else fault
+    return "wrong_answer" if answer.status == "answered" else "limit"

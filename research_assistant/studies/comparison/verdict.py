@@ -1,4 +1,4 @@
-"""What a comparison shows, in plain English."""
+"""A comparison's verdict: what its numbers show, in plain English."""
 
 import math
 from collections.abc import Iterator, Sequence

@@ -9,16 +9,16 @@ from io import IOBase
 from pathlib import Path
 from typing import Any
 
-from research_assistant.studies.cells import native, plain
+from research_assistant.studies.export import native, plain
 from research_assistant.studies.questions.files import file_grid, records_grid
-from research_assistant.studies.questions.headings import (
+from research_assistant.studies.questions.tables import (
+    Grid,
     QuestionsError,
     distinct,
     find_roles,
     listed,
     own_headings,
 )
-from research_assistant.studies.questions.tables import Grid
 from research_assistant.studies.values import Question
 
 

@@ -12,19 +12,16 @@ from research_assistant.documents import read_tables, read_text
 from research_assistant.documents.delimited import ONE_COLUMN, sniff
 from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
-from research_assistant.studies.cells import native, unguarded
-from research_assistant.studies.export import headings_of
-from research_assistant.studies.questions.headings import (
-    QuestionsError,
-    is_saved_result,
-    listed,
-    role_of,
-)
+from research_assistant.studies.export import headings_of, native, unguarded
 from research_assistant.studies.questions.tables import (
     Grid,
+    QuestionsError,
     find_header,
     has_questions,
     is_prose,
+    is_saved_result,
+    listed,
+    role_of,
     table_grid,
 )
 
@@ -60,7 +57,7 @@ def file_grid(path: Path, column: str | None) -> Grid:
 def records_grid(
     items: Iterable[tuple[int, Any]], column: str | None, origin: str, unit: str
 ) -> Grid:
-    """From numbered texts and dicts."""
+    """A grid made from numbered texts and dicts."""
     numbered = [(number, native(item)) for number, item in items]
     keys = headings_of([item for _, item in numbered if isinstance(item, Mapping)])
     asking = [key for key in keys if role_of(str(key), column) == "question"]
@@ -139,7 +136,7 @@ def _delimited(path: Path, column: str | None, origin: str) -> Grid | None:
 
 
 def _one_column(path: Path, column: str | None, origin: str) -> Grid:
-    """Commas in a file with one heading, or none, belong to the questions."""
+    """A file with one heading, or none, as a grid. Its commas belong to the questions."""
     rows = read_tables(path)[0].rows
     if any(len(row) > 1 for row in rows):
         with suppress(DocumentError):
@@ -151,7 +148,7 @@ def _one_column(path: Path, column: str | None, origin: str) -> Grid:
 
 
 def _json(text: str, column: str | None, origin: str) -> Grid:
-    """One value, or one after another: the two suffixes are often swapped."""
+    """A grid from one JSON value or a series of them, as the two suffixes are often swapped."""
     values = _json_values(text, origin)
     if len(values) != 1:
         return records_grid(values, column, origin, "line")
@@ -183,7 +180,7 @@ def _json_values(text: str, origin: str) -> list[tuple[int, Any]]:
 
 
 def _as_written(number: str) -> float | str:
-    """3.50 stays text, because its last zero tells the scorer the precision."""
+    """A JSON number. 3.50 stays text, because its last zero tells the scorer the precision."""
     return float(number) if repr(float(number)) == number else number
 
 

@@ -66,7 +66,7 @@ def without_citations(text: str) -> str:
 
 
 def tokens_of(text: str, *, literal: bool = False) -> list[Token]:
-    """Unless `literal`, number words become numbers and dates get one spelling."""
+    """A text's tokens. Unless `literal`, number words become numbers and dates get one spelling."""
     text = _folded(text)
     if not literal:
         for pattern in _DATES:

@@ -1,0 +1,1 @@
+"""The Python tool, and the confined Jupyter kernel that runs the model's code."""

@@ -1,4 +1,4 @@
-"""Which paths a kernel may read and write."""
+"""The paths that a kernel may read and write."""
 
 import os
 import sys
@@ -34,7 +34,7 @@ class WorkspaceView:
 
 @dataclass(frozen=True, kw_only=True)
 class Access:
-    """All that a confined process may touch."""
+    """The paths that a confined process may read and write."""
 
     outputs: Path
     scratch: Path

@@ -3,20 +3,50 @@
 import functools
 import json
 import os
+import shutil
+import socket
+import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import Protocol
 
 from research_assistant.errors import ToolError
 from research_assistant.tools.python import restrict
-from research_assistant.tools.python.access import Access
-from research_assistant.tools.python.bubblewrap import Bubblewrap
-from research_assistant.tools.python.probe import find_fault
-from research_assistant.tools.python.process import restricted
+from research_assistant.tools.python.access import Access, runtime_paths, view_of
+from research_assistant.tools.python.process import RESTRICT, environment, make_scratch, restricted
+from research_assistant.workspace import Workspace
+
+# bubblewrap rereads the mount table for each mount, and takes at most 9,000 arguments.
+_FEW_MOUNTS = 200
+_MOST_MOUNTS = 2000
+Wrap = Callable[[list[str], Access], list[str]]
+
+_ATTEMPTS = """
+import os, socket, sys
+base, port = sys.argv[1:]
+open(base + "/workspace/visible").close()
+open("written", "w").close()
+attempts = {
+    "read a hidden file": lambda: open(base + "/workspace/.hidden"),
+    "read outside the workspace": lambda: open(base + "/outside"),
+    "change the workspace": lambda: open(base + "/workspace/visible", "a"),
+    "write outside its folder": lambda: open(base + "/new", "w"),
+    "use the network": lambda: socket.socket().connect(("127.0.0.1", int(port))),
+    "reach a local socket": lambda: socket.socket(socket.AF_UNIX).connect(base + "/socket"),
+}
+for name, attempt in attempts.items():
+    try:
+        attempt()
+    except OSError:
+        continue
+    sys.exit("code could " + name)
+print("held")
+"""
 
 
 class Confinement(Protocol):
-    """Something that holds a process to an `Access`."""
+    """A way to hold a process to the paths of an `Access`."""
 
     @property
     def name(self) -> str: ...
@@ -30,7 +60,7 @@ class Confinement(Protocol):
 
 
 class Unconfined:
-    """What `sandbox="none"` chooses."""
+    """The absence of confinement, which `sandbox="none"` chooses."""
 
     name = "none"
     enforces = "Only the limits: code can read, write and connect wherever you can."
@@ -117,4 +147,109 @@ def find_confinement() -> Confinement:
         f"Python cannot be confined here ({'; '.join(faults) or 'no way is known'}), so no code "
         "is run. On Linux, install bubblewrap or enable Landlock. To run code unconfined, with "
         'access to your files and network, pass sandbox="none".'
+    )
+
+
+class Bubblewrap:
+    """Confinement by Linux namespaces, with a file system of only what the kernel may see."""
+
+    name = "bubblewrap"
+    enforces = (
+        "Code reads only the workspace's visible files and Python's and the system's libraries, "
+        "writes only its output and temporary folders, has no network and sees no other program."
+    )
+
+    def wrap(self, command: list[str], access: Access) -> list[str]:
+        program = shutil.which("bwrap")
+        if program is None:
+            raise ToolError("`bwrap` is not installed")
+        view = access.workspace
+        granted = [*view.folders, *view.files]
+        whole = len(granted) > _FEW_MOUNTS
+        landlock = whole and restrict.landlock_abi() > 0
+        masks = _masks(view.hidden, landlock) if whole else []
+        masked_folders = [path for path in masks if Path(path).is_dir()]
+        # A venv in a workspace mounted whole is there already, and its links take no mounts.
+        runtime = [
+            path
+            for path in access.runtime
+            if not (whole and _is_inside(path, [str(view.root)])) or _is_inside(path, masks)
+        ]
+        shared_memory = access.scratch / "shm"
+        shared_memory.mkdir()
+
+        line = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
+        line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(shared_memory), "/dev/shm"]
+        line += _binds("--ro-bind-try", [str(view.root)] if whole else granted)
+        for path in masks:
+            line += (
+                ["--tmpfs", path] if path in masked_folders else ["--ro-bind", "/dev/null", path]
+            )
+        line += _binds("--ro-bind", runtime) + _binds("--bind", access.writable)
+        for path in (*masked_folders, "/proc", "/dev", "/"):
+            line += ["--remount-ro", path]
+        inner = restricted(command, access, landlock=landlock, also_writable=("/dev/shm",))
+        return [*line, "--chdir", str(access.outputs), "--", *inner]
+
+
+def _is_inside(path: str, folders: list[str]) -> bool:
+    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
+
+
+def _binds(option: str, paths: list[str]) -> list[str]:
+    return [word for path in paths for word in (option, path, path)]
+
+
+def _masks(hidden: list[str], landlock: bool) -> list[str]:
+    """What to cover in a workspace that is mounted whole. Landlock, if there, needs no covers."""
+    if landlock:
+        return []
+    if len(hidden) > _MOST_MOUNTS:
+        raise ToolError(
+            f"the workspace has {len(hidden):,} hidden files and folders, and bubblewrap can hide "
+            f"only {_MOST_MOUNTS:,} without Landlock. Choose a smaller workspace."
+        )
+    return hidden
+
+
+def find_fault(wrap: Wrap) -> str | None:
+    """Why this way of confining cannot be trusted here; None if it held."""
+    base = make_scratch()
+    try:
+        return _attempt(wrap, base)
+    except (OSError, ToolError, subprocess.TimeoutExpired) as error:
+        return "it did not answer" if isinstance(error, subprocess.TimeoutExpired) else str(error)
+    finally:
+        shutil.rmtree(base, ignore_errors=True)
+
+
+def _attempt(wrap: Wrap, base: Path) -> str | None:
+    access = _prepare(base)
+    with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
+        unix.bind(str(base / "socket"))
+        unix.listen()
+        port = str(tcp.getsockname()[1])
+        result = subprocess.run(
+            wrap([sys.executable, "-I", "-S", "-c", _ATTEMPTS, str(base), port], access),
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            cwd=access.outputs,
+            env=environment(access.scratch),
+            timeout=30,
+        )
+    if result.stdout.strip() == b"held":
+        return None
+    return result.stderr.decode(errors="replace").strip().rpartition("\n")[2] or "it did not start"
+
+
+def _prepare(base: Path) -> Access:
+    for name in ("workspace", "outputs", "scratch"):
+        (base / name).mkdir()
+    for name in ("workspace/visible", "workspace/.hidden", "outside"):
+        (base / name).touch()
+    return Access(
+        outputs=base / "outputs",
+        scratch=base / "scratch",
+        workspace=view_of(Workspace(base / "workspace"), base / "outputs"),
+        runtime=runtime_paths(RESTRICT),
     )

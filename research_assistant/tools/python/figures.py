@@ -1,4 +1,4 @@
-"""Runs in the kernel: a matplotlib back end that shows each figure once, unless it was saved."""
+"""A matplotlib back end for the kernel, which shows each figure once unless it was saved."""
 
 import base64
 import io
@@ -14,8 +14,10 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 
 
 class _Window(FigureManagerBase):
+    """A figure manager with no window, which keeps shown figures until the cell ends."""
+
     def show(self) -> None:
-        """Every open figure is shown when the cell ends."""
+        """Do nothing: every open figure is shown when the cell ends."""
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
@@ -25,11 +27,13 @@ class _Window(FigureManagerBase):
 
 
 class FigureCanvas(FigureCanvasAgg):
+    """A canvas that notes whether its figure was saved. matplotlib finds it by this name."""
+
     manager_class: Any = _Window
     saved = False
 
     def draw_idle(self, *args: Any, **kwargs: Any) -> None:
-        """There is no screen to refresh."""
+        """Do nothing: there is no screen to refresh."""
 
     def print_figure(self, filename: Any, *args: Any, **kwargs: Any) -> Any:
         if _shown and _is_blank(self) and not _is_blank(_shown[-1]):

@@ -17,18 +17,15 @@ _FAMILIES_BY_FILE = {
 
 @dataclass(frozen=True)
 class Font:
+    """An installed font's family name and file."""
+
     family: str
     path: Path
 
 
-def cjk_font() -> str | None:
-    """The family that figures fall back on; None when no such font is installed."""
-    font = find_font()
-    return font.family if font else None
-
-
 @functools.cache
 def find_font() -> Font | None:
+    """The font that figures fall back on; None when no such font is installed."""
     return _from_fontconfig() or _from_folders()
 
 

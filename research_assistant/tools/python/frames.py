@@ -16,7 +16,7 @@ _NAMED_COLUMNS = 30
 
 @dataclass(frozen=True, eq=False)
 class Frame:
-    """A copy, so that the caller's own is never changed."""
+    """A pickled copy of an attached DataFrame, so that the caller's own is never changed."""
 
     name: str
     description: str
@@ -25,7 +25,7 @@ class Frame:
     data: bytes = field(repr=False)
 
     def loading_code(self) -> Iterator[str]:
-        """Code is the one channel that every kind of kernel has."""
+        """The cells that load it. Code is the one channel that every kind of kernel has."""
         yield "_pieces = []"
         for start in range(0, len(self.data), _PIECE_BYTES):
             yield f"_pieces.append({base64.b64encode(self.data[start : start + _PIECE_BYTES])!r})"

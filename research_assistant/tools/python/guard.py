@@ -1,4 +1,4 @@
-"""Runs in the kernel: refuses changes to the workspace, with advice that a model can follow.
+"""A guard inside the kernel that refuses changes to the workspace, with advice for the model.
 
 This catches accidents, with or without a sandbox. It is no barrier to code that means harm.
 """

@@ -34,9 +34,8 @@ from research_assistant.tools.python.access import (
 )
 from research_assistant.tools.python.confinement import Confinement
 from research_assistant.tools.python.fonts import Font, find_font
-from research_assistant.tools.python.kernel import Execution
+from research_assistant.tools.python.kernel import Execution, Transcript
 from research_assistant.tools.python.process import RESTRICT, SupervisedProcess, make_scratch
-from research_assistant.tools.python.transcript import Transcript
 from research_assistant.tools.python.workdir import mirror
 
 _INTERRUPT_SECONDS = 2.0
@@ -61,7 +60,7 @@ class JupyterKernel:
         scratch = make_scratch()
         access = Access(outputs=outputs, scratch=scratch, workspace=self._view, runtime=runtime)
         try:
-            command = confinement.wrap(self._furnish(access, font), access)
+            command = confinement.wrap(self._prepare(access, font), access)
             self._process = SupervisedProcess(command, access)
         except BaseException:
             shutil.rmtree(scratch, ignore_errors=True)
@@ -106,7 +105,7 @@ class JupyterKernel:
     def close(self) -> None:
         self._release()
 
-    def _furnish(self, access: Access, font: Font | None) -> list[str]:
+    def _prepare(self, access: Access, font: Font | None) -> list[str]:
         """Fill the scratch folder, and give the command that starts the kernel from it."""
         scratch = access.scratch
         for name in ("startup", "guard", "figures"):
@@ -126,7 +125,7 @@ class JupyterKernel:
     def wait_until_ready(self, deadline: Deadline) -> None:
         while not self._ready:
             if not self.alive:
-                raise ToolError(f"Python could not start: {self._process.last_words()}")
+                raise ToolError(f"Python could not start: {self._process.last_error_line()}")
             if deadline.expired:
                 raise ToolError("time ran out while Python was starting. Try again.")
             # Whatever is published before our subscription arrives is lost.

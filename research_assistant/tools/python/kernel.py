@@ -1,14 +1,22 @@
-"""What the Python tool needs from whatever runs the code."""
+"""The interface of a kernel, which runs Python code, and the record of one execution."""
 
+import base64
+import re
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, Protocol
+from typing import Any, Literal, Protocol
 
 from research_assistant.deadline import Deadline
+from research_assistant.redaction import redact
+
+_TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_LONGEST_ERROR = 700
+_ROOM_FOR_NOTES = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
-    """What one piece of code did."""
+    """The output, error and figures of one piece of code."""
 
     output: str = ""
     """What it printed, then its last expression."""
@@ -39,3 +47,52 @@ class Kernel(Protocol):
 
     def close(self) -> None:
         """End the session and all that it started."""
+
+
+class Transcript:
+    """One execution's messages in bounded memory. It keeps the start and the end of the output."""
+
+    def __init__(self, max_chars: int, secrets: Sequence[str]) -> None:
+        self._max_chars, self._secrets = max_chars, secrets
+        self._text = ""
+        self._length = 0
+        self._error = ""
+        self._images: list[bytes] = []
+
+    def add(self, kind: str, content: dict[str, Any]) -> None:
+        if kind == "stream":
+            self._write(content["text"])
+        elif kind == "error":
+            self._error = _TERMINAL_CODES.sub("", "\n".join(content["traceback"]))
+        elif kind == "omitted":
+            self._length += content["characters"]
+        elif kind in ("execute_result", "display_data"):
+            if png := content["data"].get("image/png"):
+                self._images.append(base64.b64decode(png))
+            elif text := content["data"].get("text/plain"):
+                self._write(f"{text}\n" if self._text[-1:] in ("", "\n") else f"\n{text}\n")
+
+    def execution(self) -> Execution:
+        error = redact(self._error, self._secrets)
+        if len(error) > _LONGEST_ERROR:
+            half = _LONGEST_ERROR // 2
+            error = f"{error[:half]} [… {len(error) - 2 * half:,} characters …] {error[-half:]}"
+        room = max(self._max_chars - len(error) - _ROOM_FOR_NOTES, self._max_chars // 4, 2)
+        output, omitted = self._text, 0
+        if self._length > room:
+            # Whole lines where there are some, since half a number reads as another number.
+            head, tail = output[: room // 2], output[-(room // 2) :]
+            head = head.rpartition("\n")[0] if "\n" in head[room // 4 :] else head
+            tail = tail.partition("\n")[2] if "\n" in tail[: room // 4] else tail
+            output, omitted = f"{head}\n[…]\n{tail}", self._length - len(head) - len(tail)
+        return Execution(output=output, omitted=omitted, error=error, images=tuple(self._images))
+
+    def _write(self, text: str) -> None:
+        text = _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
+        text = text.encode(errors="replace").decode()
+        # With what came before, because a key can arrive in two pieces.
+        joined = redact(self._text + text, self._secrets)
+        self._length += len(joined) - len(self._text)
+        self._text = joined
+        if len(self._text) > 2 * self._max_chars:
+            self._text = self._text[: self._max_chars] + self._text[-self._max_chars :]

@@ -16,8 +16,7 @@ from research_assistant.errors import ToolError
 from research_assistant.network import explain_failure, open_transport
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.python.kernel import Execution
-from research_assistant.tools.python.transcript import Transcript
+from research_assistant.tools.python.kernel import Execution, Transcript
 from research_assistant.tools.web.guard import proxy_unless_private
 
 KEY_VARIABLE = "PANDORABOX_API_KEY"
@@ -28,12 +27,12 @@ _LARGEST_REPLY = 64 * 2**20
 
 
 class _KernelGone(Exception):
-    """The server no longer has the kernel: it closes each one after six hours."""
+    """The error for a kernel that the server no longer has: it closes each after six hours."""
 
 
 @dataclass(frozen=True)
 class PandoraBox:
-    """Where the server is."""
+    """A PandoraBox server's address and key, and the requests to it."""
 
     url: str
     key: str = field(repr=False)
@@ -82,7 +81,7 @@ def _read(response: httpx.Response) -> bytes:
 
 
 class RemoteKernel:
-    """The server has no interrupt, so the kernel is taught to interrupt itself."""
+    """A kernel on a PandoraBox server. It interrupts itself, as the server cannot."""
 
     def __init__(self, context: ToolContext, server: PandoraBox) -> None:
         self._server, self._context = server, context
@@ -100,7 +99,7 @@ class RemoteKernel:
         return False
 
     def wait_until_ready(self, deadline: Deadline) -> None:
-        """The server hands out only kernels that are ready."""
+        """Return at once: the server hands out only kernels that are ready."""
 
     def execute(self, code: str, deadline: Deadline) -> Execution:
         seconds = min(deadline.remaining + 5 * _GRACE_SECONDS, 24 * 3600)

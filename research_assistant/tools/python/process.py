@@ -86,7 +86,7 @@ class SupervisedProcess:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def last_words(self) -> str:
+    def last_error_line(self) -> str:
         """The last line of its error output."""
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
         text = self._log.read().decode(errors="replace").strip()

@@ -19,7 +19,7 @@ _USUAL_IMPORTS = {
 
 
 class _CappedStream:
-    """Past a limit, holds back all but the end of a cell's output, so that a flood stays here."""
+    """An output stream that, past a limit, holds back all but the end of a cell's output."""
 
     def __init__(self, stream: Any, limit: int) -> None:
         self._stream, self._write, self._limit = stream, stream.write, limit

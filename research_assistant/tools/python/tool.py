@@ -37,7 +37,7 @@ class PythonArguments(BaseModel):
 
 
 class PythonTool(ResearchTool):
-    """One conversation's Python session, started on first use."""
+    """The `execute_python_code` tool: one conversation's Python session, started on first use."""
 
     name: str = "execute_python_code"
     description: str = (
@@ -54,12 +54,12 @@ class PythonTool(ResearchTool):
     _kernel: Kernel | None = PrivateAttr(default=None)
     _loaded: dict[str, Frame] = PrivateAttr(default_factory=dict)
     _folder: OutputFolder = PrivateAttr()
-    _turn: threading.Lock = PrivateAttr(default_factory=threading.Lock)
+    _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
     _call: Deadline = PrivateAttr(default_factory=Deadline)
 
     @property
     def time_limit(self) -> float:
-        """Starting a kernel is not counted against the code's own time."""
+        """The code's own time, and more for starting a kernel."""
         return self.context.timeout + _START_SECONDS
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
@@ -76,17 +76,17 @@ class PythonTool(ResearchTool):
         if not code.strip():
             raise ToolError("`code` is empty. Give the Python code to run.")
         deadline = Deadline.current().within()
-        while not self._turn.acquire(timeout=POLL_SECONDS):
+        while not self._lock.acquire(timeout=POLL_SECONDS):
             if deadline.expired:
                 raise ToolError("Python was busy with another call until time ran out. Try again.")
         try:
             self._call = deadline
             return self._execute(code, deadline)
         finally:
-            self._turn.release()
+            self._lock.release()
 
     def close(self) -> None:
-        while not self._turn.acquire(timeout=POLL_SECONDS):
+        while not self._lock.acquire(timeout=POLL_SECONDS):
             self._call.cancel()
         try:
             self._discard_kernel()
@@ -94,7 +94,7 @@ class PythonTool(ResearchTool):
             if self.places and self._has_place:
                 self._has_place = False
                 self.places.release()
-            self._turn.release()
+            self._lock.release()
 
     def _execute(self, code: str, deadline: Deadline) -> ToolResult:
         if deadline.expired:

@@ -68,6 +68,8 @@ def _opened(root: Path, folder: str, create: bool = False) -> Iterator[int]:
 
 @dataclass(frozen=True)
 class _Listing:
+    """One folder's contents at the last look."""
+
     stamp: tuple[int, int] | None
     """The folder's inode and time of change; None if too recent to tell a later change by."""
     files: list[str]
@@ -75,7 +77,7 @@ class _Listing:
 
 
 class OutputFolder:
-    """Finds what code wrote, without listing unchanged folders full of links again."""
+    """The kernel's folder, in which new files are found without listing unchanged folders again."""
 
     def __init__(self, root: Path) -> None:
         self._root = root
@@ -126,7 +128,7 @@ class OutputFolder:
         return listing
 
     def _remove_link_at(self, path: str) -> None:
-        """An artifact's path has been handed out, so it must not come to lead through a link."""
+        """Remove a link, so that an artifact's path, once handed out, never leads through one."""
         parts = path.split("/")
         for depth, name in enumerate(parts):
             with suppress(OSError), _opened(self._root, "/".join(parts[:depth])) as at:

@@ -1,0 +1,1 @@
+"""The search tool and its back ends: the workspace, online services and retrievers."""

@@ -43,7 +43,7 @@ class Entry:
 
 
 class Index:
-    """Stores and ranks passages. Each call is one short transaction on its own connection."""
+    """The full-text index of passages. Each call is one short transaction on its own connection."""
 
     def __init__(self, home: Path, root: Path) -> None:
         key = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
@@ -141,5 +141,5 @@ def _passage(connection: sqlite3.Connection, rowid: int) -> tuple[Source, str]:
 
 
 def _storable(text: str) -> str:
-    """SQLite refuses the lone surrogates that odd file names and PDFs give."""
+    """The text without lone surrogates, which odd file names and PDFs give and SQLite refuses."""
     return text.encode(errors="replace").decode()

@@ -1,21 +1,22 @@
 """The back end that searches the workspace itself, and keeps its index up to date."""
 
 import os
+import re
 import sqlite3
 import threading
 import time
-from pathlib import Path
+from collections.abc import Sequence
+from pathlib import Path, PurePosixPath
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.documents import Page, can_read, read_document
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, Progress
 from research_assistant.results import Source
-from research_assistant.tools.search.backend import Findings
+from research_assistant.tools.search.findings import Findings
 from research_assistant.tools.search.index import Entry, Index
 from research_assistant.tools.search.passages import split
-from research_assistant.tools.search.title_boost import CANDIDATES, follow_names
-from research_assistant.tools.search.words import terms
+from research_assistant.tools.search.words import indexable, terms
 from research_assistant.workspace import Workspace
 
 LARGE_WORKSPACE = 500
@@ -26,6 +27,11 @@ _SHARE_OF_TIME_TO_INDEX = 0.8
 _SAVE_EVERY_SECONDS = 0.5
 _MOST_NAMED = 3
 _TASK = "Indexing the workspace"
+CANDIDATES = 40
+"""How far down a ranking a named document is looked for."""
+
+_MOST_MOVED_UP = 2
+_QUALIFIER = re.compile(r"[(（][^()（）]*[)）]$")
 
 
 class Library:
@@ -162,3 +168,37 @@ def _stamp(path: str | Path) -> str:
     except OSError:
         return "missing"
     return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+
+
+def follow_names(ranking: Sequence[Source], query: str) -> list[Source]:
+    """The ranking with documents moved up that the query or the best results name by title.
+
+    An answer often lies one step on, in a document that shares few words with the question.
+    The best match by words stays among the first three.
+    """
+    leads = list(dict.fromkeys([*_named(ranking, query)[:_MOST_MOVED_UP], *ranking[:1]]))
+    linked = _named([*leads, *ranking], " ".join(lead.text for lead in leads), leads)
+    return list(dict.fromkeys([*leads, *linked[:1], *ranking]))
+
+
+def _named(ranking: Sequence[Source], text: str, known: Sequence[Source] = ()) -> list[Source]:
+    """The first document of each name. "Harbour survey" does not name "Survey" too."""
+    words = _words(text)
+    found: dict[str, Source] = {}
+    for source in ranking:
+        for name in _names(source):
+            if name in words or source in known:
+                found.setdefault(name, source)
+    whole = (found[name] for name in found if sum(name in other for other in found) == 1)
+    return [source for source in dict.fromkeys(whole) if source not in known]
+
+
+def _names(source: Source) -> list[str]:
+    names = [_QUALIFIER.sub("", source.title), PurePosixPath(source.locator).name]
+    return [words for words in map(_words, names) if words.strip()]
+
+
+def _words(text: str) -> str:
+    """A text's words, with a space at each end so that only whole words are found in them."""
+    words = re.findall(r"\w+", indexable(text).casefold())
+    return f" {' '.join(words)} "

@@ -56,7 +56,7 @@ def _last_break(text: str, low: int, high: int) -> int:
 
 
 def _terms_by_piece(pieces: list[str], query: str) -> list[set[str]]:
-    """Asks FTS5, so that words are stemmed exactly as in the index."""
+    """The query's terms in each piece, found by FTS5 so that they are stemmed as in the index."""
     found: list[set[str]] = [set() for _ in pieces]
     with closing(sqlite3.connect(":memory:")) as connection:
         connection.execute(f"CREATE VIRTUAL TABLE pieces USING fts5(body, tokenize='{TOKENIZER}')")

@@ -10,8 +10,8 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.redaction import redact, secrets_in
 from research_assistant.results import Source
-from research_assistant.tools.search.backend import Findings
-from research_assistant.tools.search.online.pace import Pace
+from research_assistant.tools.search.findings import Findings
+from research_assistant.tools.search.online.client import Pace
 from research_assistant.tools.search.words import key_words, within
 from research_assistant.waiting import start
 
@@ -22,14 +22,16 @@ _LONGEST_CAUSE = 300
 
 
 @dataclass(frozen=True)
-class _Lookup:
+class _CachedSearch:
+    """One query's request, still running or finished."""
+
     future: Future[Findings]
     deadline: Deadline
     stale_at: float
 
     @property
     def reusable(self) -> bool:
-        """Neither a failure nor an empty reply is: services send both by mistake."""
+        """Whether to use it again. Services send failures and empty replies by mistake."""
         if not self.future.done():
             return not self.deadline.expired
         found = not self.future.exception() and bool(self.future.result().sources)
@@ -37,7 +39,7 @@ class _Lookup:
 
 
 class Remote:
-    """Searches in the background. Callers with the same query share one request."""
+    """A back end that searches in the background. Callers with the same query share a request."""
 
     def __init__(
         self,
@@ -57,7 +59,7 @@ class Remote:
         self._longest_query = longest_query
         self._secrets = secrets_in(environment)
         self._lock = threading.Lock()
-        self._lookups: dict[tuple[str, int], _Lookup] = {}
+        self._lookups: dict[tuple[str, int], _CachedSearch] = {}
 
     @property
     def backlog(self) -> float:
@@ -72,7 +74,7 @@ class Remote:
             if lookup is None or not lookup.reusable:
                 own = deadline.within()
                 future = start(lambda: self._find(*key), own)
-                lookup = _Lookup(future, own, time.monotonic() + self._cache_seconds)
+                lookup = _CachedSearch(future, own, time.monotonic() + self._cache_seconds)
             self._lookups[key] = lookup
             if len(self._lookups) > _CACHED_QUERIES:
                 del self._lookups[next(iter(self._lookups))]

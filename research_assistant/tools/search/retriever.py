@@ -55,6 +55,6 @@ def _source(document: Document, name: str) -> Source:
 
 
 def _page(metadata: Mapping[str, Any]) -> int | None:
-    """Loaders disagree on whether `page` counts from 0, so only the unambiguous fields are used."""
+    """A document's page number. Not from `page`, which some loaders count from 0."""
     label = str(metadata.get("page_number") or metadata.get("page_label"))
     return int(label) if label.isdecimal() else None

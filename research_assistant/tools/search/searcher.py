@@ -11,9 +11,8 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.results import Source
-from research_assistant.tools.search.backend import Findings
+from research_assistant.tools.search.findings import Findings, merge
 from research_assistant.tools.search.library import Library
-from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import arxiv, ddgs, openalex, pubmed, tavily, wikipedia
 from research_assistant.tools.search.online.service import SearchAccess, Service
 from research_assistant.tools.search.remote import Remote
@@ -37,7 +36,7 @@ _SHARE_OF_TIME_TO_WAIT = 0.9
 
 
 class Searcher:
-    """Ranks documents for a query. Nothing is read, written or sent until the first search."""
+    """The search over all chosen back ends. Nothing is read or sent until it is first used."""
 
     def __init__(
         self,
@@ -160,7 +159,7 @@ def _explain_offline(names: Sequence[str]) -> str:
 def _wait(
     futures: Sequence[Future[Findings]], found: bool, grace: Deadline, deadline: Deadline
 ) -> None:
-    """A slow back end is left to finish by itself, so that the next search finds it cached."""
+    """Wait for the back ends. A slow one is left to finish, so the next search finds it cached."""
     pending = set(futures)
     while pending and not deadline.expired and not (found and grace.expired):
         done, pending = wait(pending, POLL_SECONDS, FIRST_COMPLETED)

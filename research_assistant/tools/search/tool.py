@@ -28,7 +28,7 @@ class SearchArguments(BaseModel):
 
 
 class SearchTool(ResearchTool):
-    """Shows the best passages of the few best documents."""
+    """The `search_academic` tool, which shows the best passages of the few best documents."""
 
     name: str = "search_academic"
     description: str = ""

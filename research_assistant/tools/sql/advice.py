@@ -1,4 +1,4 @@
-"""Turning the engine's complaint into words from which a small model can mend its query."""
+"""Advice that helps a small model mend a query, made from the engine's error."""
 
 import re
 from collections.abc import Iterable, Sequence

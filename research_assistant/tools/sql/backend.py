@@ -1,14 +1,17 @@
-"""What differs between engines. The base class serves any that has no file of its own."""
+"""The base class of the database engines, and fetching a result in bounded memory."""
 
+import csv
+import io
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import sqlalchemy as sa
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.errors import ToolError
 from research_assistant.tools.sql import schema
 
 CONNECT_SECONDS = 10
@@ -16,6 +19,11 @@ LOCK_WAIT_SECONDS = 5
 _LONGEST_SECONDS = 86_400
 
 Names = Callable[[], Sequence[str]]
+MAX_SAVED_ROWS = 1_000_000
+MAX_SAVED_BYTES = 100_000_000
+MAX_HELD_BYTES = 10_000_000
+SAVING_SECONDS = 15.0
+OUT_OF_TIME = "The query ran out of time. Add a WHERE or LIMIT, and give each JOIN an ON."
 
 
 @dataclass(frozen=True)
@@ -102,3 +110,61 @@ def on_expiry(stop: Callable[[], object]) -> Iterator[None]:
     finally:
         done.set()
         watcher.join()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Rows:
+    """The first rows of a query's result, with their count and a CSV of all that were fetched."""
+
+    columns: tuple[str, ...]
+    rows: tuple[tuple[Any, ...], ...]
+    total: int
+    exact: bool
+    """False when fetching stopped early, so that `total` is a lower bound."""
+    csv: bytes = field(repr=False)
+    """A header and `total` rows, in UTF-8."""
+    read_as_text: tuple[str, ...] = ()
+    """What the query put in double quotes, though it names no column."""
+
+
+def fetch(stream: Stream, max_rows: int, errors: tuple[type[Exception], ...]) -> Rows:
+    """Hold up to `max_rows`, and write as many rows as the limits allow."""
+    if not stream.columns:
+        raise ToolError("That statement gives no rows. Send one SELECT statement.")
+    deadline = Deadline.current()
+    saving = deadline.within(min(SAVING_SECONDS, deadline.remaining / 2))
+    data = io.BytesIO()
+    writer = csv.writer(io.TextIOWrapper(data, "utf-8", "replace", "", write_through=True))
+    writer.writerow(stream.columns)
+    rows: list[tuple[Any, ...]] = []
+    total, exact, full = 0, False, False
+    try:
+        for row in stream.rows:
+            full = len(rows) >= max_rows or data.tell() > MAX_HELD_BYTES
+            if not full:
+                rows.append(tuple(row))
+            elif total >= MAX_SAVED_ROWS or data.tell() > MAX_SAVED_BYTES or saving.expired:
+                break
+            writer.writerow(_cells(row))
+            total += 1
+        else:
+            exact = not deadline.expired
+    except errors:
+        # The rows in hand are still good if time runs out while the rest are saved.
+        if not deadline.expired:
+            raise
+    # MySQL answers some interrupted queries with a made-up value in place of an error.
+    if not exact and not full:
+        raise ToolError(OUT_OF_TIME)
+    return Rows(
+        columns=stream.columns,
+        rows=tuple(rows),
+        total=total,
+        exact=exact,
+        csv=data.getvalue(),
+        read_as_text=stream.read_as_text,
+    )
+
+
+def _cells(row: Sequence[Any]) -> list[Any]:
+    return [cell.hex() if isinstance(cell, bytes) else cell for cell in row]

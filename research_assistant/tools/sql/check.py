@@ -1,4 +1,4 @@
-"""Our own guard: a statement reaches the engine only if it is a single read."""
+"""The guard that lets a SQL statement reach the engine only if it is a single read."""
 
 from __future__ import annotations
 
@@ -66,7 +66,7 @@ logging.getLogger("sqlglot").addFilter(lambda record: not _parsing.get())
 
 
 def first_word(sql: str) -> str:
-    """In capitals, past any comments."""
+    """A statement's first word in capitals, past any comments."""
     match = _FIRST_WORD.match(sql)
     return match[1].upper() if match else ""
 
@@ -162,7 +162,7 @@ def _query_reads(reader: Dialect, sql: str, tokens: list[Token], guarded: bool) 
 
 
 def _has_writing_word(sql: str, tokens: list[Token]) -> bool:
-    """For SQL that only the engine can parse. Quoted text and MySQL's INSERT() don't count."""
+    """Whether unparsed SQL has a word that writes. Quoted text and MySQL's INSERT() don't count."""
     written = [sql[token.start : token.end + 1].upper() for token in tokens]
     return any(
         word in _WRITING_WORDS and (word, after) != ("INSERT", "(")

@@ -1,23 +1,34 @@
-"""The user's database: read-only, and shared by many conversations."""
+"""The user's read-only database, from a path or URL. No message repeats a URL's password."""
 
+import re
 import threading
+from collections.abc import Callable
 from pathlib import Path
+from urllib.parse import unquote
+
+import sqlalchemy as sa
+from sqlalchemy.exc import ArgumentError
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, ignore
+from research_assistant.redaction import redact
 from research_assistant.tools.sql import schema, sqlite
 from research_assistant.tools.sql.advice import advise
+from research_assistant.tools.sql.backend import OUT_OF_TIME, Backend, Rows, fetch
 from research_assistant.tools.sql.check import READ_ONLY, check
-from research_assistant.tools.sql.location import hide_secrets, open_backend
-from research_assistant.tools.sql.rows import OUT_OF_TIME, Rows, fetch
+from research_assistant.tools.sql.mysql import MySql
+from research_assistant.tools.sql.postgres import Postgres
+from research_assistant.tools.sql.sqlite import Sqlite
 from research_assistant.workspace import Workspace
 
 _SUFFIXES = (".db", ".db3", ".s3db", ".sl3", ".sqlite", ".sqlite3")
+_SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
+_GRAMMARS = {"mssql": "tsql", "cockroachdb": "postgres", "awsathena": "athena"}
 
 
 class Database:
-    """A SQLite path or a SQLAlchemy URL. Each call has a connection of its own."""
+    """A read-only database that conversations share. Each call has a connection of its own."""
 
     def __init__(self, location: str | Path, listener: Listener = ignore) -> None:
         self._backend = open_backend(location)
@@ -53,7 +64,7 @@ class Database:
         return text
 
     def tables(self) -> tuple[schema.SqlTable, ...]:
-        """As they were when last described or queried."""
+        """The tables, as they were when last described or queried."""
         with self._lock:
             return self._known
 
@@ -152,3 +163,59 @@ def find_database(workspace: Workspace) -> Path | None:
 
 def _cause(error: BaseException) -> BaseException:
     return getattr(error, "orig", None) or error
+
+
+def open_backend(location: str | Path) -> Backend:
+    """The back end for a SQLite path or a SQLAlchemy URL. It connects to no server yet."""
+    if not re.search(r"://|^[\w+]{2,}:/|password=", str(location), re.IGNORECASE):
+        return Sqlite(Path(location))
+    url = _parse(str(location))
+    try:
+        return _BACKENDS.get(url.get_backend_name(), _other)(url)
+    except (ArgumentError, ImportError, ValueError, TypeError) as error:
+        raise SettingsError(
+            f"Cannot open a {url.drivername} database: {hide_secrets(str(error), url)}. "
+            "Check the URL, and install its SQLAlchemy dialect and driver with pip."
+        ) from None
+
+
+def hide_secrets(text: str, url: sa.URL) -> str:
+    """A driver's message, less the URL's passwords."""
+    secrets = [url.password or ""]
+    for name, values in url.normalized_query.items():
+        secrets += values if _SECRET_OPTION.search(name) else ()
+    return redact(text, secrets, error=True)
+
+
+def _parse(text: str) -> sa.URL:
+    try:
+        url = sa.make_url(text)
+    except (ArgumentError, ValueError):
+        raise SettingsError(
+            "`database` is not a valid SQLAlchemy URL. Write it like sqlite:///research.db "
+            "or postgresql://user:password@host/name."
+        ) from None
+    if url.password is not None and "@" in f"{url.host}{url.database}":
+        raise SettingsError("`database` has an @ in its password. Write that as %40.")
+    return url
+
+
+def _sqlite(url: sa.URL) -> Backend:
+    if url.host or url.database in (None, "", ":memory:"):
+        raise SettingsError("`database` names no file. Write it like sqlite:///research.db.")
+    name = str(url.database)
+    return Sqlite(Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name))
+
+
+def _other(url: sa.URL) -> Backend:
+    name = url.get_backend_name()
+    return Backend(sa.create_engine(url, poolclass=sa.NullPool), name, _GRAMMARS.get(name, name))
+
+
+_BACKENDS: dict[str, Callable[[sa.URL], Backend]] = {
+    "sqlite": _sqlite,
+    "postgresql": Postgres,
+    "postgres": Postgres,
+    "mysql": MySql,
+    "mariadb": MySql,
+}

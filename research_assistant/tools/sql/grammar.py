@@ -2,9 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations
 
 from research_assistant.models.grammar import Spelling, literal, one_of
-from research_assistant.tools.sql.joins import Link, find_links
 from research_assistant.tools.sql.schema import SqlTable
 
 _MOST_TABLES = 30
@@ -25,8 +26,42 @@ term-# ::= column-# | sql-value | sql-function "(" "DISTINCT "? list-# ")" | gro
 group-# ::= "(" (list-# | sql-select sql-rest?) ")"
 """  # noqa: E501
 
-_Scope = tuple[tuple[SqlTable, ...], tuple[Link, ...]]
+_Scope = tuple[tuple[SqlTable, ...], tuple["Link", ...]]
 """The tables of one FROM clause in order, and the link that brings in each after the first."""
+
+
+@dataclass(frozen=True)
+class Link:
+    """Two tables, and the two qualified columns that match in them."""
+
+    tables: tuple[SqlTable, SqlTable]
+    columns: tuple[str, str]
+
+    def other(self, table: SqlTable) -> SqlTable:
+        return self.tables[self.tables[0] == table]
+
+
+def find_links(tables: Sequence[SqlTable]) -> list[Link]:
+    """The ways to join tables: by foreign key or, if none is declared, by columns of one name."""
+    return list(_declared(tables)) or list(_alike(tables))
+
+
+def _declared(tables: Sequence[SqlTable]) -> Iterator[Link]:
+    named = {table.written.lower(): table for table in tables}
+    for table in tables:
+        for column in table.columns:
+            reference = column.references
+            target = reference and named.get(reference[0].lower())
+            if reference and target and target is not table:
+                ends = f"{table.written}.{column.written}", f"{target.written}.{reference[1]}"
+                yield Link((table, target), ends)
+
+
+def _alike(tables: Sequence[SqlTable]) -> Iterator[Link]:
+    names = [{column.written for column in table.columns} - {"id"} for table in tables]
+    for (first, own), (second, others) in combinations(zip(tables, names, strict=True), 2):
+        for name in sorted(own & others):
+            yield Link((first, second), (f"{first.written}.{name}", f"{second.written}.{name}"))
 
 
 def query_rules(tables: Sequence[SqlTable], spell: Spelling) -> str | None:
@@ -50,7 +85,7 @@ def query_rules(tables: Sequence[SqlTable], spell: Spelling) -> str | None:
 
 
 def _scopes(tables: Sequence[SqlTable]) -> Iterator[_Scope]:
-    """One, two and then three tables."""
+    """Each set of one, two and then three tables that can be joined."""
     links = find_links(tables)
     scopes: list[_Scope] = [((table,), ()) for table in tables]
     for _ in range(3):
@@ -74,7 +109,7 @@ def _from_clause(scope: _Scope, spell: Spelling) -> str:
 
 
 def _column_names(tables: frozenset[SqlTable]) -> Iterator[str]:
-    """A name that two of the tables have must be qualified."""
+    """The ways to write these tables' columns. A name that two of them have must be qualified."""
     holders = Counter(column.name.lower() for table in tables for column in table.columns)
     for table in tables:
         for column in table.columns:

@@ -1,4 +1,4 @@
-"""MySQL and MariaDB: each statement gets a read-only session of its own."""
+"""The back end for MySQL and MariaDB."""
 
 import re
 from collections.abc import Iterator
@@ -26,6 +26,8 @@ _SYNTAX_ERROR, _READ_ONLY = 1064, 1792
 
 
 class MySql(Backend):
+    """A MySQL or MariaDB database, where each statement gets a read-only session of its own."""
+
     guarded = True
     lookup = schema.Lookup(tables="SHOW TABLES LIKE '%word%'", columns="DESCRIBE table_name")
 

@@ -1,4 +1,4 @@
-"""PostgreSQL: each statement gets a read-only transaction that is rolled back."""
+"""The back end for PostgreSQL."""
 
 import re
 from collections.abc import Iterator
@@ -48,6 +48,8 @@ _CAUSES = {
 
 
 class Postgres(Backend):
+    """A PostgreSQL database, where each statement gets a read-only transaction, rolled back."""
+
     guarded = True
 
     def __init__(self, url: sa.URL) -> None:
@@ -107,7 +109,7 @@ class Postgres(Backend):
 
 
 def _restrict(connection: sa.Connection) -> None:
-    """Nothing here outlives the transaction, so it is safe behind a connection pooler."""
+    """Limit this transaction. Nothing outlives it, so this is safe behind a connection pooler."""
     session: Any = connection.connection.driver_connection
     session.read_only = True
     # After this first query the transaction can no longer be made writable.

@@ -1,4 +1,4 @@
-"""What a database holds, and how to say that in few tokens."""
+"""Reading a database's tables and columns, and describing them in few tokens."""
 
 import re
 import threading
@@ -21,6 +21,8 @@ _warnings_lock = threading.RLock()
 
 @dataclass(frozen=True)
 class Column:
+    """A column of a database table."""
+
     name: str
     written: str
     """The name as a query must write it."""
@@ -40,6 +42,8 @@ class Column:
 
 @dataclass(frozen=True)
 class SqlTable:
+    """A table or view of the database."""
+
     name: str
     written: str
     columns: tuple[Column, ...]
@@ -230,7 +234,7 @@ def _sample(describer: Any, table: SqlTable) -> dict[str, list[str]]:
 
 
 class _Sample(UserDefinedType[str]):
-    """Reads text as a short one-line literal. Numbers are dropped: their type says enough."""
+    """A column type that reads text as a short one-line literal, and drops numbers."""
 
     cache_ok = True
 

@@ -13,9 +13,9 @@ from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.outputs import save_numbered
+from research_assistant.tools.sql.backend import Rows
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.grammar import query_rules
-from research_assistant.tools.sql.rows import Rows
 
 MAX_ROWS = 100
 _NOTE_CHARS = 300
@@ -31,7 +31,7 @@ class SqlArguments(BaseModel):
 
 
 class SqlTool(ResearchTool):
-    """Runs one reading statement and shows as many of its rows as fit."""
+    """The `query_sqlite` tool, which runs one reading statement and shows the rows that fit."""
 
     name: str = "query_sqlite"
     description: str = "Run one read-only SQL query on the database."

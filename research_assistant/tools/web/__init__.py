@@ -1,0 +1,1 @@
+"""The tool that fetches web pages, and the guard on which hosts it may reach."""

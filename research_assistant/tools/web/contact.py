@@ -1,4 +1,4 @@
-"""How requests say who sends them. Wikipedia allows far more to those that give a contact."""
+"""The User-Agent header. Wikipedia allows far more requests to those that give a contact."""
 
 import functools
 import string

@@ -73,7 +73,7 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
 
 
 def _contact_for(url: httpx.URL) -> str:
-    """Wikimedia asks for the user's contact. The sites that a model picks have no claim to it."""
+    """The user's contact if the URL is Wikimedia's, which asks for it. No other site is told."""
     return contact_in(read_environment()) if _WIKIMEDIA.search(url.host) else ""
 
 

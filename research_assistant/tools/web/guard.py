@@ -1,4 +1,4 @@
-"""Which hosts may be fetched, checked for each request and for the address that it goes to."""
+"""The guard on which hosts may be fetched, applied to each request and to its real address."""
 
 import ipaddress
 import re
@@ -33,7 +33,7 @@ def proxy_unless_private(url: str) -> str | None:
 
 @dataclass(frozen=True, kw_only=True)
 class HostGuard:
-    """Lets through public addresses, and whatever is in `allow_hosts`."""
+    """The rule for hosts: it allows public addresses, and whatever is in `allow_hosts`."""
 
     offline: bool
     allow_hosts: tuple[str, ...]
@@ -66,7 +66,7 @@ class HostGuard:
 
 
 class GuardedTransport(httpx.BaseTransport):
-    """Connects to the very address that was checked, so a second look-up cannot change it.
+    """A transport that connects to the very address that was checked, with no second look-up.
 
     A proxy is given the host's name instead, which it needs for its own rules.
     """
@@ -114,7 +114,7 @@ def _pinned(request: httpx.Request, address: str) -> httpx.Request:
 
 
 def _matches(entry: str, url: httpx.URL) -> bool:
-    """An entry is a host, for any port, or `host:port`."""
+    """Whether an entry of `allow_hosts` fits: a host, for any port, or `host:port`."""
     port = url.port or (443 if url.scheme == "https" else 80)
     hosts = {url.host.rstrip("."), url.raw_host.decode(), f"[{url.host}]"}
     return entry.strip().lower() in hosts | {f"{host}:{port}" for host in hosts}

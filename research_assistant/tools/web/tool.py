@@ -13,8 +13,7 @@ from research_assistant.documents import Document, can_read, read_bytes
 from research_assistant.results import SourceKind
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
-from research_assistant.tools.paths import VisibleFiles
-from research_assistant.tools.reading import LatestReading
+from research_assistant.tools.paths import DocumentCache, VisibleFiles
 from research_assistant.tools.web.download import Download, download
 from research_assistant.tools.web.guard import HostGuard, Resolver, resolve
 
@@ -32,18 +31,18 @@ class PageArguments(PagedArguments):
 
 
 class PageTool(ResearchTool):
-    """Gives the main text of a URL or of a saved page."""
+    """The `fetch_web_page` tool, which gives the main text of a URL or of a saved page."""
 
     name: str = "fetch_web_page"
     description: str = "Get the main text of a web page, from its URL or a saved HTML file."
     args_schema: ArgsSchema | None = PageArguments
     resolver: Resolver = resolve
     _latest: tuple[str, Download] | None = PrivateAttr(None)
-    _reading: LatestReading = PrivateAttr(default_factory=LatestReading)
+    _cache: DocumentCache = PrivateAttr(default_factory=DocumentCache)
 
     def work(self, url_or_filepath: str, offset: int = 0, query: str = "") -> ToolResult:
         given = url_or_filepath.strip()
-        files = VisibleFiles(self.context, self._reading)
+        files = VisibleFiles(self.context, self._cache)
         if given.lower().startswith("file://"):
             given = url2pathname(given[len("file://") :])
         elif _BARE_URL.match(given) and not _is_local(given, files):
@@ -69,7 +68,7 @@ class PageTool(ResearchTool):
         )
 
     def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
-        """Reading on uses the copy that the offsets refer to."""
+        """The page at a URL. Reading on from an offset uses the copy that the offset refers to."""
         latest = self._latest
         if not (again and latest and url in (latest[0], latest[1].url)):
             guard = HostGuard(
@@ -79,7 +78,7 @@ class PageTool(ResearchTool):
             )
             latest = self._latest = (url, download(url, guard))
         page = latest[1]
-        return page.url, self._reading.get(page, lambda: _read(page), self.context.secrets)
+        return page.url, self._cache.get(page, lambda: _read(page), self.context.secrets)
 
 
 def _read(page: Download) -> Document:

@@ -13,8 +13,7 @@ import pytest
 
 from research_assistant.errors import ModelError
 from research_assistant.events import ignore
-from research_assistant.models.embedded.machine import Machine
-from research_assistant.models.embedded.server import shared_server, stop_servers
+from research_assistant.models.embedded.server import Machine, shared_server, stop_servers
 from research_assistant.models.embedded.weights import fetch_weights
 from tests.models.embedded import tiny_model
 

@@ -10,7 +10,7 @@ import pytest
 
 from research_assistant.deadline import Deadline
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.python import bubblewrap, restrict
+from research_assistant.tools.python import confinement, restrict
 from research_assistant.workspace import Workspace, prepare_home
 from tests.tools.python.ways import WAYS, python_tool, require, run
 
@@ -100,7 +100,7 @@ def test_pandas_and_figures_work_under_landlock_with_no_workspace(tmp_path):
 
 @pytest.mark.parametrize("landlock", [True, False])
 def test_bubblewrap_hides_as_much_in_a_workspace_mounted_whole(tmp_path, monkeypatch, landlock):
-    monkeypatch.setattr(bubblewrap, "_FEW_MOUNTS", 1)
+    monkeypatch.setattr(confinement, "_FEW_MOUNTS", 1)
     if not landlock:
         monkeypatch.setattr(restrict, "landlock_abi", lambda: 0)
     context = furnish(tmp_path)

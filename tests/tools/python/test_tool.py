@@ -9,7 +9,7 @@ import pytest
 from research_assistant.deadline import Deadline
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python import confinement
-from research_assistant.tools.python.fonts import cjk_font
+from research_assistant.tools.python.fonts import find_font
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.workspace import Workspace
 from tests.tools.python.ways import WAYS, fault, run
@@ -92,7 +92,7 @@ def test_a_figure_is_one_artifact(python, ending, name):
     assert png.startswith(b"\x89PNG") and len(png) > 5000
 
 
-@pytest.mark.skipif(cjk_font() is None, reason="no CJK font is installed")
+@pytest.mark.skipif(find_font() is None, reason="no CJK font is installed")
 def test_chinese_labels_have_glyphs(python):
     result = run(python, "import matplotlib.pyplot as plt\nplt.title('被引次数')")
     assert result.artifacts and not result.sources

@@ -7,7 +7,7 @@ from unittest import mock
 
 import pytest
 
-from research_assistant.tools.python import confinement, probe, tool
+from research_assistant.tools.python import confinement, tool
 
 
 class OldestLandlock(confinement.Landlock):
@@ -28,7 +28,7 @@ WAYS = {
 
 @functools.cache
 def fault(way):
-    return probe.find_fault(WAYS[way].wrap) if sys.platform == "linux" else "it needs Linux"
+    return confinement.find_fault(WAYS[way].wrap) if sys.platform == "linux" else "it needs Linux"
 
 
 def require(way):

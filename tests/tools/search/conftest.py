@@ -5,7 +5,7 @@ import pytest
 
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
-from research_assistant.tools.search.online import pace
+from research_assistant.tools.search.online import client
 from research_assistant.tools.search.searcher import SERVICES
 from tests.tools.search.services import EMPTY, Services
 
@@ -24,7 +24,7 @@ def services(isolated, monkeypatch):
     for name, service in SERVICES.items():
         monkeypatch.setitem(SERVICES, name, replace(service, interval=0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(pace, "_PACES", {})
+    monkeypatch.setattr(client, "_PACES", {})
     try:
         monkeypatch.setattr("ddgs.DDGS", None)
     except ImportError:

@@ -7,8 +7,8 @@ import pytest
 
 from research_assistant.errors import MissingExtraError, SettingsError, ToolError
 from research_assistant.results import Source
-from research_assistant.tools.search.backend import Findings
-from research_assistant.tools.search.online import client, pace, wikipedia
+from research_assistant.tools.search.findings import Findings
+from research_assistant.tools.search.online import client, wikipedia
 from research_assistant.tools.search.searcher import SERVICES
 from tests.tools.search.services import EMPTY, ENTRY, FEED
 
@@ -183,11 +183,11 @@ def test_wikipedia_is_asked_slowly_without_a_contact(
 ):
     monkeypatch.setenv("RESEARCH_ASSISTANT_CONTACT", contact)
     monkeypatch.setitem(SERVICES, "wikipedia", wikipedia.SERVICE)
-    monkeypatch.setattr(pace, "time", SimpleNamespace(monotonic=lambda: 1000.0))
+    monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=lambda: 1000.0))
     services.reply("wikipedia", {"error": {"code": "ratelimited"}})
     with pytest.raises(ToolError, match="throttled") as raised:
         using("wikipedia").search("bees")
-    assert [each.backlog for each in pace._PACES.values()] == [pytest.approx(seconds)]
+    assert [each.backlog for each in client._PACES.values()] == [pytest.approx(seconds)]
     assert ("RESEARCH_ASSISTANT_CONTACT" in str(raised.value)) == (not contact)
     assert ("@lab.test)" in services.requests[0].headers["User-Agent"]) == bool(contact)
 

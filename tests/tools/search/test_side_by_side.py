@@ -11,9 +11,9 @@ from research_assistant.events import ignore
 from research_assistant.results import Source
 from research_assistant.settings import Settings
 from research_assistant.tools.search import searcher as searching
-from research_assistant.tools.search.merging import merge
+from research_assistant.tools.search.findings import merge
 from research_assistant.tools.search.online import client
-from research_assistant.tools.search.online.pace import Pace
+from research_assistant.tools.search.online.client import Pace
 from research_assistant.tools.search.tool import SearchTool
 from tests.tools.search.services import EMPTY
 
@@ -53,7 +53,7 @@ def test_the_same_query_is_sent_once(using, services):
 @pytest.mark.parametrize("pace", [Pace(600, 2), Pace(0, 1)])
 def test_a_request_waits_for_the_interval_and_for_a_connection(pace):
     late = pytest.raises(ToolError, match="rate limit")
-    with pace.turn(), Deadline(0.05).applied(), late, pace.turn():
+    with pace.slot(), Deadline(0.05).applied(), late, pace.slot():
         pass
 
 

@@ -17,8 +17,7 @@ from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import ignore
 from research_assistant.settings import Settings
 from research_assistant.tools.sql.check import check
-from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.location import open_backend
+from research_assistant.tools.sql.database import Database, open_backend
 from research_assistant.tools.sql.tool import SqlTool
 
 VARIABLES = {"postgres": "TEST_POSTGRES_URL", "mysql": "TEST_MYSQL_URL"}
@@ -218,7 +217,7 @@ def test_a_large_result_is_saved_up_to_a_limit(tool, monkeypatch):
     result = tool.work("SELECT n, title FROM numbers, papers WHERE id = 2 ORDER BY n")
     assert 'All rows are saved for Python: pd.read_csv("query_1.csv")' in result.note
     assert pd.read_csv(*result.artifacts).values.tolist() == [[n, "蜜蜂"] for n in range(300)]
-    monkeypatch.setattr("research_assistant.tools.sql.rows.MAX_SAVED_ROWS", 500)
+    monkeypatch.setattr("research_assistant.tools.sql.backend.MAX_SAVED_ROWS", 500)
     result = tool.work(f"SELECT a.n {HUGE}")
     assert "Only the first 500" in result.note
     assert len(pd.read_csv(*result.artifacts)) == 500

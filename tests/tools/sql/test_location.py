@@ -5,8 +5,7 @@ from sqlalchemy.dialects import registry
 
 from research_assistant.errors import MissingExtraError, ToolError
 from research_assistant.tools.sql.check import check
-from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.location import open_backend
+from research_assistant.tools.sql.database import Database, open_backend
 
 
 @pytest.mark.parametrize(("extra", "driver"), [("postgres", "psycopg"), ("mysql", "pymysql")])

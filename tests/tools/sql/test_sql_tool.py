@@ -99,7 +99,7 @@ def test_an_endless_query_is_stopped(ask):
 
 
 def test_left_out_rows_are_counted(ask, monkeypatch):
-    monkeypatch.setattr("research_assistant.tools.sql.rows.MAX_SAVED_ROWS", 1000)
+    monkeypatch.setattr("research_assistant.tools.sql.backend.MAX_SAVED_ROWS", 1000)
     assert "Showing 100 of 250 rows" in ask(ENDLESS + "SELECT i FROM n LIMIT 250")
     assert "Showing 100 of at least" in ask(ENDLESS + "SELECT i FROM n")
 

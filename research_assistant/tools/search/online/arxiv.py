@@ -1,4 +1,4 @@
-"""arXiv's Atom API."""
+"""Search of arXiv, through its Atom API."""
 
 import re
 from typing import Any

@@ -1,18 +1,23 @@
-"""Requests to one service: in turn, limited in time and size, and tried once more."""
+"""Requests to a search service: within its rate limit, bounded in time and size, retried once."""
 
 import json
-from collections.abc import Callable, Mapping
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 import httpx
 
-from research_assistant.deadline import Deadline
+from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.network import explain_failure, open_transport, proxy_for, retry_after
-from research_assistant.tools.search.online.pace import SHORT_REST_SECONDS, Pace
 from research_assistant.tools.web.contact import CONTACT_ADVICE, user_agent
 
+SHORT_REST_SECONDS = 2.0
+"""A search waits out a rest this short. A longer one makes it fail at once."""
 REQUEST_SECONDS = 15.0
 MAX_REPLY_BYTES = 10_000_000
 REST_SECONDS = 30.0
@@ -20,8 +25,70 @@ REST_SECONDS = 30.0
 _LONGEST_REST_SECONDS = 3600
 
 
+class Pace:
+    """A service's rate limit, shared in the process. It also rests a throttled or silent one."""
+
+    def __init__(self, interval: float, connections: int) -> None:
+        self._interval = interval
+        self._connections = connections
+        self._lock = threading.Lock()
+        self._waiting = self._open = 0
+        self._next_start = self._rest_end = 0.0
+        self._why = ""
+
+    @property
+    def backlog(self) -> float:
+        """About how many seconds a new request would wait for a slot."""
+        return self._waiting * self._interval + max(0.0, self._next_start - time.monotonic())
+
+    def rest(self, seconds: float, why: str) -> None:
+        with self._lock:
+            if (end := time.monotonic() + seconds) > self._rest_end:
+                self._rest_end, self._why = end, why
+
+    @contextmanager
+    def slot(self) -> Iterator[None]:
+        """Wait until one request may be made; `ToolError` if that would take too long."""
+        deadline = Deadline.current()
+        with self._lock:
+            self._waiting += 1
+        try:
+            while not self._begin(deadline):
+                deadline.sleep(POLL_SECONDS)
+        finally:
+            with self._lock:
+                self._waiting -= 1
+        try:
+            yield
+        finally:
+            with self._lock:
+                self._open -= 1
+
+    def _begin(self, deadline: Deadline) -> bool:
+        with self._lock:
+            now = time.monotonic()
+            if (rest := self._rest_end - now) > min(SHORT_REST_SECONDS, deadline.remaining):
+                raise ToolError(f"{self._why}; it can be asked again in {math.ceil(rest)} s")
+            if deadline.expired:
+                raise ToolError("time ran out before its rate limit allowed a request")
+            if now < max(self._next_start, self._rest_end) or self._open >= self._connections:
+                return False
+            self._next_start = now + self._interval
+            self._open += 1
+            return True
+
+
+_PACES: dict[tuple[str, str, float], Pace] = {}
+
+
+def shared_pace(name: str, url: str, interval: float, connections: int) -> Pace:
+    return _PACES.setdefault((name, url, interval), Pace(interval, connections))
+
+
 @dataclass(frozen=True, kw_only=True)
 class Client:
+    """The HTTP client of one search service, with the user's key and the service's rate limit."""
+
     url: str
     """The base URL, in which `{lang}` may stand for a language."""
     pace: Pace
@@ -64,7 +131,7 @@ class Client:
     def _exchange(
         self, method: str, url: str, request: Mapping[str, Any]
     ) -> tuple[httpx.Response, bytes]:
-        with self.pace.turn():
+        with self.pace.slot():
             deadline = Deadline.current().within(REQUEST_SECONDS)
             timeout = max(deadline.remaining, 0.001)
             proxy = proxy_for(url)

@@ -1,4 +1,4 @@
-"""The open web with no key, through the `ddgs` package."""
+"""Search of the open web with no key, through the `ddgs` package."""
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
@@ -12,7 +12,7 @@ def search(client: Client, query: str, k: int) -> list[Source]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException, TimeoutException
 
-    with client.pace.turn():
+    with client.pace.slot():
         seconds = max(1, int(min(REQUEST_SECONDS, Deadline.current().remaining)))
         try:
             hits = DDGS(timeout=seconds).text(untagged(query), max_results=min(k, 20))

@@ -1,4 +1,4 @@
-"""OpenAlex's works."""
+"""Search of the papers in OpenAlex."""
 
 import json
 import re

@@ -1,4 +1,4 @@
-"""PubMed, through NCBI's E-utilities: one request for the ids, one for the records."""
+"""Search of PubMed, through NCBI's E-utilities: one request for ids, one for the records."""
 
 import json
 from typing import Any
@@ -13,7 +13,7 @@ from research_assistant.tools.search.words import plain
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    """A query with PubMed's field tags goes as it was written."""
+    """Papers that match the query. One with PubMed's field tags goes as it was written."""
     return _matching(client, query if PUBMED_TAG.search(query) else plain(untagged(query)), k)
 
 

@@ -1,4 +1,4 @@
-"""What describes an online service, and how one is opened with the user's settings."""
+"""The description of an online search service, and how it is opened with the user's settings."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,8 +9,7 @@ import httpx
 from research_assistant.errors import SettingsError, ToolError, import_extra
 from research_assistant.results import Source
 from research_assistant.settings import PREFIX
-from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.pace import shared_pace
+from research_assistant.tools.search.online.client import Client, shared_pace
 from research_assistant.tools.search.online.syntax import Identifiers, has_tags, split_identifiers
 from research_assistant.tools.search.remote import Remote
 from research_assistant.tools.web.contact import contact_in
@@ -38,6 +37,8 @@ class SearchAccess:
 
 @dataclass(frozen=True, kw_only=True)
 class Service:
+    """An online search service: its address, its limits and the functions that query it."""
+
     about: str
     """What it searches, in the few words that the model is told."""
     search: Callable[[Client, str, int], Sequence[Source]]

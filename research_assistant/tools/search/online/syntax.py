@@ -1,4 +1,4 @@
-"""What a query can hold besides words: DOIs, arXiv ids, and arXiv's or PubMed's field tags."""
+"""Reading the DOIs, arXiv ids, and arXiv's or PubMed's field tags in a query."""
 
 import re
 from dataclasses import dataclass

@@ -1,4 +1,4 @@
-"""The open web, through Tavily."""
+"""Search of the open web, through Tavily."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Wikipedia: the Chinese one for a Chinese query, otherwise the English one."""
+"""Search of Wikipedia: the Chinese one for a Chinese query, otherwise the English one."""
 
 import json
 from urllib.parse import quote

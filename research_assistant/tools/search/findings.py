@@ -1,4 +1,4 @@
-"""Several rankings as one, with each document once."""
+"""The findings of a search, and the merging of several back ends' rankings into one."""
 
 import re
 import unicodedata
@@ -12,8 +12,22 @@ _RANK_OFFSET = 60
 _PREPRINT_DOI = "10.48550/"
 
 
+@dataclass(frozen=True)
+class Findings:
+    """The documents that a search found, and what it could not look at."""
+
+    sources: tuple[Source, ...] = ()
+    """Best first, one for each document."""
+    gaps: tuple[str, ...] = ()
+    """Sentences that keep "not searched" from looking like "no results"."""
+    partial: bool = False
+    """Whether a back end failed or did not finish, so that the same search may yet find more."""
+
+
 @dataclass
-class _Document:
+class _Ranked:
+    """A document, with its ranks in the rankings that are being merged."""
+
     source: Source
     ranks: dict[int, int] = field(default_factory=dict)
     """Its best rank in each ranking that has it."""
@@ -24,9 +38,9 @@ class _Document:
 
 
 def merge(rankings: Sequence[Sequence[Source]]) -> list[Source]:
-    """Best first. What several back ends found rises, and ties go to the earlier back end."""
-    documents: list[_Document] = []
-    known: dict[tuple[str, str], _Document] = {}
+    """One ranking, best first. What several found rises, and ties go to the earlier back end."""
+    documents: list[_Ranked] = []
+    known: dict[tuple[str, str], _Ranked] = {}
     for origin, ranking in enumerate(rankings):
         for rank, source in enumerate(ranking, 1):
             keys = _keys(source)
@@ -39,7 +53,7 @@ def merge(rankings: Sequence[Sequence[Source]]) -> list[Source]:
                 None,
             )
             if document is None:
-                documents.append(document := _Document(source))
+                documents.append(document := _Ranked(source))
             else:
                 document.source = _combined(document.source, source)
             document.ranks.setdefault(origin, rank)
@@ -54,7 +68,7 @@ def _keys(source: Source) -> list[tuple[str, str]]:
     return [key for key in keys if key[1]]
 
 
-def _same(document: _Document, source: Source, origin: int) -> bool:
+def _same(document: _Ranked, source: Source, origin: int) -> bool:
     """Whether a shared title means one document. Two files or two editorials can share one."""
     if origin in document.ranks and source.kind != "paper":
         return False
@@ -63,7 +77,7 @@ def _same(document: _Document, source: Source, origin: int) -> bool:
 
 
 def _combined(first: Source, second: Source) -> Source:
-    """Text and locator stay together. The user's own file wins, then whichever has text."""
+    """One source from two of a document. The user's own file wins, then whichever has text."""
     kept, other = sorted((first, second), key=lambda each: (each.kind != "file", not each.text))
     return replace(
         kept,

@@ -1,11 +1,12 @@
-"""Which of the values typed into Python code can come out of it unchanged."""
+"""Finding the values typed into Python code or a SQL query that can come out of it unchanged."""
 
 import ast
 import re
 import threading
 import warnings
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from typing import Any
 
 Literals = frozenset[str]
 
@@ -24,6 +25,11 @@ _FILE = re.compile(r"[^\n]{1,200}\.\w{1,8}")
 _MAGIC = re.compile(r"^[ \t]*[%!](.*)", re.M)
 _NUMBER = re.compile(r"[\d.e+-]+")
 _QUIET = threading.Lock()
+_SQL_PASSING = {
+    *("alias", "paren", "neg", "cast", "trycast", "abs", "max", "min", "avg", "tuple", "dpipe"),
+    *("concat", "format", "anonymous", "upper", "lower", "trim", "groupconcat", "coalesce"),
+}
+_FILTERS = {"where", "having", "exists", "order", "limit"}
 
 
 def file_key(path: str) -> str:
@@ -32,7 +38,7 @@ def file_key(path: str) -> str:
 
 
 class Flow:
-    """Follows typed values through one conversation's variables and files."""
+    """A tracker of typed values through one conversation's variables and files."""
 
     def __init__(self) -> None:
         self.files: dict[str, Literals] = {}
@@ -119,7 +125,7 @@ class Flow:
         return self._all(ast.iter_child_nodes(node))
 
     def _operation(self, node: ast.BinOp) -> Literals:
-        """Arithmetic makes a new value, unless it adds 0 or multiplies by 1; text is joined."""
+        """The typed values that survive an operator: by adding 0, multiplying by 1 or joining."""
         left, right = self._value(node.left), self._value(node.right)
         neutral = 0 if isinstance(node.op, ast.Add | ast.Sub) else 1
         if isinstance(node.right, ast.Constant) and node.right.value == neutral:
@@ -162,3 +168,69 @@ def _parsed(code: str) -> ast.Module:
             return ast.parse(code)
         except SyntaxError:
             return ast.parse(_MAGIC.sub(lambda line: repr(line[1]), code))
+
+
+def typed_in(sql: str, column: int | None) -> frozenset[str]:
+    """The literals that may fill that column, or any. The whole query, if it cannot be read."""
+    columns, anywhere = _literals(sql)
+    if column is not None and column < len(columns):
+        return columns[column]
+    return anywhere
+
+
+@lru_cache(maxsize=256)
+def _literals(sql: str) -> tuple[tuple[frozenset[str], ...], frozenset[str]]:
+    from sqlglot import exp
+
+    tree = _parsed_query(sql)
+    if tree is None:
+        return (), frozenset([sql])
+    inner = frozenset(
+        literal
+        for node in tree.walk(prune=lambda node: node.key in _FILTERS)
+        if isinstance(node, exp.Select | exp.Values) and node is not tree
+        for each in node.expressions
+        for literal in _carried(each)
+    )
+    shown = tree.expressions if isinstance(tree, exp.Select | exp.Values) else []
+    own = [frozenset(_carried(each)) for each in shown]
+    anywhere = inner.union(*own, (alias.alias for alias in tree.find_all(exp.Alias)))
+    if not isinstance(tree, exp.Select) or any(each.is_star for each in shown):
+        return (), anywhere
+    counts = [each.unalias().key == "count" for each in shown]
+    return tuple(o if n else o | inner for o, n in zip(own, counts, strict=True)), anywhere
+
+
+def _parsed_query(sql: str) -> Any:
+    import sqlglot
+
+    # sqlglot logs a warning for other statements, such as SHOW.
+    if sql.lstrip()[:4].lower() not in ("sele", "with", "valu") and sql.lstrip()[:1] not in "(-/":
+        return None
+    for dialect in ("sqlite", "postgres", "mysql"):
+        try:
+            return sqlglot.parse_one(sql, dialect=dialect)
+        except Exception:  # Odd input makes it raise more than its own errors.
+            continue
+    return None
+
+
+def _carried(node: Any) -> Iterator[str]:
+    parts = []
+    if node.key == "literal" or (node.key == "column" and node.this.args.get("quoted")):
+        # SQLite reads an unknown "name" as text. COALESCE(SUM(x), 0) is a true zero.
+        if not (node.name == "0" and node.parent.key == "coalesce"):
+            yield node.name
+    elif node.key in _SQL_PASSING:
+        parts = list(node.iter_expressions())
+    elif node.key == "round":
+        parts = [node.this]
+    elif node.key == "case":
+        parts = [*node.args["ifs"], node.args.get("default")]
+    elif node.key == "if":
+        parts = [node.args.get("true"), node.args.get("false")]
+    elif node.key in ("add", "sub", "mul", "div"):
+        neutral = ("0", "0.0") if node.key in ("add", "sub") else ("1", "1.0")
+        parts = [node.this] if node.expression.name in neutral else []
+    for part in filter(None, parts):
+        yield from _carried(part)

@@ -1,19 +1,21 @@
-"""A comparison as HTML: in a notebook's cell, and as a report in one file."""
+"""Batches and comparisons as HTML: in a notebook's cell, and as a report in one file."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from markupsafe import Markup
 
-from research_assistant.display.answer import CELL, GLANCE, WHOLE, Room, view_of
+from research_assistant.display.answer import CELL, GLANCE, WHOLE, Limits, view_of
 from research_assistant.display.chart import Chart, Point, chart_of
+from research_assistant.display.markdown import without_markdown
 from research_assistant.display.markup import render
-from research_assistant.studies.comparison import Comparison, SideBySide
-from research_assistant.studies.comparison.losses import cause_of_loss
+from research_assistant.studies.batch import Batch
+from research_assistant.studies.comparison import Comparison, SideBySide, share_supported
 from research_assistant.studies.comparison.statistics import ALPHA
+from research_assistant.studies.comparison.tally import cause_of_loss
 from research_assistant.studies.scoring import Score
 from research_assistant.studies.values import Run
 
@@ -21,10 +23,11 @@ _CELL_QUESTIONS = 10
 _CELL_CHARS = 150_000
 _CELL_PAIRS = 10
 _LABEL_CHARS = 12
+_ROWS = 50
 
 
 @dataclass(frozen=True)
-class _Asked:
+class _QuestionRuns:
     """The runs of one question."""
 
     marked: list[tuple[Run, Score]]
@@ -34,7 +37,7 @@ class _Asked:
         outcomes = {(score.correct, run.answer.status == "answered") for run, score in self.marked}
         return len(outcomes) > 1
 
-    def html(self, room: Room, *, unfolded: bool = False) -> Markup:
+    def html(self, room: Limits, *, unfolded: bool = False) -> Markup:
         runs = [
             (run, score, cause_of_loss(run.answer, score.correct), view_of(run.answer, room))
             for run, score in self.marked
@@ -47,7 +50,7 @@ class _Asked:
 
 
 def comparison_html(comparison: Comparison) -> str:
-    """Of bounded size: it has a few questions, those that divide the arms first."""
+    """A comparison for a notebook's cell, with a few questions, first those that divide arms."""
     asked = _by_question(comparison.runs, comparison.scores)
     shown, room = [], _CELL_CHARS
     for each in sorted(asked, key=lambda each: not each.divides)[:_CELL_QUESTIONS]:
@@ -70,11 +73,11 @@ def side_by_side_html(question: SideBySide) -> str:
     return render("side_by_side", questions=[each.html(CELL, unfolded=True) for each in asked])
 
 
-def _by_question(runs: Sequence[Run], scores: Sequence[Score]) -> list[_Asked]:
+def _by_question(runs: Sequence[Run], scores: Sequence[Score]) -> list[_QuestionRuns]:
     grouped = defaultdict(list)
     for run, score in sorted(zip(runs, scores, strict=True), key=lambda each: each[0].repeat):
         grouped[run.position].append((run, score))
-    return [_Asked(grouped[position]) for position in sorted(grouped)]
+    return [_QuestionRuns(grouped[position]) for position in sorted(grouped)]
 
 
 def _page(
@@ -112,3 +115,21 @@ def _with_room_for_a_label(chart: Chart) -> set[str]:
         if len(point.name) <= _LABEL_CHARS
         and not any(crowds(point, other) for other in chart.points if other is not point)
     }
+
+
+def batch_html(batch: Batch) -> str:
+    rows = [
+        (question, answer, without_markdown(answer.text), share_supported([answer]))
+        for question, answer in zip(batch.questions[:_ROWS], batch.answers[:_ROWS], strict=True)
+    ]
+    costs = [answer.usage.cost for answer in batch if answer.usage.requests or answer.usage.cost]
+    return render(
+        "batch",
+        batch=batch,
+        rows=rows,
+        statuses=Counter(answer.status for answer in batch).most_common(),
+        supported=share_supported(batch),
+        checked=sum(len(answer.checks) for answer in batch),
+        tokens=sum(answer.usage.input_tokens + answer.usage.output_tokens for answer in batch),
+        cost=sum(cost or 0 for cost in costs) if costs and None not in costs else None,
+    )

@@ -1,31 +1,33 @@
-"""The `threads` command."""
+"""The commands that look into the store: `threads` and `batches`."""
 
 import json
 from contextlib import closing
 from dataclasses import asdict
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from research_assistant.cli.options import AsJson
+from research_assistant.display.plain import printable
+
+if TYPE_CHECKING:
+    from research_assistant.store.database import Store
+
+Home = Annotated[str | None, typer.Option(help="Where the store is.")]
 
 
 def threads(
     action: Annotated[Literal["list", "show", "delete"], typer.Argument()] = "list",
     name: Annotated[str | None, typer.Argument(help="The thread to show or delete.")] = None,
-    home: Annotated[str | None, typer.Option(help="Where the store is.")] = None,
+    home: Home = None,
     as_json: AsJson = False,
 ) -> None:
     """List the stored conversations, or show or delete one."""
-    from research_assistant.display.plain import printable
-    from research_assistant.settings import Settings
-    from research_assistant.store.database import Store
     from research_assistant.store.threads import Thread, thread_names
-    from research_assistant.workspace import prepare_home
 
     if (action == "list") != (name is None):
         raise typer.BadParameter("Write `threads`, `threads show NAME` or `threads delete NAME`.")
-    with closing(Store(prepare_home(Settings.load(home=home).home))) as store:
+    with closing(_open_store(home)) as store:
         if name is None:
             data: object = (lines := thread_names(store))
         elif action == "delete":
@@ -38,3 +40,22 @@ def threads(
             lines = [f"? {a.question}\n{a.text or a.error}\n" for a in answers]
     for line in [json.dumps(data, default=str)] if as_json else lines:
         print(printable(line))
+
+
+def batches(home: Home = None, as_json: AsJson = False) -> None:
+    """List the stored batches and comparisons, the newest first."""
+    from research_assistant.store.studies import list_studies
+
+    with closing(_open_store(home)) as store:
+        studies = list_studies(store)
+    lines = [f"{each['date']}  {each['finished']:>6,} answers  {each['name']}" for each in studies]
+    for line in [json.dumps(studies)] if as_json else lines:
+        print(printable(line))
+
+
+def _open_store(home: str | None) -> "Store":
+    from research_assistant.settings import Settings
+    from research_assistant.store.database import Store
+    from research_assistant.workspace import prepare_home
+
+    return Store(prepare_home(Settings.load(home=home).home))
