@@ -28,6 +28,7 @@ from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Expect, Round, Style
 from research_assistant.agents.token_stream import TokenStream
 from research_assistant.agents.turn import Stopped, Turn
+from research_assistant.errors import ModelError
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
 from research_assistant.models.grammar import Syntax
 from research_assistant.models.model import Model
@@ -128,6 +129,10 @@ class ResearchAgent(RunnableMultiActionAgent):
         if turn is None:
             style = next((action.style for action, _ in reversed(done) if action.style), None)
             turn = Turn(question=inputs["input"], agent=self, style=style or self.style.start())
+            try:
+                return self.plan(intermediate_steps, callbacks, turn, **inputs)
+            except (ServerFailure, Stopped) as error:  # Another executor has no status to set.
+                raise ModelError(str(error)) from error
         rounds, steps = list(self._rounds(done, turn.question)), [step for _, step in done]
         expect = Expect(tools=())
         if not turn.must_answer:

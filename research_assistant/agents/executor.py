@@ -22,7 +22,7 @@ from research_assistant.agents.reading.reader import CUT_OFF
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.tracing import traced
 from research_assistant.agents.turn import Outcome, Stopped, Turn
-from research_assistant.agents.validators import Validator
+from research_assistant.agents.validators import RepairClaims, Validator
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
@@ -103,7 +103,7 @@ class ResearchExecutor(AgentExecutor):
             listener=self.listener,
             streaming=self.streaming,
             ledger=self.conversation.ledger,
-            validators=list(self.validators),
+            validators=[*self.validators, *([RepairClaims()] if self.verify == "repair" else [])],
         )
 
     def _step(

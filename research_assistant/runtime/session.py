@@ -8,7 +8,7 @@ from typing import Any, Self
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.styles.base import Style
-from research_assistant.agents.validators import RepairClaims, RunFirst
+from research_assistant.agents.validators import RunFirst
 from research_assistant.events import Listener
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm
@@ -82,7 +82,7 @@ class Session:
             early_stopping_method=settings.on_limit,
             conversation=self.conversation,
             tool_context=self._context,
-            validators=[RunFirst(), *([RepairClaims()] if settings.verify == "repair" else [])],
+            validators=[RunFirst()],
             new_turn=self._new_turn,
             listener=self.arm.resources.listener,
             tracing=self.arm.tracing,

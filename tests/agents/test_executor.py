@@ -15,7 +15,7 @@ from langchain_core.tools import tool
 
 from research_assistant import ResearchAssistantError
 from research_assistant.agents.executor import ResearchExecutor
-from tests.chat_server import TOOL_STYLES, answers, calls, native, prompt_of, says
+from tests.chat_server import TOOL_STYLES, answers, calls, fails, native, prompt_of, says
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 every_style = pytest.mark.parametrize("style", TOOL_STYLES)
@@ -260,3 +260,18 @@ def test_the_private_hooks_that_we_override_have_not_moved(name):
     ours, theirs = (inspect.signature(getattr(c, name)) for c in (ResearchExecutor, AgentExecutor))
     assert list(ours.parameters) == list(theirs.parameters)
     assert callable(AgentExecutor._prepare_intermediate_steps)
+
+
+def test_under_a_stock_executor_a_failing_server_raises_our_error(make, server):
+    server.otherwise = fails(400, "The request is malformed.")
+
+    with pytest.raises(ResearchAssistantError, match="malformed"):
+        stock(make()).invoke("Go.")
+
+
+def test_verify_can_be_changed_on_the_executor(make, server):
+    server.script(select("tools", 1), says("It is 4321."), says("It is 1001."))
+    assistant = make(style="tools")
+    assistant.executor.verify = "repair"
+
+    assert assistant.ask("Go.").text == "It is 1001."
