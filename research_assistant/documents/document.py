@@ -33,6 +33,8 @@ class Page:
     """Counted from 1; None in a format that has no pages."""
     text: str
     outline: Outline | None = None
+    ocr: bool = False
+    """Whether the text was recognised in a picture of the page, so that a digit may be wrong."""
 
 
 @dataclass(frozen=True)
@@ -44,6 +46,11 @@ class Document:
     pages: tuple[Page, ...]
     note: str = ""
     """What could not be read, such as scanned pages."""
+    authors: tuple[str, ...] = ()
+    """Each as "Given Family". Like the fields below, it is empty unless the file makes it plain."""
+    year: int | None = None
+    venue: str = ""
+    doi: str = ""
 
 
 @dataclass(frozen=True)
