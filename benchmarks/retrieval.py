@@ -5,6 +5,7 @@ python -m benchmarks.retrieval FOLDER    (holding corpus.jsonl and queries.jsonl
 
 import argparse
 import math
+import os
 import random
 import resource
 import statistics
@@ -16,6 +17,9 @@ from multiprocessing import get_context
 from pathlib import Path
 
 from benchmarks.data_sets import records
+from research_assistant.events import ignore
+from research_assistant.library import Library
+from research_assistant.models.embeddings import Embedder
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import Workspace
 
@@ -42,18 +46,21 @@ def ndcg(ranking: list[str], relevant: list[str]) -> float:
     return gained / sum(gains[: len(relevant)])
 
 
-def first_search(scratch: Path) -> tuple[Searcher, float]:
-    searcher = Searcher(["library"], Workspace(scratch / "files"), scratch / "home")
+def first_search(scratch: Path, embeddings: str | None) -> tuple[Searcher, float]:
+    workspace, home = Workspace(scratch / "files"), scratch / "home"
+    embedder = Embedder(embeddings, os.environ, ignore) if embeddings else None
+    library = Library(workspace, home, embedder=embedder)
+    searcher = Searcher(["library"], workspace, home, library=library)
     started = time.perf_counter()
     searcher.search("aardvark")
     return searcher, time.perf_counter() - started
 
 
-def measure(scratch: Path, queries: list[dict]) -> dict[str, float]:
+def measure(scratch: Path, queries: list[dict], embeddings: str | None) -> dict[str, float]:
     before = time.process_time()
-    _, indexing = first_search(scratch)
+    _, indexing = first_search(scratch, embeddings)
     processor = time.process_time() - before
-    searcher, checking = first_search(scratch)
+    searcher, checking = first_search(scratch, embeddings)
     times, scores = [], []
     for query in queries:
         started = time.perf_counter()
@@ -72,22 +79,29 @@ def measure(scratch: Path, queries: list[dict]) -> dict[str, float]:
     }
 
 
-def run(corpus: list[dict], queries: list[dict], times: int) -> dict[str, float]:
+def run(
+    corpus: list[dict], queries: list[dict], times: int, embeddings: str | None
+) -> dict[str, float]:
     """Each size gets a new process, so that its peak memory is its own."""
     with tempfile.TemporaryDirectory() as name:
         scratch = Path(name).resolve()
         write_files(corpus, scratch / "files", times)
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:
-            return pool.submit(measure, scratch, queries).result()
+            return pool.submit(measure, scratch, queries, embeddings).result()
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path)
     parser.add_argument("--times", type=int, default=10)
+    parser.add_argument("--embeddings", help="search by meaning too, at the data's size only")
     options = parser.parse_args()
     corpus, queries = (records(options.folder / f"{name}.jsonl") for name in ("corpus", "queries"))
-    small, large = (run(corpus, queries, times) for times in (1, options.times))
+    if options.embeddings:
+        for name, value in run(corpus, queries, 1, options.embeddings).items():
+            print(f"{name}: {value:.3f}")
+        return
+    small, large = (run(corpus, queries, times, None) for times in (1, options.times))
     print(f"| | {len(corpus):,} files | {len(corpus) * options.times:,} files | Ratio |")
     print("|---|---|---|---|")
     for name, value in small.items():

@@ -2,8 +2,9 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from os import PathLike
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
+from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
 from langchain_core.prompts import BasePromptTemplate
 from langchain_core.tools import BaseTool
@@ -15,6 +16,8 @@ from research_assistant.display.live import live_steps
 from research_assistant.display.progress import ProgressView
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
+from research_assistant.library import Library
+from research_assistant.library.holdings import holdings_frame
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
@@ -25,6 +28,10 @@ from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
 from research_assistant.studies.request import StudyRequest
 from research_assistant.tools.python.frames import freeze
+from research_assistant.workspace import as_patterns
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Location = str | PathLike[str]
 
@@ -51,6 +58,7 @@ class ResearchAssistant:
         workspace: Location | None = None,
         database: Location | None = None,
         search: Sequence[Any] | None = None,
+        embeddings: str | Embeddings | None = None,
         offline: bool | None = None,
         allow_hosts: Sequence[str] | None = None,
         tools: Sequence[BaseTool | Callable[..., Any]] | None = None,
@@ -132,9 +140,24 @@ class ResearchAssistant:
         request = self._study(name, concurrency, column, cluster)
         return request.compare(questions, styles, models, repeats, scorer)
 
-    def search(self, query: str, k: int = 10) -> list[Source]:
-        """The `k` documents that match best, each with its best passage. No model is used."""
-        return self._session.arm.searcher.search(query, k)
+    def search(
+        self,
+        query: str,
+        k: int = 10,
+        *,
+        files: Location | Sequence[Location] | None = None,
+        per_document: int = 1,
+    ) -> list[Source]:
+        """The `k` passages that match best, of the `files` if given. No chat model is used."""
+        return self._session.arm.searcher.search(query, k, as_patterns(files), per_document)
+
+    def index(self) -> None:
+        """Bring the workspace's index up to date now, on all cores and with no time limit."""
+        self._library().index(self._session.arm.searcher.look_up)
+
+    def library(self) -> "pd.DataFrame":
+        """The workspace's documents, a row each, with what paper each is and any problem."""
+        return holdings_frame(self._library().holdings(self._session.arm.searcher.look_up))
 
     def attach(self, **frames: Any) -> None:
         """Hand copies of DataFrames to the Python tool, as variables of these names."""
@@ -183,6 +206,13 @@ class ResearchAssistant:
 
     def __exit__(self, *exception: object) -> None:
         self.close()
+
+    def _library(self) -> Library:
+        if not (library := self._resources.library(self._session.arm.settings)):
+            raise SettingsError(
+                "There is no library without a workspace. Pass `workspace=` a folder."
+            )
+        return library
 
     def _study(
         self, name: str | None, concurrency: int | None, column: str | None, cluster: Any

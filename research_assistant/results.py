@@ -11,6 +11,9 @@ Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "erro
 Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
+ET_AL = "et al."
+"""The last of a source's authors, when the others are not known."""
+
 _REPR_CHARS = 160
 
 
@@ -46,11 +49,14 @@ class Source:
     year: int | None = None
     venue: str = ""
     doi: str = ""
+    ocr: bool = False
+    """Whether the text was recognised in a picture of the page, so that a digit may be wrong."""
 
 
 def page_suffix(source: Source) -> str:
-    """What follows a source's name in a reference: ", p. 4", or nothing."""
-    return "" if source.page is None else f", p. {source.page}"
+    """What follows a source's name in a reference: ", p. 4", ", p. 4 (OCR)" or nothing."""
+    page = "" if source.page is None else f", p. {source.page}"
+    return f"{page} (OCR)" if source.ocr else page
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -41,6 +41,7 @@ class Settings(BaseSettings):
     workspace: Path | None = None
     database: str | None = Field(None, repr=False)
     search: Annotated[tuple[Any, ...] | None, NoDecode] = None
+    embeddings: Annotated[Any, NoDecode] = Field(None, repr=False)
     offline: bool = False
     allow_hosts: Annotated[tuple[str, ...], NoDecode] = ()
     tools: Annotated[tuple[Any, ...], NoDecode] = ()

@@ -1,9 +1,11 @@
 """The workspace: the user's folder, and the one rule for what the tools may see in it."""
 
 import os
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
+from typing import cast
 
 from research_assistant.errors import SettingsError
 
@@ -65,6 +67,36 @@ class Workspace:
                 return False
             path = path.parent
         return True
+
+
+def as_patterns(files: object) -> list[str] | None:
+    """A `files` argument, which may be one name or several, as a list."""
+    if files is None:
+        return None
+    one = isinstance(files, str) or not isinstance(files, Iterable)
+    given = [files] if one else list(cast(Iterable[object], files))
+    if not all(isinstance(each, str | os.PathLike) and str(each).strip() for each in given):
+        raise SettingsError(f"`files` must be a name, a glob or a list of them, not {files!r}.")
+    return list(map(str, given))
+
+
+def matching(names: Sequence[str], pattern: str, root: Path) -> list[str]:
+    """The names that a file's name, a folder or a glob means. With no slash, in any folder."""
+    path = Path(pattern).expanduser() if pattern.startswith("~/") else Path(pattern)
+    text = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
+    if exact := [name for name in names if text in (".", name) or name.startswith(f"{text}/")]:
+        return exact
+    parts = text.casefold().split("/") if "/" in text else ["**", text.casefold()]
+    return [name for name in names if _matches(name.casefold().split("/"), parts)]
+
+
+def _matches(parts: list[str], globs: list[str]) -> bool:
+    if globs[:1] == ["**"]:
+        return any(_matches(parts[skipped:], globs[1:]) for skipped in range(len(parts) + 1))
+    if not (parts and globs):
+        return parts == globs
+    fits = parts[0] == globs[0] or fnmatchcase(parts[0], globs[0])
+    return fits and _matches(parts[1:], globs[1:])
 
 
 def prepare_home(home: Path) -> Path:

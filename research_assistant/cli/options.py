@@ -23,6 +23,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "guidance": (str, "Help for a small model: auto, on or off."),
     "style": (str, "auto, tools, functions, react, json or direct."),
     "search": (list[str], "A search back end; repeat it, or separate with commas."),
+    "embeddings": (str, 'Search by meaning too: "local" or "provider:name".'),
     "offline": (bool, "Keep every tool off the network."),
     "allow_hosts": (list[str], "A host that may be fetched though offline or private."),
     "instructions": (str, "Text added to the system prompt."),

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import quote
 
-from research_assistant.results import Source
+from research_assistant.results import ET_AL, Source
 
 # BibTeX counts braces even after a backslash, so one that has no partner needs a name.
 _ESCAPES = str.maketrans(
@@ -19,7 +19,11 @@ _ESCAPES = str.maketrans(
 _UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 _DOI_PREFIX = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.I)
 _ARXIV = re.compile(r"arxiv\.org/(?:abs|pdf)/([\w./-]+?)(?:v\d+)?(?:\.pdf)?$")
-_ONE_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|\band\b|,.*,.*,|,$", re.I)
+_ONE_NAME = re.compile(
+    r"[\u3040-\u9fff\uac00-\ud7af]|,.*,.*,|,$|\b(?:and|of|for|organi[sz]ation|group|team|society"
+    r"|consortium|committee|collaborat\w+|investigators|association|institute|agency|council)\b",
+    re.IGNORECASE,
+)
 _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
 
 
@@ -38,7 +42,7 @@ def _papers(sources: Iterable[Source]) -> list[Source]:
     papers: list[Source] = []
     places: dict[str, int] = {}
     for source in sources:
-        if source.kind != "paper" and not source.doi:
+        if source.kind != "paper" and not (source.doi or (source.title and source.authors)):
             continue
         marks = _identities(source)
         place = next((places[mark] for mark in marks if mark in places), len(papers))
@@ -106,7 +110,7 @@ def _entry(paper: Source, key: str) -> str:
 
 def _author(name: str) -> str:
     """An author's name, in braces if BibTeX would split it: a Chinese one or an organisation's."""
-    text = _escaped(name)
+    text = "others" if name == ET_AL else _escaped(name)
     return f"{{{text}}}" if _ONE_NAME.search(text) else text
 
 

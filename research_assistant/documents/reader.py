@@ -51,7 +51,7 @@ def can_read(name: str) -> bool:
 
 def read_document(path: Path) -> Document:
     """Read a file in its format; one with an unknown suffix is tried as plain text."""
-    return read_bytes(_load(path), path.name)
+    return read_bytes(load(path), path.name)
 
 
 def read_bytes(
@@ -71,7 +71,7 @@ def read_bytes(
 
 def read_text(path: Path) -> str:
     """A text file, decoded, with Unix line ends."""
-    data = _load(path)
+    data = load(path)
     with _explained(path.name):
         if (found := _format(data, path.suffix)) in _BINARY_READERS:
             raise DocumentError(f"it is a {found} file, not plain text")
@@ -80,7 +80,7 @@ def read_text(path: Path) -> str:
 
 def read_tables(path: Path, delimiter: str | None = None) -> tuple[Table, ...]:
     """Each sheet of a workbook, or the one table of a delimited file, named after the file."""
-    data = _load(path)
+    data = load(path)
     with _explained(path.name):
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise DocumentError(f"the delimiter must be one character like ';', not {delimiter!r}")
@@ -93,7 +93,8 @@ def read_tables(path: Path, delimiter: str | None = None) -> tuple[Table, ...]:
         return (Table(path.stem, delimited_rows(data, usual, delimiter)),)
 
 
-def _load(path: Path) -> bytes:
+def load(path: Path) -> bytes:
+    """A file's bytes, if it is within the size limit."""
     with _explained(path.name):
         try:
             _check_size(path.stat().st_size)

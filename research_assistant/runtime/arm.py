@@ -34,7 +34,13 @@ from research_assistant.tools.search.tool import SearchTool
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.tools.web.tool import PageTool
 
-_NOTHING_LIVE = {"offline": True, "allow_hosts": (), "search": None, "sandbox": "auto"}
+_NOTHING_LIVE = {
+    "offline": True,
+    "allow_hosts": (),
+    "search": None,
+    "embeddings": None,
+    "sandbox": "auto",
+}
 
 
 @dataclass(frozen=True)
@@ -110,6 +116,8 @@ class Arm:
         return ToolContext(
             workspace=self.workspace,
             outputs=outputs,
+            documents=self.resources.documents(settings),
+            library=self.resources.library(settings),
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
             offline=settings.offline,

@@ -14,7 +14,10 @@ from pydantic import SecretStr
 
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Report
+from research_assistant.library import Library
+from research_assistant.library.cache import ParseCache
 from research_assistant.models.choose import choose_model
+from research_assistant.models.embeddings import Embedder
 from research_assistant.models.model import Model
 from research_assistant.models.throttle import Throttle
 from research_assistant.network import is_loopback
@@ -90,14 +93,31 @@ class Resources:
             return None
         return self.shared(lambda: Database(location, self.listener), "database", str(location))
 
+    def documents(self, settings: Settings) -> ParseCache:
+        return self.shared(lambda: ParseCache(settings.home), "documents", settings.home)
+
+    def library(self, settings: Settings) -> Library | None:
+        def open_library() -> Library | None:
+            if not (workspace := self.workspace(settings)):
+                return None
+            embedder = None if given is None else Embedder(given, self.environment, self.listener)
+            cache = self.documents(settings)
+            return Library(workspace, settings.home, self.listener, cache, embedder)
+
+        given = settings.embeddings
+        if given is not None and not settings.workspace:
+            raise SettingsError("`embeddings` searches a workspace. Pass `workspace=` a folder.")
+        return self.shared(open_library, "library", settings.workspace, given)
+
     def searcher(self, settings: Settings) -> Searcher:
         def open_searcher() -> Searcher:
             access = SearchAccess(environment=self.environment, offline=offline, allow_hosts=hosts)
             home = prepare_home(settings.home)
-            return Searcher(search, self.workspace(settings), home, self.listener, access)
+            return Searcher(search, self.workspace(settings), home, self.listener, access, library)
 
         search, offline, hosts = settings.search, settings.offline, settings.allow_hosts
-        return self.shared(open_searcher, "searcher", search, settings.workspace, offline, hosts)
+        library = self.library(settings)
+        return self.shared(open_searcher, "searcher", search, library, offline, hosts)
 
     def sandbox(self, settings: Settings) -> Sandbox:
         if settings.sandbox in ("auto", "none"):

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from research_assistant.errors import SettingsError
+from research_assistant.models.embeddings import embeddings_name
 from research_assistant.models.options import without_secrets
 from research_assistant.redaction import redact, secrets_in
 from research_assistant.runtime.workers import Plan
@@ -21,7 +22,7 @@ _PLAIN = (
     *("temperature", "max_tokens", "instructions", "max_steps", "timeout", "max_cost"),
     *("on_limit", "tool_timeout", "max_observation_chars", "verify", "context_tokens", "guidance"),
 )
-_ADDED = {"context_tokens": None, "guidance": "auto", "model_options": "{}"}
+_ADDED = {"context_tokens": None, "guidance": "auto", "model_options": "{}", "embeddings": None}
 """Settings that older studies do not hold, with the defaults that those studies ran under."""
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _SHOWN_CHARS = 60
@@ -52,6 +53,7 @@ def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
         "workspace": settings.workspace and _path(settings.workspace, settings),
         "database": settings.database and _database(settings.database, settings),
         "search": None if settings.search is None else sorted(map(_name, settings.search)),
+        "embeddings": None if settings.embeddings is None else embeddings_name(settings.embeddings),
         "tools": sorted(map(_name, settings.tools)),
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
         "offline": settings.offline,

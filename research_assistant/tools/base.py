@@ -7,15 +7,19 @@ from pathlib import Path
 from typing import Any, Literal
 
 from langchain_core.tools import BaseTool
-from pydantic import ValidationError
+from pydantic import SkipValidation, ValidationError
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
+from research_assistant.library import Library
+from research_assistant.library.cache import ParseCache
 from research_assistant.models.grammar import Spelling
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.workspace import Workspace
+
+_TITLE_CHARS = 120
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,6 +29,9 @@ class ToolContext:
     workspace: Workspace | None
     outputs: Path
     """The conversation's own folder, absolute. Whoever first writes to it creates it."""
+    documents: ParseCache = field(default_factory=ParseCache)
+    library: Library | None = None
+    """Says which paper a workspace file is."""
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""
@@ -63,7 +70,11 @@ def _shown(source: Source) -> str:
     if source.kind in ("sql", "code", "tool"):
         return "\n".join(filter(None, [number, source.text]))
     place = f"{source.locator}, page {source.page}" if source.page else source.locator
-    heading = f"{source.title} ({place})" if source.title else place
+    place += ", read by OCR, so digits may be wrong" if source.ocr else ""
+    title = source.title
+    if len(title) > _TITLE_CHARS:
+        title = title[: _TITLE_CHARS - 1] + "…"
+    heading = f"{title} ({place})" if title else place
     return f"{number} {heading}\n{source.text}".lstrip()
 
 
@@ -82,7 +93,7 @@ def _explain_arguments(error: Any) -> str:
 class ResearchTool(BaseTool):
     """A LangChain tool that never raises, and whose `ToolMessage` carries a `ToolResult`."""
 
-    context: ToolContext
+    context: SkipValidation[ToolContext]
     response_format: Literal["content", "content_and_artifact"] = "content_and_artifact"
     handle_validation_error: Any = _explain_arguments
 

@@ -5,13 +5,13 @@ from collections.abc import Mapping
 from typing import Any, Literal
 
 from langchain_core.tools import ArgsSchema
-from pydantic import Field, PrivateAttr
+from pydantic import Field
 
 from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
-from research_assistant.tools.paths import DocumentCache, VisibleFiles
+from research_assistant.tools.paths import VisibleFiles
 
 Action = Literal["read", "write", "list"]
 
@@ -22,6 +22,7 @@ class FilesArguments(PagedArguments):
     content: str | None = None
     offset: int = Field(0, ge=0)
     query: str = ""
+    page: int | None = Field(None, ge=0)
 
 
 class FilesTool(ResearchTool):
@@ -30,7 +31,6 @@ class FilesTool(ResearchTool):
     name: str = "manage_files"
     description: str = "Read a file, write a new file, or list the files in the workspace."
     args_schema: ArgsSchema | None = FilesArguments
-    _cache: DocumentCache = PrivateAttr(default_factory=DocumentCache)
 
     def work(
         self,
@@ -39,8 +39,9 @@ class FilesTool(ResearchTool):
         content: str | None = None,
         offset: int = 0,
         query: str = "",
+        page: int | None = None,
     ) -> ToolResult:
-        files = VisibleFiles(self.context, self._cache)
+        files = VisibleFiles(self.context)
         # Models commonly call the top of the workspace "/".
         name = "" if filepath == "/" else files.relative(filepath)
         if action == "write":
@@ -49,7 +50,13 @@ class FilesTool(ResearchTool):
         if action == "read":
             document = files.read(name)
             return show_part(
-                document, kind="file", locator=name, offset=offset, max_chars=limit, query=query
+                document,
+                kind="file",
+                locator=name,
+                offset=offset,
+                max_chars=limit,
+                query=query,
+                page=page,
             )
         listing = Document("", (Page(None, _listing(files, name, limit)),))
         return show_part(

@@ -1,107 +1,31 @@
 """Showing a long document a part at a time: from an offset, by a query, or in outline."""
 
-import re
-import sqlite3
-from bisect import bisect_right
-from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass, replace
-from itertools import pairwise
+from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, model_validator
 
-from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
+from research_assistant.library.identity import Identity
 from research_assistant.results import Source, SourceKind
 from research_assistant.tools.base import ToolResult
-from research_assistant.tools.search.words import MAX_QUERY_CHARS, TOKENIZER, indexable, terms
+from research_assistant.tools.find_in_document import (
+    MOST_RANKED,
+    Match,
+    exact_rows,
+    fit,
+    placed,
+    ranked,
+)
 
-_PASSAGE_CHARS = 700
-_TITLE_CHARS = 120
 # Moving on matters more than the limit when a locator alone nearly fills it.
 _LEAST_CHARS = 50
 _FIRST_ROWS = 5
 _MOST_PASSAGES = 6
 _NOTE_CHARS = 170
 _LEAST_PER_TABLE = 200
-
-
-@dataclass(frozen=True, slots=True)
-class Match:
-    """A row or a passage that matches a query."""
-
-    page: Page
-    offset: int
-    """Where it starts in the whole document."""
-    text: str
-
-
-def fit(text: str, room: int) -> str:
-    """The start of a text that fits, cut at a line or word: half a number reads as another."""
-    if len(text) <= room:
-        return text
-    for boundary in "\n。 ,，":
-        if (end := text.rfind(boundary, room // 2, room)) >= 0:
-            return text[: end + 1]
-    return text[:room]
-
-
-def placed(document: Document) -> Iterator[tuple[int, Page]]:
-    """Each page, with the offset at which it starts."""
-    offset = 0
-    for page in document.pages:
-        yield offset, page
-        offset += len(page.text)
-
-
-def exact_rows(document: Document, query: str) -> list[Match]:
-    """The table rows that hold the very words, in order; 17 is not found in 170."""
-    words = r"\s+".join(map(re.escape, query.split()))
-    phrase = re.compile(rf"(?<![a-z0-9])(?<!\d\.){words}(?![a-z0-9]|\.\d)", re.IGNORECASE)
-    rows = []
-    for offset, page in placed(document):
-        if page.outline and (starts := page.outline.row_starts):
-            hits = phrase.finditer(page.text, starts[0])
-            for n in dict.fromkeys(bisect_right(starts, hit.start()) for hit in hits):
-                end = starts[n] if n < len(starts) else None
-                rows.append(Match(page, offset + starts[n - 1], page.text[starts[n - 1] : end]))
-    return rows
-
-
-def ranked(document: Document, query: str) -> list[Match]:
-    """Rows or passages with any of the query's words, best first, by the library's rules."""
-    wanted = " OR ".join(terms(query[:MAX_QUERY_CHARS]))
-    if not wanted:
-        return []
-    pieces = [
-        Match(page, offset + start, page.text[start:end])
-        for offset, page in placed(document)
-        for start, end in pairwise([*_starts(page), len(page.text)])
-    ]
-    deadline = Deadline.current()
-    with closing(sqlite3.connect(":memory:")) as index:
-        index.execute(f"CREATE VIRTUAL TABLE pieces USING fts5(text, tokenize='{TOKENIZER}')")
-        for n, piece in enumerate(pieces):
-            if deadline.expired:
-                raise ToolError("The file is too long to search in time. Use Python.")
-            index.execute(
-                "INSERT INTO pieces(rowid, text) VALUES (?, ?)", (n, indexable(piece.text))
-            )
-        found = index.execute("SELECT rowid FROM pieces(?) ORDER BY rank", (wanted,))
-        return [pieces[n] for (n,) in found]
-
-
-def _starts(page: Page) -> Iterator[int]:
-    if page.outline:
-        yield 0
-        yield from page.outline.row_starts
-        return
-    start = 0
-    while start < len(page.text):
-        yield start
-        start += len(fit(page.text[start : start + _PASSAGE_CHARS + 1], _PASSAGE_CHARS))
 
 
 class PagedArguments(BaseModel):
@@ -123,19 +47,54 @@ def show_part(
     offset: int,
     max_chars: int,
     query: str = "",
+    page: int | None = None,
 ) -> ToolResult:
     """As much as fits from character `offset` on: a source for each page, and how to go on."""
-    if not any(page.text.strip() for page in document.pages):
-        return ToolResult(note=f"`{locator}` has no text.")
-    total = sum(len(page.text) for page in document.pages)
+    if page:
+        return _one_page(document, page, kind, locator, offset, max_chars, query)
+    if not any(each.text.strip() for each in document.pages):
+        return ToolResult(note=f"`{locator}` has no text. {document.note}".strip())
+    total = sum(len(each.text) for each in document.pages)
     if offset >= total:
         raise ToolError(f"offset={offset} is past the end: `{locator}` has {total} characters.")
-    title = document.title
-    if len(title) > _TITLE_CHARS:
-        title = title[: _TITLE_CHARS - 1] + "…"
-    blank = Source(kind=kind, locator=locator, title=title, text="")
+    blank = Source(kind=kind, locator=locator, text="", **vars(Identity.of(document)))
     result = _chosen(document, blank, offset, query.strip(), max_chars - len(document.note) - 1)
     return replace(result, note=f"{document.note} {result.note}".strip())
+
+
+def _one_page(
+    document: Document,
+    number: int,
+    kind: SourceKind,
+    locator: str,
+    offset: int,
+    max_chars: int,
+    query: str,
+) -> ToolResult:
+    """The same for one page, within which `offset` then counts."""
+    last = document.pages[-1].number if document.pages else None
+    if last is None and number > 1:
+        raise ToolError(f"`{locator}` has no pages. Leave `page` out, and use `offset` or `query`.")
+    if last and number > last:
+        raise ToolError(f"page={number} is past the end: `{locator}` has {last} pages.")
+    where = f"This is page {number} of {last}." if last else ""
+    pages = tuple(each for each in document.pages if each.number in (number, None))
+    if not any(each.text.strip() for each in pages):
+        return ToolResult(note=f"Page {number} of `{locator}` has no text. {document.note}".strip())
+    again = f" Keep page={number} with an offset." if last else ""
+    part = show_part(
+        replace(document, pages=pages),
+        kind=kind,
+        locator=locator,
+        offset=offset,
+        max_chars=max_chars - len(where + again) - 1,
+        query=query,
+    )
+    return replace(part, note=f"{part.note} {where}{again * ('offset=' in part.note)}".strip())
+
+
+def _on(page: Page, blank: Source, text: str = "") -> Source:
+    return replace(blank, page=page.number, ocr=page.ocr, text=text)
 
 
 def _chosen(document: Document, blank: Source, offset: int, query: str, room: int) -> ToolResult:
@@ -163,11 +122,11 @@ def _from_offset(document: Document, blank: Source, offset: int, room: int) -> T
         if position >= end:
             continue
         header = _header(page, room) if position > start else ""
-        room -= _cost(replace(blank, page=page.number, text=header))
+        room -= _cost(_on(page, blank, header))
         if sources and room < _LEAST_CHARS:
             break
         text = fit(page.text[position - start :], max(room, _LEAST_CHARS))
-        sources.append(replace(blank, page=page.number, text=header + text))
+        sources.append(_on(page, blank, header + text))
         position, room = position + len(text), room - len(text)
         if position < end:
             break
@@ -213,7 +172,7 @@ def _matches(
         return None
     room -= _NOTE_CHARS
     wanted = found if found[0].page.outline else found[:_MOST_PASSAGES]
-    sources, shown = _packed(wanted, lambda page: replace(blank, page=page.number), room)
+    sources, shown = _packed(wanted, lambda page: _on(page, blank), room)
     left = found[len(shown) :]
     if shown[0] != found[0]:
         rest = shown[0].offset + len(shown[0].text)
@@ -223,7 +182,8 @@ def _matches(
         note += f" For more, repeat the query with offset={left[0].offset}." if left else ""
     else:
         places = ", ".join(f"offset={match.offset}" for match in shown[:_MOST_PASSAGES])
-        note = f"Best {len(shown)} of {len(found)} matches. Read on with no query and {places}."
+        count = f"{'at least ' if len(found) >= MOST_RANKED else ''}{len(found)}"
+        note = f"Best {len(shown)} of {count} matches. Read on with no query and {places}."
     return ToolResult(sources=tuple(sources), note=note)
 
 

@@ -3,16 +3,15 @@
 import difflib
 import itertools
 import os
-from collections.abc import Callable, Hashable, Sequence
-from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 
 from research_assistant import waiting
-from research_assistant.deadline import Deadline
-from research_assistant.documents import MAX_BYTES, Document, Page, read_bytes, read_document
+from research_assistant.documents import MAX_BYTES, Document, Page
 from research_assistant.errors import ToolError
+from research_assistant.library.identity import Identity
 from research_assistant.redaction import redact, redact_all
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import own_files, read_output, write_output
@@ -21,30 +20,12 @@ _NAMES_COMPARED = 20_000
 _NAMES_SUGGESTED = 3
 
 
-class DocumentCache:
-    """The document that a tool read last, or is still reading, kept for its later parts."""
-
-    def __init__(self) -> None:
-        self._latest: tuple[Hashable, Future[Document]] | None = None
-
-    def get(
-        self, key: Hashable, read: Callable[[], Document], secrets: Sequence[str] = ()
-    ) -> Document:
-        """The document, less the secrets. `key` must change whenever the document does."""
-        latest = self._latest
-        if latest is None or latest[0] != key:
-            # A parser cannot be interrupted, so it is left to finish for the next call.
-            latest = self._latest = (
-                key,
-                waiting.start(lambda: _redacted(read(), secrets), Deadline()),
-            )
-        try:
-            return waiting.finish(latest[1], Deadline.current())
-        except waiting.Expired:
-            raise ToolError("The document is long and is still being read. Call again.") from None
-
-
-def _redacted(document: Document, secrets: Sequence[str]) -> Document:
+def in_time(read: Callable[[], Document], secrets: Sequence[str]) -> Document:
+    """A document from the parse cache, less the secrets."""
+    try:
+        document = read()
+    except waiting.Expired:
+        raise ToolError("The document is long and is still being read. Call again.") from None
     if not secrets:
         return document
     pages = tuple(_redacted_page(page, secrets) for page in document.pages)
@@ -67,7 +48,6 @@ class VisibleFiles:
     """The files that one conversation's tools can name."""
 
     context: ToolContext
-    cache: DocumentCache = field(default_factory=DocumentCache)
 
     def relative(self, given: str) -> str:
         """The name as a clean relative path, "" for the top; `ToolError` if it leads outside."""
@@ -104,7 +84,9 @@ class VisibleFiles:
         if self.is_folder(name):
             raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._nearest(name)}")
         if path := self._in_workspace(name):
-            return self._read_path(path)
+            document, library = self._read_path(path), self.context.library
+            identity = library.identify(name, document) if library else Identity.of(document)
+            return replace(document, **vars(identity))
         if not (path := self._in_outputs(name)):
             raise self.missing(name)
         outputs = self.context.outputs.resolve()
@@ -114,7 +96,7 @@ class VisibleFiles:
             data = read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
         except OSError as error:
             raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
-        return self.cache.get((name, data), lambda: read_bytes(data, name), self.context.secrets)
+        return in_time(lambda: self.context.documents.read_bytes(data, name), self.context.secrets)
 
     def write(self, name: str, text: str) -> Path:
         """Save a file among the outputs."""
@@ -141,9 +123,7 @@ class VisibleFiles:
         return ToolError(f"There is no `{name}`. {self._nearest(name)}")
 
     def _read_path(self, path: Path) -> Document:
-        status = path.stat()
-        key = (path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-        return self.cache.get(key, lambda: read_document(path), self.context.secrets)
+        return in_time(lambda: self.context.documents.read(path), self.context.secrets)
 
     def _in_workspace(self, name: str | Path) -> Path | None:
         return self.context.workspace.locate(name) if self.context.workspace else None

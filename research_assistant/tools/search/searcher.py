@@ -10,14 +10,16 @@ from langchain_core.runnables import Runnable
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, ignore
+from research_assistant.library import Library
+from research_assistant.library.findings import Findings
+from research_assistant.library.words import MAX_QUERY_CHARS
 from research_assistant.results import Source
-from research_assistant.tools.search.findings import Findings, merge
-from research_assistant.tools.search.library import Library
+from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import arxiv, ddgs, openalex, pubmed, tavily, wikipedia
 from research_assistant.tools.search.online.service import SearchAccess, Service
+from research_assistant.tools.search.online.syntax import is_doi
 from research_assistant.tools.search.remote import Remote
 from research_assistant.tools.search.retriever import open_retriever
-from research_assistant.tools.search.words import MAX_QUERY_CHARS
 from research_assistant.workspace import Workspace
 
 SERVICES: dict[str, Service] = {
@@ -33,6 +35,8 @@ SEARCH_SECONDS = 60.0
 GRACE_SECONDS = 5.0
 """How long results wait for a slower back end, beyond what its rate limit explains."""
 _SHARE_OF_TIME_TO_WAIT = 0.9
+_KNOW_DOIS = ("openalex", "pubmed")
+_DOIS_AT_ONCE = 20
 
 
 class Searcher:
@@ -45,6 +49,7 @@ class Searcher:
         home: Path,
         listener: Listener = ignore,
         access: SearchAccess | None = None,
+        library: Library | None = None,
     ) -> None:
         self._listener = listener
         self._library: Library | None = None
@@ -55,7 +60,12 @@ class Searcher:
             if isinstance(choice, Runnable):
                 self._remotes.append(open_retriever(choice, access.environment))
             elif choice == "library":
-                self._library = Library(workspace, home, listener)
+                if workspace is None:
+                    raise SettingsError(
+                        'The "library" search looks through the workspace, and there is none. '
+                        "Pass `workspace=` a folder."
+                    )
+                self._library = library or Library(workspace, home, listener)
             elif remote := SERVICES[choice].open(choice, access):
                 self._remotes.append(remote)
             else:
@@ -74,59 +84,84 @@ class Searcher:
         own = ["the papers and notes"] if self._library else []
         return tuple(dict.fromkeys([*own, *(each.about for each in self._remotes)]))
 
-    def search(self, query: str, k: int = 10) -> list[Source]:
-        """The best `k` documents. `ToolError` if every back end failed; a notice if some did."""
-        found = self.find(query, k)
+    def search(
+        self, query: str, k: int = 10, files: Sequence[str] | None = None, per_document: int = 1
+    ) -> list[Source]:
+        """The best `k` passages. `ToolError` if every back end failed; a notice if some did."""
+        found = self.find(query, k, files, per_document)
         if found.partial:
             self._listener(Notice(" ".join(found.gaps)))
         return list(found.sources)
 
-    def find(self, query: str, k: int = 10) -> Findings:
+    def find(
+        self, query: str, k: int = 10, files: Sequence[str] | None = None, per_document: int = 1
+    ) -> Findings:
         """Like `search`, but returning what could not be searched."""
-        self._check(query, k)
+        self._check(query, k, per_document)
         if not any(map(str.isalnum, query)):
             return Findings()
-        outcomes = self._ask_all(query, k)
+        if files is not None:
+            if not self._library:
+                raise SettingsError('`files` needs a workspace, and "library" in `search`.')
+            return self._library.find(query, k, files, per_document)
+        outcomes = self._ask_all(query, k, per_document)
         found = [each for each in outcomes if isinstance(each, Findings)]
         failures = [str(each) for each in outcomes if isinstance(each, ToolError)]
         if not found:
             raise ToolError(" ".join(failures))
+        library_first = bool(self._library) and outcomes[0] is found[0]
         return Findings(
-            tuple(merge([each.sources for each in found])[:k]),
+            tuple(merge([each.sources for each in found], library_first=library_first)[:k]),
             (*failures, *(gap for each in found for gap in each.gaps)),
             partial=bool(failures) or any(each.partial for each in found),
         )
+
+    def look_up(self, dois: Sequence[str]) -> list[Source]:
+        """The papers with these DOIs, from those of the chosen services that can find them."""
+        found: dict[str, Source] = {}
+        for remote in (each for each in self._remotes if each.name in _KNOW_DOIS):
+            left = [doi for doi in dois if doi not in found and is_doi(doi)]
+            try:
+                for start in range(0, len(left), _DOIS_AT_ONCE):
+                    some, deadline = left[start : start + _DOIS_AT_ONCE], Deadline(SEARCH_SECONDS)
+                    papers = remote.begin(" ".join(some), len(some), deadline).result().sources
+                    found |= {p.doi.lower(): p for p in papers if p.doi.lower() in some}
+            except ToolError as error:
+                self._listener(Notice(f"Some papers' details were not filled in. {error}"))
+        return list(found.values())
 
     def close(self) -> None:
         for remote in self._remotes:
             remote.close()
 
-    def _check(self, query: str, k: int) -> None:
+    def _check(self, query: str, k: int, per_document: int) -> None:
         if not self.names:
             raise SettingsError(
                 f"There is nothing to search. Pass `workspace=` a folder. {self.left_out}".strip()
             )
         if k < 1:
             raise SettingsError(f"`k` is how many results to give: pass 1 or more, not {k}.")
+        if per_document < 1:
+            raise SettingsError(f"`per_document` must be 1 or more, not {per_document}.")
         if len(query) > MAX_QUERY_CHARS:
             raise ToolError(f"The query is over {MAX_QUERY_CHARS:,} characters. Use a few words.")
 
-    def _ask_all(self, query: str, k: int) -> list[Findings | ToolError]:
+    def _ask_all(self, query: str, k: int, per_document: int) -> list[Findings | ToolError]:
         outer = Deadline.current()
         deadline = outer.within(min(SEARCH_SECONDS, outer.remaining * _SHARE_OF_TIME_TO_WAIT))
         grace = Deadline(GRACE_SECONDS + max((each.backlog for each in self._remotes), default=0))
         futures = [remote.begin(query, k, deadline) for remote in self._remotes]
         try:
-            own = self._ask_library(query, k)
+            own = self._ask_library(query, k, per_document)
             _wait(futures, any(map(_has_sources, own)), grace, deadline)
         except BaseException:
             deadline.cancel()
             raise
         return [*own, *map(_outcome, self._remotes, futures)]
 
-    def _ask_library(self, query: str, k: int) -> list[Findings | ToolError]:
+    def _ask_library(self, query: str, k: int, per_document: int) -> list[Findings | ToolError]:
         try:
-            return [self._library.find(query, k)] if self._library else []
+            return [self._library.find(query, k, None, per_document)] if self._library else []
         except ToolError as error:
             return [error]
 

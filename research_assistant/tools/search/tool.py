@@ -1,21 +1,21 @@
 """The tool that searches."""
 
 from dataclasses import replace
-from typing import Self
+from typing import Any, Self
 
-from pydantic import BaseModel, model_validator
+from pydantic import BaseModel, field_validator, model_validator
 
 from research_assistant.errors import ToolError
+from research_assistant.library.passages import PASSAGE_CHARS, excerpt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
-from research_assistant.tools.search.passages import excerpt
 from research_assistant.tools.search.searcher import Searcher
 
 MAX_RESULTS = 5
+_MOST_OF_ONE_DOCUMENT = 3
 _SHORTEST_EXCERPT = 500
-_LONGEST_EXCERPT = 1200
-_LONGEST_TITLE = 120
+_LONGEST_BYLINE = 120
 _MOST_AUTHORS = 3
 _MORE = "More documents match: add words to narrow the search."
 _CUT = "For the text beyond a …, read the file or page."
@@ -25,10 +25,20 @@ _NONE_YET = "The search was incomplete, so there may be matches that it missed."
 
 class SearchArguments(BaseModel):
     query: str
+    files: list[str] | None = None
+
+    @field_validator("files", mode="before")
+    @classmethod
+    def _as_list(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
+
+class OnlineSearchArguments(BaseModel):
+    query: str
 
 
 class SearchTool(ResearchTool):
-    """The `search_academic` tool, which shows the best passages of the few best documents."""
+    """The `search_academic` tool, which shows the few best passages."""
 
     name: str = "search_academic"
     description: str = ""
@@ -38,22 +48,30 @@ class SearchTool(ResearchTool):
     @model_validator(mode="after")
     def _describe(self) -> Self:
         self.description = f"Search {', '.join(self.searcher.about)} by key words."
+        if "library" in self.searcher.names:
+            self.description += " `files` narrows it to those files."
+        else:
+            self.args_schema = OnlineSearchArguments
         return self
 
-    def work(self, query: str) -> ToolResult:
+    def work(self, query: str, files: list[str] | None = None) -> ToolResult:
         if not any(map(str.isalnum, query)):
             raise ToolError("`query` has no words. Give a few key words to search for.")
-        found = redact_all(self.searcher.find(query, MAX_RESULTS + 1), self.context.secrets)
+        files = [name.strip() for name in files or () if name.strip()] or None
+        per_document = MAX_RESULTS + 1 if files else _MOST_OF_ONE_DOCUMENT
+        found = self.searcher.find(query, MAX_RESULTS + 1, files, per_document)
+        found = redact_all(found, self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
         room = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))
         best = found.sources[: min(MAX_RESULTS, max(room // _SHORTEST_EXCERPT, 1))]
-        shown, cut = [], False
+        shown: list[Source] = []
+        cut = False
         for place, source in enumerate(best):
-            titled = replace(source, title=excerpt(source.title, "", _LONGEST_TITLE))
-            titled = replace(titled, text=_byline(source))
+            is_first = all(earlier.locator != source.locator for earlier in shown)
+            titled = replace(source, text=_byline(source) if is_first else "")
             label = len(ToolResult(sources=(titled,)).text) + len("\n\n")
-            size = min(room // (len(best) - place) - label, _LONGEST_EXCERPT)
+            size = min(room // (len(best) - place) - label, PASSAGE_CHARS)
             body = source.text.removeprefix(f"# {titled.title}\n").lstrip()
             text = excerpt(body, query, size)
             shown.append(replace(titled, text=titled.text + text))
@@ -65,9 +83,9 @@ class SearchTool(ResearchTool):
 
 def _byline(source: Source) -> str:
     """The line that lets the model say who published a paper, when and where."""
-    if source.kind != "paper":
+    if source.kind != "paper" and not (source.kind == "file" and source.authors):
         return ""
     authors = ", ".join(source.authors[:_MOST_AUTHORS])
     more = " et al." if source.authors[_MOST_AUTHORS:] else ""
     line = "; ".join(filter(None, [authors + more, str(source.year or ""), source.venue]))
-    return f"{excerpt(line, '', _LONGEST_TITLE)}\n" if line else ""
+    return f"{excerpt(line, '', _LONGEST_BYLINE)}\n" if line else ""

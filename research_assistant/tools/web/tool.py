@@ -2,6 +2,7 @@
 
 import mimetypes
 import re
+from functools import partial
 from pathlib import PurePosixPath
 from urllib.parse import urlsplit
 from urllib.request import url2pathname
@@ -9,11 +10,11 @@ from urllib.request import url2pathname
 from langchain_core.tools import ArgsSchema
 from pydantic import Field, PrivateAttr
 
-from research_assistant.documents import Document, can_read, read_bytes
+from research_assistant.documents import Document, can_read
 from research_assistant.results import SourceKind
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
-from research_assistant.tools.paths import DocumentCache, VisibleFiles
+from research_assistant.tools.paths import VisibleFiles, in_time
 from research_assistant.tools.web.download import Download, download
 from research_assistant.tools.web.guard import HostGuard, Resolver, resolve
 
@@ -28,6 +29,7 @@ class PageArguments(PagedArguments):
     url_or_filepath: str = Field(min_length=1)
     offset: int = Field(0, ge=0)
     query: str = ""
+    page: int | None = Field(None, ge=0)
 
 
 class PageTool(ResearchTool):
@@ -38,22 +40,23 @@ class PageTool(ResearchTool):
     args_schema: ArgsSchema | None = PageArguments
     resolver: Resolver = resolve
     _latest: tuple[str, Download] | None = PrivateAttr(None)
-    _cache: DocumentCache = PrivateAttr(default_factory=DocumentCache)
 
-    def work(self, url_or_filepath: str, offset: int = 0, query: str = "") -> ToolResult:
+    def work(
+        self, url_or_filepath: str, offset: int = 0, query: str = "", page: int | None = None
+    ) -> ToolResult:
         given = url_or_filepath.strip()
-        files = VisibleFiles(self.context, self._cache)
+        files = VisibleFiles(self.context)
         if given.lower().startswith("file://"):
             given = url2pathname(given[len("file://") :])
         elif _BARE_URL.match(given) and not _is_local(given, files):
             given = f"https://{given}"
         kind: SourceKind = "page" if _URL.match(given) else "file"
         if kind == "page":
-            locator, document = self._fetch(given, again=bool(offset or query))
+            locator, document = self._fetch(given, again=bool(offset or query or page))
         else:
             locator = files.relative(given)
             document = files.read(locator)
-        if not any(page.text.strip() for page in document.pages):
+        if not any(each.text.strip() for each in document.pages):
             return ToolResult.failure(
                 f"`{locator}` has no text. It may be all images, or need JavaScript. "
                 "Try another source."
@@ -65,6 +68,7 @@ class PageTool(ResearchTool):
             offset=offset,
             max_chars=self.context.max_chars,
             query=query,
+            page=page,
         )
 
     def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
@@ -78,11 +82,9 @@ class PageTool(ResearchTool):
             )
             latest = self._latest = (url, download(url, guard))
         page = latest[1]
-        return page.url, self._cache.get(page, lambda: _read(page), self.context.secrets)
-
-
-def _read(page: Download) -> Document:
-    return read_bytes(page.data, page.url, suffix=_suffix(page), charset=page.charset, url=page.url)
+        origin = {"suffix": _suffix(page), "charset": page.charset, "url": page.url}
+        read = partial(self.context.documents.read_bytes, page.data, page.url, **origin)
+        return page.url, in_time(read, self.context.secrets)
 
 
 def _is_local(given: str, files: VisibleFiles) -> bool:

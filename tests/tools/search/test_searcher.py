@@ -7,7 +7,7 @@ import pytest
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Notice, Progress
-from research_assistant.tools.search import library
+from research_assistant.library import indexing
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import Workspace
 
@@ -78,8 +78,8 @@ def test_only_changed_files_are_read_again(searcher, folder, home, reports):
 
 
 def test_a_large_workspace_never_shows_old_text(searcher, folder, monkeypatch):
-    monkeypatch.setattr(library, "LARGE_WORKSPACE", 0)
-    monkeypatch.setattr(library, "_REST_PER_FILE_SECONDS", 100)
+    monkeypatch.setattr(indexing, "LARGE_WORKSPACE", 0)
+    monkeypatch.setattr(indexing, "_REST_PER_FILE_SECONDS", 100)
     searcher.search("volcano")
     (folder / "three.txt").write_text("The volcano sleeps.")
     assert searcher.search("volcano")[0].text == "The volcano sleeps."

@@ -6,8 +6,8 @@ from types import SimpleNamespace
 import pytest
 
 from research_assistant.errors import MissingExtraError, SettingsError, ToolError
+from research_assistant.library.findings import Findings
 from research_assistant.results import Source
-from research_assistant.tools.search.findings import Findings
 from research_assistant.tools.search.online import client, wikipedia
 from research_assistant.tools.search.searcher import SERVICES
 from tests.tools.search.services import EMPTY, ENTRY, FEED

@@ -11,7 +11,7 @@ from research_assistant.events import ignore
 from research_assistant.results import Source
 from research_assistant.settings import Settings
 from research_assistant.tools.search import searcher as searching
-from research_assistant.tools.search.findings import merge
+from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import client
 from research_assistant.tools.search.online.client import Pace
 from research_assistant.tools.search.tool import SearchTool

@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
+from research_assistant.library.words import plain
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.markup import doi_in, without_tags
 from research_assistant.tools.search.online.service import Service
 from research_assistant.tools.search.online.syntax import Identifiers, untagged
-from research_assistant.tools.search.words import plain
 
 _FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
 

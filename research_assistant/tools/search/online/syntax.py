@@ -39,6 +39,10 @@ def split_identifiers(query: str) -> tuple[Identifiers, str]:
     return found, _DOI.sub(" ", rest)
 
 
+def is_doi(text: str) -> bool:
+    return _DOI.fullmatch(text) is not None
+
+
 def has_tags(query: str) -> bool:
     """Whether the query is written in arXiv's or PubMed's own syntax."""
     return bool(ARXIV_TERM.search(query) or PUBMED_TAG.search(query))

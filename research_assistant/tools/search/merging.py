@@ -1,4 +1,4 @@
-"""The findings of a search, and the merging of several back ends' rankings into one."""
+"""The merging of several back ends' rankings into one."""
 
 import re
 import unicodedata
@@ -10,18 +10,6 @@ from research_assistant.results import Source
 _RANK_OFFSET = 60
 """The usual constant of reciprocal rank fusion."""
 _PREPRINT_DOI = "10.48550/"
-
-
-@dataclass(frozen=True)
-class Findings:
-    """The documents that a search found, and what it could not look at."""
-
-    sources: tuple[Source, ...] = ()
-    """Best first, one for each document."""
-    gaps: tuple[str, ...] = ()
-    """Sentences that keep "not searched" from looking like "no results"."""
-    partial: bool = False
-    """Whether a back end failed or did not finish, so that the same search may yet find more."""
 
 
 @dataclass
@@ -37,8 +25,11 @@ class _Ranked:
         return sum(1 / (_RANK_OFFSET + rank) for rank in self.ranks.values())
 
 
-def merge(rankings: Sequence[Sequence[Source]]) -> list[Source]:
-    """One ranking, best first. What several found rises, and ties go to the earlier back end."""
+def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) -> list[Source]:
+    """One ranking, best first. What several found rises, and ties go to the earlier back end.
+
+    The library's passages are all kept, though several may be of one paper.
+    """
     documents: list[_Ranked] = []
     known: dict[tuple[str, str], _Ranked] = {}
     for origin, ranking in enumerate(rankings):
@@ -52,7 +43,7 @@ def merge(rankings: Sequence[Sequence[Source]]) -> list[Source]:
                 ),
                 None,
             )
-            if document is None:
+            if document is None or (library_first and origin == 0):
                 documents.append(document := _Ranked(source))
             else:
                 document.source = _combined(document.source, source)

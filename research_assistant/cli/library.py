@@ -1,0 +1,17 @@
+"""The command that indexes the workspace."""
+
+import research_assistant
+from research_assistant.cli.options import AsJson, Options, with_settings
+
+
+@with_settings
+def index(options: Options, as_json: AsJson = False) -> None:
+    """Read and index the workspace now, on all cores. --json lists its documents."""
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        assistant.index()
+        library = assistant.library()
+    if as_json:
+        print(library.to_json(orient="records"))
+        return
+    known, problems = (sum(library[column] != "") for column in ("authors", "problem"))
+    print(f"Documents: {len(library)}. With known authors: {known}. With a problem: {problems}.")

@@ -1,0 +1,145 @@
+"""The catalogue, which says what paper a file is, from the bibliographies in the workspace."""
+
+import posixpath
+import threading
+import unicodedata
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from pathlib import PurePosixPath
+
+from research_assistant.errors import DocumentError
+from research_assistant.library.bibliography import SUFFIXES, Bibliography, read_bibliography
+from research_assistant.library.cache import stamp_of
+from research_assistant.library.identity import Identity, letters
+from research_assistant.results import ET_AL
+from research_assistant.workspace import Workspace
+
+_TELLING_TITLE = 20
+"""The letters in a title that no other paper is likely to share, unlike "Editorial"."""
+PAPERS = (".pdf", ".docx", ".odt", ".rtf", ".epub", ".html", ".htm", ".xml")
+"""The formats that papers come in. A note or a table may bear a paper's name, and not be it."""
+
+
+class Catalogue:
+    """The entries of the workspace's .bib and .ris files, by all that can tie one to a file."""
+
+    def __init__(self, workspace: Workspace) -> None:
+        self._workspace = workspace
+        self._lock = threading.Lock()
+        self._read: dict[str, tuple[str, Bibliography]] = {}
+        self._by_clue: dict[tuple[str, str], list[Identity]] = {}
+
+    def __bool__(self) -> bool:
+        return bool(self._by_clue)
+
+    def problem(self, name: str) -> str:
+        """What could not be read in that bibliography."""
+        return self._read[name][1].problem if name in self._read else ""
+
+    def refresh(self, names: Sequence[str]) -> None:
+        """Read the bibliographies among all the workspace's files, where they have changed."""
+        root = self._workspace.root
+        with self._lock:
+            read = {}
+            for name in (name for name in names if name.lower().endswith(SUFFIXES)):
+                stamp, known = stamp_of(root / name), self._read.get(name)
+                read[name] = known if known and known[0] == stamp else (stamp, self._load(name))
+            self._read = read
+            self._by_clue = self._clues(names) if read else {}
+
+    def identify(self, name: str, own: Identity, opening: str) -> Identity:
+        """A file's identity: its entry's, with the gaps filled from what the file itself says."""
+        if not self._by_clue or not (entries := self._entries(name, own, opening)):
+            return own
+        entry = entries[0]
+        for other in entries[1:]:
+            entry = entry if _conflict(entry, other) else entry.filled_from(other)
+        # Where the entry names another paper than the file did, the file was misread.
+        disagree = _conflict(entry, own) and letters(entry.title) != letters(own.title)
+        return entry if disagree else entry.filled_from(own)
+
+    def _entries(self, name: str, own: Identity, opening: str) -> list[Identity]:
+        path = PurePosixPath(name)
+        if linked := self._by_clue.get(("file", _folded(name))):
+            return linked
+        if path.suffix.lower() not in PAPERS:
+            return []
+        if found := self._by_clue.get(("doi", own.doi.lower())):
+            return found
+        titles = [letters(own.title), *_printed_titles(opening)]
+        for clue in [("key", path.stem), *(("title", title) for title in titles)]:
+            found = [each for each in self._by_clue.get(clue, ()) if not _conflict(each, own)]
+            if clue[0] == "key":  # Keys such as "smith2020" are shared by chance.
+                found = [each for each in found if not own.title or is_titled(each, own, opening)]
+            if found:
+                return found
+        return []
+
+    def _clues(self, names: Iterable[str]) -> dict[tuple[str, str], list[Identity]]:
+        by_base: dict[str, list[str]] = defaultdict(list)
+        for name in map(_folded, names):
+            by_base[posixpath.basename(name)].append(name)
+        clues: dict[tuple[str, str], list[Identity]] = defaultdict(list)
+        links: dict[str, list[tuple[int, str, Identity]]] = defaultdict(list)
+        for name, (_, bibliography) in self._read.items():
+            for record in bibliography.records:
+                entry, title = record.identity, letters(record.identity.title)
+                title = title if len(title) >= _TELLING_TITLE or _is_chinese(title) else ""
+                for clue in (("doi", entry.doi.lower()), ("key", record.key), ("title", title)):
+                    if clue[1]:
+                        clues[clue].append(entry)
+                for file in map(_folded, record.files):
+                    path = posixpath.normpath(posixpath.join(_folded(name), "..", file))
+                    for shared, match in _nearest(path, by_base[posixpath.basename(path)]):
+                        links[match].append((shared, path, entry))
+        for name, rivals in links.items():
+            best = max(shared for shared, _, _ in rivals)
+            # Many attachments are called "Full Text.pdf": a file that several may mean is none's.
+            if len({path for shared, path, _ in rivals if shared == best}) == 1:
+                clues["file", name] = [entry for shared, _, entry in rivals if shared == best]
+        return dict(clues)
+
+    def _load(self, name: str) -> Bibliography:
+        try:
+            return read_bibliography(self._workspace.root / name)
+        except (DocumentError, ValueError, LookupError, OSError) as error:
+            return Bibliography(problem=f"Not read as a bibliography: {error}")
+
+
+def is_titled(entry: Identity, own: Identity, opening: str) -> bool:
+    """Whether an entry's title is the one that a file gives, or prints at its start."""
+    title = letters(entry.title)
+    return bool(title) and any(title in letters(text) for text in (own.title, opening))
+
+
+def with_looked_up(identity: Identity, found: Identity) -> Identity:
+    """An identity with its gaps, a cut list of authors among them, filled from a service."""
+    longer = identity.authors[-1:] == (ET_AL,) and found.authors
+    return (replace(identity, authors=()) if longer else identity).filled_from(found)
+
+
+def _printed_titles(opening: str) -> list[str]:
+    """Each run of whole lines that could be the title. "Reply to: X" is not the paper X."""
+    lines = [line for line in map(letters, opening.splitlines()) if line][:12]
+    return ["".join(lines[a:b]) for a in range(len(lines)) for b in range(a + 1, a + 6)]
+
+
+def _nearest(path: str, names: Sequence[str]) -> list[tuple[int, str]]:
+    """The one name that ends most like the path, as an export's paths are another machine's."""
+    parts = path.split("/")[::-1]
+    shared = {n: len(posixpath.commonprefix([parts, n.split("/")[::-1]])) for n in names}
+    best = [(count, name) for name, count in shared.items() if count == max(shared.values())]
+    return [(len(parts) + 1, path)] if path in shared else best if len(best) == 1 else []
+
+
+def _conflict(one: Identity, other: Identity) -> bool:
+    return bool(one.doi and other.doi) and one.doi.lower() != other.doi.lower()
+
+
+def _is_chinese(title: str) -> bool:
+    return sum("\u3400" <= character <= "\u9fff" for character in title) >= _TELLING_TITLE // 3
+
+
+def _folded(path: str) -> str:
+    return unicodedata.normalize("NFC", path).casefold()

@@ -1,0 +1,232 @@
+"""The SQLite file that holds one workspace's passages. Threads and processes may share it."""
+
+import hashlib
+import json
+import os
+import sqlite3
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from research_assistant.deadline import Deadline
+from research_assistant.library.identity import Identity
+from research_assistant.library.passages import Passage
+from research_assistant.library.words import TOKENIZER, indexable
+from research_assistant.results import Source
+from research_assistant.workspace import prepare_home
+
+FORMAT_VERSION = 3
+"""Part of the file's name. Raise it when the tables, or how text is cut into passages, change."""
+PASSAGE_BITS = 24
+"""A passage's id is its file's id followed by these bits, so a file's passages are one range.
+
+The last bit is set for a reference list, so that ranking need not read each passage's row.
+"""
+REFERENCES_WEIGHT = 0.15
+
+_LOCK_WAIT_SECONDS = 60.0
+_FIRST_FETCH = 200
+_TABLES = f"""
+CREATE TABLE IF NOT EXISTS files(id INTEGER PRIMARY KEY AUTOINCREMENT, name BLOB UNIQUE,
+    stamp TEXT, problem TEXT, note TEXT, pages INTEGER, own TEXT, identity TEXT, opening TEXT);
+CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(heading, section, body,
+    page UNINDEXED, ocr UNINDEXED, original UNINDEXED, tokenize='{TOKENIZER}');
+CREATE TABLE IF NOT EXISTS looked_up(doi TEXT PRIMARY KEY, identity TEXT);
+CREATE TABLE IF NOT EXISTS embedders(id INTEGER PRIMARY KEY, name TEXT, probe BLOB);
+CREATE TABLE IF NOT EXISTS vectors(embedder INTEGER, digest BLOB, vector BLOB,
+    UNIQUE(embedder, digest));
+CREATE TABLE IF NOT EXISTS embedded(passage INTEGER, embedder INTEGER, digest BLOB,
+    PRIMARY KEY(passage, embedder)) WITHOUT ROWID;
+"""
+_NOBODY = Identity()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Entry:
+    """One file, as it was when it was read."""
+
+    name: str
+    stamp: str
+    """Differs whenever the file has changed."""
+    problem: str = ""
+    """Why it could not be read."""
+    note: str = ""
+    """What part of it could not be read faithfully."""
+    pages: int | None = None
+    own: Identity = _NOBODY
+    """What the file itself says that it is."""
+    identity: Identity = _NOBODY
+    """The same, after bibliographies and services have had their say."""
+    opening: str = ""
+    passages: tuple[Passage, ...] = ()
+
+
+class Index:
+    """The full-text index of passages. Each call is one short transaction on its own connection."""
+
+    def __init__(self, home: Path, root: Path) -> None:
+        self._key = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
+        self._home = home
+        self.path = home / "index" / f"{self._key}.v{FORMAT_VERSION}.fts"
+
+    def stamps(self) -> dict[str, str]:
+        """The stamp of every stored file, by name."""
+        with self.connect() as connection:
+            rows = connection.execute("SELECT name, stamp FROM files")
+            return {os.fsdecode(name): stamp for name, stamp in rows}
+
+    def entries(self, where: str = "1") -> Iterator[Entry]:
+        """The files that meet an SQL condition, without their passages."""
+        columns = "stamp, problem, note, pages, opening"
+        with self.connect() as connection:
+            query = f"SELECT name, own, identity, {columns} FROM files WHERE {where}"
+            for name, own, identity, *rest in connection.execute(query):
+                yield Entry(
+                    name=os.fsdecode(name),
+                    own=Identity.from_json(own),
+                    identity=Identity.from_json(identity),
+                    **dict(zip(columns.split(", "), rest, strict=True)),
+                )
+
+    def update(self, entries: Sequence[Entry] = (), removed: Iterable[str] = ()) -> None:
+        with self.writing() as connection:
+            for name in [*removed, *(entry.name for entry in entries)]:
+                _delete(connection, name)
+            for entry in entries:
+                _insert(connection, entry)
+
+    def rename(self, identities: Mapping[str, Identity]) -> None:
+        """Give files other identities, by which their passages are then found."""
+        with self.writing() as connection:
+            for name, identity in identities.items():
+                for file in file_ids(connection, [name]):
+                    change = "UPDATE files SET identity = ? WHERE id = ?"
+                    connection.execute(change, (identity.to_json(), file))
+                    change = "UPDATE passages SET heading = ? WHERE rowid BETWEEN ? AND ?"
+                    connection.execute(change, (_heading(name, identity), *id_range(file)))
+
+    def looked_up(self) -> dict[str, Identity]:
+        """What services have said of DOIs."""
+        with self.connect() as connection:
+            rows = connection.execute("SELECT doi, identity FROM looked_up")
+            return {doi: Identity.from_json(identity) for doi, identity in rows}
+
+    def keep_looked_up(self, found: Iterable[Identity]) -> None:
+        rows = [(identity.doi.lower(), identity.to_json()) for identity in found]
+        with self.writing() as connection:
+            connection.executemany("INSERT OR REPLACE INTO looked_up VALUES (?, ?)", rows)
+
+    def discard(self) -> None:
+        self.path.unlink(missing_ok=True)
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        with self.connect() as connection, connection:
+            connection.execute("BEGIN IMMEDIATE")
+            yield connection
+
+    @contextmanager
+    def connect(self) -> Iterator[sqlite3.Connection]:
+        if not self.path.parent.exists():
+            prepare_home(self._home)
+            self.path.parent.mkdir(exist_ok=True)
+        wait = min(_LOCK_WAIT_SECONDS, Deadline.current().remaining)
+        with closing(sqlite3.connect(self.path, timeout=wait, isolation_level=None)) as connection:
+            if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                connection.executescript(
+                    f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version={FORMAT_VERSION}; COMMIT"
+                )
+                for older in range(FORMAT_VERSION):
+                    self.path.with_name(f"{self._key}.v{older}.fts").unlink(missing_ok=True)
+            yield connection
+
+
+def by_words(
+    connection: sqlite3.Connection, terms: Sequence[str], files: Collection[int] | None
+) -> Iterator[tuple[int, float]]:
+    """The id and BM25 score of each passage that has one of the terms, best first."""
+    if not terms or (files is not None and not files):
+        return
+    within = ""
+    if files is not None:
+        first, last = id_range(min(files))[0], id_range(max(files))[1]
+        within = (
+            f"WHERE rowid BETWEEN {first} AND {last} "
+            f"AND rowid >> {PASSAGE_BITS} IN (SELECT value FROM json_each(:files))"
+        )
+    query = (
+        f"SELECT rowid, -bm25(passages, 2, 1, 1) * iif(rowid & 1, {REFERENCES_WEIGHT}, 1) AS score "
+        f"FROM passages(:terms) {within} ORDER BY score DESC, rowid LIMIT :limit OFFSET :offset"
+    )
+    given = {"terms": " OR ".join(terms), "files": json.dumps(list(files or ()))}
+    offset, limit = 0, _FIRST_FETCH
+    while True:
+        rows = connection.execute(query, given | {"limit": limit, "offset": offset}).fetchall()
+        yield from rows
+        if len(rows) < limit:
+            return
+        offset, limit = offset + limit, limit * 20
+
+
+def source_of(connection: sqlite3.Connection, passage: int) -> tuple[Source, str]:
+    """A passage as a source, with its file's stamp."""
+    name, stamp, identity, page, ocr, text = connection.execute(
+        "SELECT name, stamp, identity, page, ocr, coalesce(original, body) FROM files, passages "
+        "WHERE files.id = ? AND passages.rowid = ?",
+        (passage >> PASSAGE_BITS, passage),
+    ).fetchone()
+    about = vars(Identity.from_json(identity))
+    name = os.fsdecode(name)
+    return Source(kind="file", locator=name, page=page, text=text, ocr=bool(ocr), **about), stamp
+
+
+def file_ids(connection: sqlite3.Connection, names: Iterable[str]) -> list[int]:
+    query = "SELECT id FROM files WHERE name = ?"
+    return [file for name in names for (file,) in connection.execute(query, (os.fsencode(name),))]
+
+
+def id_range(file: int) -> tuple[int, int]:
+    """The first and last id that a file's passages can have."""
+    return file << PASSAGE_BITS, ((file + 1) << PASSAGE_BITS) - 1
+
+
+def _delete(connection: sqlite3.Connection, name: str) -> None:
+    for file in file_ids(connection, [name]):
+        connection.execute("DELETE FROM files WHERE id = ?", (file,))
+        connection.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", id_range(file))
+        connection.execute("DELETE FROM embedded WHERE passage BETWEEN ? AND ?", id_range(file))
+
+
+def _insert(connection: sqlite3.Connection, entry: Entry) -> None:
+    texts = map(_storable, (entry.problem, entry.note, entry.opening))
+    identities = entry.own.to_json(), entry.identity.to_json()
+    file = connection.execute(
+        "INSERT INTO files(name, stamp, pages, problem, note, opening, own, identity) "
+        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+        (os.fsencode(entry.name), entry.stamp, entry.pages, *texts, *identities),
+    ).lastrowid
+    assert file is not None
+    heading = _heading(entry.name, entry.identity)
+    for place, passage in enumerate(entry.passages):
+        rowid = file << PASSAGE_BITS | place << 1 | passage.is_references
+        text = _storable(passage.text)
+        body, section = indexable(text), indexable(_storable(passage.section))
+        original = None if body == text else text
+        connection.execute(
+            "INSERT INTO passages(rowid, heading, section, body, page, ocr, original) "
+            "VALUES (?, ?, ?, ?, ?, ?, ?)",
+            (rowid, heading, section, body, passage.page, passage.ocr, original),
+        )
+
+
+def _heading(name: str, identity: Identity) -> str:
+    """The words by which a query may name a file. They count for each of its passages."""
+    year = str(identity.year or "")
+    words = [identity.title, Path(name).stem, *identity.authors[:3], year]
+    return indexable(_storable(" ".join(words)))
+
+
+def _storable(text: str) -> str:
+    """The text without lone surrogates, which odd file names and PDFs give and SQLite refuses."""
+    return text.encode(errors="replace").decode()

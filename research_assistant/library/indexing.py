@@ -1,0 +1,217 @@
+"""Keeping the index up to date with the workspace."""
+
+import threading
+import time
+from collections.abc import Generator, Mapping
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+
+from research_assistant import waiting
+from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.documents import Document, can_read
+from research_assistant.errors import DocumentError
+from research_assistant.events import Listener, Notice, Progress
+from research_assistant.library import bibliography
+from research_assistant.library.cache import ParseCache, is_quick, stamp_of
+from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled, with_looked_up
+from research_assistant.library.identity import Identity, opening_of
+from research_assistant.library.index import Entry, Index
+from research_assistant.library.passages import passages_of
+from research_assistant.library.workers import parse_all, worker_count
+from research_assistant.workspace import Workspace
+
+LARGE_WORKSPACE = 500
+"""Above this many files, looking for changes costs more than a search, so it is done less often."""
+
+_REST_PER_FILE_SECONDS = 0.001
+_SAVE_EVERY_SECONDS = 0.5
+_FEWEST_FOR_WORKERS = 4
+_TASK = "Indexing the workspace"
+_OTHER_DOCUMENTS = {
+    **dict.fromkeys([".doc", ".dot", ".pages", ".wpd", ".wps"], ".docx"),
+    **dict.fromkeys([".ppt", ".pps", ".odp", ".key"], ".pptx"),
+    **dict.fromkeys([".ods", ".xlsb", ".numbers"], ".xlsx"),
+    **dict.fromkeys([".djvu", ".ps", ".xps", ".caj", ".mobi", ".mht", ".mhtml"], ".pdf"),
+    **dict.fromkeys([".msg", ".mbox"], ".eml"),
+}
+"""Formats of documents that have no reader, and what to save each as."""
+
+
+@dataclass(frozen=True)
+class Coverage:
+    """Which of the workspace's files the index holds."""
+
+    names: tuple[str, ...] = ()
+    """The files in formats that have a reader."""
+    unreadable: Mapping[str, str] = field(default_factory=dict)
+    """By name, the reason why a document is not searched."""
+    passed_over: tuple[str, ...] = ()
+    """The files that are no documents, such as pictures and programs."""
+
+
+class Indexer:
+    """Reads new and changed files into the index, and says which paper each is."""
+
+    def __init__(
+        self, workspace: Workspace, index: Index, cache: ParseCache, listener: Listener
+    ) -> None:
+        self._workspace, self._index = workspace, index
+        self._cache, self._listener = cache, listener
+        self.catalogue = Catalogue(workspace)
+        self.coverage = Coverage()
+        self._lock = threading.Lock()
+        self._next_look = self._next_listing = 0.0
+        self._identified: object = None
+
+    def look_again(self) -> None:
+        """Make the next `refresh` look at every file, however large the workspace."""
+        self._next_look = self._next_listing = 0.0
+
+    def refresh(self, deadline: Deadline, *, all_cores: bool = False) -> bool:
+        """Index what has changed. False if the deadline left some of it for the next call."""
+        while not self._lock.acquire(timeout=POLL_SECONDS):
+            if deadline.expired:
+                return False
+        try:
+            return time.monotonic() < self._next_look or self._catch_up(deadline, all_cores)
+        finally:
+            self._lock.release()
+
+    def identify(self, name: str, document: Document) -> Identity:
+        """The identity of a file that has been read, whether or not it is indexed."""
+        if time.monotonic() >= self._next_listing:
+            self._list()
+        own = Identity.of(document)
+        looked_up = self._index.looked_up() if own.doi and self._index.path.exists() else {}
+        return self._identity(name, own, opening_of(document), looked_up)
+
+    def identify_all(self) -> None:
+        """Bring each indexed file's identity into line with the bibliographies and services."""
+        looked_up = self._index.looked_up()
+        entries = self._index.entries("1" if self.catalogue or looked_up else "identity != own")
+        now = ((e, self._identity(e.name, e.own, e.opening, looked_up)) for e in entries)
+        if changed := {entry.name: new for entry, new in now if new != entry.identity}:
+            self._index.rename(changed)
+
+    def _identity(
+        self, name: str, own: Identity, opening: str, looked_up: Mapping[str, Identity]
+    ) -> Identity:
+        identity = self.catalogue.identify(name, own, opening)
+        found = looked_up.get(identity.doi.lower())
+        # A DOI that was read from the page may be that of a paper which it cites.
+        if found and (identity.doi != own.doi or is_titled(found, identity, opening)):
+            return with_looked_up(identity, found)
+        return identity
+
+    def _list(self) -> list[str]:
+        names = list(self._workspace.files())
+        self.catalogue.refresh(names)
+        self._next_listing = _after_rest(len(names))
+        return names
+
+    def _catch_up(self, deadline: Deadline, all_cores: bool) -> bool:
+        root, names = self._workspace.root, self._list()
+        present = {name: stamp_of(f"{root}/{name}") for name in names if can_read(name)}
+        stored = self._index.stamps()
+        # What only this workspace hides stays in the index, for the others that share it.
+        gone = [n for n in stored if n not in present and Workspace(root).locate(n) is None]
+        if gone:
+            self._index.update(removed=gone)
+        changed = {name: stamp for name, stamp in present.items() if stored.get(name) != stamp}
+        complete = not changed or self._add(changed, deadline, all_cores)
+        if (state := hash(tuple(present.items()))) != self._identified:
+            self.identify_all()
+            self._identified = state
+        self._cover(present, [name for name in names if name not in present])
+        if complete:
+            self._next_look = _after_rest(len(present))
+        return complete
+
+    def _add(self, stamps: dict[str, str], deadline: Deadline, all_cores: bool) -> bool:
+        done, total, looked_up = 0, len(stamps), self._index.looked_up()
+        batch: list[Entry] = []
+        save = Deadline(_SAVE_EVERY_SECONDS)
+        try:
+            with closing(self._in_order(list(stamps), all_cores)) as files, deadline.applied():
+                for name, problem in files:
+                    self._listener(Progress(task=_TASK, done=done, total=total, detail=name))
+                    if deadline.expired:
+                        break
+                    batch.append(self._read(name, stamps[name], problem, looked_up))
+                    done += 1
+                    if save.expired and not deadline.expired:
+                        self._index.update(batch)
+                        batch, save = [], Deadline(_SAVE_EVERY_SECONDS)
+        except waiting.Expired:
+            pass
+        finally:
+            self._listener(Progress(task=_TASK, done=done, total=total, finished=True))
+        self._index.update(batch)
+        return done == total
+
+    def _in_order(
+        self, names: list[str], all_cores: bool
+    ) -> Generator[tuple[str, str], None, None]:
+        """The names, quick files first, each with the problem that a worker met in it."""
+        root, slow = self._workspace.root, {}
+        for name in names:
+            if is_quick(path := root / name) or (all_cores and self._is_parsed(path)):
+                yield name, ""
+            else:
+                slow[path] = name
+        home = self._cache.home
+        if not (all_cores and home and worker_count() > 1 and len(slow) >= _FEWEST_FOR_WORKERS):
+            yield from ((name, "") for name in slow.values())
+            return
+        with closing(parse_all(list(slow), home)) as parsed:
+            yield from ((slow[path], problem) for path, problem in parsed)
+
+    def _is_parsed(self, path: Path) -> bool:
+        with suppress(DocumentError):
+            return self._cache.holds(path)
+        return False
+
+    def _read(
+        self, name: str, stamp: str, problem: str, looked_up: Mapping[str, Identity]
+    ) -> Entry:
+        if problem:
+            return Entry(name=name, stamp=stamp, problem=problem)
+        try:
+            document = self._cache.read(self._workspace.root / name)
+        except waiting.Expired:
+            raise
+        except Exception as error:  # Whatever a parser makes of one file, the rest must go on.
+            return Entry(name=name, stamp=stamp, problem=str(error) or type(error).__name__)
+        own, opening = Identity.of(document), opening_of(document)
+        opening = opening if own.doi or name.lower().endswith(PAPERS) else ""
+        is_bibliography = name.lower().endswith(bibliography.SUFFIXES)
+        return Entry(
+            name=name,
+            stamp=stamp,
+            note=document.note,
+            pages=document.pages[-1].number if document.pages else None,
+            own=own,
+            identity=self._identity(name, own, opening, looked_up),
+            opening=opening,
+            passages=tuple(passages_of(document, is_bibliography=is_bibliography)),
+        )
+
+    def _cover(self, present: Mapping[str, str], others: list[str]) -> None:
+        """Work out the coverage, and tell the listener of documents that are newly left out."""
+        failed = self._index.entries("problem != ''")
+        unreadable = {entry.name: entry.problem for entry in failed if entry.name in present}
+        others = [name for name in others if not PurePosixPath(name).name.startswith("~$")]
+        for name in others:
+            if better := _OTHER_DOCUMENTS.get(PurePosixPath(name).suffix.lower()):
+                unreadable[name] = f"Its format cannot be read; save it as {better}."
+        known = self.coverage.unreadable
+        new = [f"{name}: {why}" for name, why in unreadable.items() if known.get(name) != why]
+        passed_over = tuple(name for name in others if name not in unreadable)
+        self.coverage = Coverage(tuple(present), unreadable, passed_over)
+        if new:
+            self._listener(Notice("\n  ".join(["Search skips what it cannot read:", *new])))
+
+
+def _after_rest(files: int) -> float:
+    return time.monotonic() + files * _REST_PER_FILE_SECONDS if files > LARGE_WORKSPACE else 0.0

@@ -1,0 +1,142 @@
+"""Cutting a document into passages, and a passage down to the part that a query is about."""
+
+import re
+import sqlite3
+from collections.abc import Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+from research_assistant.documents import Document
+from research_assistant.library.words import TOKENIZER, indexable, terms
+
+PASSAGE_CHARS = 1200
+_SHORT_DOCUMENT_CHARS = 2400
+"""A document up to this length, such as an abstract, is one passage."""
+_PIECES_IN_EXCERPT = 4
+_BREAKS = (("\n\n",), (". ", ".\n", "? ", "! ", "。", "？", "！"), ("\n",), (" ", "，", "、"))
+_REFERENCES = (
+    "references(?: and notes| cited)?|notes and references|bibliography|literature cited"
+    "|works cited|参 ?考 ?文 ?献"
+)
+_HEADING = re.compile(
+    r"^(?:#{1,6} +(?P<marked>[^\n]{1,150})"
+    rf"|(?:\d{{1,2}}\.?[ |]+|\W )?(?i:(?P<named>{_REFERENCES}|abstract|introduction|background"
+    r"|(?:materials? and )?methods|results(?: and discussion)?|discussion|conclusions?"
+    r"|acknowledge?ments|appendix(?: \w)?))[:：]?) *$",
+    re.MULTILINE,
+)
+_IS_REFERENCES = re.compile(rf"[\W\d]*(?:{_REFERENCES})\W*", re.IGNORECASE)
+_YEAR = re.compile(r"(?<![\d.])(?:19|20)\d\d(?!\d)")
+# "Smith JA," and "Smith, J. A." and "J. A. Smith,". Prose cites by family name alone.
+_INITIALS = re.compile(r"[a-z] [A-Z]{1,3}[,.] |[a-z], [A-Z]\.|\b[A-Z]\. [A-Z][a-z]+,")
+_FEWEST_YEARS, _FEWEST_INITIALS = 3, 8
+
+
+@dataclass(frozen=True, kw_only=True)
+class Passage:
+    """A stretch of one page that a search can return."""
+
+    text: str
+    page: int | None = None
+    section: str = ""
+    ocr: bool = False
+    is_references: bool = False
+    """Whether it is part of a reference list, which names many subjects and explains none."""
+
+
+def passages_of(document: Document, *, is_bibliography: bool = False) -> Iterator[Passage]:
+    """A document's passages in order. None crosses a page, or runs on into a reference list."""
+    short = sum(len(page.text) for page in document.pages) <= _SHORT_DOCUMENT_CHARS
+    section = ""
+    for page in document.pages:
+        parts = [("", page.text)] if short or page.outline else _sections(page.text, section)
+        for section, part in parts:
+            listed = bool(section and _IS_REFERENCES.fullmatch(section))
+            for piece in split(part, _SHORT_DOCUMENT_CHARS if short else PASSAGE_CHARS):
+                if text := piece.strip():
+                    cites = not page.outline and _lists_references(text, listed)
+                    yield Passage(
+                        text=text,
+                        page=page.number,
+                        section=section,
+                        ocr=page.ocr,
+                        is_references=is_bibliography or cites,
+                    )
+
+
+def _sections(text: str, section: str) -> Iterator[tuple[str, str]]:
+    """The text in parts that start at its headings. A very short part joins the next."""
+    start = 0
+    for heading in _HEADING.finditer(text):
+        name = (heading["marked"] or heading["named"]).strip()
+        if heading.start() - start > PASSAGE_CHARS // 3 or _IS_REFERENCES.fullmatch(name):
+            yield section, text[start : heading.start()]
+            start = heading.start()
+        section = name
+    yield section, text[start:]
+
+
+def _lists_references(text: str, under_heading: bool) -> bool:
+    """An appendix may follow the heading with none of its own, so the text is looked at too."""
+    years = len(_YEAR.findall(text))
+    if under_heading:
+        return years > len(text) // (PASSAGE_CHARS // 2)
+    return years >= _FEWEST_YEARS and len(_INITIALS.findall(text)) >= _FEWEST_INITIALS
+
+
+def split(text: str, size: int = PASSAGE_CHARS) -> Iterator[str]:
+    """Consecutive pieces of at most `size` characters, cut at the most natural break."""
+    start = 0
+    while len(text) - start > size:
+        end = _last_break(text, start + size // 3, start + size)
+        yield text[start:end]
+        start = end
+    yield text[start:]
+
+
+def excerpt(text: str, query: str, size: int) -> str:
+    """The stretch that holds most of the query's words, with "…" where text is left out."""
+    if len(text) <= size:
+        return text
+    pieces = list(split(text, max(size // _PIECES_IN_EXCERPT, 1)))
+    found = _terms_by_piece(pieces, query)
+
+    def span(start: int) -> range:
+        end, length = start, len("……")
+        while end < len(pieces) and (length := length + len(pieces[end])) <= size:
+            end += 1
+        return range(start, end)
+
+    def merit(places: range) -> tuple[int, int]:
+        # An answer tends to follow the words that ask for it, so matches should not come last.
+        whole, early = (
+            {term for at in part for term in found[at]}
+            for part in (places, places[: len(places) // 2])
+        )
+        return len(whole), len(early)
+
+    best = max(map(span, range(len(pieces))), key=merit)
+    shown = "".join(pieces[best.start : best.stop]).strip()
+    return ("…" if best.start else "") + shown + ("…" if best.stop < len(pieces) else "")
+
+
+def _last_break(text: str, low: int, high: int) -> int:
+    for marks in _BREAKS:
+        ends = [at + len(mark) for mark in marks if (at := text.rfind(mark, low, high)) >= 0]
+        if ends:
+            return max(ends)
+    return high
+
+
+def _terms_by_piece(pieces: list[str], query: str) -> list[set[str]]:
+    """The query's terms in each piece, found by FTS5 so that they are stemmed as in the index."""
+    found: list[set[str]] = [set() for _ in pieces]
+    with closing(sqlite3.connect(":memory:")) as connection:
+        connection.execute(f"CREATE VIRTUAL TABLE pieces USING fts5(body, tokenize='{TOKENIZER}')")
+        connection.executemany(
+            "INSERT INTO pieces(rowid, body) VALUES (?, ?)", enumerate(map(indexable, pieces))
+        )
+        for term in terms(query):
+            for (at,) in connection.execute("SELECT rowid FROM pieces(?)", (term,)):
+                found[at].add(term)
+    return found

@@ -1,0 +1,161 @@
+"""Text as FTS5 should index it, and a question as the terms to look for."""
+
+import re
+import unicodedata
+from collections.abc import Iterator, Sequence
+from itertools import groupby, pairwise
+
+TOKENIZER = "porter unicode61 remove_diacritics 2"
+MAX_QUERY_CHARS = 2000
+
+_HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
+_UNSPACED = f"{_HAN}\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7af"
+_CHARACTER = re.compile(f"[{_UNSPACED}]")
+_LETTER = rf"[^\W\d_{_UNSPACED}]"
+_RUN = re.compile(
+    rf"(?P<han>[{_HAN}]+)|(?P<unspaced>[{_UNSPACED}]+)"
+    # A name with a number or a Greek letter, which is written IL-6, IL6 or IL 6.
+    r"|(?P<stem>[A-Za-z]+)[-‐–]?(?P<tail>(?:\d+|[α-ω])[A-Za-zα-ω]?)"
+    rf"(?![^\W_{_UNSPACED}])(?P<sign>\+(?![A-Za-z\d]))?"
+    rf"|(?P<signed>{_LETTER}+(?:\+\+|[+#](?![A-Za-z\d])))"
+    rf"|(?P<word>[^\W_{_UNSPACED}]+)"
+)
+_SIGN = re.compile(r"(?<=[A-Za-z\d])(?:\+\+|[+#](?![A-Za-z\d]))")
+_SIGN_WORDS = {"++": " plusplus ", "+": " plussign ", "#": " sharpsign "}
+# The tokenizer takes accents off, but knows these as letters of their own.
+_STRUCK = re.compile("[øłđðħıæœ]")
+_UNSTRUCK = dict(zip("øłđðħıæœ", [*"olddhi", "ae", "oe"], strict=True))
+_UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
+_FEW_WORDS = 4
+_PLAIN_WORD = re.compile(r"\w+(?:[-.'’]\w+)*[+#]*")
+_STOP_WORDS = frozenset(
+    re.findall(
+        r"\w+",
+        """a about an and any are as at be been being but by can could did do does for from had has
+        have how i if in into is it its me my no not of on or our s should so some such t than that
+        the their them then there these they this those to was we were what when where which who
+        whom whose why will with would you your
+        的 了 是 在 和 与 及 或 吗 呢 吧 啊 我 你 他 她 它 们 这 那 有 请 把 被 对 从 中 也 都 就 里
+        个 用 为 什么 哪些 哪个 怎么 怎样 如何 为什么 关于 一下 一个 我们 这个 那个 是否 多少 请问
+        """,
+    )
+)
+
+
+def indexable(text: str) -> str:
+    """The text with a token for each sign of a name such as C++, and for each CJK character.
+
+    A Chinese word is then a phrase, and is found however a segmenter would have cut its sentence.
+    """
+    if "+" in text or "#" in text:
+        text = _SIGN.sub(lambda sign: _SIGN_WORDS[sign[0]], text)
+    if text.isascii():
+        return text
+    text = _STRUCK.sub(lambda letter: _UNSTRUCK[letter[0]], _folded(text))
+    return _CHARACTER.sub(r" \g<0> ", text)
+
+
+def terms(query: str) -> list[str]:
+    """The query's words and phrases, each quoted so that none of it is read as FTS5 syntax."""
+    return [f'"{indexable(phrase)}"' for phrase in phrases(query)]
+
+
+def phrases(query: str) -> list[str]:
+    """The query's telling words, with the other ways in which its names are written."""
+    runs = list(_RUN.finditer(unicodedata.normalize("NFKC", query)))
+    found = [word for run in runs for word in _words(run) if word not in _STOP_WORDS]
+    found += _lettered(runs)
+    if runs and not found:
+        found = [" ".join(run[0] for run in runs).casefold()]
+    return list(dict.fromkeys(found))
+
+
+def plain(query: str) -> str:
+    """The query's words alone, in lower case, so that no service reads any as an operator."""
+    return " ".join(_PLAIN_WORD.findall(unicodedata.normalize("NFKC", query).lower()))
+
+
+def telling_words(query: str) -> list[str]:
+    """The plain words that tell something, each once."""
+    return [word for word in dict.fromkeys(plain(query).split()) if word not in _STOP_WORDS]
+
+
+def key_words(query: str) -> list[str]:
+    """The plain words that tell something; all of them if none does."""
+    return telling_words(query) or list(dict.fromkeys(plain(query).split()))
+
+
+def within(limit: int, words: Sequence[str], separator: str = " ") -> str:
+    """The first words, joined, that fit in `limit` characters."""
+    text = separator.join(words)
+    if len(text) <= limit:
+        return text
+    return text[: limit + len(separator)].rpartition(separator)[0] or text[:limit]
+
+
+def spaced(query: str) -> str:
+    """The query with spaces between its Chinese words."""
+    import rjieba
+
+    return re.sub(f"[{_HAN}]+", lambda run: f" {' '.join(rjieba.cut(run[0]))} ", query)
+
+
+def is_chinese(query: str) -> bool:
+    """Whether it has Chinese characters, and no Japanese or Korean ones."""
+    characters = "".join(_CHARACTER.findall(query))
+    return re.fullmatch(f"[{_HAN}]+", characters) is not None
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKC", text).casefold()
+
+
+def _words(run: re.Match[str]) -> list[str]:
+    if run["han"]:
+        return _chinese_words(run[0])
+    if run["unspaced"]:
+        return _pairs(run[0])
+    if run["stem"]:
+        stem, tail = run["stem"].casefold(), run["tail"].casefold()
+        signed = [f"{stem}{tail}+"] if run["sign"] else []
+        alone = [stem] if len(stem) > 1 and run.end("stem") < run.start("tail") else []
+        return [f"{stem}{tail}", f"{stem} {tail}", *signed, *alone]
+    word = run[0].casefold()
+    if run["signed"]:
+        return [word, *([bare] if len(bare := word.rstrip("+#")) > 1 else [])]
+    return [word, word.translate(_UMLAUTS)]
+
+
+def _lettered(runs: Sequence[re.Match[str]]) -> Iterator[str]:
+    """The phrases in which one letter is a name: "vitamin A", "T cells", "type I"."""
+    for place, run in enumerate(runs):
+        letter = run["word"] or ""
+        if len(letter) != 1 or not letter.isalpha() or run.string[run.start() - 1] in "'’":
+            continue
+        before = runs[place - 1]["word"] if place else None
+        after = runs[place + 1]["word"] if place + 1 < len(runs) else None
+        before = None if before and before.casefold() in _STOP_WORDS else before
+        if letter in "aAiI":  # These are mostly the article and the pronoun.
+            after = None if before or letter != "A" or not place else after
+            before = before if letter.isupper() or len(runs) <= _FEW_WORDS else None
+        if before:
+            yield f"{before} {letter}".casefold()
+        if after and after.casefold() not in _STOP_WORDS:
+            yield f"{letter} {after}".casefold()
+
+
+def _chinese_words(text: str) -> list[str]:
+    import rjieba
+
+    words = []
+    # A word that the dictionary lacks comes back as single characters, which alone match too much.
+    for single, group in groupby(
+        rjieba.cut_for_search(text), key=lambda word: len(word) == 1 and word not in _STOP_WORDS
+    ):
+        run = list(group)
+        words += _pairs("".join(run)) if single else run
+    return words
+
+
+def _pairs(characters: str) -> list[str]:
+    return ["".join(pair) for pair in pairwise(characters)] or [characters]

@@ -1,0 +1,144 @@
+"""The embedding model that the `embeddings` setting names."""
+
+import re
+import threading
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, TypeVar
+
+from langchain_core.embeddings import Embeddings
+
+from research_assistant.errors import ModelError, SettingsError, import_extra
+from research_assistant.events import Listener
+from research_assistant.models.connection import openai_clients
+from research_assistant.models.providers import key_variable
+from research_assistant.redaction import redact, secrets_in
+
+T = TypeVar("T")
+
+LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
+_LOCAL_FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
+_LOCAL_TOKENS = 512
+_MODEL_FIELDS = ("model", "model_name", "model_id", "deployment", "dimensions")
+
+
+class Embedder:
+    """A LangChain `Embeddings` with a name, whose every failure is a `ModelError`."""
+
+    def __init__(self, given: Any, environment: Mapping[str, str], listener: Listener) -> None:
+        self._secrets = secrets_in(environment)
+        if given == "local":
+            self._model: Embeddings = LocalEmbeddings(listener)
+        elif isinstance(given, str) and all(given.partition(":")):
+            self._model = _of_provider(given, environment)
+        elif hasattr(given, "embed_documents") and hasattr(given, "embed_query"):
+            self._model = given
+        else:
+            raise SettingsError(
+                f'`embeddings` cannot be {given!r}. Give "local", "provider:name" such as '
+                '"openai:text-embedding-3-small", or a LangChain `Embeddings`.'
+            )
+        self.name = embeddings_name(given)
+
+    def understands(self, text: str) -> bool:
+        """The local model knows English. Its vectors for other scripts would only add noise."""
+        if not isinstance(self._model, LocalEmbeddings):
+            return True
+        return len(re.findall("[A-Za-z]+", text)) > len(re.findall(r"[^\W\d\x00-\u024f]", text))
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        masked = [redact(text, self._secrets) for text in texts]
+        vectors = self._explained(lambda: self._model.embed_documents(masked))
+        if len(vectors) != len(texts):
+            raise ModelError(f"`{self.name}` gave {len(vectors)} vectors for {len(texts)} texts.")
+        return vectors
+
+    def embed_query(self, text: str) -> list[float]:
+        return self._explained(lambda: self._model.embed_query(text))
+
+    def _explained(self, embed: Callable[[], T]) -> T:
+        try:
+            return embed()
+        except ModelError:
+            raise
+        except Exception as error:  # Each provider's client has errors of its own.
+            cause = redact(f"{type(error).__name__}: {error}", self._secrets, error=True)[:300]
+        raise ModelError(f"The embedding model `{self.name}` failed ({cause}).")
+
+
+def embeddings_name(given: Any) -> str:
+    """What the `embeddings` setting is called in the index and in a stored study."""
+    if isinstance(given, str):
+        return given
+    values = (getattr(given, field, None) for field in _MODEL_FIELDS)
+    return " ".join([type(given).__name__, *(str(v) for v in values if isinstance(v, str | int))])
+
+
+class LocalEmbeddings(Embeddings):
+    """A small English model that runs here, on ONNX Runtime. It is downloaded on first use."""
+
+    def __init__(self, listener: Listener) -> None:
+        for module in ("onnxruntime", "tokenizers", "huggingface_hub"):
+            import_extra(module, "semantic")
+        self._listener = listener
+        self._lock = threading.Lock()
+        self._parts: tuple[Any, Any] | None = None
+
+    def embed_documents(self, texts: list[str]) -> list[list[float]]:
+        # One at a time: a quantised model's vector depends a little on the rest of its batch.
+        return [self.embed_query(text) for text in texts]
+
+    def embed_query(self, text: str) -> list[float]:
+        import numpy as np
+
+        with self._lock:
+            session, tokenizer = self._parts = self._parts or self._load()
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        inputs = {"input_ids": ids, "attention_mask": ids * 0 + 1, "token_type_ids": ids * 0}
+        return list(session.run(None, inputs)[0][0].mean(axis=0).tolist())
+
+    def _load(self) -> tuple[Any, Any]:
+        import onnxruntime
+        from tokenizers import Tokenizer
+
+        model, vocabulary = self._fetch()
+        tokenizer = Tokenizer.from_file(str(vocabulary))
+        tokenizer.enable_truncation(_LOCAL_TOKENS)
+        tokenizer.no_padding()
+        options = onnxruntime.SessionOptions()
+        options.log_severity_level = 3
+        # Its idle threads would otherwise keep the cores from the embedded chat model.
+        options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+        providers = ["CPUExecutionProvider"]
+        return onnxruntime.InferenceSession(str(model), options, providers=providers), tokenizer
+
+    def _fetch(self) -> list[Path]:
+        from research_assistant.models.embedded.hub import Repository
+        from research_assistant.models.embedded.weights import cache_folder
+
+        folder = cache_folder() / "embeddings" / LOCAL_MODEL.replace("/", "--")
+        paths = [folder / file for file in _LOCAL_FILES]
+        if all(path.is_file() for path in paths):
+            return paths
+        return Repository(LOCAL_MODEL).download(_LOCAL_FILES, folder, self._listener)
+
+
+def _of_provider(name: str, environment: Mapping[str, str]) -> Embeddings:
+    from langchain.embeddings import init_embeddings
+
+    provider = name.partition(":")[0]
+    options: dict[str, Any] = {}
+    if key := environment.get(key_variable(provider, environment)):
+        options["api_key"] = key
+    if provider == "openai":
+        url = environment.get("OPENAI_BASE_URL")
+        if url:
+            options = {"api_key": "no-key-needed", "base_url": url} | options
+        # Its length check downloads a vocabulary, and sends token ids that other servers refuse.
+        options["check_embedding_ctx_length"] = False
+        options |= openai_clients(url or "https://api.openai.com/v1")
+    try:
+        return init_embeddings(name, **options)
+    except Exception as error:  # An unknown provider, a missing package, a missing key.
+        cause = redact(" ".join(str(error).split()), secrets_in(environment), error=True)[:400]
+        raise SettingsError(f"`embeddings` cannot be {name!r}: {cause}") from None
