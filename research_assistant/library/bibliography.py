@@ -82,7 +82,7 @@ def _bibtex_record(key: str, fields: Mapping[str, str]) -> Record:
 
 
 def _unwrapped(value: str) -> str:
-    """A value less its braces or quotation marks, which the parser leaves on an entry that it set aside."""
+    """A value less its braces or quotes, which the parser leaves on an entry that it set aside."""
     return value[1:-1] if value[:1] + value[-1:] in ("{}", '""') else value
 
 
