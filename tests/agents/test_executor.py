@@ -15,7 +15,7 @@ from langchain_core.tools import tool
 
 from research_assistant import ResearchAssistantError
 from research_assistant.agents.executor import ResearchExecutor
-from tests.chat_server import TOOL_STYLES, answers, calls, fails, native, prompt_of, says
+from tests.chat_server import TOOL_STYLES, Failure, answers, calls, native, prompt_of, says
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 every_style = pytest.mark.parametrize("style", TOOL_STYLES)
@@ -263,7 +263,7 @@ def test_the_private_hooks_that_we_override_have_not_moved(name):
 
 
 def test_under_a_stock_executor_a_failing_server_raises_our_error(make, server):
-    server.otherwise = fails(400, "The request is malformed.")
+    server.otherwise = Failure(400, "The request is malformed.")
 
     with pytest.raises(ResearchAssistantError, match="malformed"):
         stock(make()).invoke("Go.")

@@ -37,7 +37,7 @@ def test_the_embedded_model_gets_one_short_request_and_the_whole_timeout(server,
 
     chat = ScriptedChatModel(replies=[reply])
     embedded = Model(chat=chat, name="local:tiny", embedded=True)
-    monkeypatch.setattr(diagnosis, "choose_model", lambda *_: embedded)
+    monkeypatch.setattr(diagnosis.Resources, "model", lambda *_: embedded)
 
     assert "Styles: tools, functions, react" in finding(server, timeout=6000).detail
     assert allowed[0] > 1000 and len(chat.prompts[0][0].content) < 40

@@ -180,7 +180,10 @@ def _with_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:
     for event in events:
         for choice in event.get("choices") or []:
             text = choice["delta"].get("content") or ""
-            answering = answering or (not held and text[:1] not in ("", "<"))
+            if not (answering or held):
+                text = text.lstrip()  # SmolLM3's template has each reply begin with a line break.
+                answering = text[:1] not in ("", "<")
+                choice["delta"]["content"] = text
             if answering:
                 continue
             held += text

@@ -50,6 +50,14 @@ def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted,
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
+def test_a_call_after_a_line_break_is_still_a_native_call(make, server, scripted):
+    server.script(says('\n<tool_call>{"name": "query_sqlite", "arguments": {}}</tool_call>'))
+    assistant = make(model=scripted)
+    reply = assistant.chat_model.bind_tools([assistant.tools["query_sqlite"]]).invoke("Go.")
+
+    assert (reply.content, reply.tool_calls[0]["name"]) == ("", "query_sqlite")
+
+
 def test_tools_and_functions_send_the_same_requests(make, server, scripted):
     """So one run in the benchmarks stands for both."""
     for style in ("tools", "functions"):

@@ -9,6 +9,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.events import ignore
 from research_assistant.results import Source
+from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.tools.search import searcher as searching
 from research_assistant.tools.search.findings import merge
@@ -108,7 +109,7 @@ def test_a_retriever_is_a_back_end(using):
 
 def test_a_workspace_keeps_queries_at_home(using, folder, home, services):
     assert using(workspace=folder).names == ("library",)
-    assert _search(Settings.load(workspace=folder, home=home), ignore)[0] == "ok"
+    assert _search(Settings.load(workspace=folder, home=home), Resources(ignore))[0] == "ok"
     assert _search(Settings.load(offline=True, home=home), ignore)[0] == "warning"
     assert services.requests == []
 
