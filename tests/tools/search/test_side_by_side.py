@@ -110,7 +110,7 @@ def test_a_retriever_is_a_back_end(using):
 def test_a_workspace_keeps_queries_at_home(using, folder, home, services):
     assert using(workspace=folder).names == ("library",)
     assert _search(Settings.load(workspace=folder, home=home), Resources(ignore))[0] == "ok"
-    assert _search(Settings.load(offline=True, home=home), ignore)[0] == "warning"
+    assert _search(Settings.load(offline=True, home=home), Resources(ignore))[0] == "warning"
     assert services.requests == []
 
 
