@@ -14,7 +14,8 @@ from contextlib import closing
 import pandas as pd
 import pytest
 
-from research_assistant import ResearchAssistantError, resources
+from research_assistant import ResearchAssistantError
+from research_assistant.runtime import resources
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Failure, answers, calls, prompt_of, says
 from tests.studies.scripts import echo, question_in, running_the_question, style_of
