@@ -1,6 +1,8 @@
 """How many sample files `manage_files` reads or explains, and whether CSV rows are exact.
 
 python -m benchmarks.files FOLDER    (FOLDER holds expected.jsonl)
+
+With the `ocr` extra, a scan must be read and marked as OCR; without it, explained.
 """
 
 import json
@@ -10,6 +12,7 @@ import unicodedata
 from pathlib import Path
 
 from research_assistant.documents import read_tables
+from research_assistant.documents.ocr import ocr_available
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.files import FilesTool
 from research_assistant.workspace import Workspace
@@ -35,6 +38,8 @@ def main(folder: Path) -> None:
         for case in cases:
             text = normalised(tool.invoke({"action": "read", "filepath": case["file"]}))
             wanted = case.get("must_contain") or ["Error:", case["must_explain"]]
+            if case.get("must_explain") == "scanned" and ocr_available():
+                wanted = ["Read by OCR"]
             missing = [each for each in wanted if normalised(each) not in text]
             passed += not missing
             if missing:

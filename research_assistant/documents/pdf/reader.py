@@ -1,0 +1,159 @@
+"""Reading a PDF page by page, and saying which pages could not be read faithfully."""
+
+from dataclasses import dataclass, replace
+from enum import Enum
+
+import pypdfium2.raw as raw
+
+from research_assistant.documents import ocr
+from research_assistant.documents.document import Document, Page
+from research_assistant.documents.pdf import pdfium
+from research_assistant.documents.pdf.characters import UNDECODABLE, UNKNOWN
+from research_assistant.documents.pdf.forms import read_entries, with_entries
+from research_assistant.documents.pdf.identity import identify
+from research_assistant.documents.pdf.layout import Vocabulary, page_text
+from research_assistant.documents.pdf.lines import Line, find_lines
+from research_assistant.documents.pdf.margins import split_margins, without_repeats
+from research_assistant.documents.pdf.metadata import read_metadata
+from research_assistant.documents.pdf.scans import is_blank, scanned_lines
+from research_assistant.documents.pdf.words import read_words
+from research_assistant.errors import DocumentError
+
+MAX_PAGES = 5000
+MAX_OCR_PAGES = 50
+
+_FRONT_PAGES = 2
+_PAGES_NAMED = 10
+_STAMP_LENGTH = 300
+"""The most text that a page number, a header or a library's stamp adds to a scan."""
+_SCAN_COVER = 0.75
+_GARBLED_SHARE = 0.25
+_PREVIEW_PIXELS, _OCR_PIXELS = 800, 2000
+_INSTALL = 'the `ocr` extra (in the project\'s folder, run: pip install ".[ocr]")'
+
+
+class _Flaw(Enum):
+    """What a reader should know about a page, as a sentence of the document's note."""
+
+    BLANK = "No text (scanned or blank) on {}."
+    SCANNED = "Scanned text is not read on {}."
+    UNDECODABLE = "Some text cannot be decoded, and is marked, on {}."
+    GUESSED = "The fonts do not name their characters, so symbols may be wrong, on {}."
+    OCR = "Read by OCR, so digits and exponents may be wrong: {}."
+    PAST_LIMIT = "Past the limit on pages read by OCR, so split the file to read {}."
+    DAMAGED = "Damaged: {}."
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """What came of one page."""
+
+    text: str = ""
+    flaws: frozenset[_Flaw] = frozenset()
+    needs_ocr: bool = False
+    lines: tuple[Line, ...] = ()
+    head: tuple[str, ...] = ()
+    foot: tuple[str, ...] = ()
+
+
+def read(data: bytes) -> Document:
+    with pdfium.open_file(data) as file:
+        if file.page_count > MAX_PAGES:
+            raise DocumentError(f"it has more than the limit of {MAX_PAGES:,} pages; split it")
+        readings = [_read_page(file, index) for index in range(file.page_count)]
+        scans = [index for index, reading in enumerate(readings) if reading.needs_ocr]
+        lacks_extra = bool(scans) and not ocr.ocr_available()
+        for count, index in enumerate([] if lacks_extra else scans):
+            reading = readings[index]
+            if count < MAX_OCR_PAGES:
+                readings[index] = _recognised(file, index, reading)
+            else:
+                readings[index] = replace(reading, flaws=reading.flaws | {_Flaw.PAST_LIMIT})
+    if not any(reading.text for reading in readings):
+        raise DocumentError(_why_empty(readings, lacks_extra))
+    words = Vocabulary([reading.text for reading in readings])
+    heads = without_repeats([reading.head for reading in readings])
+    feet = without_repeats([reading.foot for reading in readings])
+    pages = tuple(
+        Page(
+            index + 1,
+            words.mend("\n\n".join([*heads[index], reading.text, *feet[index]])).strip(),
+            ocr=_Flaw.OCR in reading.flaws,
+        )
+        for index, reading in enumerate(readings)
+    )
+    document = Document("", pages, _note(readings, lacks_extra, file.has_xfa))
+    front = [list(reading.lines) for reading in readings[:_FRONT_PAGES]]
+    return identify(document, front, read_metadata(file.info, data), words)
+
+
+def _read_page(file: pdfium.OpenFile, index: int) -> _Reading:
+    try:
+        with pdfium.open_page(file, index) as page:
+            words, guessed = read_words(page)
+            entries = read_entries(file.form, page)
+            bottom, top = pdfium.vertical_extent(page)
+            length = sum(len(word.text) for word in words)
+            if words:
+                is_scan = length < _STAMP_LENGTH and pdfium.picture_share(page) > _SCAN_COVER
+            else:
+                is_drawn = raw.FPDFPage_CountObjects(page) > 0
+                is_scan = is_drawn and not is_blank(pdfium.render(file, page, _PREVIEW_PIXELS))
+    except pdfium.DamagedPageError:
+        return _Reading(flaws=frozenset({_Flaw.DAMAGED}))
+    unknown = sum(word.text.count(UNKNOWN) for word in words)
+    has_ocr_layer = 2 * sum(len(word.text) for word in words if word.style.hidden) > length
+    is_scan = is_scan and not has_ocr_layer
+    lines = find_lines(with_entries(words, entries) if entries else words)
+    head, body, foot = split_margins(lines, bottom, top)
+    text = page_text(body)
+    found = {
+        _Flaw.BLANK: not text and not is_scan,
+        _Flaw.SCANNED: is_scan,
+        _Flaw.UNDECODABLE: unknown > 0,
+        _Flaw.GUESSED: guessed,
+        _Flaw.OCR: has_ocr_layer,
+    }
+    flaws = frozenset(flaw for flaw, present in found.items() if present)
+    needs_ocr = is_scan or unknown > _GARBLED_SHARE * length
+    front = tuple(lines) if index < _FRONT_PAGES else ()
+    head_texts, foot_texts = (tuple(page_text([line]) for line in part) for part in (head, foot))
+    return _Reading(text, flaws, needs_ocr, front, head_texts, foot_texts)
+
+
+def _recognised(file: pdfium.OpenFile, index: int, reading: _Reading) -> _Reading:
+    """The page as OCR reads it, unless that adds nothing to its own text."""
+    with pdfium.open_page(file, index) as page:
+        picture = pdfium.render(file, page, _OCR_PIXELS)
+    text = page_text(scanned_lines(picture))
+    known = reading.text.replace(UNDECODABLE, "")
+    if sum(map(str.isalnum, text)) > 1.1 * sum(map(str.isalnum, known)):
+        return _Reading(text, frozenset({_Flaw.OCR}))
+    flaws = reading.flaws - {_Flaw.SCANNED} if reading.text else frozenset({_Flaw.BLANK})
+    return replace(reading, flaws=flaws)
+
+
+def _why_empty(readings: list[_Reading], lacks_extra: bool) -> str:
+    if lacks_extra:
+        return f"it has no text, so it is probably scanned; to read it, install {_INSTALL}"
+    if not readings or any(_Flaw.DAMAGED in reading.flaws for reading in readings):
+        return pdfium.DAMAGED
+    return "it has no text; its pages are blank, or scanned too poorly to read"
+
+
+def _note(readings: list[_Reading], lacks_extra: bool, has_xfa: bool) -> str:
+    notes = []
+    for flaw in _Flaw:
+        if numbers := [n for n, reading in enumerate(readings, 1) if flaw in reading.flaws]:
+            notes.append(flaw.value.format(_pages(numbers)))
+    if lacks_extra:
+        notes.append(f"To read such pages, install {_INSTALL}.")
+    if has_xfa:
+        notes.append("It is an XFA form, whose entries are not read; print it to a new PDF.")
+    return " ".join(notes)
+
+
+def _pages(numbers: list[int]) -> str:
+    more = f" and {len(numbers) - _PAGES_NAMED} more" if numbers[_PAGES_NAMED:] else ""
+    noun = "pages" if numbers[1:] else "page"
+    return f"{noun} {', '.join(map(str, numbers[:_PAGES_NAMED]))}{more}"

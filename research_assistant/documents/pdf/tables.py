@@ -1,0 +1,235 @@
+"""Tables, found from the gaps that line up between cells."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+
+from research_assistant.documents.pdf.lines import Line
+
+# Distances are in ems.
+_LEADING = 1.55
+_TALLEST_CELL = 9
+_ROW_GAP = 4
+_MIN_COLUMNS = 3
+_MAX_COLUMNS = 100
+_PROSE_LENGTH = 60
+_CAPTION = re.compile(r"(?:Table|TABLE|表) ?[A-Z]?\d[\d.]*[.:| ]+[^\W\d]")
+_LETTERS = re.compile(r"[^\W\d]{2}")
+
+
+@dataclass
+class Cell:
+    """The lines of one cell, from the top."""
+
+    lines: list[Line]
+
+    @property
+    def left(self) -> float:
+        return min(line.left for line in self.lines)
+
+    @property
+    def right(self) -> float:
+        return max(line.right for line in self.lines)
+
+
+@dataclass
+class Row:
+    """Cells that stand side by side. A line of prose is a row of one cell."""
+
+    cells: list[Cell]
+    lines: list[Line]
+
+    @property
+    def top(self) -> float:
+        return max(line.y for line in self.lines)
+
+    @property
+    def bottom(self) -> float:
+        return min(line.y for line in self.lines)
+
+
+@dataclass
+class _Column:
+    left: float
+    right: float
+    rows: set[int] = field(default_factory=set)
+
+    def overlap(self, cell: Cell) -> float:
+        return min(self.right, cell.right) - max(self.left, cell.left)
+
+
+Grid = list[list[list[Line]]]
+"""A table: for each row and column, the lines of that cell."""
+
+
+def find_tables(lines: list[Line]) -> Iterator[Line | Grid]:
+    """The lines in order, with those of each table replaced by its grid."""
+    for block in _blocks(_rows(lines)):
+        if grid := _grid(block):
+            yield grid
+        else:
+            yield from (line for row in block for line in row.lines)
+
+
+def _rows(lines: list[Line]) -> list[Row]:
+    """Lines as rows. A cell that wraps is printed whole, before the cell to its right."""
+    rows: list[Row] = []
+    for line in lines:
+        row = Row([Cell([part]) for part in line.cells()], [line])
+        if rows and _is_beside(rows[-1], line):
+            _gather_first_cell(rows, line)
+            rows[-1].cells += row.cells
+            rows[-1].lines.append(line)
+        elif rows and len(row.cells) == 1 and _wraps(rows[-1], line):
+            rows[-1].cells[-1].lines.append(line)
+            rows[-1].lines.append(line)
+        else:
+            rows.append(row)
+    return rows
+
+
+def _is_beside(row: Row, line: Line) -> bool:
+    return (
+        line.left > row.cells[-1].right
+        and line.style.angle == row.lines[0].style.angle
+        and row.bottom - 0.3 * line.size < line.y < row.top + _TALLEST_CELL * line.size
+    )
+
+
+def _is_under(cell: Cell, line: Line) -> bool:
+    drop = cell.lines[-1].y - line.y
+    return 0 < drop < _LEADING * line.size and line.left < cell.right and cell.left < line.right
+
+
+def _wraps(row: Row, line: Line) -> bool:
+    if len(row.cells) < 2 or line.left < row.cells[-2].right or not _is_under(row.cells[-1], line):
+        return False
+    # A number under a number is another row.
+    return bool(_LETTERS.search(row.cells[-1].lines[-1].text + line.text) or line.text[0] in "([")
+
+
+def _gather_first_cell(rows: list[Row], beside: Line) -> None:
+    """Join the lines of a wrapped first cell, which look like prose until a second cell comes."""
+    # The second cell is level with the top of the first, or with its middle.
+    ceiling = 2 * beside.y - rows[-1].bottom + 0.3 * beside.size
+    while len(rows) > 1 and len(rows[-1].cells) == len(rows[-2].cells) == 1:
+        above, row = rows[-2:]
+        if above.top > ceiling or not _is_under(above.cells[0], row.lines[0]):
+            break
+        if above.cells[0].right > beside.left:
+            break
+        above.cells[0].lines += row.cells[0].lines
+        above.lines += rows.pop().lines
+
+
+def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
+    """Runs of rows that could be one table, and every other row alone."""
+    block: list[Row] = []
+    labels: list[Row] = []
+    for row in rows:
+        is_label = len(row.cells) == 1
+        if block and (
+            not _follows((labels or block)[-1], row)
+            or _CAPTION.match(row.lines[0].text)
+            or (is_label and (len(labels) > 2 or len(row.lines[0].text) > _PROSE_LENGTH))
+        ):
+            yield from _ended(block, labels)
+            block, labels = [], []
+        if _CAPTION.match(row.lines[0].text):
+            yield [row]
+        elif not is_label:
+            block += [*labels, row]
+            labels = []
+        elif block:
+            labels.append(row)
+        else:
+            yield [row]
+    yield from _ended(block, labels)
+
+
+def _ended(block: list[Row], labels: list[Row]) -> Iterator[list[Row]]:
+    # A last row may have one value only, which must keep its column.
+    while labels and labels[0].cells[0].left > block[-1].cells[0].right:
+        block.append(labels.pop(0))
+    yield block
+    yield from ([label] for label in labels)
+
+
+def _follows(above: Row, row: Row) -> bool:
+    line = row.lines[0]
+    same_way = line.style.angle == above.lines[0].style.angle
+    return same_way and row.top < above.top and above.bottom - row.top < _ROW_GAP * line.size
+
+
+def _grid(rows: list[Row]) -> Grid | None:
+    if len(rows) < 2 or not 2 <= max(len(row.cells) for row in rows) <= _MAX_COLUMNS:
+        return None
+    columns = _columns(rows)
+    if not _MIN_COLUMNS <= len(columns) <= _MAX_COLUMNS:
+        return None
+    if sum(len(column.rows) > 1 for column in columns) < 2:
+        return None
+    grid: Grid = []
+    for row in rows:
+        places: list[list[Line]] = [[] for _ in columns]
+        at = -1
+        for cell in (part for whole in row.cells for part in _split(whole, columns)):
+            under = _under(cell, columns) or [
+                max(range(len(columns)), key=lambda n: columns[n].overlap(cell))
+            ]
+            at = next((n for n in under if n > at), max(at, under[-1]))
+            places[at] += cell.lines
+        grid.append(places)
+    return grid
+
+
+def _under(cell: Cell, columns: list[_Column]) -> list[int]:
+    left, right = cell.left, cell.right
+    return [n for n, each in enumerate(columns) if each.left < right and left < each.right]
+
+
+def _columns(rows: list[Row]) -> list[_Column]:
+    columns: list[_Column] = []
+    # The fullest rows go first, since cells of the others may span columns.
+    for number, row in sorted(enumerate(rows), key=lambda pair: (-len(pair[1].cells), -pair[0])):
+        for cell in row.cells:
+            under = [columns[n] for n in _under(cell, columns)]
+            if not under:
+                columns.append(_Column(cell.left, cell.right, {number}))
+            elif len(under) == 1 and len(row.cells) > 1:
+                column = under[0]
+                column.left, column.right = (
+                    min(column.left, cell.left),
+                    max(column.right, cell.right),
+                )
+                column.rows.add(number)
+    merged: list[_Column] = []
+    for column in sorted(columns, key=lambda each: each.left):
+        # A heading that is set to the left may not reach its numbers, set to the right.
+        if merged and merged[-1].rows == {0} and 0 not in column.rows:
+            merged[-1] = _Column(merged[-1].left, column.right, {0, *column.rows})
+        else:
+            merged.append(column)
+    return merged
+
+
+def _split(cell: Cell, columns: list[_Column]) -> list[Cell]:
+    """Part the cells of a crowded row, whose gaps are hardly wider than spaces."""
+    line = cell.lines[0]
+    if len(line.words) == 1 or len(under := _under(cell, columns)) < 2:
+        return [cell]
+    gutters = [(columns[a].right, columns[b].left) for a, b in pairwise(under)]
+    cuts = [
+        n
+        for n, (a, b) in enumerate(pairwise(line.words), 1)
+        if b.before
+        and (b.left - a.right > 0.45 * line.size or not _LETTERS.search(a.text + b.text))
+        and any(
+            a.left < left and a.right < right < b.right and left < b.left for left, right in gutters
+        )
+    ]
+    ends = pairwise([0, *cuts, len(line.words)])
+    parts = [Cell([line.part(line.words[start:end])]) for start, end in ends]
+    parts[-1].lines += cell.lines[1:]
+    return parts

@@ -1,0 +1,206 @@
+"""A page's words, with where and how large each is printed."""
+
+import ctypes
+import math
+import re
+import unicodedata
+from collections.abc import Iterator
+from typing import Any
+
+import pypdfium2.raw as raw
+
+from research_assistant.documents.pdf import characters
+from research_assistant.documents.pdf.characters import DROPPED, HYPHEN, UNKNOWN
+from research_assistant.documents.pdf.lines import Style, Word
+from research_assistant.documents.pdf.pdfium import DamagedPageError, address, holding_gil
+
+_object = holding_gil(raw.FPDFText_GetTextObject)
+_origin = holding_gil(raw.FPDFText_GetCharOrigin)
+_box = holding_gil(raw.FPDFText_GetLooseCharBox)
+_ink = holding_gil(raw.FPDFText_GetCharBox)
+_matrix = holding_gil(raw.FPDFText_GetMatrix)
+_font_size = holding_gil(raw.FPDFText_GetFontSize)
+_unicode = holding_gil(raw.FPDFText_GetUnicode)
+_is_hyphen = holding_gil(raw.FPDFText_IsHyphen)
+_unmapped = holding_gil(raw.FPDFText_HasUnicodeMapError)
+_font = holding_gil(raw.FPDFTextObj_GetFont)
+_font_name = holding_gil(raw.FPDFFont_GetBaseFontName)
+_render_mode = holding_gil(raw.FPDFTextObj_GetTextRenderMode)
+
+# PDFium puts no line break after a hyphen that ends a line.
+_LINE = re.compile(f"[^\\s{DROPPED}](?:[^\r\n{HYPHEN}]*[^\\s{DROPPED}])?")
+_WORD = re.compile(f"[^\\s{DROPPED}](?:\\S*[^\\s{DROPPED}])?")
+_NUMBER = re.compile(r"(?<!\S)[-−<(]?\d[\d.,%)]*(?!\S)")
+_SUSPECT = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\uffff]")
+_ACCENT = re.compile(f"[{''.join(characters.ACCENTS)}]")
+_ACCENT_REACH = 30
+_PROSE_LENGTH = 40
+_PROSE_WIDTH = 0.52
+"""The most that a line of prose takes for each character, in ems. A table's row takes more."""
+
+
+def read_words(page: Any) -> tuple[list[Word], bool]:
+    """The words in PDFium's reading order, and whether their characters had to be guessed."""
+    # PDFium orders text as the turned page shows it, which reverses text that is then upside down.
+    rotation = raw.FPDFPage_GetRotation(page)
+    words, guessed = _read(page)
+    upright = _rotation(words, rotation)
+    if upright != rotation:
+        raw.FPDFPage_SetRotation(page, upright)
+        words, guessed = _read(page)
+        raw.FPDFPage_SetRotation(page, rotation)
+    return words, guessed
+
+
+def _read(page: Any) -> tuple[list[Word], bool]:
+    handle = raw.FPDFText_LoadPage(page)
+    if not handle:
+        raise DamagedPageError
+    try:
+        layer = _TextLayer(handle)
+        words = list(layer.words())
+        characters.correct_symbols(words)
+        return words, layer.guessed
+    finally:
+        raw.FPDFText_ClosePage(handle)
+
+
+def _rotation(words: list[Word], default: int) -> int:
+    """The quarter turns that bring most of the text upright."""
+    counts = [0] * 4
+    for word in words:
+        counts[round(word.style.angle / 90) % 4] += len(word.text)
+    return counts.index(max(counts)) if words else default
+
+
+class _TextLayer:
+    """A page's characters. A call for each would be slow, so it asks at the ends of words."""
+
+    def __init__(self, handle: Any) -> None:
+        self._page = address(handle)
+        self._styles: dict[int, Style] = {}
+        self._fonts: dict[int, str] = {}
+        self._x, self._y, self._rect = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
+        self._at = ctypes.addressof(self._x), ctypes.addressof(self._y)
+        self._rect_at = ctypes.addressof(self._rect)
+        self.guessed = False
+        self._text = self._with_accents(self._decoded(self._characters(handle)))
+
+    def words(self) -> Iterator[Word]:
+        text, page, previous = self._text, self._page, 0
+        for line in _LINE.finditer(text):
+            start, end = line.span()
+            if end - start >= _PROSE_LENGTH and len(_NUMBER.findall(line[0])) < 2:
+                item = _object(page, start)
+                if item == _object(page, end - 1):
+                    whole = self._word(item, start, end, previous)
+                    if 0 < whole.right - whole.left < _PROSE_WIDTH * whole.size * (end - start):
+                        previous = end
+                        yield whole
+                        continue
+            for match in _WORD.finditer(text, start, end):
+                first, stop = match.span()
+                item = _object(page, first)
+                # Raised text is an object of its own, so a word within one object has none.
+                if item != _object(page, stop - 1):
+                    for index in range(first + 1, stop):
+                        if text[index] != DROPPED and (other := _object(page, index)) != item:
+                            yield self._word(item, first, index, previous)
+                            item, first, previous = other, index, index
+                yield self._word(item, first, stop, previous)
+                previous = stop
+
+    def _word(self, item: int, start: int, end: int, previous: int) -> Word:
+        style = self._styles.get(item) or self._style(item, start)
+        last = end - 1
+        while self._text[last] == DROPPED:
+            last -= 1
+        _origin(self._page, start, *self._at)
+        _box(self._page, last, self._rect_at)
+        left, y, rect = self._x.value, self._y.value, self._rect
+        right = rect.right
+        if style.angle:
+            left, y = style.upright(left, y)
+            corners = ((a, b) for a in (rect.left, right) for b in (rect.bottom, rect.top))
+            right = max(style.upright(*corner)[0] for corner in corners)
+        text = self._text
+        return Word(text[start:end], left, right, y, style.size, style, text[previous:start])
+
+    def _style(self, item: int, index: int) -> Style:
+        matrix = raw.FS_MATRIX()
+        _matrix(self._page, index, ctypes.addressof(matrix))
+        a, b, size = matrix.a, matrix.b, _font_size(self._page, index)
+        if size < 0:
+            a, b = -a, -b
+        # The height across the baseline, which slanting does not change.
+        height = abs(size * (a * matrix.d - b * matrix.c)) / (math.hypot(a, b) or 1)
+        hidden = _render_mode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
+        angle = round(math.degrees(math.atan2(b, a))) % 360
+        style = self._styles[item] = Style(height or 1, angle, self._font_of(item), hidden)
+        return style
+
+    def _font_of(self, item: int) -> str:
+        font = _font(item)
+        if font not in self._fonts:
+            name = ctypes.create_string_buffer(256)
+            _font_name(font, name, len(name))
+            self._fonts[font] = name.value.decode("latin-1")
+        return self._fonts[font]
+
+    def _characters(self, handle: Any) -> str:
+        """The text, with one character at each of PDFium's indices."""
+        count = max(raw.FPDFText_CountChars(handle), 0)
+        buffer = (ctypes.c_ushort * (2 * count + 1))()
+        written = raw.FPDFText_GetText(handle, 0, count, buffer) - 1
+        text = bytes(buffer)[: 2 * max(written, 0)].decode("utf-16-le", "surrogatepass")
+        if len(text) == written == count:
+            return text
+        # PDFium's text leaves out some control codes, and Python joins surrogate pairs.
+        codes = (min(_unicode(self._page, index), 0x10FFFF) for index in range(count))
+        return "".join(HYPHEN if code == 2 else chr(code) for code in codes)
+
+    def _decoded(self, text: str) -> str:
+        """The text, with a mark for each character that its font does not name."""
+        page = self._page
+        suspects = {match.start() for match in _SUSPECT.finditer(text)}
+        # A code of zero comes out as the hyphen does.
+        suspects.update(
+            m.start() for m in re.finditer(HYPHEN, text) if not _is_hyphen(page, m.start())
+        )
+        unmapped = [index for index in range(len(text)) if _unmapped(page, index) > 0]
+        if not suspects and not unmapped:
+            return text
+        self.guessed = characters.reads_as_words(text, unmapped)
+        result = list(text)
+        for index in suspects.union(unmapped):
+            font = self._font_of(_object(page, index))
+            result[index] = characters.decode(text[index], font, self.guessed)
+        return "".join(result)
+
+    def _with_accents(self, text: str) -> str:
+        """The text, with each accent that TeX prints separately put on its letter."""
+        result = list(text) if _ACCENT.search(text) else []
+        for match in _ACCENT.finditer(text):
+            at = match.start()
+            left, right, bottom, top = self._ink_box(at)
+            x, y = (left + right) / 2, (bottom + top) / 2
+            near = range(max(at - _ACCENT_REACH, 0), min(at + 4, len(text)))
+            for index in sorted(near, key=lambda each: abs(each - at))[1:]:
+                left, right, bottom, top = self._ink_box(index)
+                reach = 0.8 * (top - bottom)
+                if text[index] == UNKNOWN or not (
+                    left < x < right and -reach < y - bottom < 2.3 * reach
+                ):
+                    continue
+                letter = text[index].replace("ı", "i") + characters.ACCENTS[match[0]]
+                if len(letter := unicodedata.normalize("NFC", letter)) == 1 and letter.isalpha():
+                    result[index], result[at] = letter, DROPPED
+                    if at and text[at - 1] == " " and index < at - 1:
+                        result[at - 1] = DROPPED
+                    break
+        return "".join(result) or text
+
+    def _ink_box(self, index: int) -> list[float]:
+        sides = [ctypes.c_double() for _ in range(4)]
+        _ink(self._page, index, *map(ctypes.addressof, sides))
+        return [side.value for side in sides]
