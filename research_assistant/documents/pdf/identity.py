@@ -75,7 +75,9 @@ def identify(
     texts = [_REFERENCES.split(page.text)[0] for page in document.pages[: len(front)]]
     margins = [_margins(lines) for lines in front]
     venue, year = _venue_and_year(metadata, texts[0], "\n".join(margins))
-    title, below = _title(front, metadata, venue, words)
+    # After a scanned first page, the largest print that can be measured is only a section's heading.
+    is_scanned = document.pages[0].ocr and not front[0]
+    title, below = _title([] if is_scanned else front, metadata, venue, words)
     authors = find_authors(below, metadata.authors, "\n".join(texts), words)
     # A digit that OCR got wrong would name another paper.
     doi = _doi(metadata, "" if document.pages[0].ocr else texts[0], margins, title, authors)

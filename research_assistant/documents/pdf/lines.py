@@ -46,6 +46,8 @@ class Word:
     """The white space that comes before it."""
     level: int = 0
     """1 when raised, -1 when lowered."""
+    placed: bool = False
+    """Whether it was put in its place afresh, as a table's cell is, with no space typed first."""
 
 
 @dataclass(slots=True)
@@ -83,19 +85,26 @@ class Line:
     def part(self, words: list[Word]) -> "Line":
         return Line(words, self.y, self.size, self.style)
 
-    def cells(self) -> list["Line"]:
-        """The parts between gaps that are too wide to be spaces."""
+    def cells(self, *, tight: bool = False) -> list["Line"]:
+        """The parts between gaps too wide to be spaces; if `tight`, between all placed words."""
         words, wide = self.words, _CELL_GAP * self.size
-        cuts = [n for n in range(1, len(words)) if words[n].left - words[n - 1].right > wide]
-        if not cuts or self._is_justified(cuts):
+        cuts = [
+            n
+            for n in range(1, len(words))
+            if words[n].left - words[n - 1].right > wide
+            or (tight and words[n].placed and words[n].before)
+        ]
+        if not cuts or self._is_justified():
             return [self]
         return [self.part(words[start:end]) for start, end in pairwise([0, *cuts, len(words)])]
 
-    def _is_justified(self, cuts: list[int]) -> bool:
-        gaps = [self.words[n].left - self.words[n - 1].right for n in cuts]
-        even = max(gaps) - min(gaps) < 0.1 * self.size and max(gaps) < 2.5 * self.size
-        lower_case = sum(self.words[n].text[0].islower() for n in cuts)
-        return even and len(cuts) > 1 and 2 * lower_case >= len(cuts)
+    def _is_justified(self) -> bool:
+        """Whether it is prose whose spaces were all stretched alike."""
+        spaced = [(a, b) for a, b in pairwise(self.words) if b.before]
+        gaps = [(b.left - a.right) / self.size for a, b in spaced]
+        if len(gaps) < 2 or max(gaps) - min(gaps) > 0.2 or max(gaps) > 4:
+            return False
+        return 3 * sum(b.text[0].islower() for _, b in spaced) >= len(spaced)
 
 
 def find_lines(words: list[Word]) -> list[Line]:
@@ -114,6 +123,10 @@ def find_lines(words: list[Word]) -> list[Line]:
             word.level = _level(base, last, word)
             if not word.level:
                 _mark_leading(groups[-1], word)
+        if _is_fraction(base, last, word):
+            last.text, last.level, last.before = f"{last.text}/{word.text}", 0, " "
+            last.right = max(last.right, word.right)
+            continue
         gap = (word.left - last.right) / (base.size if word.level else word.size)
         if word.level or last.level:
             spaced = gap > (0.22 if word.level else 0.12) or (" " in word.before and gap > 0.1)
@@ -162,6 +175,14 @@ def _level(base: Word, last: Word, word: Word) -> int:
     # At full size, only a number that touches its neighbour is taken for an exponent.
     touches = word.left - last.right < _SPACE * base.size
     return _RAISED if shift > 0.2 and touches and word.text[-1] in "0123456789-−" else 0
+
+
+def _is_fraction(base: Word, upper: Word, lower: Word) -> bool:
+    """Whether one is centred over the other, which stands lower than a subscript would."""
+    if (upper.level, lower.level) != (_RAISED, _LOWERED) or base.y - lower.y < 0.3 * base.size:
+        return False
+    is_centred = abs(upper.left + upper.right - lower.left - lower.right) < 0.2 * base.size
+    return is_centred and upper.left - base.right > 0.05 * base.size
 
 
 def _mark_leading(words: list[Word], following: Word) -> None:

@@ -17,7 +17,7 @@ from research_assistant.documents.pdf.margins import split_margins, without_repe
 from research_assistant.documents.pdf.metadata import read_metadata
 from research_assistant.documents.pdf.scans import is_blank, scanned_lines
 from research_assistant.documents.pdf.words import read_words
-from research_assistant.errors import DocumentError
+from research_assistant.errors import DocumentError, MissingExtraError
 
 MAX_PAGES = 5000
 MAX_OCR_PAGES = 50
@@ -125,7 +125,12 @@ def _recognised(file: pdfium.OpenFile, index: int, reading: _Reading) -> _Readin
     """The page as OCR reads it, unless that adds nothing to its own text."""
     with pdfium.open_page(file, index) as page:
         picture = pdfium.render(file, page, _OCR_PIXELS)
-    text = page_text(scanned_lines(picture))
+    try:
+        text = page_text(scanned_lines(picture))
+    except MissingExtraError as error:  # Installed, but broken: the file is not to blame.
+        raise DocumentError(
+            f"OCR cannot start ({error.__cause__}); reinstall {_INSTALL}"
+        ) from error
     known = reading.text.replace(UNDECODABLE, "")
     if sum(map(str.isalnum, text)) > 1.1 * sum(map(str.isalnum, known)):
         return _Reading(text, frozenset({_Flaw.OCR}))

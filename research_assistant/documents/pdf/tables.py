@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
+from statistics import median_low
 
 from research_assistant.documents.pdf.lines import Line
 
@@ -65,7 +66,7 @@ Grid = list[list[list[Line]]]
 
 def find_tables(lines: list[Line]) -> Iterator[Line | Grid]:
     """The lines in order, with those of each table replaced by its grid."""
-    for block in _blocks(_rows(lines)):
+    for block in (part for whole in _blocks(_rows(lines)) for part in _separated(whole)):
         if grid := _grid(block):
             yield grid
         else:
@@ -75,8 +76,8 @@ def find_tables(lines: list[Line]) -> Iterator[Line | Grid]:
 def _rows(lines: list[Line]) -> list[Row]:
     """Lines as rows. A cell that wraps is printed whole, before the cell to its right."""
     rows: list[Row] = []
-    for line in lines:
-        row = Row([Cell([part]) for part in line.cells()], [line])
+    for line, parts in zip(lines, _cells(lines), strict=True):
+        row = Row([Cell([part]) for part in parts], [line])
         if rows and _is_beside(rows[-1], line):
             _gather_first_cell(rows, line)
             rows[-1].cells += row.cells
@@ -87,6 +88,32 @@ def _rows(lines: list[Line]) -> list[Row]:
         else:
             rows.append(row)
     return rows
+
+
+def _cells(lines: list[Line]) -> Iterator[list[Line]]:
+    """Each line's cells. Narrow gaps count where a row close by has its gaps there too."""
+    clear = [line.cells() for line in lines]
+    for n, line in enumerate(lines):
+        near = [
+            cells
+            for cells in clear[max(n - 3, 0) : n + 4]
+            if len(cells) > 1 and 0 < abs(cells[0].y - line.y) < _ROW_GAP * line.size
+        ]
+        tight = line.cells(tight=True) if near else clear[n]
+        if len(tight) > len(clear[n]) and any(
+            _line_up(tight, cells) or _line_up(cells, tight) for cells in near
+        ):
+            clear[n] = tight
+        yield clear[n]
+
+
+def _line_up(cells: list[Line], others: list[Line]) -> bool:
+    """Whether each of the others is over or under one cell, and no two share it."""
+    shared = [
+        [n for n, cell in enumerate(cells) if cell.left < other.right and other.left < cell.right]
+        for other in others
+    ]
+    return all(len(each) == 1 for each in shared) and len(set(map(min, shared))) == len(shared)
 
 
 def _is_beside(row: Row, line: Line) -> bool:
@@ -162,6 +189,29 @@ def _follows(above: Row, row: Row) -> bool:
     return same_way and row.top < above.top and above.bottom - row.top < _ROW_GAP * line.size
 
 
+def _separated(rows: list[Row]) -> list[list[Row]]:
+    """Part tables that follow one another closely, at a gap where the columns change."""
+    if len(rows) < 4:
+        return [rows]
+    gaps = [above.bottom - row.top for above, row in pairwise(rows)]
+    cut = gaps.index(max(gaps)) + 1
+    halves = rows[:cut], rows[cut:]
+    if max(gaps) < 1.25 * median_low(gaps):
+        return [rows]
+    counts = [sum(len(row.cells) > 1 for row in half) for half in halves]
+    columns = _columns(rows)
+    agree = len(columns) <= max(len(_columns(half)) for half in halves)
+    if min(counts) < 2 or (agree and not _misfits(rows, columns)):
+        return [rows]
+    return [part for half in halves for block in _blocks(half) for part in _separated(block)]
+
+
+def _misfits(rows: list[Row], columns: list[_Column]) -> int:
+    """How many rows have two cells that reach into one column."""
+    reached = ([n for cell in row.cells for n in _under(cell, columns)] for row in rows)
+    return sum(len(set(each)) < len(each) for each in reached)
+
+
 def _grid(rows: list[Row]) -> Grid | None:
     if len(rows) < 2 or not 2 <= max(len(row.cells) for row in rows) <= _MAX_COLUMNS:
         return None
@@ -169,6 +219,8 @@ def _grid(rows: list[Row]) -> Grid | None:
     if not _MIN_COLUMNS <= len(columns) <= _MAX_COLUMNS:
         return None
     if sum(len(column.rows) > 1 for column in columns) < 2:
+        return None
+    if 3 * _misfits(rows, columns) >= sum(len(row.cells) > 1 for row in rows):
         return None
     grid: Grid = []
     for row in rows:

@@ -22,6 +22,7 @@ _matrix = holding_gil(raw.FPDFText_GetMatrix)
 _font_size = holding_gil(raw.FPDFText_GetFontSize)
 _unicode = holding_gil(raw.FPDFText_GetUnicode)
 _is_hyphen = holding_gil(raw.FPDFText_IsHyphen)
+_is_generated = holding_gil(raw.FPDFText_IsGenerated)
 _unmapped = holding_gil(raw.FPDFText_HasUnicodeMapError)
 _font = holding_gil(raw.FPDFTextObj_GetFont)
 _font_name = holding_gil(raw.FPDFFont_GetBaseFontName)
@@ -83,6 +84,7 @@ class _TextLayer:
         self._x, self._y, self._rect = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
         self._at = ctypes.addressof(self._x), ctypes.addressof(self._y)
         self._rect_at = ctypes.addressof(self._rect)
+        self._item = 0
         self.guessed = False
         self._text = self._with_accents(self._decoded(self._characters(handle)))
 
@@ -123,8 +125,10 @@ class _TextLayer:
             left, y = style.upright(left, y)
             corners = ((a, b) for a in (rect.left, right) for b in (rect.bottom, rect.top))
             right = max(style.upright(*corner)[0] for corner in corners)
-        text = self._text
-        return Word(text[start:end], left, right, y, style.size, style, text[previous:start])
+        before = self._text[previous:start]
+        placed = item != self._item and before == " " and _is_generated(self._page, previous) > 0
+        self._item = item
+        return Word(self._text[start:end], left, right, y, style.size, style, before, 0, placed)
 
     def _style(self, item: int, index: int) -> Style:
         matrix = raw.FS_MATRIX()
