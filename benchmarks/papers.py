@@ -33,6 +33,11 @@ def words(text: str) -> str:
     return " ".join(re.findall(r"[^\W\d_]+", unbroken))
 
 
+def numbers(text: str) -> str:
+    """The numbers alone, so that two that were fused or one that was split no longer match."""
+    return " ".join(["", *re.findall(r"\d+(?:\.\d+)?", text), ""])
+
+
 def bare_text(data: bytes) -> str:
     with pypdfium2.PdfDocument(data) as pdf:
         return "\n".join(page.get_textpage().get_text_range() for page in pdf)
@@ -69,14 +74,17 @@ def whole(text: str, record: dict) -> Counter[str]:
     sentences = [words(each) for part in parts for each in part]
     sentences = [each for each in sentences if len(each.split()) >= MIN_SENTENCE_WORDS]
     rows = [row for table in record["tables"] for row in table["rows"]]
+    figures = [each for row in rows if len((each := numbers(" ".join(row))).split()) > 1]
     rows = [squashed("".join(row)) for row in rows if sum(map(bool, row)) > 1]
-    prose, letters = words(text), squashed(text)
+    prose, letters, digits = words(text), squashed(text), numbers(text)
     lines = "\n".join(map(squashed, text.splitlines()))
     return Counter(
         sentences=len(sentences),
         whole_sentences=sum(each in prose for each in sentences),
         rows=len(rows),
         whole_rows=sum(row in letters for row in rows),
+        numeric_rows=len(figures),
+        exact_rows=sum(each in digits for each in figures),
         one_line_rows=sum(row in lines for row in rows),
     )
 
@@ -106,7 +114,8 @@ def main(folder: Path) -> None:
         print(
             f"{name}: {count['whole_sentences'] / count['sentences']:.1%} of "
             f"{count['sentences']} sentences whole; {count['whole_rows']} of {count['rows']} "
-            f"table rows in order, {count['one_line_rows']} on one line"
+            f"table rows in order, {count['one_line_rows']} on one line; "
+            f"{count['exact_rows']} of {count['numeric_rows']} rows with exactly their numbers"
         )
     print(
         f"Processor time: {seconds['ours']:.2f} s, against {seconds['bare']:.2f} s for bare "

@@ -124,6 +124,17 @@ def test_a_heading_set_left_stays_over_numbers_set_right():
     assert text_of(page) == "| Site | N | Sum |\n| North |  | 30 |\n| South | 7 | 11 |"
 
 
+def test_cells_that_letter_spacing_sets_apart_stay_apart():
+    page = table(ROWS[0]) + at(50, 586, "North") + "94 Tc " + at(150, 586, "035")
+    assert text_of(page).endswith("| North | 0 | 3 | 5 |")
+
+
+def test_an_operator_does_not_part_a_cell():
+    head = at(50, 600, "Site") + at(150, 600, "Birds") + at(175, 600, "=") + at(184, 600, "31")
+    page = head + at(250, 600, "Days") + table(("North", "9", "2"), xs=(50, 150, 250), y=586)
+    assert text_of(page) == "| Site | Birds = 31 | Days |\n| North | 9 | 2 |"
+
+
 def test_stretched_prose_is_not_a_table():
     lines = ("we saw the birds", "on all the days", "of that wet year")
     assert text_of("9 Tw " + paragraph(*lines)) == "\n".join(lines)

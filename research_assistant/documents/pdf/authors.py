@@ -19,7 +19,7 @@ _DEGREE = re.compile(
 _LABEL = re.compile(
     r"^(?:by\b|authors?:|作者：?)\s*|\b(?:Dr|Prof)\.? |(?:Senior )?Member, IEEE", re.I
 )
-_PARTICLES = "van von der den de del della da das di do dos du la le el al bin ter ten y".split()
+_PARTICLE = re.compile(r"v[ao]n|de[rnl]?|della|d[ao]s?|d[iu]|l[ae]|[ae]l|bin|te[rn]|y")
 _NAME_PART = re.compile(r"(?:[^\W\d_]+[-'’.]{0,2})+")
 _HAN_NAME = re.compile("[\u4e00-\u9fff]{2,3}")
 _BODY = re.compile(r"\W*(?:abstract|summary|introduction|background|keywords|摘\s*要)", re.I)
@@ -148,10 +148,14 @@ def _is_name(text: str) -> bool:
     parts = text.split()
     return bool(_HAN_NAME.fullmatch(text)) or (
         2 <= len(parts) <= 6
-        and parts[-1] not in _PARTICLES
+        and not _PARTICLE.fullmatch(parts[-1])
         and all(
             _NAME_PART.fullmatch(part)
-            and (part[0].isupper() or part in _PARTICLES or re.match(r"(?:al-|d['’])[A-Z]", part))
+            and (
+                part[0].isupper()
+                or _PARTICLE.fullmatch(part)
+                or re.match(r"(?:al-|d['’])[A-Z]", part)
+            )
             for part in parts
         )
     )

@@ -36,7 +36,8 @@ _CITING = re.compile(
     re.I,
 )
 _CITATION = re.compile(
-    rf"^(?:\^|\[?\d{{1,3}}[\]. ] ?[A-Z])|\bet al\b|\({_YEAR}\)[.,]|\b[A-Z][a-z]+,? [A-Z]{{1,2}}[.,]"
+    rf"^(?:\^|\[?\d{{1,3}}[\]. ] ?[A-Z])|\bet al\b|\({_YEAR}\)[.,]|"
+    r"\b[A-Z][a-z]+,? [A-Z]{1,2}[.,]"
 )
 _REFERENCES = re.compile(
     r"^\W*(?:\d\W*)?(?:references|bibliography|works cited|参考文献)\W*$", re.I | re.M
@@ -46,7 +47,8 @@ _ARXIV = re.compile(
 )
 _PUBLISHED = re.compile(
     r"(?:^|[/;|] ?|\d )(?:first )?(?:published(?: online| on)?|available online|"
-    rf"(?:advance access )?publication date|出版日期)[:：]? ?(?:\d\d? )?(?:[a-z]{{3,9}}\.? )?(?:\d\d?, )?{_YEAR}\b",
+    rf"(?:advance access )?publication date|出版日期)[:：]? ?"
+    rf"(?:\d\d? )?(?:[a-z]{{3,9}}\.? )?(?:\d\d?, )?{_YEAR}\b",
     re.I | re.M,
 )
 _COPYRIGHT = re.compile(
@@ -75,7 +77,7 @@ def identify(
     texts = [_REFERENCES.split(page.text)[0] for page in document.pages[: len(front)]]
     margins = [_margins(lines) for lines in front]
     venue, year = _venue_and_year(metadata, texts[0], "\n".join(margins))
-    # After a scanned first page, the largest print that can be measured is only a section's heading.
+    # After a scanned first page, the largest print is only a section's heading.
     is_scanned = document.pages[0].ocr and not front[0]
     title, below = _title([] if is_scanned else front, metadata, venue, words)
     authors = find_authors(below, metadata.authors, "\n".join(texts), words)

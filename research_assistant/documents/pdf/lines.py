@@ -10,6 +10,7 @@ from typing import NamedTuple
 _SPACE = 0.17
 _CELL_GAP = 0.75
 _RAISED, _LOWERED = 1, -1
+_OPERATORS = frozenset("=<>≤≥±×+")
 _UNMARKED = re.compile(r"[\W_]*|TM")
 _ORDINAL = re.compile(r"st|nd|rd|th")
 _EXPRESSION = re.compile(r".[+/=×]|\w \w|[^\W\d][-−]\w")
@@ -90,9 +91,8 @@ class Line:
         words, wide = self.words, _CELL_GAP * self.size
         cuts = [
             n
-            for n in range(1, len(words))
-            if words[n].left - words[n - 1].right > wide
-            or (tight and words[n].placed and words[n].before)
+            for n, (a, b) in enumerate(pairwise(words), 1)
+            if b.left - a.right > wide or (tight and b.placed and b.before and not _is_inline(a, b))
         ]
         if not cuts or self._is_justified():
             return [self]
@@ -158,6 +158,13 @@ def _continues(base: Word, last: Word, word: Word) -> bool:
     is_near = word.left - last.right < 0.6 * size
     reach = 0.75 if is_near and min(base.size, word.size) < 0.9 * size else 0.56 if is_near else 0.4
     return shift < reach * size and word.left > max(base.left, base.right - 0.6 * size)
+
+
+def _is_inline(a: Word, b: Word) -> bool:
+    """Whether a gap is one that typesetting puts round an operator, or round Chinese text."""
+    mixes_scripts = (a.text[-1] >= "\u2e80") != (b.text[0] >= "\u2e80")
+    is_narrow = b.left - a.right < 0.33 * b.size
+    return (mixes_scripts and is_narrow) or bool(_OPERATORS & {a.text, b.text})
 
 
 def _is_apart(last: Word, word: Word) -> bool:

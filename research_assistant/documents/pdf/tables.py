@@ -276,7 +276,11 @@ def _split(cell: Cell, columns: list[_Column]) -> list[Cell]:
         n
         for n, (a, b) in enumerate(pairwise(line.words), 1)
         if b.before
-        and (b.left - a.right > 0.45 * line.size or not _LETTERS.search(a.text + b.text))
+        and (
+            b.left - a.right > 0.45 * line.size
+            or not _LETTERS.search(a.text if b.placed else a.text + b.text)
+            or any(abs(b.left - right) < 0.03 * line.size for _, right in gutters)
+        )
         and any(
             a.left < left and a.right < right < b.right and left < b.left for left, right in gutters
         )

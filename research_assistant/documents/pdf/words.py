@@ -35,6 +35,7 @@ _NUMBER = re.compile(r"(?<!\S)[-−<(]?\d[\d.,%)]*(?!\S)")
 _SUSPECT = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ue000-\uf8ff\ufffd\uffff]")
 _ACCENT = re.compile(f"[{''.join(characters.ACCENTS)}]")
 _ACCENT_REACH = 30
+_CELL_GAP = 0.45
 _PROSE_LENGTH = 40
 _PROSE_WIDTH = 0.52
 """The most that a line of prose takes for each character, in ems. A table's row takes more."""
@@ -107,10 +108,31 @@ class _TextLayer:
                 if item != _object(page, stop - 1):
                     for index in range(first + 1, stop):
                         if text[index] != DROPPED and (other := _object(page, index)) != item:
-                            yield self._word(item, first, index, previous)
+                            yield from self._parts(item, first, index, previous)
                             item, first, previous = other, index, index
-                yield self._word(item, first, stop, previous)
+                yield from self._parts(item, first, stop, previous)
                 previous = stop
+
+    def _parts(self, item: int, start: int, end: int, previous: int) -> list[Word]:
+        """A word, or the cells that PDFium took for one because letter spacing set them apart."""
+        word = self._word(item, start, end, previous)
+        usual = 0.5 if word.text.isascii() and not word.text.isalpha() else 0.65
+        if max(word.text) >= "\u2e80":
+            usual = 1
+        if end - start == 1 or word.right - word.left < (usual * (end - start) + 0.4) * word.size:
+            return [word]
+        parts = [self._word(item, start, start + 1, previous)]
+        parts[0].placed = word.placed
+        for index in range(start + 1, end):
+            if self._text[index] == DROPPED:
+                continue
+            letter = self._word(item, index, index + 1, index)
+            if letter.left - parts[-1].right > _CELL_GAP * word.size:
+                parts.append(letter)
+            else:
+                parts[-1].text += letter.text
+                parts[-1].right = max(parts[-1].right, letter.right)
+        return parts
 
     def _word(self, item: int, start: int, end: int, previous: int) -> Word:
         style = self._styles.get(item) or self._style(item, start)
