@@ -1,7 +1,6 @@
-"""The parts that the Word, Excel and PowerPoint readers share: the container, and tables."""
+"""The containers of Office, OpenDocument and EPUB files: which is which, and its size limits."""
 
 import zipfile
-from collections.abc import Iterable
 from io import BytesIO
 
 from research_assistant.errors import DocumentError
@@ -14,19 +13,18 @@ OLD_SIGNATURE = b"\xd0\xcf\x11\xe0"
 ENCRYPTED = "it is encrypted with a password; save a copy without one"
 
 _PARTS = {"word/": ".docx", "xl/": ".xlsx", "ppt/": ".pptx"}
+_MEDIA_TYPES = {
+    b"application/vnd.oasis.opendocument.text": ".odt",
+    b"application/vnd.oasis.opendocument.spreadsheet": ".ods",
+    b"application/epub+zip": ".epub",
+}
+_MARKUP = (".xml", ".rels", ".xhtml", ".html", ".htm", ".opf", ".css")
 _OLD_STREAMS = {"WordDocument": ("Word", ".docx"), "PowerPoint Document": ("PowerPoint", ".pptx")}
 
 
 def office_format(data: bytes, suffix: str) -> str:
     """The suffix that a container really deserves, once it is known to be safe to unpack."""
     return _old_format(data, suffix) if data.startswith(OLD_SIGNATURE) else _zipped_format(data)
-
-
-def markdown_table(rows: Iterable[Iterable[str]]) -> str:
-    cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
-    if cells:
-        cells.insert(1, ["---"] * len(cells[0]))
-    return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
 def _old_format(data: bytes, suffix: str) -> str:
@@ -45,17 +43,29 @@ def _zipped_format(data: bytes) -> str:
     with zipfile.ZipFile(BytesIO(data)) as archive:
         members = archive.infolist()
         found = [s for p, s in _PARTS.items() if any(m.filename.startswith(p) for m in members)]
+        found = _declared_format(archive) or found
         if not found:
             raise DocumentError(
-                "it is a zip archive, not a Word, Excel or PowerPoint file; unpack or convert it"
+                "it is a zip archive, not a document that can be read; unpack or convert it"
             )
-        xml = sum(each.file_size for each in members if each.filename.endswith((".xml", ".rels")))
+        if any(each.flag_bits & 1 for each in members):
+            raise DocumentError(ENCRYPTED)
+        xml = sum(each.file_size for each in members if each.filename.endswith(_MARKUP))
         _check_size(xml, MAX_XML_BYTES)
         _check_size(sum(each.file_size for each in members), MAX_UNPACKED_BYTES)
         # The sizes are the archive's own word. Reading in pieces stops at them, and checks them.
         if archive.testzip() is not None:
             raise zipfile.BadZipFile("a part fails its checksum")
     return found[0]
+
+
+def _declared_format(archive: zipfile.ZipFile) -> list[str]:
+    names = archive.namelist()
+    if "mimetype" in names and not archive.getinfo("mimetype").flag_bits & 1:
+        with archive.open("mimetype") as file:
+            declared = file.read(100).strip()
+        return [suffix for kind, suffix in _MEDIA_TYPES.items() if declared.startswith(kind)]
+    return [".epub"] if "META-INF/container.xml" in names else []
 
 
 def _check_size(size: int, limit: int) -> None:

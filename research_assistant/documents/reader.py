@@ -5,34 +5,47 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
 
+from research_assistant.documents.bibtex import read_bibtex
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.delimited import delimited_rows, read_delimited
 from research_assistant.documents.document import Content, Document, Table
+from research_assistant.documents.epub import read_epub
 from research_assistant.documents.excel import read_excel, sheets
 from research_assistant.documents.html import read_html
+from research_assistant.documents.mail import read_mail
 from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE, office_format
+from research_assistant.documents.opendocument import read_ods, read_odt
 from research_assistant.documents.pdf import read_pdf
+from research_assistant.documents.rtf import RTF_SIGNATURE, read_rtf
 from research_assistant.documents.slides import read_slides
 from research_assistant.documents.text import read_json, read_markdown, read_notebook, read_plain
 from research_assistant.documents.word import read_word
+from research_assistant.documents.xml import read_xml
 from research_assistant.errors import DocumentError
 
 MAX_BYTES = 200_000_000
 
 _TEXT_READERS: dict[str, Callable[[Content], Document]] = {
-    **dict.fromkeys([".txt", ".text", ".rst", ".tex", ".bib", ".ris", ".org", ".xml"], read_plain),
+    **dict.fromkeys([".txt", ".text", ".rst", ".tex", ".ris", ".org"], read_plain),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
     **dict.fromkeys([".md", ".markdown", ".qmd", ".rmd"], read_markdown),
     **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
     ".csv": read_delimited,
     ".tsv": partial(read_delimited, usual="\t"),
     ".ipynb": read_notebook,
+    **dict.fromkeys([".xml", ".nxml"], read_xml),
+    ".bib": read_bibtex,
+    ".eml": read_mail,
+    ".rtf": read_rtf,
 }
 _BINARY_READERS: dict[str, Callable[[Content], Document]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls"], read_excel),
     ".pdf": read_pdf,
     ".docx": read_word,
     ".pptx": read_slides,
+    ".odt": read_odt,
+    ".ods": read_ods,
+    ".epub": read_epub,
 }
 _READERS = _TEXT_READERS | _BINARY_READERS
 _UNSUPPORTED: dict[bytes | tuple[bytes, ...], str] = {
@@ -65,7 +78,8 @@ def read_bytes(
     """Read what is in memory, by its first bytes, else by `suffix`, else by `name`."""
     with _explained(name):
         _check_size(len(data))
-        found = _format(data, suffix or PurePath(name).suffix)
+        is_rtf = data.startswith(RTF_SIGNATURE)  # Many programs save RTF as .doc or .txt.
+        found = ".rtf" if is_rtf else _format(data, suffix or PurePath(name).suffix)
         return _READERS.get(found, read_plain)(Content(data, charset, url))
 
 

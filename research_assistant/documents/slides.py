@@ -5,7 +5,14 @@ from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.office import markdown_table
+from research_assistant.documents.notation.elements import attribute, child, name_of
+from research_assistant.documents.notation.fonts import PRIVATE, spelt
+from research_assistant.documents.notation.marks import Run, Shift, Style, unread, written
+from research_assistant.documents.notation.numbers import formatted
+from research_assistant.documents.notation.omml import read_omml
+from research_assistant.documents.notation.tables import Joins, markdown_table, merged_table
+
+_ON = ("1", "true")
 
 
 def read_slides(content: Content) -> Document:
@@ -14,35 +21,74 @@ def read_slides(content: Content) -> Document:
     slides = list(Presentation(BytesIO(content.data)).slides)
     title = slides[0].shapes.title if slides else None
     pages = tuple(Page(n, _slide(slide)) for n, slide in enumerate(slides, 1))
-    return Document(" ".join(title.text.split()) if title is not None else "", pages)
+    return Document("" if title is None else " ".join(_text(title._element).split()), pages)
 
 
 def _slide(slide: Any) -> str:
-    texts = list(_texts(slide.shapes))
-    notes = slide.notes_slide.notes_text_frame if slide.has_notes_slide else None
-    if notes is not None and notes.text.strip():
-        texts.append(f"Notes: {notes.text}")
-    return "\n\n".join(text.strip() for text in texts if text.strip()).replace("\v", "\n")
+    # python-pptx's shapes leave out any that holds an equation; the slide's XML has them.
+    texts = list(_texts(slide.shapes._element, slide.part))
+    notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
+    if notes is not None and (text := _text(notes._element).strip()):
+        texts.append(f"Notes: {text}")
+    if slide._element.get("show") in ("0", "false"):
+        texts.insert(0, "[hidden slide]")
+    return "\n\n".join(text.strip() for text in texts if text.strip())
 
 
-def _texts(shapes: Any) -> Iterator[str]:
-    for shape in shapes:
-        if hasattr(shape, "shapes"):
-            yield from _texts(shape.shapes)
-        elif shape.has_text_frame:
-            yield "\n".join(map(_paragraph, shape.text_frame.paragraphs))
-        elif getattr(shape, "has_table", False):
-            yield markdown_table([cell.text for cell in row.cells] for row in shape.table.rows)
-        elif getattr(shape, "has_chart", False):
-            yield _chart(shape.chart)
+def _texts(parent: Any, part: Any) -> Iterator[str]:
+    for element in parent:
+        match name_of(element):
+            case "sp":
+                yield _text(element)
+            case "tbl":
+                rows = element.iterfind("{*}tr")
+                yield merged_table([list(map(_cell, row.iterfind("{*}tc"))) for row in rows])
+            case "chart":
+                chart = getattr(part.related_part(attribute(element, "id")), "chart", None)
+                yield unread("chart") if chart is None else _chart(chart)
+            case "oleObj":
+                is_equation = "Equation" in element.get("progId", "")
+                yield unread("equation" if is_equation else "embedded object")
+            case "relIds":
+                yield unread("diagram")
+            case name if name != "Fallback":
+                yield from _texts(element, part)
 
 
-def _paragraph(paragraph: Any) -> str:
-    for run in paragraph.runs:
-        shift = run.font._element.get("baseline", "0")
-        if shift != "0" and run.text.strip():
-            run.text = ("_" if shift.startswith("-") else "^") + run.text
-    return paragraph.text
+def _cell(cell: Any) -> str | Joins:
+    if cell.get("hMerge") in _ON:
+        return Joins.LEFT
+    return Joins.ABOVE if cell.get("vMerge") in _ON else _text(cell)
+
+
+def _text(shape: Any) -> str:
+    return "\n".join(written(_runs(each)) for each in shape.iterfind("{*}txBody/{*}p"))
+
+
+def _runs(parent: Any) -> Iterator[Run]:
+    for element in parent:
+        match name_of(element):
+            case "r" | "fld":
+                yield _run(element)
+            case "br":
+                yield Run("\n")
+            case "oMath":
+                yield Run(read_omml(element))
+            case name if name != "Fallback":
+                yield from _runs(element)
+
+
+def _run(run: Any) -> Run:
+    settings = child(run, "rPr")
+    font = attribute(child(settings, "latin"), "typeface")
+    # The `sym` font draws only the private characters, and stays on a run that has none.
+    symbols = attribute(child(settings, "sym"), "typeface") or font
+    pieces = PRIVATE.split(text := run.findtext("{*}t") or "")
+    drawn = [*(spelt(each, symbols) for each in PRIVATE.findall(text)), ""]
+    text = "".join(spelt(piece, font) + after for piece, after in zip(pieces, drawn, strict=True))
+    height = float(attribute(settings, "baseline", "0").rstrip("%"))
+    shift: Shift = "^" if height > 0 else "_" if height < 0 else ""
+    return Run(text, Style(shift, attribute(settings, "strike", "noStrike") != "noStrike"))
 
 
 def _chart(chart: Any) -> str:
@@ -54,8 +100,10 @@ def _chart(chart: Any) -> str:
         ]
     except (ValueError, NotImplementedError):  # python-pptx does not know every kind of chart.
         tables = ["(its values cannot be read)"]
-    return "\n".join([f"Chart: {title}", *tables])
+    return "\n".join([f"Chart: {title}", *tables]).replace("\v", "\n")
 
 
 def _series(series: Any) -> list[str]:
-    return [series.name, *("" if value is None else f"{value:.15g}" for value in series.values)]
+    code = series._element.findtext("{*}val//{*}formatCode") or "General"
+    values = ("" if each is None else formatted(each, code) for each in series.values)
+    return [series.name, *values]

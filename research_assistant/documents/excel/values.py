@@ -1,14 +1,15 @@
-"""The reader of Excel workbooks: every sheet, with values as text."""
+"""The values that an Excel workbook stores, whatever their formats."""
 
-import csv
 import datetime
 import re
 import zipfile
+from collections.abc import Iterator
 from functools import reduce
-from io import BytesIO, StringIO
+from io import BytesIO
+from typing import Any
 
-from research_assistant.documents.delimited import outline
-from research_assistant.documents.document import Content, Document, Page, Table
+from research_assistant.documents.document import Table
+from research_assistant.documents.notation.numbers import plain
 from research_assistant.documents.office import ENCRYPTED, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
 
@@ -20,11 +21,15 @@ _UNCOMPUTED = re.compile(
 )
 
 
-def read_excel(content: Content) -> Document:
-    return Document("", tuple(map(_page, sheets(content.data))))
-
-
 def sheets(data: bytes) -> tuple[Table, ...]:
+    return tuple(
+        Table(name, tuple(tuple(map(value_text, row)) for row in grid))
+        for name, grid in grids(data)
+    )
+
+
+def grids(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
+    """Each worksheet's name and values, from cell A1."""
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
 
     if data.startswith(ZIP_SIGNATURE):
@@ -33,12 +38,8 @@ def sheets(data: bytes) -> tuple[Table, ...]:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
     except PasswordError as error:
         raise DocumentError(ENCRYPTED) from error
-    names = [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]
-    grids = (workbook.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in names)
-    return tuple(
-        Table(name, tuple(tuple(map(_text, row)) for row in grid))
-        for name, grid in zip(names, grids, strict=True)
-    )
+    for name in [s.name for s in workbook.sheets_metadata if s.typ == SheetTypeEnum.WorkSheet]:
+        yield name, workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
 def _prepared(data: bytes) -> bytes:
@@ -79,24 +80,14 @@ def _area(xml: bytes) -> int:
     return height * max(reduce(lambda n, letter: n * 26 + letter - 64, c, 0) for c in letters)
 
 
-def _text(value: object) -> str:
+def value_text(value: object) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float):
-        # Excel shows 15 digits; what lies beyond is binary noise, as in 0.1 + 0.2.
-        return str(int(value)) if value.is_integer() and abs(value) < 1e16 else f"{value:.15g}"
+        return plain(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, datetime.timedelta):
         minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
         return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(value)
-
-
-def _page(table: Table) -> Page:
-    heading = f"Sheet: {table.name}\n"
-    body = StringIO()
-    rows = ([cell.replace("\r", "") for cell in row] for row in table.rows if any(row))
-    csv.writer(body, lineterminator="\n").writerows(rows)
-    text = heading + (body.getvalue() or "(empty)\n")
-    return Page(None, text, outline(text, ",", table.name, len(heading)))

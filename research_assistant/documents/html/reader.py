@@ -11,6 +11,11 @@ from urllib.parse import urljoin
 
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
+from research_assistant.documents.html.editing import finished
+from research_assistant.documents.html.forms import write_answers
+from research_assistant.documents.html.inline import mark_inline
+from research_assistant.documents.html.tables import expand_spans
+from research_assistant.documents.identity import identified
 from research_assistant.errors import DocumentError
 
 # Below this length trafilatura gives up on structure, and may return a page's text run together.
@@ -18,29 +23,81 @@ _SHORT_TEXT = 300
 _HEAD_TAGS = {"title", "meta", "link", "base", "script", "style", "noscript", "template"}
 _NEVER_TEXT = "//head|//script|//style|//noscript|//template|//svg|//img"
 _SURROUNDINGS = "//nav|//body/footer|//aside"
+_SELF_CLOSED = re.compile(r"<(title|script|style|textarea|iframe)\b([^<>]*)/>")
 
 logging.getLogger("trafilatura").addHandler(logging.NullHandler())
 logging.getLogger("trafilatura").propagate = False
 
 
 def read_html(content: Content) -> Document:
-    tree = _parse(content)
+    tree = _parse(decode(content.data, content.charset))
     if tree is None:
         return Document("", (Page(None, ""),))
-    title = " ".join((tree.xpath("string(//head/title)") or tree.xpath("string(//h1)")).split())
-    _close_head(tree)
-    _mark_exponents(tree)
-    _complete_links(tree, content.url)
+    tags = _citation_tags(tree)
+    _prepare(tree, content.url)
+    title = tree.xpath("string(//head/title)") or finished(tree.xpath("string(//h1)"))
     text = _main_text(tree)
     if len(text) < _SHORT_TEXT:
-        text = _whole_text(tree) or text
-    return Document(title, (Page(None, text),))
+        text = _whole_text(tree, f"{_NEVER_TEXT}|{_SURROUNDINGS}") or text
+
+    def first(*names: str) -> str:
+        return next((value for name in names for value in tags.get(name, ())), "")
+
+    return identified(
+        Document(" ".join(title.split()), (Page(None, finished(text)),)),
+        title=first("title"),
+        authors=tags.get("author") or first("authors").split(";"),
+        date=first("publication_date", "date", "year", "cover_date", "online_date"),
+        venue=first("journal_title", "conference_title", "inbook_title"),
+        identifiers=tags.get("doi", ()),
+    )
 
 
-def _parse(content: Content) -> Any:
+def whole_html(markup: str, css: str = "") -> str:
+    """All the text of a chapter or a message, which has no site around it to leave out."""
+    tree = _parse(markup)
+    return "" if tree is None else whole_tree(tree, css)
+
+
+def whole_tree(tree: Any, css: str = "") -> str:
+    _prepare(tree, None, css)
+    return finished(_whole_text(tree, _NEVER_TEXT))
+
+
+def _citation_tags(tree: Any) -> dict[str, list[str]]:
+    """The `citation_*` tags that publishers write for Google Scholar."""
+    tags: dict[str, list[str]] = {}
+    for meta in tree.iter("meta"):
+        name = (meta.get("name") or meta.get("property") or "").lower()
+        if name.startswith("citation_") and (value := meta.get("content", "").strip()):
+            # A title often keeps its markup.
+            text = _without_markup(value) if re.search(r"</\w+>", value) else value
+            tags.setdefault(name.removeprefix("citation_"), []).append(text)
+    return tags
+
+
+def _without_markup(markup: str) -> str:
+    tree = _parse(f"<p>{markup}</p>")
+    mark_inline(tree)
+    return finished(tree.text_content())
+
+
+def _prepare(tree: Any, url: str | None, css: str = "") -> None:
+    _close_head(tree)
+    mark_inline(tree, css)
+    write_answers(tree)
+    expand_spans(tree)
+    _complete_links(tree, url)
+    # trafilatura would drop a date from the middle of a sentence.
+    for time in tree.xpath("//p//time|//td//time"):
+        time.drop_tag()
+
+
+def _parse(text: str) -> Any:
     from lxml import etree, html
 
-    text = decode(content.data, content.charset)
+    # XHTML may close any element in its opening tag, which HTML takes as never closed.
+    text = _SELF_CLOSED.sub(r"<\1\2></\1>", text)
     # lxml parses control characters, but refuses them when text is moved.
     text = re.sub(r"[\x00-\x08\x0b\x0c\x0e-\x1f]", " ", text)
     parser = html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True)
@@ -57,19 +114,6 @@ def _close_head(tree: Any) -> None:
         tree.append(tree.makeelement("body"))
     for stray in reversed(strays):
         tree.find("body").insert(0, stray)
-
-
-def _mark_exponents(tree: Any) -> None:
-    """Write 10<sup>3</sup> as 10^3, which would otherwise read as 103."""
-    for element in reversed(tree.xpath("//sup|//sub")):
-        text = element.text_content().strip()
-        if text and not text.startswith("["):
-            sign = "^" if element.tag == "sup" else "_"
-            simple = re.fullmatch(r"[-−+]?[\w.]+", text)
-            tail = element.tail
-            element.clear()
-            element.text, element.tail = sign + (text if simple else f"({text})"), tail
-        element.drop_tag()
 
 
 def _complete_links(tree: Any, url: str | None) -> None:
@@ -99,12 +143,15 @@ def _main_text(tree: Any) -> str:
     return (text or "").strip()
 
 
-def _whole_text(tree: Any) -> str:
+def _whole_text(tree: Any, left_out: str) -> str:
     from lxml import html
     from markdownify import markdownify
 
-    for element in tree.xpath(f"{_NEVER_TEXT}|{_SURROUNDINGS}"):
+    for element in tree.xpath(left_out):
         element.drop_tree()
+    # markdownify leaves a bar in a cell as it is, which would start another column.
+    for text in tree.xpath("(//td|//th)//text()[contains(., '|')]"):
+        setattr(text.getparent(), "tail" if text.is_tail else "text", text.replace("|", "\\|"))
     try:
         text = markdownify(
             html.tostring(tree, encoding="unicode"),

@@ -1,0 +1,151 @@
+"""The reader of JATS, the XML of PubMed Central and most journals, by way of HTML."""
+
+import re
+from typing import Any
+
+from research_assistant.documents.document import Document, Page
+from research_assistant.documents.html import whole_tree
+from research_assistant.documents.html.editing import disguised
+from research_assistant.documents.identity import identified
+from research_assistant.documents.notation.elements import child, name_of, parse, words
+from research_assistant.documents.notation.marks import settled, shifted, unread
+from research_assistant.documents.notation.mathml import read_mathml
+
+_TAGS = {
+    **{
+        tag: tag
+        for tag in ("p", "sup", "sub", "table", "thead", "tbody", "tfoot", "tr", "td", "th")
+    },
+    **dict.fromkeys(["front", "body", "back", "sec", "abstract", "fig", "caption", "ref"], "div"),
+    **dict.fromkeys(["table-wrap", "table-wrap-foot", "fn", "disp-formula", "aff"], "div"),
+    **dict.fromkeys(["journal-meta", "contrib-group", "kwd-group", "def-item"], "div"),
+    "list": "ul",
+    "list-item": "li",
+    "strike": "s",
+    "break": "br",
+    "preformat": "pre",
+    "tgroup": "table",
+    "row": "tr",
+    "entry": "td",
+}
+# These can stand inside a word. Any other element is a field, which must not run into the next.
+_WITHIN_WORDS = {"italic", "bold", "sc", "underline", "overline", "monospace", "roman", "xref"}
+_WITHIN_WORDS |= {"named-content", "styled-content", "inline-formula", "alternatives", "sans-serif"}
+_READABLE_FIRST = ("math", "table", "tex-math", "textual-form")
+
+
+def read_jats(text: str) -> Document | None:
+    """The article; None if the text is other XML, several articles, or not well formed."""
+    from lxml import etree, html
+
+    if not re.search(r"<(\w+:)?article[\s>]", text[:5000]):
+        return None
+    try:
+        root = parse(text.strip().encode(errors="replace"), "utf-8")
+    except etree.XMLSyntaxError:
+        return None
+    is_one_of_a_set = name_of(root) == "pmc-articleset" and len(root) == 1
+    article = root[0] if is_one_of_a_set else root
+    if name_of(article) != "article" or not _is_jats(article):
+        return None
+    meta = child(article, "front", "article-meta")
+    title = _title(child(meta, "title-group", "article-title"))
+    page = html.document_fromstring("<html><body></body></html>")
+    _convert(article, page.find("body"))
+    body = re.sub(r"(?<=\S) {2,}", " ", whole_tree(page))
+    document = Document(title, (Page(None, f"# {title}\n\n{body}" if title else body),))
+    return document if meta is None else _with_metadata(document, meta)
+
+
+def _is_jats(article: Any) -> bool:
+    return child(article, "front") is not None or child(article, "body", "*") is not None
+
+
+def _with_metadata(document: Document, meta: Any) -> Document:
+    people = meta.iterfind("{*}contrib-group/{*}contrib")
+    years = [
+        words(child(date, "year"))
+        for date in meta.iterfind("{*}pub-date")
+        # An archive's dates of deposit and release can be years after publication.
+        if not re.search("pmc|nihms", date.get("pub-type", ""))
+    ]
+    return identified(
+        document,
+        authors=[_name(each) for each in people if _is_author(each)],
+        date=next(filter(None, years), ""),
+        venue=words(meta.getparent().find("{*}journal-meta//{*}journal-title")),
+        identifiers=map(words, meta.iterfind("{*}article-id[@pub-id-type='doi']")),
+    )
+
+
+def _is_author(person: Any) -> bool:
+    group = person.getparent().get("content-type", "author")
+    return person.get("contrib-type", group).startswith("author")
+
+
+def _name(person: Any) -> str:
+    if (group := child(person, "collab")) is not None:
+        own = (words(each) for each in group if name_of(each) in _WITHIN_WORDS - {"xref"})
+        return " ".join([group.text or "", *own])
+    parts = [words(person.find(f".//{{*}}{part}")) for part in ("given-names", "surname", "suffix")]
+    return " ".join(parts).strip() or words(child(person, "string-name"))
+
+
+def _title(element: Any) -> str:
+    if element is None:
+        return ""
+    text = element.text or ""
+    for each in element:
+        name = name_of(each)
+        inner = read_mathml(each) if name == "math" else _title(each)
+        if name not in ("xref", "fn", "tex-math"):
+            text += shifted(inner, "^" if name == "sup" else "_" if name == "sub" else "")
+        text += each.tail or ""
+    return " ".join(settled(text).split())
+
+
+def _convert(source: Any, parent: Any) -> None:
+    """Add an element to the HTML tree."""
+    name = name_of(source)
+    tag = "h2" if name == "title" else _TAGS.get(name, "span")
+    spans = {key: value for key, value in source.items() if key in ("rowspan", "colspan")}
+    target = parent.makeelement(tag, spans)
+    parent.append(target)
+    target.text, target.tail = source.text, source.tail
+    children = list(source)
+    if (text := _stand_in(source, name)) is not None:
+        target.text, children = disguised(text), []
+    elif name == "alternatives":
+        readable = [each for kind in _READABLE_FIRST for each in source if name_of(each) == kind]
+        target.text, children = None, (readable or children)[:1]
+    for each in children:
+        _convert(each, target)
+    if name == "alternatives" and children:
+        target[0].tail = None
+    is_field = tag == "span" and name not in _WITHIN_WORDS and text is None
+    if is_field and not source.tail and source.getnext() is not None:
+        target.tail = " "
+
+
+def _stand_in(source: Any, name: str) -> str | None:
+    """The text for an element whose content is not prose."""
+    parent = name_of(source.getparent()) if source.getparent() is not None else ""
+    if name == "math":
+        return read_mathml(source)
+    if name == "tex-math":
+        tex = "".join(source.itertext())
+        return tex.rpartition(r"\begin{document}")[2].partition(r"\end{document}")[0].strip()
+    if name == "inline-graphic" or (name == "graphic" and parent in ("disp-formula", "table-wrap")):
+        return unread("picture") if child(source.getparent(), "table") is None else ""
+    if not isinstance(source.tag, str):
+        return source.text  # An entity that only the article's DTD defines.
+    if name == "xref" and parent != "sup" and not len(source) and _follows_a_word(source):
+        return f"[{source.text}]" if source.text else ""
+    return None
+
+
+def _follows_a_word(element: Any) -> bool:
+    """Whether a citation is set against the text, and so raised by the journal's style."""
+    previous = element.getprevious()
+    before = element.getparent().text if previous is None else previous.tail or words(previous)
+    return bool(re.search(r"[\w.%]$", (before or "")[-1:]))

@@ -1,0 +1,80 @@
+"""The marks for raised, lowered and struck text, for tick boxes, and for what was not read."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from itertools import groupby
+from typing import Literal, NamedTuple
+
+from research_assistant.documents.notation.fonts import spelt
+
+Shift = Literal["", "^", "_"]
+
+EDGE = "\ufdd0"
+"""Where an exponent or equation meets other text. `settled` keeps digits from joining across it."""
+HIDDEN_NOTE = "Hidden text is left out."
+
+_NEEDS_NO_BRACKETS = re.compile(r"[-−–+]?[^\W_]+(?:\.\d+)?|\d*[-−+]|[*†‡§′″®™°]+")
+_EDGE_IN_DIGITS = re.compile(rf"(?<=\d){EDGE}+(?=\.?\d)")
+
+
+@dataclass(frozen=True)
+class Style:
+    """The formatting that changes what text means."""
+
+    shift: Shift = ""
+    struck: bool = False
+    hidden: bool = False
+    font: str = ""
+
+
+PLAIN = Style()
+
+
+class Run(NamedTuple):
+    """A stretch of text in one style."""
+
+    text: str
+    style: Style = PLAIN
+
+
+def written(runs: Iterable[Run]) -> str:
+    """The runs as marked text. Editors split an exponent into runs, so those are joined first."""
+    shown = (run for run in runs if run.text and not run.style.hidden)
+    parts = []
+    for is_struck, stretch in groupby(shown, lambda run: run.style.struck):
+        text = "".join(
+            shifted("".join(spelt(run.text, run.style.font) for run in level), shift)
+            for shift, level in groupby(stretch, lambda run: run.style.shift)
+        )
+        parts.append(struck(text) if is_struck else text)
+    return settled("".join(parts))
+
+
+def shifted(text: str, shift: Shift) -> str:
+    """Raised text as `^3`, or lowered text as `_2`. A citation such as `[1]` needs no mark."""
+    core = text.strip()
+    if not shift or not core or core.startswith("["):
+        return text
+    return text.replace(core, script(core.strip(EDGE), shift) + EDGE, 1)
+
+
+def script(text: str, shift: Shift) -> str:
+    return shift + (text if _NEEDS_NO_BRACKETS.fullmatch(text) else f"({text})")
+
+
+def struck(text: str) -> str:
+    """Struck text as `~~400~~`, line by line."""
+    return re.sub(r"\S(?:[^\n]*\S)?", r"~~\g<0>~~", text)
+
+
+def settled(text: str) -> str:
+    return _EDGE_IN_DIGITS.sub(" ", text).replace(EDGE, "") if EDGE in text else text
+
+
+def tick_box(ticked: bool) -> str:
+    return "☑" if ticked else "☐"
+
+
+def unread(thing: str) -> str:
+    return f"[{thing} not read]"
