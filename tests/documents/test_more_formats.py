@@ -56,7 +56,8 @@ def test_odt_keeps_marks_equations_notes_and_merged_cells():
     <text:p><draw:control draw:control="c"/><draw:frame><draw:object xlink:href="./Object 1"
     /></draw:frame></text:p>"""
     body += table(
-        cell("A", 'table:number-rows-spanned="2"') + cell(1), "<table:covered-table-cell/>" + cell(2)
+        cell("A", 'table:number-rows-spanned="2"') + cell(1),
+        "<table:covered-table-cell/>" + cell(2),
     )
     formula = {"Object 1/content.xml": "<math><msqrt><mi>x</mi></msqrt></math>"}
     assert text_of(opendocument(body, **formula), "a.odt") == (
@@ -69,7 +70,9 @@ def test_ods_keeps_formats_and_digits():
     def number(shown, kind, value, more=""):
         return cell(shown, f'office:value-type="{kind}" office:value="{value}" {more}')
 
-    row = number("0%", "percentage", 0.004) + number("1.200 €", "currency", 1200.5, 'office:currency="EUR"')
+    row = number("0%", "percentage", 0.004) + number(
+        "1.200 €", "currency", 1200.5, 'office:currency="EUR"'
+    )
     row += number("007", "float", 7) + number("1,2", "float", 1.234) + number("5 mg", "float", 5.2)
     data = opendocument(table(row + cell(f"10{span('up', 6)}")), "spreadsheet")
     assert text_of(data, "a.ods") == (
@@ -154,7 +157,11 @@ LOCKED = '<m><encryption-data/><CipherReference URI="o/b.xhtml"/></m>'
     [
         ("a.odt", opendocument("", **{"META-INF/manifest.xml": LOCKED}), "encrypted"),
         ("a.odt", opendocument("<text:p>"), "damaged"),
-        ("a.ods", opendocument(table(cell(1, 'table:number-columns-repeated="99999999"'))), "limit"),
+        (
+            "a.ods",
+            opendocument(table(cell(1, 'table:number-columns-repeated="99999999"'))),
+            "limit",
+        ),
         ("a.epub", epub(**{"META-INF/encryption.xml": LOCKED}), "DRM"),
         ("a.epub", epub()[:200], "damaged"),
         ("a.rtf", rb"{\rtf1 The cost was 4", "damaged"),

@@ -15,7 +15,9 @@ MATH = 'xmlns:m="http://schemas.openxmlformats.org/officeDocument/2006/math"'
 
 def paragraph(xml):
     body = f"<w:body><w:p>{xml}</w:p>"
-    data = edited(saved(docx.Document()), "word/document.xml", lambda x: x.replace("<w:body>", body))
+    data = edited(
+        saved(docx.Document()), "word/document.xml", lambda x: x.replace("<w:body>", body)
+    )
     return text_of(data, "a.docx")
 
 
