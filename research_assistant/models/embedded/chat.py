@@ -108,6 +108,7 @@ def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
         use_responses_api=False,
         # A proxy named in the environment cannot reach this machine's loopback.
         http_client=openai.DefaultHttpxClient(trust_env=False),
+        default_headers={"Connection": "close"},  # As in `PromptCache`.
         extra_body={"chat_template_kwargs": {"enable_thinking": False}, **settings.model_options},
         temperature=settings.temperature,
         max_retries=0,

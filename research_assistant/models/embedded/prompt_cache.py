@@ -65,7 +65,8 @@ class PromptCache:
 
     def __init__(self, origin: str, api_key: str, model: Path, folder: Path) -> None:
         self._origin, self._folder = origin, folder
-        self._headers = {"Authorization": f"Bearer {api_key}"}
+        # llama.cpp drops a connection after a stream, and the next request on it may be lost.
+        self._headers = {"Authorization": f"Bearer {api_key}", "Connection": "close"}
         file = model.stat()
         self._model = [str(model), file.st_size, file.st_mtime_ns, version("xllamacpp")]
         self._loaded: set[str] = set()

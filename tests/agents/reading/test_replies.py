@@ -17,6 +17,7 @@ ROWS = [
     for line in Path(__file__).with_name(name).read_text("utf-8").splitlines()
 ]
 KINDS = sorted({row["kind"] for row in ROWS})
+QUESTION = "Explain."  # Code is a fair answer to it, and is not sent back to be run.
 
 
 @pytest.fixture
@@ -43,8 +44,8 @@ def assistant(make, ran, monkeypatch):
 
 def answer_to(assistant, style, streamed):
     if not streamed:
-        return assistant.ask("Go on.", style=style)
-    events = list(assistant.stream("Go on.", style=style))
+        return assistant.ask(QUESTION, style=style)
+    events = list(assistant.stream(QUESTION, style=style))
     assert "".join(e.text for e in events if e.kind == "token") == events[-1].answer.text
     return events[-1].answer
 

@@ -67,6 +67,16 @@ def test_the_question_shows_progress_but_is_not_stored():
     assert stat.S_IMODE(file.parent.stat().st_mode) == 0o700
 
 
+def test_every_start_is_saved_though_the_server_drops_connections():
+    stop_servers()
+    chat = embedded_model("a/tiny", Settings(max_tokens=1), ignore).chat
+    for number in range(20):
+        chat.bind(grammar="root ::= [a-z]+").invoke(
+            [SystemMessage(f"{number} {RULES}"), HumanMessage("Why?")]
+        )
+    assert len(stored()) == 20
+
+
 def test_it_is_keyed_by_model_and_prompt_and_the_least_used_goes(monkeypatch):
     ask_afresh()
     (oldest,) = stored()

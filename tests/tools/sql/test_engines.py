@@ -15,6 +15,7 @@ from research_assistant.cli.diagnosis import _database
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import ignore
+from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.tools.sql.check import check
 from research_assistant.tools.sql.database import Database, open_backend
@@ -262,10 +263,10 @@ def test_doctor_warns_only_about_an_account_that_can_write(site):
         user = f"{name}@localhost"
         site.run(f"CREATE USER {user} IDENTIFIED BY 'hunter2'", f"GRANT SELECT ON papers TO {user}")
     reader = site.url(username=name, password="hunter2")
-    assert _database(Settings(database=reader), ignore)[0] == "ok"
+    assert _database(Settings(database=reader), Resources(ignore))[0] == "ok"
     assert "'Bees'" in Database(reader).describe(2000)
     assert Database(reader).query("SELECT count(*) FROM papers", 1).rows == ((2,),)
-    state, detail = _database(Settings(database=site.url()), ignore)
+    state, detail = _database(Settings(database=site.url()), Resources(ignore))
     assert state == "warning" and "can change tables" in detail and "files" in detail
 
 
