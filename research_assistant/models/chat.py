@@ -13,6 +13,7 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from langchain_openai.chat_models.base import BaseChatOpenAI
 from pydantic import PrivateAttr
+from pydantic_core import to_jsonable_python
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, StyleError
@@ -28,6 +29,7 @@ from research_assistant.waiting import Expired
 _LONGEST_WAIT = 600.0
 _FIRST_AZURE_RESPONSES = "2025-03-01"
 _REQUEST_OPTIONS = {"extra_headers": "headers", "extra_query": "params"}
+_encode = json.JSONEncoder(ensure_ascii=False, default=to_jsonable_python).encode
 
 
 class _UseResponses(Exception):
@@ -174,11 +176,14 @@ class _Tolerant(BaseChatOpenAI):
         version = getattr(self, "openai_api_version", None)
         if "input" in body and version and version < _FIRST_AZURE_RESPONSES:
             path, options["params"] = "/v1/responses", {"api-version": "preview"}
+        sent: Json = {"body": {k: v for k, v in body.items() if k not in _REQUEST_OPTIONS}}
+        if not version:  # The client's own encoder is slow, but Azure's reads the body.
+            sent = {"content": _encode(sent["body"]).encode()}
         return self.root_client.post(
             path,
-            body={key: value for key, value in body.items() if key not in _REQUEST_OPTIONS},
             cast_to=object if streaming else str,
             options={"timeout": timeout, **options, **WITH_KEY},
+            **sent,
             **streaming,
         )
 
