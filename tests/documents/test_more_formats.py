@@ -50,7 +50,8 @@ def test_odt_keeps_marks_equations_notes_and_merged_cells():
     body = f"""<text:tracked-changes><text:p>deleted</text:p></text:tracked-changes>
     <office:forms><form:form><form:checkbox form:id="c" form:current-state="checked"
     form:label="Yes"/></form:form></office:forms><text:h>Doses</text:h>
-    <text:p>{span("old", 4)}10{span("T1", 3)}<text:s/>{span("greek", "m")}g{span("unseen", 9)}<text:note
+    <text:p>{span("old", 4)}10{span("T1", 3)}<text:s
+    />{span("greek", "m")}g{span("unseen", 9)}<text:note
     ><text:note-citation>1</text:note-citation><text:note-body><text:p>Daily.</text:p>
     </text:note-body></text:note></text:p>
     <text:p><draw:control draw:control="c"/><draw:frame><draw:object xlink:href="./Object 1"
