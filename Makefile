@@ -6,7 +6,7 @@ BIN := .venv/bin
 demo: .venv/installed-local
 	$(BIN)/research-assistant demo
 
-notebook: .venv/installed-local .venv/installed-notebook
+notebook: .venv/installed-local .venv/installed-notebook .venv/installed-analysis
 	$(BIN)/jupyter-lab --ServerApp.root_dir=. notebooks/1_tour.ipynb
 
 run-notebooks: .venv/installed-local .venv/installed-notebook .venv/installed-dev

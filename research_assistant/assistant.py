@@ -1,6 +1,7 @@
 """`ResearchAssistant`, the public class: questions, batches and comparisons."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from functools import partial
 from os import PathLike
 from typing import TYPE_CHECKING, Any, Literal, Self
 
@@ -21,7 +22,7 @@ from research_assistant.library.holdings import holdings_frame
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
-from research_assistant.runtime.session import Session
+from research_assistant.runtime.session import Asked, Session
 from research_assistant.settings import Settings
 from research_assistant.store.threads import Thread, thread_names
 from research_assistant.studies.batch import Batch
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Location = str | PathLike[str]
+Files = Location | Sequence[Location] | None
 
 
 class ResearchAssistant:
@@ -73,6 +75,7 @@ class ResearchAssistant:
         tool_timeout: float | None = None,
         max_observation_chars: int | None = None,
         sandbox: str | None = None,
+        python: Location | None = None,
         verify: Literal["flag", "repair", "off"] | None = None,
         record: Location | None = None,
         replay: Location | None = None,
@@ -87,30 +90,45 @@ class ResearchAssistant:
         self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
         self._serial = magic.enrol(self)
 
-    def ask(self, question: str, style: str | None = None) -> Answer:
-        """Answer one question, as the conversation's next turn. `style` holds for this turn."""
-        with live_steps(self._listener) as listener:
-            return self._session.answer(question, style, listener)
+    def ask(self, question: str, style: str | None = None, *, files: Files = None) -> Answer:
+        """Answer one question, as the conversation's next turn.
 
-    async def aask(self, question: str, style: str | None = None) -> Answer:
-        """`ask`, without blocking the event loop."""
+        `style` holds for this turn. `files` are copied in, for the rest of the conversation.
+        """
+        asked = _asked(question, style, files)
         with live_steps(self._listener) as listener:
-            return await waiting.in_thread(lambda: self._session.answer(question, style, listener))
+            return self._session.answer(asked, listener)
+
+    async def aask(self, question: str, style: str | None = None, *, files: Files = None) -> Answer:
+        """`ask`, without blocking the event loop."""
+        asked = _asked(question, style, files)
+        with live_steps(self._listener) as listener:
+            return await waiting.in_thread(lambda: self._session.answer(asked, listener))
 
     def stream(
-        self, question: str, style: str | None = None, *, progress: bool = False
+        self,
+        question: str,
+        style: str | None = None,
+        *,
+        files: Files = None,
+        progress: bool = False,
     ) -> Iterator[Any]:
         """`ask`, as `Event`s: the steps, the answer's tokens and, last, the answer.
 
         With `progress`, each `Progress` and `Notice` comes too, and does not go to the listener.
         """
-        return waiting.iterate(lambda put: self._produce(put, question, style, progress))
+        return waiting.iterate(partial(self._produce, _asked(question, style, files), progress))
 
     def astream(
-        self, question: str, style: str | None = None, *, progress: bool = False
+        self,
+        question: str,
+        style: str | None = None,
+        *,
+        files: Files = None,
+        progress: bool = False,
     ) -> AsyncIterator[Any]:
         """`stream`, without blocking the event loop."""
-        return waiting.aiterate(lambda put: self._produce(put, question, style, progress))
+        return waiting.aiterate(partial(self._produce, _asked(question, style, files), progress))
 
     def batch(
         self,
@@ -145,7 +163,7 @@ class ResearchAssistant:
         query: str,
         k: int = 10,
         *,
-        files: Location | Sequence[Location] | None = None,
+        files: Files = None,
         per_document: int = 1,
     ) -> list[Source]:
         """The `k` passages that match best, of the `files` if given. No chat model is used."""
@@ -228,6 +246,10 @@ class ResearchAssistant:
             cluster=cluster,
         )
 
-    def _produce(self, put: Listener, question: str, style: str | None, progress: bool) -> None:
+    def _produce(self, asked: Asked, progress: bool, put: Listener) -> None:
         with self._resources.reporting_to(put if progress else self._listener):
-            self._session.answer(question, style, put, streaming=True)
+            self._session.answer(asked, put, streaming=True)
+
+
+def _asked(question: str, style: str | None, files: Files) -> Asked:
+    return Asked(question, style, as_patterns(files) or ())

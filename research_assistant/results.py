@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +14,9 @@ SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
 ET_AL = "et al."
 """The last of a source's authors, when the others are not known."""
+
+PLAN = "plan"
+"""The `tool` of a step that shows the model's plan."""
 
 _REPR_CHARS = 160
 
@@ -72,6 +76,8 @@ class Step:
     """What went wrong: the reply's format, the arguments, the tool, a call made again, or an
     answer that was sent back for lack of evidence."""
     seconds: float = 0.0
+    from_code: bool = False
+    """Whether the model's code made the call. It then comes before that code's own step."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "args", _FrozenDict(self.args))
@@ -101,6 +107,21 @@ class Usage:
     """In US dollars; None when the model's price is not known."""
 
 
+@dataclass(frozen=True, kw_only=True)
+class Origin:
+    """Where an answer's files and database were, so that they can be opened again."""
+
+    workspace: str = ""
+    inputs: str = ""
+    """The folder of the files that were handed in."""
+    database: str = ""
+    """A path, or a URL with its password masked."""
+    frames: tuple[str, ...] = ()
+    """The names of the attached DataFrames."""
+    earlier_steps: tuple[Step, ...] = ()
+    """The steps of earlier turns, whose variables and files this turn's code may have used."""
+
+
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Answer:
     """The result of one question: its text and status, its evidence, and the steps taken."""
@@ -122,6 +143,7 @@ class Answer:
     seconds: float = 0.0
     style: str = ""
     model: str = ""
+    origin: Origin = field(default=Origin(), compare=False)
 
     def __str__(self) -> str:
         return self.text
@@ -144,6 +166,12 @@ class Answer:
         from research_assistant.display.bibtex import to_bibtex
 
         return to_bibtex(self.sources)
+
+    def save(self, path: str | PathLike[str]) -> Path:
+        """Write it to a file, in the format that the suffix names."""
+        from research_assistant.display.saving import save_answer
+
+        return save_answer(self, Path(path))
 
     def _repr_html_(self) -> str:
         from research_assistant.display.answer import answer_html

@@ -56,6 +56,7 @@ class Settings(BaseSettings):
     tool_timeout: float = Field(60, gt=0, allow_inf_nan=False)
     max_observation_chars: int | None = Field(None, ge=100)
     sandbox: str = "auto"
+    python: str | None = None
     verify: Verify = "flag"
     record: Path | None = None
     replay: Path | None = None
@@ -98,6 +99,13 @@ class Settings(BaseSettings):
         if isinstance(value, str | Path) and "://" not in str(value):
             return str(Path(value).expanduser().absolute())
         return value
+
+    @field_validator("python", mode="before")
+    @classmethod
+    def _as_program(cls, value: Any) -> Any:
+        """Links are not resolved: a virtual environment's Python is one."""
+        is_path = isinstance(value, Path) or (isinstance(value, str) and Path(value).exists())
+        return str(Path(value).expanduser().absolute()) if is_path else value
 
     @field_validator("workspace", "home", "record", "replay")
     @classmethod

@@ -4,6 +4,7 @@ import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import chain
 from pathlib import Path
 from typing import cast
 
@@ -45,6 +46,14 @@ class Workspace:
         # A Windows junction can lead outside, and does not count as a link.
         if real in above or not real.is_relative_to(self.root):
             return
+        for name, is_folder in self.entries(real):
+            if is_folder:
+                yield from self._walk(real / name, f"{prefix}{name}/", (*above, real))
+            else:
+                yield prefix + name
+
+    def entries(self, real: Path) -> Iterator[tuple[str, bool]]:
+        """The visible names in a folder that `locate` gave, and whether each is a folder."""
         try:
             with os.scandir(real) as scan:
                 entries = sorted(scan, key=lambda entry: entry.name)
@@ -57,9 +66,9 @@ class Workspace:
             if entry.is_symlink() and self.locate(entry.path) is None:
                 continue
             if entry.is_file():
-                yield prefix + entry.name
+                yield entry.name, False
             elif entry.is_dir() and not _is_private_folder(Path(entry.path)):
-                yield from self._walk(Path(entry.path), f"{prefix}{entry.name}/", (*above, real))
+                yield entry.name, True
 
     def _is_open(self, path: Path) -> bool:
         while path != self.root:
@@ -67,6 +76,24 @@ class Workspace:
                 return False
             path = path.parent
         return True
+
+
+@dataclass(frozen=True)
+class UserFiles:
+    """Several folders seen as one. Where two have the same name, the earlier folder's counts."""
+
+    folders: tuple[Workspace, ...]
+
+    def locate(self, name: str | Path) -> Path | None:
+        return next(filter(None, (folder.locate(name) for folder in self.folders)), None)
+
+    def files(self, below: str = "") -> Iterator[str]:
+        return chain.from_iterable(f.files(below) for f in self.folders if f.locate(below))
+
+    def entries(self, below: str) -> dict[str, bool]:
+        """The names in one folder, and whether each is a folder."""
+        found = ((folder, folder.locate(below)) for folder in reversed(self.folders))
+        return dict(entry for folder, real in found if real for entry in folder.entries(real))
 
 
 def as_patterns(files: object) -> list[str] | None:

@@ -6,8 +6,9 @@ import time
 from collections import deque
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
 
-TOOL_STYLES = ["tools", "functions", "react", "json"]
+TOOL_STYLES = ["tools", "functions", "react", "json", "code", "plan"]
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 
@@ -55,8 +56,11 @@ def native(*calls, **extras):
 
 
 def calls(style, tool, /, **args):
-    if style == "tools":
+    if style in ("tools", "plan"):
         return native((tool, args))
+    if style == "code":
+        code = args["code"] if tool == "execute_python_code" else f"print({tool}(**{args!r}))"
+        return says(f"```python\n{code}\n```")
     if style == "functions":
         return says(
             None, "function_call", function_call={"name": tool, "arguments": json.dumps(args)}
@@ -73,6 +77,16 @@ def answers(style, text):
     if style == "json":
         return says(json.dumps({"action": "Final Answer", "action_input": text}))
     return says(text)
+
+
+def tool_steps(answer):
+    """The steps, less the block of code around a call that the `code` style made."""
+    steps = [None, *answer.steps]
+    return [step for before, step in pairwise(steps) if step.from_code or not _inner(before)]
+
+
+def _inner(step):
+    return step and step.from_code
 
 
 def prompt_of(request):

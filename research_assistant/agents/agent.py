@@ -1,5 +1,6 @@
 """The agent: given a question and the steps so far, it asks the model what to do next."""
 
+import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -40,6 +41,7 @@ Steps = list[tuple[AgentAction, Any]]
 
 _REPLY_SHARE = 0.15
 """How much of the context is kept free for the reply."""
+_LEARNING = threading.Lock()
 _MOST_REPLIES = 3
 """How many replies one step may take, when all but the last only change the style's state."""
 
@@ -133,11 +135,13 @@ class ResearchAgent(RunnableMultiActionAgent):
                 return self.plan(intermediate_steps, callbacks, turn, **inputs)
             except (ServerFailure, Stopped) as error:  # Another executor has no status to set.
                 raise ModelError(str(error)) from error
+        turn.brief()
         rounds, steps = list(self._rounds(done, turn.question)), [step for _, step in done]
         expect = Expect(tools=())
         if not turn.must_answer:
             expect = self.guidance.expect(turn.question, turn.briefing, self.syntaxes, steps)
         for _ in range(_MOST_REPLIES):
+            turn.style.prepare(rounds, expect)
             decision = turn.ask_model(Request(self, turn, rounds, inputs, expect, callbacks))
             first = first_of(decision)
             if refusal := refusal_of(first.reply):
@@ -170,7 +174,8 @@ class ResearchAgent(RunnableMultiActionAgent):
                 else self.guidance.observation(step, question)
                 for step in steps
             )
-            yield Round(reply=reply, reading=reading, observations=told)
+            failed = any(step.failed for step in steps)
+            yield Round(reply=reply, reading=reading, observations=told, failed=failed)
 
 
 def _as_own(action: AgentAction, observation: Any) -> tuple[ReplyAction, Step]:
@@ -208,16 +213,19 @@ class Request:
         agent, style, expect = self.agent, self.turn.style, self.expect
         usual = expect.tools and expect.answer and style is agent.style
         pipeline = agent.runnable if usual else agent.pipeline(expect, style)
-        variables, sent = self._variables()
+        room = agent.room
+        variables, sent = self._variables(room)
         while True:
             try:
                 attempt = partial(self._attempt, pipeline, variables)
-                return with_retries(attempt, agent.model, self.turn.deadline, style.channel)
+                decision = with_retries(attempt, agent.model, self.turn.deadline, style.channel)
+                with _LEARNING:  # Other questions learn only of a room that has been seen to fit.
+                    agent.room = min(agent.room, room)
+                return cast(Decision, decision)
             except ContextOverflow as overflow:
-                room, agent.room = agent.room, sent * 2 // 3
-                variables, shorter = self._variables()
+                room = sent * 2 // 3
+                variables, shorter = self._variables(room)
                 if shorter >= sent:
-                    agent.room = room
                     raise ServerFailure(
                         "The question and its steps do not fit the model's context, even with "
                         f"every result shortened. Ask for less at once. It said: {overflow}"
@@ -226,7 +234,7 @@ class Request:
 
     def messages(self) -> list[BaseMessage]:
         """The prompt, written out."""
-        return self.agent.prompt.format_messages(**self._variables()[0])
+        return self.agent.prompt.format_messages(**self._variables(self.agent.room)[0])
 
     def parse(self, reply: AIMessage) -> Decision:
         """Read a reply that is already at hand, as if the model had just given it."""
@@ -236,16 +244,16 @@ class Request:
             self._token_stream().close(decision.reading.answer)
         return decision
 
-    def _variables(self) -> tuple[dict[str, Any], int]:
+    def _variables(self, room: int) -> tuple[dict[str, Any], int]:
         """The prompt's variables, and their size."""
         agent, style, briefing = self.agent, self.turn.style, self.turn.briefing
         history = self.inputs.get("chat_history", self.inputs.get("history", ()))
-        history, recalled = window.split_memory(history, agent.room // 2)
+        history, recalled = window.split_memory(history, room // 2)
         question = recalled + briefing.hint + self.turn.question
         asked = window.size(briefing.text + question)
-        rounds = window.fit_rounds(self.rounds, agent.room - asked)
+        rounds = window.fit_rounds(self.rounds, room - asked)
         used = asked + window.size_of_rounds(rounds)
-        history = window.fit_history(history, style, agent.room - used)
+        history = window.fit_history(history, style, room - used)
         work = style.scratchpad(rounds, agent.toolbox)
         context = briefing.text
         if "today" in agent.prompt.partial_variables:

@@ -2,19 +2,27 @@
 
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
-from itertools import islice
+from functools import partial
+from itertools import chain, islice
 from pathlib import PurePosixPath
 
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
+from research_assistant.redaction import redact
+from research_assistant.tools.base import ToolContext
+from research_assistant.tools.previews import SUFFIXES, preview, tables_named
 from research_assistant.tools.python.frames import Frame
-from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.database import Database, SchemaUnreadable
 from research_assistant.tools.sql.schema import SqlTable
 from research_assistant.workspace import Workspace
 
 _SCHEMA_CHARS = 6000
 _NAMED_FILES = 25
 _COUNTED_FILES = 300
+_PREVIEWED = 3
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -30,7 +38,13 @@ class Briefing:
     frames: tuple[str, ...] = ()
     """The names of the attached DataFrames."""
     hint: str = ""
-    """What guidance puts just before the question."""
+    """What is put just before the question."""
+    files: tuple[str, ...] = ()
+    """The names of the workspace's first files."""
+    handed_in: tuple[str, ...] = ()
+    """The names of the files that came with this question."""
+    problem: str = ""
+    """Why the schema is missing, if it is."""
 
     @property
     def today(self) -> str:
@@ -46,11 +60,15 @@ def read_briefing(
     plain_schema: bool,
 ) -> Briefing:
     chars = min(_SCHEMA_CHARS, context_tokens // 3)
-    schema = database.describe(chars, plain_schema) if database else ""
+    try:
+        schema, problem = database.describe(chars, plain_schema) if database else "", ""
+    except SchemaUnreadable as error:
+        schema = problem = str(error)
+    names = list(islice(workspace.files(), _COUNTED_FILES + 1)) if workspace else []
     variables = "\n".join(frame.description for frame in frames.values())
     parts = [f"Today is {(today or date.today()).isoformat()}."]
     if workspace:
-        parts.append(_describe_files(workspace))
+        parts.append(_describe_files(names))
     if database:
         parts.append(f"{database.dialect} database:\n{schema}")
     if frames:
@@ -61,11 +79,44 @@ def read_briefing(
         variables=variables,
         tables=database.tables() if database else (),
         frames=tuple(frames),
+        files=tuple(names),
+        problem=problem,
     )
 
 
-def _describe_files(workspace: Workspace) -> str:
-    names = list(islice(workspace.files(), _COUNTED_FILES + 1))
+def with_files(
+    briefing: Briefing,
+    question: str,
+    context: ToolContext,
+    handed_in: tuple[str, ...],
+    database: Database | None,
+) -> Briefing:
+    """The briefing, with a hint of the files handed in and of each table that is asked about.
+
+    `database` is one that was handed in.
+    """
+    own = list(folder.files()) if (folder := context.handed_in) else []
+    workspace, many = context.workspace, len(briefing.files) > _COUNTED_FILES
+    names = chain(own, workspace.files() if workspace and many else briefing.files)
+    brought = [name for name in handed_in if name.lower().endswith(SUFFIXES)]
+    tables = list(dict.fromkeys([*tables_named(question, names), *brought]))[:_PREVIEWED]
+    parts = [f"Files that the user has handed in: {', '.join(own)}"] if own else []
+    if database:
+        with suppress(SchemaUnreadable):
+            schema = database.describe(context.max_chars, plain=True)
+            parts.append(f"{database.dialect} database:\n{schema}")
+    for name in tables:
+        if path := context.user_files.locate(name):
+            read = partial(preview, name, path, context.max_chars // (len(tables) + 1))
+            deadline = Deadline.current()
+            parts.append(waiting.finish(waiting.start(read, deadline), deadline))
+    if not any(parts):
+        return briefing
+    hint = redact("".join(f"{part}\n" for part in parts if part), context.secrets)
+    return replace(briefing, hint=f"{hint}\n", handed_in=handed_in)
+
+
+def _describe_files(names: list[str]) -> str:
     if len(names) <= _NAMED_FILES:
         return f"Workspace files: {', '.join(names) or 'none'}"
     count = f"more than {_COUNTED_FILES}" if len(names) > _COUNTED_FILES else len(names)

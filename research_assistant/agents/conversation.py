@@ -2,8 +2,10 @@
 
 import json
 import threading
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext
+from dataclasses import replace
 
 from langchain_classic.memory import ConversationBufferMemory
 from langchain_core.chat_history import BaseChatMessageHistory
@@ -13,8 +15,9 @@ from pydantic import Field
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.wire import ECHOED
-from research_assistant.results import Answer
+from research_assistant.results import PLAN, Answer, Step
 from research_assistant.store.threads import Thread
+from research_assistant.tools.python.functions import PYTHON
 from research_assistant.waiting import Expired
 
 RESULTS = "results"
@@ -23,6 +26,8 @@ BUFFER_TURNS = 100
 """The most turns that the model is shown, so that a long thread costs no more than a short one."""
 
 _CALL_CHARS = 600
+_STEPS_KEPT = 100
+_ENDING_CHARS = 1000
 
 
 class _Messages(BaseChatMessageHistory):
@@ -55,7 +60,7 @@ class ResearchMemory(ConversationBufferMemory):
         results = [
             (f"{step.tool} {_arguments(dict(step.args))}", step.observation)
             for step in answer.steps
-            if step.fault is None
+            if step.fault is None and step.tool != PLAN
         ]
         echoes = {k: v for k, v in reply.additional_kwargs.items() if k in ECHOED} if reply else {}
         question = HumanMessage(answer.question, additional_kwargs={RESULTS: results})
@@ -75,6 +80,7 @@ class Conversation:
         self.ledger = Ledger(BUFFER_TURNS)
         self._thread = thread
         self._unstored: list[Answer] = []
+        self._steps: deque[Step] = deque(maxlen=_STEPS_KEPT)
         self._lock = threading.RLock()
         self._catch_up()
 
@@ -100,8 +106,22 @@ class Conversation:
             self._thread.append(answer)
         else:
             self._unstored.append(answer)
+        self._add(answer, reply)
+
+    def with_earlier_steps(self, answer: Answer) -> Answer:
+        """The answer with what its notebook needs of earlier turns, if it ran any Python."""
+        if not (self._steps and any(step.tool == PYTHON for step in answer.steps)):
+            return answer
+        return replace(answer, origin=replace(answer.origin, earlier_steps=tuple(self._steps)))
+
+    def _add(self, answer: Answer, reply: AIMessage | None = None) -> None:
         self.memory.add(answer, reply)
         self.ledger.add(answer)
+        self._steps += [
+            replace(step, observation=step.observation[-_ENDING_CHARS:])
+            for step in answer.steps
+            if step.tool == PYTHON or answer.artifacts
+        ]
 
     def reset(self) -> None:
         if self._thread:
@@ -112,6 +132,7 @@ class Conversation:
     def _forget(self) -> None:
         self.memory.clear()
         self.ledger.clear()
+        self._steps.clear()
 
     def _catch_up(self) -> None:
         """Take in the turns that other processes have added to the thread."""
@@ -120,5 +141,4 @@ class Conversation:
             if not earlier_ones_stand:
                 self._forget()
             for answer in answers:
-                self.memory.add(answer)
-                self.ledger.add(answer)
+                self._add(answer)

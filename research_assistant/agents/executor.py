@@ -14,7 +14,7 @@ from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
 from research_assistant.agents.agent import ResearchAgent, Steps, UnusableReply
-from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.briefing import Briefing, with_files
 from research_assistant.agents.calls import run_calls
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.parser import ReplyAction, ReplyFinish, action_for, first_of
@@ -27,10 +27,11 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.models.failures import ServerFailure
-from research_assistant.results import Answer, Status
+from research_assistant.results import Answer, Origin, Status
 from research_assistant.settings import Verify
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.extra import ExtraTool, as_tool
+from research_assistant.tools.sql.tool import SqlTool
 
 _REPEATS = 2
 """After the first repeated call the model is told; after this many it is made to answer."""
@@ -61,6 +62,9 @@ class ResearchExecutor(AgentExecutor):
     max_cost: float | None = None
     verify: Verify = "flag"
     instructions: str = Field("", repr=False)
+    origin: SkipValidation[Origin] = Field(default_factory=Origin, repr=False)
+    handed_in: tuple[str, ...] = ()
+    """The names of the files that come with the next question."""
 
     def brief(self) -> Briefing:
         """What the model is told about today, the workspace and the database."""
@@ -102,9 +106,16 @@ class ResearchExecutor(AgentExecutor):
             deadline=Deadline.current().within(seconds),
             listener=self.listener,
             streaming=self.streaming,
+            add_files=self._add_files if tools else lambda briefing, _: briefing,
+            origin=self.origin,
             ledger=self.conversation.ledger,
             validators=[*self.validators, *([RepairClaims()] if self.verify == "repair" else [])],
         )
+
+    def _add_files(self, briefing: Briefing, question: str) -> Briefing:
+        databases = (tool.database for tool in self.tools if isinstance(tool, SqlTool))
+        own = None if briefing.schema else next(databases, None)
+        return with_files(briefing, question, self.tool_context, self.handed_in, own)
 
     def _step(
         self, turn: Turn, inputs: dict[str, Any], steps: Steps, run: Run
@@ -216,7 +227,7 @@ class ResearchExecutor(AgentExecutor):
 
     def _finish(self, turn: Turn, answer: Answer, inputs: dict[str, Any]) -> AgentFinish:
         """Save the turn, and tell the listener."""
-        answer = turn.finish(answer)
+        answer = self.conversation.with_earlier_steps(turn.finish(answer))
         self.conversation.remember(answer, turn.last_reply)
         memory = self.memory
         if memory and memory is not self.conversation.memory and answer.text:

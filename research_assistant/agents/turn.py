@@ -19,7 +19,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.prices import price
-from research_assistant.results import Answer, Fault, Source, Status, Step, Usage
+from research_assistant.results import PLAN, Answer, Fault, Origin, Source, Status, Step, Usage
 from research_assistant.tools.base import ResearchTool, ToolResult
 
 if TYPE_CHECKING:
@@ -42,6 +42,7 @@ class Outcome:
     result: ToolResult
     fault: Fault | None = None
     seconds: float = 0.0
+    from_code: bool = False
 
 
 @dataclass(kw_only=True)
@@ -60,6 +61,9 @@ class Turn:
     deadline: Deadline = field(default_factory=Deadline.current)
     listener: Listener = ignore
     streaming: bool = False
+    add_files: Callable[[Briefing, str], Briefing] = lambda briefing, question: briefing
+    """Adds to the briefing what this conversation's files say about the question."""
+    origin: Origin = field(default_factory=Origin)
     ledger: Ledger = field(default_factory=Ledger)
     """The sources of the conversation's earlier turns."""
     validators: list[Validator] = field(default_factory=list)
@@ -80,13 +84,22 @@ class Turn:
     direct_result: str | None = None
     """The result of a tool with `return_direct`, which is the answer."""
 
+    briefing: Briefing = field(default=Briefing(text="", schema=""))
+    """Empty until `brief` has been called."""
+
     def __post_init__(self) -> None:
-        self.briefing = self.read_briefing()
         self._started = time.monotonic()
+
+    def brief(self) -> None:
+        """Read the briefing, once and within the question's time."""
+        if not self.briefing.text:
+            with self.deadline.applied():
+                self.briefing = self.read_briefing()
 
     def read_briefing(self) -> Briefing:
         """What the model is told of its surroundings. It is fixed, so the prompt stays cached."""
-        return self.agent.guidance.briefing(self.agent.brief(), self.question)
+        briefing = self.add_files(self.agent.brief(), self.question)
+        return self.agent.guidance.briefing(briefing, self.question)
 
     def ask_model(self, request: Request) -> Decision:
         """Get the model's next reply."""
@@ -106,9 +119,11 @@ class Turn:
             failed=result.failed,
             fault=outcome.fault,
             seconds=outcome.seconds,
+            from_code=outcome.from_code,
         )
         same = (step.tool, step.args, step.observation)
-        if step.fault != "format" and any(
+        is_own_call = step.fault != "format" and not step.from_code and step.tool != PLAN
+        if is_own_call and any(
             (earlier.tool, earlier.args, earlier.observation) == same for earlier in self.steps
         ):
             step = replace(step, fault="loop")
@@ -140,6 +155,7 @@ class Turn:
             seconds=time.monotonic() - self._started - self.deadline.paused_seconds,
             style=self.style.name,
             model=self.agent.model.name,
+            origin=self.origin,
         )
 
     def finish(self, answer: Answer) -> Answer:
@@ -149,6 +165,9 @@ class Turn:
     def _counted(self, decision: Decision) -> Decision:
         reply, reading = first_of(decision).reply, first_of(decision).reading
         self.last_reply = reply
+        if reading.plan:
+            self.listener(Event(kind="tool_start", tool=PLAN))
+            self.add_step(Call(PLAN, {}), Outcome(ToolResult(note=reading.plan)))
         problems = [reading.problem and not reading.interim, *(c.problem for c in reading.calls)]
         self.repairs += reading.repaired or any(problems)
         used, so_far = reply.usage_metadata, self.usage

@@ -3,7 +3,7 @@
 from research_assistant.agents.pretence import asks_about_code, only_pretends
 from research_assistant.agents.turn import Turn
 from research_assistant.prompts import read_prompt
-from research_assistant.results import Answer
+from research_assistant.results import PLAN, Answer
 
 
 class Validator:
@@ -28,7 +28,8 @@ class RunFirst(Validator):
         return read_prompt("unrun") if self.may_object(answer.text, turn) else None
 
     def may_object(self, text: str, turn: Turn) -> bool:
-        if not turn.tools or any(step.fault not in ("format", "arguments") for step in turn.steps):
+        calls = (step for step in turn.steps if step.tool != PLAN)
+        if not turn.tools or any(step.fault not in ("format", "arguments") for step in calls):
             return False
         return only_pretends(text, turn.tools) and not asks_about_code(turn.question)
 

@@ -5,7 +5,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -27,11 +28,20 @@ _DEMO_SECONDS: Options = {"timeout": 24 * 3600, "tool_timeout": 600}
 def ask(
     options: Options,
     question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
+    file: Annotated[list[str] | None, typer.Option(help="A file to hand in; repeat it.")] = None,
+    save: Annotated[Path | None, typer.Option(help="Save the answer in this file too.")] = None,
     as_json: AsJson = False,
 ) -> None:
     """Answer one question. Exits with 1 when it is not answered."""
+    from research_assistant.display.saving import check_destination
+
+    if save:
+        check_destination(save)
+    question = sys.stdin.read() if question == "-" else question
     with research_assistant.ResearchAssistant(**options) as assistant:
-        answered = _answer(assistant, sys.stdin.read() if question == "-" else question, as_json)
+        answered = _answer(assistant, question, as_json, files=file or None)
+        if save:
+            print(f"Saved {assistant.history[-1].save(save)}", file=sys.stderr)
     raise typer.Exit(0 if answered else 1)
 
 
@@ -68,10 +78,10 @@ def demo(options: Options, as_json: AsJson = False) -> None:
     raise typer.Exit(0 if answered else 1)
 
 
-def _answer(assistant: "ResearchAssistant", question: str, as_json: bool) -> bool:
+def _answer(assistant: "ResearchAssistant", question: str, as_json: bool, **more: Any) -> bool:
     from research_assistant.display.terminal import show_events
 
-    answer = show_events(assistant.stream(question), with_answer=not as_json)
+    answer = show_events(assistant.stream(question, **more), with_answer=not as_json)
     if as_json:
         print(json.dumps(asdict(answer), default=str), flush=True)
     return answer.status == "answered"

@@ -22,6 +22,7 @@ from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.tools.python.confinement import check_platform, find_confinement
 from research_assistant.tools.python.fonts import find_font
+from research_assistant.tools.python.interpreter import ANALYSIS
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.waiting import Expired
 
@@ -93,7 +94,8 @@ def _styles(model: Model, wanted: str, seconds: float) -> Result:
             return "ok", f"{model.name} replies, but made no tool call when asked for one. {advice}"
         legacy = model.embedded or _calls_functions(model, seconds)
         able, said = ["tools", "functions"] if legacy else ["tools"], "replies, and called a tool"
-    detail = f"{model.name} {said}. Styles: {', '.join([*able, 'react', 'json', 'direct'])}."
+    styles = ", ".join([*able, "react", "json", "code", "plan", "direct"])
+    detail = f"{model.name} {said}. Styles: {styles}."
     if wanted in ("tools", "functions") and wanted not in able:
         return "problem", f"{detail} Set `style` to one of these, in place of `{wanted}`."
     return "ok", detail
@@ -137,6 +139,14 @@ def _confinement(settings: Settings, resources: Resources) -> Result:
     return "ok", f"{confinement.name}: {confinement.enforces}"
 
 
+def _packages(settings: Settings, resources: Resources) -> Result:
+    python = resources.interpreter(settings)
+    has = f"{python.executable} has {python.useful_packages}."
+    if all(map(python.has, ANALYSIS)) or settings.python:
+        return "ok", has
+    return "warning", f'{has} For statistics and models, run: pip install ".[analysis]"'
+
+
 def _search(settings: Settings, resources: Resources) -> Result:
     searcher = resources.searcher(settings)
     if not searcher.names:
@@ -157,6 +167,7 @@ _CHECKS: dict[str, Callable[[Settings, Resources], Result]] = {
     "model": _model,
     "database": _database,
     "confinement": _confinement,
+    "python": _packages,
     "search": _search,
     "fonts": _fonts,
 }

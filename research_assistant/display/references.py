@@ -24,7 +24,7 @@ _PARSER = MarkdownIt("commonmark").enable("table")
 
 def to_markdown(answer: Answer) -> str:
     """The text, how the run ended, its figures, what was not found, and its references."""
-    parts = [_inert(answer.text)]
+    parts = [inert_markdown(answer.text)]
     if answer.status != "answered":
         reason = f" {_plain(answer.error)}" if answer.error else ""
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
@@ -37,7 +37,7 @@ def to_markdown(answer: Answer) -> str:
     return _CONTROL.sub("\ufffd", "\n\n".join(filter(None, parts))) + "\n"
 
 
-def _inert(text: str) -> str:
+def inert_markdown(text: str) -> str:
     """The model's Markdown, less what would load, run or swallow the references."""
     lines = re.split(r"\r\n?|\n", text.rstrip().lstrip("\n"))
     blocks = MarkdownIt("commonmark", {"html": False}).disable("inline").parse("\n".join(lines))

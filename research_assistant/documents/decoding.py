@@ -16,6 +16,11 @@ def decode(data: bytes, declared: str | None = None) -> str:
 
 def decode_exactly(data: bytes, declared: str | None = None) -> str:
     """Text with the line ends that it was saved with. `declared` is a server's `charset`."""
+    return data.decode(encoding_of(data, declared), errors="replace")
+
+
+def encoding_of(data: bytes, declared: str | None = None) -> str:
+    """The name of the encoding that the bytes are in."""
     import chardet
 
     # chardet takes a declared encoding only as a tag, which must not hide or shift Unicode.
@@ -33,4 +38,4 @@ def decode_exactly(data: bytes, declared: str | None = None) -> str:
         raise DocumentError(
             "it holds binary data, or text in an unknown encoding; save it as UTF-8"
         )
-    return data.decode(found["encoding"], errors="replace")
+    return found["encoding"]

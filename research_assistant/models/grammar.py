@@ -41,10 +41,14 @@ class Grammar:
 
     def arguments(self, tool: str, parameters: Mapping[str, Any]) -> str:
         """An expression for a tool's arguments, as a JSON object."""
-        if rule := self._rule(tool, lambda text: literal(text)[1:-1]):
+        if rule := self.escaped(tool):
             opening = "{" + literal(parameters["required"][0]) + ': "'
             return f"{literal(opening)} {rule} " + literal('"}')
         return _arguments(parameters)
+
+    def escaped(self, tool: str) -> str | None:
+        """An expression for a tool's one argument inside double quotes, if it has a grammar."""
+        return self._rule(tool, lambda text: literal(text)[1:-1])
 
     def allowing(self, alternatives: Iterable[str]) -> str:
         """A whole grammar that allows any one of these expressions."""

@@ -16,10 +16,13 @@ from research_assistant.agents.recording.codec import decode_model, decode_tools
 from research_assistant.agents.recording.file import Recorder, Recording, RunKey
 from research_assistant.agents.styles import check_style, find_style
 from research_assistant.agents.styles.base import Style
+from research_assistant.agents.styles.code import CodeStyle
 from research_assistant.agents.tracing import tracing_options
 from research_assistant.agents.turn import Turn
-from research_assistant.errors import SettingsError
+from research_assistant.deadline import Deadline
+from research_assistant.errors import SettingsError, StyleError
 from research_assistant.events import Notice
+from research_assistant.library import Library
 from research_assistant.models.choose import local_spec, name_of
 from research_assistant.models.model import Model
 from research_assistant.redaction import secrets_in
@@ -29,17 +32,21 @@ from research_assistant.store.private import mark_private
 from research_assistant.tools.base import ResearchTool, ToolContext
 from research_assistant.tools.extra import ExtraTool, as_tool
 from research_assistant.tools.files import FilesTool
+from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
+from research_assistant.tools.sql.database import find_database
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.tools.web.tool import PageTool
 
+_SCHEMA_SECONDS = 60.0
 _NOTHING_LIVE = {
     "offline": True,
     "allow_hosts": (),
     "search": None,
     "embeddings": None,
     "sandbox": "auto",
+    "python": None,
 }
 
 
@@ -66,7 +73,7 @@ class Arm:
         if settings.replay:  # No tool will run, so nothing that one needs has to be there.
             settings = settings.model_copy(update=_NOTHING_LIVE)
         self.settings, self.resources, self._given = settings, resources, given
-        self._agents: dict[Style, ResearchAgent] = {}
+        self._agents: dict[tuple[Style, tuple[str, ...]], ResearchAgent] = {}
         self._model: Model | None = None
         key = [settings.api_key.get_secret_value()] if settings.api_key else []
         self._secrets = (*secrets_in(environment), *key)
@@ -75,6 +82,9 @@ class Arm:
         self.database = None if settings.replay else resources.database(settings)
         self.searcher = resources.searcher(settings)
         self._sandbox = resources.sandbox(settings)
+        self._interpreter = resources.interpreter(settings)
+        self._check_sandbox(settings.style)
+        self._briefings: dict[bool, Briefing] = {}
         self._extra_tools = [as_tool(tool) for tool in settings.tools]
         self._prompt = None
         out_of_reach = settings.replay and must_fetch(settings.prompt, settings.home)
@@ -96,16 +106,18 @@ class Arm:
     def style(self, name: str | None = None) -> Style:
         """The style of that name, or else the arm's own."""
         check_style(name or self.settings.style)
+        self._check_sandbox(name or self.settings.style)
         return find_style(name or self.settings.style, self.model)
 
     def agent(self, style: Style, tools: Sequence[ResearchTool]) -> ResearchAgent:
-        """The agent for a style. The tools' definitions are the same in every conversation."""
-        if style not in self._agents:
+        """The agent for a style, shared by all the conversations that have the same tools."""
+        key = style, tuple(tool.description for tool in tools)
+        if key not in self._agents:
             brief = partial(self._briefing, style.uses_tools)
-            self._agents[style] = ResearchAgent.build(
+            self._agents[key] = ResearchAgent.build(
                 style, self.model, self.settings.instructions, self._prompt, brief, tools
             )
-        return self._agents[style]
+        return self._agents[key]
 
     def tool_context(self, outputs: Path) -> ToolContext:
         """The surroundings and limits of the tools of a conversation that writes to `outputs`."""
@@ -116,6 +128,7 @@ class Arm:
         return ToolContext(
             workspace=self.workspace,
             outputs=outputs,
+            inputs=settings.home / "inputs" / outputs.name,
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
             timeout=settings.tool_timeout,
@@ -131,16 +144,27 @@ class Arm:
         if isinstance(self._recording, Recording):
             return decode_tools(self._recording.tools.values(), context)
         tools: list[ResearchTool] = []
-        if self.searcher.names:
-            tools.append(SearchTool(context=context, searcher=self.searcher))
+        resources, handed_in = self.resources, context.handed_in
+        if self.searcher.names or handed_in:
+            home, listener = self.settings.home, resources.listener
+            library = handed_in and Library(handed_in, home, listener, context.documents)
+            tools.append(SearchTool(context=context, searcher=self.searcher, handed_in=library))
         if self.database:
             tools.append(SqlTool(context=context, database=self.database))
+        elif handed_in and (path := find_database(handed_in, resources.listener)):
+            tools.append(SqlTool(context=context, database=resources.database_at(path)))
         tools.append(FilesTool(context=context))
-        if self.workspace or context.allow_hosts or not context.offline:
+        if self.workspace or handed_in or context.allow_hosts or not context.offline:
             tools.append(PageTool(context=context))
-        frames, places = self.resources.frames, self.resources.kernel_places
         tools.append(
-            PythonTool(context=context, sandbox=self._sandbox, frames=frames, places=places)
+            PythonTool(
+                context=context,
+                sandbox=self._sandbox,
+                interpreter=self._interpreter,
+                frames=resources.frames,
+                places=resources.kernel_places,
+                others=tools,
+            )
         )
         for extra in self._extra_tools:
             if any(tool.name == extra.name for tool in tools):
@@ -161,6 +185,13 @@ class Arm:
             outputs=outputs,
             secrets=self._secrets,
         ).new_turn
+
+    def _check_sandbox(self, style: str) -> None:
+        if style == CodeStyle.name and isinstance(self._sandbox, PandoraBox):
+            raise StyleError(
+                "The style `code` cannot run on PandoraBox, whose kernel has no way to call the "
+                'other tools. Use another style, or sandbox="auto".'
+            )
 
     def _open_recording(self) -> None:
         settings, resources = self.settings, self.resources
@@ -186,6 +217,19 @@ class Arm:
         material = known if uses_tools else (None, None, {})
         read = partial(read_briefing, *material, model.context_tokens, resources.study_date, plain)
         if resources.study_date is None:
-            return read()
-        key = uses_tools and (self.settings.workspace, self.database, model.context_tokens, plain)
-        return resources.shared(read, "briefing", key)
+            if (briefing := read()).problem:
+                resources.listener(Notice(briefing.problem))
+            return briefing
+        if uses_tools not in self._briefings:
+            self._briefings.setdefault(uses_tools, _once_whole(read))
+        return self._briefings[uses_tools]
+
+
+def _once_whole(read: Callable[[], Briefing]) -> Briefing:
+    """Wait for a schema that cannot be read now. Without it, a study's answers are worthless."""
+    patience = Deadline.current().within(_SCHEMA_SECONDS)
+    while (briefing := read()).problem:
+        patience.sleep(0.5)
+        if patience.expired:
+            raise SettingsError(f"{briefing.problem} Check that nothing is locking it.")
+    return briefing

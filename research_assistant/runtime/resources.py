@@ -6,6 +6,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
 from urllib.parse import urlsplit
@@ -24,6 +25,7 @@ from research_assistant.network import is_loopback
 from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.tools.python.frames import Frame
+from research_assistant.tools.python.interpreter import Interpreter, find_interpreter
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
 from research_assistant.tools.python.tool import Sandbox
 from research_assistant.tools.search.online.service import SearchAccess
@@ -85,13 +87,25 @@ class Resources:
         root = settings.workspace
         return Workspace(root, self.hidden | {settings.home}) if root else None
 
-    def database(self, settings: Settings) -> Database | None:
-        location: str | Path | None = settings.database
-        if not location and (workspace := self.workspace(settings)):
-            location = self.shared(lambda: find_database(workspace), "found", settings.workspace)
-        if not location:
+    def found_database(self, settings: Settings) -> Path | None:
+        """The workspace's one database file, when the settings name none."""
+        if settings.database or not (workspace := self.workspace(settings)):
             return None
+        find = partial(find_database, workspace, self.listener)
+        return self.shared(find, "found", settings.workspace)
+
+    def database(self, settings: Settings) -> Database | None:
+        location = settings.database or self.found_database(settings)
+        return self.database_at(location) if location else None
+
+    def database_at(self, location: str | Path) -> Database:
         return self.shared(lambda: Database(location, self.listener), "database", str(location))
+
+    def interpreter(self, settings: Settings) -> Interpreter:
+        if settings.python and settings.sandbox not in ("auto", "none"):
+            raise SettingsError("`python` is a program here, so it cannot go with a PandoraBox.")
+        key = settings.python, settings.workspace
+        return self.shared(lambda: find_interpreter(*key), "python", *key)
 
     def documents(self, settings: Settings) -> ParseCache:
         return self.shared(lambda: ParseCache(settings.home), "documents", settings.home)

@@ -1,7 +1,10 @@
 """A session: one conversation on one arm, with its own tools, output folder and executor."""
 
 import secrets
+import shutil
 import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -9,10 +12,24 @@ from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.styles.base import Style
 from research_assistant.agents.validators import RunFirst
+from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
-from research_assistant.results import Answer
+from research_assistant.results import Answer, Origin
 from research_assistant.runtime.arm import Arm
 from research_assistant.store.threads import Thread, folder_name
+from research_assistant.tools.inputs import hand_in
+from research_assistant.tools.python.functions import PYTHON
+from research_assistant.tools.python.tool import PythonTool
+from research_assistant.tools.sql.tool import SqlTool
+
+
+@dataclass(frozen=True)
+class Asked:
+    """A question, with what holds for it alone."""
+
+    question: str
+    style: str | None = None
+    files: Sequence[str] = ()
 
 
 class Session:
@@ -37,14 +54,47 @@ class Session:
             conversation = Conversation(Thread(arm.resources.store(settings), settings.thread))
         return cls(arm, conversation, settings.home / "outputs" / folder)
 
-    def answer(
-        self, question: str, style: str | None, listener: Listener, *, streaming: bool = False
-    ) -> Answer:
+    def answer(self, asked: Asked, listener: Listener, *, streaming: bool = False) -> Answer:
         """Put one question to the executor, telling `listener` of each step."""
-        watched = {"listener": listener, "streaming": streaming}
-        executor = self.executor(style).model_copy(update=watched)
-        answer: Answer = executor.invoke({"input": question})["answer"]
+        handed_in = self._hand_in(asked)
+        now = {"listener": listener, "streaming": streaming, "origin": self._origin()}
+        executor = self.executor(asked.style).model_copy(update=now | {"handed_in": handed_in})
+        answer: Answer = executor.invoke({"input": asked.question})["answer"]
         return answer
+
+    def _hand_in(self, asked: Asked) -> tuple[str, ...]:
+        """Copy the question's files in, and add the tools that now have something to work on."""
+        if not (asked.files and self._context.inputs):
+            return ()
+        if not self.arm.style(asked.style).uses_tools:
+            raise SettingsError("A style with no tools cannot read `files`. Use another style.")
+        with self.conversation.locked():
+            names = hand_in(asked.files, self._context.inputs)
+            self._renew_tools()
+        return tuple(names)
+
+    def _renew_tools(self) -> None:
+        before, python = self.tools, self.tools.get(PYTHON)
+        self.tools = {tool.name: tool for tool in self.arm.tools(self._context)}
+        if isinstance(python, PythonTool):  # Its kernel has the variables.
+            self.tools[PYTHON] = python
+            python.others = list(self.tools.values())
+        if (executor := self._executor) and executor.agent.style.uses_tools:
+            kept = {tool.name: tool for tool in executor.tools}
+            dropped = before.keys() - kept.keys()
+            added = [tool for name, tool in kept.items() if before.get(name) is not tool]
+            skipped = dropped | {tool.name for tool in added}
+            executor.tools = [*(t for t in self.tools.values() if t.name not in skipped), *added]
+
+    def _origin(self) -> Origin:
+        workspace, handed_in = self._context.workspace, self._context.handed_in
+        databases = (tool.database for tool in self.tools.values() if isinstance(tool, SqlTool))
+        return Origin(
+            workspace=str(workspace.root) if workspace else "",
+            inputs=str(handed_in.root) if handed_in else "",
+            database=next((database.location for database in databases), ""),
+            frames=tuple(self.arm.resources.frames),
+        )
 
     def executor(self, style_name: str | None = None) -> ResearchExecutor:
         """The session's executor or, for another style, a copy with any changes made to it."""
@@ -59,12 +109,15 @@ class Session:
         return self._executor.model_copy(update={"agent": other.agent, "tools": tools})
 
     def reset(self) -> None:
-        """Forget the earlier turns and Python's variables."""
+        """Forget the earlier turns, the files handed in and Python's variables."""
         with self.conversation.locked():
             self.conversation.reset()
             if self._executor and self._executor.memory:
                 self._executor.memory.clear()
             self.close()
+            if self._context.handed_in:
+                shutil.rmtree(self._context.handed_in.root)
+                self._renew_tools()
 
     def close(self) -> None:
         for tool in self.tools.values():
@@ -81,6 +134,7 @@ class Session:
             max_execution_time=settings.timeout,
             early_stopping_method=settings.on_limit,
             conversation=self.conversation,
+            origin=self._origin(),
             tool_context=self._context,
             validators=[RunFirst()],
             new_turn=self._new_turn,

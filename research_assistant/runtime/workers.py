@@ -12,7 +12,7 @@ from research_assistant.events import Listener, ignore
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
-from research_assistant.runtime.session import Session
+from research_assistant.runtime.session import Asked, Session
 from research_assistant.settings import read_environment
 from research_assistant.tools.python.frames import Frame
 
@@ -56,6 +56,8 @@ class Resolved:
     style: str
     slots: int
     embedded: bool
+    database: str | None
+    """The name of the database that was found in the workspace, where none was given."""
 
 
 class Workers:
@@ -74,13 +76,21 @@ class Workers:
 
     def resolve(self, arm: str) -> Resolved:
         model, style = self._arms[arm].model, self._arms[arm].style().name
-        return Resolved(model=model.name, style=style, slots=model.slots, embedded=model.embedded)
+        settings = self._arms[arm].settings
+        found = None if settings.replay else self._resources.found_database(settings)
+        return Resolved(
+            model=model.name,
+            style=style,
+            slots=model.slots,
+            embedded=model.embedded,
+            database=found.relative_to(str(settings.workspace)).as_posix() if found else None,
+        )
 
     def answer(self, job: Job, outputs: Path) -> Answer:
         study = {"kind": self._plan.kind, "study": self._plan.name}
         place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
         with closing(Session(self._arms[job.arm], Conversation(), outputs, **place)) as session:
-            return session.answer(job.question, None, ignore)
+            return session.answer(Asked(job.question), ignore)
 
     def close(self) -> None:
         self._resources.close()

@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from research_assistant.results import Answer, Check, Source, Step, Usage
+from research_assistant.results import Answer, Check, Origin, Source, Step, Usage
 
 
 def encode(answer: Answer, home: Path) -> str:
@@ -14,12 +14,14 @@ def encode(answer: Answer, home: Path) -> str:
         (path.relative_to(home) if path.is_relative_to(home) else path).as_posix()
         for path in answer.artifacts
     ]
+    origin = answer.origin
     parts = {
         "steps": list(map(vars, answer.steps)),
         "sources": list(map(vars, answer.sources)),
         "checks": [vars(c) | {"source": c.source and c.source.number} for c in answer.checks],
         "artifacts": artifacts,
         "usage": vars(answer.usage),
+        "origin": vars(origin) | {"earlier_steps": list(map(vars, origin.earlier_steps))},
     }
     return json.dumps(vars(answer) | parts, default=str)
 
@@ -35,8 +37,14 @@ def decode(text: str, home: Path) -> Answer:
         "sources": sources,
         "artifacts": tuple(home / name for name in fields["artifacts"]),
         "usage": Usage(**fields["usage"]),
+        "origin": _decode_origin(fields.get("origin", {})),
     }
     return Answer(**(fields | parts))
+
+
+def _decode_origin(fields: dict[str, Any]) -> Origin:
+    steps = tuple(Step(**step) for step in fields.get("earlier_steps", ()))
+    return Origin(**fields | {"frames": tuple(fields.get("frames", ())), "earlier_steps": steps})
 
 
 def decode_source(fields: dict[str, Any]) -> Source:

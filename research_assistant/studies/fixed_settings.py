@@ -22,7 +22,11 @@ _PLAIN = (
     *("temperature", "max_tokens", "instructions", "max_steps", "timeout", "max_cost"),
     *("on_limit", "tool_timeout", "max_observation_chars", "verify", "context_tokens", "guidance"),
 )
-_ADDED = {"context_tokens": None, "guidance": "auto", "model_options": "{}", "embeddings": None}
+_ADDED = {
+    **dict.fromkeys(("context_tokens", "embeddings", "python")),
+    "guidance": "auto",
+    "model_options": "{}",
+}
 """Settings that older studies do not hold, with the defaults that those studies ran under."""
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _SHOWN_CHARS = 60
@@ -56,6 +60,7 @@ def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
         "embeddings": None if settings.embeddings is None else embeddings_name(settings.embeddings),
         "tools": sorted(map(_name, settings.tools)),
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
+        "python": settings.python,
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
         "sandbox": _host(settings.sandbox) or settings.sandbox,

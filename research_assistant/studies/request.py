@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from research_assistant.agents.styles import BUILT_IN, check_style
+from research_assistant.agents.styles import COMPARED, check_style
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
@@ -66,7 +66,7 @@ class StudyRequest:
         self, given: Any, styles: Any, models: Any, repeats: int, scorer: Any
     ) -> Comparison:
         settings = self.settings
-        styles = BUILT_IN if styles is None else _styles(styles)
+        styles = COMPARED if styles is None else _styles(styles)
         aliased = {"": settings.model} if models is None else _aliased(_listed("models", models))
         _check_count("repeats", repeats)
         check_scorer(scorer)

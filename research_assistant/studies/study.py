@@ -28,6 +28,7 @@ from research_assistant.store.threads import folder_name
 from research_assistant.studies.fixed_settings import check_unchanged, describe_plan, model_entry
 from research_assistant.workspace import prepare_home
 
+_FOUND = "database in the workspace"
 _TICK_SECONDS = 0.1
 _STAGGER_SECONDS = 0.007
 _WIND_DOWN_SECONDS = 10.0
@@ -59,6 +60,8 @@ class Study:
                     resolved = {arm.name: workers.resolve(arm.name) for arm in self.plan.arms}
                     for arm in self.plan.arms:
                         fixed[model_entry(arm.alias)] = resolved[arm.name].model
+                        if found := resolved[arm.name].database:
+                            fixed[_FOUND] = found
                         if self.plan.kind == "batch":
                             fixed["style"] = resolved[arm.name].style
                     check_unchanged(name, earlier.settings, fixed)
@@ -77,13 +80,15 @@ class Study:
         return ClusterWorkers(plan, self.cluster)
 
     def _pinned(self, arm: ArmSettings, earlier: Mapping[str, Any]) -> ArmSettings:
-        """On the embedded model, "local" and "auto" keep the meaning they had at the start."""
+        """The workspace's database, "local" and "auto" keep the meaning they had at the start."""
         spec, was = local_spec(arm.settings, self.plan.environment), {}
         model, style = earlier.get(model_entry(arm.alias), ""), earlier.get("style")
         if spec == "" and model.startswith("local:") and "/" in model:
             was["model"] = model
         if spec is not None and arm.settings.style == AUTO and style in ("tools", "react"):
             was["style"] = style
+        if earlier.get(_FOUND) and arm.settings.workspace and not arm.settings.database:
+            was["database"] = str(arm.settings.workspace / earlier[_FOUND])
         return replace(arm, settings=arm.settings.model_copy(update=was))
 
 

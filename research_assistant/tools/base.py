@@ -2,9 +2,10 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from contextvars import ContextVar
+from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from langchain_core.tools import BaseTool
 from pydantic import SkipValidation, ValidationError
@@ -17,9 +18,12 @@ from research_assistant.library.cache import ParseCache
 from research_assistant.models.grammar import Spelling
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
-from research_assistant.workspace import Workspace
+from research_assistant.workspace import UserFiles, Workspace
 
 _TITLE_CHARS = 120
+
+called_from_code: ContextVar[bool] = ContextVar("called_from_code", default=False)
+"""Whether the present call was made by the model's Python code, which wants a `value`."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,6 +33,8 @@ class ToolContext:
     workspace: Workspace | None
     outputs: Path
     """The conversation's own folder, absolute. Whoever first writes to it creates it."""
+    inputs: Path | None = None
+    """The folder of the files that the user has handed in. It may not exist yet."""
     documents: ParseCache = field(default_factory=ParseCache)
     library: Library | None = None
     """Says which paper a workspace file is."""
@@ -44,6 +50,25 @@ class ToolContext:
     A tool that cuts a text takes them out first.
     """
 
+    @property
+    def handed_in(self) -> Workspace | None:
+        """The files that were handed in, once there are any."""
+        return Workspace(self.inputs) if self.inputs and self.inputs.is_dir() else None
+
+    @property
+    def user_files(self) -> UserFiles:
+        """What was handed in, laid over the workspace."""
+        own = self.workspace
+        own = own and replace(own, hidden=own.hidden | {self.outputs})
+        return UserFiles(tuple(filter(None, [self.handed_in, own])))
+
+
+class Table(NamedTuple):
+    """The rows of a query, which code gets as a DataFrame."""
+
+    columns: tuple[str, ...]
+    rows: list[tuple[Any, ...]]
+
 
 @dataclass(frozen=True, kw_only=True)
 class ToolResult:
@@ -55,6 +80,8 @@ class ToolResult:
     """What is not evidence: an error, how much was left out and how to get it."""
     failed: bool = False
     artifacts: tuple[Path, ...] = field(default=())
+    value: Any = field(default=None, repr=False)
+    """What code gets in place of the text, if anything: a `Table`, or plain JSON values."""
 
     @classmethod
     def failure(cls, message: str) -> "ToolResult":

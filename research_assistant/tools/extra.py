@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from concurrent.futures import Future
+from dataclasses import replace
 from typing import Any, Self
 
 from langchain_core.runnables import RunnableConfig
@@ -17,7 +18,13 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.redaction import redact
 from research_assistant.results import Source
-from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult, describe_invalid
+from research_assistant.tools.base import (
+    ResearchTool,
+    ToolContext,
+    ToolResult,
+    called_from_code,
+    describe_invalid,
+)
 from research_assistant.tools.outputs import save_numbered
 
 # The wrapper's run is the one that callbacks see; the inner one would show each call twice.
@@ -72,7 +79,8 @@ class ExtraTool(ResearchTool):
         except ValidationError as error:
             raise ToolError(f"wrong arguments. {describe_invalid(error)}.") from None
         returned = redact(_as_text(value), self.context.secrets)
-        return self._result(returned, f"{self.name}({_as_text(args)})")
+        result = self._result(returned, f"{self.name}({_as_text(args)})")
+        return replace(result, value=_as_data(value)) if called_from_code.get() else result
 
     def _start(self, args: Any, deadline: Deadline) -> Future[Any]:
         if not self._is_async():
@@ -101,6 +109,14 @@ class ExtraTool(ResearchTool):
             f"manage_files, from offset {len(shown)}.",
             artifacts=(whole,),
         )
+
+
+def _as_data(value: Any) -> Any:
+    """What a tool returned, as plain values that any kernel can take."""
+    try:
+        return json.loads(json.dumps(value, default=str))
+    except (TypeError, ValueError):
+        return str(value)
 
 
 def _as_text(value: Any) -> str:

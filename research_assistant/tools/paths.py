@@ -68,9 +68,7 @@ class VisibleFiles:
         """The sorted names of all the files under a folder."""
         prefix = f"{folder}/" if folder else ""
         names = {name for name in own_files(self.context.outputs) if name.startswith(prefix)}
-        if self.context.workspace and self._in_workspace(folder):
-            names.update(self.context.workspace.files(folder))
-        return sorted(names)
+        return sorted(names.union(self.context.user_files.files(folder)))
 
     def is_folder(self, name: str) -> bool:
         path = self._in_workspace(name) or self._in_outputs(name)
@@ -85,6 +83,8 @@ class VisibleFiles:
             raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._nearest(name)}")
         if path := self._in_workspace(name):
             document, library = self._read_path(path), self.context.library
+            if self.context.inputs and path.is_relative_to(self.context.inputs):
+                library = None
             identity = library.identify(name, document) if library else Identity.of(document)
             return replace(document, **vars(identity))
         if not (path := self._in_outputs(name)):
@@ -126,7 +126,7 @@ class VisibleFiles:
         return in_time(lambda: self.context.documents.read(path), self.context.secrets)
 
     def _in_workspace(self, name: str | Path) -> Path | None:
-        return self.context.workspace.locate(name) if self.context.workspace else None
+        return self.context.user_files.locate(name)
 
     def _in_outputs(self, name: str) -> Path | None:
         try:

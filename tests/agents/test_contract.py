@@ -12,7 +12,7 @@ from langchain_core.output_parsers import BaseOutputParser
 from langchain_core.prompts import ChatPromptTemplate
 
 from research_assistant import Usage
-from tests.chat_server import TOOL_STYLES, answers, calls, prompt_of
+from tests.chat_server import TOOL_STYLES, answers, calls, prompt_of, tool_steps
 
 pytestmark = pytest.mark.parametrize("style", TOOL_STYLES)
 
@@ -26,7 +26,7 @@ def last_result(request):
 
 def test_sql_then_python_then_a_follow_up_from_memory(make, server, style):
     def average(request):
-        counts = re.findall(r"\| (\d+)$", last_result(request), re.MULTILINE)
+        counts = re.findall(r" (\d+)$", last_result(request), re.MULTILINE)
         code = f"counts = [{', '.join(counts)}]\nround(sum(counts) / len(counts), 2)"
         return calls(style, "execute_python_code", code=code)
 
@@ -36,7 +36,7 @@ def test_sql_then_python_then_a_follow_up_from_memory(make, server, style):
         )
 
     def recall(request):
-        rows = re.findall(r"^(.+) \| (\d+)$", prompt_of(request), re.MULTILINE)
+        rows = re.findall(r"^([A-Z].+) \| (\d+)$", prompt_of(request), re.MULTILINE)
         return answers(style, max(rows, key=lambda row: int(row[1]))[0])
 
     sql = "SELECT title, citations FROM papers WHERE year >= 2022"
@@ -51,8 +51,9 @@ def test_sql_then_python_then_a_follow_up_from_memory(make, server, style):
         "平均被引 5766.67 次。",
         style,
     )
-    assert [step.tool for step in answer.steps] == ["query_sqlite", "execute_python_code"]
-    assert [source.kind for source in answer.sources] == ["sql", "code"]
+    assert [step.tool for step in tool_steps(answer)] == ["query_sqlite", "execute_python_code"]
+    printed = ["code"] if style == "code" else []
+    assert [source.kind for source in answer.sources] == ["sql", *printed, "code"]
     assert answer.usage == Usage(requests=3, input_tokens=300, output_tokens=30, cost=None)
     assert answer.repairs == 0
     assert follow_up.text.startswith("Chain-of-Thought Prompting")
@@ -72,7 +73,7 @@ def test_search_files_and_pages_are_reachable(make, server, style):
 
     assert not any(step.failed for step in answer.steps)
     assert answer.sources[0].locator == "notes/chain_of_thought_zh.md"
-    assert "<" not in answer.steps[1].observation
+    assert "<" not in tool_steps(answer)[1].observation
     assert [path.read_text() for path in answer.artifacts] == ['a "b"\n{c}']
     assert 'a "b"\n{c}' in last_result(server.requests[-1])
 

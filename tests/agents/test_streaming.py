@@ -15,7 +15,10 @@ TEXT = 'The answer is "forty-two",\nas the query shows. 答案是四十二。 ' 
 def assistant(request, make, server):
     """Its model makes one call, then answers."""
     style = request.param
-    server.script(calls(style, "query_sqlite", sql_query="SELECT 42"), answers(style, TEXT))
+    call = calls(style, "query_sqlite", sql_query="SELECT 42")
+    if style == "code":
+        call = calls(style, "execute_python_code", code="print(6 * 7)")
+    server.script(call, answers(style, TEXT))
     return make(style=style)
 
 
@@ -50,7 +53,9 @@ def test_astream_gives_the_same_events(assistant):
 
 def test_the_executors_own_stream(assistant):
     actions, steps, final = assistant.executor.stream({"input": "Go."})
-    assert actions["actions"][0].tool_input == {"sql_query": "SELECT 42"}
+    in_code = assistant.history[0].style == "code"
+    asked = {"code": "print(6 * 7)"} if in_code else {"sql_query": "SELECT 42"}
+    assert actions["actions"][0].tool_input == asked
     assert steps["steps"][0].observation.endswith("42")
     assert final["output"] == assistant.history[0].text == TEXT
 
@@ -77,7 +82,8 @@ def test_callbacks_and_tracers_see_one_tree(assistant):
         assistant.executor.invoke({"input": "Go."}, {"callbacks": [Watcher()]})
 
     (root,) = tracer.traced_runs
-    assert seen == ["query_sqlite", TEXT]
+    in_code = assistant.history[0].style == "code"
+    assert seen == ["execute_python_code" if in_code else "query_sqlite", TEXT]
     assert [run.run_type for run in root.child_runs] == ["chain", "tool", "chain"]
     assert [run.run_type for run in root.child_runs[0].child_runs] == ["prompt", "llm", "parser"]
 

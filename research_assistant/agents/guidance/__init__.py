@@ -101,7 +101,7 @@ class SmallModelGuidance(Guidance):
     def briefing(self, briefing: Briefing, question: str) -> Briefing:
         tables = tables_for(question, briefing.tables)
         hint = f"Tables: {'; '.join(table.outline for table in tables)}\n" if tables else ""
-        return replace(briefing, hint=hint)
+        return replace(briefing, hint=briefing.hint + hint)
 
     def observation(self, step: Step, question: str) -> str:
         """After a result, it has lost sight of the question and of its language."""

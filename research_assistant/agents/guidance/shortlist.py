@@ -69,7 +69,7 @@ def _needs_no_tool(question: str) -> bool:
 def _rank(tool: str, question: str, briefing: Briefing) -> int:
     if tool == _PYTHON and set(briefing.frames) & set(re.findall(r"\w+", question, re.ASCII)):
         return _POINTED_AT
-    addresses = _ADDRESS.findall(question)
+    addresses = [*_ADDRESS.findall(question), *briefing.handed_in]
     if tool in _OPENS and any(re.search(_OPENS[tool], name, re.IGNORECASE) for name in addresses):
         return _POINTED_AT
     prose = _ADDRESS.sub(" ", question).lower()

@@ -43,7 +43,7 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
     if reading.calls:
         return _fitted(reading, toolbox, as_json=bool(calls))
     if not reading.problem and not (reading.answer or "").strip():
-        return Reading(problem=EMPTY, interim=reading.interim)
+        return Reading(problem=EMPTY, interim=reading.interim, plan=reading.plan)
     return reading
 
 

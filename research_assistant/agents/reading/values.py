@@ -29,5 +29,7 @@ class Reading:
     """Whether the reply strayed from the style's format."""
     interim: bool = False
     """Whether the reply only changed the style's state (a plan, say), so another is asked for."""
+    plan: str = ""
+    """A plan that the reply sets out, which is shown as a step."""
     complete: bool = False
     """Whether the calls visibly ended before the text did, so that a cut-off has spared them."""

@@ -25,6 +25,7 @@ from research_assistant.agents.recording.file import Json, Recorder, Recording, 
 from research_assistant.agents.turn import Outcome, Stopped, Turn
 from research_assistant.agents.validators import RunFirst
 from research_assistant.errors import ReplayError, StyleError
+from research_assistant.events import Event
 from research_assistant.results import Answer, Status, Step
 
 _LACKING = "lacking"
@@ -77,9 +78,10 @@ class _RecordedTurn(Turn):
         return decision
 
     def add_step(self, call: Call, outcome: Outcome) -> Step:
-        if not call.problem:
+        if outcome.from_code or (call.id and not call.problem):  # A plan has no id.
             result = codec.encode_result(outcome.result, self.session.outputs)
             facts = {"tool": call.tool, "fault": outcome.fault, "seconds": outcome.seconds}
+            facts |= {"args_from_code": call.args} if outcome.from_code else {}
             self.traffic["calls"].append(facts | {"result": result})
         return super().add_step(call, outcome)
 
@@ -137,13 +139,19 @@ class _ReplayedTurn(Turn):
         return self._counted(request.parse(codec.decode_reply(recorded["reply"])))
 
     def start_call(self, call: Call, start: Callable[[], Future[Outcome]]) -> Future[Outcome]:
-        recorded = self._next("calls")
+        while "args_from_code" in (recorded := self._next("calls")):
+            inner = Call(recorded["tool"], recorded["args_from_code"])
+            self.listener(Event(kind="tool_start", tool=inner.tool, args=inner.args))
+            self.add_step(inner, replace(self._outcome(recorded), from_code=True))
         if recorded["tool"] != call.tool:
             raise self._missing()
-        result = codec.decode_result(recorded["result"], self.session.outputs)
         future: Future[Outcome] = Future()
-        future.set_result(Outcome(result, recorded["fault"], recorded["seconds"]))
+        future.set_result(self._outcome(recorded))
         return future
+
+    def _outcome(self, recorded: Json) -> Outcome:
+        result = codec.decode_result(recorded["result"], self.session.outputs)
+        return Outcome(result, recorded["fault"], recorded["seconds"])
 
     def finish(self, answer: Answer) -> Answer:
         """The answer, with the time and the prices of the day that it was recorded."""

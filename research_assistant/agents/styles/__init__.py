@@ -3,9 +3,11 @@
 from langchain_core.language_models import BaseChatModel
 
 from research_assistant.agents.styles.base import Style
+from research_assistant.agents.styles.code import CodeStyle
 from research_assistant.agents.styles.direct import DirectStyle
 from research_assistant.agents.styles.functions import FunctionsStyle
 from research_assistant.agents.styles.json import JsonStyle
+from research_assistant.agents.styles.plan import PlanStyle
 from research_assistant.agents.styles.react import ReactStyle
 from research_assistant.agents.styles.tools import ToolsStyle
 from research_assistant.errors import SettingsError
@@ -17,7 +19,11 @@ _STYLES: dict[str, Style] = {
     style.name: style
     for style in (ToolsStyle(), FunctionsStyle(), ReactStyle(), JsonStyle(), DirectStyle())
 }
-BUILT_IN = tuple(_STYLES)
+COMPARED = tuple(_STYLES)
+"""What `compare` runs when it is given no styles."""
+_PLANS = {name: PlanStyle(_STYLES[name]) for name in ("tools", "react", "json")}
+"""The `plan` style, for each style that `auto` can mean."""
+_STYLES |= {"code": CodeStyle(), "plan": _PLANS["tools"]}
 
 
 def register_style(style: Style) -> None:
@@ -25,7 +31,8 @@ def register_style(style: Style) -> None:
     name = getattr(style, "name", None)
     if not isinstance(style, Style) or not isinstance(name, str):
         raise SettingsError("Pass an instance of a `Style` subclass that has a `name`.")
-    if name in (AUTO, *BUILT_IN):
+    # A program may have had a `code` or `plan` of its own since before ours.
+    if name in (AUTO, *COMPARED):
         raise SettingsError(f"`{name}` is a built-in style. Give yours another `name`.")
     _STYLES[name] = style
 
@@ -39,7 +46,7 @@ def check_style(name: str) -> None:
 
 def find_style(name: str, model: Model) -> Style:
     check_style(name)
-    if name == AUTO:
-        native = type(model.chat).bind_tools is not BaseChatModel.bind_tools
-        name = model.auto_style or ("tools" if native else "json")
-    return _STYLES[name]
+    native = type(model.chat).bind_tools is not BaseChatModel.bind_tools
+    usual = model.auto_style or ("tools" if native else "json")
+    style = _STYLES[usual if name == AUTO else name]
+    return _PLANS[usual] if style is _PLANS["tools"] else style

@@ -45,6 +45,8 @@ class Round:
     reading: Reading
     observations: tuple[str, ...]
     """One for each call; for a reply with no usable call, just what was wrong with it."""
+    failed: bool = False
+    """Whether any of its steps failed."""
 
 
 class Style:
@@ -56,10 +58,15 @@ class Style:
     channel: Literal["text", "tool_calls", "function_call"] = "text"
     """Where in a reply the calls are expected."""
     uses_tools: bool = True
+    calls_from_code: bool = False
+    """Whether the model's Python code has the other tools as functions."""
 
     def start(self) -> Self:
         """The object that serves one question. A style that keeps state returns a new one."""
         return self
+
+    def prepare(self, rounds: Sequence[Round], expect: Expect) -> None:
+        """Called before each request, for a style whose state depends on the work so far."""
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         """The chat model, with whatever this style adds to each request."""

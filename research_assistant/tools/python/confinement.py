@@ -13,24 +13,26 @@ from typing import Protocol
 
 from research_assistant.errors import ToolError
 from research_assistant.tools.python import restrict
-from research_assistant.tools.python.access import Access, runtime_paths, view_of
-from research_assistant.tools.python.process import RESTRICT, environment, make_scratch, restricted
-from research_assistant.workspace import Workspace
+from research_assistant.tools.python.interpreter import find_interpreter
+from research_assistant.tools.python.process import (
+    RESTRICT,
+    Access,
+    environment,
+    make_scratch,
+    restricted,
+)
 
-# bubblewrap rereads the mount table for each mount, and takes at most 9,000 arguments.
-_FEW_MOUNTS = 200
-_MOST_MOUNTS = 2000
 Wrap = Callable[[list[str], Access], list[str]]
 
 _ATTEMPTS = """
 import os, socket, sys
 base, port = sys.argv[1:]
-open(base + "/workspace/visible").close()
+open(base + "/copies/visible").close()
 open("written", "w").close()
 attempts = {
     "read a hidden file": lambda: open(base + "/workspace/.hidden"),
     "read outside the workspace": lambda: open(base + "/outside"),
-    "change the workspace": lambda: open(base + "/workspace/visible", "a"),
+    "change a copy": lambda: open(base + "/copies/visible", "a"),
     "write outside its folder": lambda: open(base + "/new", "w"),
     "use the network": lambda: socket.socket().connect(("127.0.0.1", int(port))),
     "reach a local socket": lambda: socket.socket(socket.AF_UNIX).connect(base + "/socket"),
@@ -82,7 +84,7 @@ class Landlock:
     def wrap(self, command: list[str], access: Access) -> list[str]:
         if not restrict.landlock_abi():
             raise ToolError("it needs Linux 5.13 or later with Landlock enabled")
-        return restricted(command, access, landlock=True, seccomp=True)
+        return restricted(command, access, landlock=True)
 
 
 class Seatbelt:
@@ -96,12 +98,9 @@ class Seatbelt:
     )
 
     def wrap(self, command: list[str], access: Access) -> list[str]:
-        view = access.workspace
         rules = [
             Path(__file__).with_name("seatbelt.sb").read_text(encoding="utf-8"),
-            _rule("allow file-read*", [view.root] if view.root else []),
-            _rule("deny file-read-data", view.hidden),
-            _rule("allow file-read*", list(access.runtime)),
+            _rule("allow file-read*", access.readable),
             _rule("allow file-read* file-write*", access.writable),
             _rule("allow network-bind network-inbound", [str(access.scratch)]),
         ]
@@ -163,53 +162,18 @@ class Bubblewrap:
         program = shutil.which("bwrap")
         if program is None:
             raise ToolError("`bwrap` is not installed")
-        view = access.workspace
-        granted = [*view.folders, *view.files]
-        whole = len(granted) > _FEW_MOUNTS
-        landlock = whole and restrict.landlock_abi() > 0
-        masks = _masks(view.hidden, landlock) if whole else []
-        masked_folders = [path for path in masks if Path(path).is_dir()]
-        # A venv in a workspace mounted whole is there already, and its links take no mounts.
-        runtime = [
-            path
-            for path in access.runtime
-            if not (whole and _is_inside(path, [str(view.root)])) or _is_inside(path, masks)
-        ]
         shared_memory = access.scratch / "shm"
         shared_memory.mkdir()
-
         line = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(shared_memory), "/dev/shm"]
-        line += _binds("--ro-bind-try", [str(view.root)] if whole else granted)
-        for path in masks:
-            line += (
-                ["--tmpfs", path] if path in masked_folders else ["--ro-bind", "/dev/null", path]
-            )
-        line += _binds("--ro-bind", runtime) + _binds("--bind", access.writable)
-        for path in (*masked_folders, "/proc", "/dev", "/"):
+        line += _binds("--ro-bind", access.readable) + _binds("--bind", access.writable)
+        for path in ("/proc", "/dev", "/"):
             line += ["--remount-ro", path]
-        inner = restricted(command, access, landlock=landlock, also_writable=("/dev/shm",))
-        return [*line, "--chdir", str(access.outputs), "--", *inner]
-
-
-def _is_inside(path: str, folders: list[str]) -> bool:
-    return any(f"{path}/".startswith(f"{folder}/") for folder in folders)
+        return [*line, "--chdir", str(access.outputs), "--", *restricted(command, access)]
 
 
 def _binds(option: str, paths: list[str]) -> list[str]:
     return [word for path in paths for word in (option, path, path)]
-
-
-def _masks(hidden: list[str], landlock: bool) -> list[str]:
-    """What to cover in a workspace that is mounted whole. Landlock, if there, needs no covers."""
-    if landlock:
-        return []
-    if len(hidden) > _MOST_MOUNTS:
-        raise ToolError(
-            f"the workspace has {len(hidden):,} hidden files and folders, and bubblewrap can hide "
-            f"only {_MOST_MOUNTS:,} without Landlock. Choose a smaller workspace."
-        )
-    return hidden
 
 
 def find_fault(wrap: Wrap) -> str | None:
@@ -234,7 +198,7 @@ def _attempt(wrap: Wrap, base: Path) -> str | None:
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=access.outputs,
-            env=environment(access.scratch),
+            env=environment(access),
             timeout=30,
         )
     if result.stdout.strip() == b"held":
@@ -243,13 +207,14 @@ def _attempt(wrap: Wrap, base: Path) -> str | None:
 
 
 def _prepare(base: Path) -> Access:
-    for name in ("workspace", "outputs", "scratch"):
+    for name in ("workspace", "copies", "outputs", "scratch"):
         (base / name).mkdir()
-    for name in ("workspace/visible", "workspace/.hidden", "outside"):
+    for name in ("copies/visible", "workspace/.hidden", "outside"):
         (base / name).touch()
     return Access(
         outputs=base / "outputs",
         scratch=base / "scratch",
-        workspace=view_of(Workspace(base / "workspace"), base / "outputs"),
-        runtime=runtime_paths(RESTRICT),
+        copies=base / "copies",
+        python=sys.executable,
+        runtime=find_interpreter().runtime_paths(RESTRICT),
     )

@@ -8,7 +8,7 @@ import functools
 import importlib.util
 import json
 import os
-import re
+import pickle
 import secrets
 import shutil
 import subprocess
@@ -25,52 +25,61 @@ from jupyter_client.session import Session
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.python.access import (
-    Access,
-    WorkspaceView,
-    package_folders,
-    runtime_paths,
-    view_of,
-)
 from research_assistant.tools.python.confinement import Confinement
+from research_assistant.tools.python.copies import Copies
 from research_assistant.tools.python.fonts import Font, find_font
+from research_assistant.tools.python.functions import NO_FUNCTIONS, Functions
+from research_assistant.tools.python.inside.host import IDENTITY
+from research_assistant.tools.python.interpreter import Interpreter
 from research_assistant.tools.python.kernel import Execution, Transcript
-from research_assistant.tools.python.process import RESTRICT, SupervisedProcess, make_scratch
-from research_assistant.tools.python.workdir import mirror
+from research_assistant.tools.python.process import (
+    RESTRICT,
+    Access,
+    SupervisedProcess,
+    make_scratch,
+)
 
 _INTERRUPT_SECONDS = 2.0
 _LARGEST_MESSAGE = 64 * 2**20
-_WORD = re.compile(r"\w+")
 _PORTS = {"shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4, "hb_port": 5}
+_PICKLE_PROTOCOL = 4
 
 
 class JupyterKernel:
     """A confined kernel that works in the conversation's output folder."""
 
-    def __init__(self, context: ToolContext, confinement: Confinement) -> None:
-        _compile_libraries()
-        outputs = context.outputs.resolve()
-        self._max_chars, self._secrets = context.max_chars, context.secrets
-        self._view = view_of(context.workspace, outputs)
-        self._granted = _granted_by_word(self._view)
-        mirror(outputs, self._view.links)
+    def __init__(self, context: ToolContext, confinement: Confinement, python: Interpreter) -> None:
+        if python.executable == sys.executable:
+            _compile_libraries()
+        self._context, self._copies = context, Copies(context)
         self._session = Session(key=secrets.token_hex(32).encode(), username="assistant")
-        font = find_font()
-        runtime = runtime_paths(RESTRICT, *([font.path] if font else []))
-        scratch = make_scratch()
-        access = Access(outputs=outputs, scratch=scratch, workspace=self._view, runtime=runtime)
+        font, scratch = find_font(), make_scratch()
+        access = Access(
+            python=python.executable,
+            outputs=self._copies.outputs,
+            scratch=scratch,
+            copies=self._copies.folder,
+            runtime=python.runtime_paths(RESTRICT, *([font.path] if font else [])),
+        )
         try:
-            command = confinement.wrap(self._prepare(access, font), access)
+            command = confinement.wrap(self._prepare(access, python, font), access)
             self._process = SupervisedProcess(command, access)
         except BaseException:
-            shutil.rmtree(scratch, ignore_errors=True)
+            for folder in (scratch, access.copies):
+                shutil.rmtree(folder, ignore_errors=True)
             raise
         sockets = zmq.Context()
         self._shell = _connect(sockets, zmq.DEALER, scratch / f"k-{_PORTS['shell_port']}")
         self._iopub = _connect(sockets, zmq.SUB, scratch / f"k-{_PORTS['iopub_port']}")
         self._iopub.subscribe(b"")
+        self._requests = _connect(sockets, zmq.DEALER, scratch / f"k-{_PORTS['stdin_port']}")
+        self._requests.send(b"hello")
+        self._poller = zmq.Poller()
+        for socket in (self._iopub, self._requests):
+            self._poller.register(socket, zmq.POLLIN)
+        opened = [self._shell, self._iopub, self._requests]
         self._release = weakref.finalize(
-            self, _release, os.getpid(), self._process, sockets, [self._shell, self._iopub]
+            self, _release, os.getpid(), self._process, sockets, opened
         )
         self._ready = False
 
@@ -78,21 +87,20 @@ class JupyterKernel:
     def alive(self) -> bool:
         return self._process.alive
 
-    def is_outdated_for(self, code: str) -> bool:
-        # Mounts and Landlock rules hold on to inodes, and editors save by replacing the file.
-        for word in self._granted.keys() & _WORD.findall(code):
-            for name, path in self._granted[word]:
-                with suppress(OSError):
-                    if name in code and os.lstat(path).st_ino != self._view.files[path]:
-                        return True
-        return False
+    def execute(self, code: str, deadline: Deadline, tools: Functions | None = None) -> Execution:
+        """Without `tools` the code is our own, and needs no files."""
+        if tools:
+            with deadline.applied():
+                self._copies.prepare(code)
+        execution = self._execute(code, deadline, tools or NO_FUNCTIONS)
+        return replace(execution, notes=tuple(self._copies.notes))
 
-    def execute(self, code: str, deadline: Deadline) -> Execution:
-        transcript = Transcript(self._max_chars, self._secrets)
+    def _execute(self, code: str, deadline: Deadline, tools: Functions) -> Execution:
+        transcript = Transcript(self._context.max_chars, self._context.secrets)
         options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
         request = self._send("execute_request", {"code": code, "store_history": False, **options})
         try:
-            if self._follow(request, transcript, deadline):
+            if self._follow(request, transcript, deadline, tools):
                 return transcript.execution()
         except KeyboardInterrupt:
             self._stop(request, transcript)
@@ -105,22 +113,29 @@ class JupyterKernel:
     def close(self) -> None:
         self._release()
 
-    def _prepare(self, access: Access, font: Font | None) -> list[str]:
+    def _prepare(self, access: Access, python: Interpreter, font: Font | None) -> list[str]:
         """Fill the scratch folder, and give the command that starts the kernel from it."""
-        scratch = access.scratch
-        for name in ("startup", "guard", "figures"):
-            shutil.copyfile(Path(__file__).with_name(f"{name}.py"), scratch / f"_kernel_{name}.py")
+        scratch, workspace = access.scratch, self._context.workspace
+        for name in ("_kernel", "modules", ".fonts"):
+            (scratch / name).mkdir()
+        for script in Path(__file__).with_name("inside").glob("*.py"):
+            shutil.copyfile(script, scratch / "_kernel" / script.name)
+        for module in python.modules:
+            with suppress(FileExistsError):  # The first on the path is the one imported.
+                (scratch / "modules" / module.name).symlink_to(module)
         if font:
-            (scratch / ".fonts").mkdir()
             (scratch / ".fonts" / font.path.name).symlink_to(font.path)
-            rc = f"font.family: sans-serif, {font.family}\n"
-            (scratch / "matplotlibrc").write_text(rc, encoding="utf-8")
         connection = {"transport": "ipc", "ip": str(scratch / "k"), **_PORTS}
         connection["key"] = self._session.key.decode()
-        (scratch / "connection.json").write_text(json.dumps(connection), encoding="utf-8")
-        script = str(scratch / "_kernel_startup.py")
-        arguments = [self._view.root or "", str(self._max_chars), *package_folders()]
-        return [sys.executable, "-I", "-X", "utf8", script, *arguments]
+        plan = {
+            "workspace": str(workspace.root) if workspace else "",
+            "copies": str(access.copies),
+            "max_chars": self._context.max_chars,
+            "packages": python.package_folders,
+        }
+        for name, content in (("connection", connection), ("kernel", plan)):
+            (scratch / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
+        return [python.executable, "-I", "-X", "utf8", str(scratch / "_kernel" / "startup.py")]
 
     def wait_until_ready(self, deadline: Deadline) -> None:
         while not self._ready:
@@ -141,11 +156,20 @@ class JupyterKernel:
         self._session.send(self._shell, message)
         return str(message["header"]["msg_id"])
 
-    def _follow(self, request: str, transcript: Transcript, deadline: Deadline) -> bool:
-        """Gather what the request publishes; whether it finished in time."""
+    def _follow(
+        self,
+        request: str,
+        transcript: Transcript,
+        deadline: Deadline,
+        tools: Functions = NO_FUNCTIONS,
+    ) -> bool:
+        """Gather what the code publishes, and serve its requests; whether it finished in time."""
         while not deadline.expired:
-            if not self._iopub.poll(int(POLL_SECONDS * 1000)):
-                if self.alive:
+            ready = dict(self._poller.poll(int(POLL_SECONDS * 1000)))
+            if self._requests in ready:
+                self._serve(self._requests.recv_multipart()[-1], deadline, tools)
+            if self._iopub not in ready:
+                if ready or self.alive:
                     continue
                 return False
             _, parts = self._session.feed_identities(self._iopub.recv_multipart())
@@ -155,6 +179,29 @@ class JupyterKernel:
                     return True
                 transcript.add(message["msg_type"], message["content"])
         return False
+
+    def _serve(self, message: bytes, deadline: Deadline, tools: Functions) -> None:
+        """Reply to one request of `inside/host.py`. It comes as JSON, as the code is untrusted."""
+        try:
+            number, *request = json.loads(message)
+        except (ValueError, TypeError, RecursionError):
+            return
+        reply: object = None
+        with deadline.applied():
+            match request:
+                case ["functions"]:
+                    reply = tools.signatures
+                case ["stat", str(name)]:
+                    reply = self._copies.stat(name)
+                case ["list", str(name)]:
+                    reply = self._copies.entries(name)
+                case ["fetch", str(name)]:
+                    reply = self._copies.fetch(name)
+                case ["call", str(name), dict(args)]:
+                    with deadline.paused():  # A tool has a time limit of its own.
+                        reply = tools.call(name, args)
+        with suppress(zmq.Again):
+            self._requests.send(pickle.dumps((number, reply), _PICKLE_PROTOCOL), zmq.NOBLOCK)
 
     def _stop(self, request: str, transcript: Transcript) -> bool:
         """Interrupt the request, or failing that end the kernel; whether the kernel is left."""
@@ -171,19 +218,11 @@ class JupyterKernel:
         return stopped
 
 
-def _granted_by_word(view: WorkspaceView) -> dict[str, list[tuple[str, str]]]:
-    """The names and paths of the files granted one by one, under each name's first word."""
-    index: dict[str, list[tuple[str, str]]] = {}
-    for link, path in view.links.items():
-        name = link.rpartition("/")[2]
-        if path in view.files and (word := _WORD.search(name)):
-            index.setdefault(word[0], []).append((name, path))
-    return index
-
-
 def _connect(sockets: "zmq.Context[Any]", kind: int, path: Path) -> Any:
     socket = sockets.socket(kind)
     socket.linger = 0
+    if kind == zmq.DEALER:
+        socket.identity = IDENTITY
     socket.reconnect_ivl = 10
     socket.maxmsgsize = _LARGEST_MESSAGE
     socket.connect(f"ipc://{path}")

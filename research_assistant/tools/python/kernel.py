@@ -8,6 +8,7 @@ from typing import Any, Literal, Protocol
 
 from research_assistant.deadline import Deadline
 from research_assistant.redaction import redact
+from research_assistant.tools.python.functions import Functions
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _LONGEST_ERROR = 700
@@ -25,6 +26,8 @@ class Execution:
     error: str = ""
     images: tuple[bytes, ...] = ()
     """The figures that it showed, as PNG."""
+    notes: tuple[str, ...] = ()
+    """What the model must know of the files that the code read."""
     ending: Literal["finished", "interrupted", "killed", "died"] = "finished"
     """Variables survive the first two. "killed" is for code that ignored an interrupt."""
 
@@ -36,13 +39,10 @@ class Kernel(Protocol):
     def alive(self) -> bool:
         """Whether it can still run code."""
 
-    def is_outdated_for(self, code: str) -> bool:
-        """Whether the code names a workspace file that only a new kernel would see as it is."""
-
     def wait_until_ready(self, deadline: Deadline) -> None:
         """Return once it can take code, or raise `ToolError`."""
 
-    def execute(self, code: str, deadline: Deadline) -> Execution:
+    def execute(self, code: str, deadline: Deadline, tools: Functions | None = None) -> Execution:
         """Run the code, stopping it at the deadline or before a KeyboardInterrupt is passed on."""
 
     def close(self) -> None:

@@ -16,6 +16,7 @@ from research_assistant.errors import ToolError
 from research_assistant.network import explain_failure, open_transport
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext
+from research_assistant.tools.python.functions import Functions
 from research_assistant.tools.python.kernel import Execution, Transcript
 from research_assistant.tools.web.guard import proxy_unless_private
 
@@ -95,13 +96,10 @@ class RemoteKernel:
     def alive(self) -> bool:
         return self._release.alive
 
-    def is_outdated_for(self, code: str) -> bool:
-        return False
-
     def wait_until_ready(self, deadline: Deadline) -> None:
         """Return at once: the server hands out only kernels that are ready."""
 
-    def execute(self, code: str, deadline: Deadline) -> Execution:
+    def execute(self, code: str, deadline: Deadline, tools: Functions | None = None) -> Execution:
         seconds = min(deadline.remaining + 5 * _GRACE_SECONDS, 24 * 3600)
         request = waiting.start(
             lambda: self._server.call("execute", seconds, self._id, code), deadline
@@ -131,4 +129,7 @@ class RemoteKernel:
             if error["name"] == "KeyboardInterrupt":
                 return replace(transcript.execution(), ending="interrupted")
             transcript.add("error", {"traceback": [f"{error['name']}: {error['value']}"]})
+            if error["name"] == "FileNotFoundError":
+                note = "This Python runs on another machine, which has none of the user's files."
+                return replace(transcript.execution(), notes=(note,))
         return transcript.execution()

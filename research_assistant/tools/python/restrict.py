@@ -168,8 +168,7 @@ def main(plan_file: str, *command: str, newest_abi: int = sys.maxsize) -> None:
         _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _apply_landlock(plan["readable"], plan["writable"], abi)
         _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # Root keeps no powers.
-        if plan["seccomp"]:
-            _apply_seccomp(abi)
+        _apply_seccomp(abi)
     os.execv(command[0], command)
 
 

@@ -9,6 +9,7 @@ import os
 import select
 import shutil
 import signal
+import stat
 import subprocess
 import sys
 from contextlib import suppress
@@ -51,7 +52,18 @@ def _end(child: subprocess.Popen[bytes]) -> None:
                 os.waitpid(orphan, 0)
 
 
-def main(owner: str, scratch: str, *command: str) -> None:
+def remove_links(outputs: str, copies: str) -> None:
+    """Remove every link in the working folder, and the empty folders that were made for copies."""
+    for folder, subfolders, files, at in os.fwalk(outputs, topdown=False):
+        for name in (*files, *subfolders):
+            with suppress(OSError):
+                if stat.S_ISLNK(os.lstat(name, dir_fd=at).st_mode):
+                    os.unlink(name, dir_fd=at)
+                elif Path(copies, os.path.relpath(folder, outputs), name).is_dir():
+                    os.rmdir(name, dir_fd=at)
+
+
+def main(owner: str, scratch: str, outputs: str, copies: str, *command: str) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     # Inherited, so that an interrupt of the group spares bubblewrap and an idle kernel.
@@ -64,7 +76,10 @@ def main(owner: str, scratch: str, *command: str) -> None:
         finally:
             _end(child)
     finally:
-        shutil.rmtree(scratch, ignore_errors=True)
+        with suppress(OSError):
+            remove_links(outputs, copies)
+        for folder in (scratch, copies):
+            shutil.rmtree(folder, ignore_errors=True)
 
 
 if __name__ == "__main__":

@@ -1,19 +1,23 @@
 """The tool that runs Python."""
 
+import math
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import BaseModel, Field, PrivateAttr, SkipValidation
+from pydantic import BaseModel, Field, PrivateAttr, SkipValidation, model_validator
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
+from research_assistant.events import Notice
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.python.confinement import Unconfined, check_platform, find_confinement
 from research_assistant.tools.python.frames import Frame
+from research_assistant.tools.python.functions import PYTHON, Functions, offered
+from research_assistant.tools.python.interpreter import Interpreter, find_interpreter
 from research_assistant.tools.python.kernel import Execution, Kernel
 from research_assistant.tools.python.pandorabox import PandoraBox, RemoteKernel
 from research_assistant.tools.python.workdir import OutputFolder
@@ -32,6 +36,11 @@ _START_SECONDS = 60.0
 Sandbox = Literal["auto", "none"] | PandoraBox
 
 
+def unfenced_code(code: str) -> str:
+    """The code without the Markdown fence that models often put around it."""
+    return fenced[1] if (fenced := _FENCED.fullmatch(code)) else code
+
+
 class PythonArguments(BaseModel):
     code: str
 
@@ -39,12 +48,13 @@ class PythonArguments(BaseModel):
 class PythonTool(ResearchTool):
     """The `execute_python_code` tool: one conversation's Python session, started on first use."""
 
-    name: str = "execute_python_code"
-    description: str = (
-        "Run Python (pandas, matplotlib) to calculate, analyse files or plot, and print the result."
-    )
+    name: str = PYTHON
+    description: str = "Run Python to calculate, analyse files or plot, and print the result."
     args_schema: type[BaseModel] = PythonArguments
     sandbox: Sandbox = "auto"
+    interpreter: SkipValidation[Interpreter] = Field(default_factory=find_interpreter, repr=False)
+    others: SkipValidation[Sequence[ResearchTool]] = Field((), repr=False)
+    """The tools that its code can call when the executor is not ours."""
     frames: SkipValidation[Mapping[str, Frame]] = Field(default_factory=dict, repr=False)
     """The assistant's own mapping, so that what is attached later shows here."""
     places: SkipValidation[threading.Semaphore | None] = None
@@ -57,10 +67,16 @@ class PythonTool(ResearchTool):
     _lock: threading.Lock = PrivateAttr(default_factory=threading.Lock)
     _call: Deadline = PrivateAttr(default_factory=Deadline)
 
+    @model_validator(mode="after")
+    def _name_packages(self) -> Self:
+        if not isinstance(self.sandbox, PandoraBox) and "It has" not in self.description:
+            self.description += f" It has {self.interpreter.useful_packages}."
+        return self
+
     @property
     def time_limit(self) -> float:
-        """The code's own time, and more for starting a kernel."""
-        return self.context.timeout + _START_SECONDS
+        """Endless, as the start, the code and each tool that it calls have limits of their own."""
+        return math.inf
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         return True
@@ -71,8 +87,7 @@ class PythonTool(ResearchTool):
                 self._has_place = self.places.acquire(timeout=POLL_SECONDS)
 
     def work(self, code: str) -> ToolResult:
-        if fenced := _FENCED.fullmatch(code):
-            code = fenced[1]
+        code = unfenced_code(code)
         if not code.strip():
             raise ToolError("`code` is empty. Give the Python code to run.")
         deadline = Deadline.current().within()
@@ -99,11 +114,13 @@ class PythonTool(ResearchTool):
     def _execute(self, code: str, deadline: Deadline) -> ToolResult:
         if deadline.expired:
             raise ToolError("time ran out before the code could be run.")
-        kernel, restart = self._ready_kernel(code)
+        kernel, restart = self._ready_kernel()
         self._folder.changes()  # What other tools wrote meanwhile is not this call's work.
-        kernel.wait_until_ready(deadline)
-        self._load_frames(kernel, deadline)
-        execution = kernel.execute(code, deadline.within(self.context.timeout))
+        starting = deadline.within(self.context.timeout + _START_SECONDS)
+        kernel.wait_until_ready(starting)
+        self._load_frames(kernel, starting)
+        functions = offered.get() or Functions.direct(self.others)
+        execution = kernel.execute(code, deadline.within(self.context.timeout), functions)
         if execution.ending in ("killed", "died"):
             self._discard_kernel()
         figures = [self._folder.save_figure(image) for image in execution.images]
@@ -111,6 +128,7 @@ class PythonTool(ResearchTool):
         output = execution.output.strip("\n").rstrip()
         problem = _ENDINGS.get(execution.ending, execution.error)
         notes = [restart, *self._notes(execution, written), problem and f"Error: {problem}"]
+        notes.append(self._about_packages(execution.error))
         if not (output or problem or written):
             notes.append("The code ran, with no output. Use print(...) to see the result.")
         return ToolResult(
@@ -120,16 +138,18 @@ class PythonTool(ResearchTool):
             artifacts=written,
         )
 
-    def _ready_kernel(self, code: str) -> tuple[Kernel, str]:
-        """A kernel for this code, and what the model must be told if it replaces another."""
-        restart = ""
-        if self._kernel is not None:
-            if not self._kernel.alive:
-                restart = f"Python had stopped and was restarted: {_GONE}"
-            elif self._kernel.is_outdated_for(code):
-                restart = f"Python was restarted to read a workspace file that changed: {_GONE}"
-            else:
-                return self._kernel, ""
+    def _about_packages(self, error: str) -> str:
+        remote = isinstance(self.sandbox, PandoraBox)
+        for_model, for_user = ("", "") if remote else self.interpreter.advice(error)
+        if for_user:
+            self.context.listener(Notice(for_user))
+        return for_user and f"{for_model} The user has been told: {for_user}"
+
+    def _ready_kernel(self) -> tuple[Kernel, str]:
+        """A live kernel, and what the model must be told if it replaces another."""
+        if self._kernel is not None and self._kernel.alive:
+            return self._kernel, ""
+        restart = f"Python had stopped and was restarted: {_GONE}" if self._kernel else ""
         self._discard_kernel()
         self._folder = OutputFolder(self.context.outputs)
         self._kernel = self._start_kernel()
@@ -154,7 +174,7 @@ class PythonTool(ResearchTool):
         from research_assistant.tools.python.jupyter import JupyterKernel
 
         confinement = Unconfined() if self.sandbox == "none" else find_confinement()
-        return JupyterKernel(self.context, confinement)
+        return JupyterKernel(self.context, confinement, self.interpreter)
 
     def _discard_kernel(self) -> None:
         kernel, self._kernel = self._kernel, None
@@ -163,7 +183,7 @@ class PythonTool(ResearchTool):
             kernel.close()
 
     def _notes(self, execution: Execution, written: tuple[Path, ...]) -> list[str]:
-        notes = []
+        notes = list(execution.notes)
         if execution.omitted:
             notes.append(
                 f"{execution.omitted:,} characters of output were left out. "

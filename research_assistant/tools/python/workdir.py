@@ -3,7 +3,7 @@
 import os
 import stat
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,38 +13,30 @@ from research_assistant.tools.outputs import save_numbered
 _SECOND = 10**9
 
 
-def mirror(outputs: Path, links: Mapping[str, str]) -> None:
-    """Make `links` (relative name to target) the folder's only links, keeping its own files."""
-    wanted: dict[str, dict[str, str]] = {}
-    for path, target in links.items():
-        folder, _, name = path.rpartition("/")
-        wanted.setdefault(folder, {})[name] = target
-    outputs.mkdir(parents=True, exist_ok=True)
-    pending = [""]
-    while pending:
-        folder = pending.pop()
-        with suppress(OSError):
-            pending += _prune_links(outputs, folder, wanted.get(folder, {}))
-    for folder, targets in wanted.items():
-        # An earlier result may have taken the name of a folder or file that the workspace now has.
-        with suppress(NotADirectoryError, PermissionError), _opened(outputs, folder, True) as at:
-            for name, target in targets.items():
-                with suppress(FileExistsError):
-                    os.symlink(target, name, dir_fd=at)
+def link(outputs: Path, name: str, target: Path) -> bool:
+    """Make `name` a link to the target. False if something that the code wrote is in the way."""
+    folder, _, leaf = name.rpartition("/")
+    with suppress(OSError), _opened(outputs, folder, create=True) as at:
+        with suppress(FileNotFoundError):
+            if os.readlink(leaf, dir_fd=at) == str(target):
+                return True
+            os.unlink(leaf, dir_fd=at)
+        os.symlink(target, leaf, dir_fd=at)
+        return True
+    return False
 
 
-def _prune_links(root: Path, folder: str, targets: Mapping[str, str]) -> list[str]:
-    """Remove one folder's unwanted links, and give its subfolders."""
-    subfolders = []
-    with _opened(root, folder) as at, os.scandir(at) as entries:
-        for entry in list(entries):
-            if entry.is_dir(follow_symlinks=False):
-                subfolders.append(f"{folder}/{entry.name}" if folder else entry.name)
-            elif entry.is_symlink() and os.readlink(entry.name, dir_fd=at) != targets.get(
-                entry.name
-            ):
-                os.unlink(entry.name, dir_fd=at)
-    return subfolders
+def unlink(outputs: Path, name: str) -> None:
+    """Remove `name`, if it is a link."""
+    folder, _, leaf = name.rpartition("/")
+    with suppress(OSError), _opened(outputs, folder) as at:
+        if stat.S_ISLNK(os.lstat(leaf, dir_fd=at).st_mode):
+            os.unlink(leaf, dir_fd=at)
+
+
+def make_folder(outputs: Path, name: str) -> None:
+    with _opened(outputs, name, create=True):
+        pass
 
 
 @contextmanager
@@ -130,7 +122,5 @@ class OutputFolder:
     def _remove_link_at(self, path: str) -> None:
         """Remove a link, so that an artifact's path, once handed out, never leads through one."""
         parts = path.split("/")
-        for depth, name in enumerate(parts):
-            with suppress(OSError), _opened(self._root, "/".join(parts[:depth])) as at:
-                if stat.S_ISLNK(os.lstat(name, dir_fd=at).st_mode):
-                    os.unlink(name, dir_fd=at)
+        for depth in range(len(parts)):
+            unlink(self._root, "/".join(parts[: depth + 1]))

@@ -1,16 +1,20 @@
 """The tool that searches."""
 
 from dataclasses import replace
+from itertools import chain, zip_longest
 from typing import Any, Self
 
 from pydantic import BaseModel, field_validator, model_validator
 
-from research_assistant.errors import ToolError
+from research_assistant.errors import ResearchAssistantError, ToolError
+from research_assistant.library import Library
+from research_assistant.library.findings import Findings
 from research_assistant.library.passages import PASSAGE_CHARS, excerpt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.search.searcher import Searcher
+from research_assistant.workspace import matching
 
 MAX_RESULTS = 5
 _MOST_OF_ONE_DOCUMENT = 3
@@ -44,11 +48,14 @@ class SearchTool(ResearchTool):
     description: str = ""
     args_schema: type[BaseModel] = SearchArguments
     searcher: Searcher
+    handed_in: Library | None = None
+    """The library of the files that were handed in, once there are any."""
 
     @model_validator(mode="after")
     def _describe(self) -> Self:
-        self.description = f"Search {', '.join(self.searcher.about)} by key words."
-        if "library" in self.searcher.names:
+        handed_in = ["the user's files"] if self.handed_in else []
+        self.description = f"Search {', '.join([*handed_in, *self.searcher.about])} by key words."
+        if handed_in or "library" in self.searcher.names:
             self.description += " `files` narrows it to those files."
         else:
             self.args_schema = OnlineSearchArguments
@@ -59,8 +66,7 @@ class SearchTool(ResearchTool):
             raise ToolError("`query` has no words. Give a few key words to search for.")
         files = [name.strip() for name in files or () if name.strip()] or None
         per_document = MAX_RESULTS + 1 if files else _MOST_OF_ONE_DOCUMENT
-        found = self.searcher.find(query, MAX_RESULTS + 1, files, per_document)
-        found = redact_all(found, self.context.secrets)
+        found = redact_all(self._find(query, files, per_document), self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
         room = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))
@@ -79,6 +85,30 @@ class SearchTool(ResearchTool):
             room -= label + len(text)
         notes = [_MORE if len(found.sources) > len(best) else "", _CUT if cut else "", *found.gaps]
         return ToolResult(sources=tuple(shown), note=" ".join(filter(None, notes)))
+
+    def _find(self, query: str, files: list[str] | None, per_document: int) -> Findings:
+        """The best passages, taken in turn from the files handed in and from the rest."""
+        k, library, folder = MAX_RESULTS + 1, self.handed_in, self.context.handed_in
+        if not (library and folder):
+            return self.searcher.find(query, k, files, per_document)
+        names = list(folder.files())
+        own = [given for given in files or () if matching(names, given, folder.root)]
+        others = files and [given for given in files if given not in own or "*" in given]
+        found = Findings()
+        if own or not files:
+            found = library.find(query, k, own or None, per_document)
+        if others == [] or not (self.searcher.names or others):
+            return found
+        try:
+            rest = self.searcher.find(query, k, others, per_document)
+        except ResearchAssistantError as error:
+            if not found.sources:
+                raise
+            rest = Findings(gaps=(str(error),))
+        unshadowed = [source for source in rest.sources if source.locator not in names]
+        sources = chain.from_iterable(zip_longest(found.sources, unshadowed))
+        gaps = (*found.gaps, *rest.gaps)
+        return Findings(tuple(filter(None, sources)), gaps, found.partial or rest.partial)
 
 
 def _byline(source: Source) -> str:

@@ -40,6 +40,8 @@ class Backend:
 
     guarded = False
     """Whether the engine itself is made to refuse writes."""
+    is_file = False
+    """Whether there is no server, and so no link that could go silent."""
     errors: tuple[type[Exception], ...] = (sa.exc.SQLAlchemyError,)
     lookup = schema.Lookup(
         tables="SELECT table_name FROM information_schema.tables WHERE table_name LIKE '%word%'",
@@ -67,6 +69,9 @@ class Backend:
 
     def read_tables(self) -> tuple[schema.SqlTable, ...]:
         return schema.read_tables(self.engine)
+
+    def read_samples(self, tables: Sequence[schema.SqlTable]) -> schema.Samples:
+        return schema.read_samples(self.engine, tables)
 
     def complaint(self, error: BaseException) -> str:
         """The error in SQLite's words, where it has some, so that one adviser serves all."""
@@ -127,8 +132,10 @@ class Rows:
     """What the query put in double quotes, though it names no column."""
 
 
-def fetch(stream: Stream, max_rows: int, errors: tuple[type[Exception], ...]) -> Rows:
-    """Hold up to `max_rows`, and write as many rows as the limits allow."""
+def fetch(
+    stream: Stream, max_rows: int, errors: tuple[type[Exception], ...], held_bytes: int
+) -> Rows:
+    """Hold up to `max_rows` or `held_bytes`, and write as many rows as the limits allow."""
     if not stream.columns:
         raise ToolError("That statement gives no rows. Send one SELECT statement.")
     deadline = Deadline.current()
@@ -140,7 +147,7 @@ def fetch(stream: Stream, max_rows: int, errors: tuple[type[Exception], ...]) ->
     total, exact, full = 0, False, False
     try:
         for row in stream.rows:
-            full = len(rows) >= max_rows or data.tell() > MAX_HELD_BYTES
+            full = len(rows) >= max_rows or data.tell() > held_bytes
             if not full:
                 rows.append(tuple(row))
             elif total >= MAX_SAVED_ROWS or data.tell() > MAX_SAVED_BYTES or saving.expired:

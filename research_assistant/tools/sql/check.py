@@ -37,9 +37,10 @@ _EXPLAIN = re.compile(
     r"|\s+(?:QUERY\s+PLAN|ANALY[SZ]E|VERBOSE|EXTENDED|PARTITIONS|FORMAT\s*=\s*\w+)\b)*",
     re.DOTALL | re.IGNORECASE,
 )
+_SUMMARIZE = re.compile(rf"{_GAP}SUMMARIZE\b", re.DOTALL | re.IGNORECASE)
 _NAME = r"""(?:[\w$%]+|`[^`]+`|"[^"\\]+"|'[^'\\]+')"""
 _TABLE_AND_COLUMN = re.compile(rf"\s*{_NAME}(?:\.{_NAME})*(?:\s+{_NAME})?[\s;]*")
-_QUERIES = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "FROM", "("})
+_QUERIES = frozenset({"SELECT", "WITH", "VALUES", "TABLE", "FROM", "PIVOT", "UNPIVOT", "("})
 _WRITING_WORDS = frozenset({"INSERT", "UPDATE", "DELETE", "MERGE", "INTO"})
 # These reach files, other servers or other sessions, or run SQL that is hidden in a string.
 _FUNCTIONS = {
@@ -81,7 +82,7 @@ def check(sql: str, grammar: str, dialect: str, guarded: bool) -> str:
         raise ToolError(f"The query is over {MAX_SQL_CHARS:,} characters long. Shorten it.")
     if grammar == "mysql" and re.search(r"/\*M?!", sql):
         raise ToolError("The server would run what is in a /*! comment */. Leave it out.")
-    explain = _EXPLAIN.match(sql)
+    explain = _EXPLAIN.match(sql) or (_SUMMARIZE.match(sql) if grammar == "duckdb" else None)
     prefix, body = (explain[0], sql[explain.end() :]) if explain else ("", sql)
     reader = (Dialect.get(grammar) or Dialect)()
     try:

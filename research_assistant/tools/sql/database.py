@@ -3,28 +3,50 @@
 import re
 import threading
 from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cache, partial
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TypeVar
 from urllib.parse import unquote
 
 import sqlalchemy as sa
 from sqlalchemy.exc import ArgumentError
 
-from research_assistant.deadline import Deadline
+from research_assistant import waiting
+from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.redaction import redact
-from research_assistant.tools.sql import schema, sqlite
+from research_assistant.tools.sql import duckdb, schema, sqlite
 from research_assistant.tools.sql.advice import advise
-from research_assistant.tools.sql.backend import OUT_OF_TIME, Backend, Rows, fetch
+from research_assistant.tools.sql.backend import MAX_HELD_BYTES, OUT_OF_TIME, Backend, Rows, fetch
 from research_assistant.tools.sql.check import READ_ONLY, check
 from research_assistant.tools.sql.mysql import MySql
 from research_assistant.tools.sql.postgres import Postgres
 from research_assistant.tools.sql.sqlite import Sqlite
 from research_assistant.workspace import Workspace
 
+T = TypeVar("T")
+
 _SUFFIXES = (".db", ".db3", ".s3db", ".sl3", ".sqlite", ".sqlite3")
 _SECRET_OPTION = re.compile(r"pass|pwd|secret|token|key|odbc_connect", re.IGNORECASE)
 _GRAMMARS = {"mssql": "tsql", "cockroachdb": "postgres", "awsathena": "athena"}
+_SILENT = "The database did not answer while its schema was being read."
+
+
+class SchemaUnreadable(Exception):
+    """The error for a database that is locked or out of reach for now."""
+
+
+@dataclass(frozen=True)
+class _Known:
+    """What has been read of one state of the schema."""
+
+    fingerprint: object
+    tables: tuple[schema.SqlTable, ...]
+    samples: Callable[[], schema.Samples]
+    descriptions: dict[tuple[int, bool], str] = field(default_factory=dict)
 
 
 class Database:
@@ -32,13 +54,11 @@ class Database:
 
     def __init__(self, location: str | Path, listener: Listener = ignore) -> None:
         self._backend = open_backend(location)
-        self._listener = listener
+        self.location = str(location) if self._backend.is_file else _masked(_parse(str(location)))
+        """Where it is, with no password."""
         self._lock = threading.RLock()
-        self._fingerprint: object = None
-        self._known: tuple[schema.SqlTable, ...] = ()
-        self._samples: schema.Samples | None = None
-        self._descriptions: dict[tuple[int, bool], str] = {}
-        if not isinstance(self._backend, sqlite.Sqlite):
+        self._known = _Known(None, (), dict)
+        if not self._backend.is_file:
             self._try_connecting()
         if not self._backend.guarded:
             listener(Notice(self._unguarded()))
@@ -49,24 +69,26 @@ class Database:
         return self._backend.dialect
 
     def describe(self, max_chars: int, plain: bool = False) -> str:
-        """The schema for a prompt, in as much detail as fits."""
-        with self._lock:
-            try:
-                tables = self._tables()
-                if (max_chars, plain) not in self._descriptions:
-                    self._descriptions[max_chars, plain] = schema.describe(
-                        tables, self._sampled, max_chars, self._backend.lookup, plain
-                    )
-                return self._descriptions[max_chars, plain]
-            except self._backend.errors as error:
-                text = f"The database's schema cannot be read now: {self._reason(error)}."
-        self._listener(Notice(text))
-        return text
+        """The schema for a prompt, in as much detail as fits, or else `SchemaUnreadable`."""
+
+        def read() -> str:
+            known, lookup = self._current(), self._backend.lookup
+            if (max_chars, plain) not in known.descriptions:
+                text = schema.describe(known.tables, known.samples, max_chars, lookup, plain)
+                known.descriptions[max_chars, plain] = text
+            return known.descriptions[max_chars, plain]
+
+        try:
+            return self._in_time(read)
+        except self._backend.errors as error:
+            if Deadline.current().expired:
+                raise waiting.Expired(_SILENT) from None
+            reason = self._reason(error)
+            raise SchemaUnreadable(f"The database's schema cannot be read now: {reason}.") from None
 
     def tables(self) -> tuple[schema.SqlTable, ...]:
         """The tables, as they were when last described or queried."""
-        with self._lock:
-            return self._known
+        return self._known.tables
 
     def table_names(self) -> list[str]:
         """The tables, then the views."""
@@ -85,13 +107,13 @@ class Database:
             raise self._unreadable(error) from None
         return powers and f"The account can {powers}. Use one that can only SELECT."
 
-    def query(self, sql: str, max_rows: int) -> Rows:
+    def query(self, sql: str, max_rows: int, held_bytes: int = MAX_HELD_BYTES) -> Rows:
         """Run one reading statement within the current deadline, or raise `ToolError`."""
         backend = self._backend
         statement = check(sql, backend.grammar, backend.dialect, backend.guarded)
         try:
             with backend.run(statement, self._column_names) as stream:
-                return fetch(stream, max_rows, backend.errors)
+                return fetch(stream, max_rows, backend.errors, held_bytes)
         except backend.errors as error:
             raise ToolError(self._explain(_cause(error), sql)) from None
 
@@ -109,17 +131,29 @@ class Database:
             ) from None
 
     def _tables(self) -> tuple[schema.SqlTable, ...]:
-        with self._lock:
-            fingerprint = self._backend.fingerprint()
-            if fingerprint != self._fingerprint:
-                self._known = self._backend.read_tables()
-                self._fingerprint, self._samples, self._descriptions = fingerprint, None, {}
-            return self._known
+        return self._in_time(self._current).tables
 
-    def _sampled(self) -> schema.Samples:
-        if self._samples is None:
-            self._samples = schema.read_samples(self._backend.engine, self._known)
-        return self._samples
+    def _current(self) -> _Known:
+        if (fingerprint := self._backend.fingerprint()) != self._known.fingerprint:
+            tables = self._backend.read_tables()
+            samples = cache(partial(self._backend.read_samples, tables))
+            self._known = _Known(fingerprint, tables, samples)
+        return self._known
+
+    def _in_time(self, read: Callable[[], T]) -> T:
+        """Read for one caller at a time. A read that is given up keeps nobody else waiting."""
+        deadline = Deadline.current()
+        while not self._lock.acquire(timeout=POLL_SECONDS):
+            if deadline.expired:
+                raise waiting.Expired(_SILENT)
+        try:
+            if self._backend.is_file:
+                return read()
+            return waiting.finish(waiting.start(read, deadline), deadline)
+        except waiting.Expired:
+            raise waiting.Expired(_SILENT) from None
+        finally:
+            self._lock.release()
 
     def _column_names(self) -> list[str]:
         return [column.name for table in self._tables() for column in table.columns]
@@ -154,11 +188,30 @@ class Database:
         )
 
 
-def find_database(workspace: Workspace) -> Path | None:
-    """The workspace's SQLite file, if it has exactly one."""
-    named = (workspace.locate(n) for n in workspace.files() if n.lower().endswith(_SUFFIXES))
-    found = {path for path in named if path and sqlite.is_database(path)}
-    return found.pop() if len(found) == 1 else None
+def find_database(workspace: Workspace, listener: Listener = ignore) -> Path | None:
+    """The workspace's SQLite file or, if it has none, its DuckDB file. Of several, none is used."""
+    suffixes = (*_SUFFIXES, *duckdb.SUFFIXES)
+    named = (workspace.locate(n) for n in workspace.files() if n.lower().endswith(suffixes))
+    paths = sorted({path for path in named if path})
+    found = [
+        path for path in paths if path.suffix.lower() in _SUFFIXES and sqlite.is_database(path)
+    ]
+    if not found and find_spec("duckdb"):
+        found = list(filter(duckdb.is_database, paths))
+    if len(found) > 1:
+        names = ", ".join(path.relative_to(workspace.root).as_posix() for path in found[:5])
+        listener(
+            Notice(
+                f"The workspace has {len(found)} databases ({names}), so there is no SQL tool. "
+                "Pass the one to use as `database`."
+            )
+        )
+    return found[0] if len(found) == 1 else None
+
+
+def _is_duckdb(path: Path) -> bool:
+    named = path.suffix.lower() in duckdb.SUFFIXES
+    return named or (not sqlite.is_database(path) and duckdb.is_database(path))
 
 
 def _cause(error: BaseException) -> BaseException:
@@ -168,7 +221,8 @@ def _cause(error: BaseException) -> BaseException:
 def open_backend(location: str | Path) -> Backend:
     """The back end for a SQLite path or a SQLAlchemy URL. It connects to no server yet."""
     if not re.search(r"://|^[\w+]{2,}:/|password=", str(location), re.IGNORECASE):
-        return Sqlite(Path(location))
+        path = Path(location).expanduser().absolute()
+        return duckdb.DuckDb(path) if _is_duckdb(path) else Sqlite(path)
     url = _parse(str(location))
     try:
         return _BACKENDS.get(url.get_backend_name(), _other)(url)
@@ -187,6 +241,11 @@ def hide_secrets(text: str, url: sa.URL) -> str:
     return redact(text, secrets, error=True)
 
 
+def _masked(url: sa.URL) -> str:
+    hidden = {name: "***" for name in url.query if _SECRET_OPTION.search(name)}
+    return url.update_query_dict(hidden).render_as_string().replace("%2A", "*")
+
+
 def _parse(text: str) -> sa.URL:
     try:
         url = sa.make_url(text)
@@ -200,11 +259,12 @@ def _parse(text: str) -> sa.URL:
     return url
 
 
-def _sqlite(url: sa.URL) -> Backend:
+def _file(url: sa.URL) -> Path:
     if url.host or url.database in (None, "", ":memory:"):
-        raise SettingsError("`database` names no file. Write it like sqlite:///research.db.")
+        example = f"{url.get_backend_name()}:///research.db"
+        raise SettingsError(f"`database` names no file. Write it like {example}.")
     name = str(url.database)
-    return Sqlite(Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name))
+    return Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name)
 
 
 def _other(url: sa.URL) -> Backend:
@@ -213,7 +273,8 @@ def _other(url: sa.URL) -> Backend:
 
 
 _BACKENDS: dict[str, Callable[[sa.URL], Backend]] = {
-    "sqlite": _sqlite,
+    "sqlite": lambda url: Sqlite(_file(url)),
+    "duckdb": lambda url: duckdb.DuckDb(_file(url)),
     "postgresql": Postgres,
     "postgres": Postgres,
     "mysql": MySql,

@@ -1,22 +1,21 @@
 """Reading a database's tables and columns, and describing them in few tokens."""
 
 import re
-import threading
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import NullType, UserDefinedType
 
-_SAMPLE_ROWS = 20
+SAMPLE_ROWS = 20
 _SAMPLE_CHARS = 24
 _MOST_CATEGORIES = 4
 _UNREADABLE = (sa.exc.NoSuchTableError, sa.exc.UnreflectableTableError)
-_warnings_lock = threading.RLock()
 
 
 @dataclass(frozen=True)
@@ -120,12 +119,10 @@ def read_samples(engine: sa.Engine, tables: Sequence[SqlTable]) -> Samples:
         columns = [sa.Column(column.name, _Sample()) for column in table.columns]
         sa.Table(table.name, metadata, *columns)
     with _quietly():
-        from langchain_community.utilities.sql_database import SQLDatabase
-
-        describer = SQLDatabase(
+        describer = _describer_class()(
             engine,
             metadata=metadata,
-            sample_rows_in_table_info=_SAMPLE_ROWS,
+            sample_rows_in_table_info=SAMPLE_ROWS,
             lazy_table_reflection=True,
         )
         return {table.written: _sample(describer, table) for table in stored}
@@ -222,7 +219,11 @@ def _sample(describer: Any, table: SqlTable) -> dict[str, list[str]]:
         return {}
     header = "\t".join(column.name for column in table.columns)
     body = description.partition(f" table:\n{header}\n")[2].removesuffix("\n*/")
-    rows = [line.split("\t") for line in body.split("\n")]
+    return typical_values(table, [line.split("\t") for line in body.split("\n")])
+
+
+def typical_values(table: SqlTable, rows: Sequence[Sequence[str]]) -> dict[str, list[str]]:
+    """From rows of literals: all the values of a column that has few, and one of any other."""
     samples = {}
     for column, cells in zip(table.columns, zip(*rows, strict=True), strict=False):
         values = list(filter(None, cells))
@@ -242,19 +243,32 @@ class _Sample(UserDefinedType[str]):
         return "TEXT"
 
     def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], str]:
-        return _literal
+        return literal
 
 
-def _literal(value: object) -> str:
+def literal(value: object) -> str:
+    """A text as a short SQL literal on one line; empty for any other value."""
     if not isinstance(value, str):
         return ""
     text = "".join(char if char.isprintable() else " " for char in value[:_SAMPLE_CHARS])
     return "'" + text.replace("'", "''") + ("…'" if len(value) > _SAMPLE_CHARS else "'")
 
 
+@cache
+def _describer_class() -> Any:
+    with warnings.catch_warnings(action="ignore"):  # It announces its retirement on import.
+        from langchain_community.utilities.sql_database import SQLDatabase
+    return SQLDatabase
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
-    # langchain-community announces its retirement on import; SQLAlchemy remarks on odd schemas.
-    with _warnings_lock, warnings.catch_warnings():
-        warnings.simplefilter("ignore")
+    """Hide SQLAlchemy's remarks on odd schemas. No lock is held, as a link can go silent."""
+    rule: Any = ("ignore", None, sa.exc.SAWarning, None, 0)
+    filters: Any = warnings.filters
+    filters.insert(0, rule)
+    try:
         yield
+    finally:
+        with suppress(ValueError):
+            filters.remove(rule)

@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from difflib import get_close_matches
 from functools import partial
 from pathlib import Path
@@ -13,12 +13,13 @@ import sqlalchemy as sa
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from research_assistant.deadline import Deadline
+from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.tools.sql.backend import LOCK_WAIT_SECONDS, Backend, Names, Stream
 from research_assistant.tools.sql.check import LISTING_PRAGMAS, READABLE_SETTINGS
 from research_assistant.tools.sql.schema import Lookup
 
+SIDE_FILES = ("-wal", "-shm", "-journal")
 MAX_VALUE_BYTES = 100_000_000
 _STEPS_BETWEEN_CHECKS = 10_000
 
@@ -48,9 +49,10 @@ _MISSING = "no such column: "
 
 
 class Sqlite(Backend):
-    """A SQLite file, whose connections change nothing on disk and stop when time is up."""
+    """A SQLite file, whose connections change none of its data and stop when time is up."""
 
     guarded = True
+    is_file = True
     errors = (*Backend.errors, sqlite3.Error)
     lookup = Lookup(
         tables="SELECT name FROM sqlite_master WHERE name LIKE '%word%'",
@@ -68,13 +70,17 @@ class Sqlite(Backend):
                 f"{path} is not a SQLite database, or is empty, damaged or unreadable. "
                 "Pass `database=` a SQLite file; spreadsheets and CSV files go in the workspace."
             )
-        self._connect = partial(connect, path)
+        self._path, self._connect = path, partial(connect, path)
         engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
         super().__init__(engine, "SQLite", "sqlite")
 
     @contextmanager
     def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
-        with self.engine.connect() as connection:
+        before = stamp_of(self._path)
+        with (
+            self.engine.connect() as connection,
+            _refusing_torn(connection.connection.driver_connection, self._path, before),
+        ):
             settled, values = settle_quotes(connection, sql, column_names)
             with connection.exec_driver_sql(settled) as result:
                 columns = tuple(result.keys()) if result.returns_rows else ()
@@ -93,7 +99,7 @@ class Sqlite(Backend):
 def connect(path: Path) -> sqlite3.Connection:
     """Open a connection for one piece of work, bound to the current deadline."""
     deadline = Deadline.current()
-    connection = _open_without_trace(path, wait=min(LOCK_WAIT_SECONDS, deadline.remaining))
+    connection = _open_locking(path, wait=min(LOCK_WAIT_SECONDS, deadline.remaining))
     connection.text_factory = lambda data: data.decode(errors="replace")
     # ATTACH and VACUUM INTO create files even under `mode=ro`.
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -106,40 +112,87 @@ def connect(path: Path) -> sqlite3.Connection:
 def is_database(path: Path) -> bool:
     """Whether this is a SQLite file, busy or not."""
     try:
+        # Reading the header ourselves would drop this process's locks on the file.
         with closing(_open(path, "immutable=1")) as connection:
             connection.execute("PRAGMA schema_version")
         return path.stat().st_size > 0
-    except (sqlite3.Error, OSError):
+    except sqlite3.Error as error:
+        # Without locks, a file that is being written can look damaged.
+        written = any(Path(f"{path}{side}").exists() for side in SIDE_FILES)
+        return written and error.sqlite_errorcode == sqlite3.SQLITE_CORRUPT
+    except OSError:
         return False
 
 
-def _open_without_trace(path: Path, wait: float) -> sqlite3.Connection:
-    """Open it without creating or changing a WAL database's side files, as `mode=ro` would."""
-    log = Path(f"{path}-wal")
-    if not (log.exists() and log.stat().st_size):
-        return _open(path, "immutable=1" if _uses_wal(path) else "", wait)
-    if Path(f"{path}-shm").exists():
-        return _open(path, "readonly_shm=1", wait)
-    # A log without its index, as in a copied folder. Exclusive mode builds the index in memory.
-    connection = _open(path, "vfs=win32-none" if os.name == "nt" else "vfs=unix-none")
-    connection.execute("PRAGMA locking_mode=EXCLUSIVE")
+def snapshot(path: Path, copy: Path) -> None:
+    """Make `copy` hold one committed state of a database. Connections to the copy see it too."""
+    patience, before = Deadline.current().within(LOCK_WAIT_SECONDS), stamp_of(path)
+
+    def watch(status: int, *_: int) -> None:
+        if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) and patience.expired:
+            raise sqlite3.OperationalError("database is locked")
+
+    with (
+        closing(_open_locking(path, patience.remaining)) as source,
+        closing(sqlite3.connect(copy, timeout=0)) as target,
+        _refusing_torn(source, path, before),
+    ):
+        target.execute("PRAGMA synchronous=OFF")
+        source.backup(target, progress=watch, sleep=POLL_SECONDS)
+        target.execute("PRAGMA journal_mode=DELETE")
+
+
+def _open_locking(path: Path, wait: float) -> sqlite3.Connection:
+    """Open it with SQLite's own locks, by which each statement sees one committed state."""
+    connection = _open(path, "", wait)
+    if os.access(path.parent, os.W_OK):
+        return connection
+    try:
+        connection.execute("PRAGMA schema_version")
+    except sqlite3.Error as error:
+        connection.close()
+        if error.sqlite_errorcode & 0xFF not in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_READONLY):
+            raise
+        # A WAL database's locks are in a side file, which cannot be made in this folder.
+        vfs = "vfs=win32-none" if os.name == "nt" else "vfs=unix-none"
+        connection = _open(path, vfs, factory=_Unlocked)
+        connection.execute("PRAGMA locking_mode=EXCLUSIVE")
     return connection
 
 
-def _uses_wal(path: Path) -> bool:
-    # Reading the header ourselves would drop this process's POSIX locks on the file when we
-    # closed it. SQLite tells us instead, by refusing to open a WAL database without locks.
-    try:
-        with closing(_open(path, "nolock=1")) as connection:
-            connection.execute("PRAGMA schema_version")
-    except sqlite3.Error as error:
-        return error.sqlite_errorcode == sqlite3.SQLITE_CANTOPEN
-    return False
+def stamp_of(path: Path) -> tuple[tuple[int, int, int] | None, ...]:
+    """A value that differs once a database, or its log, has been written to."""
+
+    def stamp(file: Path) -> tuple[int, int, int] | None:
+        with suppress(FileNotFoundError):
+            status = file.stat()
+            return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
+        return None
+
+    return stamp(path), stamp(Path(f"{path}-wal"))
 
 
-def _open(path: Path, option: str, wait: float = 0.0) -> sqlite3.Connection:
+class _Unlocked(sqlite3.Connection):
+    """A connection that holds no lock, so that what it read is good only if nothing changed."""
+
+
+@contextmanager
+def _refusing_torn(connection: object, path: Path, before: object) -> Iterator[None]:
+    yield
+    if isinstance(connection, _Unlocked) and stamp_of(path) != before:
+        raise sqlite3.OperationalError(
+            "the database changed while it was read, and cannot be locked in a read-only folder"
+        )
+
+
+def _open(
+    path: Path,
+    option: str,
+    wait: float = 0.0,
+    factory: type[sqlite3.Connection] = sqlite3.Connection,
+) -> sqlite3.Connection:
     uri = f"{path.as_uri()}?mode=ro&{option}"
-    return sqlite3.connect(uri, uri=True, timeout=wait, isolation_level=None)
+    return sqlite3.connect(uri, timeout=wait, uri=True, isolation_level=None, factory=factory)
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_: str | None) -> int:

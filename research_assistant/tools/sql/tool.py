@@ -4,16 +4,18 @@ import json
 import re
 from collections.abc import Iterable
 from dataclasses import replace
+from datetime import UTC, date, datetime, time, timedelta
 from decimal import Decimal
 
 from pydantic import BaseModel
 
+from research_assistant.errors import ToolError
 from research_assistant.models.grammar import Spelling
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
-from research_assistant.tools.base import ResearchTool, ToolResult
+from research_assistant.tools.base import ResearchTool, Table, ToolResult, called_from_code
 from research_assistant.tools.outputs import save_numbered
-from research_assistant.tools.sql.backend import Rows
+from research_assistant.tools.sql.backend import MAX_SAVED_BYTES, MAX_SAVED_ROWS, Rows
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.grammar import query_rules
 
@@ -21,6 +23,7 @@ MAX_ROWS = 100
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
 _COUNTED_AT_A_GLANCE = 5
+_PLAIN = (str, int, float, bool, bytes, date, datetime, time, timedelta)
 _FENCED = re.compile(
     r"```(?:(?:my|postgre)?sql\w*\b|postgres\b)?(.*)```", re.DOTALL | re.IGNORECASE
 )
@@ -41,6 +44,8 @@ class SqlTool(ResearchTool):
     def work(self, sql_query: str) -> ToolResult:
         fenced = _FENCED.fullmatch(sql_query.strip())
         sql = (fenced[1] if fenced else sql_query).strip()
+        if called_from_code.get():
+            return self._for_code(sql)
         found = redact_all(self.database.query(sql, MAX_ROWS), self.context.secrets)
         text, note, whole = _present(found, self.context.max_chars)
         result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
@@ -48,6 +53,22 @@ class SqlTool(ResearchTool):
 
     def syntax(self, spell: Spelling) -> str | None:
         return query_rules(self.database.tables(), spell)
+
+    def _for_code(self, sql: str) -> ToolResult:
+        """Every row, for a DataFrame. A part would give wrong totals, so it is an error."""
+        found = self.database.query(sql, MAX_SAVED_ROWS, MAX_SAVED_BYTES)
+        if not found.exact or len(found.rows) < found.total:
+            raise ToolError(
+                f"The result has over {len(found.rows):,} rows, which is too much for a DataFrame. "
+                "Aggregate or filter in SQL."
+            )
+        first = redact_all(replace(found, rows=found.rows[:MAX_ROWS]), self.context.secrets)
+        text, _, _ = _present(first, self.context.max_chars)
+        return ToolResult(
+            sources=(Source(kind="sql", locator=sql, text=text),),
+            note=f"The DataFrame has {found.total:,} rows.",
+            value=Table(found.columns, [tuple(map(_portable, row)) for row in found.rows]),
+        )
 
     def _with_file(self, result: ToolResult, found: Rows) -> ToolResult:
         try:
@@ -57,6 +78,19 @@ class SqlTool(ResearchTool):
         which = "All rows are" if found.exact else f"Only the first {found.total:,} are"
         note = f'{result.note} {which} saved for Python: pd.read_csv("{path.name}").'
         return replace(result, note=note, artifacts=(path,))
+
+
+def _portable(value: object) -> object:
+    """A value that needs no database driver, as the kernel may have none."""
+    if isinstance(value, Decimal):
+        return int(value) if value.as_tuple().exponent == 0 else float(value)
+    if isinstance(value, list | tuple):
+        return list(map(_portable, value))
+    if isinstance(value, dict):
+        return {str(key): _portable(item) for key, item in value.items()}
+    if isinstance(value, datetime) and value.tzinfo:
+        return value.astimezone(UTC)
+    return value if value is None or type(value) in _PLAIN else str(value)
 
 
 def _present(found: Rows, max_chars: int) -> tuple[str, str, bool]:

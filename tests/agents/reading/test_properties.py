@@ -17,6 +17,7 @@ from research_assistant.agents.styles import _STYLES
 from research_assistant.agents.styles.base import Round
 from research_assistant.agents.token_stream import TokenStream
 from research_assistant.models.wire import RAW_CALLS
+from research_assistant.tools.python.inside.host import functions_for
 from tests.chat_server import TOOL_STYLES
 
 
@@ -32,8 +33,14 @@ def files(action: str, content: str) -> str:
     return content
 
 
-TOOLBOX = Toolbox([run, files])
-STYLES = [_STYLES[name] for name in TOOL_STYLES]
+@tool
+def execute_python_code(code: str) -> str:
+    """Run Python."""
+    return code
+
+
+TOOLBOX = Toolbox([run, files, execute_python_code])
+STYLES = [_STYLES[name].start() for name in TOOL_STYLES]
 ACTION = "Action: run\nAction Input: "
 FRAGMENTS = [
     *"{}[]()\"'`\\:,\n\r\t *#：“”",
@@ -95,10 +102,26 @@ def test_any_input_comes_back_unchanged_in_every_style(text):
         round_ = Round(reply=AIMessage(""), reading=Reading(calls=(call,)), observations=("",))
         for style in STYLES:
             (back,) = read(style, style.write_round(round_, TOOLBOX)[0]).calls
+            if style.name == "code":
+                functions = functions_for(
+                    {"run": ["code"], "files": []}, lambda *call: ("value", Call(*call))
+                )
+                back = eval(back.args["code"], {**functions, "print": lambda value: value})
             assert (back.tool, back.args, back.problem) == (call.tool, call.args, "")
 
 
+@quick
+@given(texts.map(lambda text: f"x{text}y"))
+def test_any_code_comes_back_unchanged_in_the_code_style(code):
+    style = _STYLES["code"]
+    written = style.write_call(Call("execute_python_code", {"code": code}), "", TOOLBOX)
+    assert read(style, AIMessage(written)).calls[0].args == {"code": code}
+
+
 HOSTILE = [
+    ("", "```python\n)\n```\n"),
+    ("```python\n", " " * 40 + ")``"),
+    ("Plan", ":"),
     *[("", unit) for unit in (" ", "{", "[", "`", "<think>", "<tool_call> ", "{a:/*   ")],
     ("", '{"key": "a value that is no action"} '),
     ("", "Action: None" + " " * 40 + "\n"),
@@ -118,8 +141,8 @@ HOSTILE = [
 def test_a_hostile_megabyte_is_read(opening, unit):
     """Quadratic work on this much text would overrun the suite's timeout."""
     text = opening + unit * (2**20 // len(unit))
-    for name in ("tools", "react", "json"):
-        assert_usable(read(_STYLES[name], AIMessage(text)))
+    for name in ("tools", "react", "json", "code", "plan"):
+        assert_usable(read(_STYLES[name].start(), AIMessage(text)))
         assert len(_STYLES[name].answer_so_far(without_thinking(text))) <= len(text)
 
 

@@ -10,7 +10,6 @@ import pytest
 
 from research_assistant.deadline import Deadline
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.python import confinement, restrict
 from research_assistant.workspace import Workspace, prepare_home
 from tests.tools.python.ways import WAYS, python_tool, require, run
 
@@ -98,11 +97,7 @@ def test_pandas_and_figures_work_under_landlock_with_no_workspace(tmp_path):
     assert result.text == "Saved: figure_1.png"
 
 
-@pytest.mark.parametrize("landlock", [True, False])
-def test_bubblewrap_hides_as_much_in_a_workspace_mounted_whole(tmp_path, monkeypatch, landlock):
-    monkeypatch.setattr(confinement, "_FEW_MOUNTS", 1)
-    if not landlock:
-        monkeypatch.setattr(restrict, "landlock_abi", lambda: 0)
+def test_bubblewrap_hides_as_much_with_the_environment_in_the_workspace(tmp_path, monkeypatch):
     context = furnish(tmp_path)
     venv = context.workspace.root / "env"
     (venv / "lib").mkdir()
@@ -123,7 +118,8 @@ print(python.invoke({"code": code}), flush=True)
 input()
 """
 HOLD_A_LOCK = """
-import fcntl, subprocess
+import fcntl, os, subprocess
+os.symlink('/', 'link')
 lock = open('lock', 'w'); fcntl.flock(lock, fcntl.LOCK_EX)
 child = subprocess.Popen(['sleep', '100'], stdout=lock, start_new_session=True)
 print('held')
@@ -144,7 +140,9 @@ def test_nothing_outlives_a_killed_owner(way, tmp_path):
             patience = Deadline(20)
             while not (free := _try_lock(lock)) and not patience.expired:
                 patience.sleep(0.05)
-            assert free
+            while (tmp_path / "link").is_symlink() and not patience.expired:
+                patience.sleep(0.05)
+            assert free and not (tmp_path / "link").is_symlink()
 
 
 def _try_lock(file):

@@ -151,7 +151,7 @@ def test_a_file_replaced_by_an_editor_is_read_as_it_now_is(python):
     (root / "draft").write_text("x\n9\n")
     (root / "draft").replace(root / "data.csv")
     result = run(python, "print(open('data.csv').read())")
-    assert result.sources[0].text == "x\n9" and "restarted" in result.note
+    assert result.sources[0].text == "x\n9" and not result.note
 
 
 def test_with_no_confinement_it_refuses_and_names_the_way_out(tmp_path, monkeypatch):

@@ -1,6 +1,6 @@
 import pytest
 
-from research_assistant.tools.python.workdir import OutputFolder, mirror
+from research_assistant.tools.python.workdir import OutputFolder, link
 
 
 @pytest.fixture
@@ -10,14 +10,14 @@ def outputs(tmp_path):
     return tmp_path / "outputs"
 
 
-def test_a_reused_folder_keeps_results_and_loses_planted_links(outputs, tmp_path):
+def test_a_link_replaces_a_planted_one_and_never_a_result(outputs, tmp_path):
     (outputs / "notes").symlink_to(tmp_path / "elsewhere")
     (outputs / "data.csv").symlink_to(tmp_path / "wrong")
     (outputs / "mine").write_text("result")
-    mirror(outputs, {"notes/a": "/w/notes/a", "data.csv": "/w/data.csv", "mine/b": "/w/mine/b"})
+    names = ("notes/a", "data.csv", "mine/b", "mine")
+    assert [link(outputs, name, tmp_path / name) for name in names] == [False, True, False, False]
     assert not list((tmp_path / "elsewhere").iterdir())
-    assert str((outputs / "notes/a").readlink()) == "/w/notes/a"
-    assert str((outputs / "data.csv").readlink()) == "/w/data.csv"
+    assert (outputs / "data.csv").readlink() == tmp_path / "data.csv"
     assert (outputs / "mine").read_text() == "result"
 
 

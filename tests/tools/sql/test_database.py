@@ -2,14 +2,18 @@ import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
 
 from research_assistant.errors import SettingsError
+from research_assistant.runtime import arm
+from research_assistant.tools.sql import sqlite
 from research_assistant.tools.sql.database import Database, find_database
 from research_assistant.workspace import Workspace
+from tests.chat_server import prompt_of, says
 
 
 def test_the_description_has_columns_keys_and_samples(path):
@@ -86,7 +90,7 @@ def test_the_only_database_of_a_workspace_is_found(path, folder):
 
 
 @pytest.mark.parametrize("side_files", [[], ["-wal"], ["-wal", "-shm"]])
-def test_a_wal_database_is_read_without_a_trace(path, tmp_path, side_files):
+def test_a_wal_database_is_read_and_its_data_left_alone(path, tmp_path, side_files):
     copy = tmp_path / "copy"
     copy.mkdir()
     with closing(sqlite3.connect(path)) as owner:
@@ -94,11 +98,76 @@ def test_a_wal_database_is_read_without_a_trace(path, tmp_path, side_files):
         assert Database(path).query("SELECT count(*) FROM venues", 1).rows == ((4,),)
         for suffix in ["", *side_files]:
             shutil.copy(f"{path}{suffix}", copy / f"a.db{suffix}")
-    before = {file: file.read_bytes() for file in copy.iterdir()}
+    before = {file: file.read_bytes() for file in copy.iterdir() if file.name != "a.db-shm"}
     database = Database(find_database(Workspace(copy)))
     assert "venues(" in database.describe(2000)
     assert database.query("SELECT count(*) FROM venues", 1).rows == ((4 if side_files else 3,),)
-    assert {file: file.read_bytes() for file in copy.iterdir()} == before
+    assert {file: file.read_bytes() for file in before} == before
+
+
+WRITER = """
+import random, sqlite3, sys, time
+while True:
+    db = sqlite3.connect(sys.argv[1], timeout=30)
+    with db:
+        db.execute("UPDATE t SET x = x - 7 WHERE rowid = ?", [random.randint(1, 1000)])
+        db.execute("UPDATE t SET x = x + 7 WHERE rowid = ?", [random.randint(199000, 200000)])
+    db.close()
+    print(flush=True)
+    time.sleep(0.01)
+"""
+
+
+def test_with_a_writer_running_200_of_200_sums_are_right(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "live.db")) as owner, owner:
+        owner.executescript("PRAGMA journal_mode=WAL; CREATE TABLE t(x)")
+        owner.executemany("INSERT INTO t VALUES (100)", [()] * 200_000)
+    command = [sys.executable, "-c", WRITER, tmp_path / "live.db"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE) as writer:
+        try:
+            writer.stdout.readline()
+            database = Database(tmp_path / "live.db")
+            sums = [database.query("SELECT sum(x) FROM t", 1).rows[0][0] for _ in range(200)]
+            assert writer.poll() is None
+        finally:
+            writer.kill()
+    assert sums == [20_000_000] * 200
+
+
+def test_a_second_database_gets_a_notice_and_a_batch_keeps_its_own(make, server, sample):
+    server.otherwise = says("Fine.")
+    make().batch(["One?"], name="b")
+    shutil.copy(sample / "research.db", sample / "a backup.db")
+    heard = []
+    assistant = make(listener=heard.append)
+    assert "2 databases (a backup.db, research.db)" in heard[0].text
+    assistant.batch(["One?", "Two?"], name="b")
+    assert len(server.requests) == 2 and "papers(id" in prompt_of(server.requests[1])
+
+
+def test_a_batch_waits_for_a_locked_schema_or_stops(make, server, sample, monkeypatch):
+    monkeypatch.setattr(sqlite, "LOCK_WAIT_SECONDS", 0.05)
+    server.otherwise, assistant = says("Fine."), make()
+    with closing(sqlite3.connect(sample / "research.db", check_same_thread=False)) as owner:
+        owner.execute("BEGIN EXCLUSIVE")
+        with monkeypatch.context() as patch, pytest.raises(SettingsError, match="locked"):
+            patch.setattr(arm, "_SCHEMA_SECONDS", 0.1)
+            assistant.batch(["One?"], name="b")
+        threading.Timer(1, owner.rollback).start()
+        assistant.batch(["One?", "Two?"], name="b")
+    assert ["papers(id" in prompt_of(request) for request in server.requests] == [True, True]
+
+
+def test_the_timeout_covers_a_server_that_goes_silent_on_its_schema(make, server, monkeypatch):
+    assistant, silence = make(timeout=0.5), threading.Event()
+    server.otherwise = says("Fine.")
+    with monkeypatch.context() as patch:
+        patch.setattr(sqlite.Sqlite, "is_file", False)
+        patch.setattr(sqlite.Sqlite, "read_tables", lambda _: silence.wait())
+        answer = assistant.ask("One?")
+    assert answer.status == "timeout" and "schema" in answer.error
+    assistant.executor.max_execution_time = 60
+    assert assistant.ask("Two?").status == "answered"
 
 
 def test_threads_share_one_database(path):

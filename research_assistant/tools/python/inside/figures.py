@@ -44,7 +44,7 @@ class FigureCanvas(FigureCanvasAgg):
         return result
 
 
-_SCRATCH = Path(__file__).parent
+_SCRATCH = Path(__file__).parent.parent
 _shown: list[Any] = []
 
 

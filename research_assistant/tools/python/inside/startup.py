@@ -1,7 +1,8 @@
 """The script that a kernel starts from. It runs confined, where this package is out of reach."""
 
 import errno
-import importlib.machinery
+import importlib
+import json
 import linecache
 import logging
 import site
@@ -48,45 +49,12 @@ class _CappedStream:
             stream.session.send(stream.pub_thread, "omitted", content, stream.parent_header)
 
 
-def _widen_tables(pandas: Any) -> None:
-    display = pandas.options.display
-    display.width, display.max_colwidth, display.max_columns = 10_000, 200, 50
-
-
-def _keep_back_end(matplotlib: Any) -> None:
-    # Models often choose Agg out of habit, which would lose every unsaved figure.
-    matplotlib.use = lambda *_, **__: None
-
-
-class _AfterImport:
-    """An import hook that adjusts libraries which are too slow to load at the start."""
-
-    adjustments = {"pandas": _widen_tables, "matplotlib": _keep_back_end}
-
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
-        adjust = self.adjustments.get(name)
-        spec: Any = adjust and importlib.machinery.PathFinder.find_spec(name)
-        if adjust and spec:
-            load = spec.loader.exec_module
-
-            def load_and_adjust(module: Any) -> None:
-                load(module)
-                adjust(module)
-
-            spec.loader.exec_module = load_and_adjust
-        return spec
-
-
 def _advice(error: BaseException) -> str:
     if isinstance(error, NameError) and error.name:
         usual = _USUAL_IMPORTS.get(error.name)
         if usual or error.name in sys.stdlib_module_names:
             return f"Add: {usual or f'import {error.name}'}"
-        return "Define it in the code first: other tools' results are not variables here."
-    if isinstance(error, ModuleNotFoundError):
-        return (
-            "Packages cannot be installed. Use pandas, numpy, matplotlib or the standard library."
-        )
+        return "Define it in the code first: earlier results are not variables here."
     if isinstance(error, FileNotFoundError):
         return "Use paths relative to the workspace; os.listdir() shows its files."
     if isinstance(error, MemoryError):
@@ -151,20 +119,23 @@ def _adapt(shell: Any, limit: int) -> None:
     shell.user_ns.update(exit=sys.exit, quit=sys.exit)
 
 
-def main(workspace: str, max_chars: str, *packages: str) -> None:
-    scratch = Path(__file__).parent
-    for folder in packages:
+def main() -> None:
+    scratch = Path(__file__).parent.parent
+    plan = json.loads((scratch / "kernel.json").read_bytes())
+    for folder in plan["packages"]:
         if folder not in sys.path:
             site.addsitedir(folder)
-    sys.path.append(str(scratch))
+    sys.path += [str(scratch), str(scratch / "modules")]
     sys.dont_write_bytecode = True
-    sys.meta_path.insert(0, _AfterImport())
+    host, files, libraries = (
+        importlib.import_module(f"_kernel.{name}") for name in ("host", "files", "libraries")
+    )
+    sys.meta_path.insert(0, libraries.AfterImport())
+    file_functions = files.Files(plan["workspace"], plan["copies"])
+    file_functions.install()
 
-    import numpy
     from ipykernel.kernelapp import IPKernelApp
 
-    if not numpy.__version__.startswith("1."):
-        numpy.set_printoptions(legacy="1.25")  # 5.5, not np.float64(5.5)
     app: Any = IPKernelApp.instance()
     app.initialize(
         [
@@ -175,15 +146,16 @@ def main(workspace: str, max_chars: str, *packages: str) -> None:
             "--Application.log_level=CRITICAL",
         ]
     )
-    _adapt(app.shell, int(max_chars))
+    _adapt(app.shell, plan["max_chars"])
+    file_functions.host = channel = host.Host(app.stdin_socket)
+    app.shell.events.register("pre_execute", channel.begin_cell)
+    app.shell.events.register("post_run_cell", lambda _: channel.end_cell())
     for category in (DeprecationWarning, FutureWarning):
         warnings.simplefilter("ignore", category)
     warnings.filterwarnings("ignore", "To exit: use")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    if workspace:
-        importlib.import_module("_kernel_guard").protect(workspace, [str(Path.cwd()), str(scratch)])
     app.start()
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

@@ -1,0 +1,91 @@
+"""Code as actions: the model writes Python, in which the other tools are functions."""
+
+import re
+import textwrap
+from typing import Any
+
+from langchain_core.runnables import Runnable
+
+from research_assistant.agents.reading.labels import starts_labelled
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.styles.base import Expect
+from research_assistant.agents.styles.plain import PlainStyle
+from research_assistant.models import grammar
+from research_assistant.models.model import Model
+from research_assistant.prompts import read_prompt
+from research_assistant.tools.python.functions import PYTHON
+from research_assistant.tools.python.inside.host import function_name
+
+_OPENING = re.compile(
+    r"(?<!`)(`{3,}+)[ \t]*+(?:i?python3?|py|tool_code)[ \t]*+\r?\n", re.IGNORECASE
+)
+_INVENTED = re.compile(r"^\W{0,4}(?:observation|output|result|输出|结果)\b", re.IGNORECASE | re.M)
+_OTHER_NOTATION = ("<", "[TOOL_CALLS]", '{"action"', '{"name"')
+_BODY = '([^`] | "`" [^`])+'
+
+
+class CodeStyle(PlainStyle):
+    name = "code"
+    instructions = read_prompt("code")
+    calls_from_code = True
+
+    def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        if not model.embedded:
+            return model.chat.bind(stop=["\nObservation:"]) if expect.terse else model.chat
+        rules = grammar.Grammar(expect.syntaxes)
+        free = expect.answer or PYTHON in expect.tools
+        bodies = [_BODY] if free else [_one_call(name, rules) for name in expect.tools]
+        blocks = [f'"```python\\n" {body} "```"' for body in bodies] if expect.tools else []
+        answers = [r"[^` \t\r\n] [^\x00]*"] if expect.answer else []
+        return model.chat.bind(grammar=rules.allowing([*blocks, *answers]), stop=["\nObservation:"])
+
+    def read(self, text: str) -> Reading | None:
+        """The blocks are run as one, up to any result that the model has made up."""
+        blocks, end, closed = [], 0, False
+        while opening := _OPENING.search(text, end):
+            if blocks and _INVENTED.search(text, end, opening.start()):
+                break
+            closing = re.compile(rf"(?m)(?:^[ \t]*+|(?<=\))){opening[1]}`*+[ \t\r]*+$").search(
+                text, opening.end()
+            )
+            blocks.append(text[opening.end() : closing.start() if closing else None])
+            end, closed = closing.end() if closing else len(text), bool(closing)
+        if blocks:
+            code = "\n".join(_dedented(block.removesuffix("\n")) for block in blocks)
+            thought = _OPENING.split(text, maxsplit=1)[0].strip()
+            call = Call(PYTHON, {"code": code})
+            return Reading(calls=(call,), thought=thought, repaired=not closed, complete=closed)
+        if starts_labelled(text) or text.lstrip().startswith(_OTHER_NOTATION):
+            return None
+        return Reading(answer=text.strip())
+
+    def answer_so_far(self, text: str) -> str:
+        return super().answer_so_far(text).partition("```")[0].rstrip("`")
+
+    def write_call(self, call: Call, thought: str, toolbox: Toolbox) -> str:
+        arguments = [f"{name}={value!r}" for name, value in call.args.items()]
+        code = f"print({function_name(call.tool)}({', '.join(arguments)}))"
+        if call.tool in toolbox and list(call.args) == [toolbox.sole_argument(call.tool)]:
+            code = f"print({function_name(call.tool)}({_quoted(*call.args.values())}))"
+        code = str(call.args.get("code", "")) if call.tool == PYTHON else code
+        fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
+        return f"{thought}\n{fence}python\n{code}\n{fence}".lstrip()
+
+
+def _dedented(code: str) -> str:
+    """A block in a Markdown list is indented as a whole."""
+    return textwrap.dedent(code) if re.match(r"[ \t]++\w", code) else code
+
+
+def _quoted(value: Any) -> str:
+    plain = isinstance(value, str) and value.isprintable() and not set(value) & set('"\\')
+    return f'"{value}"' if plain else repr(value)
+
+
+def _one_call(name: str, rules: grammar.Grammar) -> str:
+    """The expression for a block that starts by calling this function."""
+    opening = f"print({function_name(name)}("
+    if text := rules.escaped(name):
+        return f"{grammar.literal(opening + chr(34))} {text} " + grammar.literal('"))\n')
+    return f"{grammar.literal(opening)} {_BODY}"

@@ -1,0 +1,42 @@
+"""What a notebook from `Answer.save` calls first, so that the model's code finds what it had."""
+
+import os
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+from research_assistant.assistant import ResearchAssistant
+from research_assistant.errors import SettingsError
+from research_assistant.testing import ScriptedChatModel
+from research_assistant.tools.python.functions import Functions
+from research_assistant.tools.python.inside.host import functions_for
+from research_assistant.workspace import UserFiles, Workspace
+
+__all__ = ["set_up"]
+
+
+def set_up(
+    namespace: dict[str, Any], *, workspace: str = "", inputs: str = "", database: str = ""
+) -> None:
+    """Move to a new folder with links to the user's files, and define the tools as functions."""
+    roots = [Path(root).expanduser().resolve() for root in (inputs, workspace) if root]
+    for root in (root for root in roots if not root.is_dir()):
+        raise SettingsError(f"There is no folder `{root}` now. Put in its new place.")
+    base = Path(tempfile.mkdtemp(prefix="research-assistant-")).resolve()
+    files, folder = UserFiles(tuple(map(Workspace, roots))), base / "work"
+    folder.mkdir()
+    for name in dict.fromkeys(files.files()):
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).symlink_to(str(files.locate(name)))
+    assistant = ResearchAssistant(
+        model=ScriptedChatModel(),
+        workspace=roots[-1] if roots else None,
+        database=database or None,
+        home=base / "home",
+    )
+    tools: Any = assistant.tools.values()
+    functions = Functions.direct(tools)
+    namespace.update(functions_for(functions.signatures, functions.call))
+    os.chdir(folder)
+    print(f"Files are written to {folder}", file=sys.stderr)

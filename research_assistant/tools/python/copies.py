@@ -1,0 +1,204 @@
+"""The copies through which a kernel reads the user's files.
+
+The operating system grants access to a file or folder as it is when a process starts. Granting
+the workspace would miss a file that is saved again, and show a `.env` that appears later. So the
+kernel may read only one private folder, into which visible files are copied as the code asks for
+them. A link in the working folder leads to each copy, for libraries that open files themselves.
+"""
+
+import os
+import re
+import shutil
+import sqlite3
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import islice
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+from research_assistant.deadline import Deadline
+from research_assistant.tools.base import ToolContext
+from research_assistant.tools.python import workdir
+from research_assistant.tools.python.supervisor import remove_links
+from research_assistant.tools.sql import sqlite
+from research_assistant.workspace import matching
+
+FEW_FILES = 300
+"""A workspace of no more files is copied ahead, as far as `_SMALL_BYTES` go."""
+MOST_AHEAD = 2000
+"""How many files of a folder or glob that the code names are copied ahead."""
+
+_SMALL_BYTES = 20_000_000
+_MOST_BYTES_AHEAD = 2_000_000_000
+_LINKED_BYTES = 100_000_000
+_TRIES = 5
+_SECOND = 10**9
+_QUOTED = re.compile(r"""(?=(["'])([^"'\n]{1,255})\1)""")
+_BARE = re.compile(r"[^\s\"'`(),;=<>|]{1,250}\.\w{1,9}\b")
+_TIMES = [f"st_{kind}time{unit}" for kind in "amc" for unit in ("", "_ns")]
+
+
+class Copies:
+    """One kernel's copies. Every name that comes here is the untrusted code's."""
+
+    def __init__(self, context: ToolContext) -> None:
+        self._context, self.outputs = context, context.outputs.resolve()
+        self.outputs.mkdir(parents=True, exist_ok=True)
+        self.folder = Path(tempfile.mkdtemp(prefix=".copies-", dir=self.outputs.parent))
+        remove_links(str(self.outputs), str(self.folder))
+        self._files = context.user_files
+        self._stamps: dict[str, object] = {}
+        self._patterns: dict[str, None] = {}
+        self.notes: dict[str, None] = {}
+        """What the model must be told about this call's files."""
+
+    def prepare(self, code: str) -> None:
+        """Bring the copies up to date, and add those that the code seems to need."""
+        self._files, self.notes = self._context.user_files, {}
+        literals = [*(found[1] for found in _QUOTED.findall(code)), *_BARE.findall(code)]
+        named = [name for name in dict.fromkeys(map(_clean, literals[:1000])) if name]
+        self._patterns |= dict.fromkeys(filter(self._is_pattern, named))
+        ahead = [*self._stamps, *named, *self._small_workspace(), *self._matches()]
+        for name in dict.fromkeys(ahead):
+            if Deadline.current().expired:
+                return
+            if (problem := self.fetch(name)[1]) and name in named:
+                self.notes[f"`{name}` cannot be read now: {problem}."] = None
+
+    def stat(self, name: str) -> tuple[tuple[int, ...], dict[str, Any]] | None:
+        """The arguments of `os.stat_result` for a visible file or folder."""
+        with suppress(OSError):
+            if path := self._locate(name):
+                status = path.stat()
+                return tuple(status), {field: getattr(status, field) for field in _TIMES}
+        return None
+
+    def entries(self, name: str) -> dict[str, bool] | None:
+        """The names in a visible folder, and whether each is a folder."""
+        path = self._locate(name)
+        return self._files.entries(name) if path and path.is_dir() else None
+
+    def fetch(self, name: str) -> tuple[str | None, str]:
+        """Where the code finds a file or folder as it is now, or else what went wrong."""
+        path = self._locate(name)
+        if path is None or self._is_side_file(name):
+            self._forget(name)
+            return None, ""
+        try:
+            if path.is_dir():
+                self._make_folder(name)
+                workdir.make_folder(self.outputs, name)
+                return str(self.outputs / name), ""
+            self._update(name, path)
+        except (OSError, sqlite3.Error) as error:
+            self._forget(name)
+            return None, getattr(error, "strerror", None) or str(error)
+        linked = workdir.link(self.outputs, name, self.folder / name)
+        return str((self.outputs if linked else self.folder) / name), ""
+
+    def _locate(self, name: str) -> Path | None:
+        return self._files.locate(name) if _clean(name) == name else None
+
+    def _is_side_file(self, name: str) -> bool:
+        """Whether it is a database's log, which must not be paired with a snapshot."""
+        owner = name.endswith(sqlite.SIDE_FILES) and self._locate(name.rpartition("-")[0])
+        return bool(owner and sqlite.is_database(owner))
+
+    def _update(self, name: str, path: Path) -> None:
+        copy, stamp = self.folder / name, _stamp(path)
+        if self._stamps.get(name) == stamp:
+            return
+        self._make_folder(name.rpartition("/")[0])
+        if copy.is_dir():
+            shutil.rmtree(copy)
+        if sqlite.is_database(path):
+            self._snapshot(name, path, copy)
+        else:
+            stamp = self._copy(name, path, copy)
+        self._stamps[name] = stamp if _is_settled(path) else None
+
+    def _snapshot(self, name: str, path: Path, copy: Path) -> None:
+        """Write over the last snapshot if that can be done, for the connections that are open."""
+        if copy.exists() and copy.stat().st_nlink == 1:
+            with suppress(sqlite3.Error), Deadline.current().within(1).applied():
+                return sqlite.snapshot(path, copy)
+        if copy.exists():
+            copy.unlink()
+            self.notes[f"`{name}` has changed. Connect to it again to see its new rows."] = None
+        return sqlite.snapshot(path, copy)
+
+    def _copy(self, name: str, path: Path, copy: Path) -> object:
+        for _ in range(_TRIES):
+            copy.unlink(missing_ok=True)
+            if path.stat().st_size > _LINKED_BYTES:
+                with suppress(OSError):  # A hard link needs one disk, and saves the copying.
+                    copy.hardlink_to(path)
+                    return _stamp(path)
+            stamp = _stamp(path)
+            shutil.copyfile(path, copy)
+            if _stamp(path) == stamp:
+                return stamp
+        self.notes[f"`{name}` was being written while it was read, and may be partial."] = None
+        return None
+
+    def _make_folder(self, name: str) -> None:
+        for part in reversed([PurePosixPath(name), *PurePosixPath(name).parents]):
+            self._forget(str(part))  # It was a file before.
+        (self.folder / name).mkdir(parents=True, exist_ok=True)
+
+    def _forget(self, name: str) -> None:
+        if name in self._stamps or (_clean(name) == name and os.path.isfile(self.folder / name)):  # noqa: PTH113
+            self._stamps.pop(name, None)
+            with suppress(OSError):
+                (self.folder / name).unlink()
+            workdir.unlink(self.outputs, name)
+
+    def _small_workspace(self) -> Iterator[str]:
+        names = [*islice(self._files.files(), FEW_FILES + 1)]
+        return self._within(names if len(names) <= FEW_FILES else [], _SMALL_BYTES)
+
+    def _is_pattern(self, name: str) -> bool:
+        path = self._locate(name)
+        return bool(path and path.is_dir()) or bool(re.search(r"[*?].*\.\w+$|/\*$", name))
+
+    def _matches(self) -> Iterator[str]:
+        """The files of the folders and globs that have been named."""
+        for pattern in self._patterns:
+            top = re.split(r"[^/]*[*?]", pattern)[0].rstrip("/")
+            names = [*self._files.files(top)]
+            names = names if top == pattern else matching(names, pattern, Path("/"))
+            chosen = [*self._within(names[:MOST_AHEAD], _MOST_BYTES_AHEAD)]
+            if len(chosen) < len(names):
+                self.notes[
+                    f"`{pattern}` has {len(names):,} files. Python's open() and pandas read any of "
+                    "them, but another program, pyarrow or DuckDB would see only some."
+                ] = None
+            else:
+                yield from chosen
+
+    def _within(self, names: list[str], room: int) -> Iterator[str]:
+        for name in names:
+            size = status[0][6] if (status := self.stat(name)) else 0
+            if size <= room:
+                room -= size
+                yield name
+
+
+def _clean(name: str) -> str | None:
+    """The name as a plain relative path, "" for the top; None if it is not one."""
+    path = PurePosixPath(name)
+    if path.is_absolute() or ".." in path.parts or "\0" in name:
+        return None
+    return "/".join(path.parts)
+
+
+def _stamp(path: Path) -> object:
+    return sqlite.stamp_of(path), path.stat().st_ctime_ns
+
+
+def _is_settled(path: Path) -> bool:
+    """Whether its last change is old enough that the next one will have another time."""
+    changed = max(path.stat().st_ctime_ns, *(each[2] for each in sqlite.stamp_of(path) if each), 0)
+    return abs(time.time_ns() - changed) > (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)

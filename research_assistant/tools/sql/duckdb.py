@@ -1,0 +1,130 @@
+"""The back end for DuckDB. It uses the driver itself, as SQLAlchemy 2.1 has no working dialect."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
+from itertools import chain, groupby
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from research_assistant.errors import SettingsError, import_extra
+from research_assistant.tools.sql import schema
+from research_assistant.tools.sql.backend import Backend, Names, Stream, on_expiry
+
+SUFFIXES = (".duckdb", ".ddb")
+
+_LOCKED_DOWN = {
+    "temp_directory": "",
+    "autoinstall_known_extensions": False,
+    "autoload_known_extensions": False,
+    "python_enable_replacements": False,
+    "enable_external_access": False,
+}
+_COLUMNS = """
+SELECT t.table_type = 'VIEW', c.table_schema, c.table_name, c.column_name, c.data_type
+FROM information_schema.columns c JOIN information_schema.tables t
+USING (table_catalog, table_schema, table_name)
+WHERE table_catalog = current_database() ORDER BY 1, 2 <> 'main', 2, 3, ordinal_position"""
+_KEYS = """
+SELECT schema_name, table_name, constraint_column_names[1], referenced_table,
+       referenced_column_names[1]
+FROM duckdb_constraints() WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')
+AND len(constraint_column_names) = 1"""
+_RESERVED = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
+_CAUSES = {
+    r"Table with name (.+?) does not exist": "no such table",
+    r'Referenced column "(.+?)" not found': "no such column",
+    r'Ambiguous reference to column name "(.+?)"': "ambiguous column name",
+}
+_ROWS_AT_ONCE = 2048
+
+
+class DuckDb(Backend):
+    """A DuckDB file, opened read-only for each statement, with no access to any other file."""
+
+    guarded = True
+    is_file = True
+
+    def __init__(self, path: Path) -> None:
+        self._driver = import_extra("duckdb", "duckdb")
+        self._path, self.errors = path.expanduser().resolve(), (self._driver.Error,)
+        if not is_database(self._path):
+            raise SettingsError(
+                f"There is no DuckDB database at {self._path}. Check the path in `database`."
+            )
+        # This engine is never connected.
+        super().__init__(sa.create_engine("sqlite://"), "DuckDB", "duckdb")
+
+    @contextmanager
+    def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
+        with self._connected() as connection:
+            result = connection.execute(sql)
+            pieces = iter(lambda: result.fetchmany(_ROWS_AT_ONCE), [])
+            columns = tuple(column[0] for column in result.description or ())
+            yield Stream(columns, chain.from_iterable(pieces))
+
+    def select(self, sql: str) -> list[Any]:
+        with self._connected() as connection:
+            return list(connection.execute(sql).fetchall())
+
+    def fingerprint(self) -> object:
+        return self.select(_COLUMNS)
+
+    def read_tables(self) -> tuple[schema.SqlTable, ...]:
+        reserved, keys = {word for (word,) in self.select(_RESERVED)}, self.select(_KEYS)
+
+        def written(name: str, space: str = "main") -> str:
+            plain = name.isidentifier() and name.lower() not in reserved
+            own = name if plain else '"{}"'.format(name.replace('"', '""'))
+            return own if space == "main" else f"{written(space)}.{own}"
+
+        primary = {key[:3] for key in keys if not key[3]}
+        links = {key[:3]: (written(key[3], key[0]), written(key[4])) for key in keys if key[3]}
+        tables = []
+        for (is_view, space, table), rows in groupby(self.select(_COLUMNS), lambda row: row[:3]):
+            columns = tuple(
+                schema.Column(name, written(name), kind, at in primary, links.get(at))
+                for *_, name, kind in rows
+                for at in [(space, table, name)]
+            )
+            named = None if space == "main" else space
+            tables.append(schema.SqlTable(table, written(table, space), columns, is_view, named))
+        return tuple(tables)
+
+    def read_samples(self, tables: Sequence[schema.SqlTable]) -> schema.Samples:
+        samples = {}
+        with self._connected() as connection:
+            for table in (table for table in tables if not table.is_view):
+                first = connection.execute(f"FROM {table.written} LIMIT {schema.SAMPLE_ROWS}")
+                rows = [list(map(schema.literal, row)) for row in first.fetchall()]
+                samples[table.written] = schema.typical_values(table, rows)
+        return samples
+
+    def complaint(self, error: BaseException) -> str:
+        text = str(error)
+        for pattern, cause in _CAUSES.items():
+            if match := re.search(pattern, text):
+                return f"{cause}: {match[1]}"
+        if re.search("different configuration|Could not set lock", text):
+            return "another connection has it open for writing. The user must close that one"
+        return text.partition("\n\nLINE")[0]
+
+    def is_refusal(self, error: BaseException) -> bool:
+        return "read-only mode" in str(error)
+
+    @contextmanager
+    def _connected(self) -> Iterator[Any]:
+        """A connection that is soon closed, as no program can write while one is open."""
+        connection = self._driver.connect(str(self._path), read_only=True, config=_LOCKED_DOWN)
+        with closing(connection), on_expiry(connection.interrupt):
+            yield connection
+
+
+def is_database(path: Path) -> bool:
+    """Whether this is a DuckDB file. One with the usual suffix is not opened to find out."""
+    if path.suffix.lower() in SUFFIXES or not path.is_file():
+        return path.is_file()  # Closing it would drop any lock that this process has on it.
+    with path.open("rb") as file:
+        return file.read(12)[8:] == b"DUCK"
