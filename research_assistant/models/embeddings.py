@@ -99,18 +99,18 @@ class LocalEmbeddings(Embeddings):
 
     def _load(self) -> tuple[Any, Any]:
         import onnxruntime
-        from tokenizers import Tokenizer
+        from tokenizers import Tokenizer, Truncation
 
         model, vocabulary = self._fetch()
         tokenizer = Tokenizer.from_file(str(vocabulary))
-        tokenizer.enable_truncation(_LOCAL_TOKENS)
-        tokenizer.no_padding()
+        tokenizer.truncation, tokenizer.padding = Truncation(_LOCAL_TOKENS), None
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
         # Its idle threads would otherwise keep the cores from the embedded chat model.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = ["CPUExecutionProvider"]
-        return onnxruntime.InferenceSession(str(model), options, providers=providers), tokenizer
+        session = onnxruntime.InferenceSession(str(model), options, providers=providers)
+        return session, tokenizer.compile()
 
     def _fetch(self) -> list[Path]:
         from research_assistant.models.embedded.hub import Repository

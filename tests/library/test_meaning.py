@@ -3,11 +3,14 @@
 import json
 import sys
 
+import numpy as np
 import pytest
+import tokenizers
 from langchain_core.embeddings import Embeddings
 
 from research_assistant import ResearchAssistantError
 from research_assistant.events import Notice
+from research_assistant.models.embeddings import LocalEmbeddings
 from tests.chat_server import Raw
 
 FILES = {"a.txt": "A physician came.", "b.txt": "An automobile came.", "c.txt": "Code X17 came."}
@@ -100,3 +103,22 @@ def test_a_batch_keeps_the_embeddings_that_it_began_with(open_library):
     open_library(FILES, ["Hi."]).batch(["Hello?"], name="b")
     with pytest.raises(ResearchAssistantError, match="`embeddings` was None"):
         open_library(embeddings=Topics()).batch(["Hello?"], name="b")
+
+
+def test_the_local_model_gets_real_tokens_cut_to_its_length(tmp_path, monkeypatch):
+    class Session:
+        def __init__(self, *args, **options):
+            pass
+
+        def run(self, _, inputs):
+            ids = inputs["input_ids"]
+            return [np.stack([ids, ids * 0 + ids.size], axis=-1)]
+
+    vocabulary = tokenizers.Tokenizer(tokenizers.models.WordPiece({"[UNK]": 0, "a": 1, "b": 2}))
+    vocabulary.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
+    vocabulary.save(str(tmp_path / "tokenizer.json"))
+    monkeypatch.setattr("onnxruntime.InferenceSession", Session)
+    monkeypatch.setattr(LocalEmbeddings, "_fetch", lambda _: ["", tmp_path / "tokenizer.json"])
+
+    short, long = LocalEmbeddings(print).embed_documents(["a b", "b " * 5000])
+    assert short == [1.5, 2] and long[0] == 2 and long[1] <= 512
