@@ -5,6 +5,7 @@ import os
 import sqlite3
 import threading
 from collections.abc import Callable, Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -61,7 +62,7 @@ class Vectors:
         """A query's vector; None if the model does not know its language."""
         if not (self._id and self._embedder.understands(text)):
             return None
-        return _unit(lambda: [self._embedder.embed_query(text)], Deadline.current())[0]  # type: ignore[no-any-return]
+        return _unit(lambda: [self._embedder.embed_query(text)], Deadline.current())[0]
 
     def scores(
         self, connection: sqlite3.Connection, query: Floats, files: Collection[int] | None
@@ -146,7 +147,8 @@ class Vectors:
                     if not connection.execute(held, (self._id, digest)).fetchone():
                         new[digest] = text
         texts = list(new.values())
-        vectors = _unit(lambda: self._embedder.embed_documents(texts), deadline) if new else []
+        embed = partial(self._embedder.embed_documents, texts)
+        vectors = list(_unit(embed, deadline)) if new else []
         rows = [(self._id, d, vector.tobytes()) for d, vector in zip(new, vectors, strict=True)]
         with self._index.writing() as connection:
             connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)

@@ -30,7 +30,8 @@ def pdf(*texts, password=None):
         page = writer.add_blank_page(600, 800)
         page[NameObject("/Resources")] = _dictionary(Font=_dictionary(F1=font))
         stream = DecodedStreamObject()
-        stream.set_data(f"BT /F1 12 Tf 50 700 Td ({text}) Tj ET".encode())
+        lines = " 0 -16 Td ".join(f"({line}) Tj" for line in text.split("\n"))
+        stream.set_data(f"BT /F1 12 Tf 50 700 Td {lines} ET".encode())
         page.replace_contents(stream)
     if password is not None:
         writer.encrypt(password, "owner", algorithm="AES-128")

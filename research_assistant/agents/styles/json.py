@@ -88,13 +88,18 @@ def _strict(parameters: dict[str, Any]) -> dict[str, Any] | None:
     properties = {}
     for name, field in parameters.get("properties", {}).items():
         options = field.get("anyOf", [field])
-        if any(option.get("type") not in _SCALARS for option in options):
+        if any(option.get("items", option).get("type") not in _SCALARS for option in options):
             return None
-        kinds = [{key: one[key] for key in ("type", "enum") if key in one} for one in options]
+        kinds = list(map(_bare, options))
         if name not in parameters.get("required", ()) and {"type": "null"} not in kinds:
             kinds.append({"type": "null"})
         properties[name] = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
     return _closed(properties)
+
+
+def _bare(schema: dict[str, Any]) -> dict[str, Any]:
+    items = {"items": _bare(schema["items"])} if "items" in schema else {}
+    return {key: schema[key] for key in ("type", "enum") if key in schema} | items
 
 
 def _closed(properties: dict[str, Any]) -> dict[str, Any]:

@@ -29,6 +29,7 @@ class _Section:
     before: str
     after: str = ""
     has_number: bool = False
+    as_stored: bool = False
     template: tuple[str, ...] = ()
     """Places and the text between them, as in a telephone number; else empty."""
     digits: int = 1
@@ -93,6 +94,8 @@ def _chosen(value: float, sections: tuple[_Section, ...]) -> _Section:
 
 
 def _digits(number: Decimal, section: _Section) -> str:
+    if section.as_stored:
+        return plain(float(number))
     whole, _, part = f"{number:f}".partition(".")
     part = part.rstrip("0").ljust(section.decimals, "0")
     whole = whole.zfill(section.digits)
@@ -125,7 +128,7 @@ def _section(tokens: list[str]) -> _Section:
     if any(each.lower() in ("y", "m", "d", "h", "s") for each in tokens):
         return _Section("", condition=condition)  # A date is written alike in every format.
     places = [n for n, each in enumerate(tokens) if _is_place(each)]
-    if not places:
+    if not places or ("-" in _literal(tokens) and {tokens[n] for n in places} == {"?"}):
         return _Section(_literal(tokens), condition=condition)
     start, end = places[0], places[-1] + 1
     if tokens[start - 1 : start] == ["."]:
@@ -138,7 +141,7 @@ def _section(tokens: list[str]) -> _Section:
     after, percents = _literal(tokens[end:]).rstrip(), tokens.count("%")
     if "/" in body or any(len(each) > 1 and _is_place(each) for each in body):
         # A fraction or a power of ten is the same number, but rounded.
-        return _Section(before, after, True, percents=percents, condition=condition)
+        return _Section(before, after, True, as_stored=True, percents=percents, condition=condition)
     point = body.index(".") if "." in body else len(body)
     whole, part = body[:point], body[point + 1 :]
     template = ["\0" if each in _PLACES else _literal([each]) for each in whole if each != ","]

@@ -44,7 +44,7 @@ class Rows:
         for cells, edges in rows:
             row: list[str | Joins] = []
             for n, text in enumerate(cells):
-                edge, joins = edges[n] if n < len(edges) else (None, None)
+                edge, joins = edges[n] if n < len(edges) else (-1, None)
                 row.append(joins if joins and not text.strip() else text)
                 if edge is not None and not is_even:
                     row += [Joins.LEFT] * (bisect_right(grid, edge) - len(row))

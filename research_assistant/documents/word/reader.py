@@ -105,7 +105,7 @@ class _Reader:
     def _characters(self, element: Any, name: str, settings: Settings) -> str:
         if name == "t":
             narrow = settings.get("ascii", "")
-            wide = settings.get("hAnsi", narrow)
+            wide: Any = settings.get("hAnsi", narrow)
             pieces = re.findall(r"[\0-\x7f]+|[^\0-\x7f]+", element.text or "")
             return "".join(spelt(each, narrow if each.isascii() else wide) for each in pieces)
         if name == "sym":

@@ -38,8 +38,8 @@ class Styles:
         inner = self._named(attribute(child(own, "rStyle"), "val"))
         # A switch that both styles turn on is off, as italics within italics are.
         toggled = {name: False for name in _SWITCHES if outer.get(name) and inner.get(name)}
-        found = self._defaults | outer | inner | toggled | _settings(own)
-        shift = _SHIFTS.get(found.get("vertAlign", "")) or found.get("position", "")
+        found: Settings = self._defaults | outer | inner | toggled | _settings(own)
+        shift: Any = _SHIFTS.get(found.get("vertAlign", "")) or found.get("position", "")
         struck = bool(found.get("strike") or found.get("dstrike"))
         return Style(shift, struck, bool(found.get("vanish"))), found
 
