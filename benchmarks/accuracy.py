@@ -82,7 +82,7 @@ def main() -> None:
     parser.add_argument("data", type=Path)
     parser.add_argument("--arms", default="react,tools,json,direct,stock,smolagents")
     parser.add_argument("--sets", default=",".join(SETS))
-    parser.add_argument("--side", choices=["test", "tuning"], default="test")
+    parser.add_argument("--side", choices=["test", "tuning", "final"], default="test")
     parser.add_argument("--count", type=int, default=TEST_SIZE, help="questions from each set")
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--results", type=Path, default=Path("build/benchmarks/accuracy"))

@@ -1,4 +1,4 @@
-"""Questions from Spider, GSM8K and HotpotQA, split into a fixed test sample and rows to tune on."""
+"""Questions from Spider, GSM8K, HotpotQA and DABench, split into fixed samples and rows to tune on."""
 
 import html
 import json
@@ -7,8 +7,9 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
-SETS = ("sql", "gsm8k", "hotpot")
+SETS = ("sql", "gsm8k", "hotpot", "tables")
 TEST_SIZE = 15
+FINAL_SIZE = 20
 
 
 @dataclass(frozen=True)
@@ -37,24 +38,34 @@ def split(data: Path, name: str) -> dict[str, list[dict]]:
     random.Random(1).shuffle(rows)
     distinct = {group(row): row for row in rows}
     test = [row for key, row in distinct.items() if key not in known][:TEST_SIZE]
-    return {"test": test, "tuning": [row for row in distinct.values() if row not in test]}
+    # Tuning reads its rows from the start, so the last ones have never been seen.
+    final = [row for key, row in distinct.items() if key not in known][-FINAL_SIZE:]
+    tuning = [row for row in distinct.values() if row not in test and row not in final]
+    return {"test": test, "tuning": tuning, "final": final}
 
 
 def load_cases(data: Path, name: str, side: str, count: int, scratch: Path) -> list[Case]:
     """Those on one database are together, since a server reads each schema only once then."""
     rows = sorted(split(data, name)[side][:count], key=lambda row: row.get("db", ""))
     workspace = write_corpus(data, scratch / "hotpot") if name == "hotpot" else None
+    workspace = data / name / "csv" if name == "tables" else workspace
     return [
         Case(
             row["id"],
             name,
-            row["question"],
+            _asked(row),
             row["answer"],
             workspace,
             data / name / "db" / f"{row['db']}.sqlite" if name == "sql" else None,
         )
         for row in rows
     ]
+
+
+def _asked(row: dict) -> str:
+    if "file" not in row:
+        return row["question"]
+    return f"In {row['file']}: {row['question']} {row['constraints']}"
 
 
 def write_corpus(data: Path, folder: Path) -> Path:

@@ -109,16 +109,16 @@ class Usage:
 
 @dataclass(frozen=True, kw_only=True)
 class Origin:
-    """Where an answer's files and database were, so that they can be opened again."""
+    """Where an answer's files and database were. It plays no part in comparing answers."""
 
-    workspace: str = ""
-    inputs: str = ""
+    workspace: str = field(default="", compare=False)
+    inputs: str = field(default="", compare=False)
     """The folder of the files that were handed in."""
-    database: str = ""
+    database: str = field(default="", compare=False)
     """A path, or a URL with its password masked."""
-    frames: tuple[str, ...] = ()
+    frames: tuple[str, ...] = field(default=(), compare=False)
     """The names of the attached DataFrames."""
-    earlier_steps: tuple[Step, ...] = ()
+    earlier_steps: tuple[Step, ...] = field(default=(), compare=False)
     """The steps of earlier turns, whose variables and files this turn's code may have used."""
 
 
@@ -143,7 +143,7 @@ class Answer:
     seconds: float = 0.0
     style: str = ""
     model: str = ""
-    origin: Origin = field(default=Origin(), compare=False)
+    origin: Origin = field(default_factory=Origin)
 
     def __str__(self) -> str:
         return self.text

@@ -8,7 +8,9 @@ from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
 
-TOOL_STYLES = ["tools", "functions", "react", "json", "code", "plan"]
+CALL_STYLES = ["tools", "functions", "react", "json"]
+"""The styles in which each reply is just a call or the answer."""
+TOOL_STYLES = [*CALL_STYLES, "code", "plan"]
 USAGE = {"prompt_tokens": 100, "completion_tokens": 10, "total_tokens": 110}
 
 

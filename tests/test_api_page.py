@@ -12,7 +12,7 @@ import typer.main
 from langchain_core.language_models import BaseChatModel
 
 import research_assistant
-from research_assistant import ResearchAssistant, documents, errors, sample, testing
+from research_assistant import ResearchAssistant, documents, errors, rerun, sample, testing
 from research_assistant.agents.recording.file import Recorder
 from research_assistant.cli import app
 from research_assistant.settings import Settings
@@ -25,7 +25,9 @@ from research_assistant.studies.values import Question, Run
 PAGE = (Path(__file__).parent.parent / "docs" / "api.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ `([^`\n]+)`\n(.*?)(?=^#|\Z)", PAGE, re.M | re.S))
 
-MODULES = {module.__name__: module for module in (research_assistant, documents, testing, sample)}
+MODULES = {
+    module.__name__: module for module in (research_assistant, documents, rerun, testing, sample)
+}
 EXPORTS = {
     name: {each: getattr(module, each) for each in getattr(module, "__all__", ["copy_sample"])}
     for name, module in MODULES.items()

@@ -55,6 +55,12 @@ SCRIPTS = {
     "How many words are in 'Attention Is All You Need'?": Script(
         "word_count", {"text": "Attention Is All You Need"}, "5", "It has 5 words."
     ),
+    "What is the mean fare?": Script(
+        "execute_python_code",
+        {"code": "import pandas as pd\npd.read_csv('fares.csv').fare.mean()"},
+        "3.0",
+        "The mean fare is 3.0.",
+    ),
     "Plot response against dose in trials.": Script(
         "execute_python_code",
         {"code": "trials.plot(x='dose', y='response').figure.savefig('trials.png')"},

@@ -15,10 +15,10 @@ from langchain_core.tools import tool
 
 from research_assistant import ResearchAssistantError
 from research_assistant.agents.executor import ResearchExecutor
-from tests.chat_server import TOOL_STYLES, Failure, answers, calls, native, prompt_of, says
+from tests.chat_server import CALL_STYLES, Failure, answers, calls, native, prompt_of, says
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
-every_style = pytest.mark.parametrize("style", TOOL_STYLES)
+every_style = pytest.mark.parametrize("style", [*CALL_STYLES, "plan"])
 
 
 def select(style, value):

@@ -11,7 +11,7 @@ from langchain_core.tools import Tool, tool
 
 from research_assistant import ResearchAssistantError, Style, register_style
 from research_assistant.testing import ScriptedChatModel, tool_call
-from tests.chat_server import TOOL_STYLES, answers, calls, native, prompt_of, says
+from tests.chat_server import CALL_STYLES, answers, calls, native, prompt_of, says
 
 TEXT_PROMPT = "Mine. {tools} [{tool_names}]\nSo far: {chat_history}\nQ: {input}\n{agent_scratchpad}"
 CHAT_PROMPT = ChatPromptTemplate(
@@ -26,7 +26,7 @@ async def convert(amount: float, units: list[str]) -> dict:
     return {"amount": amount * 2, "units": units, "loop": id(asyncio.get_running_loop())}
 
 
-@pytest.mark.parametrize("style", TOOL_STYLES)
+@pytest.mark.parametrize("style", CALL_STYLES)
 def test_sync_async_and_legacy_tools(make, server, style):
     shout = Tool(name="shout", description="Shout.", func=str.upper)
     server.script(
@@ -161,7 +161,7 @@ def test_a_built_in_style_cannot_be_replaced():
         register_style(type("Mine", (Style,), {"name": "react"})())
 
 
-@pytest.mark.parametrize("style", TOOL_STYLES)
+@pytest.mark.parametrize("style", CALL_STYLES)
 def test_the_scripted_model_drives_every_style(make, style):
     replies = [tool_call("query_sqlite", sql_query="SELECT 6 * 7"), lambda sent: sent[-1].text[-2:]]
     model = ScriptedChatModel(replies=replies)

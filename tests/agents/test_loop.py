@@ -9,9 +9,9 @@ import pytest
 from langchain_core.tools import tool
 
 from research_assistant import ResearchAssistantError
-from tests.chat_server import TOOL_STYLES, Failure, Reply, answers, calls, native, prompt_of, says
+from tests.chat_server import CALL_STYLES, Failure, Reply, answers, calls, native, prompt_of, says
 
-every_style = pytest.mark.parametrize("style", TOOL_STYLES)
+every_style = pytest.mark.parametrize("style", CALL_STYLES)
 
 
 def select(style, value):

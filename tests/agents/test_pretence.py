@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.chat_server import TOOL_STYLES, answers, calls, prompt_of, says
+from tests.chat_server import CALL_STYLES, answers, calls, prompt_of, says
 
 QUESTION = "How many papers are there?"
 WRITTEN = "```sql\nSELECT COUNT(*) FROM papers;\n```\nThe result is 12."
@@ -14,7 +14,7 @@ def count(style):
     return calls(style, "query_sqlite", sql_query="SELECT COUNT(*) FROM papers")
 
 
-@pytest.mark.parametrize("style", TOOL_STYLES)
+@pytest.mark.parametrize("style", CALL_STYLES)
 def test_it_is_sent_back_and_is_neither_a_step_used_nor_streamed(make, server, style):
     server.script(answers(style, WRITTEN), count(style), answers(style, "Seven."))
     events = list(make(style=style, max_steps=2).stream(QUESTION))

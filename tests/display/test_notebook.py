@@ -33,7 +33,8 @@ def test_it_runs_again_with_earlier_turns_inputs_and_saved_rows(make, server, sa
     nbformat.validate(notebook)
     nbclient.execute(notebook, cwd=str(path.parent))
 
-    printed = notebook.cells[-2].outputs[0].text.strip()
+    printed = notebook.cells[-2].outputs[0].get("text", "").strip()
+    assert printed, notebook.cells[-2]
     assert printed == answer.sources[-1].text and printed.startswith("375750 ")
     assert sorted(sample.rglob("*")) == before and "<script>" not in notebook.cells[-1].source
     with pytest.raises(ResearchAssistantError, match=r"Use one of: .*\.ipynb"):

@@ -40,7 +40,7 @@ def test_a_conversation_replays_exactly(make, server, tape, replay, style):
     )
     live = make(record=tape, style=style, model="gpt-4o", base_url=server.url)
     first, second = live.ask("How many?"), list(live.stream("How many?"))[-1].answer
-    assert first.usage.cost and first.repairs == 1
+    assert first.usage.cost and first.repairs == (style != "code")
     with replay(style=style) as assistant:
         assert assistant.ask("How many?") == first
         events = list(assistant.stream("How many?"))

@@ -1,6 +1,7 @@
 """The back end for DuckDB. It uses the driver itself, as SQLAlchemy 2.1 has no working dialect."""
 
 import re
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from itertools import chain, groupby
@@ -15,13 +16,16 @@ from research_assistant.tools.sql.backend import Backend, Names, Stream, on_expi
 
 SUFFIXES = (".duckdb", ".ddb")
 
-_LOCKED_DOWN = {
-    "temp_directory": "",
+_OPTIONS = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
-    "enable_external_access": False,
 }
+_IS_OPEN = "SELECT current_setting('enable_external_access')"
+_LOCK_DOWN = (
+    "SET temp_directory = ''; SET enable_external_access = false; SET lock_configuration = true"
+)
+_LOCKING_DOWN = threading.Lock()
 _COLUMNS = """
 SELECT t.table_type = 'VIEW', c.table_schema, c.table_name, c.column_name, c.data_type
 FROM information_schema.columns c JOIN information_schema.tables t
@@ -117,8 +121,11 @@ class DuckDb(Backend):
     @contextmanager
     def _connected(self) -> Iterator[Any]:
         """A connection that is soon closed, as no program can write while one is open."""
-        connection = self._driver.connect(str(self._path), read_only=True, config=_LOCKED_DOWN)
+        connection = self._driver.connect(str(self._path), read_only=True, config=_OPTIONS)
         with closing(connection), on_expiry(connection.interrupt):
+            with _LOCKING_DOWN:  # Connections to one file share their settings.
+                if connection.execute(_IS_OPEN).fetchone()[0]:
+                    connection.execute(_LOCK_DOWN)
             yield connection
 
 

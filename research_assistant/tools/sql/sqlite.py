@@ -21,6 +21,7 @@ from research_assistant.tools.sql.schema import Lookup
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 MAX_VALUE_BYTES = 100_000_000
+_SMALLEST_PAGE = 512
 _STEPS_BETWEEN_CHECKS = 10_000
 
 # Virtual tables (FTS5, R*Tree, json_each) prepare writes when they are opened, so row changes
@@ -115,7 +116,7 @@ def is_database(path: Path) -> bool:
         # Reading the header ourselves would drop this process's locks on the file.
         with closing(_open(path, "immutable=1")) as connection:
             connection.execute("PRAGMA schema_version")
-        return path.stat().st_size > 0
+        return path.stat().st_size >= _SMALLEST_PAGE  # SQLite takes one byte for an empty file.
     except sqlite3.Error as error:
         # Without locks, a file that is being written can look damaged.
         written = any(Path(f"{path}{side}").exists() for side in SIDE_FILES)

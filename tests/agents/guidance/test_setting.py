@@ -5,7 +5,7 @@ import warnings
 import pytest
 
 from research_assistant.testing import ScriptedChatModel, tool_call
-from tests.chat_server import TOOL_STYLES, Failure, answers, calls, prompt_of
+from tests.chat_server import CALL_STYLES, Failure, answers, calls, prompt_of
 
 QUESTION = "How many papers are in the database?"
 EXAMPLE = "Which ship is the heaviest?"
@@ -25,7 +25,7 @@ def must_call(request, style):
     return "query_sqlite" in str(request.get("tool_choice") or request.get("function_call"))
 
 
-@pytest.mark.parametrize("style", TOOL_STYLES)
+@pytest.mark.parametrize("style", CALL_STYLES)
 def test_on_gives_examples_and_tables_and_requires_the_first_call(make, server, style):
     script(server, style)
     answer = make(style=style, guidance="on").ask(QUESTION)
@@ -56,7 +56,7 @@ def test_a_server_that_refuses_part_of_it_gets_the_rest(make, server, style, opt
     assert option not in server.requests[1] and EXAMPLE in prompt_of(server.requests[1])
 
 
-@pytest.mark.parametrize("style", TOOL_STYLES)
+@pytest.mark.parametrize("style", CALL_STYLES)
 def test_it_works_on_a_model_of_any_make(make, style):
     model = ScriptedChatModel(replies=[tool_call("query_sqlite", sql_query="SELECT 7"), "Seven."])
     assert make(model=model, style=style, guidance="on").ask(QUESTION).text == "Seven."

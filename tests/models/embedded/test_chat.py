@@ -9,7 +9,7 @@ from research_assistant.agents.styles.base import Expect
 from research_assistant.models.embedded import chat
 from research_assistant.models.embedded import server as serving
 from research_assistant.models.embedded.server import EmbeddedServer, stop_servers
-from tests.chat_server import TOOL_STYLES, answers, calls, prompt_of, says
+from tests.chat_server import CALL_STYLES, answers, calls, prompt_of, says
 from tests.models.embedded import tiny_model
 
 
@@ -31,7 +31,7 @@ def scripted(request, tiny, server, monkeypatch):
     return tiny
 
 
-@pytest.mark.parametrize("style", TOOL_STYLES)
+@pytest.mark.parametrize("style", CALL_STYLES)
 def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted, style):
     args = {"sql_query": "SELECT 6 * 7 AS product"}
     tagged = says(

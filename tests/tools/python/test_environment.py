@@ -88,7 +88,10 @@ data = pd.read_excel("raw data.xlsx").dropna().drop_duplicates()
 data.assign(site=data.site.str.strip()).to_excel("clean.xlsx", index=False)
 """
     (clean,) = analyse(code, "Clean this.", files=[upload]).artifacts
-    assert pd.read_excel(clean).values.tolist() == [["a", 1]] and upload.read_bytes() == before
+    assert (
+        pd.read_excel(clean, engine="openpyxl").values.tolist() == [["a", 1]]
+        and upload.read_bytes() == before
+    )
     assert "has the columns 'site' str, 'n' float64" in prompt_of(server.requests[0])
 
 
