@@ -1,4 +1,4 @@
-"""Questions from Spider, GSM8K, HotpotQA and DABench, split into fixed samples and rows to tune on."""
+"""Questions from Spider, GSM8K, HotpotQA and DABench, as fixed samples and rows to tune on."""
 
 import html
 import json

@@ -30,7 +30,8 @@ _COLUMNS = """
 SELECT t.table_type = 'VIEW', c.table_schema, c.table_name, c.column_name, c.data_type
 FROM information_schema.columns c JOIN information_schema.tables t
 USING (table_catalog, table_schema, table_name)
-WHERE table_catalog = current_database() ORDER BY 1, 2 <> 'main', 2, 3, ordinal_position"""
+WHERE table_catalog = current_database()
+ORDER BY 1, table_schema <> 'main', 2, 3, ordinal_position"""
 _KEYS = """
 SELECT schema_name, table_name, constraint_column_names[1], referenced_table,
        referenced_column_names[1]
