@@ -1,4 +1,4 @@
-"""320 three-request questions, 64 at once, at 0.5 s a request; then a batch that uses Python.
+"""320 three-request questions, 64 at once, at 0.5 s a request; or a batch that uses Python.
 
 python -m benchmarks.throughput [--python-only]
 """
@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
+from statistics import median
 
 import psutil
 
@@ -28,23 +29,28 @@ def on_threads(ask: Loop, questions: list[str]) -> list[str]:
         return list(pool.map(ask, questions))
 
 
-def share_of_ideal(run: Callable[[list[str]], list[str]]) -> float:
-    run(QUESTIONS[:2])
-    started = time.perf_counter()
+def seconds_of(run: Callable[[list[str]], list[str]]) -> tuple[float, float]:
+    """The time on the clock, and the processor's."""
+    started = time.perf_counter(), time.process_time()
     assert set(run(QUESTIONS)) == {ANSWER}
-    ideal = len(QUESTIONS) / AT_ONCE * (len(CALLS) + 1) * DELAY
-    return ideal / (time.perf_counter() - started)
+    return time.perf_counter() - started[0], time.process_time() - started[1]
 
 
-def compare_loops(folder: Path) -> None:
+def compare_loops(folder: Path, rounds: int) -> None:
     with (
         scripted_server(DELAY, count_citations.name, CALLS) as url,
         our_assistant(url, folder) as assistant,
     ):
         runs = {name: partial(on_threads, ask) for name, ask in other_loops(url, assistant).items()}
         runs["ours, saved"] = lambda given: list(map(str, assistant.batch(given, None, AT_ONCE)))
-        for name, run in runs.items():
-            print(f"{name:<22}{share_of_ideal(run):.2f} of the ideal rate", flush=True)
+        runs = {name: run for name, run in runs.items() if "stock" not in name}
+        for run in runs.values():
+            run(QUESTIONS[:2])
+        times = [[seconds_of(run) for run in runs.values()] for _ in range(rounds)]
+    medians = [list(map(median, zip(*own, strict=True))) for own in zip(*times, strict=True)]
+    for name, (clock, processor) in zip(runs, medians, strict=True):
+        each = processor / len(QUESTIONS) * 1000
+        print(f"{name:<20}{clock:.2f} s, {clock / medians[0][0]:.2f} of bare; {each:.1f} ms each")
 
 
 def memory_in_use() -> int:
@@ -80,11 +86,13 @@ def python_batch(folder: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--python-only", action="store_true")
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         if not options.python_only:
-            compare_loops(Path(folder))
-        python_batch(Path(folder))
+            compare_loops(Path(folder), options.rounds)
+        else:
+            python_batch(Path(folder))
 
 
 if __name__ == "__main__":

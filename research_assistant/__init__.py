@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from research_assistant.results import Usage as Usage
     from research_assistant.studies.batch import Batch as Batch
     from research_assistant.studies.comparison import Comparison as Comparison
+    from research_assistant.studies.extraction import Extraction as Extraction
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
@@ -34,6 +35,7 @@ _MODULES = {
     "Comparison": "studies.comparison",
     "Event": "events",
     "Expect": "agents.styles.base",
+    "Extraction": "studies.extraction",
     "Model": "models.model",
     "Notice": "events",
     "Progress": "events",

@@ -12,6 +12,7 @@ from langchain_core.tools import BaseTool
 
 from research_assistant import waiting
 from research_assistant.agents.executor import ResearchExecutor
+from research_assistant.agents.output import OutputType
 from research_assistant.display import magic
 from research_assistant.display.live import live_steps
 from research_assistant.display.progress import ProgressView
@@ -27,6 +28,7 @@ from research_assistant.settings import Settings
 from research_assistant.store.threads import Thread, thread_names
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
+from research_assistant.studies.extraction import Extraction, extract
 from research_assistant.studies.request import StudyRequest
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import as_patterns
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 Location = str | PathLike[str]
 Files = Location | Sequence[Location] | None
+Statuses = str | Sequence[str] | None
 
 
 class ResearchAssistant:
@@ -90,18 +93,23 @@ class ResearchAssistant:
         self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
         self._serial = magic.enrol(self)
 
-    def ask(self, question: str, style: str | None = None, *, files: Files = None) -> Answer:
+    def ask(
+        self, question: str, style: str | None = None, *, output: Any = None, files: Files = None
+    ) -> Answer:
         """Answer one question, as the conversation's next turn.
 
-        `style` holds for this turn. `files` are copied in, for the rest of the conversation.
+        `style` holds for this turn, and `output` is the type of the answer's `value`. `files` are
+        copied in, for the rest of the conversation.
         """
-        asked = _asked(question, style, files)
+        asked = _asked(question, style, output, files)
         with live_steps(self._listener) as listener:
             return self._session.answer(asked, listener)
 
-    async def aask(self, question: str, style: str | None = None, *, files: Files = None) -> Answer:
+    async def aask(
+        self, question: str, style: str | None = None, *, output: Any = None, files: Files = None
+    ) -> Answer:
         """`ask`, without blocking the event loop."""
-        asked = _asked(question, style, files)
+        asked = _asked(question, style, output, files)
         with live_steps(self._listener) as listener:
             return await waiting.in_thread(lambda: self._session.answer(asked, listener))
 
@@ -110,6 +118,7 @@ class ResearchAssistant:
         question: str,
         style: str | None = None,
         *,
+        output: Any = None,
         files: Files = None,
         progress: bool = False,
     ) -> Iterator[Any]:
@@ -117,18 +126,23 @@ class ResearchAssistant:
 
         With `progress`, each `Progress` and `Notice` comes too, and does not go to the listener.
         """
-        return waiting.iterate(partial(self._produce, _asked(question, style, files), progress))
+        return waiting.iterate(
+            partial(self._produce, _asked(question, style, output, files), progress)
+        )
 
     def astream(
         self,
         question: str,
         style: str | None = None,
         *,
+        output: Any = None,
         files: Files = None,
         progress: bool = False,
     ) -> AsyncIterator[Any]:
         """`stream`, without blocking the event loop."""
-        return waiting.aiterate(partial(self._produce, _asked(question, style, files), progress))
+        return waiting.aiterate(
+            partial(self._produce, _asked(question, style, output, files), progress)
+        )
 
     def batch(
         self,
@@ -137,9 +151,12 @@ class ResearchAssistant:
         concurrency: int | None = None,
         column: str | None = None,
         cluster: Any = None,
+        *,
+        output: Any = None,
+        retry: Statuses = None,
     ) -> Batch:
         """Answer a list, DataFrame or file of questions, each alone. The same `name` resumes."""
-        return self._study(name, concurrency, column, cluster).batch(questions)
+        return self._study(name, concurrency, column, cluster, output, retry).batch(questions)
 
     def compare(
         self,
@@ -149,14 +166,31 @@ class ResearchAssistant:
         repeats: int = 1,
         scorer: Any = None,
         *,
+        arms: Mapping[str, Mapping[str, Any]] | None = None,
         name: str | None = None,
         concurrency: int | None = None,
         column: str | None = None,
         cluster: Any = None,
+        output: Any = None,
+        retry: Statuses = None,
     ) -> Comparison:
-        """Put the questions to every style of every model, and say whether any does better."""
-        request = self._study(name, concurrency, column, cluster)
-        return request.compare(questions, styles, models, repeats, scorer)
+        """Put the questions to several styles, models or `arms`, and say if any does better."""
+        request = self._study(name, concurrency, column, cluster, output, retry)
+        return request.compare(questions, styles, models, repeats, scorer, arms)
+
+    def extract(
+        self,
+        columns: Any,
+        files: Files = None,
+        *,
+        name: str | None = None,
+        concurrency: int | None = None,
+        cluster: Any = None,
+        retry: Statuses = None,
+    ) -> Extraction:
+        """A table with a row for each document, in which each cell has its quotation and page."""
+        request = self._study(name, concurrency, None, cluster, None, retry)
+        return extract(request, columns, as_patterns(files))
 
     def search(
         self,
@@ -233,7 +267,13 @@ class ResearchAssistant:
         return library
 
     def _study(
-        self, name: str | None, concurrency: int | None, column: str | None, cluster: Any
+        self,
+        name: str | None,
+        concurrency: int | None,
+        column: str | None,
+        cluster: Any,
+        output: Any,
+        retry: Statuses,
     ) -> StudyRequest:
         return StudyRequest(
             settings=self._settings,
@@ -244,6 +284,8 @@ class ResearchAssistant:
             concurrency=concurrency,
             column=column,
             cluster=cluster,
+            output=_typed(output),
+            retry=retry,
         )
 
     def _produce(self, asked: Asked, progress: bool, put: Listener) -> None:
@@ -251,5 +293,9 @@ class ResearchAssistant:
             self._session.answer(asked, put, streaming=True)
 
 
-def _asked(question: str, style: str | None, files: Files) -> Asked:
-    return Asked(question, style, as_patterns(files) or ())
+def _asked(question: str, style: str | None, output: Any, files: Files) -> Asked:
+    return Asked(question, style, as_patterns(files) or (), _typed(output))
+
+
+def _typed(output: Any) -> OutputType | None:
+    return None if output is None else OutputType(output)

@@ -8,7 +8,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
 
-Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "error"]
+Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "invalid", "error"]
 Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
@@ -129,6 +129,8 @@ class Answer:
     question: str
     text: str
     status: Status
+    value: Any = field(default=None, hash=False)
+    """The answer as the type that `output=` asked for."""
     error: str | None = None
     """Why the status is not "answered"."""
     steps: tuple[Step, ...] = ()

@@ -1,6 +1,7 @@
 """The docs' Python examples run, with real tools, and the links between pages lead somewhere."""
 
 import ast
+import json
 import re
 from pathlib import Path
 from typing import NamedTuple
@@ -10,7 +11,7 @@ import pytest
 from research_assistant.agents import styles
 from research_assistant.agents.conversation import Conversation
 from research_assistant.sample import copy_sample
-from tests.chat_server import Failure, answers, calls
+from tests.chat_server import Failure, answers, calls, says
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -80,7 +81,10 @@ def scripted_reply(request):
     """Call the latest question's tool, and answer only once its real result is in the prompt."""
     style, later = style_of(request), []
     for message in reversed(request["messages"]):
-        text = message.get("content") or ""
+        text, typed, _ = (message.get("content") or "").partition("\n\nGive the final answer as")
+        if "fill in these fields" in text:
+            quote = re.search(r".*\b(20\d\d)\b.*", text)
+            return says(json.dumps({"year": {"value": quote[1], "quote": quote[0]}}))
         asked = [script for question, script in SCRIPTS.items() if text.endswith(question)]
         if asked and message["role"] == "user":
             break
@@ -91,7 +95,7 @@ def scripted_reply(request):
         return calls(style, asked[0].tool, **asked[0].args)
     if asked[0].needs not in later[0]:
         return Failure(418, f"The tool's result lacks {asked[0].needs!r}: {later[0]}")
-    return answers(style, asked[0].answer)
+    return answers(style, asked[0].needs if typed else asked[0].answer)
 
 
 def examples(page):
@@ -134,7 +138,9 @@ def test_examples_run_and_each_question_uses_a_tool(page, server, finished, tmp_
     assert finished or not server.requests
     for answer in finished:
         assert answer.status == "answered", (answer.question, answer.error)
-        assert any(not step.failed for step in answer.steps), f"No tool ran: {answer.question}"
+        assert answer.sources or any(not step.failed for step in answer.steps), (
+            f"No tool ran: {answer.question}"
+        )
 
 
 @every_page_with_examples

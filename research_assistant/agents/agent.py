@@ -1,6 +1,7 @@
 """The agent: given a question and the steps so far, it asks the model what to do next."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -41,6 +42,9 @@ Steps = list[tuple[AgentAction, Any]]
 
 _REPLY_SHARE = 0.15
 """How much of the context is kept free for the reply."""
+NO_REPLY = "Most of it went on waiting for the model's server."
+"""In the error of a timeout that looks like an outage, which a study runs again."""
+
 _LEARNING = threading.Lock()
 _MOST_REPLIES = 3
 """How many replies one step may take, when all but the last only change the style's state."""
@@ -117,7 +121,8 @@ class ResearchAgent(RunnableMultiActionAgent):
         """`prompt | bound model | parser`, bound for a step whose reply is limited to `expect`."""
         style = style or self.style
         bound = style.bind(self.model, self.toolbox, replace(expect, terse=self.guidance.terse))
-        return self.prompt | bound | ReplyParser(style=style, toolbox=self.toolbox)
+        parser = ReplyParser(style=style, toolbox=self.toolbox, output=expect.output)
+        return self.prompt | bound | parser
 
     def plan(
         self,
@@ -140,6 +145,10 @@ class ResearchAgent(RunnableMultiActionAgent):
         expect = Expect(tools=())
         if not turn.must_answer:
             expect = self.guidance.expect(turn.question, turn.briefing, self.syntaxes, steps)
+        if turn.output:
+            # An answer of the wrong type needs no more work, and then a schema can hold the reply.
+            retyping = turn.invalid_values and steps and steps[-1].fault == "evidence"
+            expect = replace(Expect(tools=()) if retyping else expect, output=turn.output)
         for _ in range(_MOST_REPLIES):
             turn.style.prepare(rounds, expect)
             decision = turn.ask_model(Request(self, turn, rounds, inputs, expect, callbacks))
@@ -211,9 +220,9 @@ class Request:
     def send(self) -> Decision:
         """Ask the model: again after a passing fault, and with less each time that it overflows."""
         agent, style, expect = self.agent, self.turn.style, self.expect
-        usual = expect.tools and expect.answer and style is agent.style
+        usual = expect.tools and expect.answer and style is agent.style and not expect.output
         pipeline = agent.runnable if usual else agent.pipeline(expect, style)
-        room = agent.room
+        room, began = agent.room, time.monotonic()
         variables, sent = self._variables(room)
         while True:
             try:
@@ -222,6 +231,10 @@ class Request:
                 with _LEARNING:  # Other questions learn only of a room that has been seen to fit.
                     agent.room = min(agent.room, room)
                 return cast(Decision, decision)
+            except waiting.Expired as expired:
+                waited = time.monotonic() - began
+                silent = waited > self.turn.seconds / 2 and not agent.model.embedded
+                raise waiting.Expired(f"{NO_REPLY if silent else ''} {expired}".strip()) from None
             except ContextOverflow as overflow:
                 room = sent * 2 // 3
                 variables, shorter = self._variables(room)
@@ -238,7 +251,8 @@ class Request:
 
     def parse(self, reply: AIMessage) -> Decision:
         """Read a reply that is already at hand, as if the model had just given it."""
-        parser = ReplyParser(style=self.turn.style, toolbox=self.agent.toolbox)
+        turn = self.turn
+        parser = ReplyParser(style=turn.style, toolbox=self.agent.toolbox, output=turn.output)
         decision = cast(Decision, parser.invoke(reply, RunnableConfig(callbacks=self.callbacks)))
         if self.turn.streaming and not isinstance(decision, list):
             self._token_stream().close(decision.reading.answer)
@@ -250,12 +264,14 @@ class Request:
         history = self.inputs.get("chat_history", self.inputs.get("history", ()))
         history, recalled = window.split_memory(history, room // 2)
         question = recalled + briefing.hint + self.turn.question
+        question += f"\n\n{self.expect.output.instruction}" if self.expect.output else ""
         asked = window.size(briefing.text + question)
         rounds = window.fit_rounds(self.rounds, room - asked)
         used = asked + window.size_of_rounds(rounds)
         history = window.fit_history(history, style, room - used)
         work = style.scratchpad(rounds, agent.toolbox)
-        context = briefing.text
+        context, closing = briefing.text, self.turn.must_answer or not self.expect.output
+        closing = closing and not self.expect.tools
         if "today" in agent.prompt.partial_variables:
             context = context.removeprefix(briefing.today).lstrip()
         variables = {
@@ -264,7 +280,7 @@ class Request:
             "today": briefing.today,
             "context": context,
             "chat_history": history,
-            "agent_scratchpad": _with_closing(work) if work and not self.expect.tools else work,
+            "agent_scratchpad": _with_closing(work) if work and closing else work,
         }
         variables |= {name: as_text(name, variables[name]) for name in agent.as_texts}
         return variables, used + sum(window.size(str(message.content)) for message in history)

@@ -17,17 +17,18 @@ from research_assistant.agents.agent import ResearchAgent, Steps, UnusableReply
 from research_assistant.agents.briefing import Briefing, with_files
 from research_assistant.agents.calls import run_calls
 from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.output import OutputType
 from research_assistant.agents.parser import ReplyAction, ReplyFinish, action_for, first_of
 from research_assistant.agents.reading.reader import CUT_OFF
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.tracing import traced
 from research_assistant.agents.turn import Outcome, Stopped, Turn
-from research_assistant.agents.validators import RepairClaims, Validator
+from research_assistant.agents.validators import OfType, RepairClaims, Validator
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.models.failures import ServerFailure
-from research_assistant.results import Answer, Origin, Status
+from research_assistant.results import Answer, Origin, Source, Status
 from research_assistant.settings import Verify
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.extra import ExtraTool, as_tool
@@ -65,6 +66,10 @@ class ResearchExecutor(AgentExecutor):
     origin: SkipValidation[Origin] = Field(default_factory=Origin, repr=False)
     handed_in: tuple[str, ...] = ()
     """The names of the files that come with the next question."""
+    output: SkipValidation[OutputType | None] = Field(None, repr=False)
+    """The type that its answer must have."""
+    given: SkipValidation[tuple[Source, ...]] = Field((), repr=False)
+    """Passages that are shown with it."""
 
     def brief(self) -> Briefing:
         """What the model is told about today, the workspace and the database."""
@@ -109,7 +114,13 @@ class ResearchExecutor(AgentExecutor):
             add_files=self._add_files if tools else lambda briefing, _: briefing,
             origin=self.origin,
             ledger=self.conversation.ledger,
-            validators=[*self.validators, *([RepairClaims()] if self.verify == "repair" else [])],
+            output=self.output,
+            given=self.given,
+            validators=[
+                *self.validators,
+                *([OfType(), OfType()] if self.output else []),
+                *([RepairClaims()] if self.verify == "repair" else []),
+            ],
         )
 
     def _add_files(self, briefing: Briefing, question: str) -> Briefing:

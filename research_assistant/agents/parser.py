@@ -8,10 +8,15 @@ from langchain_core.output_parsers import BaseOutputParser
 from langchain_core.outputs import Generation
 from pydantic import ConfigDict, Field, SkipValidation
 
-from research_assistant.agents.reading.reader import read_reply
+from research_assistant.agents.output import OutputType
+from research_assistant.agents.reading.fences import unfenced
+from research_assistant.agents.reading.labels import starts_labelled
+from research_assistant.agents.reading.reader import CUT_OFF, read_reply
+from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Style
+from research_assistant.models.wire import text_of
 from research_assistant.results import Step
 
 UNUSABLE = "unusable_reply"
@@ -47,6 +52,7 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
 
     style: Style
     toolbox: Toolbox
+    output: OutputType | None = None
 
     def parse(self, text: str) -> Any:
         return self._decide(AIMessage(text))
@@ -57,6 +63,8 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
 
     def _decide(self, reply: AIMessage) -> Decision:
         reading = read_reply(reply, self.toolbox, self.style.read, self.style.channel)
+        if value := self._bare_value(reply, reading):
+            reading = Reading(answer=value)
         if reading.calls and not self.toolbox.definitions:
             reading = Reading(problem="You have no tools. Answer from what you know.")
         if reading.problem or reading.calls:
@@ -66,6 +74,18 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
         return ReplyFinish(
             return_values={"output": answer}, log=answer, reply=reply, reading=reading
         )
+
+    def _bare_value(self, reply: AIMessage, reading: Reading) -> str:
+        """The reply, if it is just the typed value, which may look like a call or lack a label."""
+        if not self.output or reading.problem == CUT_OFF or reading.interim:
+            return ""
+        text = without_thinking(text_of(reply.content)).strip()
+        is_call = any(call.tool in self.toolbox for call in reading.calls) or reply.tool_calls
+        is_read = reading.answer and not (reading.repaired and unfenced(text).strip() == text)
+        if is_call or is_read or "action_input" in text or starts_labelled(text):
+            return ""
+        is_prose = self.output.schema == {"type": "string"} and not text.startswith('"')
+        return text if not is_prose and self.output.accepts(text) else ""
 
 
 def action_for(call: Call, reply: AIMessage, reading: Reading, style: Style) -> ReplyAction:

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 from langchain_core.messages import AIMessage
 
 from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.output import InvalidValue, OutputType
 from research_assistant.agents.parser import UNUSABLE, Decision, first_of
 from research_assistant.agents.reading.values import Call
 from research_assistant.agents.styles.base import Style
@@ -68,6 +69,11 @@ class Turn:
     """The sources of the conversation's earlier turns."""
     validators: list[Validator] = field(default_factory=list)
     """Those that may still send an answer back."""
+    output: OutputType | None = None
+    invalid_values: int = 0
+    """How many answers have been sent back for not being of that type."""
+    given: tuple[Source, ...] = ()
+    """Passages that are shown with the question."""
     must_answer: bool = False
     """Whether the model's next reply may call no tool."""
     draft: Answer | None = None
@@ -89,6 +95,7 @@ class Turn:
 
     def __post_init__(self) -> None:
         self._started = time.monotonic()
+        self.given = tuple(map(self._numbered, self.given))
 
     def brief(self) -> None:
         """Read the briefing, once and within the question's time."""
@@ -96,9 +103,15 @@ class Turn:
             with self.deadline.applied():
                 self.briefing = self.read_briefing()
 
+    @property
+    def seconds(self) -> float:
+        return time.monotonic() - self._started - self.deadline.paused_seconds
+
     def read_briefing(self) -> Briefing:
         """What the model is told of its surroundings. It is fixed, so the prompt stays cached."""
         briefing = self.add_files(self.agent.brief(), self.question)
+        if self.given:
+            briefing = replace(briefing, hint=f"{ToolResult(sources=self.given).text}\n\n")
         return self.agent.guidance.briefing(briefing, self.question)
 
     def ask_model(self, request: Request) -> Decision:
@@ -142,9 +155,18 @@ class Turn:
         """The turn so far as an `Answer`, not yet checked."""
         if self.draft and status != "answered":  # A repair that fails loses nothing.
             status, text, error = "answered", self.draft.text, None
+        value = None
+        if self.output and status == "answered":
+            try:
+                value = self.output.read(text)
+            except InvalidValue as problem:
+                status, error = "invalid", f"The answer is not {self.output.form}: {problem}."
+                if self.draft:
+                    return self.answer(status)
         return Answer(
             question=self.question,
             text=text,
+            value=value,
             status=status,
             error=error,
             steps=tuple(self.steps),
@@ -152,7 +174,7 @@ class Turn:
             artifacts=tuple(self.artifacts),
             usage=self.usage,
             repairs=self.repairs,
-            seconds=time.monotonic() - self._started - self.deadline.paused_seconds,
+            seconds=self.seconds,
             style=self.style.name,
             model=self.agent.model.name,
             origin=self.origin,

@@ -1,5 +1,6 @@
 """Validators: the tests that an answer passes through, each of which can send it back once."""
 
+from research_assistant.agents.output import InvalidValue
 from research_assistant.agents.pretence import asks_about_code, only_pretends
 from research_assistant.agents.turn import Turn
 from research_assistant.prompts import read_prompt
@@ -34,6 +35,20 @@ class RunFirst(Validator):
         return only_pretends(text, turn.tools) and not asks_about_code(turn.question)
 
 
+class OfType(Validator):
+    """Sends back an answer that is not a value of the type that `output=` asks for."""
+
+    def objection(self, answer: Answer, turn: Turn) -> str | None:
+        if not (turn.output and answer.status == "invalid"):
+            return None
+        try:
+            turn.output.read(answer.text)
+        except InvalidValue as problem:
+            turn.invalid_values += 1
+            return turn.output.objection(problem)
+        return None
+
+
 class RepairClaims(Validator):
     """Sends back an answer with claims that are in no source. It is `verify="repair"`."""
 
@@ -41,6 +56,6 @@ class RepairClaims(Validator):
 
     def objection(self, answer: Answer, turn: Turn) -> str | None:
         claims = dict.fromkeys(check.text for check in answer.checks if not check.supported)
-        if not (claims and turn.tools):
+        if not (claims and turn.tools) or answer.status != "answered":
             return None
         return read_prompt("unsupported").replace("{claims}", "; ".join(claims))

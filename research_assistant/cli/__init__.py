@@ -16,7 +16,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 for command in (
-    *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare),
+    *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare, studies.extract),
     *(library.index, doctor.doctor, stored.threads, stored.batches),
 ):
     app.command()(command)

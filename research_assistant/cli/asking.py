@@ -4,14 +4,14 @@ import json
 import sys
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import research_assistant
-from research_assistant.cli.options import AsJson, Options, with_settings
+from research_assistant.cli.options import AsJson, Options, Type, answer_fields, with_settings
+from research_assistant.cli.types import output_type
 
 if TYPE_CHECKING:
     from research_assistant import ResearchAssistant
@@ -28,6 +28,7 @@ _DEMO_SECONDS: Options = {"timeout": 24 * 3600, "tool_timeout": 600}
 def ask(
     options: Options,
     question: Annotated[str, typer.Argument(help="The question, or - for standard input.")],
+    type_: Type = None,
     file: Annotated[list[str] | None, typer.Option(help="A file to hand in; repeat it.")] = None,
     save: Annotated[Path | None, typer.Option(help="Save the answer in this file too.")] = None,
     as_json: AsJson = False,
@@ -37,9 +38,10 @@ def ask(
 
     if save:
         check_destination(save)
+    output = output_type(type_)
     question = sys.stdin.read() if question == "-" else question
     with research_assistant.ResearchAssistant(**options) as assistant:
-        answered = _answer(assistant, question, as_json, files=file or None)
+        answered = _answer(assistant, question, as_json, files=file or None, output=output)
         if save:
             print(f"Saved {assistant.history[-1].save(save)}", file=sys.stderr)
     raise typer.Exit(0 if answered else 1)
@@ -83,7 +85,7 @@ def _answer(assistant: "ResearchAssistant", question: str, as_json: bool, **more
 
     answer = show_events(assistant.stream(question, **more), with_answer=not as_json)
     if as_json:
-        print(json.dumps(asdict(answer), default=str), flush=True)
+        print(json.dumps(answer_fields(answer), default=str), flush=True)
     return answer.status == "answered"
 
 

@@ -3,12 +3,19 @@
 import functools
 import inspect
 from collections.abc import Callable
+from dataclasses import asdict
 from typing import Annotated, Any
 
 import typer
 
+from research_assistant.cli.types import TYPE_HELP
+
 Options = dict[str, Any]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Type = Annotated[
+    str | None,
+    typer.Option("--type", help=f"The answer's type: {TYPE_HELP}, or a JSON Schema file."),
+]
 
 _FLAGS: dict[str, tuple[Any, str]] = {
     "workspace": (str, "The folder that the tools may read."),
@@ -42,6 +49,11 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "record": (str, "A file to add the model's and the tools' traffic to."),
     "replay": (str, "Such a file, to answer from with no model and no network."),
 }
+
+
+def answer_fields(answer: Any) -> dict[str, Any]:
+    """An answer as `--json` prints it."""
+    return {name: value for name, value in asdict(answer).items() if name != "origin"}
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

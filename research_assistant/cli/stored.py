@@ -2,12 +2,11 @@
 
 import json
 from contextlib import closing
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from research_assistant.cli.options import AsJson
+from research_assistant.cli.options import AsJson, answer_fields
 from research_assistant.display.plain import printable
 
 if TYPE_CHECKING:
@@ -36,7 +35,7 @@ def threads(
         else:
             (thread := Thread(store, name)).require()
             answers = thread.answers()
-            data = [asdict(answer) for answer in answers]
+            data = [answer_fields(answer) for answer in answers]
             lines = [f"? {a.question}\n{a.text or a.error}\n" for a in answers]
     for line in [json.dumps(data, default=str)] if as_json else lines:
         print(printable(line))

@@ -1,25 +1,26 @@
-"""The commands for many questions: `batch` and `compare`."""
+"""The commands for many questions: `batch`, `compare` and `extract`."""
 
 import json
 import sys
-from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 import research_assistant
-from research_assistant.cli.options import AsJson, Options, with_settings
+from research_assistant.cli.options import AsJson, Options, Type, answer_fields, with_settings
+from research_assistant.cli.types import TYPE_HELP, columns_of, output_type, read_mapping
 from research_assistant.display.plain import printable
 
 if TYPE_CHECKING:
-    from research_assistant import Batch, Comparison
+    from research_assistant import Batch, Comparison, Extraction
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
 Name = Annotated[str | None, typer.Option(help="The same name goes on where it stopped.")]
 Concurrency = Annotated[int | None, typer.Option(help="How many questions at once.")]
 Column = Annotated[str | None, typer.Option(help="The heading of the questions.")]
 Cluster = Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")]
+Retry = Annotated[str | None, typer.Option(help="Statuses to run again, separated by commas.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the results here.")]
 
 
@@ -32,15 +33,19 @@ def batch(
     concurrency: Concurrency = None,
     column: Column = None,
     cluster: Cluster = None,
+    type_: Type = None,
+    retry: Retry = None,
     as_json: AsJson = False,
 ) -> None:
     """Answer a file of questions. Exits with 1 when any is not answered."""
     _check(output, questions)
     with research_assistant.ResearchAssistant(**options) as assistant:
-        answers = assistant.batch(questions, name, concurrency, column, cluster)
+        answers = assistant.batch(
+            questions, name, concurrency, column, cluster, output=output_type(type_), retry=retry
+        )
     _save(answers, output)
     if as_json:
-        print(json.dumps([asdict(answer) for answer in answers], default=str))
+        print(json.dumps([answer_fields(answer) for answer in answers], default=str))
     elif output is None:
         for answer in answers:
             said = answer.text if answer.status == "answered" else f"({answer.error})"
@@ -56,13 +61,18 @@ def compare(
     questions: File,
     styles: Annotated[list[str] | None, typer.Option(help="Separated by commas.")] = None,
     models: Annotated[list[str] | None, typer.Option(help="Separated by commas.")] = None,
+    arms: Annotated[Path | None, typer.Option(help="A JSON or TOML file of settings.")] = None,
     repeats: Annotated[int, typer.Option(help="How often to ask each question.")] = 1,
-    scorer: Annotated[str | None, typer.Option(help="default, exact, f1 or judge.")] = None,
+    scorer: Annotated[
+        str | None, typer.Option(help="default, exact, f1, judge or rule+judge.")
+    ] = None,
     output: Output = None,
     name: Name = None,
     concurrency: Concurrency = None,
     column: Column = None,
     cluster: Cluster = None,
+    type_: Type = None,
+    retry: Retry = None,
     as_json: AsJson = False,
 ) -> None:
     """Compare styles or models on a file of questions, and say whether any does better."""
@@ -78,6 +88,9 @@ def compare(
             concurrency=concurrency,
             column=column,
             cluster=cluster,
+            arms=read_mapping(arms) if arms else None,
+            output=output_type(type_),
+            retry=retry,
         )
     _save(comparison, output)
     summary, failures = comparison.summary(), comparison.failures()
@@ -94,14 +107,53 @@ def compare(
         print(printable("\n\n".join(shown)))
 
 
-def _check(output: Path | None, questions: Path, also: tuple[str, ...] = ()) -> None:
+@with_settings
+def extract(
+    options: Options,
+    files: Annotated[list[str] | None, typer.Argument(help="Names or globs; else all.")] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option("--column", "-c", help=f"NAME=MEANING or NAME:TYPE=MEANING ({TYPE_HELP})."),
+    ] = None,
+    columns: Annotated[Path | None, typer.Option(help="A JSON or TOML file of them.")] = None,
+    output: Output = None,
+    name: Name = None,
+    concurrency: Concurrency = None,
+    cluster: Cluster = None,
+    retry: Retry = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a table from the workspace's documents. Exits with 1 when any row failed."""
+    if not (column or columns):
+        raise typer.BadParameter('Name the columns, as in --column "n:int=Participants enrolled".')
+    wanted = columns_of(column or [], columns)
+    _check(output, None)
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        table = assistant.extract(
+            wanted, files or None, name=name, concurrency=concurrency, cluster=cluster, retry=retry
+        )
+    _save(table, output)
+    if as_json:
+        frames = {"rows": table.to_frame(), "evidence": table.evidence()}
+        rows = {key: json.loads(each.to_json(orient="records")) for key, each in frames.items()}
+        print(json.dumps({"name": table.name, **rows, "errors": table.errors}))
+    elif output is None:
+        print(printable(table.to_frame().to_string(index=False, na_rep="-")))
+    doubted = [f"{r.file}: {n}" for r in table.rows for n, cell in r.cells.items() if cell.doubt]
+    problems = [f"{file}: {error}" for file, error in table.errors.items()]
+    for line in [*problems, *(f"Not supported by a quotation: {cell}" for cell in doubted)]:
+        print(printable(line), file=sys.stderr)
+    raise typer.Exit(1 if table.errors else 0)
+
+
+def _check(output: Path | None, questions: Path | None, also: tuple[str, ...] = ()) -> None:
     """Refuse a wrong output name before any question is asked."""
     from research_assistant.studies.export import check_destination
 
     if output:
-        check_destination(output, questions.resolve(), also)
+        check_destination(output, questions and questions.resolve(), also)
 
 
-def _save(results: "Batch | Comparison", output: Path | None) -> None:
+def _save(results: "Batch | Comparison | Extraction", output: Path | None) -> None:
     if output:
         print(f"Saved {results.save(output)}", file=sys.stderr)

@@ -21,6 +21,7 @@ _ENDINGS = {
     "timeout": "Ran out of time",
     "budget": "Reached the cost limit",
     "cut_off": "The reply was cut off",
+    "invalid": "No value of the type asked for",
     "error": "Failed",
 }
 _LANGUAGES = {"sql_query": "sql", "code": "python"}

@@ -1,6 +1,9 @@
 """The part of a Markdown text that asserts something: no code, addresses or numbering."""
 
+import json
 import re
+from collections.abc import Iterator
+from itertools import islice
 
 BLANK = "\0"
 """Stands for each character left out, so that spans hold for the original text."""
@@ -32,13 +35,19 @@ _HEADING = re.compile(
 )
 _IN_LINE = re.compile(r"(?:(?<=[\s(（:：;；，。])|^)(\d\d?)(?:[)）、]|\.(?= \w))")
 _FIRST_CELL = re.compile(r"^\| *+\**(\d{1,3})\.?\** *+\|", re.M)
+_JSON_START = re.compile(r'\{(?=\s*")|\[(?=\s*["{])|\A"|```json\s*\[')
+_JSON_PART = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*+:)?|[\[\]{},]')
+_MOST_JSON = 200
 _SHORT_LIST = 9
 
 
 def prose_of(text: str) -> str:
     """`text`, as long as it was, with `BLANK` in place of what claims nothing."""
+    data = list(_json_in(text)) if "{" in text or '"' in text else []
     if "```" in text or "~~~" in text or "\n\n    " in text:
         text = _without_blocks(text)
+    for start, values in data:
+        text = text[:start] + values + text[start + len(values) :]
     if "`" in text:
         text = _INLINE_CODE.sub(lambda m: m[0] if _ONLY_NUMERAL.fullmatch(m[2]) else _gone(m), text)
     text = _ADDRESS.sub(_gone, text)
@@ -54,6 +63,26 @@ def blanked(text: str, spans: list[tuple[int, int]]) -> str:
             parts += [text[done:start], BLANK * (end - start)]
             done = end
     return "".join([*parts, text[done:]])
+
+
+def _json_in(text: str) -> Iterator[tuple[int, str]]:
+    """Where the text has JSON, and that JSON with only its values left: no keys, no quote marks."""
+    position = 0
+    for opening in islice(_JSON_START.finditer(text), _MOST_JSON):
+        if (start := opening.end() - 1) < position:
+            continue
+        try:
+            position = json.JSONDecoder().raw_decode(text, start)[1]
+        except (ValueError, RecursionError):
+            continue
+        if text[start] != '"' or (start, position) == (0, len(text)):
+            yield start, _JSON_PART.sub(_value_only, text[start:position])
+
+
+def _value_only(part: re.Match[str]) -> str:
+    if part[1] is None or part[2]:
+        return ("\n" if part[0] == "," else BLANK) * len(part[0])
+    return BLANK + re.sub(r"""\\(?:u\w{4}|.)|['“”]""", _gone, part[1]) + BLANK
 
 
 def _gone(match: re.Match[str]) -> str:

@@ -20,7 +20,7 @@ class Numeral:
     spelled: bool = False
     """Written in words."""
     in_name: bool = False
-    """Part of a name or a version, as in "GPT-4", "Q3" and "1.2.3"."""
+    """Part of a name or a version, or raised, as in "GPT-4", "Q3", "1.2.3" and "m^2"."""
 
     def covers(self, value: Decimal) -> bool:
         """Whether `value` can be rounded to this numeral. A tie may go either way."""
@@ -31,14 +31,27 @@ class Numeral:
 _NARROW = str.maketrans("０１２３４５６７８９．％＋－−", "0123456789.%+--")
 _POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _HAN_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
-_DIGITS = re.compile(r"(?:(?<![A-Za-z0-9.)\]])\.)?[0-9]++(?:[,.\u202f\u2009][0-9]++)*+")
-_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:[,\u202f\u2009][0-9]{3})++(?:\.[0-9]+)?")
-_EXPONENT = re.compile(r"(?:[eE]| ?[×x*] ?10\^)([+-]?[0-9]{1,3})(?![0-9A-Za-z])")
+_DIGITS = re.compile(r"(?:(?<![A-Za-z0-9.)\]])\.)?[0-9]++(?:(?:[,.\u202f\u2009]|\{,\})[0-9]++)*+")
+_GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:[,\u202f\u2009]|\{,\})[0-9]{3})++(?:\.[0-9]+)?")
+_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺–", "0123456789-+-")
+_WHOLE = r"[-+–]? ?[0-9]{1,3}"
+_POWER = (
+    rf"(?:\^|\*\*)(?:\{{ ?({_WHOLE}) ?\}}|\(({_WHOLE})\)|({_WHOLE})(?![0-9]|\.[0-9])\^?)"
+    rf"|<sup>({_WHOLE})</sup>|([⁻⁺]?[⁰¹²³⁴-⁹]{{1,3}})"
+)
+_GAP = r"(?:[ \xa0\u2009\u202f~$]|\\[,;! ]){0,4}"
+_POWER_OF_TEN = re.compile(_POWER)
+_EXPONENT = re.compile(
+    r"[eE]([+-]?[0-9]{1,3})(?![0-9A-Za-z])"
+    rf"|{_GAP}(?:[×xX*·⋅∙✕]|\\times|\\cdot){_GAP}10(?:{_POWER})"
+    # Copied text often loses the raising, but not the minus sign.
+    rf"|{_GAP}×{_GAP}10 ?([-–][0-9]{{1,3}})(?![0-9]|\.[0-9])"
+)
 _SCALE = re.compile(
     rf"\s?(?:({'|'.join(_POWERS)})(?![a-z])|([十百千]?[万萬亿億]{{1,2}}|千(?![克米瓦卡字])))", re.I
 )
-_PERCENT = re.compile(r"\s?(?:%|per ?cent(?![a-z]))", re.I)
-_NAME_BEFORE = re.compile(r"[A-Za-z][-_]?\Z")
+_PERCENT = re.compile(r"\s?(?:(?:\\,)?\\?%|per ?cent(?![a-z]))", re.I)
+_NAME_BEFORE = re.compile(r"[A-Za-z][-_]?\Z|\^[({]?[-–]?\Z")
 _CURRENCY_BEFORE = re.compile(r"(?:USD|EUR|GBP|RMB|CNY|JPY)\Z")
 _MINUS_BEFORE = re.compile(
     r"(?:(?<![A-Za-z0-9%)\]年月万亿-])-[$€£¥]?|负|\b(?:minus|negative) )\Z", re.I
@@ -114,7 +127,9 @@ def _number(text: str, start: int, end: int) -> Numeral:
     digits = re.sub(r"[^0-9.]", "", text[start:end])
     power = 0
     if exponent := _EXPONENT.match(text, end):
-        power, end = int(exponent[1]), exponent.end()
+        power, end = _power(exponent), exponent.end()
+    elif digits == "10" and (exponent := _POWER_OF_TEN.match(text, end)):
+        digits, power, end = "1", _power(exponent), exponent.end()
     if scale := _SCALE.match(text, end):
         power += _POWERS.get((scale[1] or "").lower(), 0)
         power += sum(_HAN_POWERS[char] for char in scale[2] or "")
@@ -129,6 +144,10 @@ def _number(text: str, start: int, end: int) -> Numeral:
         ),
     )
     return _with_marks(numeral, text)
+
+
+def _power(exponent: re.Match[str]) -> int:
+    return int(exponent[exponent.lastindex or 0].translate(_RAISED).replace(" ", ""))
 
 
 def _before(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:

@@ -75,7 +75,7 @@ def _arguments(parameters: Mapping[str, Any]) -> str:
     if not required:
         return "object"
     pairs = {
-        name: f"{literal(literal(name) + ': ')} {_value(schema)}"
+        name: f"{literal(literal(name) + ': ')} {json_value(schema)}"
         for name, schema in properties.items()
     }
     needed = ' ", " '.join(pair for name, pair in pairs.items() if name in required)
@@ -83,10 +83,20 @@ def _arguments(parameters: Mapping[str, Any]) -> str:
     return f'"{{" {needed} {optional} "}}"'
 
 
-def _value(schema: Mapping[str, Any]) -> str:
+def json_value(schema: Any) -> str:
+    """An expression for JSON of this schema's shape. Bounds and patterns are left to validation."""
+    if not isinstance(schema, Mapping):
+        return "value"
+    if "const" in schema:
+        return literal(json.dumps(schema["const"], ensure_ascii=False))
+    if schema.get("properties"):
+        return f"({_arguments(schema)})"
+    if schema.get("type") == "array" and schema.get("items") and "prefixItems" not in schema:
+        item = json_value(schema["items"])
+        return f'("[" ({item} (", " {item})*)? "]")'
     if "enum" in schema:
         return one_of(literal(json.dumps(value, ensure_ascii=False)) for value in schema["enum"])
     if "anyOf" in schema:
-        return one_of(map(_value, schema["anyOf"]))
+        return one_of(map(json_value, schema["anyOf"]))
     kind = schema.get("type")
     return kind if isinstance(kind, str) else "value"

@@ -39,6 +39,9 @@ from research_assistant.tools.sql.database import find_database
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.tools.web.tool import PageTool
 
+NAMED = "arm "
+"""How the alias of an arm of `compare(arms=…)` starts."""
+
 _SCHEMA_SECONDS = 60.0
 _NOTHING_LIVE = {
     "offline": True,
@@ -59,6 +62,11 @@ class ArmSettings:
     alias: str = ""
     """What stored answers and recordings call its model; empty for the assistant's own."""
 
+    @property
+    def is_named(self) -> bool:
+        """Whether it has settings of its own, under a name that the user gave."""
+        return self.alias.startswith(NAMED)
+
 
 class Arm:
     """An arm, ready to use. An assistant has one, and a comparison has several.
@@ -76,7 +84,7 @@ class Arm:
         self._agents: dict[tuple[Style, tuple[str, ...]], ResearchAgent] = {}
         self._model: Model | None = None
         key = [settings.api_key.get_secret_value()] if settings.api_key else []
-        self._secrets = (*secrets_in(environment), *key)
+        self.secrets = (*secrets_in(environment), *key)
         self._open_recording()
         self.workspace = resources.workspace(settings)
         self.database = None if settings.replay else resources.database(settings)
@@ -136,7 +144,7 @@ class Arm:
             offline=settings.offline,
             allow_hosts=settings.allow_hosts,
             listener=self.resources.listener,
-            secrets=self._secrets,
+            secrets=self.secrets,
         )
 
     def tools(self, context: ToolContext) -> list[ResearchTool]:
@@ -183,7 +191,7 @@ class Arm:
             key=RunKey(model=self._recorded_as, **place),
             own_model=not self._given.alias,
             outputs=outputs,
-            secrets=self._secrets,
+            secrets=self.secrets,
         ).new_turn
 
     def _check_sandbox(self, style: str) -> None:

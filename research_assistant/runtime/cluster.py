@@ -6,6 +6,7 @@ import secrets
 import shutil
 import tempfile
 import threading
+import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -14,14 +15,17 @@ from typing import Any
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, import_extra
-from research_assistant.events import ignore
+from research_assistant.events import Listener, Notice, ignore
 from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
 from research_assistant.settings import Settings
+from research_assistant.store.values import as_json
 from research_assistant.tools.outputs import pack_files, unpack_files
 from research_assistant.waiting import Expired
 
 _CONNECT_SECONDS = 10
+_LOOK_SECONDS = 2.0
+_WORKER_SECONDS = 30.0
 _NAMES_THE_MODEL = re.compile(
     r"MODEL_NAME|OPENAI_BASE_URL|(AZURE_)?OPENAI_(ENDPOINT|API_VERSION|\w*DEPLOYMENT_NAME)"
 )
@@ -30,7 +34,7 @@ _NAMES_THE_MODEL = re.compile(
 class ClusterWorkers:
     """Has the methods of `Workers`, and runs them on a cluster's machines."""
 
-    def __init__(self, plan: Plan, cluster: Any) -> None:
+    def __init__(self, plan: Plan, cluster: Any, listener: Listener) -> None:
         distributed = import_extra("distributed", "dask")
         # Each machine has keys of its own.
         shared = {k: v for k, v in plan.environment.items() if _NAMES_THE_MODEL.fullmatch(k)}
@@ -40,6 +44,8 @@ class ClusterWorkers:
         self._owned = not isinstance(cluster, distributed.Client)
         self._client = _connect(distributed, cluster) if self._owned else cluster
         self._resolved: dict[str, Resolved] = {}
+        self._listener, self._watching = listener, threading.Lock()
+        self._looked_at, self._empty_since = time.monotonic(), 0.0
 
     def resolve(self, arm: str) -> Resolved:
         self._resolved[arm] = self._call(_resolve, arm)
@@ -72,12 +78,33 @@ class ClusterWorkers:
             if deadline.expired:
                 future.cancel()
                 raise Expired
+            self._check_for_workers()
         if future.cancelled():
             raise SettingsError("The connection to the cluster was lost. Check its scheduler.")
         outcome = pickle.loads(future.result())
         if isinstance(outcome, Exception):
             raise outcome
         return outcome
+
+    def _check_for_workers(self) -> None:
+        """Dask would wait for ever. A cluster that has asked for workers may take its time."""
+        with self._watching:
+            now = time.monotonic()
+            if now < self._looked_at + _LOOK_SECONDS:
+                return
+            self._looked_at = now
+            if self._client.status != "running" or self._client.nthreads():
+                self._empty_since = 0
+                return
+            if not self._empty_since:
+                self._empty_since = now
+                self._listener(Notice("The cluster has no workers. Waiting for one to join."))
+            coming = getattr(self._client.cluster, "plan", None)
+            if now > self._empty_since + _WORKER_SECONDS and not coming:
+                raise SettingsError(
+                    "The cluster has no workers. Start some, or wait for them first with the "
+                    "client's `wait_for_workers`."
+                )
 
 
 def _connect(distributed: Any, cluster: Any) -> Any:
@@ -133,9 +160,9 @@ def _remote(plan: Plan, token: str) -> _Remote:
     with _REMOTES_LOCK:
         if token not in _remotes:
             settings = plan.arms[0].settings
-            workspace = settings.workspace
-            if workspace and not workspace.is_dir():
-                raise SettingsError(f"A worker has no folder `{workspace}`. Mount it on each one.")
+            for folder in (arm.settings.workspace for arm in plan.arms):
+                if folder and not folder.is_dir():
+                    raise SettingsError(f"A worker has no folder `{folder}`. Mount it on each one.")
             scratch = import_extra("distributed", "dask").get_worker().local_directory
             home = Path(tempfile.mkdtemp(prefix="research-assistant-", dir=scratch)).resolve()
             plan = replace(plan, hidden=plan.hidden | {settings.home}).with_settings(home=home)
@@ -152,7 +179,8 @@ def _answer(remote: _Remote, job: Job) -> tuple[Answer, dict[str, str]]:
     try:
         with remote.deadline.applied():
             answer = remote.workers.answer(job, outputs)
-        return answer, pack_files(answer.artifacts, outputs)
+        # The user's class may be only a copy here. The study validates the value again.
+        return replace(answer, value=as_json(answer.value)), pack_files(answer.artifacts, outputs)
     finally:
         shutil.rmtree(outputs, ignore_errors=True)
 

@@ -10,11 +10,12 @@ from typing import Any, Self
 
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
+from research_assistant.agents.output import OutputType
 from research_assistant.agents.styles.base import Style
 from research_assistant.agents.validators import RunFirst
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
-from research_assistant.results import Answer, Origin
+from research_assistant.results import Answer, Origin, Source
 from research_assistant.runtime.arm import Arm
 from research_assistant.store.threads import Thread, folder_name
 from research_assistant.tools.inputs import hand_in
@@ -30,6 +31,9 @@ class Asked:
     question: str
     style: str | None = None
     files: Sequence[str] = ()
+    output: OutputType | None = None
+    given: tuple[Source, ...] = ()
+    """Passages that are shown with it."""
 
 
 class Session:
@@ -56,9 +60,9 @@ class Session:
 
     def answer(self, asked: Asked, listener: Listener, *, streaming: bool = False) -> Answer:
         """Put one question to the executor, telling `listener` of each step."""
-        handed_in = self._hand_in(asked)
+        own = {"handed_in": self._hand_in(asked), "output": asked.output, "given": asked.given}
         now = {"listener": listener, "streaming": streaming, "origin": self._origin()}
-        executor = self.executor(asked.style).model_copy(update=now | {"handed_in": handed_in})
+        executor = self.executor(asked.style).model_copy(update=own | now)
         answer: Answer = executor.invoke({"input": asked.question})["answer"]
         return answer
 

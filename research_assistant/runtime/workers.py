@@ -1,6 +1,6 @@
 """Workers: they answer a study's questions, each in a session of its own, from many threads."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.output import OutputType
 from research_assistant.events import Listener, ignore
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm, ArmSettings
@@ -16,6 +17,9 @@ from research_assistant.runtime.session import Asked, Session
 from research_assistant.settings import read_environment
 from research_assistant.tools.python.frames import Frame
 
+Ask = Callable[[Asked], Answer]
+"""Puts one question to an arm, in a session of its own."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Job:
@@ -23,9 +27,12 @@ class Job:
 
     arm: str
     question: str
-    repeat: int
-    occurrence: int
+    repeat: int = 0
+    occurrence: int = 0
     """How often the same question comes earlier in the study."""
+    output: OutputType | None = None
+    task: Callable[[Arm, Ask], Answer] | None = None
+    """What a worker does in place of just asking, such as choosing passages first."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,7 +40,7 @@ class Plan:
     """All that workers need to set a study up, as plain values that can be sent to a cluster."""
 
     kind: str
-    """"batch", "compare" or "judge"."""
+    """"batch", "compare", "judge", "extract" or "report"."""
     name: str
     arms: tuple[ArmSettings, ...]
     environment: Mapping[str, str] = field(repr=False)
@@ -77,7 +84,8 @@ class Workers:
     def resolve(self, arm: str) -> Resolved:
         model, style = self._arms[arm].model, self._arms[arm].style().name
         settings = self._arms[arm].settings
-        found = None if settings.replay else self._resources.found_database(settings)
+        unused = settings.replay or not self._arms[arm].style().uses_tools
+        found = None if unused else self._resources.found_database(settings)
         return Resolved(
             model=model.name,
             style=style,
@@ -89,8 +97,13 @@ class Workers:
     def answer(self, job: Job, outputs: Path) -> Answer:
         study = {"kind": self._plan.kind, "study": self._plan.name}
         place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
-        with closing(Session(self._arms[job.arm], Conversation(), outputs, **place)) as session:
-            return session.answer(Asked(job.question), ignore)
+        arm = self._arms[job.arm]
+
+        def ask(asked: Asked) -> Answer:
+            with closing(Session(arm, Conversation(), outputs, **place)) as session:
+                return session.answer(asked, ignore)
+
+        return job.task(arm, ask) if job.task else ask(Asked(job.question, output=job.output))
 
     def close(self) -> None:
         self._resources.close()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.results import Answer, Check, Origin, Source, Step, Usage
+from research_assistant.store.values import as_json, classes_of, restored
 
 
 def encode(answer: Answer, home: Path) -> str:
@@ -20,6 +21,8 @@ def encode(answer: Answer, home: Path) -> str:
         "sources": list(map(vars, answer.sources)),
         "checks": [vars(c) | {"source": c.source and c.source.number} for c in answer.checks],
         "artifacts": artifacts,
+        "value": as_json(answer.value),
+        "value_classes": classes_of(answer.value),
         "usage": vars(answer.usage),
         "origin": vars(origin) | {"earlier_steps": list(map(vars, origin.earlier_steps))},
     }
@@ -35,6 +38,7 @@ def decode(text: str, home: Path) -> Answer:
         "checks": tuple(Check(**check) for check in checks),
         "steps": tuple(Step(**step) for step in fields["steps"]),
         "sources": sources,
+        "value": restored(fields.get("value"), fields.pop("value_classes", None)),
         "artifacts": tuple(home / name for name in fields["artifacts"]),
         "usage": Usage(**fields["usage"]),
         "origin": _decode_origin(fields.get("origin", {})),

@@ -1,7 +1,7 @@
 """Storing named batches and comparisons, and each of their answers."""
 
 import json
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -65,6 +65,7 @@ class StoredStudy:
         binding = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
         with self._store.reading() as connection:
             row = connection.execute(sa.select(studies).where(self._named, binding)).first()
+        self._id = row.id if row else 0
         return (
             FixedSettings(date.fromisoformat(row.date), json.loads(row.settings)) if row else None
         )
@@ -76,15 +77,17 @@ class StoredStudy:
                 connection.execute(studies.insert(), {"name": self.name, **values})
             self._id = connection.execute(sa.select(studies.c.id).where(self._named)).scalar_one()
 
-    def finished(self, keys: Collection[str]) -> dict[str, Answer]:
-        """Those of the runs that need not be made again."""
-        query = sa.select(runs.c.key, runs.c.answer).where(runs.c.study_id == self._id, _FINISHED)
+    def finished(self) -> Iterator[tuple[str, Answer]]:
+        """Every run that need not be made again, with its key, the oldest first."""
+        query = sa.select(runs.c.key, runs.c.answer).join(studies).where(self._named, _FINISHED)
         with self._store.reading() as connection:
-            rows = (row for row in connection.execute(query) if row.key in keys)
-            return {row.key: codec.decode(row.answer, self._store.home) for row in rows}
+            for row in connection.execute(query.order_by(sa.text("runs.rowid"))):
+                yield row.key, codec.decode(row.answer, self._store.home)
 
-    def keep(self, key: str, answer: Answer) -> None:
+    def keep(self, key: str, answer: Answer, *, finished: bool = True) -> None:
+        """Save a run. One that is not `finished` is made again the next time."""
         text = codec.encode(answer, self._store.home)
-        row = {"study_id": self._id, "key": key, "status": answer.status, "answer": text}
+        status = answer.status if finished else "error"
+        row = {"study_id": self._id, "key": key, "status": status, "answer": text}
         with self._store.reading() as connection:  # One statement is a transaction by itself.
             connection.execute(_KEEP, row)

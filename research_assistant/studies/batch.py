@@ -17,6 +17,8 @@ from research_assistant.studies.export import (
     headings_of,
     merged_row,
     save_rows,
+    typed_frame,
+    value_columns,
 )
 from research_assistant.studies.values import Question
 
@@ -35,6 +37,8 @@ class Batch(Sequence[Answer]):
     home: Path
     source: Path | None = None
     """The question file, if there was one."""
+    typed: bool = False
+    """Whether `output=` was given, so that its rows have the values."""
 
     @overload
     def __getitem__(self, index: int) -> Answer: ...
@@ -67,9 +71,7 @@ class Batch(Sequence[Answer]):
 
     def to_frame(self) -> pd.DataFrame:
         """A row for each question: its own columns, then the answer's."""
-        import pandas as pd
-
-        return pd.DataFrame(self._rows())
+        return typed_frame(self._rows(), headings_of(self._values()))
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the rows of `to_frame` as .xlsx, .csv or .jsonl."""
@@ -85,6 +87,9 @@ class Batch(Sequence[Answer]):
         ]
         blank = dict.fromkeys(headings_of(own))
         return [
-            merged_row({**blank, **columns}, answer_columns(answer))
-            for columns, answer in zip(own, self.answers, strict=True)
+            merged_row({**blank, **columns}, values | answer_columns(answer))
+            for columns, values, answer in zip(own, self._values(), self.answers, strict=True)
         ]
+
+    def _values(self) -> list[dict[str, Any]]:
+        return value_columns(self.answers) if self.typed else [{}] * len(self)

@@ -9,13 +9,20 @@ import re
 import uuid
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import is_dataclass
+from enum import Enum
 from io import BytesIO, StringIO
 from pathlib import Path
 from types import MappingProxyType
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer, Source, page_suffix
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 Rows = Sequence[Mapping[Any, Any]]
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
@@ -52,6 +59,44 @@ def answer_columns(answer: Answer) -> dict[str, Any]:
         "style": answer.style,
         "model": answer.model,
     }
+
+
+def value_columns(answers: Sequence[Answer]) -> list[dict[str, Any]]:
+    """For each typed answer, its `value` and, of an object, each field in a column of its own."""
+    values = [as_fields(answer.value) for answer in answers]
+    fields = headings_of([value for value in values if isinstance(value, dict)])
+    taken = {"value", "arm", "repeat", "correct", "score", "failure", *ANSWER_COLUMNS}
+    names = {field: f"value.{field}" if field in taken else str(field) for field in fields}
+    return [
+        {"value": value}
+        | {name: value.get(key) if isinstance(value, dict) else None for key, name in names.items()}
+        for value in values
+    ]
+
+
+def as_fields(value: Any) -> Any:
+    """A typed value with a dict in the place of each model, as a table holds it."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, list):
+        return list(map(as_fields, value))
+    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
+        return {name: as_fields(item) for name, item in vars(value).items()}
+    return value
+
+
+def typed_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
+    """The rows as a DataFrame, in which a gap does not turn a `typed` column's 3 into 3.0."""
+    import pandas as pd
+
+    frame = pd.DataFrame(rows)
+    for name in typed:
+        values = [row[name] for row in rows]
+        kinds = {type(value) for value in values} - {type(None)}
+        if kinds in ({int}, {bool}):
+            with suppress(OverflowError, TypeError):
+                frame[name] = pd.array(values, "Int64" if kinds == {int} else "boolean")
+    return frame
 
 
 def _cited(source: Source) -> str:
@@ -120,12 +165,18 @@ def write_atomically(path: Path, data: bytes) -> None:
 
 
 def save_rows(
-    rows: Rows, path: Path, more_sheets: Mapping[str, Rows] = MappingProxyType({})
+    rows: Rows,
+    path: Path,
+    more_sheets: Mapping[str, Rows] = MappingProxyType({}),
+    marked: Collection[tuple[int, str]] = (),
 ) -> None:
-    """Write in the format of the suffix. Only a workbook has room for `more_sheets`."""
+    """Write in the format of the suffix. Only a workbook has room for `more_sheets`.
+
+    It also colours the cells that are `marked`, by their row's position and their heading.
+    """
     suffix = check_destination(path, None).suffix.lower()
     if suffix == ".xlsx":
-        data = _workbook([("results", rows), *more_sheets.items()])
+        data = _workbook([("results", rows), *more_sheets.items()], marked)
     else:
         data = _csv(rows) if suffix == ".csv" else _jsonl(rows)
     write_atomically(path, data)
@@ -158,21 +209,27 @@ def _csv(rows: Rows) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _workbook(sheets: Sequence[tuple[str, Rows]]) -> bytes:
+def _workbook(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[int, str]]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
+    from openpyxl.styles import PatternFill
 
     grids = [(name, _grid(rows)) for name, rows in sheets]
     book = Workbook(write_only=True)
     for name, grid in grids:
         sheet = book.create_sheet(name)
         sheet.freeze_panes = "A2"
-        for values in grid:
+        headings = list(grid[0]) if grid else []
+        for position, values in enumerate(grid, -1):
             for index, value in enumerate(values):
                 # openpyxl takes these for formulas and error codes.
                 if isinstance(value, str) and value.startswith(("=", "#")):
                     values[index] = WriteOnlyCell(sheet, value)
                     values[index].data_type = "s"
+                if grid is grids[0][1] and (position, headings[index]) in marked:
+                    cell = values[index]
+                    values[index] = cell if cell is not value else WriteOnlyCell(sheet, value)
+                    values[index].fill = PatternFill("solid", fgColor="FFE3A8")
             sheet.append(values)
     data = BytesIO()
     book.save(data)

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +16,8 @@ from research_assistant.errors import SettingsError
 from research_assistant.models.embeddings import embeddings_name
 from research_assistant.models.options import without_secrets
 from research_assistant.redaction import redact, secrets_in
+from research_assistant.results import Answer
+from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
 
@@ -23,11 +26,19 @@ _PLAIN = (
     *("on_limit", "tool_timeout", "max_observation_chars", "verify", "context_tokens", "guidance"),
 )
 _ADDED = {
-    **dict.fromkeys(("context_tokens", "embeddings", "python")),
+    **dict.fromkeys(("context_tokens", "embeddings", "python", "output")),
     "guidance": "auto",
     "model_options": "{}",
 }
 """Settings that older studies do not hold, with the defaults that those studies ran under."""
+LIMITS = {
+    "timeout": "timeout",
+    "max_steps": "step_limit",
+    "max_cost": "budget",
+    "max_tokens": "cut_off",
+    "tool_timeout": None,
+}
+"""The settings that may be raised, each with the status of a question that hit it."""
 _SAMPLING = ("temperature", "top_p", "max_tokens", "reasoning_effort")
 _SHOWN_CHARS = 60
 
@@ -39,8 +50,22 @@ def model_entry(alias: str) -> str:
 
 def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
     """A study's settings as JSON, with no key or password."""
+    named = [arm for arm in plan.arms if arm.is_named]
+    fixed = {"kind": plan.kind} | ({} if named else _describe(plan, settings))
+    for arm in named:
+        own = _describe(replace(plan, arms=(arm,)), arm.settings) | {"style": arm.settings.style}
+        fixed |= {term(name, arm): value for name, value in own.items()}
+    return fixed
+
+
+def term(name: str, arm: ArmSettings) -> str:
+    """The name under which one of an arm's settings is stored."""
+    return f"{name} of {arm.alias}" if arm.is_named and arm.alias not in name else name
+
+
+def _describe(plan: Plan, settings: Settings) -> dict[str, Any]:
     models = {arm.alias: arm.settings.model for arm in plan.arms}
-    fixed = {"kind": plan.kind} | {name: getattr(settings, name) for name in _PLAIN}
+    fixed = {name: getattr(settings, name) for name in _PLAIN}
     fixed["prompt"] = _prompt(settings.prompt)
     fixed["model_options"] = _options(settings.model_options, plan.environment)
     variables = map(plan.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
@@ -71,15 +96,34 @@ def check_unchanged(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]
     """Apart from `_ADDED`, a setting that only one side knows of is no difference."""
     stored = {**_ADDED, **stored} if stored else stored
     changes = [
-        f"`{term}` was {_shown(stored[term])} and is now {_shown(value)}"
-        for term, value in now.items()
-        if term in stored and not _same(stored[term], value)
+        f"`{key}` was {_shown(stored[key])} and is now {_shown(value)}"
+        for key, value in now.items()
+        if key in stored and not (_same(stored[key], value) or _is_raised(key, stored[key], value))
     ]
     if changes:
         raise SettingsError(
             f"`{name}` was started with other settings: {'; '.join(changes)}. Its answers are "
             "kept. Set that back to go on, or use another `name`."
         )
+
+
+def raised_limits(stored: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+    """The limits that are higher than they were, with what they were."""
+    return {k: stored[k] for k in now if k in stored and _is_raised(k, stored[k], now[k])}
+
+
+def has_hit(answer: Answer, limit: str, was: float) -> bool:
+    """Whether a higher limit might have changed this answer."""
+    if limit == "tool_timeout":
+        return any(step.failed and step.seconds >= was * 0.9 for step in answer.steps)
+    return answer.status == LIMITS[limit]
+
+
+def _is_raised(key: str, old: Any, new: Any) -> bool:
+    name = key.partition(" ")[0]
+    if name not in LIMITS or old == new:
+        return False
+    return new is None or (name == "max_tokens" if old is None else new > old)
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -2,21 +2,29 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
-from research_assistant.agents.styles import COMPARED, check_style
+from langchain_core.messages import SystemMessage
+from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+
+from research_assistant.agents.output import OutputType
+from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
-from research_assistant.results import Answer
+from research_assistant.prompts import read_prompt
+from research_assistant.results import Answer, Status
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
-from research_assistant.store.private import mark_private
+from research_assistant.store.database import Store
+from research_assistant.store.private import mark_private, private_files
+from research_assistant.studies.arms import arms_of, listed
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
 from research_assistant.studies.questions import read_questions, source_of
@@ -24,14 +32,14 @@ from research_assistant.studies.scoring import check_scorer
 from research_assistant.studies.study import Study
 from research_assistant.studies.values import Question, Run
 from research_assistant.tools.python.frames import Frame
-from research_assistant.workspace import Workspace
+from research_assistant.workspace import Workspace, matching, prepare_home
 
 _LONGEST_NAME = 200
 
 
 @dataclass(frozen=True, kw_only=True)
 class StudyRequest:
-    """An assistant's settings, and the arguments that `batch` and `compare` both take."""
+    """An assistant's settings, and the arguments that every kind of study takes."""
 
     settings: Settings
     environment: Mapping[str, str] = field(repr=False)
@@ -39,8 +47,10 @@ class StudyRequest:
     listener: Listener
     name: str | None
     concurrency: int | None
-    column: str | None
-    cluster: Any
+    column: str | None = None
+    cluster: Any = None
+    output: OutputType | None = None
+    retry: Any = None
 
     def __post_init__(self) -> None:
         if self.concurrency is not None:
@@ -48,6 +58,14 @@ class StudyRequest:
         name = self.name
         if name is not None and not (isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME):
             raise SettingsError(f"`name` must be a text of 1 to {_LONGEST_NAME} characters.")
+        for status in self._statuses:
+            if status not in get_args(Status):
+                known = ", ".join(get_args(Status))
+                raise SettingsError(f"`retry` has {status!r}, which is no status. Use: {known}.")
+
+    @property
+    def _statuses(self) -> list[str]:
+        return listed("retry", self.retry) if self.retry else []
 
     def batch(self, given: Any) -> Batch:
         settings = self.settings
@@ -60,27 +78,19 @@ class StudyRequest:
             answers=tuple(answers),
             home=settings.home,
             source=source,
+            typed=self.output is not None,
         )
 
     def compare(
-        self, given: Any, styles: Any, models: Any, repeats: int, scorer: Any
+        self, given: Any, styles: Any, models: Any, repeats: int, scorer: Any, arms: Any
     ) -> Comparison:
         settings = self.settings
-        styles = COMPARED if styles is None else _styles(styles)
-        aliased = {"": settings.model} if models is None else _aliased(_listed("models", models))
+        arms = arms_of(settings, styles, models, arms)
         _check_count("repeats", repeats)
         check_scorer(scorer)
         questions, source = self._read(given)
-        hidden = _set(source) | _notebooks(settings.workspace, settings.home)
-        arms = [
-            ArmSettings(
-                f"{alias}/{style}" if len(aliased) > 1 else style,
-                settings.model_copy(update={"model": model, "style": style}),
-                alias,
-            )
-            for alias, model in aliased.items()
-            for style in styles
-        ]
+        roots = {arm.settings.workspace for arm in arms}
+        hidden = _set(source).union(*(_notebooks(root, settings.home) for root in roots))
         study = self.study("compare", arms, hidden, repeats)
         columns = study.run([question.text for question in questions])
         runs = [
@@ -94,17 +104,53 @@ class StudyRequest:
             for (arm, repeat), answers in columns.items()
             for position, answer in enumerate(answers)
         ]
+        judging = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
         return Comparison(
             name=study.plan.name,
             runs=runs,
             scorer=scorer,
-            consult=_Judging(replace(self, name=study.plan.name, cluster=None)),
+            consult=_Judging(judging),
+            typed=self.output is not None,
             home=settings.home,
             source=source,
         )
 
+    def tell(self, text: str) -> None:
+        self.listener(Notice(text))
+
+    def documents(self, patterns: Sequence[str] | None, doing: str) -> tuple[Path, list[str]]:
+        """The workspace, and the names of the files that the patterns mean, or of all."""
+        root, home = self.settings.workspace, self.settings.home
+        if root is None:
+            raise SettingsError(f"`{doing}` reads a workspace. Pass `workspace=` a folder.")
+        with closing(Store(prepare_home(home))) as store:
+            names = list(Workspace(root, frozenset({home, *private_files(store)})).files())
+        if patterns is None:
+            return root, names
+        chosen: dict[str, None] = {}
+        known = set(names)
+        for pattern in patterns:
+            found = [pattern] if pattern in known else matching(names, pattern, root)
+            found = list(filter(can_read, found)) or found[:1] * (len(found) == 1)
+            if not found:
+                raise SettingsError(f"`files` has `{pattern}`, which names no document in {root}.")
+            chosen |= dict.fromkeys(found)
+        return root, list(chosen)
+
+    def reader(self, prompt: str, name: str = "", **changes: Any) -> ArmSettings:
+        """An arm with no tools, which works from the passages that it is given."""
+        template = ChatPromptTemplate(
+            [
+                SystemMessage(read_prompt(prompt)),
+                ("human", "{input}"),
+                MessagesPlaceholder("agent_scratchpad", optional=True),
+            ]
+        )
+        changes = {"style": "direct", "prompt": template, "verify": "off", "tools": ()} | changes
+        return ArmSettings(name, self.settings.model_copy(update=changes))
+
     def _read(self, given: Any) -> tuple[tuple[Question, ...], Path | None]:
-        questions, source = read_questions(given, self.column), source_of(given)
+        questions, source = read_questions(given, self.column, bool(self.output)), source_of(given)
         if source and any(question.expected is not None for question in questions):
             mark_private(self.settings.home, source)
         return questions, source
@@ -136,6 +182,8 @@ class StudyRequest:
             repeats=repeats,
             concurrency=self.concurrency,
             cluster=self.cluster,
+            output=self.output,
+            retry=self._statuses,
         )
 
 
@@ -173,34 +221,6 @@ def _no_judge(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
 def _check_count(name: str, value: Any) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
         raise SettingsError(f"`{name}` must be a whole number, 1 or more, not {value!r}.")
-
-
-def _listed(name: str, given: Any) -> list[Any]:
-    if isinstance(given, str):
-        given = [part.strip() for part in given.split(",")]
-    # A chat model can be iterated, like any pydantic model.
-    items = list(given) if isinstance(given, Iterable) and not hasattr(given, "invoke") else [given]
-    if not items:
-        raise SettingsError(f"`{name}` is empty. Give at least one, or leave it out.")
-    for place, item in enumerate(items):
-        if isinstance(item, str) and item in items[:place]:
-            raise SettingsError(f"`{name}` has `{item}` twice. To run it again, use `repeats`.")
-    return items
-
-
-def _styles(given: Any) -> list[str]:
-    styles = _listed("styles", given)
-    for style in styles:
-        check_style(style)
-    return styles
-
-
-def _aliased(models: Sequence[Any]) -> dict[str, Any]:
-    aliased: dict[str, Any] = {}
-    for number, model in enumerate(models, 1):
-        name = name_of(model)
-        aliased[f"{name}#{number}" if name in aliased else name] = model
-    return aliased
 
 
 def _set(path: Path | None) -> frozenset[Path]:

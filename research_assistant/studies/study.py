@@ -4,13 +4,16 @@ import hashlib
 import json
 import shutil
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from concurrent.futures import Future, wait
-from contextlib import closing
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
+from functools import partial
 from typing import Any
 
 from research_assistant import waiting
+from research_assistant.agents.agent import NO_REPLY
+from research_assistant.agents.output import InvalidValue, OutputType
 from research_assistant.agents.styles import AUTO
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ReplayError, ResearchAssistantError, StyleError
@@ -25,10 +28,19 @@ from research_assistant.store.database import Store
 from research_assistant.store.private import private_files
 from research_assistant.store.studies import FixedSettings, StoredStudy
 from research_assistant.store.threads import folder_name
-from research_assistant.studies.fixed_settings import check_unchanged, describe_plan, model_entry
+from research_assistant.studies.fixed_settings import (
+    LIMITS,
+    check_unchanged,
+    describe_plan,
+    has_hit,
+    model_entry,
+    raised_limits,
+    term,
+)
 from research_assistant.workspace import prepare_home
 
 _FOUND = "database in the workspace"
+_LONGEST_FOLDER = 100
 _TICK_SECONDS = 0.1
 _STAGGER_SECONDS = 0.007
 _WIND_DOWN_SECONDS = 10.0
@@ -36,7 +48,7 @@ _WIND_DOWN_SECONDS = 10.0
 
 @dataclass(frozen=True, kw_only=True)
 class Study:
-    """What `batch`, `compare` and a judge's marking all run on."""
+    """What `batch`, `compare`, `extract`, `report` and a judge's marking all run on."""
 
     plan: Plan
     settings: Settings
@@ -45,28 +57,88 @@ class Study:
     repeats: int = 1
     concurrency: int | None = None
     cluster: Any = None
+    output: OutputType | None = None
+    retry: Collection[str] = ()
+    """The statuses of stored answers that are to be asked for again."""
+    terms: Mapping[str, Any] = field(default_factory=dict)
+    """More that must stay the same under this name."""
 
     def run(self, questions: Sequence[str]) -> dict[tuple[str, int], list[Answer]]:
         """For each arm and repeat, the answers in order. Only what is not stored is asked."""
+        with self.open() as sitting:
+            columns = self._jobs(questions, sitting.resolved)
+            # Arms are interleaved, so that a slow spell of the server affects all equally. But the
+            # embedded model would then have to read each arm's prompt again and again.
+            embedded = any(arm.embedded for arm in sitting.resolved.values())
+            groups = columns.values() if embedded else zip(*columns.values(), strict=True)
+            answers = sitting.complete(dict(pair for group in groups for pair in group))
+        return {name: [answers[key] for key, _ in pairs] for name, pairs in columns.items()}
+
+    @contextmanager
+    def open(self) -> Iterator["Sitting"]:
+        """Take the name, check that the settings are as they were, and start the workers."""
         # A replay gives the file's answers, and leaves a live study of its name alone.
         name, replays = self.plan.name, self.settings.replay is not None
         with closing(Store(prepare_home(self.settings.home))) as store:
             stored = StoredStudy(store, f"{name} (replayed)" if replays else name)
             with stored.locked():
                 earlier = (None if replays else stored.fixed()) or FixedSettings(self.plan.date, {})
-                fixed = describe_plan(self.plan, self.settings)
+                schema = self.output and json.dumps(self.output.schema, default=str)
+                fixed = describe_plan(self.plan, self.settings) | {"output": schema, **self.terms}
                 check_unchanged(name, earlier.settings, fixed)
                 with closing(self._workers(earlier, store)) as workers:
                     resolved = {arm.name: workers.resolve(arm.name) for arm in self.plan.arms}
-                    for arm in self.plan.arms:
-                        fixed[model_entry(arm.alias)] = resolved[arm.name].model
-                        if found := resolved[arm.name].database:
-                            fixed[_FOUND] = found
-                        if self.plan.kind == "batch":
-                            fixed["style"] = resolved[arm.name].style
+                    fixed |= self._meanings(resolved)
                     check_unchanged(name, earlier.settings, fixed)
+                    kept = {} if replays else self._still_good(stored, earlier.settings, fixed)
                     stored.begin(FixedSettings(earlier.date, earlier.settings | fixed))
-                    return _Sitting(self, workers, stored, resolved).complete(questions)
+                    yield Sitting(self, workers, stored, resolved, kept)
+
+    def _meanings(self, resolved: Mapping[str, Resolved]) -> dict[str, Any]:
+        """What the settings turned out to mean."""
+        fixed = {}
+        for arm in self.plan.arms:
+            found = resolved[arm.name]
+            fixed[model_entry(arm.alias)] = found.model
+            fixed |= {term(_FOUND, arm): found.database} if found.database else {}
+            fixed |= {"style": found.style} if self.plan.kind == "batch" else {}
+        return fixed
+
+    def _still_good(
+        self, stored: StoredStudy, earlier: Mapping[str, Any], now: Mapping[str, Any]
+    ) -> dict[str, Answer]:
+        """The stored answers, less those of an outage, of a limit since raised, or to `retry`."""
+        raised, kept = raised_limits(earlier, now), {}
+        limits = [
+            (_key_prefix(arm), limit, raised[term(limit, arm)])
+            for arm in self.plan.arms
+            for limit in LIMITS
+            if term(limit, arm) in raised
+        ]
+        for key, answer in list(stored.finished()):
+            if any(key.startswith(own) and has_hit(answer, name, was) for own, name, was in limits):
+                stored.keep(key, answer, finished=False)  # The old limit is about to be forgotten.
+            elif not (answer.status in self.retry or _is_outage(answer)):
+                kept[key] = answer
+        return kept
+
+    def _jobs(
+        self, questions: Sequence[str], resolved: Mapping[str, Resolved]
+    ) -> dict[tuple[str, int], list[tuple[str, Job]]]:
+        """For each arm and repeat, its jobs, each with the key that its answer is stored under."""
+        columns: dict[tuple[str, int], list[tuple[str, Job]]] = {}
+        for arm in self.plan.arms:
+            new_job, prefix = partial(Job, arm=arm.name, output=self.output), _key_prefix(arm)
+            for repeat in range(self.repeats):
+                seen: Counter[str] = Counter()
+                column = columns[arm.name, repeat] = []
+                for text in questions:
+                    # Stores hold these keys, so they must never change.
+                    key = digest(arm.alias, resolved[arm.name].style, repeat, text, seen[text])
+                    job = new_job(question=text, repeat=repeat, occurrence=seen[text])
+                    column.append((prefix + key, job))
+                    seen[text] += 1
+        return columns
 
     def _workers(self, earlier: FixedSettings, store: Store) -> Workers | ClusterWorkers:
         plan = replace(
@@ -77,7 +149,7 @@ class Study:
         )
         if self.cluster is None:
             return Workers(plan, self.listener)
-        return ClusterWorkers(plan, self.cluster)
+        return ClusterWorkers(plan, self.cluster, self.listener)
 
     def _pinned(self, arm: ArmSettings, earlier: Mapping[str, Any]) -> ArmSettings:
         """The workspace's database, "local" and "auto" keep the meaning they had at the start."""
@@ -87,36 +159,48 @@ class Study:
             was["model"] = model
         if spec is not None and arm.settings.style == AUTO and style in ("tools", "react"):
             was["style"] = style
-        if earlier.get(_FOUND) and arm.settings.workspace and not arm.settings.database:
-            was["database"] = str(arm.settings.workspace / earlier[_FOUND])
+        found = earlier.get(term(_FOUND, arm))
+        if found and arm.settings.workspace and not arm.settings.database:
+            was["database"] = str(arm.settings.workspace / found)
         return replace(arm, settings=arm.settings.model_copy(update=was))
 
 
+def digest(*parts: Any) -> str:
+    """A key for the store."""
+    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+def _key_prefix(arm: ArmSettings) -> str:
+    return f"{digest(arm.alias)[:8]}-" if arm.is_named else ""
+
+
+def _is_outage(answer: Answer) -> bool:
+    silent = not answer.usage.requests or NO_REPLY in (answer.error or "")
+    return answer.status == "timeout" and silent
+
+
 @dataclass
-class _Sitting:
+class Sitting:
     """One run of a study, from what is stored to the last answer."""
 
     study: Study
     workers: Workers | ClusterWorkers
     stored: StoredStudy
     resolved: Mapping[str, Resolved]
+    kept: Mapping[str, Answer]
+    """The stored answers that still count, by their keys, the oldest first."""
     answers: dict[str, Answer] = field(default_factory=dict)
     _uncounted: list[Answer] = field(default_factory=list)
 
-    def complete(self, questions: Sequence[str]) -> dict[tuple[str, int], list[Answer]]:
-        study, columns = self.study, self._jobs(questions)
-        # Arms are interleaved, so that a slow spell of the server affects all equally. But the
-        # embedded model would then have to read each arm's prompt again and again.
-        embedded = any(arm.embedded for arm in self.resolved.values())
-        groups = columns.values() if embedded else zip(*columns.values(), strict=True)
-        jobs = dict(pair for group in groups for pair in group)
-        if study.settings.replay is None:
-            self.answers = self.stored.finished(jobs)
+    def complete(self, jobs: Mapping[str, Job], unit: str = "answers") -> dict[str, Answer]:
+        """Each job's answer. Those that are not kept are asked for, and saved as they come."""
+        study, kept = self.study, self.kept
+        self.answers = {key: _typed(kept[key], job) for key, job in jobs.items() if key in kept}
         missing = [pair for pair in jobs.items() if pair[0] not in self.answers]
         if self.answers:
             self._announce(len(missing))
         slots = min(arm.slots for arm in self.resolved.values())
-        report = self._reporter(len(jobs))
+        report = self._reporter(len(jobs), unit)
         try:
             _run_all(missing, self._do, study.concurrency or slots, lambda: report(False))
         except ReplayError:
@@ -128,32 +212,17 @@ class _Sitting:
             raise
         finally:
             report(True)
-        return {name: [self.answers[key] for key, _ in pairs] for name, pairs in columns.items()}
-
-    def _jobs(self, questions: Sequence[str]) -> dict[tuple[str, int], list[tuple[str, Job]]]:
-        """For each arm and repeat, its jobs, each with the key that its answer is stored under."""
-        columns: dict[tuple[str, int], list[tuple[str, Job]]] = {}
-        for arm in self.study.plan.arms:
-            for repeat in range(self.study.repeats):
-                seen: Counter[str] = Counter()
-                column = columns[arm.name, repeat] = []
-                for text in questions:
-                    # Stores hold these keys, so they must never change.
-                    parts = [arm.alias, self.resolved[arm.name].style, repeat, text, seen[text]]
-                    key = hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
-                    job = Job(arm=arm.name, question=text, repeat=repeat, occurrence=seen[text])
-                    column.append((key, job))
-                    seen[text] += 1
-        return columns
+        return self.answers
 
     def _do(self, key: str, job: Job) -> None:
         study, arm = self.study, self.resolved[job.arm]
         folder = f"{study.plan.kind}-{folder_name(self.stored.name)}"
-        outputs = study.settings.home / "outputs" / folder / key
+        outputs = study.settings.home / "outputs" / folder / key[:_LONGEST_FOLDER]
         if outputs.exists():  # An attempt that failed must not help the next.
             shutil.rmtree(outputs, ignore_errors=True)
         try:
             answer = self.workers.answer(job, outputs)
+            answer = answer if study.cluster is None else _typed(answer, job)
         except StyleError as error:
             if len(self.resolved) == 1:
                 raise
@@ -178,8 +247,8 @@ class _Sitting:
         kept = f"{len(self.answers):,} of {total:,} answers are saved"
         return f"{kept}: run it again with the name `{self.study.plan.name}` to go on."
 
-    def _reporter(self, total: int) -> Callable[[bool], None]:
-        self._uncounted += self.answers.values()
+    def _reporter(self, total: int, unit: str) -> Callable[[bool], None]:
+        self._uncounted = list(self.answers.values())
         failed, cost = 0, 0.0
 
         def report(finished: bool) -> None:
@@ -193,13 +262,23 @@ class _Sitting:
                     task=self.study.plan.name,
                     done=len(self.answers),
                     total=total,
-                    unit="answers",
+                    unit=unit,
                     detail=f"{failed:,} failed" + (f", ${cost:,.4f}" if cost else ""),
                     finished=finished,
                 )
             )
 
         return report
+
+
+def _typed(answer: Answer, job: Job) -> Answer:
+    """The answer with its value as the job's own type, after it has been stored or sent."""
+    if not (job.output and answer.status == "answered"):
+        return answer
+    try:
+        return replace(answer, value=job.output.read(answer.text))
+    except InvalidValue as problem:  # The class has a validator that it did not have then.
+        return replace(answer, status="invalid", value=None, error=f"{problem}.")
 
 
 def _failure(job: Job, arm: Resolved, error: str) -> Answer:

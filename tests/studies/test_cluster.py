@@ -4,10 +4,12 @@ import threading
 
 import pytest
 from distributed import Client, LocalCluster
+from pydantic import BaseModel
 
 from research_assistant import ResearchAssistantError
+from research_assistant.runtime import cluster
 from research_assistant.testing import ScriptedChatModel
-from tests.chat_server import Failure
+from tests.chat_server import Failure, says
 from tests.studies.scripts import echo, running_the_question
 
 pytestmark = pytest.mark.xdist_group("cluster")
@@ -52,6 +54,29 @@ def test_a_worker_killed_in_mid_run_loses_nothing(make, server, client):
     batch = make().batch([f"q{n}" for n in range(40)], cluster=client)
     assert [answer.text for answer in batch] == [f"About q{n}" for n in range(40)]
     assert once.locked() and len(server.requests) <= 48
+
+
+def test_typed_values_arms_and_an_extraction_come_back(make, server, client):
+    class Count(BaseModel):
+        n: int
+
+    server.otherwise = says('{"n": 7}')
+    arms = {"a": {}, "b": {"instructions": "Be brief."}}
+    comparison = make().compare(["How many?"], arms=arms, output=Count, cluster=client)
+    assert [run.answer.value for run in comparison.runs] == [Count(n=7)] * 2
+    assert list(make().extract(Count, "react.md", cluster=client).to_frame().n) == [7]
+
+
+def test_a_cluster_with_no_workers_says_so(make, monkeypatch):
+    monkeypatch.setattr(cluster, "_LOOK_SECONDS", 0.05)
+    monkeypatch.setattr(cluster, "_WORKER_SECONDS", 0.2)
+    heard = []
+    with (
+        LocalCluster(n_workers=0, host="127.0.0.1", dashboard_address=None) as empty,
+        pytest.raises(ResearchAssistantError, match="no workers"),
+    ):
+        make(listener=heard.append).batch(["a"], name="n", cluster=empty)
+    assert "no workers" in heard[0].text
 
 
 def test_what_cannot_travel_is_refused(make, tmp_path):

@@ -1,10 +1,13 @@
 import datetime
+import json
+from pathlib import Path
 
 import pytest
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.studies.scoring import check_scorer, is_right, read_verdict, score_runs
+from research_assistant.studies.scoring.values import is_right_value
 from research_assistant.studies.values import Question, Run
 
 OLDER = "Who is older, Ann Lee or Bo Chen?"
@@ -38,6 +41,18 @@ RIGHT = [
     ("Ann Lee is older than Bo Chen.", "Ann Lee", OLDER),
     ("Of Ann Lee and Bo Chen, Bo Chen is older.", "Bo Chen", OLDER),
     ("2020, with 14 papers.", 2020, "Which had more, 2019 or 2020?"),
+    ("It is 7.38.", 7.375),
+    ("0.005 g", "5 mg"),
+    ("It costs 40 dollars.", "$40"),
+    ("5毫克", "5 mg"),
+    ("1 1/2", 1.5),
+    ("10⁶", 1_000_000),
+    ("Wilhelm Röntgen", "Wilhelm Conrad Röntgen"),
+    ("The lungs.", "Lung"),
+    ("A lack of vitamin A.", "Vitamin A"),
+    ("No, it is Paris.", "Paris"),
+    ("A good guess is (B), not C.", "B"),
+    ("The pancreas.", "B", "Which? A) Liver B) Pancreas"),
     ("All 5 are.", 5, "How many of the 5 papers are open?"),
 ]
 WRONG = [
@@ -47,6 +62,13 @@ WRONG = [
     ("3 papers or 4 papers", 3),
     ("1 2 3 4 5 6 7", 3),
     ("I saw 3 tables. The answer is 9.", 3),
+    ("7.4", 7.375),
+    ("5 g", "5 mg"),
+    ("5 ml", "5 mg"),
+    ("A or B", "A"),
+    ("A liver.", "A", "Which? A) Spleen B) Liver"),
+    ("Okoro, not Tanabe", "Okoro and Tanabe"),
+    ("Bo, Al", "Al, Bo", "In what order?"),
     ("5766.6", "5766.67"),
     ("6000", 5766.666666666667),
     ("A Parisian.", "Paris"),
@@ -124,3 +146,30 @@ def test_a_failing_function_names_the_question(scorer):
 )
 def test_a_judge_is_read_leniently(reply, verdict):
     assert read_verdict(said(reply)) is verdict
+
+
+ROWS = Path(__file__).with_name("scoring.jsonl").read_text(encoding="utf-8").splitlines()
+
+
+@pytest.mark.parametrize("row", map(json.loads, ROWS), ids=lambda row: row["reply"])
+def test_letters_fractions_powers_units_denials_and_lists(row):
+    assert is_right(row["reply"], row["expected"], row["question"]) is row["should_be_correct"]
+
+
+@pytest.mark.parametrize(
+    ("value", "expected", "right"),
+    [
+        (7.375, "7.38", True),
+        (3.2e-7, "0.00000032", True),
+        (False, "no", True),
+        (0, 0, True),
+        (["b", "a"], ("a", "b"), True),
+        (["a"], ("a", "b"), False),
+        (["a", "b", "c"], "a, b", False),
+        ({"n": 3, "kind": "RCT"}, '{"n": 3}', True),
+        ({"n": 4}, '{"n": 3}', False),
+        ("significant only in men", "significant", False),
+    ],
+)
+def test_a_typed_answer_is_scored_as_a_value(value, expected, right):
+    assert is_right_value(value, expected) is right

@@ -86,7 +86,7 @@ class _RecordedTurn(Turn):
         return super().add_step(call, outcome)
 
     def answer(self, status: Status, text: str = "", error: str | None = None) -> Answer:
-        if status != "answered":
+        if status not in ("answered", "invalid"):
             self.traffic["failure"] = {"status": status, "error": error}
         return super().answer(status, text, error)
 

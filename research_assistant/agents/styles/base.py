@@ -7,11 +7,13 @@ from typing import Any, Literal, Self
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
+from research_assistant.agents.output import OutputType
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.models.grammar import Syntax
+from research_assistant.models.grammar import Grammar, Syntax, json_value
 from research_assistant.models.model import Model
+from research_assistant.models.schemas import closed, response_format, strict
 from research_assistant.models.wire import text_of
 
 _UNUSABLE_CHARS = 400
@@ -29,11 +31,33 @@ class Expect:
     """By tool, what its input must look like. Only a grammar can hold a reply to it."""
     terse: bool = False
     """Whether it should be just the call or the answer, with no thought before or after."""
+    output: OutputType | None = None
+    """The type that an answer must have."""
+
+    @property
+    def value_rule(self) -> str | None:
+        """The grammar's expression for a typed answer."""
+        return json_value(self.output.schema) if self.output else None
+
+    def held_to_type(self, model: Model) -> dict[str, Any]:
+        """The option by which a server holds a reply that can only be an answer to its type.
+
+        On several servers, a schema for the reply would keep the model from calling a tool.
+        """
+        if not (self.output and model.speaks_openai) or self.tools:
+            return {}
+        if model.embedded:
+            return {"grammar": Grammar({}).allowing([json_value(self.output.schema)])}
+        schema = self.output.schema
+        schema = schema if schema.get("type") == "object" else closed({"value": schema})
+        enforced = strict(schema)
+        return {"response_format": response_format("answer", enforced or schema, bool(enforced))}
 
     @property
     def demands(self) -> dict[str, Any]:
         """What the embedded model's class takes beside `tools` or `functions`."""
-        calls = {} if self.answer else {"must_call": self.tools}
+        calls: dict[str, Any] = {} if self.answer else {"must_call": self.tools}
+        calls |= {"answer_rule": self.value_rule} if self.output else {}
         return calls | ({"syntaxes": self.syntaxes} if self.syntaxes else {})
 
 

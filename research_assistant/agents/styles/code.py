@@ -31,13 +31,15 @@ class CodeStyle(PlainStyle):
     calls_from_code = True
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        if held := expect.held_to_type(model):
+            return model.chat.bind(**held)
         if not model.embedded:
             return model.chat.bind(stop=["\nObservation:"]) if expect.terse else model.chat
         rules = grammar.Grammar(expect.syntaxes)
         free = expect.answer or PYTHON in expect.tools
         bodies = [_BODY] if free else [_one_call(name, rules) for name in expect.tools]
         blocks = [f'"```python\\n" {body} "```"' for body in bodies] if expect.tools else []
-        answers = [r"[^` \t\r\n] [^\x00]*"] if expect.answer else []
+        answers = [expect.value_rule or r"[^` \t\r\n] [^\x00]*"] if expect.answer else []
         return model.chat.bind(grammar=rules.allowing([*blocks, *answers]), stop=["\nObservation:"])
 
     def read(self, text: str) -> Reading | None:

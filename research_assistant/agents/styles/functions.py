@@ -20,7 +20,8 @@ class FunctionsStyle(PlainStyle):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
         if not expect.tools:
-            options["function_call"] = "none"
+            held = expect.demands if model.embedded else expect.held_to_type(model)
+            options |= {"function_call": "none", **held}
         elif model.embedded:
             options |= expect.demands
         elif not expect.answer and len(expect.tools) == 1:

@@ -14,7 +14,7 @@ from research_assistant.agents.reading.tags import read_tags
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Expect, Style
-from research_assistant.models import grammar
+from research_assistant.models import grammar, schemas
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
 
@@ -23,7 +23,6 @@ _ANSWER_SO_FAR = re.compile(
     r'\s*+"action_input"\s*+:\s*+"'
     r'((?:[^"\\]++|\\[^u]|\\u[dD][89abAB]\w\w\\u\w{4}|\\u(?![dD][89abAB])\w{4})*+)'
 )
-_SCALARS = ("string", "integer", "number", "boolean", "null")
 
 
 class JsonStyle(Style):
@@ -35,13 +34,13 @@ class JsonStyle(Style):
         if model.embedded:
             rules = grammar.Grammar(expect.syntaxes)
             inputs = {name: rules.arguments(name, toolbox.parameters(name)) for name in tools}
-            inputs |= {FINAL: grammar.STRING} if expect.answer else {}
+            inputs |= {FINAL: expect.value_rule or grammar.STRING} if expect.answer else {}
             replies = [
                 f'{grammar.literal(_opening(name))} {value} "}}"' for name, value in inputs.items()
             ]
             return model.chat.bind(grammar=rules.allowing(replies))
         if model.speaks_openai:
-            return model.chat.bind(response_format=_response_format(tools, toolbox, expect.answer))
+            return model.chat.bind(response_format=_response_format(toolbox, expect))
         return model.chat
 
     def read(self, text: str) -> Reading | None:
@@ -68,44 +67,12 @@ def _opening(action: str) -> str:
     return f'{{"action": {json.dumps(action, ensure_ascii=False)}, "action_input": '
 
 
-def _response_format(tools: list[str], toolbox: Toolbox, may_answer: bool) -> dict[str, Any]:
+def _response_format(toolbox: Toolbox, expect: Expect) -> dict[str, Any]:
     """OpenAI enforces only a strict schema, in which an optional argument may be null."""
-    loose = [toolbox.parameters(name) for name in tools]
-    strict = [schema for schema in map(_strict, loose) if schema]
-    is_strict = len(strict) == len(loose)
-    inputs = [*(strict if is_strict else loose), {"type": "string"}]
-    actions = [*tools, FINAL] if may_answer else tools
-    schema = _closed(
-        {"action": {"type": "string", "enum": actions}, "action_input": {"anyOf": inputs}}
-    )
-    return {
-        "type": "json_schema",
-        "json_schema": {"name": "action", "strict": is_strict, "schema": schema},
-    }
-
-
-def _strict(parameters: dict[str, Any]) -> dict[str, Any] | None:
-    properties = {}
-    for name, field in parameters.get("properties", {}).items():
-        options = field.get("anyOf", [field])
-        if any(option.get("items", option).get("type") not in _SCALARS for option in options):
-            return None
-        kinds = list(map(_bare, options))
-        if name not in parameters.get("required", ()) and {"type": "null"} not in kinds:
-            kinds.append({"type": "null"})
-        properties[name] = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
-    return _closed(properties)
-
-
-def _bare(schema: dict[str, Any]) -> dict[str, Any]:
-    items = {"items": _bare(schema["items"])} if "items" in schema else {}
-    return {key: schema[key] for key in ("type", "enum") if key in schema} | items
-
-
-def _closed(properties: dict[str, Any]) -> dict[str, Any]:
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": list(properties),
-        "additionalProperties": False,
-    }
+    answer = expect.output.schema if expect.output else {"type": "string"}
+    loose = [*map(toolbox.parameters, expect.tools), answer]
+    strict = [schemas.strict(each, nulls=each is not answer) for each in loose]
+    actions = [*expect.tools, FINAL] if expect.answer else list(expect.tools)
+    inputs = {"anyOf": strict if all(strict) else loose}
+    schema = schemas.closed({"action": {"type": "string", "enum": actions}, "action_input": inputs})
+    return schemas.response_format("action", schema, all(strict))

@@ -33,7 +33,8 @@ class ReactStyle(Style):
             grammar.literal(f"Action: {name}\nAction Input: ") + _input(name, toolbox, rules)
             for name in expect.tools
         ]
-        allowed = [*calls, f'"Final Answer: " {grammar.TEXT}'] if expect.answer else calls
+        final = f'"Final Answer: " {expect.value_rule or grammar.TEXT}'
+        allowed = [*calls, final] if expect.answer else calls
         if expect.terse:
             # llama.cpp's server takes a grammar. Others ignore it, or refuse it once.
             options: dict[str, Any] = {"grammar": rules.allowing(allowed)}

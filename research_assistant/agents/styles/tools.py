@@ -20,6 +20,7 @@ class ToolsStyle(PlainStyle):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         tools = [{"type": "function", "function": tool} for tool in toolbox.definitions.values()]
         choice = expect.demands if model.embedded else {}
+        choice |= {} if model.embedded else expect.held_to_type(model)
         if not expect.answer and model.speaks_openai and not model.embedded:
             choice["tool_choice"] = expect.tools[0] if len(expect.tools) == 1 else "required"
         # Other providers' classes read "none" as the name of a tool.

@@ -65,13 +65,14 @@ class EmbeddedChat(ServerChat):
         tools = payload.pop("functions", None) or [t["function"] for t in payload.pop("tools", [])]
         choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
         must_call = payload.pop("must_call", None)
+        answer = payload.pop("answer_rule", r"[^< \t\r\n] [^\x00]*")
         rules = grammar.Grammar(payload.pop("syntaxes", {}))
         if not tools:
             return self._served_events(payload)
         payload["messages"] = _with_tools(payload["messages"], tools)
         if must_call:
             tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
-        payload["grammar"] = _grammar(tools, choice, rules)
+        payload["grammar"] = _grammar(tools, choice, answer, rules)
         return _with_calls(self._served_events(payload), legacy)
 
     def _served_events(self, payload: Json) -> Iterator[Json]:
@@ -156,7 +157,7 @@ def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
     return [{"role": "system", "content": f"{messages[0]['content']}\n\n{guide}"}, *messages[1:]]
 
 
-def _grammar(tools: list[Json], choice: Any, rules: grammar.Grammar) -> str:
+def _grammar(tools: list[Json], choice: Any, answer: str, rules: grammar.Grammar) -> str:
     if isinstance(choice, dict):
         tools = [tool for tool in tools if tool["name"] == choice.get("function", choice)["name"]]
     calls = [
@@ -169,7 +170,6 @@ def _grammar(tools: list[Json], choice: Any, rules: grammar.Grammar) -> str:
         )
         for tool in tools
     ]
-    answer = r"[^< \t\r\n] [^\x00]*"
     if choice == "none":
         return rules.allowing([answer])
     return rules.allowing([*calls, answer] if choice == "auto" else calls)

@@ -1,9 +1,10 @@
-"""The result of a comparison: several arms (styles or models) on the same questions."""
+"""The result of a comparison: several arms, such as styles or models, on the same questions."""
 
 from __future__ import annotations
 
 import math
 import os
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
@@ -27,8 +28,12 @@ from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import (
     answer_columns,
     check_destination,
+    headings_of,
     merged_row,
+    plain,
     save_rows,
+    typed_frame,
+    value_columns,
     write_atomically,
 )
 from research_assistant.studies.scoring import Score, score_runs
@@ -69,6 +74,8 @@ class Comparison:
     home: Path
     source: Path | None = None
     """The question file, which `save` will not overwrite."""
+    typed: bool = False
+    """Whether `output=` was given, so that its rows have the values."""
     scores: tuple[Score, ...] = field(init=False)
     """One for each of `runs`, in the same order."""
 
@@ -85,9 +92,28 @@ class Comparison:
         """Who beats whom, or how many questions it would take to tell."""
         return write_verdict(self._arms, self._pairs)
 
-    def summary(self) -> pd.DataFrame:
-        """For each arm, its accuracy with a 95% interval, and the means of a run."""
-        return _frame([_summary_row(arm) for arm in self._arms], index="arm")
+    def summary(self, by: str | None = None) -> pd.DataFrame:
+        """For each arm, its accuracy with a 95% interval, and the means of a run.
+
+        `by` names a column of the questions, for a row for each arm and each of its values.
+        """
+        if by is None:
+            return _frame([_summary_row(arm) for arm in self._arms], index="arm")
+        known = headings_of([run.question.columns for run in self.runs])
+        if by not in known:
+            names = ", ".join(map(repr, known)) or "none"
+            raise SettingsError(f"The questions have no column {by!r}. They have: {names}.")
+        groups = defaultdict(list)
+        for run, score in zip(self.runs, self.scores, strict=True):
+            value = plain(run.question.columns.get(by))
+            groups[run.arm, str(value) if isinstance(value, list | dict) else value].append(
+                (run, score)
+            )
+        rows = [_summary_row(tally_arms(*zip(*g, strict=True))[0]) for g in groups.values()]
+        import pandas as pd
+
+        index = pd.MultiIndex.from_tuples(list(groups), names=["arm", by])
+        return pd.DataFrame(rows, index=index).drop(columns="arm")
 
     def pairs(self) -> pd.DataFrame:
         """For each two arms, the accuracy of `a` less that of `b`, with its test."""
@@ -99,7 +125,7 @@ class Comparison:
 
     def to_frame(self) -> pd.DataFrame:
         """One row for each run."""
-        return _frame(self._run_rows())
+        return typed_frame(self._run_rows(), headings_of(self._values()))
 
     def side_by_side(self, id: str | int) -> SideBySide:
         """The question with this id: a notebook shows each arm's answer and steps."""
@@ -177,9 +203,12 @@ class Comparison:
 
     def _run_rows(self) -> list[Row]:
         judged = any(score.judge_reply is not None for score in self.scores)
-        return [
-            _run_row(run, score, judged) for run, score in zip(self.runs, self.scores, strict=True)
-        ]
+        parts = zip(self.runs, self.scores, self._values(), strict=True)
+        return [_run_row(run, score, values, judged) for run, score, values in parts]
+
+    def _values(self) -> list[Row]:
+        answers = [run.answer for run in self.runs]
+        return value_columns(answers) if self.typed else [{}] * len(answers)
 
 
 def share_supported(answers: Iterable[Answer]) -> float:
@@ -187,7 +216,7 @@ def share_supported(answers: Iterable[Answer]) -> float:
     return mean(check.supported for answer in answers for check in answer.checks)
 
 
-def _run_row(run: Run, score: Score, judged: bool) -> Row:
+def _run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
     question = run.question
     asked = {"id": question.id, "question": question.text, "expected": question.expected}
     ours = {
@@ -201,7 +230,7 @@ def _run_row(run: Run, score: Score, judged: bool) -> Row:
     }
     if judged:
         ours |= {"judge_reply": score.judge_reply, "judge_unclear": score.unclear}
-    return merged_row(question.columns, ours | answer_columns(run.answer))
+    return merged_row(question.columns, ours | values | answer_columns(run.answer))
 
 
 def _summary_row(arm: ArmTally) -> Row:

@@ -161,6 +161,8 @@ def cause_of_loss(answer: Answer, correct: bool | None) -> str | None:
         return None
     if answer.status == "error":
         return "server"
+    if answer.status == "invalid":
+        return "format"
     if answer.status not in ("answered", "step_limit"):
         return "limit"
     # A fault that a later step got past did not lose the run, unless faults used up the steps.

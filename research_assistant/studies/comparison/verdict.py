@@ -1,10 +1,18 @@
 """A comparison's verdict: what its numbers show, in plain English."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from research_assistant.studies.comparison.statistics import ALPHA, questions_needed
-from research_assistant.studies.comparison.tally import ArmTally, Pair, mean, unit_of
+from research_assistant.studies.comparison.tally import (
+    ArmTally,
+    Pair,
+    mean,
+    tally_arms,
+    tally_pairs,
+    unit_of,
+)
+from research_assistant.studies.scoring import Score
 
 _WORTH_FINDING = 0.1
 _CLOSE = 0.05
@@ -57,6 +65,7 @@ def _compared(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
         wins = [_win(pair) for pair in clear if _order(pair)[0] == arm.name]
         if wins:
             yield f"{arm.name} beats {' and '.join(wins)}."
+    yield from _unread({arm.name: arm for arm in arms}, clear, len(pairs))
     standings = ", ".join(f"{arm.name} {arm.accuracy:.0%}" for arm in ranked)
     yield f"Accuracy on {_count(max(pair.n for pair in pairs), 'question')}: {standings}."
     # Of the leader's open contests, the widest is the one that more questions settle first.
@@ -64,6 +73,21 @@ def _compared(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
     undecided = [p for p in pairs if p.p_adjusted >= ALPHA and leader in (p.a, p.b)]
     if undecided:
         yield from _undecided(max(undecided, key=lambda pair: abs(pair.difference)), len(pairs))
+
+
+def _unread(arms: Mapping[str, ArmTally], clear: Sequence[Pair], tests: int) -> Iterator[str]:
+    """A caution for each win that would not stand if the answers that were not read are right."""
+    for pair in clear:
+        winner, loser = (arms[name] for name in _order(pair))
+        hopeful = [Score(value=1) if score.unread else score for score in loser.scores]
+        (other,) = tally_pairs([winner, *tally_arms(loser.runs, hopeful)])
+        stands = other.difference > 0 and min(other.p_value * tests, 1) < ALPHA
+        if (unread := sum(score.unread for score in loser.scores)) and not stands:
+            yield (
+                f"But the gap between {winner.name} and {loser.name} rests on "
+                f"{_count(unread, 'answer')} of {loser.name}'s that the rule could not read, and "
+                'which may be right in other words: check with rescore("rule+judge").'
+            )
 
 
 def _order(pair: Pair) -> tuple[str, str]:

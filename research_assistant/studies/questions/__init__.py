@@ -9,7 +9,7 @@ from io import IOBase
 from pathlib import Path
 from typing import Any
 
-from research_assistant.studies.export import native, plain
+from research_assistant.studies.export import as_fields, native, plain
 from research_assistant.studies.questions.files import file_grid, records_grid
 from research_assistant.studies.questions.tables import (
     Grid,
@@ -22,11 +22,13 @@ from research_assistant.studies.questions.tables import (
 from research_assistant.studies.values import Question
 
 
-def read_questions(given: Any, column: str | None = None) -> tuple[Question, ...]:
+def read_questions(
+    given: Any, column: str | None = None, typed: bool = False
+) -> tuple[Question, ...]:
     """Every question, in order. `column` names the one that holds them, if its heading is odd."""
     column = None if column is None else str(column)
     grid = _grid(given, column)
-    questions = _questions(grid, column) if grid.rows else ()
+    questions = _questions(grid, column, typed) if grid.rows else ()
     if not questions:
         raise QuestionsError(f"There are no questions in {grid.origin}. Add at least one.")
     return questions
@@ -80,7 +82,7 @@ def _frame_grid(frame: Any, origin: str) -> Grid:
     return Grid(origin, list(map(str, frame.columns)), rows)
 
 
-def _questions(grid: Grid, column: str | None) -> tuple[Question, ...]:
+def _questions(grid: Grid, column: str | None, typed: bool) -> tuple[Question, ...]:
     own = own_headings(grid.headings)
     headings = list(own.values())
     roles, names = find_roles(headings, column, grid.origin), distinct(headings)
@@ -97,7 +99,7 @@ def _questions(grid: Grid, column: str | None) -> tuple[Question, ...]:
                 text=_text(cells, roles.question, names[roles.question], place),
                 expected=None
                 if roles.expected is None
-                else _expected(cells[roles.expected], place),
+                else _expected(cells[roles.expected], place, typed),
                 columns=dict(zip(names, cells, strict=True)),
             )
         )
@@ -126,7 +128,9 @@ def _id(value: Any) -> str:
     return str(int(value) if whole else value).strip()
 
 
-def _expected(value: Any, place: str) -> Any:
+def _expected(value: Any, place: str, typed: bool) -> Any:
+    """With `typed` answers, one that has parts of its own is kept as JSON."""
+    value = as_fields(value)
     value = plain(value)
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
@@ -136,6 +140,8 @@ def _expected(value: Any, place: str) -> Any:
     several = isinstance(value, list)
     options = [each for each in (value if several else [value]) if not _is_blank(each)]
     if any(isinstance(each, list | dict) for each in options):
+        if typed:
+            return json.dumps(value, ensure_ascii=False)
         raise QuestionsError(
             f"{place} has an expected answer with parts of its own. "
             "Give a text, a number, or a list of acceptable ones."

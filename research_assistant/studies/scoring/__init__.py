@@ -11,14 +11,15 @@ from typing import Any
 from research_assistant.errors import SettingsError
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer
-from research_assistant.studies.scoring.default import acceptable, is_right
+from research_assistant.studies.scoring.default import acceptable, is_right, is_unread
 from research_assistant.studies.scoring.tokens import normalised, without_citations
+from research_assistant.studies.scoring.values import is_right_value
 from research_assistant.studies.values import Consult, Run
 
 __all__ = ["Score", "check_scorer", "is_right", "score_runs"]
 
 PASS_MARK = 0.5
-_NAMES = ("default", "exact", "f1", "judge")
+_NAMES = ("default", "exact", "f1", "judge", "rule+judge")
 _VERDICT = (
     r"(?:(yes|correct|true|是的?|正确)|no|incorrect|not correct|wrong|false|否|不是|不正确|错误)"
 )
@@ -35,6 +36,8 @@ class Score:
     judge_reply: str | None = None
     unclear: bool = False
     """The judge gave no verdict, so the run counts as wrong."""
+    unread: bool = False
+    """The default rule found no answer that it could read, so the run counts as wrong."""
 
     @property
     def correct(self) -> bool | None:
@@ -53,11 +56,12 @@ def check_scorer(scorer: Any) -> None:
     if inspect.iscoroutinefunction(scorer):
         raise SettingsError("The `scorer` function is async. Pass a plain function.")
     try:
-        inspect.signature(scorer).bind(None, None)
+        inspect.signature(scorer).bind(None, None, **_row_argument(scorer, None))
     except TypeError as error:
         raise SettingsError(
             f"The `scorer` function cannot be called with two arguments ({error}). "
-            "It must take (answer, expected) and return a bool, or a number from 0 to 1."
+            "It must take (answer, expected), perhaps a `row` too, and return a bool, "
+            "or a number from 0 to 1."
         ) from None
     except ValueError:
         return  # Some built-in functions publish no signature.
@@ -72,13 +76,14 @@ def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult) -> tuple[Scor
         for index, run in enumerate(runs)
         if run.question.expected is not None and run.answer.status == "answered"
     }
-    if _is_model(scorer) or scorer == "judge":
-        model = scorer if _is_model(scorer) else None
-        marks = [_judged(reply) for reply in ask_judge(list(to_mark.values()), model, consult)]
-    else:
-        marks = [Score(value=_mark(run, scorer)) for run in to_mark.values()]
-    for index, mark in zip(to_mark, marks, strict=True):
-        scores[index] = mark
+    if not (_is_model(scorer) or scorer == "judge"):
+        for index, run in to_mark.items():
+            scores[index] = _mark(run, None if scorer == "rule+judge" else scorer)
+        refused = {index: run for index, run in to_mark.items() if not scores[index].correct}
+        to_mark = refused if scorer == "rule+judge" else {}
+    replies = ask_judge(list(to_mark.values()), scorer if _is_model(scorer) else None, consult)
+    for index, reply in zip(to_mark, replies, strict=True):
+        scores[index] = _judged(reply)
     return tuple(scores)
 
 
@@ -94,12 +99,23 @@ def _judged(reply: Answer) -> Score:
     return Score(value=float(bool(verdict)), judge_reply=said, unclear=verdict is None)
 
 
-def _mark(run: Run, scorer: Any) -> float:
+def _mark(run: Run, scorer: Any) -> Score:
     if callable(scorer):
-        return _by_function(run, scorer)
-    if scorer in (None, "default"):
-        return float(is_right(run.answer.text, run.question.expected, run.question.text))
-    given = normalised(without_citations(run.answer.text))
+        return Score(value=_by_function(run, scorer))
+    if scorer not in (None, "default"):
+        return Score(value=_by_words(run, scorer))
+    answer, expected, question = run.answer, run.question.expected, run.question.text
+    if answer.value is None:
+        right = is_right(answer.text, expected, question)
+    else:
+        right = is_right_value(answer.value, expected)
+    is_text = isinstance(answer.value, str | None)
+    unread = not right and is_text and is_unread(answer.text, expected, question)
+    return Score(value=float(right), unread=unread)
+
+
+def _by_words(run: Run, scorer: str) -> float:
+    given = normalised(without_citations(_text(run.answer)))
     options = [normalised(option) for option in acceptable(run.question.expected)]
     if scorer == "exact":
         return float(bool(given) and given in options)
@@ -114,11 +130,30 @@ def _f1(given: tuple[str, ...], wanted: tuple[str, ...]) -> float:
     return 2 * shared / (len(given) + len(wanted)) if shared else 0.0
 
 
+def _text(answer: Answer) -> str:
+    return answer.value if isinstance(answer.value, str) else answer.text
+
+
+def _row_argument(scorer: Any, run: Run | None) -> dict[str, Any]:
+    """The question's whole row, for a function with a `row`, or with a third required argument."""
+    try:
+        others = list(inspect.signature(scorer).parameters.values())[2:]
+    except ValueError:
+        return {}
+    named = [p for p in others if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
+    wanted = [p.name for p in named if p.name == "row" or p.default is p.empty][:1]
+    if run is None:
+        return dict.fromkeys(wanted)
+    question = run.question
+    basics = {"id": question.id, "question": question.text, "expected": question.expected}
+    return {name: basics | dict(question.columns) for name in wanted}
+
+
 def _by_function(run: Run, scorer: Any) -> float:
     where = f"question {run.question.id} ({run.question.text[:80]!r}) in arm `{run.arm}`"
     fix = "The runs are saved: mend it and compare under the same `name`, which only scores again."
     try:
-        result = scorer(run.answer, run.question.expected)
+        result = scorer(run.answer, run.question.expected, **_row_argument(scorer, run))
     except Exception as error:
         raise SettingsError(
             f"The `scorer` function raised {type(error).__name__}: {error}, on {where}. {fix}"

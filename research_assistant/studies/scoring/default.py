@@ -5,6 +5,8 @@ from decimal import Decimal
 from typing import Any
 
 from research_assistant.evidence.numerals import Numeral
+from research_assistant.studies.scoring.choices import chosen_letter, expected_letter
+from research_assistant.studies.scoring.quantities import in_unit, quantity_of, with_decimals
 from research_assistant.studies.scoring.tokens import (
     HAN,
     Token,
@@ -12,6 +14,7 @@ from research_assistant.studies.scoring.tokens import (
     without_citations,
     words_of,
 )
+from research_assistant.studies.scoring.variants import items_of, variants
 
 _YES = {"yes", "true", "是", "是的", "对", "对的", "正确"}
 _NO = {"no", "false", "否", "不", "不是", "不是的", "不对", "没有", "错", "错误"}
@@ -28,6 +31,9 @@ _YES_OR_NO = re.compile(
     r"(?:(yes|true|是 的|是|对 的|对|正 确)|no|false|否|不 是 的|不 是|不 对|不|没 有|错 误|错)"
     r"(?=$| [.,;:!\n-]| (?:it|they|he|she|there|both|because)\b)"
 )
+_LETTER_A = re.compile(r"\ba\b", re.IGNORECASE)
+_NUMBER = re.compile(r"[\s$]*-?[\d.,]+%?[\s$]*")
+_PLURAL = re.compile(r"(?:ies|ie|y|(?<=[sxzho])es?|(?<!s)s)$")
 Span = tuple[int, int]
 
 _UNROUNDED = Decimal("1e-6")
@@ -36,11 +42,17 @@ STOPS = {".", "!", "?", "\n", ";"}
 
 # These read the tokens beside a mention, joined by spaces, with # for a number.
 _DENIED_BEFORE = re.compile(
-    r"(?:\b(?:not|never|neither|nor|rather than|instead of)(?: (?:in|at|on|by|be|from|exactly))?"
+    r"(?:\b(?:not|never|neither|nor|rather than|instead of|other than|unlike|except|apart from"
+    r"|ahead of|surpassing|overtaking)(?: (?:in|at|on|by|be|from|(?!only)\w+ly))?"
+    r"|\b(?:no|without)(?: \w+ly| significant| clear| real| evidence of)?"
+    r"|\b(?:not (?:think|believe)|doubt)(?: that)?(?: \w+ (?:is|was|are|were))?"
     r"|不 [是在为]|并 非|而 非|没 有)$"
 )
 _DENIED_AFTER = re.compile(r"(?:is|was) (?:not(?! only| just)|wrong|incorrect)\b|(?:并 )?不 是")
-_BOUND = re.compile(r"\b(?:(?:more|less|fewer) than|at least|at most)$|至 [少多]$|超 过$|不 到$")
+_BOUND = re.compile(
+    r"\b(?:(?:more|less|fewer) than|at least|at most|over|under|above|below)$"
+    r"|至 [少多]$|超 过$|不 到$"
+)
 _OR_BEFORE = re.compile(r"(?:\bor|或|或 者|或 是|还 是)(?: (?:maybe|perhaps|possibly|in))?$")
 _OR_AFTER = re.compile(rf"(?:, )?(?:or\b|或|还 是)|[{HAN}] (?:或|还 是)")
 _OTHER_NUMBER_AFTER = re.compile(
@@ -57,6 +69,26 @@ def is_right(text: str, expected: Any, question: str = "") -> bool:
     return any(_gives(text, option, question) for option in acceptable(expected))
 
 
+def is_unread(text: str, expected: Any, question: str = "") -> bool:
+    """Whether an answer that is not right may only be in other words, for all the rule can tell."""
+    said, asked = tokens_of(without_citations(text)), tokens_of(question)
+    if _UNSURE.search(shape_of(said)):
+        return False
+    for option in acceptable(expected):
+        wanted = words_of(tokens_of(option))
+        if expected_letter(option):
+            is_read = chosen_letter(text, question) is not None
+        elif "".join(token.text for token in wanted) in _YES | _NO:
+            is_read = _yes_or_no(said) is not None
+        elif any(token.numeral for token in wanted):
+            is_read = bool(_new_numbers(said, asked))
+        else:
+            is_read = not wanted or bool(find_mentions(said, wanted))
+        if is_read:
+            return False
+    return True
+
+
 def acceptable(expected: Any) -> list[str]:
     """The expected answers as texts."""
     options = expected if isinstance(expected, tuple | list | set | frozenset) else [expected]
@@ -68,6 +100,32 @@ def acceptable(expected: Any) -> list[str]:
 
 
 def _gives(text: str, expected: str, question: str) -> bool:
+    if letter := expected_letter(expected):
+        return chosen_letter(text, question) == letter
+    if re.search(r"\ba\W*$", expected, re.IGNORECASE):  # In "vitamin A" it is no article.
+        text, expected, question = (_LETTER_A.sub("aa", t) for t in (text, expected, question))
+    if _NUMBER.fullmatch(with_decimals(expected)):
+        text, expected = with_decimals(text), with_decimals(expected)
+    if quantity := quantity_of(expected):
+        name = "" if quantity[1].currency else " unit"
+        if _states(in_unit(text, quantity[1], name), quantity[0] + name, question):
+            return True
+        return in_unit(text, quantity[1], "") == text and _states(text, expected, question)
+    if any(_states(text, form, question) for form in variants(expected)):
+        return True
+    items = items_of(expected, question)
+    said = tokens_of(text)
+    return bool(items) and all(_names(said, item) for item in items)
+
+
+def _names(said: list[Token], item: str) -> bool:
+    """Whether an item of a list is given, in any place."""
+    forms = (words_of(tokens_of(form)) for form in variants(item))
+    spans = (span for words in forms if words for span in find_mentions(said, words))
+    return any(not (is_denied(said, s, [], False) or is_hedged(said, s, False)) for s in spans)
+
+
+def _states(text: str, expected: str, question: str) -> bool:
     wanted = words_of(tokens_of(expected))
     if not wanted:
         return bool(expected.strip()) and expected.strip() in (text.strip(), *text.split())
@@ -118,7 +176,18 @@ def _commits(said: list[Token], expected: list[Token], asked: list[Token]) -> bo
             return _chooses(said, mentions, rival)
         if _UNSURE.search(shape_of(said)) or (is_number and _new_numbers(said, asked)):
             return False
-    return not is_number or _stands_out(said, mentions, asked)
+    return _stands_out(said, mentions, asked) if is_number else not _announces_other(said, mentions)
+
+
+def _announces_other(said: list[Token], mentions: list[Span]) -> bool:
+    """Whether a few other words are announced as the answer, after the last mention."""
+    for at in range(mentions[-1][1], len(said)):
+        if said[at - 1].text in "is:是为" and _ANNOUNCED.search(
+            shape_of(said[max(0, at - 4) : at])
+        ):
+            words = [token.text for token in words_of(said[at : sentence_at(said, (at, at))[1]])]
+            return 0 < len(words) <= MANY and not {*words} & {*_YES, *_NO, "correct", "that"}
+    return False
 
 
 def _is_amount(wanted: list[Token]) -> bool:
@@ -193,10 +262,14 @@ def find_mentions(tokens: list[Token], wanted: list[Token]) -> list[Span]:
 
 def is_same(given: Token, wanted: Token) -> bool:
     if given.numeral is None or wanted.numeral is None:
-        return given.text == wanted.text
+        return given.text == wanted.text or _singular(given.text) == _singular(wanted.text)
     if given.numeral.in_name and not wanted.numeral.in_name:
         return False
     return _same_number(given.numeral, wanted.numeral)
+
+
+def _singular(word: str) -> str:
+    return _PLURAL.sub("", word) if len(word) > 3 and word[-1] in "sey" else word
 
 
 def _same_number(given: Numeral, wanted: Numeral) -> bool:
@@ -211,7 +284,9 @@ def _same_number(given: Numeral, wanted: Numeral) -> bool:
             return True
         digits = abs(value) / precision
         fine_enough = digits >= 100 or (digits >= 10 and precision <= Decimal("0.01"))
-        if wanted.precision <= _UNROUNDED and fine_enough and given.covers(wanted.value / scale):
+        # The prompt asks for two decimals, so 7.38 will do for 7.375.
+        invited = wanted.precision < precision <= Decimal("0.01") or wanted.precision <= _UNROUNDED
+        if invited and fine_enough and given.covers(wanted.value / scale):
             return True
     return False
 

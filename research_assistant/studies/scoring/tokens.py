@@ -10,6 +10,7 @@ from research_assistant.evidence.numerals import Numeral, find_numerals
 HAN = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:\+\+?(?!\w)|#)?|[,.;:!?\n/~•|=-]")
 _MARKS = str.maketrans("。、–—‑’", ".,---'")
+_RAISED = re.compile(r"(?<=10)[⁻⁺]?[⁰¹²³⁴-⁹]+")
 _ARTICLES = {"a", "an", "the"}
 _CITATION = re.compile(r"[\[【]\^?\d{1,3}(?: ?[,;–-] ?\d{1,3}){0,20}[\]】](?:\([^\s()]{0,500}\))?")
 _LINK = re.compile(r"(?<=\])\(https?://[^\s()]{0,500}\)")
@@ -57,7 +58,7 @@ class Token:
 
 def without_citations(text: str) -> str:
     """Drop citation marks, and turn list numbering into bullets."""
-    text = unicodedata.normalize("NFKC", text)
+    text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text))
     bare = _PLACE.sub(" ", _LINK.sub("", _CITATION.sub(" ", text)))
     numbers = [item[1] for item in _NUMBERING.finditer(bare)]
     if numbers[:1] == ["1"] or len(numbers) > 1:
@@ -95,7 +96,7 @@ def normalised(text: str) -> tuple[str, ...]:
 
 
 def _folded(text: str) -> str:
-    text = unicodedata.normalize("NFKD", text).casefold().translate(_MARKS)
+    text = unicodedata.normalize("NFKD", _RAISED.sub(r"^\g<0>", text)).casefold().translate(_MARKS)
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text))
     text = re.sub(r"(?<![a-z])(?:[a-z]\.){2,}", lambda short: short[0].replace(".", ""), text)
     text = re.sub(r"\b(usd|eur|gbp|rmb|cny|jpy)(?=\d)", r"\1 ", text)

@@ -1,0 +1,177 @@
+"""The unit or currency beside a number, and whether two of them agree. Units come from Pint."""
+
+import re
+import threading
+from decimal import Decimal
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
+
+
+class Unit(NamedTuple):
+    """What is written beside a number. It may yet turn out to be an ordinary word."""
+
+    word: str = ""
+    per: tuple[str, ...] = ()
+    """What it is divided by: ("kg",) for "mg/kg"."""
+    currency: str = ""
+
+
+_CURRENCIES = {
+    "$": r"(?:US|A|C|HK|NZ)?\$|USD|dollars?|美元",
+    "€": "€|EUR|euros?|欧元",
+    "£": "£|GBP|pounds? sterling|英镑",
+    "¥": "[¥￥]|RMB|CNY|JPY|yuan|yen|日?元",
+    "₹": "₹|INR|rupees?",
+    "CHF": "CHF|francs?",
+}
+_CURRENCY = "|".join(f"({pattern})" for pattern in _CURRENCIES.values())
+_CURRENCY_BEFORE = re.compile(rf"(?:{_CURRENCY})[ \xa0]?\Z")
+_CURRENCY_AFTER = re.compile(rf"[ \xa0]?(?:US )?(?!\$)(?:{_CURRENCY})(?![A-Za-z\d])", re.IGNORECASE)
+_IN_CHINESE = {
+    "毫克": "mg",
+    "微克": "µg",
+    "千克": "kg",
+    "公斤": "kg",
+    "克": "g",
+    "毫升": "mL",
+    "升": "L",
+    "微米": "µm",
+    "毫米": "mm",
+    "厘米": "cm",
+    "千米": "km",
+    "公里": "km",
+    "米": "m",
+    "秒": "s",
+    "分钟": "min",
+    "小时": "h",
+    "天": "day",
+    "周": "week",
+    "个月": "month",
+}
+_SPELLINGS = _IN_CHINESE | {"℃": "degC", "°C": "degC", "°F": "degF", "mcg": "µg", "hrs": "hour"}
+_WORD = (
+    r"(?:degrees? (?:Celsius|Fahrenheit)|° ?[CF]\b|℃|[A-Za-zµμ]{1,14}(?:\^?[23](?!\d)|[²³])?"
+    rf"(?![A-Za-z])|{'|'.join(_IN_CHINESE)})"
+)
+_UNIT = re.compile(rf"[*_]{{0,2}}[ \xa0\u2009\u202f-]?({_WORD})((?:(?: ?/ ?| per ){_WORD}){{0,3}})")
+_PER = re.compile(r" ?/ ?| per ")
+# Pint also knows "points", "in" and "a", which in prose are seldom units.
+_MEASURES = frozenset(
+    [
+        "gram",
+        "meter",
+        "liter",
+        "second",
+        "minute",
+        "hour",
+        "day",
+        "week",
+        "month",
+        "year",
+        "mole",
+        "molar",
+        "kelvin",
+        "degree_Celsius",
+        "degree_Fahrenheit",
+        "pascal",
+        "hertz",
+        "watt",
+        "joule",
+        "volt",
+        "byte",
+        "bit",
+        "pound",
+        "ounce",
+        "mile",
+        "foot",
+        "inch",
+        "hectare",
+        "acre",
+        "calorie",
+        "dalton",
+        "meter_Hg",
+        "metric_ton",
+        "gray",
+        "electron_volt",
+        "newton",
+    ]
+)
+_PREFIXES = ("", "kilo", "centi", "deci", "milli", "micro", "nano", "pico", "mega", "giga", "tera")
+_ORDINARY = frozenset({"in", "us", "pm", "nd", "th", "t", "b", "N", "K", "M", "B", "J", "Ph", "dt"})
+_TIMES = ("second", "minute", "hour", "day", "week", "month", "year")
+_LOCK = threading.Lock()
+
+
+def unit_at(text: str, start: int, end: int) -> tuple[Unit, int]:
+    """The unit of the number at `text[start:end]`, and where that unit ends."""
+    first = start + len(re.split(r"[\d.]", text[start:end], maxsplit=1)[0])
+    money = _CURRENCY_BEFORE.search(text, max(0, first - 8), first)
+    if money and money[0] == "$" and _opens_formula(text, money.start()):
+        money = None
+    if money := money or _CURRENCY_AFTER.match(text, end):
+        return Unit(currency=list(_CURRENCIES)[(money.lastindex or 1) - 1]), max(end, money.end())
+    if not (found := _UNIT.match(text, end)):
+        return Unit(), end
+    return Unit(found[1], tuple(_PER.split(found[2])[1:])), found.end()
+
+
+def converted(value: Decimal, given: Unit, wanted: Unit, *, strict: bool = False) -> Decimal | None:
+    """The value in the unit wanted; None if they disagree. What is no unit agrees with any.
+
+    "5 mg" may leave out the "per day" of "5 mg per day". It may not leave out the "/kg", or, if
+    `strict`, add anything.
+    """
+    if given.currency and wanted.currency:
+        return value if given.currency == wanted.currency else None
+    if given == wanted or not (given.word and wanted.word):
+        return value
+    if not (is_unit(given.word) and is_unit(wanted.word)):
+        return value
+    names = [[_name(word) for word in (u.word, *u.per) if is_unit(word)] for u in (given, wanted)]
+    if len(names[0]) != len(names[1]):
+        if len(names[0]) == 1 and not strict:
+            names[1] = names[1][:1]  # A source often gives "per kg" once, in a heading.
+        else:
+            names = [[own[0], *(name for name in own[1:] if name not in _TIMES)] for own in names]
+    with _LOCK:
+        try:
+            quantity = _registry().Quantity(float(value), "/".join(names[0]))
+            return Decimal(f"{quantity.to('/'.join(names[1])).magnitude:.12g}")
+        except (TypeError, ValueError, ArithmeticError):
+            return None
+
+
+def is_unit(word: str) -> bool:
+    return bool(word and _name(word))
+
+
+@lru_cache(maxsize=4096)
+def _name(word: str) -> str:
+    """Pint's name for a word; empty if it is not one of the usual units."""
+    base, power = re.sub(r"\^?[23²³]$", "", word), {"2": 2, "²": 2, "3": 3, "³": 3}.get(word[-1])
+    base = _SPELLINGS.get(base.replace(" ", ""), base.replace("μ", "µ"))
+    base = re.sub(r"^degrees? ", "degree_", base)
+    if base in _ORDINARY:
+        return ""
+    base = base.lower() if base.istitle() and base.isalpha() and len(base) > 3 else base
+    with _LOCK:
+        for prefix, unit, _ in _registry().parse_unit_name(base):
+            name = prefix + unit
+            if prefix in _PREFIXES and (unit in _MEASURES or name == "millimeter_Hg"):
+                scaled = prefix and unit in (*_TIMES[1:], "foot", "inch", "mile", "metric_ton")
+                return "" if scaled else f"({name}**{power})" if power else name
+    return ""
+
+
+@cache
+def _registry() -> Any:
+    import pint
+
+    return pint.UnitRegistry()
+
+
+def _opens_formula(text: str, at: int) -> bool:
+    """Whether a dollar sign begins LaTeX, as in "$3.2 \\times 10^{-4}$"."""
+    return bool(
+        re.match(r"\$(?:[^$\n]{0,60}[\\^=][^$\n]{0,60}|[-\d.,]+)\$(?!\d)", text[at : at + 130])
+    )

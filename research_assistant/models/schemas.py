@@ -1,0 +1,81 @@
+"""JSON Schemas, in the forms that prompts, grammars and servers want."""
+
+from typing import Any
+
+Schema = dict[str, Any]
+
+_NOT_SCHEMAS = ("enum", "const", "default", "examples", "required")
+_STRICT_KEYWORDS = ("type", "enum", "description")
+
+
+def inlined(schema: Schema) -> Schema:
+    """The schema with no titles and no references. Where it refers to itself, anything goes."""
+
+    def inline(part: Any, within: tuple[str, ...]) -> Any:
+        if isinstance(part, list):
+            return [inline(each, within) for each in part]
+        if not isinstance(part, dict):
+            return part
+        whole = {}
+        if (name := part.get("$ref")) and name not in within:
+            target: Any = schema
+            for key in name.removeprefix("#").split("/")[1:]:
+                target = target[key]
+            if not name.startswith("#"):
+                raise ValueError(f"It refers to another file, {name}.")
+            whole = inline(target, (*within, name))
+        for key, value in part.items():
+            if key == "properties":
+                whole[key] = {field: inline(each, within) for field, each in value.items()}
+            elif key not in ("title", "$ref", "$defs", "definitions", "$schema"):
+                whole[key] = value if key in _NOT_SCHEMAS else inline(value, within)
+        return whole
+
+    return dict(inline(schema, ()))
+
+
+def strict(schema: Schema, *, nulls: bool = False) -> Schema | None:
+    """The schema as OpenAI enforces it, with every field required; None if it has no such form.
+
+    With `nulls`, an optional field may be null in place of being left out.
+    """
+    if "anyOf" in schema:
+        options = [strict(option, nulls=nulls) for option in schema["anyOf"]]
+        return {"anyOf": options} if all(options) else None
+    bare = {key: schema[key] for key in _STRICT_KEYWORDS if key in schema}
+    if schema.get("type") == "array":
+        items = isinstance(schema.get("items"), dict) and strict(schema["items"], nulls=nulls)
+        return bare | {"items": items} if items else None
+    if schema.get("type") == "object":
+        return _strict_object(schema, nulls)
+    const = {"enum": [schema["const"]]} if "const" in schema else {}
+    return bare | const if "type" in schema else None
+
+
+def _strict_object(schema: Schema, nulls: bool) -> Schema | None:
+    properties = {}
+    for name, field in schema.get("properties", {}).items():
+        if not (isinstance(field, dict) and (own := strict(field))):
+            return None
+        options = own.get("anyOf", [own])
+        if nulls and name not in schema.get("required", ()) and {"type": "null"} not in options:
+            own = {"anyOf": [*options, {"type": "null"}]}
+        properties[name] = own
+    return closed(properties) if "properties" in schema else None
+
+
+def closed(properties: dict[str, Any]) -> Schema:
+    """The schema of an object with exactly these fields."""
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": list(properties),
+        "additionalProperties": False,
+    }
+
+
+def response_format(name: str, schema: Schema, is_strict: bool) -> Schema:
+    return {
+        "type": "json_schema",
+        "json_schema": {"name": name, "strict": is_strict, "schema": schema},
+    }

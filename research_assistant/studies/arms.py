@@ -1,0 +1,80 @@
+"""The arms of a comparison, from the styles and models or the settings that the user gave."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from research_assistant.agents.styles import COMPARED, check_style
+from research_assistant.errors import SettingsError
+from research_assistant.models.choose import name_of
+from research_assistant.runtime.arm import NAMED, ArmSettings
+from research_assistant.settings import Settings
+
+_SHARED = ("home", "thread", "record", "replay")
+
+
+def arms_of(settings: Settings, styles: Any, models: Any, arms: Any) -> list[ArmSettings]:
+    if arms is None:
+        return _crossed(settings, styles, models)
+    if styles is not None or models is not None:
+        raise SettingsError(
+            "`arms` cannot go with `styles` or `models`. Give each arm its `style` and `model`."
+        )
+    if not (isinstance(arms, Mapping) and arms):
+        raise SettingsError(
+            '`arms` must map names to settings, as in {"coder": {"style": "code"}}.'
+        )
+    return [_named(settings, name, changes) for name, changes in arms.items()]
+
+
+def _named(base: Settings, name: Any, changes: Any) -> ArmSettings:
+    if not (isinstance(name, str) and name.strip() and isinstance(changes, Mapping)):
+        raise SettingsError(f"The arm {name!r} needs a text as its name, and a dict of settings.")
+    for shared in changes.keys() & _SHARED:
+        raise SettingsError(f"The arm `{name}` cannot have a `{shared}` of its own. Leave it out.")
+    given = {field: getattr(base, field) for field in base.model_fields_set}
+    if changes.get("base_url", base.base_url) != base.base_url:
+        given.pop("api_key", None)  # One server's key must not go to another.
+    try:
+        settings = Settings.load(**given | dict(changes))
+        check_style(settings.style)
+    except SettingsError as error:
+        raise SettingsError(f"In the arm `{name}`: {error}") from None
+    return ArmSettings(name, settings, NAMED + name)
+
+
+def _crossed(settings: Settings, styles: Any, models: Any) -> list[ArmSettings]:
+    """Every style on every model."""
+    styles = COMPARED if styles is None else listed("styles", styles)
+    for style in styles:
+        check_style(style)
+    aliased = {"": settings.model} if models is None else _aliased(listed("models", models))
+    return [
+        ArmSettings(
+            f"{alias}/{style}" if len(aliased) > 1 else style,
+            settings.model_copy(update={"model": model, "style": style}),
+            alias,
+        )
+        for alias, model in aliased.items()
+        for style in styles
+    ]
+
+
+def listed(name: str, given: Any) -> list[Any]:
+    if isinstance(given, str):
+        given = [part.strip() for part in given.split(",")]
+    # A chat model can be iterated, like any pydantic model.
+    items = list(given) if isinstance(given, Iterable) and not hasattr(given, "invoke") else [given]
+    if not items:
+        raise SettingsError(f"`{name}` is empty. Give at least one, or leave it out.")
+    for place, item in enumerate(items):
+        if isinstance(item, str) and item in items[:place]:
+            raise SettingsError(f"`{name}` has `{item}` twice. To run it again, use `repeats`.")
+    return items
+
+
+def _aliased(models: Sequence[Any]) -> dict[str, Any]:
+    aliased: dict[str, Any] = {}
+    for number, model in enumerate(models, 1):
+        name = name_of(model)
+        aliased[f"{name}#{number}" if name in aliased else name] = model
+    return aliased

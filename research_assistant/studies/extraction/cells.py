@@ -1,0 +1,73 @@
+"""Checking a cell: finding its quotation in the document, and its value in the quotation."""
+
+import re
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import Any
+
+from research_assistant.documents import Document, Page
+from research_assistant.evidence.checks import mentions
+from research_assistant.evidence.claims import quotes, words_of
+from research_assistant.evidence.dates import find_dates
+from research_assistant.evidence.numbers import amount_of, matches, numerals_in
+from research_assistant.library.words import key_words
+
+_ACROSS_PAGES = 1500
+_STEM = 5
+
+
+def find_quotation(quote: str, document: Document) -> Page | None:
+    """The page on which the quotation starts, if the document has it word for word."""
+    if not (re.search(r"[^\W\d_]", quote) and (words := words_of(quote))):
+        return None
+    for page in document.pages:
+        if quotes(page.text, words):
+            return page
+    for page, following in pairwise(document.pages):
+        if quotes(f"{page.text[-_ACROSS_PAGES:]}\n{following.text[:_ACROSS_PAGES]}", words):
+            return page
+    return None
+
+
+def bears_out(quote: str, value: Any, schema: dict[str, Any]) -> bool:
+    """Whether a quotation has the value, which is plain JSON.
+
+    A yes, a no or a choice is a judgement that no word has to show. Such a value fails only if
+    the quotation names another of the choices, and not this one.
+    """
+    quote = re.sub(r"\[[^\[\]]{1,40}\]", " ", quote)  # `find_quotation` passes over these.
+    parts = schema.get("anyOf", [schema])
+    if choices := [str(choice) for part in parts for choice in part.get("enum", ())]:
+        named = [choice for choice in choices if _has_words(quote, choice, 1)]
+        is_verdict = bool({"yes", "no", "include", "exclude"} & set(map(str.lower, choices)))
+        return is_verdict or not named or str(value) in named
+    if isinstance(value, list):
+        return all(bears_out(quote, item, schema.get("items") or {}) for item in value)
+    if isinstance(value, dict):
+        fields = schema.get("properties", {})
+        return all(bears_out(quote, item, fields.get(key, {})) for key, item in value.items())
+    if value is None or isinstance(value, bool):
+        return True
+    text = str(value)
+    if dates := find_dates(text):
+        return all(mentions(quote, date) for _, _, date in dates)
+    return all(_numbers_found(text, quote)) and (text != value or _has_words(quote, text, 0.5))
+
+
+def _numbers_found(text: str, quote: str) -> Iterator[bool]:
+    for numeral in numerals_in(text):
+        amount = amount_of(numeral, text)[0]
+        if numeral.precision == 1 and not numeral.percent:  # A count is never a rounding.
+            amount = amount._replace(low=amount.value, high=amount.value)
+        yield numeral.in_name or any(matches(amount, quote))
+
+
+def _has_words(quote: str, text: str, share: float) -> bool:
+    def stems(words: str) -> set[str]:
+        found = (word.casefold().replace("z", "s") for word in key_words(words))
+        return {word[:_STEM].removesuffix("s") for word in found if not word[:1].isdigit()}
+
+    wanted = stems(text)
+    if not wanted:
+        return share < 1 or quotes(quote, words_of(text))
+    return len(wanted & stems(quote)) >= share * len(wanted)

@@ -1,0 +1,113 @@
+"""The columns of an extraction, and the type of the reply that fills them."""
+
+import json
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from typing import Annotated, Any, Optional
+
+from pydantic import BaseModel, BeforeValidator
+from typing_extensions import TypedDict
+
+from research_assistant.agents.output import OutputType
+from research_assistant.errors import SettingsError
+from research_assistant.studies.study import digest
+
+MAX_COLUMNS = 100
+
+_RESERVED = ("file", "status", "unsupported", "error")
+_NOT_REPORTED = re.compile(
+    r"\W*(?:not (?:reported|stated|given|specified|mentioned|available|provided)|n/a|null"
+    r"|未报告|未提及|未说明)?\W*",
+    re.IGNORECASE,
+)
+_GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
+_FORM = 'JSON like {"a field": {"quote": "…", "value": …}}, with every field'
+
+
+@dataclass(frozen=True, eq=False)
+class Column:
+    """One field to be found in every document."""
+
+    name: str
+    description: str
+    output: OutputType
+
+    @cached_property
+    def key(self) -> str:
+        schema = json.dumps(self.output.schema, default=str)
+        return digest(self.name, self.description, schema)[:10]
+
+    @property
+    def line(self) -> str:
+        """How the model is told of it."""
+        form = "text" if self.output.schema == {"type": "string"} else self.output.form
+        return f"- {json.dumps(self.name, ensure_ascii=False)} ({form}): {self.description}"
+
+
+def read_columns(given: Any) -> tuple[Column, ...]:
+    """The columns of a pydantic model, or of a dict of descriptions or (type, description)s."""
+    if isinstance(given, type) and issubclass(given, BaseModel):
+        given = {
+            name: (field.rebuild_annotation(), field.description or name.replace("_", " "))
+            for name, field in given.model_fields.items()
+        }
+    if not (isinstance(given, Mapping) and 0 < len(given) <= MAX_COLUMNS):
+        raise SettingsError(
+            f"`columns` must be a pydantic model, or a dict of 1 to {MAX_COLUMNS} such as "
+            '{"design": "The study design", "n": (int, "Participants enrolled")}.'
+        )
+    return tuple(_column(name, meaning) for name, meaning in given.items())
+
+
+def _column(name: Any, meaning: Any) -> Column:
+    if not (isinstance(name, str) and name.strip()) or name in _RESERVED:
+        raise SettingsError(f"A column cannot be called {name!r}. Give it another name.")
+    pair = (str, meaning) if isinstance(meaning, str) else meaning
+    if not (isinstance(pair, tuple | list) and len(pair) == 2 and isinstance(pair[1], str)):
+        raise SettingsError(f"The column `{name}` needs a description, or (type, description).")
+    try:
+        if isinstance(pair[0], dict):
+            raise SettingsError("a JSON Schema cannot be its type. Pass a Python type.")
+        return Column(name, pair[1].strip() or name, OutputType(pair[0]))
+    except SettingsError as error:
+        raise SettingsError(f"In the column `{name}`: {error}") from None
+
+
+@lru_cache(maxsize=64)
+def reply_type(columns: Sequence[Column]) -> OutputType:
+    """The type of a reply that fills these columns. A small model does better quoting first."""
+    make: Any = TypedDict
+    cells = {}
+    for column in columns:
+        kind = Annotated[Optional[column.output.given], BeforeValidator(_tidier(column))]  # type: ignore[name-defined] # noqa: UP045
+        cell = make("Cell", {"quote": str | None, "value": kind})
+        cells[column.name] = Annotated[cell, BeforeValidator(_as_cell)]
+    return OutputType(make("Row", cells), _FORM)
+
+
+def _as_cell(given: Any) -> Any:
+    """A null, or a bare value, as a cell with no quotation."""
+    is_cell = isinstance(given, dict) and "value" in given
+    return {"quote": None, **given} if is_cell else {"quote": None, "value": given}
+
+
+def _tidier(column: Column) -> Any:
+    schema = column.output.schema
+    options = {str(each).casefold(): each for each in schema.get("enum", ())}
+
+    def tidy(value: Any) -> Any:
+        if isinstance(value, bool) and schema.get("type") in ("integer", "number"):
+            raise ValueError("it is not a number")
+        if isinstance(value, int | float) and schema.get("type") == "string":
+            return json.dumps(value)
+        if not isinstance(value, str):
+            return value
+        if value.casefold() in options:
+            return options[value.casefold()]
+        if schema.get("type") != "string" and _GROUPED.fullmatch(value):
+            return value.replace(",", "")
+        return None if _NOT_REPORTED.fullmatch(value) and value not in ("+", "-") else value
+
+    return tidy
