@@ -66,9 +66,9 @@ class ResearchExecutor(AgentExecutor):
     origin: SkipValidation[Origin] = Field(default_factory=Origin, repr=False)
     handed_in: tuple[str, ...] = ()
     """The names of the files that come with the next question."""
-    output: SkipValidation[OutputType | None] = Field(None, repr=False)
+    output: SkipValidation[OutputType | None] = Field(default=None, repr=False)
     """The type that its answer must have."""
-    given: SkipValidation[tuple[Source, ...]] = Field((), repr=False)
+    given: SkipValidation[tuple[Source, ...]] = Field(default=(), repr=False)
     """Passages that are shown with it."""
 
     def brief(self) -> Briefing:

@@ -155,7 +155,7 @@ class Arm:
         resources, handed_in = self.resources, context.handed_in
         if self.searcher.names or handed_in:
             home, listener = self.settings.home, resources.listener
-            library = handed_in and Library(handed_in, home, listener, context.documents)
+            library = Library(handed_in, home, listener, context.documents) if handed_in else None
             tools.append(SearchTool(context=context, searcher=self.searcher, handed_in=library))
         if self.database:
             tools.append(SqlTool(context=context, database=self.database))

@@ -48,7 +48,7 @@ def decode(text: str, home: Path) -> Answer:
 
 def _decode_origin(fields: dict[str, Any]) -> Origin:
     steps = tuple(Step(**step) for step in fields.get("earlier_steps", ()))
-    return Origin(**fields | {"frames": tuple(fields.get("frames", ())), "earlier_steps": steps})
+    return replace(Origin(**fields), frames=tuple(fields.get("frames", ())), earlier_steps=steps)
 
 
 def decode_source(fields: dict[str, Any]) -> Source:

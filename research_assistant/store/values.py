@@ -61,6 +61,7 @@ def _find_class(name: str) -> type | None:
 
 
 def _subclasses(base: type) -> Iterator[type]:
+    kind: type
     for kind in reversed(base.__subclasses__()):
         yield kind
         yield from _subclasses(kind)

@@ -44,7 +44,8 @@ class CodeStyle(PlainStyle):
 
     def read(self, text: str) -> Reading | None:
         """The blocks are run as one, up to any result that the model has made up."""
-        blocks, end, closed = [], 0, False
+        blocks: list[str] = []
+        end, closed = 0, False
         while opening := _OPENING.search(text, end):
             if blocks and _INVENTED.search(text, end, opening.start()):
                 break

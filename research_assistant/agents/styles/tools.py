@@ -20,18 +20,19 @@ class ToolsStyle(PlainStyle):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         tools = [{"type": "function", "function": tool} for tool in toolbox.definitions.values()]
         choice = expect.demands if model.embedded else {}
-        choice |= {} if model.embedded else expect.held_to_type(model)
         if not expect.answer and model.speaks_openai and not model.embedded:
             choice["tool_choice"] = expect.tools[0] if len(expect.tools) == 1 else "required"
         # Other providers' classes read "none" as the name of a tool.
         if not expect.tools and model.speaks_openai:
             choice["tool_choice"] = "none"
         try:
-            return model.chat.bind_tools(tools, **choice)
+            bound = model.chat.bind_tools(tools, **choice)
         except NotImplementedError:
             raise StyleError(
                 f'`{model.name}` has no native tool calls. Use style="json" or style="react".'
             ) from None
+        held = {} if model.embedded else expect.held_to_type(model)
+        return bound.bind(**held) if held else bound
 
     def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
         reply, calls = round_.reply, round_.reading.calls

@@ -64,7 +64,9 @@ def _numbers_found(text: str, quote: str) -> Iterator[bool]:
 
 def _has_words(quote: str, text: str, share: float) -> bool:
     def stems(words: str) -> set[str]:
-        found = (word.casefold().replace("z", "s") for word in key_words(words))
+        # Chinese is taken by character, as the same words are cut differently in a sentence.
+        spaced = re.sub(r"[\u3400-\u9fff]", r" \g<0> ", words)
+        found = (word.casefold().replace("z", "s") for word in key_words(spaced))
         return {word[:_STEM].removesuffix("s") for word in found if not word[:1].isdigit()}
 
     wanted = stems(text)

@@ -67,12 +67,12 @@ class Copies:
             if (problem := self.fetch(name)[1]) and name in named:
                 self.notes[f"`{name}` cannot be read now: {problem}."] = None
 
-    def stat(self, name: str) -> tuple[tuple[int, ...], dict[str, Any]] | None:
+    def stat(self, name: str) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
         """The arguments of `os.stat_result` for a visible file or folder."""
         with suppress(OSError):
             if path := self._locate(name):
                 status = path.stat()
-                return tuple(status), {field: getattr(status, field) for field in _TIMES}
+                return status[:], {field: getattr(status, field) for field in _TIMES}
         return None
 
     def entries(self, name: str) -> dict[str, bool] | None:

@@ -94,9 +94,9 @@ def find_interpreter(given: str | None = None, workspace: Path | None = None) ->
     """The `python` setting, which names a program or an environment's folder; else this Python."""
     extra = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
     if given is None:
-        prefixes = sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix
+        ours = sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix
         installed = filter(_is_for_packages, sys.path)
-        return _interpreter(sys.executable, prefixes, [*installed, *extra], workspace)
+        return _interpreter(sys.executable, ours, [*installed, *extra], workspace)
     executable, prefixes, folders = _ask(given)
     own = [f for f in folders if _is_for_packages(f) or not f.startswith(prefixes)]
     interpreter = _interpreter(executable, prefixes, [*own, *extra], workspace)
