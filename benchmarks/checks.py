@@ -1,222 +1,109 @@
-"""How often the checks flag a true answer, and the same with one figure or quotation altered.
+"""The checks on natural sentences, their false alarms on real answers, and the judge.
 
-python -m benchmarks.checks DATA [--count 100] [--seed 0] [--show]
+python -m benchmarks.checks DATA [--show] [--judge 100]
 
-Answers are made from templates, with no model. An alteration is drawn without a look at the
-sources, so one that lands on another figure of theirs counts as missed.
+--show lists the mistakes on the tuning half. --judge runs the embedded model, and can be resumed.
 """
 
 import argparse
+import json
 import random
 import re
-import statistics
-import tempfile
-import time
 from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import Path
 
 from benchmarks.data_sets import records
-from research_assistant import ResearchAssistant
+from benchmarks.sentences import read_sentences
+from research_assistant import Answer, ResearchAssistant, Source
+from research_assistant.agents import judge
+from research_assistant.deadline import Deadline
 from research_assistant.evidence.checks import check_answer
-from research_assistant.results import Answer, Source
+from research_assistant.evidence.statements import Statement, overlap
 
-FIGURE_FRAMES = (
-    "The answer is {}.",
-    "It comes to **{}** [1].",
-    "{}",
-    "1. I looked it up.\n2. The result is {} [1].",
-    "| Item | Value |\n|---|---|\n| Result | {} |",
-    "根据查询结果，答案是{}[1]。",
-    "结果为 {}。【1】",
-)
-PASSAGE_FRAMES = ("{} [1].", "According to [1], {}.", "## 1. Finding\n\n- {}", "资料显示：{}[1]。")
-QUOTE_FRAMES = (
-    'It says "{}" [1].',
-    "In its words, “{}.” [1]",
-    "The text has '{}'.",
-    "From [1]:\n\n> {}",
-    "原文写道：「{}」[1]。",
-    "It reads «*{}*».",
-)
-NUMBER = re.compile(r"(?<![\w.,-])\d+(?:,\d{3})*(?:\.\d+)?(?!\w|[.,]\d)")
+MARKS = Path(__file__).with_name("marks_judge.json")
 
 
-@dataclass(frozen=True)
-class Case:
-    question: str
-    sources: tuple[Source, ...]
-    true: str
-    altered: str
-    alteration: str
-
-    def answer(self, text: str) -> Answer:
-        return Answer(question=self.question, text=text, status="answered", sources=self.sources)
+def flagged(answer: Answer) -> list[str]:
+    return [check.text for check in check_answer(answer) if not check.supported]
 
 
-def written(value: float, rng: random.Random) -> str:
-    """One of the ways in which a writer gives a value."""
-    whole = value == int(value)
-    ways = [f"{value:.0f}", f"{value:,.0f}"] if whole else [f"{value:.2f}", f"{value:,.1f}"]
-    if 0 < value < 1:
-        ways = [f"{value:.3f}", f"{value:.1%}"]
-    if value >= 3000:
-        ways += [f"about {float(f'{value:.2g}'):,.0f}", f"{value / 1000:.1f} thousand"]
-    if value >= 10_000:
-        ways.append(f"{value / 10_000:.1f}万")
-    return rng.choice(ways)
+def sentences(papers: Path, show: bool) -> None:
+    totals, flags = Counter(), Counter()
+    for half, label, answer in read_sentences(papers):
+        kind = label if label in ("true", "meaning") else "false figure, quotation or reference"
+        totals[half, kind] += 1
+        flags[half, kind] += bool(doubts := flagged(answer))
+        if show and half == "tuning" and label != "meaning" and bool(doubts) == (label == "true"):
+            print(label, answer.text, doubts)
+    for key in sorted(key for key in totals if not show or key[0] == "tuning"):
+        print(f"{', '.join(key)}: {flags[key]} of {totals[key]} flagged")
 
 
-def alter_figure(text: str, rng: random.Random) -> tuple[str, str]:
-    """Another value in the same form, and how it was made."""
-    match = re.search(r"\d[\d,]*(?:\.\d+)?", text)
-    digits = match[0].replace(",", "")
-    value, places = float(digits), len(digits.partition(".")[2])
-    at = rng.choice([index for index, char in enumerate(digits) if char != "."])
-    options = {
-        "last place off by one": value + (rng.choice([-1, 1]) if value else 1) * 10**-places,
-        "one digit changed": float(f"{digits[:at]}{rng.randrange(10)}{digits[at + 1 :]}"),
-        "ten times off": value * rng.choice([10, 0.1]),
-        "5 to 30% off": value * (1 + rng.choice([-1, 1]) * rng.uniform(0.05, 0.3)),
-    }
-    if digits[at : at + 2].isdigit():
-        swapped = digits[:at] + digits[at : at + 2][::-1] + digits[at + 2 :]
-        options["digits swapped"] = float(swapped)
-    how = rng.choice([k for k, new in options.items() if 0 <= round(new, places) != value])
-    new = f"{options[how]:{',' if ',' in match[0] else ''}.{places}f}"
-    return text[: match.start()] + new + text[match.end() :], how
-
-
-def alter_quotation(words: list[str], others: list[str], rng: random.Random) -> tuple[str, str]:
-    at = rng.randrange(1, len(words) - 2)
-    head, word, tail = words[:at], words[at], words[at + 1 :]
-    options = {
-        "word replaced": [*head, rng.choice(others), *tail],
-        "word dropped": [*head, *tail],
-        "words swapped": [*head, tail[0], word, *tail[1:]],
-        "negated": [*head, "not", word, *tail],
-    }
-    how = rng.choice([how for how, new in options.items() if new != words])
-    return " ".join(options[how]), how
-
-
-def lines(path: Path, rng: random.Random) -> list[dict]:
-    rows = records(path)
-    return rng.sample(rows, len(rows))
-
-
-def figure_case(question: str, source: Source, value: float, rng: random.Random) -> Case:
-    frame, true = rng.choice(FIGURE_FRAMES), written(value, rng)
-    altered, how = alter_figure(true, rng)
-    return Case(question, (source,), frame.format(true), frame.format(altered), how)
-
-
-def queries(data: Path, rng: random.Random) -> Iterator[Case]:
-    """Gold queries, run by the real tool."""
-    for row in lines(data / "sql" / "questions.jsonl", rng):
-        if isinstance(row["answer"], str):
-            continue
-        database = data / "sql" / "db" / f"{row['db']}.sqlite"
-        with (
-            tempfile.TemporaryDirectory() as home,
-            ResearchAssistant(database=database, home=home, offline=True) as assistant,
-        ):
-            [source] = assistant.tools["query_sqlite"].work(row["gold_sql"]).sources
-        yield figure_case(row["question"], replace(source, number=1), row["answer"], rng)
-
-
-def calculations(data: Path, rng: random.Random) -> Iterator[Case]:
-    """Arithmetic on a word problem's own numbers. The set has no worked solutions to run."""
-    for row in lines(data / "gsm8k" / "questions.jsonl", rng):
-        values = [float(each.replace(",", "")) for each in NUMBER.findall(row["question"])]
-        if len(values) < 2 or not all(values):
-            continue
-        a, b = values[:2]
-        sums = {"a * b": a * b, "a / b": a / b, "round(a / (a + b), 4)": round(a / (a + b), 4)}
-        formula, label = rng.choice(list(sums)), rng.choice(["", "Result: "])
-        code = f"a = {a}\nb = {b}\nresult = {formula}\nprint(f'{label}{{result}}')"
-        source = Source(number=1, kind="code", locator=code, text=f"{label}{sums[formula]}")
-        yield figure_case(row["question"], source, sums[formula], rng)
-
-
-def passages(corpus: Path, rng: random.Random) -> Iterator[tuple[Source, ...]]:
-    """Three at a time, as from a search; the answer draws on the first."""
-    rows = lines(corpus, rng)
-    for start in range(0, len(rows) - 2, 3):
-        yield tuple(
-            Source(number=n, kind="file", locator="corpus", title=row["title"], text=row["text"])
-            for n, row in enumerate(rows[start : start + 3], 1)
+def false_alarms(path: Path) -> None:
+    """Of the sentences that experts found fully supported, those that are flagged."""
+    rows, alarms, checked = [row for row in records(path) if row["label"] == "complete"], 0, 0
+    for row in rows:
+        marks = (re.match(r"\[(\d+)\] ?(.*)", each["source"]) for each in row["passages"])
+        texts: dict[tuple[int, str], str] = {}
+        for mark, passage in zip(marks, row["passages"], strict=True):
+            key = int(mark[1]), mark[2]
+            texts[key] = f"{texts.get(key, '')}\n{passage['text']}"
+        sources = tuple(
+            Source(number=n, kind="page", locator=url, text=text)
+            for (n, url), text in texts.items()
         )
+        asked = {"question": row["question"], "text": row["claim"], "status": "answered"}
+        own = [c for c in check_answer(Answer(**asked, sources=sources)) if c.kind != "citation"]
+        checked += bool(own)
+        alarms += any(not check.supported for check in own)
+    print(f"ExpertQA: {alarms} of {len(rows)} flagged; {checked} have a figure, quotation or link")
 
 
-def sentence_of(source: Source, pattern: re.Pattern[str], rng: random.Random) -> str:
-    sentences = [each.rstrip(".") for each in re.split(r"(?<=[a-z)]\.) +(?=[A-Z])", source.text)]
-    return rng.choice([each for each in sentences if pattern.search(each)] or [""])
+def balanced_accuracy(pairs: list[tuple[bool, bool]]) -> float:
+    sides = ([said == truth for said, truth in pairs if truth == side] for side in (True, False))
+    return sum(sum(side) / len(side) for side in sides) / 2
 
 
-def reported(corpus: Path, rng: random.Random) -> Iterator[Case]:
-    """A sentence with figures, given as the answer's own."""
-    for sources in passages(corpus, rng):
-        if sentence := sentence_of(sources[0], NUMBER, rng):
-            match, frame = rng.choice(list(NUMBER.finditer(sentence))), rng.choice(PASSAGE_FRAMES)
-            true = match[0].replace(",", rng.choice([",", ""]))
-            altered, how = alter_figure(true, rng)
-            head, tail = sentence[: match.start()], sentence[match.end() :]
-            texts = (frame.format(head + figure + tail) for figure in (true, altered))
-            yield Case("What is reported?", sources, *texts, how)
+def judged(folder: Path, count: int) -> None:
+    """The threshold of word overlap is the best one on the claims outside the sample."""
+    abstracts = {row["id"]: row for row in records(folder / "abstracts.jsonl")}
+    claims = records(folder / "claims.jsonl")
+    random.Random(0).shuffle(claims)
+    sample, others = claims[:count], claims[count:]
 
+    def source(row: dict) -> Source:
+        text = " ".join(abstracts[row["doc"]]["sentences"])
+        return Source(number=1, kind="file", locator="", text=text)
 
-def quoted(corpus: Path, rng: random.Random) -> Iterator[Case]:
-    for sources in passages(corpus, rng):
-        if words := sentence_of(sources[0], re.compile(r"(?:\S+ ){7}"), rng).split():
-            start = rng.randrange(len(words) - 5)
-            words = words[start : start + rng.randint(5, 14)]
-            altered, how = alter_quotation(words, sources[1].text.split(), rng)
-            if len(words) > 8 and rng.random() < 0.3:
-                words = [*words[:3], "…", *words[5:]]
-            frame, case = rng.choice(QUOTE_FRAMES), rng.choice([str, str.lower, str.capitalize])
-            texts = (frame.format(case(text)) for text in (" ".join(words), altered))
-            yield Case("What does it say?", sources, *texts, how)
+    marks = json.loads(MARKS.read_text()) if MARKS.exists() else {}
+    with ResearchAssistant(model="local", offline=True, listener=lambda _: None) as assistant:
+        for row in (row for row in sample if row["id"] not in marks):
+            model = assistant.executor.agent.model
+            prompt = judge.prompt_for(Statement(0, row["claim"], (source(row),)), model)
+            marks[row["id"]] = judge.read_verdict(*judge.ask_judge(model, [prompt], Deadline()))
+            MARKS.write_text(json.dumps(marks, indent=0) + "\n")
 
+    def by_overlap(rows: list[dict], least: float) -> float:
+        shares = ((overlap(r["claim"], source(r).text), r["label"] == "supported") for r in rows)
+        return balanced_accuracy([(share >= least, truth) for share, truth in shares])
 
-def is_flagged(answer: Answer, seconds: list[float]) -> bool:
-    started = time.perf_counter()
-    checks = check_answer(answer)
-    seconds.append(time.perf_counter() - started)
-    return not all(check.supported for check in checks)
+    least = max((n / 20 for n in range(20)), key=lambda least: by_overlap(others, least))
+    pairs = [(marks[row["id"]] == "found", row["label"] == "supported") for row in sample]
+    print(f"Judge: {balanced_accuracy(pairs):.1%}; overlap: {by_overlap(sample, least):.1%}")
+    print(sorted(Counter((row["label"], str(marks[row["id"]])) for row in sample).items()))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--count", type=int, default=100, help="pairs of answers in each group")
-    parser.add_argument("--seed", type=int, default=0)
-    parser.add_argument("--show", action="store_true", help="print each mistake")
+    parser.add_argument("--show", action="store_true")
+    parser.add_argument("--judge", type=int, default=0)
     options = parser.parse_args()
-    data, rng = options.data, random.Random(options.seed)
-    groups = {"sql": queries(data, rng), "calculations": calculations(data, rng)}
-    for name in ("hotpot", "retrieval"):
-        groups[f"{name} figures"] = reported(data / name / "corpus.jsonl", rng)
-        groups[f"{name} quotations"] = quoted(data / name / "corpus.jsonl", rng)
-    pairs, caught, alarms, seconds = Counter(), Counter(), Counter(), []
-    for group, cases in groups.items():
-        for case in islice(cases, options.count):
-            alarm = is_flagged(case.answer(case.true), seconds)
-            catch = is_flagged(case.answer(case.altered), [])
-            for row in ((0, group), (1, case.alteration), (2, "all")):
-                pairs[row] += 1
-                caught[row] += catch
-                alarms[row] += alarm
-            if options.show and alarm:
-                print(f"false alarm, {group}: {case.true!r}")
-            if options.show and not catch:
-                print(f"missed, {group}: {case.altered!r}")
-    print(f"{'':24}{'pairs':>6}{'altered flagged':>17}{'true flagged':>14}")
-    for row, count in sorted(pairs.items()):
-        print(f"{row[1]:24}{count:6}{caught[row] / count:17.1%}{alarms[row] / count:14.1%}")
-    print(f"median {statistics.median(seconds) * 1000:.2f} ms an answer, with sources not yet read")
+    if options.judge:
+        judged(options.data / "scifact-claims", options.judge)
+    else:
+        sentences(options.data / "papers", options.show)
+        false_alarms(options.data / "expertqa" / "claims.jsonl")
 
 
 if __name__ == "__main__":

@@ -29,6 +29,7 @@ from research_assistant.store.threads import Thread, thread_names
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
 from research_assistant.studies.extraction import Extraction, extract
+from research_assistant.studies.report import report
 from research_assistant.studies.request import StudyRequest
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import as_patterns
@@ -80,6 +81,7 @@ class ResearchAssistant:
         sandbox: str | None = None,
         python: Location | None = None,
         verify: Literal["flag", "repair", "off"] | None = None,
+        judge: str | BaseChatModel | None = None,
         record: Location | None = None,
         replay: Location | None = None,
         listener: Listener | None = None,
@@ -191,6 +193,19 @@ class ResearchAssistant:
         """A table with a row for each document, in which each cell has its quotation and page."""
         request = self._study(name, concurrency, None, cluster, None, retry)
         return extract(request, columns, as_patterns(files))
+
+    def report(
+        self,
+        topic: str,
+        files: Files = None,
+        *,
+        name: str | None = None,
+        concurrency: int | None = None,
+        retry: Statuses = None,
+    ) -> Answer:
+        """A cited report in sections, with every sentence checked. The same `name` resumes."""
+        request = self._study(name, concurrency, None, None, None, retry)
+        return report(request, topic, as_patterns(files))
 
     def search(
         self,

@@ -10,6 +10,7 @@ from typing import Any, Literal
 
 Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "invalid", "error"]
 Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
+Verdict = Literal["found", "derived", "not_found", "contradicted"]
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
 ET_AL = "et al."
@@ -87,13 +88,18 @@ class Step:
 class Check:
     """One claim of an answer, looked for in the evidence. Found is not the same as true."""
 
-    kind: Literal["number", "quote", "citation"]
+    kind: Literal["number", "quote", "citation", "link", "statement"]
     text: str
     supported: bool
     source: Source | None = None
     """Where it was found."""
     start: int = 0
     """Where `text` begins in the answer's text."""
+    verdict: Verdict = "not_found"
+
+    def __post_init__(self) -> None:
+        if self.supported != (self.verdict in ("found", "derived")):
+            object.__setattr__(self, "verdict", "found" if self.supported else "not_found")
 
 
 @dataclass(frozen=True, kw_only=True)

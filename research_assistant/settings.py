@@ -58,6 +58,7 @@ class Settings(BaseSettings):
     sandbox: str = "auto"
     python: str | None = None
     verify: Verify = "flag"
+    judge: Annotated[Any, NoDecode] = Field(None, repr=False)
     record: Path | None = None
     replay: Path | None = None
 
@@ -111,6 +112,13 @@ class Settings(BaseSettings):
     @classmethod
     def _as_absolute(cls, value: Path | None) -> Path | None:
         return value and value.expanduser().resolve()
+
+    @field_validator("judge")
+    @classmethod
+    def _as_judge(cls, value: Any) -> Any:
+        if not (value is None or (isinstance(value, str) and value) or hasattr(value, "invoke")):
+            raise ValueError('it should be "self", a model\'s name or a LangChain chat model')
+        return value
 
     @field_validator("base_url")
     @classmethod

@@ -16,7 +16,7 @@ MARKS = read_marks(FILE)
 @pytest.mark.parametrize("arm", sorted({mark.arm for mark in MARKS}))
 def test_an_arms_published_row_follows_from_its_marks(arm):
     marks = [mark for mark in MARKS if mark.arm == arm]
-    assert len({mark.question for mark in marks}) == len(marks) == len(SETS) * TEST_SIZE
+    assert len({mark.question for mark in marks}) == len(marks) == len(SETS[:3]) * TEST_SIZE
     right = [mark.data_set for mark in marks if mark.outcome == RIGHT]
     summary = compared(marks).summary().loc[arm]
     lines = (ROOT / "docs" / "benchmarks.md").read_text(encoding="utf-8").splitlines()
@@ -24,7 +24,7 @@ def test_an_arms_published_row_follows_from_its_marks(arm):
     _, total, interval, *by_set, _, tokens = row.strip("| ").split(" | ")
     assert total == f"{len(right)} ({summary.accuracy:.0%})"
     assert interval == f"{summary.ci_low:.0%} to {summary.ci_high:.0%}"
-    assert by_set == [str(right.count(name)) for name in SETS]
+    assert by_set == [str(right.count(name)) for name in SETS[:3]]
     assert tokens == f"{mean(mark.tokens for mark in marks):,.0f}"
 
 

@@ -23,8 +23,8 @@ from research_assistant.documents import read_bytes
         ("_get_request_payload", "models/internals.py"),
         ("__pydantic_private__", "models/internals.py"),
         ("bearer_auth", "models/internals.py"),
-        ("_pylab_helpers", "tools/python/figures.py"),
-        ("_showtraceback", "tools/python/startup.py"),
+        ("_pylab_helpers", "tools/python/inside/figures.py"),
+        ("_showtraceback", "tools/python/inside/startup.py"),
         ("._element", "documents/slides.py"),
     ],
 )

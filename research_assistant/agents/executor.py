@@ -27,6 +27,7 @@ from research_assistant.agents.validators import OfType, RepairClaims, Validator
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
+from research_assistant.evidence.statements import with_citations
 from research_assistant.models.failures import ServerFailure
 from research_assistant.results import Answer, Origin, Source, Status
 from research_assistant.settings import Verify
@@ -63,6 +64,8 @@ class ResearchExecutor(AgentExecutor):
     max_cost: float | None = None
     verify: Verify = "flag"
     instructions: str = Field("", repr=False)
+    judge: Callable[[], Any] | None = Field(default=None, repr=False)
+    """Gives the `Model` that checks what each cited sentence means."""
     origin: SkipValidation[Origin] = Field(default_factory=Origin, repr=False)
     handed_in: tuple[str, ...] = ()
     """The names of the files that come with the next question."""
@@ -116,6 +119,7 @@ class ResearchExecutor(AgentExecutor):
             ledger=self.conversation.ledger,
             output=self.output,
             given=self.given,
+            judge=self.judge,
             validators=[
                 *self.validators,
                 *([OfType(), OfType()] if self.output else []),
@@ -202,10 +206,13 @@ class ResearchExecutor(AgentExecutor):
 
     def _checked(self, turn: Turn, status: Status, text: str, error: str | None = None) -> Answer:
         """The answer, with each of its claims looked up in the sources."""
+        if turn.given and text and not (turn.output or turn.agent.guidance.cites):
+            text = with_citations(text, turn.sources)
         answer = turn.answer(status, text, error)
         if not answer.text or self.verify == "off":
             return answer
-        return turn.ledger.checked(answer, f"{turn.briefing.today}\n{self.instructions}")
+        answer = turn.ledger.checked(answer, f"{turn.briefing.today}\n{self.instructions}")
+        return turn.judged(answer, self.max_cost) if turn.judge else answer
 
     def _objection(self, turn: Turn, answer: Answer) -> str | None:
         """The first validator's objection to an answer. That validator is not asked again."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from langchain_core.messages import AIMessage
 
+from research_assistant.agents import judge as judging
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.output import InvalidValue, OutputType
 from research_assistant.agents.parser import UNUSABLE, Decision, first_of
@@ -19,13 +20,27 @@ from research_assistant.agents.styles.base import Style
 from research_assistant.deadline import Deadline
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.evidence.ledger import Ledger
+from research_assistant.evidence.statements import Statement, statements_of
+from research_assistant.models.model import Model
 from research_assistant.models.prices import price
-from research_assistant.results import PLAN, Answer, Fault, Origin, Source, Status, Step, Usage
+from research_assistant.results import (
+    PLAN,
+    Answer,
+    Fault,
+    Origin,
+    Source,
+    Status,
+    Step,
+    Usage,
+    Verdict,
+)
 from research_assistant.tools.base import ResearchTool, ToolResult
 
 if TYPE_CHECKING:
     from research_assistant.agents.agent import Request, ResearchAgent
     from research_assistant.agents.validators import Validator
+
+_JUDGED_AT_ONCE = 8
 
 
 class Stopped(Exception):
@@ -50,8 +65,8 @@ class Outcome:
 class Turn:
     """The state of one question.
 
-    All that it gets from outside comes through `read_briefing`, `ask_model` and `start_call`, so
-    a subclass can record or replay it.
+    All that it gets from outside comes through `read_briefing`, `ask_model`, `start_call` and
+    `ask_judge`, so a subclass can record or replay it.
     """
 
     question: str
@@ -74,6 +89,9 @@ class Turn:
     """How many answers have been sent back for not being of that type."""
     given: tuple[Source, ...] = ()
     """Passages that are shown with the question."""
+    judge: Callable[[], Model] | None = None
+    verdicts: dict[str, Verdict | None] = field(default_factory=dict)
+    """The judge's so far, so that a repaired answer pays only for its new sentences."""
     must_answer: bool = False
     """Whether the model's next reply may call no tool."""
     draft: Answer | None = None
@@ -121,6 +139,31 @@ class Turn:
     def start_call(self, call: Call, start: Callable[[], Future[Outcome]]) -> Future[Outcome]:
         """Begin a tool call."""
         return start()
+
+    def ask_judge(self, statements: Sequence[Statement]) -> list[AIMessage | None]:
+        """The judge's reply on each sentence; None where there is none."""
+        if not (self.judge and statements) or self.deadline.expired:
+            return [None] * len(statements)
+        model = self.judge()
+        prompts = [judging.prompt_for(statement, model) for statement in statements]
+        replies = judging.ask_judge(model, prompts, self.deadline)
+        for reply in filter(None, replies):
+            self._bill(reply, 0.0 if model.embedded and self.usage.cost else price(model, reply))
+        return replies
+
+    def judged(self, answer: Answer, max_cost: float | None) -> Answer:
+        """The answer, with a check for each cited sentence on which the judge gives a verdict."""
+        cited = [statement for statement in statements_of(answer) if statement.cited]
+        new = list({s.text: s for s in cited if s.text not in self.verdicts}.values())
+        at_once = 1 if max_cost else _JUDGED_AT_ONCE
+        for some in (new[start : start + at_once] for start in range(0, len(new), at_once)):
+            if max_cost and (self.usage.cost or 0) >= max_cost:
+                break
+            verdicts = map(judging.read_verdict, self.ask_judge(some))
+            self.verdicts |= zip((statement.text for statement in some), verdicts, strict=True)
+        checks = [judging.statement_check(s, v) for s in cited if (v := self.verdicts.get(s.text))]
+        every = sorted([*checks, *answer.checks], key=lambda check: check.start)
+        return replace(answer, checks=tuple(every), usage=self.usage, seconds=self.seconds)
 
     def add_step(self, call: Call, outcome: Outcome) -> Step:
         """Number a call's sources and report it, marked if an earlier step was just the same."""
@@ -192,8 +235,11 @@ class Turn:
             self.add_step(Call(PLAN, {}), Outcome(ToolResult(note=reading.plan)))
         problems = [reading.problem and not reading.interim, *(c.problem for c in reading.calls)]
         self.repairs += reading.repaired or any(problems)
+        self._bill(reply, price(self.agent.model, reply))
+        return decision
+
+    def _bill(self, reply: AIMessage, cost: float | None) -> None:
         used, so_far = reply.usage_metadata, self.usage
-        cost = price(self.agent.model, reply)
         known = cost is not None and (so_far.cost is not None or not so_far.requests)
         self.usage = Usage(
             requests=so_far.requests + 1,
@@ -201,7 +247,6 @@ class Turn:
             output_tokens=so_far.output_tokens + (used["output_tokens"] if used else 0),
             cost=(so_far.cost or 0) + (cost or 0) if known else None,
         )
-        return decision
 
     def _numbered(self, source: Source) -> Source:
         numbered = self.ledger.numbered(source, self.sources)

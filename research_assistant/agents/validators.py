@@ -55,7 +55,13 @@ class RepairClaims(Validator):
     keeps_draft = True
 
     def objection(self, answer: Answer, turn: Turn) -> str | None:
-        claims = dict.fromkeys(check.text for check in answer.checks if not check.supported)
-        if not (claims and turn.tools) or answer.status != "answered":
+        claims = dict.fromkeys(
+            f"{check.text} (its source says otherwise)"
+            if check.verdict == "contradicted"
+            else check.text
+            for check in answer.checks
+            if not check.supported
+        )
+        if not (claims and (turn.tools or turn.given)) or answer.status != "answered":
             return None
         return read_prompt("unsupported").replace("{claims}", "; ".join(claims))

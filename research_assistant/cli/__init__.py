@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 for command in (
     *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare, studies.extract),
-    *(library.index, doctor.doctor, stored.threads, stored.batches),
+    *(studies.report, library.index, doctor.doctor, stored.threads, stored.batches),
 ):
     app.command()(command)
 

@@ -1,4 +1,4 @@
-"""The commands for many questions: `batch`, `compare` and `extract`."""
+"""The commands for many questions: `batch`, `compare`, `extract` and `report`."""
 
 import json
 import sys
@@ -13,7 +13,7 @@ from research_assistant.cli.types import TYPE_HELP, columns_of, output_type, rea
 from research_assistant.display.plain import printable
 
 if TYPE_CHECKING:
-    from research_assistant import Batch, Comparison, Extraction
+    from research_assistant import Answer, Batch, Comparison, Extraction
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
 Name = Annotated[str | None, typer.Option(help="The same name goes on where it stopped.")]
@@ -146,6 +146,36 @@ def extract(
     raise typer.Exit(1 if table.errors else 0)
 
 
+@with_settings
+def report(
+    options: Options,
+    topic: Annotated[str, typer.Argument(help="What the report is about.")],
+    files: Annotated[list[str] | None, typer.Argument(help="Names or globs; else all.")] = None,
+    output: Output = None,
+    name: Name = None,
+    concurrency: Concurrency = None,
+    retry: Retry = None,
+    as_json: AsJson = False,
+) -> None:
+    """Write a cited report, as Markdown or to a file. Exits with 1 when it is not whole."""
+    from research_assistant.display.plain import summary_of_checks
+    from research_assistant.display.saving import check_destination
+
+    if output:
+        check_destination(output)
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        answer = assistant.report(
+            topic, files or None, name=name, concurrency=concurrency, retry=retry
+        )
+    _save(answer, output)
+    if as_json:
+        print(json.dumps(answer_fields(answer), default=str))
+    elif output is None:
+        print(printable(answer.to_markdown()))
+    print(printable(answer.error or summary_of_checks(answer)), file=sys.stderr)
+    raise typer.Exit(0 if answer.status == "answered" else 1)
+
+
 def _check(output: Path | None, questions: Path | None, also: tuple[str, ...] = ()) -> None:
     """Refuse a wrong output name before any question is asked."""
     from research_assistant.studies.export import check_destination
@@ -154,6 +184,6 @@ def _check(output: Path | None, questions: Path | None, also: tuple[str, ...] = 
         check_destination(output, questions and questions.resolve(), also)
 
 
-def _save(results: "Batch | Comparison | Extraction", output: Path | None) -> None:
+def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | None) -> None:
     if output:
         print(f"Saved {results.save(output)}", file=sys.stderr)

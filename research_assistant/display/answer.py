@@ -5,15 +5,18 @@ import json
 import os
 import secrets
 import stat
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from markupsafe import Markup
 
+from research_assistant.display.bibtex import by_document
 from research_assistant.display.markdown import prose_html, used_numbers
 from research_assistant.display.markup import render
-from research_assistant.display.plain import doubts_of
+from research_assistant.display.places import link_to, locate, phrases_in, picture_of
+from research_assistant.display.plain import doubts_of, summary_of_checks
 from research_assistant.results import Answer, Source, Step
 
 _ENDINGS = {
@@ -38,11 +41,14 @@ class Limits:
     chars: int | None
     """Of each source, argument and tool result."""
     figures: int | None
+    pages: int = 0
+    """How many references get a picture of their page."""
 
 
 WHOLE = Limits(chars=None, figures=None)
-CELL = Limits(chars=2000, figures=12)
+CELL = Limits(chars=2000, figures=12, pages=8)
 GLANCE = Limits(chars=400, figures=0)
+PAGE = Limits(chars=None, figures=None, pages=60)
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,16 @@ class File:
     name: str
     uri: str = ""
     note: str = ""
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Reference:
+    """A source, with the link to its file and the picture of its place there."""
+
+    source: Source
+    link: str = ""
+    picture: str = ""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -73,30 +89,48 @@ class AnswerView:
     prose: Markup
     doubts: list[str]
     files: list[File]
-    used: list[Source]
-    """The sources that the text cites or rests on."""
-    others: list[Source]
+    used: list[list[Reference]]
+    """The sources that the text cites or rests on, those of one document together."""
+    others: list[Reference]
+    checked: str
     steps: list[tuple[Step, list[Argument]]]
     chars: int | None
 
 
 def answer_html(answer: Answer) -> str:
     """A fragment for a notebook's cell. It needs no script and loads nothing."""
-    return render("answer", view=view_of(answer, CELL))
+    return render("answer", view=view_of(answer, CELL, Path.cwd()))
 
 
-def view_of(answer: Answer, room: Limits) -> AnswerView:
+def answer_page(answer: Answer, folder: Path) -> str:
+    """A whole page, to be saved in that folder. It lists only the sources that are used."""
+    view = view_of(answer, PAGE, folder)
+    return render("page", view=replace(view, others=[], steps=[]))
+
+
+def view_of(answer: Answer, room: Limits, base: Path | None = None) -> AnswerView:
+    """Files are linked only if there is a `base`: the folder that the page is shown from."""
     anchor = f"ra{secrets.token_hex(5)}"
     used = used_numbers(answer) or {each.number for each in answer.sources}
+    pictured = [s for s in answer.sources if s.number in used and s.page][: room.pages]
+
+    def reference(source: Source) -> Reference:
+        path = locate(source.locator, answer.origin) if source.kind == "file" else None
+        phrases = phrases_in(source, answer) if path and source in pictured else []
+        link = link_to(path, source.page, base) if path and base else ""
+        return Reference(source, link, picture_of(path, source.page, phrases) if phrases else "")
+
+    groups = by_document(source for source in answer.sources if source.number in used)
     return AnswerView(
         answer=answer,
         anchor=anchor,
         ending=_ENDINGS.get(answer.status, ""),
         prose=prose_html(answer, anchor),
         doubts=doubts_of(answer),
-        files=_files(answer.artifacts, room.figures),
-        used=[source for source in answer.sources if source.number in used],
-        others=[source for source in answer.sources if source.number not in used],
+        files=_files(answer.artifacts, room.figures, base),
+        used=[list(map(reference, group)) for group in groups],
+        others=[reference(source) for source in answer.sources if source.number not in used],
+        checked=summary_of_checks(answer),
         steps=[(step, [_argument(*each) for each in step.args.items()]) for step in answer.steps],
         chars=room.chars,
     )
@@ -107,9 +141,19 @@ def _argument(name: str, value: Any) -> Argument:
     return Argument(name, text, _LANGUAGES.get(name, ""))
 
 
-def _files(paths: tuple[Path, ...], figures: int | None) -> list[File]:
+def _files(paths: tuple[Path, ...], figures: int | None, base: Path | None) -> list[File]:
     shown = [path for path in paths if is_picture(path)][:figures]
-    return [_figure(path) if path in shown else File(path.name) for path in paths]
+    files = (_figure(path) if path in shown else File(path.name) for path in paths)
+    return [
+        replace(file, link=link_to(path, None, base)) if base and _can_open(path) else file
+        for path, file in zip(paths, files, strict=True)
+    ]
+
+
+def _can_open(path: Path) -> bool:
+    with suppress(OSError, ValueError):
+        return path.is_absolute() and path.is_file() and not _is_linked(path)
+    return False
 
 
 def _figure(path: Path) -> File:
@@ -128,7 +172,12 @@ def is_picture(path: Path) -> bool:
 
 
 def data_uri(path: Path) -> str:
-    """A picture as a data URI. A link or a pipe, which the model's code can plant, is not read."""
+    kind, data = read_picture(path)
+    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+
+
+def read_picture(path: Path) -> tuple[str, bytes]:
+    """A picture's type and bytes. A link or a pipe, which code can plant, is not read."""
     try:
         if _is_linked(path):
             raise NotShown("a link, not shown")
@@ -143,7 +192,7 @@ def data_uri(path: Path) -> str:
         raise NotShown("too large to show")
     for start, kind in _TYPES.items():
         if data.startswith(start):
-            return f"data:{kind};base64,{base64.b64encode(data).decode()}"
+            return kind, data
     raise NotShown("not a PNG or JPEG")
 
 

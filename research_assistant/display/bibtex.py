@@ -3,14 +3,15 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from functools import reduce
 from urllib.parse import quote
 
 from research_assistant.results import ET_AL, Source
 
 # BibTeX counts braces even after a backslash, so one that has no partner needs a name.
-_ESCAPES = str.maketrans(
+ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_"}
     | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}"}
     | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
@@ -24,33 +25,45 @@ _ONE_NAME = re.compile(
     r"|consortium|committee|collaborat\w+|investigators|association|institute|agency|council)\b",
     re.IGNORECASE,
 )
+RESULT_NAMES = {"sql": "SQL query", "code": "Python", "tool": "Tool call"}
 _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
 
 
 def to_bibtex(sources: Iterable[Source]) -> str:
     """One entry for each paper, however often it was found; nothing when there is none."""
-    entries = []
+    papers = (s for s in sources if s.kind == "paper" or s.doi or (s.title and s.authors))
+    return "\n".join(entry for _, entry in entries(by_document(papers)))
+
+
+def entries(documents: Iterable[Sequence[Source]]) -> Iterator[tuple[str, str]]:
+    """The citation key and the BibTeX entry of each document."""
     used: Counter[str] = Counter()
-    for paper in _papers(sources):
-        stem = _key(paper)
-        used[stem] += 1
-        entries.append(_entry(paper, stem if used[stem] == 1 else f"{stem}-{used[stem]}"))
-    return "\n".join(entries)
+    for paper in map(described, documents):
+        used[stem := _key(paper)] += 1
+        key = stem if used[stem] == 1 else f"{stem}-{used[stem]}"
+        yield key, _entry(paper, key)
 
 
-def _papers(sources: Iterable[Source]) -> list[Source]:
-    papers: list[Source] = []
+def by_document(sources: Iterable[Source]) -> list[list[Source]]:
+    """The sources in groups, one for each paper, file or page. A result of a tool stands alone."""
+    groups: list[list[Source]] = []
     places: dict[str, int] = {}
     for source in sources:
-        if source.kind != "paper" and not (source.doi or (source.title and source.authors)):
-            continue
-        marks = _identities(source)
-        place = next((places[mark] for mark in marks if mark in places), len(papers))
-        if place == len(papers):
-            papers.append(source)
-        papers[place] = _completed(papers[place], source)
+        marks = [] if source.kind in RESULT_NAMES else _identities(source)
+        place = next((places[mark] for mark in marks if mark in places), len(groups))
+        if place == len(groups):
+            groups.append([])
+        groups[place].append(source)
         places |= dict.fromkeys(marks, place)
-    return papers
+    return groups
+
+
+def described(document: Sequence[Source]) -> Source:
+    """One source with all that any of a document's sources says of it."""
+    first = reduce(_completed, document)
+    if first.kind in RESULT_NAMES:
+        return replace(first, title=RESULT_NAMES[first.kind], locator=first.locator[:600])
+    return first
 
 
 def _identities(paper: Source) -> list[str]:
@@ -95,14 +108,14 @@ def _entry(paper: Source, key: str) -> str:
     fields = {
         "author": " and ".join(_author(name) for name in paper.authors if name.strip()),
         # The inner braces keep a style from lowering "BERT".
-        "title": f"{{{_escaped(paper.title)}}}" if paper.title else "",
-        "journal": _escaped(journal),
+        "title": f"{{{escaped(paper.title)}}}" if paper.title else "",
+        "journal": escaped(journal),
         "year": str(paper.year or ""),
-        "doi": _verbatim(_doi(paper)),
+        "doi": verbatim(_doi(paper)),
         "eprint": _arxiv(paper),
         "archiveprefix": "arXiv" if _arxiv(paper) else "",
-        "url": _verbatim(paper.locator) if is_url else "",
-        "note": "" if is_url else _escaped(paper.locator),
+        "url": verbatim(paper.locator) if is_url else "",
+        "note": "" if is_url else escaped(paper.locator),
     }
     body = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
     return f"@{'article' if journal else 'misc'}{{{key},\n{body}}}\n"
@@ -110,13 +123,14 @@ def _entry(paper: Source, key: str) -> str:
 
 def _author(name: str) -> str:
     """An author's name, in braces if BibTeX would split it: a Chinese one or an organisation's."""
-    text = "others" if name == ET_AL else _escaped(name)
+    text = "others" if name == ET_AL else escaped(name)
     return f"{{{text}}}" if _ONE_NAME.search(text) else text
 
 
-def _escaped(text: str) -> str:
-    return _UNPRINTABLE.sub(" ", text).strip().translate(_ESCAPES)
+def escaped(text: str) -> str:
+    """One line of text, in which nothing is a command to LaTeX."""
+    return _UNPRINTABLE.sub(" ", text).strip().translate(ESCAPES)
 
 
-def _verbatim(address: str) -> str:
+def verbatim(address: str) -> str:
     return quote(address, safe=":/?#@!$&()*+,;=%~<>[]", errors="replace")

@@ -1,17 +1,32 @@
 """An extraction as HTML: a table whose cells unfold to their evidence."""
 
 from collections import Counter
+from pathlib import Path
 from typing import Any
 
 from research_assistant.display.markup import render
+from research_assistant.display.places import link_to, locate, parts_of, picture_of
+from research_assistant.results import Origin
 from research_assistant.studies.export import plain
 from research_assistant.studies.extraction import Extraction
+from research_assistant.studies.extraction.table import Cell
 
 _ROWS = 50
+_PICTURES = 40
 
 
 def extraction_html(extraction: Extraction) -> str:
     cells = [cell for row in extraction.rows for cell in row.cells.values()]
+    origin, left = Origin(workspace=str(extraction.workspace)), iter(range(_PICTURES))
+
+    def link(file: str, page: int | None = None) -> str:
+        return link_to(path, page, Path.cwd()) if (path := locate(file, origin)) else ""
+
+    def picture(file: str, cell: Cell) -> str:
+        if not (cell.page and cell.quote) or next(left, None) is None:
+            return ""
+        return picture_of(locate(file, origin), cell.page, parts_of(cell.quote))
+
     return render(
         "extraction",
         extraction=extraction,
@@ -20,6 +35,8 @@ def extraction_html(extraction: Extraction) -> str:
         filled=sum(cell.value is not None for cell in cells),
         supported=sum(bool(cell.supported) for cell in cells),
         shown=_shown,
+        link=link,
+        picture=picture,
     )
 
 

@@ -15,56 +15,96 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from research_assistant.display.formulas import Formula, find_formulas
 from research_assistant.display.markup import DOUBT_STYLE, highlighted, inert, is_web_address
-from research_assistant.display.plain import one_line, printable
-from research_assistant.evidence.claims import find_claims
+from research_assistant.display.plain import one_line, printable, why_doubted
+from research_assistant.evidence.claims import citation_marks, find_claims
 from research_assistant.results import Answer, Check, Source, page_suffix
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
 _PUNCTUATION = "\u2e00"
 _MARKER = re.compile(f"{_PUNCTUATION}?{_OPEN}([0-9]+){_CLOSE}")
-_DOUBTS = {
-    "number": "This figure was not found in the sources",
-    "quote": "This quotation was not found in the sources",
-    "citation": "This citation is not backed by a source",
-}
+_TARGET = re.compile(r"\[([^\[\]\n]+)\]\(<?\Z")
+_WHOLE = "\ufdd2"
+"""Stands for a stretch that the parser must not see, such as a formula."""
 
 
 @dataclass(frozen=True)
-class _Span:
-    """A stretch of the answer's text that is a checked claim or a citation."""
+class Span:
+    """A stretch of the answer's text that is a checked claim, a citation or a formula."""
 
     start: int
     end: int
     check: Check | None = None
-    cited: Source | None = None
+    cited: tuple[Source, ...] = ()
+    formula: Formula | None = None
+
+
+class MarkedText:
+    """An answer's parsed Markdown, whose pieces of text know the spans that cover them."""
+
+    def __init__(self, answer: Answer, *, whole_citations: bool = False) -> None:
+        """With `whole_citations`, each pair of brackets is one piece, to be written anew."""
+        text = re.sub(f"[{_OPEN}{_CLOSE}{_WHOLE}]", "\ufffd", answer.text)
+        wholes = [Span(start, end, formula=formula) for start, end, formula in find_formulas(text)]
+        if whole_citations:
+            wholes += [
+                span for span in _marks(answer) if not any(_overlap(span, w) for w in wholes)
+            ]
+        spans = [*_claims(answer), *wholes, *(() if whole_citations else _citations(answer))]
+        self._covering: list[list[Span]] = []
+        self._current: list[Span] = []
+        pieces, last = [], 0
+        for cut in sorted({edge for span in spans for edge in (span.start, span.end)}):
+            if cut < last:
+                continue
+            whole = next((span for span in wholes if span.start == cut), None)
+            # Whether `**` closes depends on whether punctuation follows, so the marker keeps that.
+            edge = "" if text[cut : cut + 1].isalnum() else _PUNCTUATION
+            marker = f"{_OPEN}{len(self._covering)}{_CLOSE}"
+            is_start = cut == 0 or text[cut - 1] == "\n"
+            pieces.append(
+                f"{text[last:cut]}{'' if is_start else edge}{marker}{_WHOLE if whole else ''}"
+            )
+            piece = whole or Span(cut, cut + 1)
+            self._covering.append([span for span in spans if _overlap(span, piece)])
+            last = whole.end if whole else cut
+        self.parser = MarkdownIt("js-default", {"breaks": True}).disable("reference")
+        # Addresses are judged when they are rendered, so that a refused link still shows its text.
+        self.parser.validateLink = lambda url: True  # type: ignore[method-assign]
+        self.parser.normalizeLink = unmarked  # type: ignore[method-assign, assignment]
+        self.tokens = self.parser.parse(printable("".join(pieces) + text[last:]))
+
+    def pieces(self, text: str) -> Iterator[tuple[str, list[Span]]]:
+        """A token's text in pieces, each with its spans. Tokens must be taken in their order."""
+        for position, piece in enumerate(_MARKER.split(text)):
+            if position % 2:
+                self._current = self._covering[int(piece)]
+            elif piece:
+                yield piece, self._current
 
 
 def prose_html(answer: Answer, anchor: str) -> Markup:
     """The answer's text as HTML, in which a source's link leads to the id `{anchor}-{number}`."""
-    text = re.sub(f"[{_OPEN}{_CLOSE}]", "\ufffd", answer.text)
-    spans = [*_claims(answer), *_citations(answer)]
-    covering: list[list[_Span]] = []
-    pieces, last = [], 0
-    for cut in sorted({edge for span in spans for edge in (span.start, span.end)}):
-        # Whether `**` closes depends on whether punctuation follows, so the marker keeps that.
-        edge = "" if text[cut : cut + 1].isalnum() else _PUNCTUATION
-        pieces.append(f"{text[last:cut]}{edge}{_OPEN}{len(covering)}{_CLOSE}")
-        covering.append([span for span in spans if span.start <= cut < span.end])
-        last = cut
-    parser = MarkdownIt("js-default", {"breaks": True}).disable("reference")
-    # Addresses are judged when they are rendered, so that a refused link still shows its text.
-    parser.validateLink = lambda url: True  # type: ignore[method-assign]
-    parser.normalizeLink = _unmarked  # type: ignore[method-assign, assignment]
-    parser.renderer = _Renderer(covering, anchor, {source.number for source in answer.sources})
-    return Markup(parser.render(printable("".join(pieces) + text[last:])))
+    marked = MarkedText(answer)
+    renderer = _Renderer(marked, anchor, {source.number for source in answer.sources})
+    return Markup(renderer.render(marked.tokens, marked.parser.options, {}))
+
+
+def doubt_in(spans: Sequence[Span]) -> Check | None:
+    """The first unsupported claim among the spans, a figure before its sentence."""
+    doubts = (span.check for span in spans if span.check and not span.check.supported)
+    return min(doubts, key=lambda check: len(check.text), default=None)
 
 
 def used_numbers(answer: Answer) -> set[int]:
     """The numbers of the sources that the text cites or rests on."""
-    found = {check.source.number for check in answer.checks if check.source}
-    return found | {span.cited.number for span in _citations(answer) if span.cited}
+    return cited_numbers(answer) | {check.source.number for check in answer.checks if check.source}
+
+
+def cited_numbers(answer: Answer) -> set[int]:
+    return {source.number for span in _marks(answer) for source in span.cited}
 
 
 def without_markdown(text: str) -> str:
@@ -84,36 +124,51 @@ def source_name(source: Source) -> str:
     return f"{one_line(source.title or source.locator)}{page_suffix(source)}"
 
 
-def _claims(answer: Answer) -> Iterator[_Span]:
+def _claims(answer: Answer) -> Iterator[Span]:
     for check in answer.checks:
         start = check.start
         if not answer.text.startswith(check.text, start):
             start = answer.text.find(check.text)
-        if check.text and start >= 0 and not (check.kind == "citation" and check.supported):
+        is_plain = check.kind in ("citation", "statement", "link") and check.supported
+        if check.text and start >= 0 and not is_plain:
             escaped = answer.text[:start].endswith("\\")
-            yield _Span(start - escaped, start + len(check.text), check=check)
+            end = start + len(check.text)
+            if link := _TARGET.search(answer.text, max(0, start - 300), start):
+                start, end = link.span(1)  # An address is not shown, so its words are marked.
+            yield Span(start - escaped, end, check=check)
 
 
-def _citations(answer: Answer) -> Iterator[_Span]:
+def _citations(answer: Answer) -> Iterator[Span]:
     """The citations, read from the text because with `verify="off"` there are no checks."""
     sources = [source for source in answer.sources if source.number]
     for claim in find_claims(answer.text, [source.number for source in sources]):
         if isinstance(claim.content, range):
-            cited = (source for source in sources if source.number in claim.content)
-            yield from (_Span(claim.start, claim.end, cited=source) for source in cited)
+            cited = tuple(source for source in sources if source.number in claim.content)
+            yield from [Span(claim.start, claim.end, cited=cited)] if cited else []
 
 
-def _unmarked(text: str) -> str:
+def _marks(answer: Answer) -> Iterator[Span]:
+    """Each pair of brackets that cites a source."""
+    numbered = {source.number: source for source in answer.sources if source.number}
+    for start, end, numbers in citation_marks(answer.text, numbered):
+        cited = tuple(numbered[number] for number in numbers if number in numbered)
+        yield from [Span(start, end, cited=cited)] if cited else []
+
+
+def _overlap(one: Span, other: Span) -> bool:
+    return one.start < other.end and other.start < one.end
+
+
+def unmarked(text: str) -> str:
     return _MARKER.sub("", text)
 
 
 class _Renderer(RendererHTML):
     """An HTML renderer that marks claims. markdown-it calls the method of each token's name."""
 
-    def __init__(self, covering: Sequence[list[_Span]], anchor: str, listed: set[int]) -> None:
+    def __init__(self, marked: MarkedText, anchor: str, listed: set[int]) -> None:
         super().__init__()
-        self._covering, self._anchor, self._listed = covering, anchor, listed
-        self._current: list[_Span] = []
+        self._text, self._anchor, self._listed = marked, anchor, listed
         self._links: list[bool] = []
 
     def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
@@ -125,10 +180,10 @@ class _Renderer(RendererHTML):
         return f"<code>{self._marked(tokens[idx].content, linking=False)}</code>"
 
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
-        code, language = tokens[idx].content.rstrip("\n"), _unmarked(tokens[idx].info).strip()
+        code, language = tokens[idx].content.rstrip("\n"), unmarked(tokens[idx].info).strip()
         shown = self._marked(code, linking=False)
         if "<mark" not in shown:
-            shown = highlighted(_unmarked(code), language)
+            shown = highlighted(unmarked(code), language)
         return f'<pre class="highlight">{shown}</pre>'
 
     def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
@@ -161,21 +216,18 @@ class _Renderer(RendererHTML):
         return f'<a href="{inert(address)}" title="{inert(address)}" rel="noopener noreferrer">'
 
     def _marked(self, text: str, *, linking: bool) -> str:
-        html = []
-        for position, piece in enumerate(_MARKER.split(text)):
-            if position % 2:
-                self._current = self._covering[int(piece)]
-            elif piece:
-                html.append(self._wrapped(inert(piece), linking))
-        return "".join(html)
+        return "".join(self._wrapped(*piece, linking) for piece in self._text.pieces(text))
 
-    def _wrapped(self, html: str, linking: bool) -> str:
-        checks = [span.check for span in self._current if span.check]
-        doubt = next((check for check in checks if not check.supported), None)
-        cited = next((span.cited for span in self._current if span.cited), None)
-        found = next((check.source for check in checks if check.source), None)
-        if doubt:
-            html = f'<mark title="{_DOUBTS[doubt.kind]}" style="{DOUBT_STYLE}">{html}</mark>'
+    def _wrapped(self, text: str, spans: list[Span], linking: bool) -> str:
+        formula = next((span.formula for span in spans if span.formula), None)
+        html: str = (formula and formula.mathml) or inert(text)
+        cited = next((span.cited[0] for span in spans if span.cited), None)
+        found = next(
+            (span.check.source for span in spans if span.check and span.check.source), None
+        )
+        if doubt := doubt_in(spans):
+            why = why_doubted(doubt).capitalize()
+            html = f'<mark title="{why}" style="{DOUBT_STYLE}">{html}</mark>'
         if linking and cited:
             html = self._link(html, cited, "ra-cite", source_name(cited))
         elif linking and found and not doubt and found.number in self._listed:

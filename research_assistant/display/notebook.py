@@ -3,7 +3,6 @@
 import ast
 import json
 import re
-from dataclasses import replace
 from typing import Any
 
 from research_assistant.display.references import inert_markdown, to_markdown
@@ -29,7 +28,7 @@ def to_notebook(answer: Answer) -> str:
     for title, steps in (("Earlier turns", origin.earlier_steps), ("Steps", answer.steps)):
         if codes := list(filter(None, map(_code, steps))):
             cells += [("markdown", f"## {title}"), *(("code", code) for code in codes)]
-    cells.append(("markdown", f"## The answer that was given\n\n{_text(answer)}"))
+    cells.append(("markdown", f"## The answer that was given\n\n{to_markdown(answer, ())}"))
     notebook = {
         "nbformat": 4,
         "nbformat_minor": 5,
@@ -37,10 +36,6 @@ def to_notebook(answer: Answer) -> str:
         "cells": [_cell(number, *cell) for number, cell in enumerate(cells)],
     }
     return json.dumps(notebook, ensure_ascii=False, indent=1) + "\n"
-
-
-def _text(answer: Answer) -> str:
-    return to_markdown(replace(answer, artifacts=()))
 
 
 def _setup(origin: Origin) -> str:

@@ -2,7 +2,7 @@
 
 import re
 
-from research_assistant.results import Answer
+from research_assistant.results import Answer, Check
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -30,3 +30,29 @@ def doubts_of(answer: Answer) -> list[str]:
         for check in answer.checks
         if not check.supported
     ]
+
+
+def why_doubted(check: Check) -> str:
+    """What is wrong with an unsupported claim, in a few words."""
+    if check.verdict == "contradicted":
+        return "contradicted by its source"
+    if check.kind == "statement":
+        return "not found in the source cited"
+    if check.kind == "citation":
+        return "its sentence rests on another source" if check.source else "no such source"
+    return (
+        "found only in a source that is not cited" if check.source else "not found in the sources"
+    )
+
+
+def summary_of_checks(answer: Answer) -> str:
+    """What was checked, and how many sentences were not."""
+    from research_assistant.evidence.statements import unchecked
+
+    parts = []
+    for judged, name in ((False, "figures, quotations and references"), (True, "cited sentences")):
+        if own := [check for check in answer.checks if (check.kind == "statement") == judged]:
+            parts.append(f"{sum(check.supported for check in own)} of {len(own)} {name} found")
+    if count := unchecked(answer):
+        parts.append(f"{count} sentence{'s' * (count > 1)} not checked for meaning")
+    return " · ".join(parts)

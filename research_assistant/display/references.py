@@ -1,40 +1,58 @@
 """An answer as Markdown, with a reference list built from what the tools returned."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
+from research_assistant.display.bibtex import RESULT_NAMES, by_document, described
+from research_assistant.display.markdown import cited_numbers, used_numbers
+from research_assistant.display.plain import summary_of_checks, why_doubted
 from research_assistant.results import Answer, Check, Source, page_suffix
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
-_RUN = {"sql": ("SQL query", "sql"), "code": ("Python", "python"), "tool": ("Tool call", "text")}
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.")
 _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\ud800-\udfff]")
 # Raw HTML, images, definitions that would turn [1] into a link, and links that run something.
 _LIVE = (
     r"(?P<kept>\\.|<https?://[^\s<>]*+>)|(?P<image>!++(?=\[[^\[\]]*+\]\())|<(?=[A-Za-z/!?])"
-    r"|!(?=\[)|(?<=\]):|(?<=\])\((?!https?://|[\w./#%-]*+\))"
+    r"|!(?=\[)|(?<=\])\((?!https?://|[\w./#%-]*+\))"
 )
-_LIVE_ANYWHERE = re.compile(_LIVE)
+_LIVE_ANYWHERE = re.compile(rf"{_LIVE}|(?<=\]):")
 _LIVE_OUTSIDE_CODE = re.compile(rf"(?P<code>(?<!`)(?P<ticks>`++)[^`\n]++(?P=ticks)(?!`))|{_LIVE}")
 _PARSER = MarkdownIt("commonmark").enable("table")
 
 
-def to_markdown(answer: Answer) -> str:
+def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
     """The text, how the run ended, its figures, what was not found, and its references."""
     parts = [inert_markdown(answer.text)]
     if answer.status != "answered":
         reason = f" {_plain(answer.error)}" if answer.error else ""
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
-    parts += [_figure(path) for path in answer.artifacts if path.suffix.lower() in _IMAGES]
+    own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
+    parts += map(_figure, own if figures is None else figures)
     if doubts := dict.fromkeys(_doubt(check) for check in answer.checks if not check.supported):
         parts += ["## Not found in the sources", "\n".join(doubts)]
-    if answer.sources:
-        sources = sorted(dict.fromkeys(answer.sources), key=lambda source: source.number)
-        parts += ["## References", *map(_reference, sources)]
-    return _CONTROL.sub("\ufffd", "\n\n".join(filter(None, parts))) + "\n"
+    if documents := listed(answer):
+        parts += ["## References", *map(_reference, documents), f"*{summary_of_checks(answer)}*"]
+    return _CONTROL.sub("\ufffd", "\n\n".join(p for p in parts if p.strip("*"))) + "\n"
+
+
+def listed(answer: Answer) -> list[list[Source]]:
+    """The sources for a reference list, by document: those used or, if none is cited, all."""
+    used = used_numbers(answer) if cited_numbers(answer) else None
+    sources = sorted(dict.fromkeys(answer.sources), key=lambda source: source.number)
+    return by_document(source for source in sources if used is None or source.number in used)
+
+
+def description(paper: Source) -> list[str]:
+    """A document's authors and year, title and venue, as far as they are known."""
+    year = f"({paper.year})" if paper.year else ""
+    parts = [f"{', '.join(paper.authors)} {year}".strip(), paper.title, paper.venue]
+    return [" ".join(part.split()).removesuffix(".") for part in parts if part]
 
 
 def inert_markdown(text: str) -> str:
@@ -47,9 +65,10 @@ def inert_markdown(text: str) -> str:
         line if number in code else _LIVE_OUTSIDE_CODE.sub(_defused, line)
         for number, line in enumerate(lines)
     )
-    tokens = _PARSER.parse(safe)
+    definitions: dict[str, Any] = {}
+    tokens = _PARSER.parse(safe, definitions)
     kinds = {each.type for token in tokens for each in (token, *(token.children or ()))}
-    if kinds & {"html_block", "html_inline", "image"}:
+    if kinds & {"html_block", "html_inline", "image"} or definitions.get("references"):
         # What looked like code was not, as with a backtick across the cells of a table.
         safe = _LIVE_ANYWHERE.sub(_defused, "\n".join(lines))
     last = _PARSER.parse(f"{safe}\n\nend")[-1]
@@ -78,23 +97,24 @@ def _figure(path: Path) -> str:
 
 
 def _doubt(check: Check) -> str:
-    misplaced = check.kind == "citation" and check.source
-    why = " (what its sentence claims is in another source)" if misplaced else ""
+    why = f" ({why_doubted(check)})" if check.source else ""
     return f"- {check.kind.capitalize()}: {_plain(check.text)}{why}"
 
 
-def _reference(source: Source) -> str:
-    mark = f"\\[{source.number}\\]" if source.number else "•"
-    if source.kind in _RUN:
-        name, language = _RUN[source.kind]
+def _reference(document: list[Source]) -> str:
+    source = document[0]
+    mark = " ".join(f"\\[{each.number}\\]" for each in document if each.number) or "•"
+    if source.kind in RESULT_NAMES:
+        language = {"sql": "sql", "code": "python"}.get(source.kind, "text")
         asked, returned = _fenced(source.locator, language), _fenced(source.text, "text")
-        return f"{mark} {name}\n\n{asked}\n\n{returned}"
-    year = f"({source.year})" if source.year else ""
-    described = [f"{', '.join(source.authors)} {year}", source.title, source.venue]
-    parts = [text.removesuffix(".") for text in map(_plain, described) if text]
-    parts.append(f"{_place(source.locator)}{page_suffix(source)}")
-    if source.doi and source.doi not in source.locator:
-        parts.append(f"DOI {_plain(source.doi)}")
+        return f"{mark} {RESULT_NAMES[source.kind]}\n\n{asked}\n\n{returned}"
+    paper = described(document)
+    pages = "".join(map(page_suffix, document))
+    if document[1:] and pages:
+        pages = "".join(f"{page_suffix(s)} \\[{s.number}\\]" for s in document if s.page)
+    parts = [*map(_plain, description(paper)), f"{_place(paper.locator)}{pages}"]
+    if paper.doi and paper.doi not in paper.locator:
+        parts.append(f"DOI {_plain(paper.doi)}")
     return f"{mark} {'. '.join(parts)}"
 
 

@@ -6,7 +6,13 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from research_assistant.display.plain import clipped, doubts_of, one_line, printable
+from research_assistant.display.plain import (
+    clipped,
+    doubts_of,
+    one_line,
+    printable,
+    summary_of_checks,
+)
 from research_assistant.events import Event
 from research_assistant.results import Answer, Source, page_suffix
 
@@ -72,4 +78,5 @@ def _show_ending(answer: Answer, console: Console) -> None:
     cost = [] if usage.cost is None else [f"${usage.cost:.4f}"]
     tokens = f"{usage.input_tokens + usage.output_tokens:,} tokens"
     facts = [answer.model, answer.style, f"{answer.seconds:.1f} s", tokens, *cost]
+    facts += filter(None, [summary_of_checks(answer)])
     console.print(Text(printable(" · ".join(facts)), "dim"))

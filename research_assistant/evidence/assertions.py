@@ -43,6 +43,12 @@ _SHORT_LIST = 9
 
 def prose_of(text: str) -> str:
     """`text`, as long as it was, with `BLANK` in place of what claims nothing."""
+    text = _ADDRESS.sub(_gone, without_code(text))
+    return blanked(text, [*_numbering(text), *_file_names(text)])
+
+
+def without_code(text: str) -> str:
+    """`text` with `BLANK` in place of code. JSON is data, so its values stay."""
     data = list(_json_in(text)) if "{" in text or '"' in text else []
     if "```" in text or "~~~" in text or "\n\n    " in text:
         text = _without_blocks(text)
@@ -50,8 +56,7 @@ def prose_of(text: str) -> str:
         text = text[:start] + values + text[start + len(values) :]
     if "`" in text:
         text = _INLINE_CODE.sub(lambda m: m[0] if _ONLY_NUMERAL.fullmatch(m[2]) else _gone(m), text)
-    text = _ADDRESS.sub(_gone, text)
-    return blanked(text, [*_numbering(text), *_file_names(text)])
+    return text
 
 
 def blanked(text: str, spans: list[tuple[int, int]]) -> str:

@@ -1,22 +1,24 @@
-"""Tracing each number, quotation and citation of an answer to a source, with no model call."""
+"""The checks of an answer's numbers, quotations, links and citations, with no model call."""
 
 import re
 from collections.abc import Iterator, Sequence
-from functools import cached_property, lru_cache, partial
+from functools import cached_property, lru_cache
+from typing import cast
 
 from research_assistant.evidence.assertions import blanked
-from research_assistant.evidence.claims import Claim, Quotation, by_sentence, find_claims, quotes
-from research_assistant.evidence.dates import Date, find_dates, has_date
-from research_assistant.evidence.echoes import Echoes
-from research_assistant.evidence.numbers import (
-    Amount,
-    fits,
-    is_year,
-    matches,
-    states,
-    was_typed,
+from research_assistant.evidence.claims import (
+    Claim,
+    Quotation,
+    Sentence,
+    by_sentence,
+    find_claims,
+    quotes,
 )
-from research_assistant.results import Answer, Check, Source
+from research_assistant.evidence.dates import find_dates
+from research_assistant.evidence.numbers import Amount
+from research_assistant.evidence.statistics import is_derived
+from research_assistant.evidence.tracing import Content, Evidence, Finding, Wording, mentions
+from research_assistant.results import Answer, Check, Source, Verdict
 
 _THING = r"(?:tables?|columns?|fields?|files?|folders?|sheets?|database|variable|tool)"
 _NAMED_BEFORE = re.compile(rf"(?:\b{_THING}(?: named| called)?:? |[表列]|字段|文件)\W{{1,3}}\Z")
@@ -28,16 +30,17 @@ _FOUND = re.compile(
 )
 _MARKERS = re.compile(r"\[\d+(?:, ?\d+)*\]|^ *\d\d?[.)] ", re.M)
 _NAME_WORDS = 3
-_MOST_CITED = 50
-Content = Amount | Date | Quotation
-
-_RUN = ("sql", "code", "tool")
-_PAGE_WORDS = ("page", "pages", "p", "pp", "slide", "第")
-# Nearly any passage has these, so one that the sentence does not cite proves little.
-_EVERYWHERE = frozenset(range(21))
-_FOOTNOTE = re.compile(r"\[\d{1,3}\]")
-_TOTAL_ROWS = re.compile(r"^Showing \d+ of (?:at least )?([\d,]{1,20}) rows", re.M)
-_LETTER = re.compile(r"[^\W\d]")
+_MOST_FIGURES = 40
+_CLAUSE_END = re.compile(r"[;；，]|, | (?:and|but|while|whereas|vs\.?|versus|against) (?![^()]*\))")
+_PAIRED = re.compile(r"respectively|分别")
+_SO_CALLED = re.compile(
+    r"(?:so-called|(?:might|could) (?:be called|call)|a (?:kind|sort) of|所谓的?)\W+\Z"
+)
+_REPORTED = re.compile(
+    r"\b(?:sa(?:ys?|id)|wr[io]te|stat|not(?:es?|ed)\b|call|describ|conclud|quot|term|report|read"
+    r"|speak|word|claim|label)|[说称写述]|指出",
+    re.IGNORECASE,
+)
 
 
 def check_answer(
@@ -51,9 +54,8 @@ def check_answer(
     claims = find_claims(answer.text, (s.number for turn in turns for s in turn.sources))
     if not claims:
         return ()
-    checker = _Checker(turns, given)
-    sentences = by_sentence(answer.text, [claim for claim in claims if checker.is_own(claim)])
-    return tuple(check for sentence in sentences for check in checker.check(sentence))
+    checker, sentences = _Checker(turns, given), by_sentence(answer.text, claims)
+    return tuple(check for each in sentences if each.claims for check in checker.check(each))
 
 
 class _Checker:
@@ -77,42 +79,85 @@ class _Checker:
             return False
         return not (isinstance(content, Quotation) and self._is_name(claim, content))
 
-    def check(self, sentence: list[Claim]) -> Iterator[Check]:
+    def check(self, sentence: Sentence) -> Iterator[Check]:
         """Check a sentence's claims. Its citation fails if all were found only elsewhere."""
-        cited = self._cited(sentence)
-        said = [(c, c.content) for c in sentence if not isinstance(c.content, range)]
-        found = {claim.start: self._trace(claim, content, cited) for claim, content in said}
-        misplaced = bool(cited and found) and all(
-            source and source not in cited and not _shown(content, cited)
-            for (_, content), source in zip(said, found.values(), strict=True)
-        )
-        for claim in sentence:
+        cited = [s for number in sentence.cited if (s := self._evidence.numbered.get(number))]
+        own = list(filter(self.is_own, sentence.claims))
+        found = {c: self._trace(c, sentence, cited) for c in own if c.kind != "citation"}
+        for claim in [c for c in found if not found[c].source and self._is_scare_quote(c)]:
+            own.remove(claim)
+            del found[claim]
+        found |= self._derived(sentence, found)
+        places = [finding.source for claim, finding in found.items() if claim.kind != "link"]
+        misplaced = bool(places) and all(source and source not in cited for source in places)
+        for claim in own:
             if isinstance(claim.content, range):
                 numbered = self._evidence.numbered
                 exists = all(number in numbered for number in claim.content)
-                source = numbered[claim.content.start] if exists else None
-                supported = exists and not misplaced
-            else:
-                source, supported = found[claim.start], found[claim.start] is not None
-            text = self._text[claim.start : claim.end]
+                verdict: Verdict = "found" if exists and not misplaced else "not_found"
+                found[claim] = Finding(verdict, numbered[claim.content.start] if exists else None)
             yield Check(
-                kind=claim.kind, text=text, supported=supported, source=source, start=claim.start
+                kind=claim.kind,
+                text=self._text[claim.start : claim.end],
+                supported=found[claim].supported,
+                verdict=found[claim].verdict,
+                source=found[claim].source,
+                start=claim.start,
             )
 
-    def _cited(self, sentence: list[Claim]) -> list[Source]:
-        ranges = (claim.content for claim in sentence if isinstance(claim.content, range))
-        numbers = dict.fromkeys(number for each in ranges for number in each[:_MOST_CITED])
-        return [source for n in numbers if (source := self._evidence.numbered.get(n))]
-
-    def _trace(self, claim: Claim, content: Content, cited: list[Source]) -> Source | None:
-        if source := self._evidence.trace(content, cited):
-            return source
+    def _trace(self, claim: Claim, sentence: Sentence, cited: list[Source]) -> Finding:
+        content = cast(Content, claim.content)
+        finding = self._evidence.trace(content, cited, self._wording(claim, sentence))
         # "I found 3 papers" counts the sources themselves.
-        if isinstance(content, Amount) and _FOUND.match(self._text, claim.end):
-            documents = self._documents
-            if documents and content.value == len(documents):
-                return next((source for source in cited if source in documents), documents[0])
-        return None
+        counts = isinstance(content, Amount) and content.value == len(self._documents) > 0
+        if not finding.supported and counts and _FOUND.match(self._text, claim.end):
+            return Finding(
+                "found", next((s for s in cited if s in self._documents), self._documents[0])
+            )
+        return finding
+
+    def _wording(self, claim: Claim, sentence: Sentence) -> Wording:
+        text = self._text
+        start, end = max(sentence.start, claim.start - 600), min(sentence.end, claim.end + 600)
+        whole = text[start:end]
+        for cut in () if _PAIRED.search(whole) else _CLAUSE_END.finditer(text, start, end):
+            if cut.end() <= claim.start:
+                start = cut.end()
+            elif cut.start() >= claim.end:
+                end = min(end, cut.start())
+        amounts = (c.content for c in sentence.claims[:_MOST_FIGURES] if start <= c.start < end)
+        return Wording(text[start:end], whole, tuple(a for a in amounts if isinstance(a, Amount)))
+
+    def _derived(self, sentence: Sentence, found: dict[Claim, Finding]) -> dict[Claim, Finding]:
+        """The figures that follow from those in the sentence that are supported, or were asked."""
+        figures = {c: c.content for c in sentence.claims if isinstance(c.content, Amount)}
+        known = [
+            c for c in figures if (c not in found or found[c].supported) and not figures[c].bound
+        ]
+        if not (source := next((found[c].source for c in known if c in found), None)):
+            return {}
+        operands, words = [figures[c] for c in known], self._text[sentence.start : sentence.end]
+        return {
+            claim: Finding("derived", source)
+            for claim in list(figures)[:_MOST_FIGURES]
+            if claim in found and not found[claim].supported
+            if is_derived(figures[claim], operands, words)
+        }
+
+    def _is_scare_quote(self, claim: Claim) -> bool:
+        """Whether it is a word or two in marks that put them in nobody's mouth."""
+        words = self._text[claim.start : claim.end]
+        before = self._text[max(0, claim.start - 60) : claim.start]
+        if (
+            claim.kind != "quote"
+            or not before.rstrip("*_ ")[-1:].strip(">\n")
+            or re.search(r"\d", words)
+        ):
+            return False
+        if _SO_CALLED.search(before):
+            return len(words.split()) <= _NAME_WORDS
+        short = len(words.split()) <= 2 and words.islower() if words.isascii() else len(words) <= 4
+        return short and not _REPORTED.search(before)
 
     @cached_property
     def _documents(self) -> list[Source]:
@@ -137,112 +182,9 @@ class _Checker:
         return set(re.findall(r"\b(?:from|join)\s+[\"`\[]?(\w+)", queries.lower()))
 
 
-def _shown(content: Content, cited: list[Source]) -> bool:
-    return any(mentions(source.text, content) for source in cited)
-
-
 @lru_cache(maxsize=256)
 def _quantities(text: str) -> str:
     """The text less its dates and list marks, so that May 25 does not excuse "25 papers"."""
     dates = find_dates(text)
     years = " ; ".join(str(date.year) for _, _, date in dates if date.year)
     return f"{_MARKERS.sub(' ', blanked(text, [found[:2] for found in dates]))} ; {years}"
-
-
-class Evidence:
-    """The sources in which claims are looked for: this turn's, then earlier ones, newest first."""
-
-    def __init__(self, turns: Sequence[Answer]) -> None:
-        self._turns = turns
-        self._echoes = Echoes(turns)
-        self._found: dict[Content, Source | None] = {}
-        self._verdicts: dict[tuple[Content, int], bool] = {}
-
-    @cached_property
-    def sources(self) -> list[Source]:
-        return [source for turn in reversed(self._turns) for source in turn.sources]
-
-    @cached_property
-    def numbered(self) -> dict[int, Source]:
-        return {source.number: source for source in reversed(self.sources) if source.number}
-
-    def trace(self, content: Content, cited: Sequence[Source]) -> Source | None:
-        """The source that supports a claim: one that its sentence cites, if one does."""
-        for source in cited:
-            if self._supports(source, content):
-                return source
-        if cited and isinstance(content, Amount) and content.value in _EVERYWHERE:
-            content = content._replace(needs_word=not content.percent)
-        if content not in self._found:
-            found = (source for source in self.sources if self._look(source, content))
-            self._found[content] = next(found, None)
-        return self._found[content]
-
-    def _supports(self, source: Source, content: Content) -> bool:
-        key = (content, id(source))
-        if key not in self._verdicts:
-            self._verdicts[key] = self._look(source, content)
-        return self._verdicts[key]
-
-    def _look(self, source: Source, content: Content) -> bool:
-        if not isinstance(content, Amount):
-            is_in = partial(mentions, content=content)
-            found = is_in(source.text) or is_in(_details(source))
-            return found and not self._echoes.explain(source, is_in)
-        listed = source.locator.endswith(".csv") and " | " not in source.text
-        text = source.text if source.kind in _RUN else _without_footnotes(source.text)
-        for candidate in matches(content, text, listed=listed):
-            if source.kind not in _RUN and not fits(content, candidate, text):
-                continue
-            if not self._echoes.explain(source, partial(was_typed, candidate), candidate.start):
-                return True
-        if source.kind == "sql":
-            return not content.percent and content.value == self._row_count(source)
-        return source.kind not in _RUN and self._in_details(source, content)
-
-    def _in_details(self, source: Source, amount: Amount) -> bool:
-        if amount.value == source.page and amount.label in _PAGE_WORDS:
-            return True
-        if is_year(amount.value) and states(source.locator, amount):
-            return True
-        is_in = partial(states, amount=amount)
-        return is_in(_details(source)) and not self._echoes.explain(source, is_in)
-
-    def _row_count(self, source: Source) -> int | None:
-        rows = source.text.count("\n")
-        if rows == 1 and not _LETTER.search(source.text.partition("\n")[2]):
-            return None  # One row of numerals is a total, and not one thing found.
-        return next(self._totals(source), rows)
-
-    def _totals(self, source: Source) -> Iterator[int]:
-        """The row counts that the notes of a shortened result give."""
-        for observation, total in self._cut_results:
-            if source.text in observation:
-                yield total
-
-    @cached_property
-    def _cut_results(self) -> list[tuple[str, int]]:
-        return [
-            (step.observation, int("0" + note[1].replace(",", "")))
-            for turn in reversed(self._turns)
-            for step in turn.steps
-            if step.tool == "query_sqlite" and (note := _TOTAL_ROWS.search(step.observation))
-        ]
-
-
-def mentions(text: str, content: Content) -> bool:
-    """Whether `text` has exactly this number, date or quotation."""
-    if isinstance(content, Quotation):
-        return quotes(text, content.words)
-    return has_date(text, content) if isinstance(content, Date) else states(text, content)
-
-
-def _details(source: Source) -> str:
-    if source.kind in _RUN:
-        return ""
-    return "\n".join([source.title, *source.authors, source.venue, str(source.year or "")])
-
-
-@lru_cache(maxsize=1024)
-def _without_footnotes(text: str) -> str:
-    return _FOOTNOTE.sub(" ", text)

@@ -1,4 +1,4 @@
-"""Finding an answer's claims: its citations, quotations, dates and numbers."""
+"""Finding an answer's claims: its citations, quotations, links, dates and numbers."""
 
 import re
 import unicodedata
@@ -6,11 +6,14 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import Literal
 
-from research_assistant.evidence.assertions import BLANK, blanked, prose_of
+from research_assistant.evidence.assertions import BLANK, blanked, prose_of, without_code
 from research_assistant.evidence.dates import Date, find_dates
+from research_assistant.evidence.links import Link, find_links
 from research_assistant.evidence.numbers import Amount, amount_of, numerals_in
+from research_assistant.evidence.statistics import is_convention, p_bound
 
 Words = tuple[str, ...]
 """The parts of a quotation between its ellipses, without case, spaces or punctuation."""
@@ -54,14 +57,32 @@ class Claim:
 
     start: int
     end: int
-    content: Amount | Date | Quotation | range
+    content: Amount | Date | Quotation | Link | range
 
     @property
-    def kind(self) -> Literal["number", "quote", "citation"]:
+    def kind(self) -> Literal["number", "quote", "citation", "link"]:
+        if isinstance(self.content, Link):
+            return "link"
         if isinstance(self.content, range):
             return "citation"
         return "quote" if isinstance(self.content, Quotation) else "number"
 
+
+@dataclass(frozen=True)
+class Sentence:
+    """A sentence of the answer, or a line that is not one, with the claims in it."""
+
+    start: int
+    end: int
+    claims: list[Claim]
+
+    @property
+    def cited(self) -> list[int]:
+        ranges = (claim.content for claim in self.claims if isinstance(claim.content, range))
+        return list(dict.fromkeys(number for each in ranges for number in each[:MOST_CITED]))
+
+
+MOST_CITED = 50
 
 _MARKS = re.compile(r"[0-9０-９\"“„「『«‘>]|(?<![A-Za-z])'")
 _LARGE_WORDS = re.compile(
@@ -82,7 +103,7 @@ _NAME_GOES_ON = re.compile(r"[A-Za-z]+\d|_[A-Za-z0-9]|(?<!\d\d)[DG]\b", re.A)
 _PLAIN_NUMBER = re.compile(r"[\s$€£¥*+-]*+\d[\d,.\s]*+%?\**")
 _EDGE = f"{BLANK}> \t\r\n\xa0"
 _SENTENCE_END = re.compile(
-    r"(?:(?<!\bal)(?<!\bp)(?<!\b[A-Za-z]\.[a-z])(?<!\bvs)(?<!\b[A-Z])[.!?](?=[\s\[\"”*]|\Z)"
+    r"(?:(?<!\bal)(?<!\bp)(?<!\b[A-Za-z]\.[a-z])(?<!\bvs)(?<!\bFig)(?<!\bpp)(?<!\b[A-Z])[.!?](?=[\s\[\"”*]|\Z)"
     r"|[。！？])[\"”」*]*+(?: ?[\[【]\^?[\d, –-]++[\]】])*+|\n"
 )
 
@@ -90,7 +111,7 @@ _SENTENCE_END = re.compile(
 def find_claims(text: str, source_numbers: Iterable[int]) -> list[Claim]:
     """Every claim, in order. No two overlap: a number in a quotation is checked as part of it."""
     spelled = bool(_LARGE_WORDS.search(text.lower()))
-    if not (spelled or _MARKS.search(text)):
+    if not (spelled or _MARKS.search(text) or "http" in text or "www." in text):
         return []
     # Only here are "[Source 1]" and "[1](url)" still whole.
     marks = list(_CITATION.finditer(text))
@@ -98,22 +119,37 @@ def find_claims(text: str, source_numbers: Iterable[int]) -> list[Claim]:
     claims, taken = _citations(marks, prose, max(source_numbers, default=0) if marks else 0)
     quoted = list(_quotations(text, prose, taken))
     taken += [(claim.start, claim.end) for claim in quoted]
+    links: list[Claim] = []
+    for found in sorted(find_links(blanked(without_code(text), taken)), key=lambda f: f[:2]):
+        if not links or found[0] >= links[-1].end:
+            links.append(Claim(*found))
+    taken += [(claim.start, claim.end) for claim in links]
+    claims += links
     dates = [Claim(*found) for found in find_dates(blanked(prose, taken))]
     taken += [(claim.start, claim.end) for claim in dates]
     claims += [*quoted, *dates, *_numbers(blanked(prose, taken), spelled)]
     return sorted(claims, key=lambda claim: claim.start)
 
 
-def by_sentence(text: str, claims: list[Claim]) -> list[list[Claim]]:
-    """The claims of each sentence. A citation just after the full stop belongs to it."""
-    if len(claims) < 2:
-        return [claims]
+def by_sentence(text: str, claims: list[Claim]) -> list[Sentence]:
+    """Every sentence, with its claims. A citation just after the full stop belongs to it."""
     inside = [(claim.start, claim.end - 1) for claim in claims if claim.kind != "citation"]
     ends = [match.end() for match in _SENTENCE_END.finditer(blanked(text, inside))]
-    groups: dict[int, list[Claim]] = {}
+    sentences = [Sentence(start, end, []) for start, end in pairwise([0, *ends, len(text)])]
     for claim in claims:
-        groups.setdefault(bisect_right(ends, claim.start), []).append(claim)
-    return list(groups.values())
+        sentences[bisect_right(ends, claim.start)].claims.append(claim)
+    return sentences
+
+
+def citation_marks(text: str, source_numbers: Iterable[int]) -> list[tuple[int, int, list[int]]]:
+    """The start and end of each pair of brackets that cites, and the numbers in it."""
+    cited = {c.start: c.content for c in find_claims(text, source_numbers) if c.kind == "citation"}
+    marks = []
+    for mark in _CITATION.finditer(text):
+        ranges = (cited.get(at) for at in range(*mark.span()))
+        if numbers := [n for each in ranges if isinstance(each, range) for n in each[:MOST_CITED]]:
+            marks.append((*mark.span(), numbers))
+    return marks
 
 
 def _citations(
@@ -193,7 +229,9 @@ def _numbers(prose: str, spelled: bool) -> Iterator[Claim]:
         ):
             continue
         amount, done = amount_of(numeral, prose)
-        yield Claim(numeral.start, done, amount)
+        before = prose[max(0, numeral.start - 40) : numeral.start]
+        if not is_convention(amount, before, prose[done : done + 40]):
+            yield Claim(numeral.start, done, amount._replace(bound=p_bound(before)))
 
 
 def find_quotations(prose: str) -> Iterator[tuple[int, int]]:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from research_assistant.evidence.numerals import Numeral, find_numerals
+from research_assistant.evidence.units import Unit, converted, is_unit, unit_at
 
 
 class Amount(NamedTuple):
@@ -28,6 +29,9 @@ class Amount(NamedTuple):
     """A passage supports it only with the same word before or after it."""
     bare: Decimal | None = None
     """Its digits without their scale: 5.8 for "5.8 million"."""
+    unit: Unit = Unit()
+    bound: str = ""
+    """The sign "<" or ">", when it is a bound on a p-value."""
 
 
 class Candidate(NamedTuple):
@@ -96,6 +100,7 @@ def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
         label=_word_before(text, numeral.start),
         noun=_noun_at(text, end),
         bare=Decimal(digits[0].replace(",", "")) if digits else None,
+        unit=unit_at(text, numeral.start, end)[0],
     ), end
 
 
@@ -139,6 +144,29 @@ def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Cand
         others += _between(candidates, amount.bare, amount.bare)
     yield from (candidate for candidate in others if candidate.name is None)
     yield from _between(_spelled(text), low, high)
+
+
+def has_unit(amount: Amount, candidate: Candidate, text: str) -> bool:
+    """Whether nothing beside the two numbers tells them apart, as with "50 g" and "50 mg"."""
+    if candidate.percent and not amount.percent:
+        return not (amount.unit.currency or is_unit(amount.unit.word))
+    _, unit = _quantities(text).get(candidate.start, (0, Unit()))
+    return converted(candidate.value, unit, amount.unit) == candidate.value or not candidate.value
+
+
+def is_conversion(amount: Amount, text: str) -> bool:
+    """Whether the text has the quantity in another unit, as 0.05 g is 50 mg."""
+    if amount.percent or not is_unit(amount.unit.word):
+        return False
+    given = ((value, unit) for value, unit in _quantities(text).values() if is_unit(unit.word))
+    values = (converted(v, unit, amount.unit) for v, unit in given if unit.word != amount.unit.word)
+    return any(value is not None and amount.low <= value <= amount.high for value in values)
+
+
+@lru_cache(maxsize=256)
+def _quantities(text: str) -> dict[int, tuple[Decimal, Unit]]:
+    numerals = (numeral for numeral in numerals_in(text, words=True) if not numeral.percent)
+    return {n.start: (n.value, unit_at(text, n.start, n.end)[0]) for n in numerals}
 
 
 def fits(amount: Amount, candidate: Candidate, text: str) -> bool:

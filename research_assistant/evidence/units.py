@@ -127,6 +127,8 @@ def converted(value: Decimal, given: Unit, wanted: Unit, *, strict: bool = False
         return value
     if not (is_unit(given.word) and is_unit(wanted.word)):
         return value
+    if _name(given.word) == _name(wanted.word) and given.per == wanted.per:
+        return value
     names = [[_name(word) for word in (u.word, *u.per) if is_unit(word)] for u in (given, wanted)]
     if len(names[0]) != len(names[1]):
         if len(names[0]) == 1 and not strict:

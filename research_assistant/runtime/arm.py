@@ -50,6 +50,7 @@ _NOTHING_LIVE = {
     "embeddings": None,
     "sandbox": "auto",
     "python": None,
+    "judge": None,
 }
 
 
@@ -99,6 +100,11 @@ class Arm:
         if settings.prompt is not None and not out_of_reach:
             self._prompt = load_prompt(settings.prompt, settings.home, environment)
         self._embedded = not settings.replay and local_spec(settings, environment) is not None
+        if (
+            settings.judge not in (None, "self")
+            and local_spec(judging(settings), environment) is None
+        ):
+            self.judge()
         if not self._embedded and (style := self.style()) and self._prompt:
             check_prompt(self._prompt, style)
 
@@ -110,6 +116,11 @@ class Arm:
             model = replace(model, small=guided)
             self._model = replace(model, auto_style=guidance_for(model).style)
         return self._model
+
+    def judge(self) -> Model:
+        """The model of the `judge` setting."""
+        settings = self.settings
+        return self.model if settings.judge == "self" else self.resources.model(judging(settings))
 
     def style(self, name: str | None = None) -> Style:
         """The style of that name, or else the arm's own."""
@@ -231,6 +242,15 @@ class Arm:
         if uses_tools not in self._briefings:
             self._briefings.setdefault(uses_tools, _once_whole(read))
         return self._briefings[uses_tools]
+
+
+def judging(settings: Settings) -> Settings:
+    """The settings whose model is the judge. Options and context describe the assistant's own."""
+    if settings.judge is None or settings.judge == "self":
+        return settings
+    return settings.model_copy(
+        update={"model": settings.judge, "model_options": {}, "context_tokens": None}
+    )
 
 
 def _once_whole(read: Callable[[], Briefing]) -> Briefing:

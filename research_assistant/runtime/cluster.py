@@ -117,7 +117,7 @@ def _connect(distributed: Any, cluster: Any) -> Any:
 
 
 def _check_travels(settings: Settings) -> None:
-    if not isinstance(settings.model, str | None):
+    if not all(isinstance(model, str | None) for model in (settings.model, settings.judge)):
         raise SettingsError(
             "A live model object cannot travel to a cluster. Give `model` as a name, such as "
             '"provider:name", or leave `cluster` out.'

@@ -34,6 +34,8 @@ class Asked:
     output: OutputType | None = None
     given: tuple[Source, ...] = ()
     """Passages that are shown with it."""
+    max_cost: float | None = None
+    """What is left of a budget that several questions share."""
 
 
 class Session:
@@ -61,7 +63,12 @@ class Session:
     def answer(self, asked: Asked, listener: Listener, *, streaming: bool = False) -> Answer:
         """Put one question to the executor, telling `listener` of each step."""
         own = {"handed_in": self._hand_in(asked), "output": asked.output, "given": asked.given}
-        now = {"listener": listener, "streaming": streaming, "origin": self._origin()}
+        now: dict[str, Any] = {
+            "listener": listener,
+            "streaming": streaming,
+            "origin": self._origin(),
+        }
+        now |= {"max_cost": asked.max_cost} if asked.max_cost else {}
         executor = self.executor(asked.style).model_copy(update=own | now)
         answer: Answer = executor.invoke({"input": asked.question})["answer"]
         return answer
@@ -146,5 +153,6 @@ class Session:
             tracing=self.arm.tracing,
             max_cost=settings.max_cost,
             verify=settings.verify,
+            judge=None if settings.judge is None else self.arm.judge,
             instructions=settings.instructions,
         )

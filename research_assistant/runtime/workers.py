@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.output import OutputType
@@ -17,8 +17,11 @@ from research_assistant.runtime.session import Asked, Session
 from research_assistant.settings import read_environment
 from research_assistant.tools.python.frames import Frame
 
-Ask = Callable[[Asked], Answer]
-"""Puts one question to an arm, in a session of its own."""
+
+class Ask(Protocol):
+    """Puts one question, in a session of its own, to the job's arm or to another by name."""
+
+    def __call__(self, asked: Asked, of: str | None = None) -> Answer: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -99,8 +102,10 @@ class Workers:
         place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
         arm = self._arms[job.arm]
 
-        def ask(asked: Asked) -> Answer:
-            with closing(Session(arm, Conversation(), outputs, **place)) as session:
+        def ask(asked: Asked, of: str | None = None) -> Answer:
+            with closing(
+                Session(self._arms[of or job.arm], Conversation(), outputs, **place)
+            ) as session:
                 return session.answer(asked, ignore)
 
         return job.task(arm, ask) if job.task else ask(Asked(job.question, output=job.output))

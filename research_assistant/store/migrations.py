@@ -29,5 +29,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
         )""",
         "CREATE TABLE saved_files (path TEXT NOT NULL PRIMARY KEY)",
     ),
+    # An answer's JSON has more fields, which an older release could not read.
+    (),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

@@ -13,6 +13,7 @@ from urllib.parse import urlsplit
 import sqlalchemy as sa
 
 from research_assistant.errors import SettingsError
+from research_assistant.models.choose import name_of
 from research_assistant.models.embeddings import embeddings_name
 from research_assistant.models.options import without_secrets
 from research_assistant.redaction import redact, secrets_in
@@ -26,7 +27,7 @@ _PLAIN = (
     *("on_limit", "tool_timeout", "max_observation_chars", "verify", "context_tokens", "guidance"),
 )
 _ADDED = {
-    **dict.fromkeys(("context_tokens", "embeddings", "python", "output")),
+    **dict.fromkeys(("context_tokens", "embeddings", "python", "output", "judge")),
     "guidance": "auto",
     "model_options": "{}",
 }
@@ -86,6 +87,7 @@ def _describe(plan: Plan, settings: Settings) -> dict[str, Any]:
         "tools": sorted(map(_name, settings.tools)),
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
         "python": settings.python,
+        "judge": None if settings.judge is None else name_of(settings.judge),
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
         "sandbox": _host(settings.sandbox) or settings.sandbox,

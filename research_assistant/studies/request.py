@@ -19,7 +19,7 @@ from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer, Status
-from research_assistant.runtime.arm import ArmSettings
+from research_assistant.runtime.arm import ArmSettings, judging
 from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
 from research_assistant.store.database import Store
@@ -104,12 +104,12 @@ class StudyRequest:
             for (arm, repeat), answers in columns.items()
             for position, answer in enumerate(answers)
         ]
-        judging = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
+        marking = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
         return Comparison(
             name=study.plan.name,
             runs=runs,
             scorer=scorer,
-            consult=_Judging(judging),
+            consult=_Judging(marking),
             typed=self.output is not None,
             home=settings.home,
             source=source,
@@ -194,12 +194,19 @@ class _Judging:
     request: StudyRequest
 
     def __call__(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
-        settings, alias = self.request.settings, "" if model is None else name_of(model)
-        changes: dict[str, Any] = {"instructions": "", "prompt": None, "verify": "off"}
+        settings = self.request.settings
+        settings = judging(
+            settings if model is None else settings.model_copy(update={"judge": model})
+        )
+        alias = "" if settings.judge in (None, "self") else name_of(settings.judge)
+        changes: dict[str, Any] = {
+            "instructions": "",
+            "prompt": None,
+            "verify": "off",
+            "judge": None,
+        }
         if settings.temperature:  # Left unset, it is 0 only where that is advised.
             changes["temperature"] = 0
-        if model is not None:  # These two describe the assistant's own model.
-            changes |= {"model": model, "model_options": {}, "context_tokens": None}
         settings = settings.model_copy(update=changes | {"style": "direct"})
         study = replace(self.request, settings=settings).study(
             "judge",

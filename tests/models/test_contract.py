@@ -178,4 +178,4 @@ def test_doctor_makes_a_tool_call_and_lists_the_styles(hosted):
 
     legacy = "functions, " if hosted.model in ("gpt-4o", "mine", "qwen3") else ""
     assert finding.state == "ok", finding.detail
-    assert finding.detail.endswith(f"Styles: tools, {legacy}react, json, direct.")
+    assert finding.detail.endswith(f"Styles: tools, {legacy}react, json, code, plan, direct.")

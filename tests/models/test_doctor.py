@@ -20,7 +20,7 @@ def finding(server, **settings):
 def test_a_server_without_tool_calls_has_the_text_styles(server, style, state):
     server.script(Failure(400, "m does not support tools"), says("Pong."))
     found = finding(server, style=style)
-    assert found.state == state and "Styles: react, json, direct." in found.detail
+    assert found.state == state and "Styles: react, json, code, plan, direct." in found.detail
 
 
 def test_a_reply_without_the_call_is_said_to_be_so(server):

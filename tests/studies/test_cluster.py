@@ -32,6 +32,7 @@ def test_answers_and_files_come_back_and_resume_without_the_cluster(make, server
     server.otherwise = running_the_question
     questions = ["_ = open('out.txt', 'w').write(open('latency.csv').read(5))"]
     (answer,) = make().batch(questions, name="n", cluster=client.scheduler.address)
+    assert not answer.steps[0].failed, answer.steps[0].observation
     assert answer.artifacts[0].is_relative_to(home) and answer.artifacts[0].read_text() == "model"
     assert make().batch(questions, name="n") == [answer] and len(server.requests) == 2
 
@@ -63,7 +64,7 @@ def test_typed_values_arms_and_an_extraction_come_back(make, server, client):
     server.otherwise = says('{"n": 7}')
     arms = {"a": {}, "b": {"instructions": "Be brief."}}
     comparison = make().compare(["How many?"], arms=arms, output=Count, cluster=client)
-    assert [run.answer.value for run in comparison.runs] == [Count(n=7)] * 2
+    assert [run.answer.error or run.answer.value for run in comparison.runs] == [Count(n=7)] * 2
     assert list(make().extract(Count, "react.md", cluster=client).to_frame().n) == [7]
 
 

@@ -16,6 +16,8 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from langchain_core.messages import AIMessage
+
 from research_assistant.agents.agent import Request
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.parser import Decision, first_of
@@ -26,6 +28,7 @@ from research_assistant.agents.turn import Outcome, Stopped, Turn
 from research_assistant.agents.validators import RunFirst
 from research_assistant.errors import ReplayError, StyleError
 from research_assistant.events import Event
+from research_assistant.evidence.statements import Statement
 from research_assistant.results import Answer, Status, Step
 
 _LACKING = "lacking"
@@ -77,6 +80,13 @@ class _RecordedTurn(Turn):
         self.traffic["replies"].append({"prompt": prompt, "reply": reply})
         return decision
 
+    def ask_judge(self, statements: Sequence[Statement]) -> list[AIMessage | None]:
+        replies = super().ask_judge(statements)
+        for statement, reply in zip(statements, replies, strict=True):
+            if reply:
+                self.traffic.setdefault("judge", {})[statement.text] = codec.encode_reply(reply)
+        return replies
+
     def add_step(self, call: Call, outcome: Outcome) -> Step:
         if outcome.from_code or (call.id and not call.problem):  # A plan has no id.
             result = codec.encode_result(outcome.result, self.session.outputs)
@@ -122,6 +132,7 @@ class _ReplayedTurn(Turn):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        self.judge = (lambda: self.agent.model) if "judge" in self.traffic else None
         if "hint" not in self.traffic:  # The release that wrote it did not have this validator.
             self.validators = [each for each in self.validators if not isinstance(each, RunFirst)]
 
@@ -148,6 +159,13 @@ class _ReplayedTurn(Turn):
         future: Future[Outcome] = Future()
         future.set_result(self._outcome(recorded))
         return future
+
+    def ask_judge(self, statements: Sequence[Statement]) -> list[AIMessage | None]:
+        recorded = (self.traffic["judge"].get(statement.text) for statement in statements)
+        replies = [codec.decode_reply(fields) if fields else None for fields in recorded]
+        for reply in filter(None, replies):
+            self._bill(reply, 0.0)  # `finish` puts in the cost that was recorded.
+        return replies
 
     def _outcome(self, recorded: Json) -> Outcome:
         result = codec.decode_result(recorded["result"], self.session.outputs)

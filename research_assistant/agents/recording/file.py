@@ -13,7 +13,7 @@ from research_assistant.redaction import redact
 
 Json = dict[str, Any]
 
-VERSION = 1
+VERSION = 2
 _FORMAT = "research-assistant-recording"
 _WRITING = threading.Lock()
 
@@ -41,6 +41,11 @@ class Recorder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._append(b"")
+        with _WRITING, path.open("r+b") as file:
+            # Version 2 only adds fields, so an older file needs just its new number.
+            header = file.readline()
+            file.seek(0)
+            file.write(header.replace(b'"version": 1}', b'"version": %d}' % VERSION))
 
     def add(self, key: RunKey, traffic: Json, secrets: Iterable[str]) -> None:
         line = json.dumps({"cue": asdict(key), **traffic}, default=str)

@@ -6,10 +6,10 @@ from itertools import pairwise
 from typing import Any
 
 from research_assistant.documents import Document, Page
-from research_assistant.evidence.checks import mentions
 from research_assistant.evidence.claims import quotes, words_of
 from research_assistant.evidence.dates import find_dates
-from research_assistant.evidence.numbers import amount_of, matches, numerals_in
+from research_assistant.evidence.numbers import amount_of, has_unit, matches, numerals_in
+from research_assistant.evidence.tracing import mentions
 from research_assistant.library.words import key_words
 
 _ACROSS_PAGES = 1500
@@ -59,7 +59,7 @@ def _numbers_found(text: str, quote: str) -> Iterator[bool]:
         amount = amount_of(numeral, text)[0]
         if numeral.precision == 1 and not numeral.percent:  # A count is never a rounding.
             amount = amount._replace(low=amount.value, high=amount.value)
-        yield numeral.in_name or any(matches(amount, quote))
+        yield numeral.in_name or any(has_unit(amount, c, quote) for c in matches(amount, quote))
 
 
 def _has_words(quote: str, text: str, share: float) -> bool:

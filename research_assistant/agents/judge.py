@@ -1,0 +1,71 @@
+"""The judge: a model that sets each cited sentence against its passages."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+
+from langchain_core.messages import AIMessage
+
+from research_assistant import waiting
+from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.deadline import Deadline
+from research_assistant.evidence.statements import Statement, closest_words, overlap
+from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.models.model import Model
+from research_assistant.models.wire import text_of
+from research_assistant.prompts import read_prompt
+from research_assistant.results import Check, Verdict
+
+_GRAMMAR = 'root ::= "supported" | "contradicted" | "not found"'
+_VERDICT = re.compile(
+    r"(?<![a-z])(?:(?P<not_found>not[ _](?:found|supported|stated|enough)|unsupported|no(?=\W*$)"
+    r"|未找到|不支持)|(?P<contradicted>(?<!not )contradict\w*|refut\w+|矛盾)"
+    r"|(?P<found>supported|found|yes|支持))(?![a-z])"
+)
+_EMBEDDED_CHARS = 1200
+_MOST_CHARS = 16_000
+
+
+def prompt_for(statement: Statement, model: Model) -> str:
+    room = _EMBEDDED_CHARS if model.embedded else min(_MOST_CHARS, model.context_tokens // 2)
+    sentence, each = statement.words, max(200, room // len(statement.cited))
+    passages = []
+    for source in statement.cited:
+        about = source.locator if source.kind in ("sql", "code", "tool") else source.title
+        passages.append(f"{about[:300]}\n{closest_words(sentence, source.text, each)}".strip())
+    return read_prompt("statement").format(passages="\n\n".join(passages), sentence=sentence)
+
+
+def ask_judge(model: Model, prompts: Sequence[str], deadline: Deadline) -> list[AIMessage | None]:
+    """The judge's replies, asked for side by side. None where it failed, or time ran out."""
+    chat = model.chat.bind(grammar=_GRAMMAR) if model.embedded else model.chat
+
+    def ask(prompt: str) -> AIMessage:
+        return with_retries(lambda: chat.invoke(prompt), model, deadline)
+
+    running = [waiting.start(partial(ask, prompt), deadline) for prompt in prompts]
+    replies: list[AIMessage | None] = []
+    for future in running:
+        try:
+            replies.append(waiting.finish(future, deadline))
+        except (ServerFailure, ContextOverflow, waiting.Expired):
+            replies.append(None)
+    return replies
+
+
+def read_verdict(reply: AIMessage | None) -> Verdict | None:
+    """The verdict that the reply opens with, or its only one; None if it is unclear."""
+    text = without_thinking(text_of(reply.content)).strip().lower() if reply else ""
+    found = list(_VERDICT.finditer(text))
+    opens = found and not re.sub(r"verdict|answer|[\W_]", "", text[: found[0].start()])
+    verdicts = {each.lastgroup for each in (found[:1] if opens else found)}
+    known: tuple[Verdict, ...] = ("found", "contradicted", "not_found")
+    return next((verdict for verdict in known if verdicts == {verdict}), None)
+
+
+def statement_check(statement: Statement, verdict: Verdict) -> Check:
+    """The check of a sentence, whose source is the closest of those that it cites."""
+    source = max(statement.cited, key=lambda each: overlap(statement.words, each.text))
+    check = Check(kind="statement", text=statement.text, supported=False, start=statement.start)
+    return replace(check, supported=verdict == "found", verdict=verdict, source=source)

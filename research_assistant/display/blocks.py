@@ -1,0 +1,116 @@
+"""An answer as paragraphs, tables and code, from which the Word and LaTeX files are written."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from markdown_it.token import Token
+
+from research_assistant.display.formulas import Formula
+from research_assistant.display.markdown import MarkedText, doubt_in, unmarked
+from research_assistant.display.markup import is_web_address
+from research_assistant.display.plain import summary_of_checks, why_doubted
+from research_assistant.results import Answer, Source
+
+
+@dataclass(frozen=True)
+class Run:
+    """A stretch of text that is set in one way."""
+
+    text: str = ""
+    bold: bool = False
+    italic: bool = False
+    code: bool = False
+    doubted: bool = False
+    cited: tuple[Source, ...] = ()
+    formula: Formula | None = None
+
+
+@dataclass
+class Block:
+    """A "paragraph", "heading", "quote", "item", "code" or "table"."""
+
+    kind: str
+    runs: list[Run] = field(default_factory=list)
+    level: int = 0
+    """Of a heading, or of an item's list."""
+    marker: str = ""
+    """An item's bullet or number."""
+    rows: list[list[list[Run]]] = field(default_factory=list)
+
+
+def blocks_of(answer: Answer) -> list[Block]:
+    """The answer's text, under its question unless it has a title, and then how it ended."""
+    blocks = list(_text_blocks(MarkedText(answer, whole_citations=True)))
+    if not answer.text.startswith("# "):
+        blocks.insert(0, Block("heading", [Run(answer.question)], level=1))
+    if answer.status != "answered":
+        ending = Run(f"Status: {answer.status.replace('_', ' ')}. {answer.error or ''}", bold=True)
+        blocks.append(Block("paragraph", [ending]))
+    return blocks
+
+
+def notes_of(answer: Answer) -> list[Block]:
+    """What was not found in the sources, and what was checked."""
+    doubts = dict.fromkeys(f"{c.text} ({why_doubted(c)})" for c in answer.checks if not c.supported)
+    blocks = [Block("item", [Run(doubt)], 1, "•") for doubt in doubts]
+    heading = [Block("heading", [Run("Not found in the sources")], level=2)] if doubts else []
+    return [*heading, *blocks, Block("paragraph", [Run(summary_of_checks(answer), italic=True)])]
+
+
+def _text_blocks(text: MarkedText) -> Iterator[Block]:
+    depth, quoted, marker, heading = 0, 0, "", 0
+    table: Block | None = None
+    for token in text.tokens:
+        kind = token.type
+        if kind.endswith(("_list_open", "_list_close")):
+            depth += token.nesting
+        elif kind.startswith("blockquote"):
+            quoted += token.nesting
+        elif kind == "list_item_open":
+            marker = f"{token.info}." if token.info else "•"
+        elif kind.startswith("heading"):
+            heading = int(token.tag[1]) if token.nesting > 0 else 0
+        elif kind == "table_open":
+            yield (table := Block("table"))
+        elif kind == "table_close":
+            table = None
+        elif kind == "tr_open" and table:
+            table.rows.append([])
+        elif kind in ("fence", "code_block"):
+            yield Block("code", list(_runs(text, token.content.rstrip("\n"), Run(code=True))))
+        elif kind == "inline" and table:
+            table.rows[-1].append(list(_inline(text, token)))
+        elif kind == "inline":
+            kind = "heading" if heading else "item" if depth else "quote" if quoted else "paragraph"
+            yield Block(kind, list(_inline(text, token)), heading or depth, marker)
+            marker = ""
+
+
+def _inline(text: MarkedText, parent: Token) -> Iterator[Run]:
+    look, address = Run(), ""
+    for token in parent.children or ():
+        if token.type.startswith("strong"):
+            look = replace(look, bold=token.nesting > 0)
+        elif token.type.startswith("em"):
+            look = replace(look, italic=token.nesting > 0)
+        elif token.type.endswith("break"):
+            yield Run(" ")
+        elif token.type == "link_open":
+            address = "" if token.markup == "autolink" else unmarked(str(token.attrs["href"]))
+        elif token.type == "link_close" and is_web_address(address):
+            yield Run(f" ({address})")
+        elif token.type == "s_open":
+            yield Run("[struck out] ")
+        else:
+            yield from _runs(text, token.content, replace(look, code=token.type == "code_inline"))
+
+
+def _runs(text: MarkedText, content: str, look: Run) -> Iterator[Run]:
+    for piece, spans in text.pieces(content):
+        yield replace(
+            look,
+            text=piece,
+            doubted=doubt_in(spans) is not None,
+            cited=next((span.cited for span in spans if span.cited), ()),
+            formula=next((span.formula for span in spans if span.formula), None),
+        )

@@ -1,0 +1,88 @@
+"""An answer as a Word document, with one numbered reference for each paper."""
+
+import io
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from research_assistant.display.bibtex import RESULT_NAMES, described
+from research_assistant.display.blocks import Block, Run, blocks_of, notes_of
+from research_assistant.display.references import description, listed
+from research_assistant.results import Answer, Source, page_suffix
+
+_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_RAISED = re.compile(r"([_^])(\([^()]*\)|-?\d+|\w)")
+_WIDEST_INCHES = 6.0
+
+
+def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
+    import docx
+    from docx.shared import Inches
+
+    document, documents = docx.Document(), listed(answer)
+    document.core_properties.author = document.core_properties.comments = ""
+    numbers = {source: n for n, group in enumerate(documents, 1) for source in group}
+    for block in blocks_of(answer):
+        _add_block(document, block, numbers)
+    for name, data in figures.items():
+        picture = document.add_picture(io.BytesIO(data))
+        if (scale := Inches(_WIDEST_INCHES) / picture.width) < 1:
+            picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
+        document.add_paragraph(_UNWRITABLE.sub("\ufffd", name), "Caption")
+    for block in [*notes_of(answer), *_references(documents)]:
+        _add_block(document, block, numbers)
+    document.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def _references(documents: Sequence[Sequence[Source]]) -> list[Block]:
+    blocks = [Block("heading", [Run("References")], level=2)] if documents else []
+    for number, document in enumerate(documents, 1):
+        paper = described(document)
+        if paper.kind in RESULT_NAMES:
+            blocks.append(Block("paragraph", [Run(f"[{number}] {paper.title}:")]))
+            blocks.append(Block("code", [Run(document[0].locator, code=True)]))
+        else:
+            parts = [*description(paper), f"doi:{paper.doi}" if paper.doi else paper.locator]
+            blocks.append(Block("paragraph", [Run(f"[{number}] {'. '.join(parts)}")]))
+    return blocks
+
+
+def _add_block(document: Any, block: Block, numbers: Mapping[Source, int]) -> None:
+    from docx.shared import Inches
+
+    if block.kind == "table":
+        table = document.add_table(len(block.rows), len(block.rows[0]), "Light Grid Accent 1")
+        for row, cells in zip(table.rows, block.rows, strict=True):
+            for cell, runs in zip(row.cells, cells, strict=False):
+                _add_runs(cell.paragraphs[0], runs, numbers)
+        document.add_paragraph()
+        return
+    heading = "Title" if block.level == 1 else f"Heading {block.level - 1}"
+    paragraph = document.add_paragraph(style={"heading": heading, "quote": "Quote"}.get(block.kind))
+    if block.kind == "item":  # Word's own lists would go on counting from one list to the next.
+        paragraph.paragraph_format.left_indent = Inches(0.3 * block.level)
+        paragraph.paragraph_format.first_line_indent = Inches(-0.3)
+        paragraph.add_run(f"{block.marker}\t")
+    _add_runs(paragraph, block.runs, numbers)
+
+
+def _add_runs(paragraph: Any, runs: Sequence[Run], numbers: Mapping[Source, int]) -> None:
+    from docx.enum.text import WD_COLOR_INDEX
+
+    for run in runs:
+        places = dict.fromkeys(f"{numbers[source]}{page_suffix(source)}" for source in run.cited)
+        text = f"[{'; '.join(places)}]" if places else run.text
+        parts = ["", *_RAISED.split(run.formula.text)] if run.formula else ["", text]
+        # A formula's parts are: text, then a sign, what it raises or lowers, text, and so on.
+        pieces = [("", parts[1])]
+        for at in range(2, len(parts), 3):
+            pieces += [(parts[at], parts[at + 1].strip("()")), ("", parts[at + 2])]
+        for sign, words in pieces:
+            added = paragraph.add_run(_UNWRITABLE.sub("\ufffd", words))
+            added.bold, added.italic = run.bold or None, run.italic or None
+            added.font.name = "Consolas" if run.code else None
+            if sign:
+                setattr(added.font, "superscript" if sign == "^" else "subscript", True)
+            if run.doubted:
+                added.font.highlight_color = WD_COLOR_INDEX.YELLOW

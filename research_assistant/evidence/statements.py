@@ -1,0 +1,105 @@
+"""Statements: the sentences of an answer, and the words of the sources that are closest to each."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+from research_assistant.evidence.assertions import BLANK, without_code
+from research_assistant.evidence.claims import by_sentence, citation_marks, find_claims
+from research_assistant.library.words import key_words
+from research_assistant.results import Answer, Source
+
+_LEAD = re.compile(rf"[\s{BLANK}>]*(?:(?:[-*+•]|\d{{1,3}}[.)])\s+)?")
+_WORDY = re.compile(r"(?:[^\W\d_]+\W+){2}\w|[\u3400-\u9fff]{3}")
+_ENDING = re.compile(r"[.!?。！？][\"”*\s]*(?:\[[\d, –-]+\]\s*)*$")
+_BREAK = re.compile(r"(?<=[a-z0-9)%\]][.!?])\s+(?=[A-Z])|(?<=[。！？])|\n\n|(?<=\|)\n")
+_FIGURE = re.compile(r"\d+(?:[.,]\d+)*")
+_ENOUGH_OVERLAP = 0.6
+
+
+@dataclass(frozen=True)
+class Statement:
+    """A sentence that asserts something, with the sources that it cites."""
+
+    start: int
+    text: str
+    cited: tuple[Source, ...]
+
+    @property
+    def words(self) -> str:
+        """The sentence without its citations."""
+        text = self.text
+        for start, end, _ in reversed(citation_marks(text, [s.number for s in self.cited])):
+            text = text[:start].rstrip() + text[end:]
+        return text
+
+
+def statements_of(answer: Answer) -> list[Statement]:
+    """The answer's sentences, and any other line that cites. Headings and code are left out."""
+    numbered, prose = {s.number: s for s in answer.sources}, without_code(answer.text)
+    found = []
+    for sentence in by_sentence(answer.text, find_claims(answer.text, numbered)):
+        lead = _LEAD.match(prose, sentence.start, sentence.end)
+        start = lead.end() if lead else sentence.start
+        text, visible = answer.text[start : sentence.end].rstrip(), prose[start : sentence.end]
+        cited = tuple(numbered[number] for number in sentence.cited if number in numbered)
+        is_sentence = _WORDY.search(visible) and (_ENDING.search(visible) or text == answer.text)
+        if re.search(r"[^\W\d_]", visible) and text[:1] != "#" and (cited or is_sentence):
+            found.append(Statement(start, text, cited))
+    return found
+
+
+def unchecked(answer: Answer) -> int:
+    """How many of the answer's sentences no judge has set against a source."""
+    judged = sum(check.kind == "statement" for check in answer.checks)
+    return max(0, len(statements_of(answer)) - judged)
+
+
+def overlap(sentence: str, text: str) -> float:
+    """The share of the sentence's key words that the text has."""
+    wanted = _stems(sentence)
+    return len(wanted & _stems(text)) / len(wanted) if wanted else 0.0
+
+
+def closest_words(sentence: str, text: str, chars: int) -> str:
+    """The text if it is short enough, and otherwise its sentences that are most like this one."""
+    if len(text) <= chars:
+        return text
+    parts = [part for part in _BREAK.split(text) if part.strip()]
+    chosen: list[int] = []
+    for index in sorted(range(len(parts)), key=lambda n: -overlap(sentence, parts[n])):
+        if not chosen or sum(len(parts[n]) for n in (*chosen, index)) <= chars:
+            chosen.append(index)
+    return " … ".join(parts[index][:chars] for index in sorted(chosen))
+
+
+def closest_sentence(sentence: str, text: str) -> str:
+    """The text's one sentence that is most like this one. Shared figures count most."""
+    figures = set(_FIGURE.findall(sentence))
+
+    def likeness(part: str) -> float:
+        return len(figures & set(_FIGURE.findall(part))) + overlap(sentence, part)
+
+    return max(_BREAK.split(text), key=likeness)
+
+
+def with_citations(text: str, sources: Sequence[Source]) -> str:
+    """The text in which a sentence cites the one source that has most of its words, if any has.
+
+    This is for a model that cannot be trusted with the numbers, so its own are dropped.
+    """
+    for start, end, _ in reversed(citation_marks(text, [source.number for source in sources])):
+        text = text[:start].rstrip(" ") + text[end:]
+    for statement in reversed(statements_of(Answer(question="", text=text, status="answered"))):
+        best = max(sources, key=lambda source: overlap(statement.text, source.text))
+        if overlap(statement.text, best.text) >= _ENOUGH_OVERLAP:
+            end = statement.start + len(statement.text.rstrip(".。"))
+            text = f"{text[:end]} [{best.number}]{text[end:]}"
+    return text
+
+
+@lru_cache(maxsize=1024)
+def _stems(text: str) -> frozenset[str]:
+    pieces = (text[start : start + 1500] for start in range(0, len(text), 1400))
+    return frozenset(w.casefold()[:5].removesuffix("s") for p in pieces for w in key_words(p))

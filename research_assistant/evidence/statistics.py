@@ -1,0 +1,128 @@
+"""Figures as statistics writes them: conventions, bounds on p-values, and arithmetic on results."""
+
+import re
+from collections.abc import Iterator, Sequence
+from decimal import Decimal
+from itertools import combinations, permutations
+
+from research_assistant.evidence.numbers import Amount, numerals_in
+from research_assistant.evidence.tables import cell_at
+
+_MARKUP = r"[\s*_$\\{}]{0,8}"
+_P = r"(?:(?<![A-Za-z])[pPq](?:[- _]?[vV]al(?:ues?)?|值)?|FDR)"
+_P_BOUND = re.compile(
+    rf"{_P}{_MARKUP}(?:(?:is|was|were|are|of) )?(?:(<=?|≤|\\l(?:t|eq?)|below|less than|under|小于)"
+    rf"|>=?|≥|\\g(?:t|eq?)|above|greater than|over|大于){_MARKUP}\Z"
+)
+_P_VALUE = re.compile(rf"{_P}['\"]?{_MARKUP}(?:[=:<>≤≥]|of|is|was)?\s*(?:np\.float\d+\()?\Z")
+_P_COLUMN = re.compile(r"\W*(?:[pq]|pr|sig)(?![a-z])|.*p.?val", re.IGNORECASE)
+_INTERVAL_AFTER = re.compile(
+    r"[\s$*-]{0,3}(?:CI|CrI|HDI|C\.I|(?i:(?:\w+ )?(?:confidence|credible|prediction)|interval)"
+    r"|的?置信)"
+)
+_LEVEL_BEFORE = re.compile(
+    r"(?:α|alpha|(?:significance|confidence) (?:level|threshold)|level of significance|threshold"
+    rf"|\bCI|显著性水平|置信水平|置信度)(?: of| is| was| ?为)?"
+    rf"{_MARKUP}(?:p ?<)?[=:(]?{_MARKUP}\Z",
+    re.IGNORECASE,
+)
+_LEVEL_AFTER = re.compile(r"[$*]* ?(?:significance )?(?:level|threshold)\b| ?的?显著性水平")
+_USUAL_LEVELS = frozenset(
+    map(
+        Decimal,
+        ["0.001", "0.01", "0.05", "0.1", "0.9", "0.95", "0.99", "1", "5", "10", "90", "95", "99"],
+    )
+)
+_OWN_FILES = re.compile(r"(?:\b[Yy]our|[你您]的) ?\Z")
+_FILES = re.compile(r" ?(?:\w+ )?(?:papers|documents|files|notes|PDFs|articles|篇|个文件)")
+_RATIO = re.compile(
+    r"times|fold|ratio|factor|\bper\b|\bto 1\b|[×÷/倍比]|\dx\b|share|proportion|mean|average"
+)
+_MOST_OPERANDS = 8
+
+
+def is_convention(amount: Amount, before: str, after: str) -> bool:
+    """Whether a number only states a convention, as in "95% CI", or counts the user's own files."""
+    if _OWN_FILES.search(before) and _FILES.match(after):
+        return True
+    if amount.value == 1 and re.search(r"\d(?: to |:)\Z", before) and not amount.fractional:
+        return True  # The second half of a ratio.
+    is_level = amount.value in _USUAL_LEVELS and (amount.percent or amount.fractional)
+    named = (
+        _INTERVAL_AFTER.match(after) or _LEVEL_BEFORE.search(before) or _LEVEL_AFTER.match(after)
+    )
+    return is_level and bool(named)
+
+
+def p_bound(before: str) -> str:
+    """The sign "<" or ">", if the number after these words is a bound on a p-value; else empty."""
+    found = _P_BOUND.search(before)
+    return "" if not found else "<" if found[1] else ">"
+
+
+def p_values(text: str, is_output: bool) -> list[tuple[int, Decimal, str]]:
+    """The start and value of each p-value, with any "<" or ">" before it.
+
+    Where a program's output labels none, any probability in it may be one.
+    """
+    labelled, others = [], []
+    for numeral in numerals_in(text):
+        if 0 <= numeral.value <= 1 and numeral.precision < 1 and not numeral.percent:
+            before = text[max(0, numeral.start - 30) : numeral.start]
+            found = numeral.start, numeral.value, "".join(re.findall(r"([<>]) ?\Z", before))
+            cell = cell_at(text, numeral.start)
+            if _P_VALUE.search(before) or (cell and _P_COLUMN.match(cell.column)):
+                labelled.append(found)
+            else:
+                others.append(found)
+    return labelled or (others if is_output else [])
+
+
+def is_within(value: Decimal, sign: str, bound: Amount) -> bool:
+    """Whether a p-value, which may itself be a bound, keeps to the bound claimed."""
+    if sign not in ("", bound.bound):
+        return False
+    if value == bound.value:
+        return bool(sign)
+    return (value < bound.value) == (bound.bound == "<")
+
+
+def is_derived(amount: Amount, operands: Sequence[Amount], sentence: str) -> bool:
+    """Whether it is a difference, sum, ratio or percentage of the sentence's supported figures."""
+    results = _results(amount, operands[:_MOST_OPERANDS], bool(_RATIO.search(sentence)))
+    return not amount.bound and any(
+        amount.low - slack <= value <= amount.high + slack for value, slack in results
+    )
+
+
+def _results(
+    amount: Amount, operands: Sequence[Amount], may_divide: bool
+) -> Iterator[tuple[Decimal, Decimal]]:
+    """Each result, and how far off it may be because its operands were rounded."""
+    none = Decimal(0)
+
+    def slack(*parts: Amount) -> Decimal:
+        return min(((p.high - p.low) / 2 for p in parts if p.fractional), default=none)
+
+    for a, b in permutations(operands, 2):
+        if a.percent == b.percent:
+            difference = a.value - b.value
+            if a.percent or not amount.percent:
+                yield difference, slack(a, b)
+            if a.fractional and max(abs(a.value), abs(b.value)) <= 1 and not a.percent:
+                yield difference * 100, none
+            if b.value and amount.percent:
+                yield a.value / b.value * 100, none
+                yield abs(difference) / abs(b.value) * 100, none
+                yield difference / abs(b.value) * 100, none
+            elif b.value and may_divide:
+                yield a.value / b.value, none
+        elif a.percent and not amount.percent:
+            yield a.value * b.value / 100, none
+    for count in (2, 3, 4):
+        for parts in combinations(operands, count):
+            if all(part.percent == amount.percent for part in parts):
+                yield sum((part.value for part in parts), none), slack(*parts)
+    for a in operands if amount.percent else ():
+        if a.percent or (a.fractional and 0 < a.value < 10):
+            yield abs(100 - a.value * (1 if a.percent else 100)), none

@@ -1,0 +1,124 @@
+"""The tables in a source, and whether a figure comes from the row and column that are named."""
+
+import csv
+import re
+from bisect import bisect_right
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+
+_NUMERIC = re.compile(r"[\s(<>≤≥~$€£¥±+−–-]*\.?\d")
+_ASIDE = re.compile(r" [(\[][^()\[\]]*[)\]]")
+_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
+_GENERIC = re.compile(
+    r"\W*(?:n|no|count|cnt|total|number|value|result|mean|avg|sum)?\W*$|.*\w\(", re.I
+)
+_LONGEST_LABEL = 12
+_MOST_CELLS = 5000
+
+Span = tuple[int, int, str, int]
+"""A cell's start and end in the text, its words, and its end in its line."""
+
+
+@dataclass(frozen=True)
+class Cell:
+    """A cell that holds a figure, with its place in the text and its labels."""
+
+    start: int
+    end: int
+    table: int
+    rows: tuple[str, ...]
+    """The texts in its row, any of which may name it."""
+    column: str
+
+
+def cell_at(text: str, position: int) -> Cell | None:
+    cells = _cells(text)
+    index = bisect_right(cells, position, key=lambda cell: cell.start) - 1
+    return cells[index] if index >= 0 and position < cells[index].end else None
+
+
+def is_misplaced(text: str, position: int, clause: str, sentence: str, said: Sequence[int]) -> bool:
+    """Whether the words name another row or column than the figure's, and give nothing from it.
+
+    `said` is where in the text each of the clause's figures can be found. So "a mean of 5 (SD 2)"
+    passes, though the row of the 2 is not named.
+    """
+    if not (own := cell_at(text, position)):
+        return False
+    table = [cell for cell in _cells(text) if cell.table == own.table]
+    rows = _named({label for cell in table for label in cell.rows}, clause, sentence)
+    columns = _named({cell.column for cell in table}, clause, sentence)
+
+    def fits(cell: Cell) -> bool:
+        in_row = not (rows and cell.rows) or not rows.isdisjoint(cell.rows)
+        return in_row and (
+            not columns or cell.column in columns or _GENERIC.match(cell.column) is not None
+        )
+
+    found = (cell_at(text, at) for at in (position, *said))
+    return not any(cell and cell.table == own.table and fits(cell) for cell in found)
+
+
+def _named(labels: set[str], clause: str, sentence: str) -> set[str]:
+    for words in map(_words, (clause, sentence)):
+        if named := {label for label in labels if _is_name(label) and _words(label, True) <= words}:
+            return named
+    return set()
+
+
+def _is_name(label: str) -> bool:
+    words = _words(label, True)
+    return 0 < len(words) <= _LONGEST_LABEL and (len(label) > 1 or not label.isascii())
+
+
+@lru_cache(maxsize=4096)
+def _words(text: str, is_label: bool = False) -> frozenset[str]:
+    words = _WORD.findall((_ASIDE.sub("", text) if is_label else text).casefold())
+    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in words)
+
+
+@lru_cache(maxsize=256)
+def _cells(text: str) -> tuple[Cell, ...]:
+    cells: list[Cell] = []
+    header: list[Span] = []
+    table, last_kind = 0, ""
+    for kind, row in _rows(text):
+        figures = [span for span in row if _NUMERIC.match(span[2])]
+        if kind != last_kind:
+            table, header, last_kind = table + 1, [], kind
+        # Years may head columns, but one label with other figures is a row.
+        words = len(row) - len(figures)
+        if kind and not header and (words > 1 or (words and kind != " " and _are_years(figures))):
+            header = row
+            continue
+        labels = tuple(s[2] for s in row if s not in figures or (s is row[0] and _are_years([s])))
+        for place, span in enumerate(row if kind and len(cells) < _MOST_CELLS else ()):
+            if span in figures:
+                if kind == " ":  # Programs align a column with the right edge of its heading.
+                    column = next((h[2] for h in header if abs(h[3] - span[3]) <= 1), "")
+                else:
+                    column = header[place][2] if len(header) == len(row) else ""
+                cells.append(Cell(span[0], span[1], table, labels, column))
+    return tuple(cells)
+
+
+def _are_years(spans: Sequence[Span]) -> bool:
+    return all(re.fullmatch(r"(?:19|20)\d\d", span[2]) for span in spans)
+
+
+def _rows(text: str) -> Iterator[tuple[str, list[Span]]]:
+    """Each line's delimiter and cells. Blank lines and rules are passed over."""
+    lines = list(re.finditer(r".*[^\W_].*", text))
+    widths = [len(next(csv.reader([line[0][:10_000].replace("\r", " ")]))) for line in lines]
+    usual = max(widths, key=widths.count) if 0 < len(widths) < 2000 else 0
+    for line, width in zip(lines, widths, strict=True):
+        written = line[0]
+        if " | " in written:
+            kind, parts = "|", re.finditer(r"(?:^\|?|\|)([^|]*)(?=\||(?<=[^|\s])\s*$)", written)
+        elif width == usual > 1 and widths.count(usual) > 2 and not re.search(r'^[^"]*, ', written):
+            kind, parts = ",", re.finditer(r'(?:^|,)("[^"]*"|[^,]*)', written)
+        else:
+            kind, parts = " " if "  " in written else "", re.finditer(r"(\S+(?: \S+)*)", written)
+        at = line.start()
+        yield kind, [(at + p.start(1), at + p.end(1), p[1].strip(' "'), p.end(1)) for p in parts]

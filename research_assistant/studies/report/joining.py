@@ -1,0 +1,122 @@
+"""Joining a report's sections under one numbering, with what was not found and not used."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from research_assistant.evidence.checks import check_answer
+from research_assistant.evidence.claims import citation_marks
+from research_assistant.evidence.statements import statements_of
+from research_assistant.results import Answer, Check, Source
+from research_assistant.studies.reading import total_usage
+from research_assistant.studies.report.tasks import Section
+
+_WORDS = {
+    "not_found": ("Not found", "未找到的内容"),
+    "not_used": ("Documents not used", "未使用的文献"),
+    "nothing": ("The sources gave nothing on this.", "资料中没有找到相关内容。"),
+    "unwritten": ("This section was not written", "本节未完成"),
+}
+_MOST_LISTED = 200
+_NO_SOURCE = "[999]"
+"""In place of a citation of a source that its section never had, so that it stays unsupported."""
+
+
+def joined(
+    topic: str,
+    outline: Answer,
+    parts: Sequence[tuple[Section, Answer]],
+    documents: Sequence[str],
+    *,
+    checked: bool,
+) -> Answer:
+    language = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
+    words = {name: forms[language] for name, forms in _WORDS.items()}
+    answers = [answer for _, answer in parts]
+    sources, numbers = _numbered(answers)
+    text, missing = f"# {' '.join(topic.split())}", []
+    checks: list[Check] = []
+    for (section, answer), renumbered in zip(parts, numbers, strict=True):
+        text += "\n\n"
+        if renumbered and answer.status == "answered":
+            body = f"## {section.heading}\n\n{_renumbered(answer, renumbered)}"
+            own = replace(answer, question=topic, text=body, sources=tuple(renumbered.values()))
+            found = _checks(own, answer, renumbered) if checked else []
+            checks += [replace(check, start=check.start + len(text)) for check in found]
+            text += body
+            continue
+        missing.append(section.question)
+        failure = answer.status != "answered" and f"{words['unwritten']}: {answer.error}"
+        text += f"## {section.heading}\n\n{failure or words['nothing']}"
+    used = {source.locator for source in sources}
+    text += _listed(words["not_found"], missing)
+    text += _listed(words["not_used"], [f"`{name}`" for name in documents if name not in used])
+    failed = next((a for a in answers or [outline] if a.status != "answered"), None)
+    if not (failed or sources):
+        error = "The sources gave nothing on this topic. Try other words, or add documents."
+        failed = replace(outline, status="error", error=error)
+    every = [outline, *answers]
+    return Answer(
+        question=topic,
+        text=text if parts else "",
+        status=failed.status if failed else "answered",
+        error=failed.error if failed else None,
+        steps=tuple(step for answer in answers for step in answer.steps),
+        sources=tuple(sources),
+        checks=tuple(checks),
+        artifacts=tuple(path for answer in answers for path in answer.artifacts),
+        usage=total_usage(every),
+        repairs=sum(answer.repairs for answer in every),
+        seconds=sum(answer.seconds for answer in every),
+        style="report",
+        model=outline.model,
+        origin=next((a.origin for a in answers if a.sources), outline.origin),
+    )
+
+
+def _numbered(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[int, Source]]]:
+    """The sources that are used, in order, and what each section's own numbers now mean.
+
+    Passages from one page of one document become one source.
+    """
+    merged: dict[object, Source] = {}
+    keys: list[dict[int, object]] = []
+    for answer in answers:
+        own = {s.number: s for s in answer.sources if answer.status == "answered"}
+        cited = [n for *_, numbers in citation_marks(answer.text, own) for n in numbers]
+        rested_on = [c.source.number for c in answer.checks if c.source and c.supported]
+        computed = [n for n, source in own.items() if source.kind in ("sql", "code") and not cited]
+        keys.append({})
+        for source in (own[n] for n in dict.fromkeys([*cited, *rested_on, *computed]) if n in own):
+            is_run = source.kind in ("sql", "code", "tool")
+            key = keys[-1][source.number] = source.locator, source.text if is_run else source.page
+            first = merged.setdefault(key, replace(source, number=len(merged) + 1))
+            if source.text not in first.text:
+                merged[key] = replace(first, text=f"{first.text}\n\n…\n\n{source.text}")
+    return list(merged.values()), [{n: merged[key] for n, key in own.items()} for own in keys]
+
+
+def _renumbered(answer: Answer, sources: dict[int, Source]) -> str:
+    text = answer.text
+    for start, end, numbers in reversed(citation_marks(text, [s.number for s in answer.sources])):
+        new = (f"[{sources[n].number}]" if n in sources else _NO_SOURCE for n in numbers)
+        text = text[:start] + "".join(dict.fromkeys(new)) + text[end:]
+    return re.sub(r"(?m)^#{1,2} ", "### ", re.sub(r"\A#+ .*\n+", "", text))
+
+
+def _checks(section: Answer, written: Answer, sources: dict[int, Source]) -> list[Check]:
+    """The checks of a renumbered section. A figure in the model's own outline is a claim too."""
+    checks = list(check_answer(section))
+    words = {statement.start: statement.words for statement in statements_of(written)}
+    judged = {words.get(c.start): c for c in written.checks if c.kind == "statement" and c.source}
+    for statement in statements_of(section):
+        if (check := judged.get(statement.words)) and check.source:
+            source = sources.get(check.source.number)
+            checks.append(replace(check, text=statement.text, start=statement.start, source=source))
+    return sorted(checks, key=lambda check: check.start)
+
+
+def _listed(heading: str, items: Sequence[str]) -> str:
+    more = [f"… (+{len(items) - _MOST_LISTED:,})"] if items[_MOST_LISTED:] else []
+    lines = "\n".join(f"- {item}" for item in [*items[:_MOST_LISTED], *more])
+    return f"\n\n## {heading}\n\n{lines}" if items else ""

@@ -1,0 +1,140 @@
+"""What the workers do for a report: write its outline, and research each section."""
+
+import re
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from pydantic import BaseModel
+
+from research_assistant.agents.guidance.tables import stems
+from research_assistant.agents.output import OutputType
+from research_assistant.errors import SettingsError, ToolError
+from research_assistant.library.bibliography import SUFFIXES as BIBLIOGRAPHIES
+from research_assistant.library.passages import excerpt
+from research_assistant.redaction import redact_all
+from research_assistant.results import Answer, Source
+from research_assistant.runtime.arm import Arm
+from research_assistant.runtime.session import Asked
+from research_assistant.runtime.workers import Ask
+from research_assistant.store.values import as_json
+from research_assistant.studies.reading import fitting, reading_room, total_usage
+from research_assistant.tools.sql.database import SchemaUnreadable
+
+MOST_SECTIONS = 8
+_MOST_EMBEDDED_SECTIONS = 3
+_SURVEYED = 30
+_PASSAGES = 12
+_LISTED = re.compile(r"^\s*(?:[-*•]|#{2,}|\d\d?[.)、])\s*(.{3,300})$", re.MULTILINE)
+
+
+class Section(NamedTuple):
+    """One entry of the outline."""
+
+    heading: str
+    question: str
+
+
+class _Entry(BaseModel):
+    heading: str
+    question: str
+
+
+class _Outline(BaseModel):
+    sections: list[_Entry]
+
+
+@dataclass
+class Budget:
+    """`max_cost`, which all the questions of a report share."""
+
+    limit: float | None
+    answers: list[Answer] = field(default_factory=list)
+
+    def ask(self, arm: Arm, ask: Ask, asked: Asked, of: str | None = None) -> Answer:
+        """Put a question to the arm, or to the arm named `of`, if any money is left."""
+        spent = total_usage(self.answers)
+        if not self.limit or arm.model.embedded:
+            return ask(asked, of)
+        if spent.requests and spent.cost is None:
+            raise SettingsError(
+                f"`max_cost` cannot be kept: `{arm.model.name}` has no known price."
+            )
+        if (left := self.limit - (spent.cost or 0)) <= 0:
+            error = f"The report's cost reached ${spent.cost:.4g}. Raise `max_cost`."
+            return Answer(question=asked.question, text="", status="budget", error=error)
+        self.answers.append(ask(replace(asked, max_cost=left), of))
+        return self.answers[-1]
+
+
+@dataclass(frozen=True)
+class WriteOutline:
+    """The task that shows the model a little of many sources, and asks it for an outline."""
+
+    topic: str
+    budget: Budget
+
+    def __call__(self, arm: Arm, ask: Ask) -> Answer:
+        room = reading_room(arm.model)
+        found = _search(arm, self.topic, _SURVEYED if room > 10_000 else 6, 1)
+        chars = max(200, room // 2 // max(len(found), 1) - 150)
+        shown = [replace(each, text=excerpt(each.text, self.topic, chars)) for each in found]
+        most = _MOST_EMBEDDED_SECTIONS if arm.model.small else 5
+        question = f"{_schema(arm, room // 4)}Topic: {self.topic}\nPlan up to {most} sections."
+        given = tuple(fitting(shown, room * 3 // 4))
+        asked = Asked(question, output=OutputType(_Outline), given=given)
+        answer = self.budget.ask(arm, ask, asked)
+        entries = as_json(answer.value)["sections"] if answer.value else []
+        return replace(answer, value=entries[: most if arm.model.small else MOST_SECTIONS])
+
+
+def sections_of(outline: Answer, topic: str) -> list[Section]:
+    """The outline's sections. A model that would not write JSON may have written a list."""
+    if outline.status not in ("answered", "invalid", "cut_off"):
+        return []
+    entries = [(each["heading"], each["question"]) for each in outline.value or ()]
+    entries = entries or [(line, line) for line in _LISTED.findall(outline.text)[:MOST_SECTIONS]]
+    tidy = (Section(*(" ".join(text.split()).strip("#* ") for text in entry)) for entry in entries)
+    return list(dict.fromkeys(each for each in tidy if all(each))) or [Section(topic, topic)]
+
+
+@dataclass(frozen=True)
+class WriteSection:
+    """The task that answers a section's question, starting from the passages that match it."""
+
+    topic: str
+    section: Section
+    budget: Budget
+
+    def __call__(self, arm: Arm, ask: Ask) -> Answer:
+        question, model = self.section.question, arm.model
+        found = _search(arm, f"{question} {self.topic}"[:1500], _PASSAGES, 3)
+        # A small model does better with just the passages than with tools, unless it needs SQL.
+        tables = " ".join(arm.database.table_names()) if arm.database and model.small else ""
+        reads = not arm.style().uses_tools or (model.small and not stems(question) & stems(tables))
+        room = reading_room(model) * 2 // (3 if reads else 5)
+        given = () if model.small and not reads else tuple(fitting(found, room))
+        if reads and not given:
+            return Answer(question=question, text="", status="answered", model=model.name)
+        asked = Asked(f"For a report on: {self.topic}\nThis section's question: {question}")
+        return self.budget.ask(arm, ask, replace(asked, given=given), "reader" if reads else None)
+
+
+def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
+    if not arm.searcher.names:
+        return []
+    try:
+        found = arm.searcher.search(query, k, None, per_document)
+    except ToolError as error:
+        raise ToolError(f"The report cannot go on. {error}") from None
+    sources = [source for source in found if not source.locator.endswith(BIBLIOGRAPHIES)]
+    redacted: list[Source] = redact_all(sources, arm.secrets)
+    return redacted
+
+
+def _schema(arm: Arm, chars: int) -> str:
+    try:
+        return (
+            f"A database:\n{arm.database.describe(chars, plain=True)}\n\n" if arm.database else ""
+        )
+    except SchemaUnreadable as error:
+        raise ToolError(str(error)) from None
