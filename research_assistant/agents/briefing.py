@@ -91,7 +91,7 @@ def with_files(
     handed_in: tuple[str, ...],
     database: Database | None,
 ) -> Briefing:
-    """The briefing, with a hint of the files handed in and of each table that is asked about.
+    """The briefing, with the files handed in and the start of each table that is asked about.
 
     `database` is one that was handed in.
     """
@@ -112,8 +112,8 @@ def with_files(
             parts.append(waiting.finish(waiting.start(read, deadline), deadline))
     if not any(parts):
         return briefing
-    hint = redact("".join(f"{part}\n" for part in parts if part), context.secrets)
-    return replace(briefing, hint=f"{hint}\n", handed_in=handed_in)
+    added = redact("".join(f"\n{part}" for part in parts if part), context.secrets)
+    return replace(briefing, text=briefing.text + added, handed_in=handed_in)
 
 
 def _describe_files(names: list[str]) -> str:

@@ -9,7 +9,7 @@ from lxml import etree
 
 from research_assistant.evidence.assertions import without_code
 
-# As in pandoc, "$5 and $10" is no formula: a closing sign follows no space, and no digit follows it.
+# "$5 and $10" is no formula: a closing sign follows no space, and no digit follows it.
 _FORMULA = re.compile(
     r"\$\$([^$\0]{1,1000})\$\$|\\\[([^\0]{1,1000}?)\\\]|\\\(([^\0\n]{1,500}?)\\\)"
     r"|(?<![\\$\w])\$(?!\s)([^$\0\n]{1,500})(?<![\s\\])\$(?![\d$])",
@@ -20,35 +20,18 @@ _COMMANDS = frozenset(
     alpha beta gamma delta epsilon varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
     tau upsilon phi varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega times
     cdot div pm mp le leq ge geq ne neq approx sim simeq equiv propto ll gg in notin subset cup cap
-    to rightarrow leftarrow Rightarrow infty partial nabla sum prod int frac dfrac sqrt binom hat bar
-    tilde vec dot overline log ln exp sin cos tan min max lim Pr text mathrm mathbf mathit mathbb
-    mathcal operatorname left right mid ldots cdots dots circ quad qquad , ; ! % { } |
+    to rightarrow leftarrow Rightarrow infty partial nabla sum prod int frac dfrac sqrt binom hat
+    bar tilde vec dot overline log ln exp sin cos tan min max lim Pr text mathrm mathbf mathit
+    mathbb mathcal operatorname left right mid ldots cdots dots circ quad qquad , ; ! % { } |
     """.split()  # noqa: SIM905
 ) | {" "}
 _COMMAND = re.compile(r"\\([A-Za-z]+|.?)", re.DOTALL)
 _NO_ARGUMENT = re.compile(
     r"(?:[_^]|\\(?:d?frac|sqrt|hat|bar|text|math\w\w+)\b)\s*(?:[}_^]|$)|([_^])(?:\w|\{[^{}]*\})\1"
 )
-_TAGS = frozenset(
-    [
-        "math",
-        "mrow",
-        "mi",
-        "mn",
-        "mo",
-        "mtext",
-        "mspace",
-        "msup",
-        "msub",
-        "msubsup",
-        "mfrac",
-        "msqrt",
-        "mroot",
-        "mover",
-        "munder",
-        "munderover",
-        "mstyle",
-    ]
+_TAGS = (
+    *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "msup", "msub", "msubsup", "mfrac"),
+    *("msqrt", "mroot", "mover", "munder", "munderover", "mstyle"),
 )
 _ATTRIBUTES = ("display", "mathvariant", "stretchy", "accent", "linethickness", "width")
 

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from research_assistant.agents.output import OutputType
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.events import Listener, Notice, ignore
@@ -52,6 +53,8 @@ class ClusterWorkers:
         return self._resolved[arm]
 
     def answer(self, job: Job, outputs: Path) -> Answer:
+        if job.output and not _travels(job.output):  # The study validates the value again.
+            job = replace(job, output=OutputType(job.output.schema, job.output.form))
         answer, files = self._call(_answer, job)
         if answer.model != (expected := self._resolved[job.arm].model):
             raise SettingsError(
@@ -114,6 +117,14 @@ def _connect(distributed: Any, cluster: Any) -> Any:
         raise SettingsError(
             f"Cannot use `cluster`: {error}. Pass a Dask client, or its scheduler's address."
         ) from None
+
+
+def _travels(value: Any) -> bool:
+    try:
+        pickle.loads(import_extra("cloudpickle", "dask").dumps(value))
+    except Exception:  # Pickling raises whatever the class at fault does.
+        return False
+    return True
 
 
 def _check_travels(settings: Settings) -> None:
