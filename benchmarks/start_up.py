@@ -1,4 +1,4 @@
-"""The time of the import, of `--help` and of a warm Python call.
+"""The time of the import, of `--help`, of a warm Python call and of starting a kernel.
 
 python -m benchmarks.start_up
 """
@@ -10,6 +10,7 @@ import tempfile
 import timeit
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 
 from research_assistant import ResearchAssistant
 from research_assistant.testing import ScriptedChatModel
@@ -31,6 +32,21 @@ def show(name: str, work: Callable[[], object], times: int) -> None:
     print(f"{name:<50}{median * 1000:7.1f} ms")
 
 
+def show_kernel_start(count: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for number in range(count):
+            (place := Path(folder, "files", str(number // 100))).mkdir(parents=True, exist_ok=True)
+            (place / f"{number}.txt").write_text("text")
+        places = {"workspace": Path(folder, "files"), "home": Path(folder, "home")}
+        with ResearchAssistant(model=ScriptedChatModel(), offline=True, **places) as assistant:
+
+            def start() -> None:
+                assistant.reset()
+                assert "42" in assistant.tools["execute_python_code"].invoke("print(6 * 7)")
+
+            show(f"starting a kernel beside {count:,} files", start, 5)
+
+
 def main() -> None:
     for name, words in COMMANDS.items():
         command = [sys.executable, *words]
@@ -41,6 +57,8 @@ def main() -> None:
     ):
         python = assistant.tools["execute_python_code"]
         show("a warm Python call", lambda: python.invoke("print(6 * 7)"), 100)
+    for count in (20, 20_000):
+        show_kernel_start(count)
 
 
 if __name__ == "__main__":
