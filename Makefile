@@ -1,10 +1,14 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo notebook test lint run-notebooks constraints
+.PHONY: app demo notebook test lint run-notebooks constraints
 
 demo: .venv/installed-local
 	$(BIN)/research-assistant demo
+
+app: .venv/installed-local .venv/installed-app .venv/installed-analysis
+	$(BIN)/python -c 'import pathlib, research_assistant.sample as s; s.copy_sample(pathlib.Path("research_runs/sample"))'
+	$(BIN)/research-assistant app --workspace research_runs/sample
 
 notebook: .venv/installed-local .venv/installed-notebook .venv/installed-analysis
 	$(BIN)/jupyter-lab --ServerApp.root_dir=. notebooks/1_tour.ipynb

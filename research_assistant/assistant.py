@@ -82,6 +82,7 @@ class ResearchAssistant:
         python: Location | None = None,
         verify: Literal["flag", "repair", "off"] | None = None,
         judge: str | BaseChatModel | None = None,
+        mcp: Mapping[str, Any] | Location | None = None,
         record: Location | None = None,
         replay: Location | None = None,
         listener: Listener | None = None,
@@ -92,7 +93,8 @@ class ResearchAssistant:
         self._listener: Listener = ProgressView() if listener is None else listener
         self._settings = Settings.load(**given)
         self._resources = Resources(self._listener)
-        self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
+        with self._resources.closed_on_error():
+            self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
         self._serial = magic.enrol(self)
 
     def ask(
@@ -263,7 +265,7 @@ class ResearchAssistant:
         Thread(self._resources.store(self._settings), name).delete()
 
     def close(self) -> None:
-        """End the Python kernel, and let go of the database and the index."""
+        """End the Python kernel and MCP servers, and let go of the database and the index."""
         magic.withdraw(self._serial)
         self._session.close()
         self._resources.close()

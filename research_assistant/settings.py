@@ -59,6 +59,7 @@ class Settings(BaseSettings):
     python: str | None = None
     verify: Verify = "flag"
     judge: Annotated[Any, NoDecode] = Field(None, repr=False)
+    mcp: Annotated[Any, NoDecode] = Field(None, repr=False)
     record: Path | None = None
     replay: Path | None = None
 
@@ -119,6 +120,26 @@ class Settings(BaseSettings):
         if not (value is None or (isinstance(value, str) and value) or hasattr(value, "invoke")):
             raise ValueError('it should be "self", a model\'s name or a LangChain chat model')
         return value
+
+    @field_validator("mcp")
+    @classmethod
+    def _as_servers(cls, value: Any) -> Any:
+        """A file is read here, so that a cluster's workers need not have it."""
+        try:
+            if isinstance(value, str) and value.lstrip().startswith("{"):
+                value = json.loads(value)
+            elif isinstance(value, str | os.PathLike):
+                value = json.loads(Path(value).expanduser().read_bytes())
+        except OSError as error:
+            raise ValueError(f"the file `{value}` cannot be read ({error.strerror})") from None
+        except ValueError as error:
+            raise ValueError(f"it is not valid JSON ({error})") from None
+        servers = value.get("mcpServers", value.get("servers")) if isinstance(value, dict) else None
+        if isinstance(servers, dict) and all(isinstance(each, dict) for each in servers.values()):
+            return {"mcpServers": servers}
+        if value is not None:
+            raise ValueError('it should be {"mcpServers": {name: {…}}}, as a dict or a file')
+        return None
 
     @field_validator("base_url")
     @classmethod

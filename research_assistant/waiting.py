@@ -100,11 +100,12 @@ def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] | Non
 
 def loop_for_coroutines() -> asyncio.AbstractEventLoop:
     """Where to run the user's coroutines: on their own loop if it awaits us, else on ours."""
-    return _caller_loop.get() or _background_loop()
+    return _caller_loop.get() or background_loop()
 
 
 @functools.cache
-def _background_loop() -> asyncio.AbstractEventLoop:
+def background_loop() -> asyncio.AbstractEventLoop:
+    """An event loop on a thread of its own, which lasts as long as the process."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop

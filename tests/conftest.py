@@ -6,6 +6,7 @@ from research_assistant import ResearchAssistant
 from research_assistant.sample import copy_sample
 from research_assistant.tools.base import ToolContext
 from research_assistant.workspace import Workspace, prepare_home
+from tests.browser import browser, page  # noqa: F401 (fixtures)
 from tests.chat_server import ChatServer
 
 OUTSIDE_SETTINGS = (

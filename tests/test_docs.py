@@ -86,7 +86,9 @@ def scripted_reply(request):
             quote = re.search(r".*\b(20\d\d)\b.*", text)
             return says(json.dumps({"year": {"value": quote[1], "quote": quote[0]}}))
         if "Plan up to" in text:
-            return says(json.dumps({"sections": [{"heading": "ReAct", "question": "What is ReAct?"}]}))
+            return says(
+                json.dumps({"sections": [{"heading": "ReAct", "question": "What is ReAct?"}]})
+            )
         asked = [script for question, script in SCRIPTS.items() if text.endswith(question)]
         if asked and message["role"] == "user":
             break

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from research_assistant.cli import asking, doctor, library, stored, studies
+from research_assistant.cli import asking, doctor, library, serving, stored, studies
 from research_assistant.display.plain import printable
 from research_assistant.errors import ResearchAssistantError
 
@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 for command in (
     *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare, studies.extract),
-    *(studies.report, library.index, doctor.doctor, stored.threads, stored.batches),
+    *(studies.report, library.index, serving.app, serving.mcp),
+    *(doctor.doctor, stored.threads, stored.batches),
 ):
     app.command()(command)
 

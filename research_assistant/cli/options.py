@@ -47,6 +47,7 @@ _FLAGS: dict[str, tuple[Any, str]] = {
     "python": (str, "The Python program, or its environment, that runs the model's code."),
     "verify": (str, "flag unsupported claims, repair them with one more reply, or off."),
     "judge": (str, 'A model, or "self", that checks each cited sentence against its passages.'),
+    "mcp": (str, "A JSON file of MCP servers whose tools join the five."),
     "record": (str, "A file to add the model's and the tools' traffic to."),
     "replay": (str, "Such a file, to answer from with no model and no network."),
 }

@@ -97,9 +97,9 @@ class AnswerView:
     chars: int | None
 
 
-def answer_html(answer: Answer) -> str:
-    """A fragment for a notebook's cell. It needs no script and loads nothing."""
-    return render("answer", view=view_of(answer, CELL, Path.cwd()))
+def answer_html(answer: Answer, *, links: bool = True) -> str:
+    """A fragment for a notebook's cell, with `links` to files. It runs and loads nothing."""
+    return render("answer", view=view_of(answer, CELL, Path.cwd() if links else None))
 
 
 def answer_page(answer: Answer, folder: Path) -> str:
@@ -145,12 +145,12 @@ def _files(paths: tuple[Path, ...], figures: int | None, base: Path | None) -> l
     shown = [path for path in paths if is_picture(path)][:figures]
     files = (_figure(path) if path in shown else File(path.name) for path in paths)
     return [
-        replace(file, link=link_to(path, None, base)) if base and _can_open(path) else file
+        replace(file, link=link_to(path, None, base)) if base and can_open(path) else file
         for path, file in zip(paths, files, strict=True)
     ]
 
 
-def _can_open(path: Path) -> bool:
+def can_open(path: Path) -> bool:
     with suppress(OSError, ValueError):
         return path.is_absolute() and path.is_file() and not _is_linked(path)
     return False

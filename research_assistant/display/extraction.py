@@ -15,12 +15,12 @@ _ROWS = 50
 _PICTURES = 40
 
 
-def extraction_html(extraction: Extraction) -> str:
+def extraction_html(extraction: Extraction, *, links: bool = True) -> str:
     cells = [cell for row in extraction.rows for cell in row.cells.values()]
     origin, left = Origin(workspace=str(extraction.workspace)), iter(range(_PICTURES))
 
     def link(file: str, page: int | None = None) -> str:
-        return link_to(path, page, Path.cwd()) if (path := locate(file, origin)) else ""
+        return link_to(path, page, Path.cwd()) if links and (path := locate(file, origin)) else ""
 
     def picture(file: str, cell: Cell) -> str:
         if not (cell.page and cell.quote) or next(left, None) is None:

@@ -61,7 +61,7 @@ class ProgressView:
 
     def _paint(self, job: Progress) -> None:
         panel, shown = self._panels.pop(job.task, (Panel(), ""))
-        text = printable(f"{job.task}: {_amount(job)}")
+        text = printable(f"{job.task}: {amount_of(job)}")
         if text != shown:
             values = f'value="{job.done}" max="{job.total}"' if job.total else ""
             panel.draw(f"<progress {values}></progress> {html.escape(text)}", text)
@@ -72,7 +72,7 @@ class ProgressView:
             panel.clear()
 
     def _log(self, job: Progress, console: Console) -> None:
-        console.print(Text(printable(f"{job.task}: {_amount(job)}")), soft_wrap=True)
+        console.print(Text(printable(f"{job.task}: {amount_of(job)}")), soft_wrap=True)
         if job.finished:
             self._logged.discard(job.task)
         else:
@@ -92,7 +92,7 @@ class ProgressView:
             self._bars.start()
         if job.task not in self._tasks:
             self._tasks[job.task] = self._bars.add_task(printable(job.task), amount="")
-        amount = printable(_amount(job))
+        amount = printable(amount_of(job))
         self._bars.update(self._tasks[job.task], completed=job.done, total=job.total, amount=amount)
         if job.finished:
             task = self._tasks.pop(job.task)
@@ -113,7 +113,7 @@ def _tell_once(notice: str) -> None:
         Console(stderr=True).print(Text(text, "yellow"), soft_wrap=True)
 
 
-def _amount(job: Progress) -> str:
+def amount_of(job: Progress) -> str:
     if job.unit == "models":
         return "ready" if job.done else "please wait"
     counts = [count for count in (job.done, job.total) if count is not None]

@@ -32,6 +32,7 @@ from research_assistant.store.private import mark_private
 from research_assistant.tools.base import ResearchTool, ToolContext
 from research_assistant.tools.extra import ExtraTool, as_tool
 from research_assistant.tools.files import FilesTool
+from research_assistant.tools.mcp.tool import mcp_tools
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
@@ -42,6 +43,11 @@ from research_assistant.tools.web.tool import PageTool
 NAMED = "arm "
 """How the alias of an arm of `compare(arms=…)` starts."""
 
+OWN_TOOLS = tuple(
+    tool.model_fields["name"].default
+    for tool in (SearchTool, SqlTool, FilesTool, PageTool, PythonTool)
+)
+
 _SCHEMA_SECONDS = 60.0
 _NOTHING_LIVE = {
     "offline": True,
@@ -51,6 +57,7 @@ _NOTHING_LIVE = {
     "sandbox": "auto",
     "python": None,
     "judge": None,
+    "mcp": None,
 }
 
 
@@ -85,6 +92,8 @@ class Arm:
         self._agents: dict[tuple[Style, tuple[str, ...]], ResearchAgent] = {}
         self._model: Model | None = None
         key = [settings.api_key.get_secret_value()] if settings.api_key else []
+        self._servers = resources.mcp_servers(settings)
+        key += [secret for server in self._servers for secret in server.config.secrets]
         self.secrets = (*secrets_in(environment), *key)
         self._open_recording()
         self.workspace = resources.workspace(settings)
@@ -191,6 +200,9 @@ class Arm:
                     f"Two tools are called `{extra.name}`. Rename the one in `tools`."
                 )
             tools.append(ExtraTool.around(extra, context))
+        # A tool that is left out now may come with a file that is handed in.
+        taken = {*OWN_TOOLS, *(tool.name for tool in tools)}
+        tools += mcp_tools(self._servers, taken, context)
         return tools
 
     def turn_maker(self, outputs: Path, **place: Any) -> Callable[..., Turn]:

@@ -1,4 +1,4 @@
-"""The databases, indexes, models and store that arms and conversations share."""
+"""The databases, indexes, models, MCP servers and store that arms and conversations share."""
 
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
@@ -24,6 +24,8 @@ from research_assistant.models.throttle import Throttle
 from research_assistant.network import is_loopback
 from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
+from research_assistant.tools.mcp.config import read_servers
+from research_assistant.tools.mcp.connection import Connection
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.interpreter import Interpreter, find_interpreter
 from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
@@ -138,13 +140,17 @@ class Resources:
             return cast(Sandbox, settings.sandbox)
         if KEY_VARIABLE not in self.environment:
             raise SettingsError(f"A PandoraBox server needs a key. Set {KEY_VARIABLE}.")
-        url = urlsplit(settings.sandbox)
-        listed = {url.hostname, url.netloc} & {*settings.allow_hosts}
-        if settings.offline and not (listed or is_loopback(settings.sandbox)):
-            raise SettingsError(
-                f"`offline` keeps Python from the server {url.hostname}. Add it to `allow_hosts`."
-            )
+        _check_reachable(settings.sandbox, settings, "Python")
         return PandoraBox(settings.sandbox, self.environment[KEY_VARIABLE])
+
+    def mcp_servers(self, settings: Settings) -> list[Connection]:
+        servers = read_servers(settings.mcp, self.environment)
+        for server in filter(lambda each: each.url, servers):
+            _check_reachable(server.url, settings, f"the MCP tools of `{server.name}`")
+        return [
+            self.shared(partial(Connection, each, settings.tool_timeout), "mcp", each.model_dump())
+            for each in servers
+        ]
 
     def model(self, settings: Settings) -> Model:
         def open_model() -> Model:
@@ -159,8 +165,26 @@ class Resources:
 
     def close(self) -> None:
         for resource in list(self._opened.values()):
-            if isinstance(resource, Searcher | Database | Store):
+            if isinstance(resource, Searcher | Database | Store | Connection):
                 resource.close()
+
+    @contextmanager
+    def closed_on_error(self) -> Iterator[None]:
+        """For a set-up that may fail half-way, when a server has already started."""
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+
+def _check_reachable(address: str, settings: Settings, user: str) -> None:
+    url = urlsplit(address)
+    listed = {url.hostname, url.netloc} & {*settings.allow_hosts}
+    if settings.offline and not (listed or is_loopback(address)):
+        raise SettingsError(
+            f"`offline` keeps {user} from the server {url.hostname}. Add it to `allow_hosts`."
+        )
 
 
 def _hashable(value: Any) -> Hashable:

@@ -82,7 +82,8 @@ class Workers:
             study_date=plan.date,
         )
         self._resources.frames.update(plan.frames)
-        self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms}
+        with self._resources.closed_on_error():
+            self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms}
 
     def resolve(self, arm: str) -> Resolved:
         model, style = self._arms[arm].model, self._arms[arm].style().name

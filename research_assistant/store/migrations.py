@@ -29,7 +29,12 @@ MIGRATIONS: list[tuple[str, ...]] = [
         )""",
         "CREATE TABLE saved_files (path TEXT NOT NULL PRIMARY KEY)",
     ),
-    # An answer's JSON has more fields, which an older release could not read.
-    (),
+    # From here on, an answer's JSON also has more fields.
+    (
+        """CREATE TABLE comparisons (
+            study_id INTEGER NOT NULL PRIMARY KEY REFERENCES studies (id),
+            layout TEXT NOT NULL
+        )""",
+    ),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

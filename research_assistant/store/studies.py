@@ -14,7 +14,7 @@ from research_assistant.errors import StoreError
 from research_assistant.results import Answer
 from research_assistant.store import codec
 from research_assistant.store.database import Store
-from research_assistant.store.tables import runs, studies
+from research_assistant.store.tables import comparisons, runs, studies
 from research_assistant.store.threads import folder_name
 
 _KEEP = runs.insert().prefix_with("OR REPLACE")
@@ -29,10 +29,12 @@ class FixedSettings:
     settings: dict[str, Any]
 
 
-def list_studies(store: Store) -> list[dict[str, Any]]:
+def list_studies(store: Store, kind: str | None = None) -> list[dict[str, Any]]:
     """The name, date and number of finished runs of each, the newest first."""
     finished = sa.select(sa.func.count()).where(runs.c.study_id == studies.c.id, _FINISHED)
     query = sa.select(studies.c.name, studies.c.date, finished.scalar_subquery().label("finished"))
+    if kind:
+        query = query.where(sa.func.json_extract(studies.c.settings, "$.kind") == kind)
     with store.reading() as connection:
         return [row._asdict() for row in connection.execute(query.order_by(studies.c.id.desc()))]
 
@@ -77,9 +79,10 @@ class StoredStudy:
                 connection.execute(studies.insert(), {"name": self.name, **values})
             self._id = connection.execute(sa.select(studies.c.id).where(self._named)).scalar_one()
 
-    def finished(self) -> Iterator[tuple[str, Answer]]:
+    def finished(self, *, or_failed: bool = False) -> Iterator[tuple[str, Answer]]:
         """Every run that need not be made again, with its key, the oldest first."""
-        query = sa.select(runs.c.key, runs.c.answer).join(studies).where(self._named, _FINISHED)
+        query = sa.select(runs.c.key, runs.c.answer).join(studies).where(self._named)
+        query = query if or_failed else query.where(_FINISHED)
         with self._store.reading() as connection:
             for row in connection.execute(query.order_by(sa.text("runs.rowid"))):
                 yield row.key, codec.decode(row.answer, self._store.home)
@@ -91,3 +94,16 @@ class StoredStudy:
         row = {"study_id": self._id, "key": key, "status": status, "answer": text}
         with self._store.reading() as connection:  # One statement is a transaction by itself.
             connection.execute(_KEEP, row)
+
+    def layout(self) -> Any:
+        """What `keep_layout` was last given, or None."""
+        query = sa.select(comparisons.c.layout).join(studies).where(self._named)
+        with self._store.reading() as connection:
+            return json.loads(connection.scalar(query) or "null")
+
+    def keep_layout(self, layout: Any) -> None:
+        """Save what a comparison needs, beside its runs, to be shown again."""
+        own = sa.select(studies.c.id).where(self._named).scalar_subquery()
+        row = {"study_id": own, "layout": json.dumps(layout, default=str)}
+        with self._store.writing() as connection:
+            connection.execute(comparisons.insert().prefix_with("OR REPLACE").values(row))

@@ -42,4 +42,11 @@ runs = sa.Table(
     sa.Column("answer", sa.Text, nullable=False, doc="JSON, as `codec` writes it."),
 )
 
+comparisons = sa.Table(
+    "comparisons",
+    metadata,
+    sa.Column("study_id", sa.ForeignKey("studies.id"), primary_key=True),
+    sa.Column("layout", sa.Text, nullable=False, doc="JSON: the questions, and each run's mark."),
+)
+
 saved_files = sa.Table("saved_files", metadata, sa.Column("path", sa.Text, primary_key=True))

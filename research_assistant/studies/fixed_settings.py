@@ -27,7 +27,7 @@ _PLAIN = (
     *("on_limit", "tool_timeout", "max_observation_chars", "verify", "context_tokens", "guidance"),
 )
 _ADDED = {
-    **dict.fromkeys(("context_tokens", "embeddings", "python", "output", "judge")),
+    **dict.fromkeys(("context_tokens", "embeddings", "python", "output", "judge", "mcp")),
     "guidance": "auto",
     "model_options": "{}",
 }
@@ -88,6 +88,7 @@ def _describe(plan: Plan, settings: Settings) -> dict[str, Any]:
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
         "python": settings.python,
         "judge": None if settings.judge is None else name_of(settings.judge),
+        "mcp": sorted(settings.mcp["mcpServers"]) or None if settings.mcp else None,
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),
         "sandbox": _host(settings.sandbox) or settings.sandbox,

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
@@ -27,6 +28,7 @@ from research_assistant.store.private import mark_private, private_files
 from research_assistant.studies.arms import arms_of, listed
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison
+from research_assistant.studies.comparison.stored import keep_comparison
 from research_assistant.studies.questions import read_questions, source_of
 from research_assistant.studies.scoring import check_scorer
 from research_assistant.studies.study import Study
@@ -75,7 +77,7 @@ class StudyRequest:
         return Batch(
             name=study.plan.name,
             questions=questions,
-            answers=tuple(answers),
+            answers=tuple(answers.values()),
             home=settings.home,
             source=source,
             typed=self.output is not None,
@@ -102,10 +104,10 @@ class StudyRequest:
                 answer=answer,
             )
             for (arm, repeat), answers in columns.items()
-            for position, answer in enumerate(answers)
+            for position, answer in enumerate(answers.values())
         ]
         marking = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
-        return Comparison(
+        comparison = Comparison(
             name=study.plan.name,
             runs=runs,
             scorer=scorer,
@@ -114,6 +116,8 @@ class StudyRequest:
             home=settings.home,
             source=source,
         )
+        keep_comparison(comparison, study.stored_name, list(chain(*columns.values())))
+        return comparison
 
     def tell(self, text: str) -> None:
         self.listener(Notice(text))
@@ -146,8 +150,8 @@ class StudyRequest:
                 MessagesPlaceholder("agent_scratchpad", optional=True),
             ]
         )
-        changes = {"style": "direct", "prompt": template, "verify": "off", "tools": ()} | changes
-        return ArmSettings(name, self.settings.model_copy(update=changes))
+        bare = {"style": "direct", "prompt": template, "verify": "off", "tools": (), "mcp": None}
+        return ArmSettings(name, self.settings.model_copy(update=bare | changes))
 
     def _read(self, given: Any) -> tuple[tuple[Question, ...], Path | None]:
         questions, source = read_questions(given, self.column, bool(self.output)), source_of(given)
@@ -204,6 +208,7 @@ class _Judging:
             "prompt": None,
             "verify": "off",
             "judge": None,
+            "mcp": None,
         }
         if settings.temperature:  # Left unset, it is 0 only where that is advised.
             changes["temperature"] = 0
@@ -214,7 +219,7 @@ class _Judging:
             suffix=f", judged by {alias or 'its own model'}",
         )
         (answers,) = study.run(prompts).values()
-        return answers
+        return list(answers.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A pickled comparison must not carry the keys."""

@@ -63,8 +63,13 @@ class Study:
     terms: Mapping[str, Any] = field(default_factory=dict)
     """More that must stay the same under this name."""
 
-    def run(self, questions: Sequence[str]) -> dict[tuple[str, int], list[Answer]]:
-        """For each arm and repeat, the answers in order. Only what is not stored is asked."""
+    @property
+    def stored_name(self) -> str:
+        """A replay gives the file's answers, and leaves a live study of its name alone."""
+        return f"{self.plan.name} (replayed)" if self.settings.replay else self.plan.name
+
+    def run(self, questions: Sequence[str]) -> dict[tuple[str, int], dict[str, Answer]]:
+        """For each arm and repeat, the answers in order, by key. Stored ones are not asked for."""
         with self.open() as sitting:
             columns = self._jobs(questions, sitting.resolved)
             # Arms are interleaved, so that a slow spell of the server affects all equally. But the
@@ -72,15 +77,14 @@ class Study:
             embedded = any(arm.embedded for arm in sitting.resolved.values())
             groups = columns.values() if embedded else zip(*columns.values(), strict=True)
             answers = sitting.complete(dict(pair for group in groups for pair in group))
-        return {name: [answers[key] for key, _ in pairs] for name, pairs in columns.items()}
+        return {name: {key: answers[key] for key, _ in pairs} for name, pairs in columns.items()}
 
     @contextmanager
     def open(self) -> Iterator["Sitting"]:
         """Take the name, check that the settings are as they were, and start the workers."""
-        # A replay gives the file's answers, and leaves a live study of its name alone.
         name, replays = self.plan.name, self.settings.replay is not None
         with closing(Store(prepare_home(self.settings.home))) as store:
-            stored = StoredStudy(store, f"{name} (replayed)" if replays else name)
+            stored = StoredStudy(store, self.stored_name)
             with stored.locked():
                 earlier = (None if replays else stored.fixed()) or FixedSettings(self.plan.date, {})
                 schema = self.output and json.dumps(self.output.schema, default=str)

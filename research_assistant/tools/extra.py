@@ -78,9 +78,7 @@ class ExtraTool(ResearchTool):
             raise ToolError(f"`{self.name}` did not finish in time.") from None
         except ValidationError as error:
             raise ToolError(f"wrong arguments. {describe_invalid(error)}.") from None
-        returned = redact(_as_text(value), self.context.secrets)
-        result = self._result(returned, f"{self.name}({_as_text(args)})")
-        return replace(result, value=_as_data(value)) if called_from_code.get() else result
+        return result_of(self, args, value)
 
     def _start(self, args: Any, deadline: Deadline) -> Future[Any]:
         if not self._is_async():
@@ -94,21 +92,26 @@ class ExtraTool(ResearchTool):
         # A subclass must define `_run`, so one that has its own `_arun` may only have a dummy.
         return type(self.inner)._arun is not BaseTool._arun
 
-    def _result(self, text: str, locator: str) -> ToolResult:
-        if not text.strip():
-            return ToolResult(note="The tool finished and returned nothing.")
-        if len(text) <= self.context.max_chars:
-            return ToolResult(sources=(Source(kind="tool", locator=locator, text=text),))
-        whole = save_numbered(
-            self.context.outputs, self.name, ".txt", text.encode(errors="replace")
+
+def result_of(
+    tool: ResearchTool, args: Mapping[str, Any], value: Any, text: str | None = None
+) -> ToolResult:
+    """What an outside tool returned, as a source. Code gets the value, and the model the text."""
+    context = tool.context
+    shown = text = redact(_as_text(value) if text is None else text, context.secrets)
+    result = ToolResult(value=_as_data(value) if called_from_code.get() else None)
+    if not text.strip():
+        return replace(result, note="The tool finished and returned nothing.")
+    if len(text) > context.max_chars:
+        whole = save_numbered(context.outputs, tool.name, ".txt", text.encode(errors="replace"))
+        shown = text[: max(context.max_chars - 200, context.max_chars // 2)]
+        note = (
+            f"{len(text) - len(shown):,} more characters: read `{whole.name}` with "
+            f"manage_files, from offset {len(shown)}."
         )
-        shown = text[: max(self.context.max_chars - 200, self.context.max_chars // 2)]
-        return ToolResult(
-            sources=(Source(kind="tool", locator=locator, text=shown),),
-            note=f"{len(text) - len(shown):,} more characters: read `{whole.name}` with "
-            f"manage_files, from offset {len(shown)}.",
-            artifacts=(whole,),
-        )
+        result = replace(result, note=note, artifacts=(whole,))
+    source = Source(kind="tool", locator=f"{tool.name}({_as_text(args)})", text=shown)
+    return replace(result, sources=(source,))
 
 
 def _as_data(value: Any) -> Any:

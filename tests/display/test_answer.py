@@ -33,7 +33,8 @@ def test_markdown_is_rendered_and_dollars_are_kept_from_mathjax():
     assert texts(page, "//li") == ["one item", "另一项"]
     assert "$5 and $6" in page.text_content() and "mathjax_ignore" in page.classes
     assert texts(page, "//*[@class='ra-footer']") == [
-        "scripted · tools · 3.2 s · 1,280 tokens · $0.00042 · 3 of 4 claims found in the sources"
+        "scripted · tools · 3.2 s · 1,280 tokens · $0.00042 · "
+        "3 of 4 figures, quotations and references found · 2 sentences not checked for meaning"
     ]
 
 

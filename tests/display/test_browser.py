@@ -1,21 +1,12 @@
 """The saved report, in Chromium."""
 
 import re
-import shutil
 from dataclasses import replace
 
 import pytest
 
 from tests.display.examples import comparison, hostile, runs
 
-FLAGS = [
-    "--disable-gpu",
-    "--disable-quic",
-    "--no-first-run",
-    "--disable-background-networking",
-    "--disable-component-update",
-    "--disable-sync",
-]
 UNFOLD = "document.querySelectorAll('details').forEach(each => each.open = true)"
 # Each text's WCAG contrast with the backgrounds behind it. A chart's glyphs are graphics.
 CONTRASTS = """() => {
@@ -34,22 +25,6 @@ CONTRASTS = """() => {
       return [Math.max(ratio, 1 / ratio), node.matches('.ra-glyph') ? 3 : 4.5, node.outerHTML];
     });
 }"""
-
-
-@pytest.fixture(scope="module")
-def browser():
-    api = pytest.importorskip("playwright.sync_api")
-    found = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "chrome"])), None)
-    if not found:
-        pytest.skip("Chromium is not on PATH.")
-    with api.sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=found, args=FLAGS)
-
-
-@pytest.fixture
-def page(browser):
-    with browser.new_context() as context:
-        yield context.new_page()
 
 
 @pytest.fixture

@@ -37,11 +37,13 @@ def register_style(style: Style) -> None:
     _STYLES[name] = style
 
 
+def style_names() -> list[str]:
+    return [AUTO, *_STYLES]
+
+
 def check_style(name: str) -> None:
-    if name not in (AUTO, *_STYLES):
-        raise SettingsError(
-            f"There is no style `{name}`. Use one of: {', '.join([AUTO, *_STYLES])}."
-        )
+    if name not in style_names():
+        raise SettingsError(f"There is no style `{name}`. Use one of: {', '.join(style_names())}.")
 
 
 def find_style(name: str, model: Model) -> Style:

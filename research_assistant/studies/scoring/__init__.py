@@ -44,6 +44,10 @@ class Score:
         return None if self.value is None else self.value >= PASS_MARK
 
 
+class KeptScores(tuple[Score, ...]):
+    """The scorer of a stored comparison: the marks that its runs were given."""
+
+
 def check_scorer(scorer: Any) -> None:
     """Refuse a scorer that could not be used, before anything is spent."""
     if scorer is None or (isinstance(scorer, str) and scorer in _NAMES) or _is_model(scorer):
@@ -69,6 +73,8 @@ def check_scorer(scorer: Any) -> None:
 
 def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult) -> tuple[Score, ...]:
     """One score for each run. A run that was not answered is wrong, whatever its text."""
+    if isinstance(scorer, KeptScores):
+        return tuple(scorer)
     check_scorer(scorer)
     scores = [Score(value=None if run.question.expected is None else 0.0) for run in runs]
     to_mark = {

@@ -1,0 +1,1 @@
+"""The chat page: a Streamlit app over `ResearchAssistant`. `server` starts it; `page` draws it."""

@@ -1,0 +1,153 @@
+"""The chat: threads in the sidebar, the turns, and the question that is being answered."""
+
+from collections.abc import Iterator
+
+import streamlit as st
+
+from research_assistant.agents.styles import style_names
+from research_assistant.app.answers import show_answer
+from research_assistant.app.state import Site, Tab, Uploads, Work, title_of, uploads_of
+from research_assistant.app.widgets import errors_as_messages, plain, show_work
+from research_assistant.display.plain import clipped, one_line, printable
+from research_assistant.errors import SettingsError
+
+_NO_SECOND = "nothing"
+_THREADS = 40
+_TURNS = 20
+
+
+def draw(site: Site, tab: Tab) -> None:
+    st.session_state["thread"], busy = tab.thread, tab.busy
+    with st.sidebar:
+        styles = _choose_styles(site)
+        _list_threads(site, tab)
+    given = st.chat_input(
+        "Ask a question, or drop files here", accept_file="multiple", disabled=busy, key="ask"
+    )
+    if given and not busy:
+        with errors_as_messages(site):
+            _ask(tab, given.text, styles, uploads_of(given.files))
+    history, work = tab.history(), tab.work
+    if not (history or work):
+        _welcome(site, tab, styles)
+    skipped = max(0, len(history) - _TURNS)
+    if skipped and st.toggle(f"Show the {skipped} earlier turns"):
+        skipped = 0
+    for number, answer in list(enumerate(history))[skipped:]:
+        _show_question(answer.question)
+        with st.chat_message("assistant"):
+            show_answer(answer, f"{tab.thread}-{number}")
+    if work and (busy or tab.pair or work.future.exception()):
+        _show_question(work.title)
+        _show_pair(tab)
+        show_work(site, work, _show_steps)
+        if busy and not tab.busy:
+            st.rerun()
+
+
+def _ask(tab: Tab, question: str, styles: list[str], uploads: Uploads) -> None:
+    if not (question.strip() or uploads):
+        raise SettingsError("Type a question first.")
+    question = question.strip() or f"What is in {', '.join(uploads)}?"
+    if styles[1:]:
+        tab.ask_both(question, styles, uploads)
+    else:
+        tab.ask(question, styles[0], uploads)
+    st.rerun()
+
+
+def _choose_styles(site: Site) -> list[str]:
+    names = style_names()
+    style = st.selectbox(
+        "Style", names, names.index(site.settings.style), help="How the model calls its tools."
+    )
+    second = st.selectbox(
+        "Side by side with",
+        [_NO_SECOND, *names],
+        help="Puts the next question to both styles, each in a new thread.",
+    )
+    return [style] if second == _NO_SECOND else [style, second]
+
+
+def _list_threads(site: Site, tab: Tab) -> None:
+    st.button("New thread", on_click=tab.open, args=(None,), icon=":material/add:", width="stretch")
+    names = site.reader.threads()
+    if len(names) > _THREADS:
+        words = st.text_input("Find a thread").casefold()
+        names = [name for name in names if words in name.casefold()]
+    for name in names[:_THREADS]:
+        st.button(
+            plain(title_of(name)),
+            f"open-{name}",
+            on_click=tab.open,
+            args=(name,),
+            type="secondary" if name == tab.thread else "tertiary",
+            width="stretch",
+        )
+    if tab.thread in names and st.button("Delete this thread", icon=":material/delete:"):
+        _confirm_deletion(site, tab, tab.thread)
+
+
+@st.dialog("Delete this thread?")
+def _confirm_deletion(site: Site, tab: Tab, name: str) -> None:
+    st.markdown(plain(f"The questions and answers of “{title_of(name)}” cannot be brought back."))
+    if st.button("Delete", type="primary"):
+        with errors_as_messages(site):
+            tab.open(None)
+            site.reader.delete_thread(name)
+            st.rerun()
+
+
+def _welcome(site: Site, tab: Tab, styles: list[str]) -> None:
+    st.header("What would you like to know?", anchor=False)
+    st.markdown(
+        "Ask about your documents and data, in English or 中文, or drop a file into the box below. "
+        "Each answer shows its evidence, and marks any figure that is not in its sources."
+    )
+    with st.container(key="examples"):
+        for question in _examples(site):
+            if st.button(plain(question)):
+                _ask(tab, question, styles, {})
+
+
+def _examples(site: Site) -> Iterator[str]:
+    """Questions that this workspace can answer."""
+    files, tables = site.contents()
+    if tables:
+        yield f"How many rows does the database's table {tables[0]} have?"
+    sheet = next((name for name in files if name.lower().endswith((".csv", ".xlsx"))), None)
+    if sheet:
+        yield f"Plot histograms of the numeric columns in {sheet}."
+    texts = [name for name in files if name.lower().endswith((".pdf", ".docx", ".md", ".txt"))]
+    if texts:
+        yield f"Summarise {texts[-1]} in two sentences."
+        yield f"用一句话概括 {texts[0]} 。"
+    if not (sheet or texts):
+        yield "What is 17.5% of 2,340?"
+
+
+def _show_question(text: str) -> None:
+    st.chat_message("user").text(printable(text))
+
+
+def _show_pair(tab: Tab) -> None:
+    pair = list(tab.pair.items())
+    for column, (thread, answer) in zip(st.columns(2) if pair else (), pair, strict=False):
+        with column.container(border=True):
+            st.markdown(f"**{plain(answer.style)}**")
+            show_answer(answer, thread)
+            st.button("Go on in this thread", f"go-{thread}", on_click=tab.open, args=(thread,))
+
+
+def _show_steps(work: Work) -> None:
+    tokens = ""
+    for event in list(work.events):
+        if event.kind == "tool_start":
+            tokens = ""
+            st.caption(plain(one_line(" ".join(map(str, [event.tool, *event.args.values()])), 200)))
+        elif event.kind == "tool_end":
+            st.code(printable(clipped(event.text, 4, 400)), None, wrap_lines=True)
+        elif event.kind == "token":
+            tokens += event.text
+    if tokens:
+        st.text(printable(tokens))

@@ -1,0 +1,56 @@
+"""The library: the workspace's documents, which paper each is, and a search."""
+
+from typing import Any
+
+import streamlit as st
+
+from research_assistant.app.state import Site, Tab, Work
+from research_assistant.app.widgets import plain, show_work
+from research_assistant.display.plain import printable
+from research_assistant.results import page_suffix
+
+
+def draw(site: Site, tab: Tab) -> None:
+    st.header("Library", anchor=False)
+    if not site.settings.workspace:
+        st.info("There is no workspace. Start the page with --workspace and a folder of documents.")
+        return
+
+    def index(work: Work) -> Any:
+        with site.assistant(work.listen, mcp={"mcpServers": {}}) as assistant:
+            assistant.index()
+            return assistant.library()
+
+    query = st.text_input("Search the documents", placeholder="Words, or a question").strip()
+    results = st.container()
+    if st.button("Look for new files", icon=":material/refresh:") or not tab.indexing:
+        if tab.indexing:
+            tab.indexing.stop()
+        tab.indexing = Work("Indexing", index)
+    if show_work(site, tab.indexing):
+        _show_documents(tab.indexing.future.result())
+        if query:
+            with results:
+                _show_passages(site, query)
+
+
+def _show_documents(documents: Any) -> None:
+    troubled = documents[documents["problem"] != ""]
+    st.caption(f"Documents: {len(documents):,}. With a problem: {len(troubled):,}.")
+    if len(troubled):
+        st.dataframe(troubled[["file", "problem"]], hide_index=True)
+    year = {"year": st.column_config.NumberColumn(format="%d")}
+    st.dataframe(
+        documents.drop(columns="problem"), hide_index=True, column_config=year, placeholder=""
+    )
+    st.caption("To correct a title or an author, put a .bib or .ris file in the workspace.")
+
+
+def _show_passages(site: Site, query: str) -> None:
+    if not (found := site.reader.search(query, per_document=2)):
+        st.info("No passage matches. Try other words.")
+    for source in found:
+        with st.container(border=True, gap="xsmall"):
+            st.markdown(f"**{plain(' '.join((source.title or source.locator).split()))}**")
+            st.caption(plain(source.locator + page_suffix(source)))
+            st.text(printable(source.text))

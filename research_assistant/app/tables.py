@@ -1,0 +1,139 @@
+"""Tables: a batch from a question file, an extraction from documents, and stored comparisons."""
+
+from collections.abc import Callable
+from datetime import datetime
+from functools import partial
+from pathlib import Path
+from typing import Any, Literal
+
+import streamlit as st
+
+from research_assistant.app.answers import download, exported
+from research_assistant.app.state import Site, Tab, Work, on_disk, uploads_of
+from research_assistant.app.widgets import errors_as_messages, plain, show_work
+from research_assistant.assistant import ResearchAssistant
+from research_assistant.display.extraction import extraction_html
+from research_assistant.errors import SettingsError
+from research_assistant.store.threads import folder_name
+from research_assistant.studies.comparison.stored import comparison_names, open_comparison
+from research_assistant.studies.extraction import Extraction
+
+_TYPES = {
+    "text": str,
+    "whole number": int,
+    "number": float,
+    "yes or no": bool,
+    "include, exclude or unsure": Literal["include", "exclude", "unsure"],
+}
+_NAME_HELP = "The same name goes on where it stopped, and asks only for what is new."
+_LISTED = 50
+
+
+def draw(site: Site, tab: Tab) -> None:
+    st.header("Tables", anchor=False)
+    parts = {
+        "Answer a file of questions": _batch_form,
+        "Extract from documents": _extraction_form,
+        "Comparisons": _comparisons,
+    }
+    for place, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
+        with place, errors_as_messages(site):
+            part(site)
+    _show_tables(site)
+
+
+def _batch_form(site: Site) -> None:
+    with st.form("batch"):
+        file = st.file_uploader("A spreadsheet with a column named “question”, or a text file")
+        name = st.text_input("Name", placeholder="Optional", help=_NAME_HELP)
+        if not st.form_submit_button("Answer them", type="primary"):
+            return
+    if not file:
+        raise SettingsError("Choose a file of questions first.")
+    uploads = uploads_of([file])
+
+    def answer(assistant: ResearchAssistant, name: str) -> Any:
+        with on_disk(uploads) as (path,):
+            return assistant.batch(path, name)
+
+    _start(site, name.strip() or _dated(Path(file.name).stem), answer)
+
+
+def _extraction_form(site: Site) -> None:
+    with st.container(border=True):
+        rows = []
+        for number in range(st.number_input("Number of columns", 1, 30, 2, width=180)):
+            name, kind, meaning = st.columns([2, 2, 5])
+            rows.append(
+                (
+                    name.text_input(f"Column {number + 1}", placeholder="participants").strip(),
+                    _TYPES[kind.selectbox("Type", list(_TYPES), key=f"type{number}")],
+                    meaning.text_input("What to look for", key=f"meaning{number}").strip(),
+                )
+            )
+        files = st.text_input("Documents", placeholder="All, or a pattern such as papers/*.pdf")
+        title = st.text_input("Name", key="table", placeholder="Optional", help=_NAME_HELP)
+        if not st.button("Extract", type="primary"):
+            return
+    rows = [row for row in rows if row[0] or row[2]]
+    columns = {name: (kind, meaning or name) for name, kind, meaning in rows if name}
+    if not rows or len(columns) < len(rows):
+        raise SettingsError("Give each column a name of its own.")
+
+    def extract(assistant: ResearchAssistant, name: str) -> Any:
+        return assistant.extract(columns, files.strip() or None, name=name)
+
+    _start(site, title.strip() or _dated("Extraction"), extract)
+
+
+def _dated(name: str) -> str:
+    return f"{name[:100]} {datetime.now():%Y-%m-%d %H.%M.%S}"
+
+
+def _workbooks(site: Site) -> Path:
+    return site.settings.home / "tables"
+
+
+def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any]) -> None:
+    """The work belongs to the site, so it goes on when the tab is closed."""
+    if (earlier := site.tables.get(name)) and not earlier.future.done():
+        raise SettingsError(f"“{name}” is still being made. Wait for it, or stop it.")
+
+    def job(work: Work) -> tuple[Any, Path]:
+        with site.assistant(work.listen) as assistant:
+            table = make(assistant, name)
+        return table, table.save(_workbooks(site) / f"{folder_name(name)}.xlsx")
+
+    site.tables.pop(name, None)
+    site.tables[name] = Work(name, job)
+
+
+def _show_tables(site: Site) -> None:
+    shown = set()
+    for name, work in reversed(list(site.tables.items())):
+        with st.container(border=True):
+            st.markdown(f"**{plain(name)}**")
+            if show_work(site, work):
+                table, path = work.future.result()
+                shown.add(path)
+                download("Download the workbook", path.read_bytes, path.name, name)
+                is_extraction = isinstance(table, Extraction)
+                st.html(extraction_html(table, links=False) if is_extraction else table)
+            elif work.future.done():
+                st.caption("Any answers so far are saved. Start it again under this name to go on.")
+    earlier = sorted({*_workbooks(site).glob("*.xlsx")} - shown, key=lambda p: -p.stat().st_mtime)
+    if earlier:
+        st.subheader("Earlier workbooks", anchor=False)
+    for path in earlier[:_LISTED]:
+        download(path.stem.rpartition("-")[0] or path.stem, path.read_bytes, path.name, str(path))
+
+
+def _comparisons(site: Site) -> None:
+    if not (names := comparison_names(site.settings.home)):
+        st.info("None is stored yet. The `compare` command makes them.")
+    elif name := st.selectbox("Stored comparison", names, None, placeholder="Choose one"):
+        comparison = open_comparison(site.settings.home, name)
+        with st.container(horizontal=True):
+            for label, file in (("Workbook", "comparison.xlsx"), ("Report", "comparison.html")):
+                download(label, partial(exported, comparison, file), file, file)
+        st.html(comparison)

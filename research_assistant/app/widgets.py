@@ -1,0 +1,57 @@
+"""Parts that the pages share. Streamlit reads labels as Markdown, so text goes through `plain`."""
+
+import re
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+import streamlit as st
+
+from research_assistant.app.state import Site, Work
+from research_assistant.display.plain import printable
+from research_assistant.display.progress import amount_of
+
+_REFRESH_SECONDS = 0.4
+
+
+def plain(text: str) -> str:
+    """Text as Markdown that shows just that text."""
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", printable(text))
+
+
+@contextmanager
+def errors_as_messages(site: Site) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        st.error(plain(site.explain(error)))
+
+
+def show_work(site: Site, work: Work, live: Callable[[Work], None] = lambda work: None) -> bool:
+    """Show its progress and a way to stop it, or why it failed. True once it has its result."""
+    if not work.future.done():
+        _watch(work, live)
+    elif not (error := work.future.exception()):
+        return True
+    elif work.deadline.cancelled:
+        st.info("Stopped.")
+    else:
+        st.error(plain(site.explain(error)))
+    return False
+
+
+@st.fragment(run_every=_REFRESH_SECONDS)
+def _watch(work: Work, live: Callable[[Work], None]) -> None:
+    if work.future.done():
+        st.rerun()
+    # The button comes first, so that what arrives does not move it from under the pointer.
+    with st.container(horizontal=True, vertical_alignment="center"):
+        st.button("Stop", f"stop{id(work)}", on_click=work.deadline.cancel, icon=":material/stop:")
+        st.caption(f"Working for {time.monotonic() - work.began:.0f} s")
+    with st.container():
+        for notice in list(work.notices):
+            st.caption(plain(notice))
+        for job in list(work.progress.values()):
+            share = min(1.0, job.done / job.total) if job.total else 0.0
+            st.progress(share, plain(f"{job.task}: {amount_of(job)}"))
+        live(work)

@@ -1,0 +1,30 @@
+"""The commands that serve others: `app`, the chat page, and `mcp`."""
+
+from typing import Annotated
+
+import typer
+
+from research_assistant.cli.options import Options, with_settings
+from research_assistant.errors import import_extra
+
+
+@with_settings
+def app(
+    options: Options,
+    port: Annotated[int, typer.Option(min=1, max=65535, help="The page's port.")] = 8501,
+    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+) -> None:
+    """Serve a chat page, to this computer only."""
+    import_extra("streamlit", "app")
+    from research_assistant.app.server import serve
+
+    serve(options, port, browser)
+
+
+@with_settings
+def mcp(options: Options) -> None:
+    """Offer the tools and `ask` to an MCP client, over standard input and output."""
+    import_extra("mcp", "mcp")
+    from research_assistant.mcp import serve
+
+    serve(options)
