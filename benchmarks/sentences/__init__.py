@@ -35,9 +35,13 @@ def read_sentences(papers: Path) -> Iterator[Sentence]:
 
 def _passage(papers: Path, name: str, words: str) -> Source:
     document = read_document(papers / "pdf" / name)
-    passage = next(p for p in passages_of(document) if words in " ".join(p.text.split()))
+    passages = list(passages_of(document))
+    found = [
+        next(p for p in passages if part in " ".join(p.text.split())) for part in words.split(" + ")
+    ]
+    text = "\n".join(passage.text for passage in found)
     about = vars(Identity.of(document))
-    return Source(kind="file", locator=name, page=passage.page, text=passage.text, **about)
+    return Source(kind="file", locator=name, page=found[0].page, text=text, **about)
 
 
 def _output(name: str) -> Source:

@@ -9,7 +9,7 @@ from typing import Any
 
 import streamlit as st
 
-from research_assistant.app.widgets import plain
+from research_assistant.app.widgets import plain, show_html
 from research_assistant.display.answer import answer_html, can_open
 from research_assistant.display.places import locate
 from research_assistant.results import Answer
@@ -29,7 +29,7 @@ _html = lru_cache(maxsize=64)(partial(answer_html, links=False))
 
 
 def show_answer(answer: Answer, key: str) -> None:
-    st.html(_html(answer))
+    show_html(_html(answer), key)
     written = list(filter(can_open, answer.artifacts))
     read = {locate(s.locator, answer.origin) for s in answer.sources if s.kind == "file"}
     with st.container(horizontal=True):

@@ -10,7 +10,7 @@ import streamlit as st
 
 from research_assistant.app.answers import download, exported
 from research_assistant.app.state import Site, Tab, Work, on_disk, uploads_of
-from research_assistant.app.widgets import errors_as_messages, plain, show_work
+from research_assistant.app.widgets import errors_as_messages, plain, show_html, show_work
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.display.extraction import extraction_html
 from research_assistant.errors import SettingsError
@@ -99,10 +99,12 @@ def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any])
     if (earlier := site.tables.get(name)) and not earlier.future.done():
         raise SettingsError(f"“{name}” is still being made. Wait for it, or stop it.")
 
-    def job(work: Work) -> tuple[Any, Path]:
+    def job(work: Work) -> tuple[str, Path]:
         with site.assistant(work.listen) as assistant:
             table = make(assistant, name)
-        return table, table.save(_workbooks(site) / f"{folder_name(name)}.xlsx")
+        is_extraction = isinstance(table, Extraction)
+        html = extraction_html(table, links=False) if is_extraction else table._repr_html_()
+        return html, table.save(_workbooks(site) / f"{folder_name(name)}.xlsx")
 
     site.tables.pop(name, None)
     site.tables[name] = Work(name, job)
@@ -114,11 +116,10 @@ def _show_tables(site: Site) -> None:
         with st.container(border=True):
             st.markdown(f"**{plain(name)}**")
             if show_work(site, work):
-                table, path = work.future.result()
+                html, path = work.future.result()
                 shown.add(path)
                 download("Download the workbook", path.read_bytes, path.name, name)
-                is_extraction = isinstance(table, Extraction)
-                st.html(extraction_html(table, links=False) if is_extraction else table)
+                show_html(html, f"table-{name}")
             elif work.future.done():
                 st.caption("Any answers so far are saved. Start it again under this name to go on.")
     earlier = sorted({*_workbooks(site).glob("*.xlsx")} - shown, key=lambda p: -p.stat().st_mtime)
@@ -136,4 +137,4 @@ def _comparisons(site: Site) -> None:
         with st.container(horizontal=True):
             for label, file in (("Workbook", "comparison.xlsx"), ("Report", "comparison.html")):
                 download(label, partial(exported, comparison, file), file, file)
-        st.html(comparison)
+        show_html(comparison._repr_html_(), "comparison")

@@ -12,11 +12,22 @@ from research_assistant.display.plain import printable
 from research_assistant.display.progress import amount_of
 
 _REFRESH_SECONDS = 0.4
+_SET_HTML = """export default ({ data, parentElement }) => {
+  const place = parentElement.querySelector(".ra-place");
+  if (place.shown !== data) place.innerHTML = place.shown = data;
+}"""
 
 
 def plain(text: str) -> str:
     """Text as Markdown that shows just that text."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", printable(text))
+
+
+def show_html(html: str, key: str) -> None:
+    """Show what our templates wrote. `st.html` would silently drop its formulas and charts."""
+    place = '<div class="ra-place"></div>'
+    show = st.components.v2.component("result", html=place, js=_SET_HTML, isolate_styles=False)
+    show(data=html, key=f"html-{key.encode(errors='replace').hex()}")
 
 
 @contextmanager

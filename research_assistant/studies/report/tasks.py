@@ -11,6 +11,7 @@ from research_assistant.agents.output import OutputType
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.library.bibliography import SUFFIXES as BIBLIOGRAPHIES
 from research_assistant.library.passages import excerpt
+from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
@@ -115,7 +116,9 @@ class WriteSection:
         given = () if model.small and not reads else tuple(fitting(found, room))
         if reads and not given:
             return Answer(question=question, text="", status="answered", model=model.name)
-        asked = Asked(f"For a report on: {self.topic}\nThis section's question: {question}")
+        text = f"For a report on: {self.topic}\nThis section's question: {question}"
+        # A small model pads its text from memory, and heeds most what it read last.
+        asked = Asked(f"{text}\n{read_prompt('findings')}" if reads and model.small else text)
         return self.budget.ask(arm, ask, replace(asked, given=given), "reader" if reads else None)
 
 
