@@ -12,6 +12,13 @@ from research_assistant.display.plain import clipped, one_line, printable
 from research_assistant.errors import SettingsError
 
 _NO_SECOND = "nothing"
+_DOING = {
+    "search_academic": "Searching",
+    "query_sqlite": "Querying the database",
+    "manage_files": "Files",
+    "fetch_web_page": "Reading a page",
+    "execute_python_code": "Running Python",
+}
 _THREADS = 40
 _TURNS = 20
 
@@ -35,7 +42,7 @@ def draw(site: Site, tab: Tab) -> None:
         skipped = 0
     for number, answer in list(enumerate(history))[skipped:]:
         _show_question(answer.question)
-        with st.chat_message("assistant"):
+        with st.chat_message("assistant", avatar=":material/menu_book:"):
             show_answer(answer, f"{tab.thread}-{number}")
     if work and (busy or tab.pair or work.future.exception()):
         _show_question(work.title)
@@ -43,6 +50,8 @@ def draw(site: Site, tab: Tab) -> None:
         show_work(site, work, _show_steps)
         if busy and not tab.busy:
             st.rerun()
+    for notice in list(work.notices) if work and not busy else ():
+        st.caption(plain(notice))
 
 
 def _ask(tab: Tab, question: str, styles: list[str], uploads: Uploads) -> None:
@@ -75,8 +84,9 @@ def _list_threads(site: Site, tab: Tab) -> None:
     if len(names) > _THREADS:
         words = st.text_input("Find a thread").casefold()
         names = [name for name in names if words in name.casefold()]
+    listing = st.container(gap=None)
     for name in names[:_THREADS]:
-        st.button(
+        listing.button(
             plain(title_of(name)),
             f"open-{name}",
             on_click=tab.open,
@@ -127,7 +137,7 @@ def _examples(site: Site) -> Iterator[str]:
 
 
 def _show_question(text: str) -> None:
-    st.chat_message("user").text(printable(text))
+    st.chat_message("user", avatar=":material/person:").text(printable(text))
 
 
 def _show_pair(tab: Tab) -> None:
@@ -144,7 +154,8 @@ def _show_steps(work: Work) -> None:
     for event in list(work.events):
         if event.kind == "tool_start":
             tokens = ""
-            st.caption(plain(one_line(" ".join(map(str, [event.tool, *event.args.values()])), 200)))
+            given = one_line(" ".join(map(str, event.args.values())), 200)
+            st.caption(f"**{plain(_DOING.get(event.tool, event.tool))}** {plain(given)}")
         elif event.kind == "tool_end":
             st.code(printable(clipped(event.text, 4, 400)), None, wrap_lines=True)
         elif event.kind == "token":

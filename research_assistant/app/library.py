@@ -39,9 +39,11 @@ def _show_documents(documents: Any) -> None:
     st.caption(f"Documents: {len(documents):,}. With a problem: {len(troubled):,}.")
     if len(troubled):
         st.dataframe(troubled[["file", "problem"]], hide_index=True)
-    year = {"year": st.column_config.NumberColumn(format="%d")}
+    widths = {"file": 170, "title": 270, "authors": 130, "venue": 110, "doi": 130}
+    columns: dict[str, Any] = {name: st.column_config.Column(width=w) for name, w in widths.items()}
+    columns["year"] = st.column_config.NumberColumn(format="%d")
     st.dataframe(
-        documents.drop(columns="problem"), hide_index=True, column_config=year, placeholder=""
+        documents.drop(columns="problem"), hide_index=True, column_config=columns, placeholder=""
     )
     st.caption("To correct a title or an author, put a .bib or .ris file in the workspace.")
 

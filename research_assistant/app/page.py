@@ -12,6 +12,7 @@ _PARTS = {"Chat": chat.draw, "Library": library.draw, "Tables": tables.draw}
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { max-width: 62rem; padding-top: 4.5rem; }
 [data-testid=stSidebar] button div { justify-content: flex-start; text-align: left; }
+[data-testid=stSidebar] [data-testid=stBaseButton-tertiary] { padding-left: 0.8rem; }
 .st-key-examples button p { text-align: left; }
 </style>"""
 

@@ -32,8 +32,8 @@ _LISTED = 50
 def draw(site: Site, tab: Tab) -> None:
     st.header("Tables", anchor=False)
     parts = {
-        "Answer a file of questions": _batch_form,
-        "Extract from documents": _extraction_form,
+        "Questions": _batch_form,
+        "Extraction": _extraction_form,
         "Comparisons": _comparisons,
     }
     for place, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
@@ -43,6 +43,7 @@ def draw(site: Site, tab: Tab) -> None:
 
 
 def _batch_form(site: Site) -> None:
+    st.caption("Answer every question in a file, each on its own.")
     with st.form("batch"):
         file = st.file_uploader("A spreadsheet with a column named “question”, or a text file")
         name = st.text_input("Name", placeholder="Optional", help=_NAME_HELP)
@@ -60,6 +61,7 @@ def _batch_form(site: Site) -> None:
 
 
 def _extraction_form(site: Site) -> None:
+    st.caption("Make a table with a row for each document, and a quotation behind each cell.")
     with st.container(border=True):
         rows = []
         for number in range(st.number_input("Number of columns", 1, 30, 2, width=180)):
@@ -114,7 +116,8 @@ def _show_tables(site: Site) -> None:
     shown = set()
     for name, work in reversed(list(site.tables.items())):
         with st.container(border=True):
-            st.markdown(f"**{plain(name)}**")
+            if not work.future.done() or work.future.exception():
+                st.markdown(f"**{plain(name)}**")
             if show_work(site, work):
                 html, path = work.future.result()
                 shown.add(path)

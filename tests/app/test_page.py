@@ -197,7 +197,7 @@ def test_two_styles_the_library_and_tables(app, page, server, make):
     assert "About 二?" in [cell.value for cell in sheet[3]]
 
     server.otherwise = says('{"method": {"value": "ReAct", "quote": "ReAct"}}')
-    page.get_by_role("tab", name="Extract from documents").click()
+    page.get_by_role("tab", name="Extraction").click()
     page.get_by_label("Column 1").fill("method")
     page.get_by_role("textbox", name="Documents").fill("notes/react.md")
     button(page, "^Extract$").click()
