@@ -20,8 +20,8 @@ from research_assistant import Answer, ResearchAssistant
 from research_assistant.store import codec
 from research_assistant.studies.scoring import is_right
 
-MODEL = "local:HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
-LIMITS = {"max_steps": 3, "max_tokens": 256, "timeout": 600}
+MODEL = "local:HuggingFaceTB/SmolLM3-3B:Q4_0"
+LIMITS = {"max_steps": 3, "max_tokens": 512, "timeout": 600}
 
 
 def answers_of(arm: str, cases: list[Case], options: argparse.Namespace) -> Iterator[Answer]:
@@ -58,7 +58,7 @@ def show(case: Case, answer: Answer) -> None:
     right = answer.status == "answered" and is_right(answer.text, case.expected, case.question)
     print("right" if right else "WRONG", f"{answer.seconds:.0f} s", answer.style, case.question)
     for step in answer.steps:
-        print("   ", *map(repr, step.args.values()), "->", repr(step.observation[:120]))
+        print("   ", *map(repr, step.args.values()), "->", repr(step.observation[:200]))
     said = answer.text[-200:] or answer.error
     print(f"    {answer.status} {said!r}; expected {case.expected!r}", flush=True)
 

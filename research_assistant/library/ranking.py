@@ -1,11 +1,11 @@
 """The order of a search's results: by words and meaning together, and then by name."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from itertools import islice
 from pathlib import PurePosixPath
 
-from research_assistant.library.words import indexable
+from research_assistant.library.words import MAX_QUERY_CHARS, indexable, key_words, within
 from research_assistant.results import Source
 
 CANDIDATES = 40
@@ -13,6 +13,7 @@ CANDIDATES = 40
 
 _FUSED = 200
 _MOST_MOVED_UP = 2
+_NAME = re.compile(r"(?<=[\w,] )[A-Z][^\W\d]+")
 _QUALIFIER = re.compile(r"[(（][^()（）]*[)）]$")
 
 
@@ -33,9 +34,34 @@ def follow_names(ranking: Sequence[Source], query: str) -> list[Source]:
     An answer often lies one step on, in a document that shares few words with the question.
     The best match by words stays among the first three.
     """
-    leads = list(dict.fromkeys([*_named(ranking, query)[:_MOST_MOVED_UP], *ranking[:1]]))
+    leads = _leads(ranking, query)
     linked = _named([*leads, *ranking], " ".join(lead.text for lead in leads), leads)
     return list(dict.fromkeys([*leads, *linked[:1], *ranking]))
+
+
+def second_hop(
+    ranking: Sequence[Source], query: str, search: Callable[[str], Sequence[Source]]
+) -> list[Source]:
+    """The ranking with the results of a second search after its best ones.
+
+    That search is for the names in the best results, and for the query's words that they lack.
+    """
+    leads = _leads(ranking, query)
+    text = " ".join(lead.text for lead in leads)
+    seen = _words(text)
+    lacking = [word for word in key_words(query) if _words(word) not in seen]
+    if not (lacking and (names := _NAME.findall(text))):
+        return list(ranking)
+    further = search(within(MAX_QUERY_CHARS, [*lacking, *dict.fromkeys(names)]))
+    known = {lead.locator for lead in leads}
+    further = [source for source in further if source.locator not in known]
+    linked = [_named([*leads, *found], text, leads)[:1] for found in (ranking, further)]
+    best = list(dict.fromkeys([*linked[0], *linked[1], *further[:1]]))[:_MOST_MOVED_UP]
+    return list(dict.fromkeys([*leads, *best, *ranking]))
+
+
+def _leads(ranking: Sequence[Source], query: str) -> list[Source]:
+    return list(dict.fromkeys([*_named(ranking, query)[:_MOST_MOVED_UP], *ranking[:1]]))
 
 
 def _named(ranking: Sequence[Source], text: str, known: Sequence[Source] = ()) -> list[Source]:

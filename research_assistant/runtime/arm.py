@@ -161,6 +161,7 @@ class Arm:
             library=self.resources.library(settings),
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
+            guided=settings.guidance == "on" or (embedded and settings.guidance == "auto"),
             offline=settings.offline,
             allow_hosts=settings.allow_hosts,
             listener=self.resources.listener,

@@ -41,6 +41,8 @@ class ToolContext:
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""
+    guided: bool = False
+    """Whether the model gets the help that a small one needs."""
     offline: bool = False
     allow_hosts: tuple[str, ...] = ()
     listener: Listener = ignore

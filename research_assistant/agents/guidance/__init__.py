@@ -101,6 +101,8 @@ class SmallModelGuidance(Guidance):
     def briefing(self, briefing: Briefing, question: str) -> Briefing:
         tables = tables_for(question, briefing.tables)
         hint = f"Tables: {'; '.join(table.outline for table in tables)}\n" if tables else ""
+        if values := briefing.values_in(question):
+            hint += f"Values: {values}\n"
         return replace(briefing, hint=briefing.hint + hint)
 
     def observation(self, step: Step, question: str) -> str:

@@ -5,13 +5,14 @@ question to SQL. What the question mentions is a better guide than its own choic
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.pretence import asks_for_code
 from research_assistant.evidence.numerals import find_numerals
 from research_assistant.results import Step
+from research_assistant.tools.sql.tool import WRONG_VALUE
 
 _SEARCH, _SQL, _FILES = "search_academic", "query_sqlite", "manage_files"
 _PAGE, _PYTHON = "fetch_web_page", "execute_python_code"
@@ -20,8 +21,9 @@ _UNLIKELY, _POSSIBLE, _ASKED_FOR, _POINTED_AT = range(4)
 _ADDRESS = re.compile(r"https?://\S+|[\w/-]{1,200}\.[a-z][a-z0-9]{1,4}\b", re.IGNORECASE)
 _OPENS = {
     _PAGE: r"^https?://|\.html?$",
-    _FILES: r"^(?!https?://).*\.(md|txt|pdf|docx|pptx|jsonl?|ipynb|[ct]sv|xlsx?|tex|bib|xml|log)$",
-    _PYTHON: r"^(?!https?://).*\.([ct]sv|xlsx?)$",
+    _FILES: r"^(?!https?://).*\.(md|txt|pdf|docx|pptx|jsonl?|ipynb|tex|bib|xml|log)$",
+    # Given the chance, it reads a table's first rows and takes their mean for the whole.
+    _PYTHON: r"^(?!https?://).*\.([ct]sv|xls[xm]?|ods|parquet)$",
     _SQL: r"\.(db|sqlite3?)$",
 }
 _CUES = {
@@ -45,13 +47,17 @@ _TRIES = 3
 
 
 def shortlist(
-    question: str, briefing: Briefing, tools: Iterable[str], steps: Sequence[Step]
+    question: str, briefing: Briefing, tools: Collection[str], steps: Sequence[Step]
 ) -> list[str]:
     """The tools of which the next reply must call one; none once it may answer instead."""
+    if len(steps) == 1 and steps[0].tool == _SQL and WRONG_VALUE in steps[0].observation:
+        return [_SQL]
     if len(steps) >= _TRIES or any(not step.failed for step in steps):
         return []
     failures = [step.tool for step in steps]
     offered = [tool for tool in tools if failures.count(tool) < 2]
+    if _PYTHON in tools and _rank(_PYTHON, question, briefing) == _POINTED_AT:
+        offered = list(dict.fromkeys([*offered, _PYTHON]))
     ranks = {tool: _rank(tool, question, briefing) for tool in offered if tool in _CUES}
     best = max(ranks.values(), default=_UNLIKELY)
     if best == _UNLIKELY and steps:

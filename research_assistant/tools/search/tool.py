@@ -10,6 +10,7 @@ from research_assistant.errors import ResearchAssistantError, ToolError
 from research_assistant.library import Library
 from research_assistant.library.findings import Findings
 from research_assistant.library.passages import PASSAGE_CHARS, excerpt
+from research_assistant.library.ranking import CANDIDATES, second_hop
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
@@ -90,7 +91,8 @@ class SearchTool(ResearchTool):
         """The best passages, taken in turn from the files handed in and from the rest."""
         k, library, folder = MAX_RESULTS + 1, self.handed_in, self.context.handed_in
         if not (library and folder):
-            return self.searcher.find(query, k, files, per_document)
+            found = self.searcher.find(query, k, files, per_document)
+            return found if files else self._followed(found, query)
         names = list(folder.files())
         own = [given for given in files or () if matching(names, given, folder.root)]
         others = files and [given for given in files if given not in own or "*" in given]
@@ -109,6 +111,14 @@ class SearchTool(ResearchTool):
         sources = chain.from_iterable(zip_longest(found.sources, unshadowed))
         gaps = (*found.gaps, *rest.gaps)
         return Findings(tuple(filter(None, sources)), gaps, found.partial or rest.partial)
+
+    def _followed(self, found: Findings, query: str) -> Findings:
+        """A guided model searches once and then answers, so the second search is made for it."""
+        library = self.context.library
+        if not (self.context.guided and library and "library" in self.searcher.names):
+            return found
+        sources = second_hop(found.sources, query, lambda q: library.find(q, CANDIDATES).sources)
+        return replace(found, sources=tuple(sources))
 
 
 def _byline(source: Source) -> str:

@@ -68,6 +68,11 @@ class Database:
         """The engine's name, as people write it."""
         return self._backend.dialect
 
+    @property
+    def is_guarded(self) -> bool:
+        """Whether the engine itself refuses writes, and stops a query at the deadline."""
+        return self._backend.guarded
+
     def describe(self, max_chars: int, plain: bool = False) -> str:
         """The schema for a prompt, in as much detail as fits, or else `SchemaUnreadable`."""
 

@@ -18,8 +18,10 @@ from research_assistant.tools.outputs import save_numbered
 from research_assistant.tools.sql.backend import MAX_SAVED_BYTES, MAX_SAVED_ROWS, Rows
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.grammar import query_rules
+from research_assistant.tools.sql.values import nearest_values
 
 MAX_ROWS = 100
+WRONG_VALUE = "The filter may have the wrong value or column."
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
 _COUNTED_AT_A_GLANCE = 5
@@ -48,6 +50,8 @@ class SqlTool(ResearchTool):
             return self._for_code(sql)
         found = redact_all(self.database.query(sql, MAX_ROWS), self.context.secrets)
         text, note, whole = _present(found, self.context.max_chars)
+        if _is_empty(found) and (near := nearest_values(sql, self.database)):
+            note = f"{note} {WRONG_VALUE} {near}".strip()
         result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
         return result if whole else self._with_file(result, found)
 
@@ -78,6 +82,11 @@ class SqlTool(ResearchTool):
         which = "All rows are" if found.exact else f"Only the first {found.total:,} are"
         note = f'{result.note} {which} saved for Python: pd.read_csv("{path.name}").'
         return replace(result, note=note, artifacts=(path,))
+
+
+def _is_empty(found: Rows) -> bool:
+    """Whether it has no rows, or only what an aggregate gives for none."""
+    return len(found.rows) < 2 and all(v is None or v == 0 for row in found.rows for v in row)
 
 
 def _portable(value: object) -> object:

@@ -1,0 +1,111 @@
+"""Looking words up among a database's text values, to say which column really holds them."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ToolError
+from research_assistant.library.words import telling_words
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.schema import SqlTable
+
+_SECONDS = 1.5
+_ROWS = 20_000
+"""Of each table. Only what is found is ever said, so a value further down misleads nobody."""
+_LONGEST_VALUE = 80
+_MOST_VALUES = 4
+_MOST_COLUMNS = 3
+_CATEGORIES = 8
+_TEXT_TYPE = re.compile(r"^$|CHAR|TEXT|STRING|CLOB|ENUM", re.IGNORECASE)
+_LITERAL = re.compile(r"(?:([\w\"`]+)\s*(?:=|LIKE|IN\s*\()\s*)?'((?:[^']|'')+)'", re.IGNORECASE)
+
+Places = dict[str, list[str]]
+"""For each value, the columns that hold it."""
+
+
+def values_in(question: str, database: Database) -> str:
+    """The values that a question names, as conditions: "ports.city = 'Bergen'"."""
+    asked, places = _plain(question), _read(database, database.tables())
+    names = {_plain(c.name) for table in database.tables() for c in (table, *table.columns)}
+
+    def is_named(value: str) -> bool:
+        words = _plain(value)
+        if words in names or not (re.search(r"[^\W\d_]", value) and telling_words(value)):
+            return False
+        if not value.isascii() and len(value) > 1 and value in question:
+            return True
+        # A short code, such as ARE, must have its capitals.
+        return words in asked and (len(words) > 5 or (len(value) > 1 and value in question))
+
+    found = sorted(filter(is_named, places), key=len, reverse=True)
+    whole = [v for v in found if not any(_plain(v) in _plain(o) != _plain(v) for o in found)]
+    return "; ".join(_conditions(value, places) for value in whole[:_MOST_VALUES])
+
+
+def nearest_values(sql: str, database: Database) -> str:
+    """For a query that matched nothing, the real values that are like the texts that it sought."""
+    if not (sought := _LITERAL.findall(sql)):
+        return ""
+    used = sorted(database.tables(), key=lambda table: table.name.lower() not in sql.lower())
+    places, advice = _read(database, used), []
+    for column, literal in sought[:_MOST_VALUES]:
+        text, ending = literal.replace("''", "'").strip("%"), f".{column.lower()}"
+        own = [
+            value
+            for value, columns in places.items()
+            if any(c.lower().endswith(ending) and _in_query(c, sql) for c in columns)
+        ]
+        if text in own or not column:
+            continue
+        if near := _nearest(text, list(places)):
+            advice.append(f"Like '{literal}': {'; '.join(_conditions(v, places) for v in near)}.")
+        elif 0 < len(own) <= _CATEGORIES:
+            advice.append(f"{column} has values such as {', '.join(map(_quoted, own))}.")
+    return " ".join(advice)
+
+
+def _in_query(column: str, sql: str) -> bool:
+    return bool(re.search(rf"(?<!\w){re.escape(column.rpartition('.')[0])}(?!\w)", sql, re.I))
+
+
+def _nearest(text: str, values: Sequence[str]) -> list[str]:
+    by_words = {_plain(value): value for value in values}
+    if (wanted := _plain(text)) in by_words:
+        return [value for value in values if _plain(value) == wanted][:2]
+    close = get_close_matches(wanted, list(by_words)[:_ROWS], n=2, cutoff=0.8)
+    return [by_words[w] for w in close or [w for w in by_words if wanted in w][:2]]
+
+
+def _read(database: Database, tables: Sequence[SqlTable]) -> Places:
+    """What can be read in a moment, from the engines whose queries we can stop."""
+    places: Places = {}
+    with Deadline.current().within(_SECONDS).applied() as deadline:
+        for table in tables if database.is_guarded else ():
+            if not (table.is_view or deadline.expired):
+                with suppress(ToolError):
+                    for value, column in _values(database, table):
+                        places.setdefault(value, []).append(f"{table.written}.{column}")
+    return places
+
+
+def _values(database: Database, table: SqlTable) -> Iterator[tuple[str, str]]:
+    if columns := [column.written for column in table.columns if _TEXT_TYPE.search(column.type)]:
+        sql = f"SELECT {', '.join(columns)} FROM {table.written} LIMIT {_ROWS}"
+        cells = zip(*database.query(sql, _ROWS).rows, strict=True)
+        for column, values in zip(columns, cells, strict=False):
+            short = (v for v in values if isinstance(v, str) and 0 < len(v) <= _LONGEST_VALUE)
+            yield from ((value, column) for value in dict.fromkeys(short) if value.isprintable())
+
+
+def _conditions(value: str, places: Places) -> str:
+    return " or ".join(f"{column} = {_quoted(value)}" for column in places[value][:_MOST_COLUMNS])
+
+
+def _quoted(value: str) -> str:
+    return "'" + value.replace("'", "''") + "'"
+
+
+def _plain(text: str) -> str:
+    return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))
