@@ -15,6 +15,7 @@ from research_assistant import ResearchAssistantError
 from research_assistant.cli import app
 from research_assistant.store import database, tables
 from research_assistant.store.database import Store
+from research_assistant.studies.comparison.stored import open_comparison
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Reply, answers, calls, prompt_of, says
 
@@ -130,6 +131,13 @@ def test_version_1_opens_whole(make, home):
     assert answer.sources[0].kind == "sql" and answer.artifacts[0].is_relative_to(home)
     (stored,) = make(model=ScriptedChatModel(), workspace=None).batch(["Two and two?"], name="sums")
     assert stored.text == "Four."
+
+
+def test_version_2_opens_whole(make, home):
+    shutil.copy(FIXTURES / "v2.sqlite", home / "store.sqlite")
+    typed, judged = make(thread="论文").history
+    assert typed.value == 8 and judged.checks[0].verdict == "contradicted"
+    assert open_comparison(home, "sums").summary().accuracy.to_dict() == {"brief": 1.0}
 
 
 def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatch):

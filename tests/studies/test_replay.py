@@ -141,6 +141,15 @@ def test_a_recording_of_version_1_replays(tape, replay):
     assert assistant.batch(["Two and two?"])[0].text == "Four."
 
 
+def test_version_2_replays(tape, replay):
+    tape.parent.mkdir()
+    shutil.copy(FIXTURE.with_name("recording-v2.jsonl"), tape)
+    assistant = replay()
+    with warnings.catch_warnings(action="ignore"):  # The prompt may have changed since.
+        assert assistant.ask("How many experiments?", output=int).value == 8
+        assert assistant.ask("Is that many?").checks[0].verdict == "contradicted"
+
+
 def test_a_lacking_style_and_a_failed_repair_replay_too(make, server, tape, replay):
     server.script(
         Failure(400, "Unknown argument: functions"), says("It is 82."), Failure(400, "No")

@@ -23,7 +23,7 @@ SCHEMA = Briefing(
     ("question", "tools"),
     [
         ("Which countries does notes/trip.md name?", [FILES]),
-        ("Sum the costs in costs.csv.", [FILES, PYTHON]),
+        ("Sum the costs in costs.csv.", [PYTHON]),
         ("What is new at https://example.org/report.pdf?", [PAGE]),
         ("Search for the countries that we visited.", [SEARCH]),
         ("How many documents are there?", [SEARCH, SQL]),
@@ -60,3 +60,8 @@ def test_a_question_that_needs_no_tool_is_not_made_to_call_one(question):
 @pytest.mark.parametrize("question", ["Hi, how many countries?", "Translate notes/trip.md."])
 def test_a_real_question_is_not_taken_for_small_talk(question):
     assert shortlist(question, SCHEMA, TOOLS, [])
+
+
+def test_a_table_is_never_left_to_a_preview():
+    failed = Step(tool=PYTHON, args={}, observation="", failed=True)
+    assert shortlist("Sum costs.csv.", SCHEMA, TOOLS, [failed] * 2) == [PYTHON]
