@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.data_sets import SETS, TEST_SIZE, Case, load_cases
 from benchmarks.marks import Mark, add_mark, digest, read_marks, report
-from benchmarks.peers import PEERS, Peer, install
+from benchmarks.peers import Smolagents, ask_create_agent, install
 from research_assistant import Answer, ResearchAssistant
 from research_assistant.store import codec
 from research_assistant.studies.scoring import is_right
@@ -32,9 +32,9 @@ def answers_of(arm: str, cases: list[Case], options: argparse.Namespace) -> Iter
         peer = None
         for case in cases:
             if case.question not in stored:
-                if arm in PEERS and not peer:
+                if arm == "smolagents" and not peer:
                     python = install(options.results.parent / "peers")
-                    peer = stack.enter_context(closing(Peer(arm, python, LIMITS)))
+                    peer = stack.enter_context(closing(Smolagents(python, LIMITS)))
                 stored[case.question] = answer = ask(arm, peer, case, options)
                 with path.open("a", encoding="utf-8") as file:
                     print(codec.encode(answer, path.parent), file=file)
@@ -42,7 +42,7 @@ def answers_of(arm: str, cases: list[Case], options: argparse.Namespace) -> Iter
             yield stored[case.question]
 
 
-def ask(arm: str, peer: Peer | None, case: Case, options: argparse.Namespace) -> Answer:
+def ask(arm: str, peer: Smolagents | None, case: Case, options: argparse.Namespace) -> Answer:
     with ResearchAssistant(
         model=options.model,
         workspace=case.workspace,
@@ -51,7 +51,11 @@ def ask(arm: str, peer: Peer | None, case: Case, options: argparse.Namespace) ->
         offline=True,
         **LIMITS,
     ) as assistant:
-        return peer.ask(case.question, assistant) if peer else assistant.ask(case.question, arm)
+        if arm == "create_agent":
+            return ask_create_agent(case.question, assistant, LIMITS)
+        if peer:
+            return peer.ask(case.question, assistant, case.workspace)
+        return assistant.ask(case.question, arm)
 
 
 def show(case: Case, answer: Answer) -> None:

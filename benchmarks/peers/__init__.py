@@ -1,14 +1,19 @@
-"""Other agents from PyPI, in an environment of their own, on our model and our tools."""
+"""Other agents, on our model and our tools: smolagents, and LangChain's `create_agent`."""
 
 import json
+import shutil
 import subprocess
 import sys
+import tempfile
 import time
+from contextlib import suppress
 from pathlib import Path
+
+from langchain.agents import create_agent
+from langgraph.errors import GraphRecursionError
 
 from research_assistant import Answer, ResearchAssistant, Step, Usage
 
-PEERS = ("stock", "smolagents")
 HERE = Path(__file__).parent
 
 
@@ -23,22 +28,54 @@ def install(folder: Path) -> Path:
     return python
 
 
-class Peer:
-    def __init__(self, name: str, python: Path, limits: dict) -> None:
-        self._name, self._limits = name, limits
+def ask_create_agent(question: str, assistant: ResearchAssistant, limits: dict) -> Answer:
+    """It gets our briefing, and our chat model, which adds tool calls where a template has none."""
+    briefing = f"You are a careful research assistant.\n{assistant.executor.brief().text}"
+    agent = create_agent(
+        assistant.chat_model, list(assistant.tools.values()), system_prompt=briefing
+    )
+    started, messages = time.monotonic(), []
+    config = {"recursion_limit": 2 * limits["max_steps"] + 2}
+    with suppress(GraphRecursionError):
+        for state in agent.stream({"messages": question}, config, stream_mode="values"):
+            messages = state["messages"]
+    answered = messages[-1].type == "ai" and not messages[-1].tool_calls
+    return Answer(
+        question=question,
+        text=messages[-1].text if answered else "",
+        status="answered" if answered else "step_limit",
+        steps=tuple(
+            Step(tool=m.name, args={}, observation=m.text) for m in messages if m.type == "tool"
+        ),
+        seconds=time.monotonic() - started,
+        style="create_agent",
+    )
+
+
+class Smolagents:
+    def __init__(self, python: Path, limits: dict) -> None:
+        self._limits = limits
         self._process = subprocess.Popen(
-            [python, HERE / "worker.py", name],
+            [python, HERE / "worker.py"],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
         )
 
-    def ask(self, question: str, assistant: ResearchAssistant) -> Answer:
+    def ask(self, question: str, assistant: ResearchAssistant, workspace: Path | None) -> Answer:
+        """Its own Python runs beside copies of the workspace's tables."""
+        with tempfile.TemporaryDirectory() as folder:
+            for table in workspace.glob("*.csv") if workspace else ():
+                shutil.copyfile(table, Path(folder, table.name))
+            return self._ask(question, assistant, folder)
+
+    def _ask(self, question: str, assistant: ResearchAssistant, folder: str) -> Answer:
         chat, steps = assistant.chat_model, []
         started = time.monotonic()
         self._send(
             {
                 "question": question,
+                "folder": folder,
                 "tools": _definitions(assistant),
                 "base_url": str(chat.root_client.base_url),
                 "api_key": chat.root_client.api_key,
@@ -55,7 +92,7 @@ class Peer:
             steps=tuple(steps),
             usage=Usage(input_tokens=input_tokens, output_tokens=output_tokens),
             seconds=time.monotonic() - started,
-            style=self._name,
+            style="smolagents",
             **message,
         )
 
