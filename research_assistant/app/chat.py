@@ -11,7 +11,9 @@ from research_assistant.app.widgets import errors_as_messages, plain, show_work
 from research_assistant.display.plain import clipped, one_line, printable
 from research_assistant.errors import SettingsError
 
-_NO_SECOND = "nothing"
+STYLE, SECOND = "style", "second style"
+"""The keys of the two choices of style."""
+NO_SECOND = "nothing"
 _DOING = {
     "search_academic": "Searching",
     "query_sqlite": "Querying the database",
@@ -24,10 +26,10 @@ _TURNS = 20
 
 
 def draw(site: Site, tab: Tab) -> None:
-    st.session_state["thread"], busy = tab.thread, tab.busy
+    busy = tab.busy
     with st.sidebar:
-        styles = _choose_styles(site)
-        _list_threads(site, tab)
+        styles = _choose_styles()
+        _list_threads(site, tab, busy)
     given = st.chat_input(
         "Ask a question, or drop files here", accept_file="multiple", disabled=busy, key="ask"
     )
@@ -65,21 +67,27 @@ def _ask(tab: Tab, question: str, styles: list[str], uploads: Uploads) -> None:
     st.rerun()
 
 
-def _choose_styles(site: Site) -> list[str]:
+def _choose_styles() -> list[str]:
     names = style_names()
-    style = st.selectbox(
-        "Style", names, names.index(site.settings.style), help="How the model calls its tools."
-    )
+    style = st.selectbox("Style", names, key=STYLE, help="How the model calls its tools.")
     second = st.selectbox(
         "Side by side with",
-        [_NO_SECOND, *names],
+        [NO_SECOND, *names],
+        key=SECOND,
         help="Puts the next question to both styles, each in a new thread.",
     )
-    return [style] if second == _NO_SECOND else [style, second]
+    return [style] if second == NO_SECOND else [style, second]
 
 
-def _list_threads(site: Site, tab: Tab) -> None:
-    st.button("New thread", on_click=tab.open, args=(None,), icon=":material/add:", width="stretch")
+def _list_threads(site: Site, tab: Tab, busy: bool) -> None:
+    st.button(
+        "New thread",
+        on_click=tab.open,
+        args=(None,),
+        disabled=busy,
+        icon=":material/add:",
+        width="stretch",
+    )
     names = site.reader.threads()
     if len(names) > _THREADS:
         words = st.text_input("Find a thread").casefold()
@@ -89,13 +97,23 @@ def _list_threads(site: Site, tab: Tab) -> None:
         listing.button(
             plain(title_of(name)),
             f"open-{name}",
-            on_click=tab.open,
-            args=(name,),
+            on_click=_go_on,
+            args=(tab, name),
+            disabled=busy,
             type="secondary" if name == tab.thread else "tertiary",
             width="stretch",
         )
-    if tab.thread in names and st.button("Delete this thread", icon=":material/delete:"):
+    if tab.thread in names and st.button(
+        "Delete this thread", icon=":material/delete:", disabled=busy
+    ):
         _confirm_deletion(site, tab, tab.thread)
+
+
+def _go_on(tab: Tab, thread: str, style: str | None = None) -> None:
+    st.session_state[SECOND] = NO_SECOND
+    st.session_state[STYLE] = style or st.session_state[STYLE]
+    if thread != tab.thread:
+        tab.open(thread)
 
 
 @st.dialog("Delete this thread?")
@@ -146,7 +164,13 @@ def _show_pair(tab: Tab) -> None:
         with column.container(border=True):
             st.markdown(f"**{plain(answer.style)}**")
             show_answer(answer, thread)
-            st.button("Go on in this thread", f"go-{thread}", on_click=tab.open, args=(thread,))
+            st.button(
+                "Go on in this thread",
+                f"go-{thread}",
+                on_click=_go_on,
+                args=(tab, thread, answer.style),
+                disabled=tab.busy,
+            )
 
 
 def _show_steps(work: Work) -> None:

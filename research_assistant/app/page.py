@@ -19,14 +19,23 @@ _STYLE = """<style>
 
 @st.cache_resource(scope="session", on_release=Tab.close_soon, show_spinner=False)
 def _this_tab(_site: Site) -> Tab:
-    """A tab that has lost its connection for a while comes back to the thread that it had."""
-    return Tab(_site, st.session_state.get("thread", _site.settings.thread))
+    """This browser tab. After a long loss of connection, it is a new one on the same thread."""
+    tab: Tab | None = st.session_state.get("tab")
+    if not (tab and tab.resume()):
+        st.session_state["was_cut_off"] = tab is not None
+        tab = st.session_state["tab"] = Tab(_site, tab.thread if tab else _site.settings.thread)
+    return tab
 
 
 def draw(site: Site) -> None:
     st.set_page_config("Research assistant", layout="wide")
     st.html(_STYLE)
     tab = _this_tab(site)
+    if st.session_state.pop("was_cut_off", False):
+        st.toast("The connection was lost. A question that was running must be asked again.")
+    # Streamlit forgets a choice whose part is not drawn, unless it is set again.
+    for key, usual in ((chat.STYLE, site.settings.style), (chat.SECOND, chat.NO_SECOND)):
+        st.session_state[key] = st.session_state.get(key, usual)
 
     def page(title: str, part: Callable[[Site, Tab], None]) -> st.Page:
         def run() -> None:

@@ -21,6 +21,7 @@ from research_assistant.redaction import redact, secrets_in
 from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings, read_environment
+from research_assistant.store.studies import list_studies
 from research_assistant.store.threads import Thread
 
 Uploads = Mapping[str, bytes]
@@ -28,6 +29,7 @@ Uploads = Mapping[str, bytes]
 _FIRST_FILES = 200
 _TITLE_CHARS = 48
 _STOP_SECONDS = 10.0
+_GRACE_SECONDS = 8.0
 
 
 class Work:
@@ -77,6 +79,11 @@ class Site:
         files = list(islice(workspace.files(), _FIRST_FILES)) if workspace else []
         return files, list(database.table_names()) if database else []
 
+    def table_names(self) -> list[str]:
+        """The stored batches and extractions."""
+        store = self._resources.store(self.settings)
+        return [each["name"] for kind in ("batch", "extract") for each in list_studies(store, kind)]
+
     def history(self, thread: str) -> list[Answer]:
         return Thread(self._resources.store(self.settings), thread).answers()
 
@@ -106,6 +113,7 @@ class Tab:
         self.pair: dict[str, Answer] = {}
         """The latest question's answers by thread, if it was put to two styles."""
         self.indexing: Work | None = None
+        self._closing: threading.Timer | None = None
         site.tabs.add(self)
 
     @property
@@ -119,8 +127,12 @@ class Tab:
         thread = self.thread = self.thread or _thread_name(question)
 
         def job(work: Work) -> Answer:
-            self._assistant = self._assistant or self._site.assistant(ignore, thread=thread)
-            return _answer(self._assistant, work, question, style, uploads)
+            assistant = self._assistant or self._site.assistant(ignore, thread=thread)
+            if work.deadline.cancelled and assistant is not self._assistant:
+                assistant.close()  # The tab may have gone on to another thread.
+                raise waiting.Expired
+            self._assistant = assistant
+            return _answer(assistant, work, question, style, uploads)
 
         self.pair, self.work = {}, Work(question, job)
 
@@ -151,11 +163,19 @@ class Tab:
         self._site.tabs.discard(self)
         if self.indexing:
             self.indexing.stop()
-        self.open(None)
+        self.open(self.thread)
 
     def close_soon(self) -> None:
-        """For the server's own thread, which must not wait."""
-        threading.Thread(target=self.close).start()
+        """Close, unless the browser connects again in a moment."""
+        self._closing = threading.Timer(_GRACE_SECONDS, self.close)
+        self._closing.daemon = True
+        self._closing.start()
+
+    def resume(self) -> bool:
+        """Call off the closing. False if it is too late."""
+        if self._closing:
+            self._closing.cancel()
+        return self in self._site.tabs
 
 
 def title_of(thread: str) -> str:

@@ -13,6 +13,7 @@ from research_assistant.app.state import Site, Tab, Work, on_disk, uploads_of
 from research_assistant.app.widgets import errors_as_messages, plain, show_html, show_work
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.display.extraction import extraction_html
+from research_assistant.display.plain import printable
 from research_assistant.errors import SettingsError
 from research_assistant.store.threads import folder_name
 from research_assistant.studies.comparison.stored import comparison_names, open_comparison
@@ -96,6 +97,10 @@ def _workbooks(site: Site) -> Path:
     return site.settings.home / "tables"
 
 
+def _workbook(site: Site, name: str) -> Path:
+    return _workbooks(site) / f"{folder_name(name)}.xlsx"
+
+
 def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any]) -> None:
     """The work belongs to the site, so it goes on when the tab is closed."""
     if (earlier := site.tables.get(name)) and not earlier.future.done():
@@ -106,7 +111,7 @@ def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any])
             table = make(assistant, name)
         is_extraction = isinstance(table, Extraction)
         html = extraction_html(table, links=False) if is_extraction else table._repr_html_()
-        return html, table.save(_workbooks(site) / f"{folder_name(name)}.xlsx")
+        return html, table.save(_workbook(site, name))
 
     site.tables.pop(name, None)
     site.tables[name] = Work(name, job)
@@ -141,3 +146,8 @@ def _comparisons(site: Site) -> None:
             for label, file in (("Workbook", "comparison.xlsx"), ("Report", "comparison.html")):
                 download(label, partial(exported, comparison, file), file, file)
         show_html(comparison._repr_html_(), "comparison")
+    names = [name for name in site.table_names() if name not in site.tables]
+    if unsaved := [name for name in names if not _workbook(site, name).exists()]:
+        with st.expander("Stored without a workbook"):
+            st.caption("Start one again under its name, and only what is missing is asked.")
+            st.text(printable("\n".join(unsaved[:_LISTED])))

@@ -19,7 +19,7 @@ Type = Annotated[
 
 _FLAGS: dict[str, tuple[Any, str]] = {
     "workspace": (str, "The folder that the tools may read."),
-    "database": (str, "A SQLite path or SQLAlchemy URL."),
+    "database": (str, "A SQLite or DuckDB path, or a SQLAlchemy URL."),
     "model": (str, 'A model\'s name, "provider:name", "local" or "local:<repo or .gguf>".'),
     "base_url": (str, "The address of an OpenAI-compatible server."),
     "api_key": (str, "Its key. OPENAI_API_KEY keeps it out of your shell's history."),

@@ -12,6 +12,7 @@ from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
 from research_assistant.display.plain import one_line, printable
+from research_assistant.studies.comparison.verdict import counted
 
 DOUBT_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
 """Both colours are given, because JupyterLab drops `inherit` from an untrusted notebook."""
@@ -45,10 +46,6 @@ def highlighted(code: str, language: str) -> Markup:
         look = next((look for kind, look in _CLASSES.items() if token in kind), None)
         pieces.append(f'<span class="{look}">{inert(text)}</span>' if look else inert(text))
     return Markup("".join(pieces))
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def figure(value: float | None, form: str) -> str:

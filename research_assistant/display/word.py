@@ -9,8 +9,8 @@ from research_assistant.display.bibtex import RESULT_NAMES, described
 from research_assistant.display.blocks import Block, Run, blocks_of, notes_of
 from research_assistant.display.references import description, listed
 from research_assistant.results import Answer, Source, page_suffix
+from research_assistant.studies.export import UNWRITABLE
 
-_UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 _RAISED = re.compile(r"([_^])(\([^()]*\)|-?\d+|\w)")
 _WIDEST_INCHES = 6.0
 
@@ -28,7 +28,7 @@ def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
         picture = document.add_picture(io.BytesIO(data))
         if (scale := Inches(_WIDEST_INCHES) / picture.width) < 1:
             picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
-        document.add_paragraph(_UNWRITABLE.sub("\ufffd", name), "Caption")
+        document.add_paragraph(UNWRITABLE.sub("\ufffd", name), "Caption")
     for block in [*notes_of(answer), *_references(documents)]:
         _add_block(document, block, numbers)
     document.save(saved := io.BytesIO())
@@ -79,7 +79,7 @@ def _add_runs(paragraph: Any, runs: Sequence[Run], numbers: Mapping[Source, int]
         for at in range(2, len(parts), 3):
             pieces += [(parts[at], parts[at + 1].strip("()")), ("", parts[at + 2])]
         for sign, words in pieces:
-            added = paragraph.add_run(_UNWRITABLE.sub("\ufffd", words))
+            added = paragraph.add_run(UNWRITABLE.sub("\ufffd", words))
             added.bold, added.italic = run.bold or None, run.italic or None
             added.font.name = "Consolas" if run.code else None
             if sign:

@@ -1,6 +1,7 @@
 """A document's title, authors, year, venue and DOI, from what its own metadata states."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 from dataclasses import replace
 from urllib.parse import unquote
@@ -49,3 +50,8 @@ def _given_first(name: str) -> str:
     if len(parts) != 2 or _ORGANISATION.search(name):
         return name
     return " ".join([parts[1], parts[0], *suffixes])
+
+
+def letters(text: str) -> str:
+    """The letters and digits alone, for comparing two spellings of the same text."""
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))

@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, TypeVar
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document
+from research_assistant.documents.identity import letters
 from research_assistant.errors import ModelError, ToolError
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.library.cache import ParseCache, stamp_of
 from research_assistant.library.findings import Findings
 from research_assistant.library.holdings import Holding
-from research_assistant.library.identity import Identity, letters
+from research_assistant.library.identity import Identity
 from research_assistant.library.index import (
     PASSAGE_BITS,
     Index,

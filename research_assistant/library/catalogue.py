@@ -8,10 +8,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
 
+from research_assistant.documents.identity import letters
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import SUFFIXES, Bibliography, read_bibliography
 from research_assistant.library.cache import stamp_of
-from research_assistant.library.identity import Identity, letters
+from research_assistant.library.identity import Identity
 from research_assistant.results import ET_AL
 from research_assistant.workspace import Workspace
 

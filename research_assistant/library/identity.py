@@ -1,8 +1,6 @@
 """A paper's identity: its title, authors, year, venue and DOI."""
 
 import json
-import re
-import unicodedata
 from dataclasses import dataclass
 from typing import Self
 
@@ -44,11 +42,6 @@ class Identity:
     def filled_from(self, other: Self) -> Self:
         """This identity, with the other's values where it has none."""
         return type(self)(**{k: value or getattr(other, k) for k, value in vars(self).items()})
-
-
-def letters(text: str) -> str:
-    """A title's letters and digits alone, so that it is the same however it was typeset."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKD", text).casefold())
 
 
 def opening_of(document: Document) -> str:

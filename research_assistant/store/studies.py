@@ -78,6 +78,8 @@ class StoredStudy:
             if not connection.execute(studies.update().where(self._named), values).rowcount:
                 connection.execute(studies.insert(), {"name": self.name, **values})
             self._id = connection.execute(sa.select(studies.c.id).where(self._named)).scalar_one()
+            # Its marks are of answers that may now be replaced.
+            connection.execute(comparisons.delete().where(comparisons.c.study_id == self._id))
 
     def finished(self, *, or_failed: bool = False) -> Iterator[tuple[str, Answer]]:
         """Every run that need not be made again, with its key, the oldest first."""

@@ -1,1 +1,1 @@
-"""Many questions at once: batches, and comparisons of styles and models."""
+"""Many questions under one name: batches, comparisons, extractions and reports."""

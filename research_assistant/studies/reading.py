@@ -1,4 +1,4 @@
-"""What the studies share that show a model passages: how much it can read, and what it cost."""
+"""How many passages fit in a request, and the total usage, for extractions and reports."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace

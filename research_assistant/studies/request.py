@@ -1,4 +1,4 @@
-"""The arguments of `batch` and `compare`: checked before any request, then run as a study."""
+"""The arguments of a study: checked before any request, then run."""
 
 import secrets
 import time

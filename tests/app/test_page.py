@@ -175,6 +175,10 @@ def test_two_styles_the_library_and_tables(app, page, server, make):
     choose(page, "Side by side with", "react")
     ask(page, "Who answers?")
     expect(page.locator(".ra-text")).to_have_text(["By tools.", "By react."])
+    button(page, "Go on in this thread").last.click()
+    expect(page.locator(".ra-text")).to_have_count(1)
+    ask(page, "And now?")
+    expect(page.locator(".ra-text")).to_have_text(["By react.", "By react."])
 
     page.get_by_role("link", name="Library").click()
     expect(page.get_by_text("With a problem: 0")).to_be_visible()

@@ -120,3 +120,9 @@ def test_a_failed_start_ends_the_servers_before_it(make):
 def test_a_setting_of_the_wrong_form(make, given):
     with pytest.raises(ResearchAssistantError, match="`mcp`"):
         make(mcp=given)
+
+
+def test_a_key_in_a_flag_or_a_url_is_masked(make):
+    args = ["-c", "import sys; exit(str(sys.argv))", "--token", "abc12345xyz", "db://me:pw123456@h"]
+    with pytest.raises(ResearchAssistantError, match=r"'\*\*\*', 'db://me:\*\*\*@h'"):
+        make(mcp={"mcpServers": {"bad": {"command": sys.executable, "args": args}}})

@@ -61,6 +61,7 @@ def test_sections_share_one_numbering_and_what_is_missing_is_said(make, library)
     ]
     assert [c.text for c in report.checks if not c.supported and c.kind == "number"] == ["77"]
     assert all(report.text[c.start :].startswith(c.text) for c in report.checks)
+    assert "do not tell.\n\n*No sentence of this section" in report.text
     assert "## Not found\n\n- What do they eat" in report.text
     assert report.text.endswith("## Documents not used\n\n- `c.md`")
     assert report.to_bibtex().count("@") <= 2

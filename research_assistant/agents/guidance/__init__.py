@@ -77,7 +77,7 @@ class SmallModelGuidance(Guidance):
         self.style = "react" if model.embedded else None
 
     def opening(self, style: Style, toolbox: Toolbox) -> list[Any]:
-        """It follows examples better than rules, and heeds most what it read last."""
+        """The system prompt, then worked examples, which a small model follows better than rules."""
         examples = json.loads(files(prompts).joinpath("examples.json").read_bytes())
         messages: list[Any] = []
         for number, example in enumerate(examples):
@@ -106,7 +106,7 @@ class SmallModelGuidance(Guidance):
         return replace(briefing, hint=briefing.hint + hint)
 
     def observation(self, step: Step, question: str) -> str:
-        """After a result, it has lost sight of the question and of its language."""
+        """The result, with reminders of the question and of its language."""
         if step.failed:
             return step.observation
         parts = [step.observation]

@@ -31,7 +31,7 @@ def register_style(style: Style) -> None:
     name = getattr(style, "name", None)
     if not isinstance(style, Style) or not isinstance(name, str):
         raise SettingsError("Pass an instance of a `Style` subclass that has a `name`.")
-    # A program may have had a `code` or `plan` of its own since before ours.
+    # A user's style may replace the built-in `code` or `plan`.
     if name in (AUTO, *COMPARED):
         raise SettingsError(f"`{name}` is a built-in style. Give yours another `name`.")
     _STYLES[name] = style

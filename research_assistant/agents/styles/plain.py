@@ -1,4 +1,4 @@
-"""What the styles share whose answer is the reply's own text."""
+"""Shared code for the styles whose answer is the reply's own text."""
 
 import re
 

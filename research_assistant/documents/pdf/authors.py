@@ -1,9 +1,9 @@
 """The authors of a paper, read from the lines under its title."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
 
+from research_assistant.documents.identity import letters
 from research_assistant.documents.pdf.layout import Vocabulary, joined
 from research_assistant.documents.pdf.lines import Line
 
@@ -38,18 +38,13 @@ _NOT_NAMES = re.compile(
 )
 
 
-def squashed(text: str) -> str:
-    """The letters and digits alone, for comparing two spellings of the same text."""
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
-
-
 def find_authors(
     lines: Sequence[Line], claimed: Sequence[str], front: str, words: Vocabulary
 ) -> tuple[str, ...]:
     """The names in the lines after a title, else those in the metadata that are also printed."""
-    page = squashed(front)
+    page = letters(front)
     listed = [name for each in claimed for name in _claimed_names(each)]
-    confirmed = [name for name in dict.fromkeys(listed) if squashed(name) in page]
+    confirmed = [name for name in dict.fromkeys(listed) if letters(name) in page]
     if printed := _byline(lines[:_MAX_LINES], confirmed, words):
         return tuple(printed)
     # Publishers often record the first author alone.
@@ -85,9 +80,7 @@ def _byline(lines: Sequence[Line], confirmed: list[str], words: Vocabulary) -> l
         is_placed = any(map(_AFFILIATION.search, texts[stop : stop + 1])) or stop == end
         is_marked = bool(re.search(r"[^\W\d] ?[\^*∗†]|\b[A-Z]\. |^[Bb]y ", text))
         is_list = len(names) > 1 and count is None and (end is not None or len(names) > 2)
-        if not (
-            is_marked or is_placed or is_list or squashed(names[0]) in map(squashed, confirmed)
-        ):
+        if not (is_marked or is_placed or is_list or letters(names[0]) in map(letters, confirmed)):
             continue
         if _HAN_NAME.match(names[0]) and end is None and not is_placed:
             continue

@@ -2,12 +2,12 @@
 
 import ctypes
 import io
-import unicodedata
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pypdfium2.raw as raw
 
+from research_assistant.documents.identity import letters
 from research_assistant.documents.pdf.pdfium import DamagedPageError, open_file, open_page, render
 
 _LONGEST_SIDE = 1500
@@ -47,10 +47,10 @@ def _boxes(page: Any, phrases: Sequence[tuple[str, str]], size: tuple[int, int])
     text = raw.FPDFText_LoadPage(page)
     try:
         codes = (raw.FPDFText_GetUnicode(text, n) for n in range(raw.FPDFText_CountChars(text)))
-        kept = [(n, c) for n, code in enumerate(codes) for c in _letters(chr(min(code, 0x10FFFF)))]
-        letters = "".join(letter for _, letter in kept)
+        kept = [(n, c) for n, code in enumerate(codes) for c in letters(chr(min(code, 0x10FFFF)))]
+        printed = "".join(letter for _, letter in kept)
         for phrase, around in phrases:
-            if span := _find(letters, _letters(phrase), _letters(around)):
+            if span := _find(printed, letters(phrase), letters(around)):
                 first, last = kept[span[0]][0], kept[span[1] - 1][0]
                 for index in range(raw.FPDFText_CountRects(text, first, last - first + 1)):
                     yield _on_picture(page, text, index, size)
@@ -68,10 +68,6 @@ def _find(page: str, phrase: str, around: str) -> tuple[int, int] | None:
     start = page.find(phrase[:_ANCHOR_CHARS], max(begin, 0))
     end = page.find(phrase[-_ANCHOR_CHARS:], start) + _ANCHOR_CHARS
     return (start, end) if 0 <= start < end - _ANCHOR_CHARS <= start + 2 * len(phrase) else None
-
-
-def _letters(text: str) -> str:
-    return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))
 
 
 def _on_picture(page: Any, text: Any, index: int, size: tuple[int, int]) -> Box:

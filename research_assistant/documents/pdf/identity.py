@@ -6,7 +6,8 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from research_assistant.documents.document import Document
-from research_assistant.documents.pdf.authors import find_authors, squashed
+from research_assistant.documents.identity import letters
+from research_assistant.documents.pdf.authors import find_authors
 from research_assistant.documents.pdf.characters import UNDECODABLE, clean
 from research_assistant.documents.pdf.layout import Vocabulary, joined
 from research_assistant.documents.pdf.lines import Line
@@ -109,8 +110,8 @@ def _title(
     for title in claimed:
         if (
             largest
-            and squashed(largest.text).startswith(squashed(title))
-            and (len(squashed(largest.text)) > len(squashed(title)) + 3)
+            and letters(largest.text).startswith(letters(title))
+            and (len(letters(largest.text)) > len(letters(title)) + 3)
         ):
             break
         for page in front:
@@ -122,17 +123,17 @@ def _title(
 
 
 def _is_title(text: str, venue: str) -> bool:
-    letters = squashed(text)
+    bare = letters(text)
     has_words = " " in text or bool(re.search("[\u3040-\u9fff]{4}", text))
-    is_junk = _JUNK_TITLE.search(text) or _LABEL.fullmatch(letters) or letters == squashed(venue)
+    is_junk = _JUNK_TITLE.search(text) or _LABEL.fullmatch(bare) or bare == letters(venue)
     is_readable = UNDECODABLE not in text and 2 * sum(map(str.isalpha, text)) > len(text)
     return has_words and is_readable and not is_junk and 4 <= len(letters) < _MAX_TITLE_LENGTH
 
 
 def _below(title: str, lines: list[Line]) -> list[Line] | None:
     """The lines after the largest printing of a title, if it has lines of its own."""
-    wanted = squashed(title)
-    texts = [squashed(_unmarked(line.text)) for line in lines]
+    wanted = letters(title)
+    texts = [letters(_unmarked(line.text)) for line in lines]
     found = []
     for start, first in enumerate(texts):
         if first and wanted.startswith(first):
@@ -198,7 +199,7 @@ def _doi(
     # Typesetters reuse templates, so metadata can hold another paper's DOI. Print comes first.
     printed = _printed_dois(text, margins, title, authors)
     for candidates in (
-        [doi for doi in claimed if squashed(doi) in squashed(text)],
+        [doi for doi in claimed if letters(doi) in letters(text)],
         printed,
         [doi for doi in printed if doi in margins[0]],
         [] if printed else claimed,
@@ -210,7 +211,7 @@ def _doi(
 
 def _printed_dois(text: str, margins: list[str], title: str, authors: tuple[str, ...]) -> list[str]:
     """The DOIs on the first page that are not those of cited works."""
-    own = [squashed(each) for each in (title[:40], *(name.split()[-1] for name in authors[:1]))]
+    own = [letters(each) for each in (title[:40], *(name.split()[-1] for name in authors[:1]))]
     found: list[str] = []
     # A DOI may be broken across lines, after a dot or a slash.
     text = re.sub(
@@ -222,11 +223,9 @@ def _printed_dois(text: str, margins: list[str], title: str, authors: tuple[str,
             if not (dois := _dois(line)):
                 continue
             context = lines[max(number - 2, 0) : number + 1]
-            wider = squashed(" ".join(lines[max(number - 6, 0) : number + 1]))
+            wider = letters(" ".join(lines[max(number - 6, 0) : number + 1]))
             names_itself = bool(own[0]) and own[0] in wider
-            names_author = any(
-                len(each) > 1 and squashed(line).startswith(each) for each in own[1:]
-            )
+            names_author = any(len(each) > 1 and letters(line).startswith(each) for each in own[1:])
             prose = re.findall(r"(?<!\S)[a-z]{2,}(?!\S)", line)
             stands_alone = len(prose) < 3 and not any(map(_CITATION.search, context))
             runs_on = number > 0 and re.search(r" (?:at|in|from|by|\(|doi:?)$", lines[number - 1])

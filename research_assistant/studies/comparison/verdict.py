@@ -50,7 +50,7 @@ def _alone(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
         low, high = arm.interval
         yield (
-            f"{arm.name} got {arm.accuracy:.0%} right on {_count(len(arm.shares), 'question')} "
+            f"{arm.name} got {arm.accuracy:.0%} right on {counted(len(arm.shares), 'question')} "
             f"(95% interval {low:.0%} to {high:.0%})."
         )
     yield "There is no other arm on the same questions to compare with."
@@ -67,7 +67,7 @@ def _compared(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
             yield f"{arm.name} beats {' and '.join(wins)}."
     yield from _unread({arm.name: arm for arm in arms}, clear, len(pairs))
     standings = ", ".join(f"{arm.name} {arm.accuracy:.0%}" for arm in ranked)
-    yield f"Accuracy on {_count(max(pair.n for pair in pairs), 'question')}: {standings}."
+    yield f"Accuracy on {counted(max(pair.n for pair in pairs), 'question')}: {standings}."
     # Of the leader's open contests, the widest is the one that more questions settle first.
     leader = ranked[0].name
     undecided = [p for p in pairs if p.p_adjusted >= ALPHA and leader in (p.a, p.b)]
@@ -85,7 +85,7 @@ def _unread(arms: Mapping[str, ArmTally], clear: Sequence[Pair], tests: int) -> 
         if (unread := sum(score.unread for score in loser.scores)) and not stands:
             yield (
                 f"But the gap between {winner.name} and {loser.name} rests on "
-                f"{_count(unread, 'answer')} of {loser.name}'s that the rule could not read, and "
+                f"{counted(unread, 'answer')} of {loser.name}'s that the rule could not read, and "
                 'which may be right in other words: check with rescore("rule+judge").'
             )
 
@@ -129,20 +129,20 @@ def _cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
         if (errors := arm.losses["server"]) >= _MANY_ERRORS * len(arm.runs):
             yield (
-                f"{arm.name} lost {errors} of {_count(len(arm.runs), 'run')} to server errors, "
+                f"{arm.name} lost {errors} of {counted(len(arm.runs), 'run')} to server errors, "
                 "which count as wrong: run the comparison again under the same name to retry them."
             )
     scored = {unit for arm in arms for unit in arm.shares}
     if scored and (left := {unit_of(run) for arm in arms for run in arm.runs} - scored):
-        yield f"Accuracy leaves out {_count(len(left), 'question')} with no expected answer."
+        yield f"Accuracy leaves out {counted(len(left), 'question')} with no expected answer."
     if unclear := sum(score.unclear for arm in arms for score in arm.scores):
         yield (
-            f"The judge gave no clear verdict on {_count(unclear, 'run')}, counted as wrong: "
+            f"The judge gave no clear verdict on {counted(unclear, 'run')}, counted as wrong: "
             "see the `judge_reply` column."
         )
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

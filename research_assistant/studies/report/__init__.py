@@ -35,7 +35,10 @@ def report(request: StudyRequest, topic: str, patterns: Sequence[str] | None) ->
     concurrency = 1 if settings.max_cost else study.concurrency
     study = replace(study, concurrency=concurrency, terms={"topic": topic, "files": patterns})
     with study.open() as sitting:
-        budget = Budget(settings.max_cost, list(sitting.kept.values()))
+        paid_for = sitting.stored.finished(or_failed=True) if not settings.replay else ()
+        budget = Budget(settings.max_cost, [answer for _, answer in paid_for])
+        # A section for which nothing was found cost nothing, and there may be documents now.
+        sitting.kept = {key: a for key, a in sitting.kept.items() if a.text or a.error}
         job = Job(arm="outline", question=topic, task=WriteOutline(topic, budget))
         (outline,) = sitting.complete({"outline": job}, "outlines").values()
         sections = sections_of(outline, topic)

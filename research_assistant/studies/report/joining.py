@@ -15,6 +15,10 @@ _WORDS = {
     "not_found": ("Not found", "未找到的内容"),
     "not_used": ("Documents not used", "未使用的文献"),
     "nothing": ("The sources gave nothing on this.", "资料中没有找到相关内容。"),
+    "uncited": (
+        "No sentence of this section could be tied to a source.",
+        "本节内容未能对应到任何来源。",
+    ),
     "unwritten": ("This section was not written", "本节未完成"),
 }
 _MOST_LISTED = 200
@@ -38,17 +42,20 @@ def joined(
     checks: list[Check] = []
     for (section, answer), renumbered in zip(parts, numbers, strict=True):
         text += "\n\n"
-        if renumbered and answer.status == "answered":
-            body = f"## {section.heading}\n\n{_renumbered(answer, renumbered)}"
-            own = replace(answer, question=topic, text=body, sources=tuple(renumbered.values()))
-            found = _checks(own, answer, renumbered) if checked else []
-            checks += [replace(check, start=check.start + len(text)) for check in found]
-            text += body
+        if answer.status != "answered":
+            text += f"## {section.heading}\n\n{words['unwritten']}: {answer.error}"
             continue
-        missing.append(section.question)
-        failure = answer.status != "answered" and f"{words['unwritten']}: {answer.error}"
-        text += f"## {section.heading}\n\n{failure or words['nothing']}"
-    used = {source.locator for source in sources}
+        missing += [] if renumbered else [section.question]
+        if not (answer.text and answer.sources):
+            text += f"## {section.heading}\n\n{words['nothing']}"
+            continue
+        body = f"## {section.heading}\n\n{_renumbered(answer, renumbered)}"
+        own = replace(answer, question=topic, text=body, sources=tuple(renumbered.values()))
+        found = _checks(own, answer, renumbered) if checked else []
+        checks += [replace(check, start=check.start + len(text)) for check in found]
+        text += body if renumbered else f"{body}\n\n*{words['uncited']}*"
+    code = "\n".join(source.locator for source in sources if source.kind == "code")
+    used = {source.locator for source in sources} | {name for name in documents if name in code}
     text += _listed(words["not_found"], missing)
     text += _listed(words["not_used"], [f"`{name}`" for name in documents if name not in used])
     failed = next((a for a in answers or [outline] if a.status != "answered"), None)

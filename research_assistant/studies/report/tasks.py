@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.output import OutputType
 from research_assistant.errors import SettingsError, ToolError
+from research_assistant.events import Notice
 from research_assistant.library.bibliography import SUFFIXES as BIBLIOGRAPHIES
 from research_assistant.library.passages import excerpt
 from research_assistant.prompts import read_prompt
@@ -22,7 +23,7 @@ from research_assistant.studies.reading import fitting, reading_room, total_usag
 from research_assistant.tools.sql.database import SchemaUnreadable
 
 MOST_SECTIONS = 8
-_MOST_EMBEDDED_SECTIONS = 3
+_MOST_GUIDED_SECTIONS = 3
 _SURVEYED = 30
 _PASSAGES = 12
 _LISTED = re.compile(r"^\s*(?:[-*•]|#{2,}|\d\d?[.)、])\s*(.{3,300})$", re.MULTILINE)
@@ -54,9 +55,9 @@ class Budget:
     def ask(self, arm: Arm, ask: Ask, asked: Asked, of: str | None = None) -> Answer:
         """Put a question to the arm, or to the arm named `of`, if any money is left."""
         spent = total_usage(self.answers)
-        if not self.limit or arm.model.embedded:
+        if not self.limit or (arm.model.embedded and arm.settings.judge in (None, "self")):
             return ask(asked, of)
-        if spent.requests and spent.cost is None:
+        if spent.requests and spent.cost is None and not arm.model.embedded:
             raise SettingsError(
                 f"`max_cost` cannot be kept: `{arm.model.name}` has no known price."
             )
@@ -79,7 +80,7 @@ class WriteOutline:
         found = _search(arm, self.topic, _SURVEYED if room > 10_000 else 6, 1)
         chars = max(200, room // 2 // max(len(found), 1) - 150)
         shown = [replace(each, text=excerpt(each.text, self.topic, chars)) for each in found]
-        most = _MOST_EMBEDDED_SECTIONS if arm.model.small else 5
+        most = _MOST_GUIDED_SECTIONS if arm.model.small else 5
         question = f"{_schema(arm, room // 4)}Topic: {self.topic}\nPlan up to {most} sections."
         given = tuple(fitting(shown, room * 3 // 4))
         asked = Asked(question, output=OutputType(_Outline), given=given)
@@ -126,10 +127,14 @@ def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
     if not arm.searcher.names:
         return []
     try:
-        found = arm.searcher.search(query, k, None, per_document)
+        found = arm.searcher.find(query, k, None, per_document)
+        if found.partial and not found.sources:
+            raise ToolError(" ".join(found.gaps))
     except ToolError as error:
         raise ToolError(f"The report cannot go on. {error}") from None
-    sources = [source for source in found if not source.locator.endswith(BIBLIOGRAPHIES)]
+    if found.partial:
+        arm.resources.listener(Notice(" ".join(found.gaps)))
+    sources = [source for source in found.sources if not source.locator.endswith(BIBLIOGRAPHIES)]
     redacted: list[Source] = redact_all(sources, arm.secrets)
     return redacted
 

@@ -2,7 +2,9 @@
 
 import re
 from collections.abc import Mapping
+from itertools import pairwise
 from typing import Any, Literal
+from urllib.parse import parse_qsl
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -10,6 +12,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.redaction import secrets_in
 from research_assistant.tools.base import describe_invalid
 
+_PASSWORD = re.compile(r"://[^\s:/@]*:([^\s@]+)@")
 _VARIABLE = re.compile(r"\$\{(?:env:)?(\w+)(?::-([^}]*))?\}")
 
 
@@ -29,8 +32,13 @@ class ServerConfig(BaseModel):
 
     @property
     def secrets(self) -> list[str]:
-        headers = {k.upper().replace("-", "_"): v for k, v in self.headers.items()}
-        return [*secrets_in(self.env | headers), *headers.get("AUTHORIZATION", "").split()[-1:]]
+        """The keys in its variables, headers, flags and URLs."""
+        words = [part for arg in self.args for part in arg.split("=", 1)]
+        given = [*self.headers.items(), *pairwise(words), *parse_qsl(self.url.partition("?")[2])]
+        named = {name.upper().replace("-", "_"): value for name, value in given}
+        passwords = _PASSWORD.findall(" ".join([self.url, *self.args, *self.env.values()]))
+        bearer = named.get("AUTHORIZATION", "").split()[-1:]
+        return [*secrets_in(self.env | named), *bearer, *passwords]
 
 
 def read_servers(

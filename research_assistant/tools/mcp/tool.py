@@ -13,6 +13,7 @@ from pydantic import SkipValidation
 
 from research_assistant.errors import ToolError
 from research_assistant.models.schemas import inlined
+from research_assistant.redaction import redact
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.extra import result_of
 from research_assistant.tools.mcp.connection import Connection
@@ -41,7 +42,7 @@ class McpTool(ResearchTool):
                 files.append(self._save(data, block.mime_type))
             else:
                 texts.append(block.text if hasattr(block, "text") else str(block.uri))
-        text, value = "\n".join(texts), reply.structured_content
+        text, value = redact("\n".join(texts), self.context.secrets), reply.structured_content
         if reply.is_error:
             said = text[: self.context.max_chars] + "…" * (len(text) > self.context.max_chars)
             raise ToolError(f"The MCP server `{self.connection.config.name}` said: {said}")

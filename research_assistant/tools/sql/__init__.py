@@ -1,1 +1,1 @@
-"""The SQL tool, and read-only access to SQLite, PostgreSQL, MySQL and other databases."""
+"""The SQL tool, and read-only access to SQLite, DuckDB, PostgreSQL, MySQL and others."""

@@ -16,7 +16,7 @@ def advise(
 ) -> str:
     """The complaint, followed by the real names that the query may have meant."""
     cause, _, name = complaint.partition(": ")
-    used = [table for table in tables if _mentions(sql, table.name)]
+    used = [table for table in tables if mentions(sql, table.name)]
     if cause == "no such table":
         advice = _for_table(name.rpartition(".")[2], tables)
     elif cause == "no such column":
@@ -68,7 +68,7 @@ def _for_column(
     return f"{advice}Columns: {_outlines(relevant)}."
 
 
-def _mentions(sql: str, name: str) -> bool:
+def mentions(sql: str, name: str) -> bool:
     return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
 
 

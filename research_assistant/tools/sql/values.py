@@ -8,18 +8,19 @@ from difflib import get_close_matches
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.library.words import telling_words
+from research_assistant.tools.sql.advice import mentions
 from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.schema import SqlTable
+from research_assistant.tools.sql.schema import Column, SqlTable
 
 _SECONDS = 1.5
 _ROWS = 20_000
-"""Of each table. Only what is found is ever said, so a value further down misleads nobody."""
+"""How many are read of each table. A value further down is just not suggested."""
 _LONGEST_VALUE = 80
 _MOST_VALUES = 4
 _MOST_COLUMNS = 3
 _CATEGORIES = 8
 _TEXT_TYPE = re.compile(r"^$|CHAR|TEXT|STRING|CLOB|ENUM", re.IGNORECASE)
-_LITERAL = re.compile(r"(?:([\w\"`]+)\s*(?:=|LIKE|IN\s*\()\s*)?'((?:[^']|'')+)'", re.IGNORECASE)
+_CONDITION = re.compile(r"""(\w+|"[^"]+"|`[^`]+`)\s*(=|LIKE|IN\s*\()\s*'((?:[^']|'')+)'""", re.I)
 
 Places = dict[str, list[str]]
 """For each value, the columns that hold it."""
@@ -45,41 +46,53 @@ def values_in(question: str, database: Database) -> str:
 
 
 def nearest_values(sql: str, database: Database) -> str:
-    """For a query that matched nothing, the real values that are like the texts that it sought."""
-    if not (sought := _LITERAL.findall(sql)):
-        return ""
-    used = sorted(database.tables(), key=lambda table: table.name.lower() not in sql.lower())
-    places, advice = _read(database, used), []
-    for column, literal in sought[:_MOST_VALUES]:
-        text, ending = literal.replace("''", "'").strip("%"), f".{column.lower()}"
-        own = [
-            value
-            for value, columns in places.items()
-            if any(c.lower().endswith(ending) and _in_query(c, sql) for c in columns)
-        ]
-        if text in own or not column:
-            continue
-        if near := _nearest(text, list(places)):
+    """For each text that a query sought and its column surely lacks, the real values like it."""
+    used = [table for table in database.tables() if mentions(sql, table.name)]
+    sought = _CONDITION.findall(sql)[:_MOST_VALUES] if database.is_guarded else []
+    lacking = [(each[0], each[2]) for each in sought if _is_lacking(database, used, *each)]
+    places = _read(database, list(dict.fromkeys([*used, *database.tables()]))) if lacking else {}
+    advice = []
+    for column, literal in lacking:
+        names = {f"{table.written}.{c.written}" for table, c in _columns(used, column)}
+        own = [value for value, columns in places.items() if names.intersection(columns)]
+        if near := _nearest(literal.replace("''", "'").strip("%"), list(places)):
             advice.append(f"Like '{literal}': {'; '.join(_conditions(v, places) for v in near)}.")
-        elif 0 < len(own) <= _CATEGORIES:
+        elif 0 < len(own) <= _CATEGORIES and not re.search(r"\d", literal):
             advice.append(f"{column} has values such as {', '.join(map(_quoted, own))}.")
     return " ".join(advice)
 
 
-def _in_query(column: str, sql: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(column.rpartition('.')[0])}(?!\w)", sql, re.I))
+def _columns(tables: Sequence[SqlTable], name: str) -> list[tuple[SqlTable, Column]]:
+    bare = name.strip('"`').lower()
+    return [(table, c) for table in tables for c in table.columns if c.name.lower() == bare]
+
+
+def _is_lacking(
+    database: Database, tables: Sequence[SqlTable], column: str, operator: str, literal: str
+) -> bool:
+    """Whether the condition fails by itself. If it does not, an empty result may well be right."""
+    test = f"{'LIKE' if operator.upper() == 'LIKE' else '='} '{literal}' LIMIT 1"
+    probes = [
+        f"SELECT 1 FROM {t.written} WHERE {c.written} {test}" for t, c in _columns(tables, column)
+    ]
+    with suppress(ToolError), Deadline.current().within(_SECONDS).applied():
+        return bool(probes) and not any(database.query(probe, 1).rows for probe in probes)
+    return False
 
 
 def _nearest(text: str, values: Sequence[str]) -> list[str]:
+    """Other spellings of the text. A date or an id with other digits is no such thing."""
+    digits, wanted = re.findall(r"\d", text), _plain(text)
+    values = [value for value in values if re.findall(r"\d", value) == digits]
     by_words = {_plain(value): value for value in values}
-    if (wanted := _plain(text)) in by_words:
+    if wanted in by_words:
         return [value for value in values if _plain(value) == wanted][:2]
     close = get_close_matches(wanted, list(by_words)[:_ROWS], n=2, cutoff=0.8)
     return [by_words[w] for w in close or [w for w in by_words if wanted in w][:2]]
 
 
 def _read(database: Database, tables: Sequence[SqlTable]) -> Places:
-    """What can be read in a moment, from the engines whose queries we can stop."""
+    """Each short text value with its columns, on the engines whose queries can be stopped."""
     places: Places = {}
     with Deadline.current().within(_SECONDS).applied() as deadline:
         for table in tables if database.is_guarded else ():

@@ -45,6 +45,8 @@ def test_the_values_that_a_question_names(path, question, values):
         ("SELECT city FROM ports WHERE size = 'large'", "size has values such as 'S', 'L'"),
         ("SELECT berths FROM ports WHERE city = 'York'", None),
         ("SELECT city FROM ports WHERE berths > 100", None),
+        ("SELECT city FROM ports WHERE city LIKE '%york%' AND berths > 100", None),
+        ("SELECT city FROM ports WHERE city = 'New York 2'", None),
     ],
 )
 def test_an_empty_result_comes_with_the_nearest_values(make, path, sql, advice):
