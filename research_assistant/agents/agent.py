@@ -180,7 +180,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             told = tuple(
                 f"{step.observation}\n\n{read_prompt('repeated')}"
                 if step.fault == "loop"
-                else self.guidance.observation(step, question)
+                else self.guidance.observation(step, question, step is done[0][1])
                 for step in steps
             )
             failed = any(step.failed for step in steps)

@@ -15,6 +15,7 @@ from langchain_core.messages import AIMessage, HumanMessage
 
 from research_assistant import prompts
 from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.guidance.quantities import left_out
 from research_assistant.agents.guidance.shortlist import shortlist
 from research_assistant.agents.guidance.tables import tables_for
 from research_assistant.agents.reading.toolbox import Toolbox
@@ -50,7 +51,7 @@ class Guidance:
         """The briefing for this question."""
         return briefing
 
-    def observation(self, step: Step, question: str) -> str:
+    def observation(self, step: Step, question: str, is_first: bool) -> str:
         """What the model is told of a call's result."""
         return step.observation
 
@@ -77,7 +78,7 @@ class SmallModelGuidance(Guidance):
         self.style = "react" if model.embedded else None
 
     def opening(self, style: Style, toolbox: Toolbox) -> list[Any]:
-        """The system prompt, then worked examples, which a small model follows better than rules."""
+        """The system prompt, then examples, which a small model follows better than rules."""
         examples = json.loads(files(prompts).joinpath("examples.json").read_bytes())
         messages: list[Any] = []
         for number, example in enumerate(examples):
@@ -105,10 +106,13 @@ class SmallModelGuidance(Guidance):
             hint += f"Values: {values}\n"
         return replace(briefing, hint=briefing.hint + hint)
 
-    def observation(self, step: Step, question: str) -> str:
+    def observation(self, step: Step, question: str, is_first: bool) -> str:
         """The result, with reminders of the question and of its language."""
         if step.failed:
             return step.observation
+        if is_first and (unused := left_out(question, step)):
+            advice = read_prompt("left_out").format(quantities=" and ".join(unused))
+            return f"{step.observation}\n\n{advice}"
         parts = [step.observation]
         if len(step.observation) > _LONG_RESULT:
             parts.append(read_prompt("reminder").replace("{question}", question))

@@ -8,6 +8,7 @@ import re
 from collections.abc import Collection, Sequence
 
 from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.guidance.quantities import left_out
 from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.pretence import asks_for_code
 from research_assistant.evidence.numerals import find_numerals
@@ -52,6 +53,8 @@ def shortlist(
     """The tools of which the next reply must call one; none once it may answer instead."""
     if len(steps) == 1 and steps[0].tool == _SQL and WRONG_VALUE in steps[0].observation:
         return [_SQL]
+    if len(steps) == 1 and left_out(question, steps[0]):
+        return [_PYTHON]
     if len(steps) >= _TRIES or any(not step.failed for step in steps):
         return []
     failures = [step.tool for step in steps]
