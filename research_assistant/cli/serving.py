@@ -12,13 +12,13 @@ from research_assistant.errors import import_extra
 def app(
     options: Options,
     port: Annotated[int, typer.Option(min=1, max=65535, help="The page's port.")] = 8501,
-    browser: Annotated[bool, typer.Option(help="Open the page, if run from a terminal.")] = True,
+    no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the page.")] = False,
 ) -> None:
     """Serve a chat page, to this computer only."""
     import_extra("streamlit", "app")
     from research_assistant.app.server import serve
 
-    serve(options, port, browser)
+    serve(options, port, not no_browser)
 
 
 @with_settings

@@ -127,7 +127,7 @@ def _is_title(text: str, venue: str) -> bool:
     has_words = " " in text or bool(re.search("[\u3040-\u9fff]{4}", text))
     is_junk = _JUNK_TITLE.search(text) or _LABEL.fullmatch(bare) or bare == letters(venue)
     is_readable = UNDECODABLE not in text and 2 * sum(map(str.isalpha, text)) > len(text)
-    return has_words and is_readable and not is_junk and 4 <= len(letters) < _MAX_TITLE_LENGTH
+    return has_words and is_readable and not is_junk and 4 <= len(bare) < _MAX_TITLE_LENGTH
 
 
 def _below(title: str, lines: list[Line]) -> list[Line] | None:

@@ -6,11 +6,12 @@ from contextlib import suppress
 from difflib import get_close_matches
 
 from research_assistant.deadline import Deadline
-from research_assistant.errors import ToolError
+from research_assistant.errors import SettingsError, ToolError
 from research_assistant.library.words import telling_words
 from research_assistant.tools.sql.advice import mentions
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import Column, SqlTable
+from research_assistant.waiting import Expired
 
 _SECONDS = 1.5
 _ROWS = 20_000
@@ -29,7 +30,8 @@ Places = dict[str, list[str]]
 def values_in(question: str, database: Database) -> str:
     """The values that a question names, as conditions: "ports.city = 'Bergen'"."""
     asked, places = _plain(question), _read(database, database.tables())
-    names = {_plain(c.name) for table in database.tables() for c in (table, *table.columns)}
+    names = {_plain(column.name) for table in database.tables() for column in table.columns}
+    names |= {_plain(table.name) for table in database.tables()}
 
     def is_named(value: str) -> bool:
         words = _plain(value)
@@ -47,8 +49,11 @@ def values_in(question: str, database: Database) -> str:
 
 def nearest_values(sql: str, database: Database) -> str:
     """For each text that a query sought and its column surely lacks, the real values like it."""
+    if not (database.is_guarded and (sought := _CONDITION.findall(sql)[:_MOST_VALUES])):
+        return ""
+    with suppress(SettingsError, Expired), Deadline.current().within(_SECONDS).applied():
+        database.table_names()  # The schema may not have been read yet.
     used = [table for table in database.tables() if mentions(sql, table.name)]
-    sought = _CONDITION.findall(sql)[:_MOST_VALUES] if database.is_guarded else []
     lacking = [(each[0], each[2]) for each in sought if _is_lacking(database, used, *each)]
     places = _read(database, list(dict.fromkeys([*used, *database.tables()]))) if lacking else {}
     advice = []
@@ -87,7 +92,7 @@ def _nearest(text: str, values: Sequence[str]) -> list[str]:
     by_words = {_plain(value): value for value in values}
     if wanted in by_words:
         return [value for value in values if _plain(value) == wanted][:2]
-    close = get_close_matches(wanted, list(by_words)[:_ROWS], n=2, cutoff=0.8)
+    close = get_close_matches(wanted, list(by_words)[:_ROWS], n=2, cutoff=0.85)
     return [by_words[w] for w in close or [w for w in by_words if wanted in w][:2]]
 
 
