@@ -1,6 +1,6 @@
 """Our styles and the peers on the embedded model: one server, the same tools and the same limits.
 
-python -m benchmarks.accuracy DATA [--arms react,smolagents] [--side tuning]
+python -m benchmarks.accuracy DATA [--arms auto,direct,smolagents,create_agent] [--side tuning]
 
 Each answer is added to a file under --results, and is not asked for again. Delete an arm's file to
 run it anew. With --marks FILE, runs that the file has a mark for are skipped too, and the others
@@ -8,12 +8,11 @@ are added to it; `benchmarks/marks.csv` has the published ones.
 """
 
 import argparse
-import statistics
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
 from pathlib import Path
 
-from benchmarks.data_sets import SETS, TEST_SIZE, Case, load_cases
+from benchmarks.data_sets import FINAL_SIZE, SETS, Case, load_cases
 from benchmarks.marks import Mark, add_mark, digest, read_marks, report
 from benchmarks.peers import Smolagents, ask_create_agent, install
 from research_assistant import Answer, ResearchAssistant
@@ -70,24 +69,21 @@ def show(case: Case, answer: Answer) -> None:
 def marks_of(arm: str, cases: list[Case], options: argparse.Namespace) -> list[Mark]:
     kept = read_marks(options.marks) if options.marks and options.marks.exists() else []
     marks = {mark.question: mark for mark in kept if mark.arm == arm}
-    missing, seconds = [case for case in cases if digest(case) not in marks], []
+    missing = [case for case in cases if digest(case) not in marks]
     for case, answer in zip(missing, answers_of(arm, missing, options), strict=True):
         marks[digest(case)] = mark = Mark.of(arm, case, answer)
-        seconds.append(answer.seconds)
         if options.marks:
             add_mark(options.marks, mark)
-    if seconds:
-        print(f"{arm}: a median of {statistics.median(seconds):.1f} s over {len(seconds)} runs")
     return [marks[digest(case)] for case in cases]
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--arms", default="react,tools,json,direct,stock,smolagents")
+    parser.add_argument("--arms", default="auto,direct")
     parser.add_argument("--sets", default=",".join(SETS))
-    parser.add_argument("--side", choices=["test", "tuning", "final"], default="test")
-    parser.add_argument("--count", type=int, default=TEST_SIZE, help="questions from each set")
+    parser.add_argument("--side", choices=["tuning", "final"], default="final")
+    parser.add_argument("--count", type=int, default=FINAL_SIZE, help="questions from each set")
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--results", type=Path, default=Path("build/benchmarks/accuracy"))
     parser.add_argument("--marks", type=Path)

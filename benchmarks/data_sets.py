@@ -1,4 +1,4 @@
-"""Questions from Spider, GSM8K, HotpotQA and DABench, as fixed samples and rows to tune on."""
+"""Questions from Spider, GSM8K, HotpotQA and DABench, as a fixed sample and rows to tune on."""
 
 import html
 import json
@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 SETS = ("sql", "gsm8k", "hotpot", "tables")
-TEST_SIZE = 15
+_SET_ASIDE = 15
 FINAL_SIZE = 20
 
 
@@ -37,11 +37,12 @@ def split(data: Path, name: str) -> dict[str, list[dict]]:
     known = set(map(group, random.Random(0).sample(rows, 20))) if name == "sql" else set()
     random.Random(1).shuffle(rows)
     distinct = {group(row): row for row in rows}
-    test = [row for key, row in distinct.items() if key not in known][:TEST_SIZE]
+    # These have been run often, so they are neither tuned on nor measured.
+    aside = [row for key, row in distinct.items() if key not in known][:_SET_ASIDE]
     # Tuning reads its rows from the start, so the last ones have never been seen.
     final = [row for key, row in distinct.items() if key not in known][-FINAL_SIZE:]
-    tuning = [row for row in distinct.values() if row not in test and row not in final]
-    return {"test": test, "tuning": tuning, "final": final}
+    tuning = [row for row in distinct.values() if row not in aside and row not in final]
+    return {"tuning": tuning, "final": final}
 
 
 def load_cases(data: Path, name: str, side: str, count: int, scratch: Path) -> list[Case]:

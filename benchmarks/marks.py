@@ -27,12 +27,17 @@ class Mark:
     outcome: str
     """`RIGHT`, or why the run was lost."""
     tokens: int
+    seconds: float
+    read: str = ""
+    """Filled in by whoever reads the answer: "right" or "wrong", whatever the scorer said."""
 
     @classmethod
     def of(cls, arm: str, case: Case, answer: Answer) -> Self:
         cause = cause_of_loss(answer, is_right(answer.text, case.expected, case.question))
         tokens = answer.usage.input_tokens + answer.usage.output_tokens
-        return cls(arm, case.data_set, digest(case), cause or RIGHT, tokens)
+        return cls(
+            arm, case.data_set, digest(case), cause or RIGHT, tokens, round(answer.seconds, 1)
+        )
 
 
 def digest(case: Case) -> str:
@@ -41,7 +46,8 @@ def digest(case: Case) -> str:
 
 def read_marks(path: Path) -> list[Mark]:
     with path.open(newline="", encoding="utf-8") as file:
-        return [Mark(**row | {"tokens": int(row["tokens"])}) for row in csv.DictReader(file)]
+        rows = list(csv.DictReader(file))
+    return [Mark(**r | {"tokens": int(r["tokens"]), "seconds": float(r["seconds"])}) for r in rows]
 
 
 def add_mark(path: Path, mark: Mark) -> None:
@@ -72,6 +78,8 @@ def report(marks: Sequence[Mark]) -> str:
     right = pd.crosstab(frame.arm, frame.data_set, frame.outcome == RIGHT, aggfunc="sum")
     table = comparison.summary()[["n", "accuracy", "ci_low", "ci_high"]].join(right)
     table["tokens"] = frame.groupby("arm").tokens.mean().round()
+    table["read right"] = (frame.read == RIGHT).groupby(frame.arm).sum()
+    table["median s"] = frame.groupby("arm").seconds.median()
     parts = [
         table,
         pd.crosstab(frame.arm, frame.outcome),
