@@ -18,6 +18,8 @@ ET_AL = "et al."
 
 PLAN = "plan"
 """The `tool` of a step that shows the model's plan."""
+UNUSABLE = "unusable_reply"
+"""The tool of an action that must not run, and of a step whose reply named no tool."""
 
 _REPR_CHARS = 160
 

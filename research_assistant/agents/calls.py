@@ -13,13 +13,13 @@ from typing import Any
 from langchain_core.callbacks import Callbacks
 
 from research_assistant import waiting
-from research_assistant.agents.parser import UNUSABLE, ReplyAction
+from research_assistant.agents.parser import ReplyAction
 from research_assistant.agents.reading.reader import with_new_id
 from research_assistant.agents.reading.values import Call
 from research_assistant.agents.turn import Outcome, Turn
 from research_assistant.deadline import POLL_SECONDS
 from research_assistant.events import Event
-from research_assistant.results import Fault, Step
+from research_assistant.results import UNUSABLE, Fault, Step
 from research_assistant.tools.base import ToolResult, called_from_code
 from research_assistant.tools.python.functions import NO_FUNCTIONS, PYTHON, Functions, offered
 

@@ -17,10 +17,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Style
 from research_assistant.models.wire import text_of
-from research_assistant.results import Step
-
-UNUSABLE = "unusable_reply"
-"""The tool of an action that must not run, and of a step whose reply named no tool."""
+from research_assistant.results import UNUSABLE, Step
 
 
 class ReplyAction(AgentActionMessageLog):

@@ -14,7 +14,7 @@ from langchain_core.messages import AIMessage
 from research_assistant.agents import judge as judging
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.output import InvalidValue, OutputType
-from research_assistant.agents.parser import UNUSABLE, Decision, first_of
+from research_assistant.agents.parser import Decision, first_of
 from research_assistant.agents.reading.values import Call
 from research_assistant.agents.styles.base import Style
 from research_assistant.deadline import Deadline
@@ -25,6 +25,7 @@ from research_assistant.models.model import Model
 from research_assistant.models.prices import price
 from research_assistant.results import (
     PLAN,
+    UNUSABLE,
     Answer,
     Fault,
     Origin,

@@ -2,7 +2,7 @@
 
 import re
 
-from research_assistant.results import Answer, Check
+from research_assistant.results import PLAN, UNUSABLE, Answer, Check
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -46,10 +46,13 @@ def why_doubted(check: Check) -> str:
 
 
 def summary_of_checks(answer: Answer) -> str:
-    """What was checked, and how many sentences were not."""
+    """What was checked, how many sentences were not, and whether no tool gave a result."""
     from research_assistant.evidence.statements import unchecked
 
     parts = []
+    calls = [step for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
+    if answer.status == "answered" and calls and all(step.failed for step in calls):
+        parts.append("Every tool call failed")
     for judged, name in ((False, "figures, quotations and references"), (True, "cited sentences")):
         if own := [check for check in answer.checks if (check.kind == "statement") == judged]:
             parts.append(f"{sum(check.supported for check in own)} of {len(own)} {name} found")

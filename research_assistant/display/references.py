@@ -37,7 +37,9 @@ def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
     if doubts := dict.fromkeys(_doubt(check) for check in answer.checks if not check.supported):
         parts += ["## Not found in the sources", "\n".join(doubts)]
     if documents := listed(answer):
-        parts += ["## References", *map(_reference, documents), f"*{summary_of_checks(answer)}*"]
+        parts += ["## References", *map(_reference, documents)]
+    if documents or answer.steps:
+        parts.append(f"*{summary_of_checks(answer)}*")
     return _CONTROL.sub("\ufffd", "\n\n".join(p for p in parts if p.strip("*"))) + "\n"
 
 

@@ -167,3 +167,13 @@ def test_a_terminal_gets_the_evidence_on_standard_error(capsys):
     assert out.strip() == rich().text
     assert f"[1] {SQL}\n[2] notes/survey.pdf, p. 4\nand 2 more sources\n" in err
     assert "Not found in the sources: 820" in err
+
+
+def test_an_answer_after_nothing_but_failed_calls_says_so():
+    plan = Step(tool="plan", args={}, observation="1. Plot it.")
+    failed = Step(tool="execute_python_code", args={}, observation="Error", failed=True)
+    answer = plain("The plot shows a fall.", steps=(plan, failed), sources=())
+    assert "Every tool call failed" in answer._repr_html_()
+    assert "Every tool call failed" in answer.to_markdown()
+    for steps in ((), (failed, replace(failed, failed=False))):
+        assert "Every tool call" not in replace(answer, steps=steps).to_markdown()

@@ -30,6 +30,11 @@ _ENDINGS = {
     "killed": f"the code ran out of time and Python had to be restarted: {_GONE}",
     "died": f"Python crashed or ran out of memory, and restarts at the next call: {_GONE}",
 }
+# Before version 2, pandas skipped text columns by itself, and models still write for that.
+_TEXT_AS_NUMBER = re.compile(
+    r"[Cc]ould not convert (?:string to float|.* to numeric)|reduction '\w+' with string dtype"
+    r"|dtype 'str' does not support operation|agg function failed"
+)
 _FILES_NAMED = 10
 _START_SECONDS = 60.0
 
@@ -192,6 +197,11 @@ class PythonTool(ResearchTool):
         if "FileNotFoundError" in execution.error and self.frames:
             attached = ", ".join(f"`{name}`" for name in self.frames)
             notes.append(f"These are variables already, with no file to read: {attached}.")
+        if _TEXT_AS_NUMBER.search(execution.error):
+            notes.append(
+                "Text was used as a number. In pandas, leave text columns out with "
+                'select_dtypes("number"), or clean a column that should hold numbers.'
+            )
         if written:
             names = [str(path.relative_to(self.context.outputs)) for path in written[:_FILES_NAMED]]
             more = len(written) - len(names)

@@ -104,6 +104,14 @@ def test_a_missing_package_is_explained_to_both(make):
     assert "pip install lifelines" in heard[0].text
 
 
+def test_statistics_over_a_text_column_get_advice(make):
+    python = make().tools["execute_python_code"]
+    python.invoke("import pandas as pd; df = pd.DataFrame({'a': ['x', 'y'], 'b': [1, 2]})")
+    for code in ("df.corr()", "df.mean()", "df.groupby('b').mean()", "df.astype(object).mean()"):
+        assert "select_dtypes" in python.invoke(code)
+    assert "select_dtypes" not in python.invoke("df['c']")
+
+
 def test_a_package_on_pythonpath_is_seen_and_its_neighbours_are_not(make, tmp_path, monkeypatch):
     (tmp_path / "lab/ours").mkdir(parents=True)
     (tmp_path / "lab/ours/__init__.py").write_text("VALUE = 42")
