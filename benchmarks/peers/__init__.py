@@ -40,8 +40,10 @@ def ask_create_agent(question: str, assistant: ResearchAssistant, limits: dict) 
         for state in agent.stream({"messages": question}, config, stream_mode="values"):
             messages = state["messages"]
     answered = messages[-1].type == "ai" and not messages[-1].tool_calls
+    used = [m.usage_metadata for m in messages if m.type == "ai" and m.usage_metadata]
     return Answer(
         question=question,
+        usage=Usage(**{k: sum(u[k] for u in used) for k in ("input_tokens", "output_tokens")}),
         text=messages[-1].text if answered else "",
         status="answered" if answered else "step_limit",
         steps=tuple(
