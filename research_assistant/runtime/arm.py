@@ -69,6 +69,8 @@ class ArmSettings:
     settings: Settings
     alias: str = ""
     """What stored answers and recordings call its model; empty for the assistant's own."""
+    pinned: bool = False
+    """Whether the caller said "local", and the settings name what that meant to a stored study."""
 
     @property
     def is_named(self) -> bool:
@@ -228,6 +230,7 @@ class Arm:
     def _open_recording(self) -> None:
         settings, resources = self.settings, self.resources
         named = settings.model or resources.environment.get("MODEL_NAME")
+        named = "local" if self._given.pinned else named
         alias = self._given.alias or (named and name_of(named))
         self._recorded_as = alias or "local"
         self._recording: Recorder | Recording | None = None

@@ -9,6 +9,7 @@ from concurrent.futures import Future, wait
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from research_assistant import waiting
@@ -64,9 +65,17 @@ class Study:
     """More that must stay the same under this name."""
 
     @property
+    def resumes(self) -> bool:
+        """A replay starts afresh, but an extraction's questions depend on the cells that it has."""
+        return not self.settings.replay or self.plan.kind == "extract"
+
+    @property
     def stored_name(self) -> str:
         """A replay gives the file's answers, and leaves a live study of its name alone."""
-        return f"{self.plan.name} (replayed)" if self.settings.replay else self.plan.name
+        if not (recording := self.settings.replay):
+            return self.plan.name
+        version = f" from {file_digest(recording)[:8]}" if self.resumes else ""
+        return f"{self.plan.name} (replayed{version})"
 
     def run(self, questions: Sequence[str]) -> dict[tuple[str, int], dict[str, Answer]]:
         """For each arm and repeat, the answers in order, by key. Stored ones are not asked for."""
@@ -94,7 +103,7 @@ class Study:
                     resolved = {arm.name: workers.resolve(arm.name) for arm in self.plan.arms}
                     fixed |= self._meanings(resolved)
                     check_unchanged(name, earlier.settings, fixed)
-                    kept = {} if replays else self._still_good(stored, earlier.settings, fixed)
+                    kept = self._still_good(stored, earlier.settings, fixed) if self.resumes else {}
                     stored.begin(FixedSettings(earlier.date, earlier.settings | fixed))
                     yield Sitting(self, workers, stored, resolved, kept)
 
@@ -166,12 +175,21 @@ class Study:
         found = earlier.get(term(_FOUND, arm))
         if found and arm.settings.workspace and not arm.settings.database:
             was["database"] = str(arm.settings.workspace / found)
-        return replace(arm, settings=arm.settings.model_copy(update=was))
+        return replace(arm, settings=arm.settings.model_copy(update=was), pinned="model" in was)
 
 
 def digest(*parts: Any) -> str:
     """A key for the store."""
     return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:24]
+
+
+def file_digest(path: Path) -> str:
+    """A digest of a file's content. Empty if it cannot be read: whatever reads it will say why."""
+    try:
+        with path.open("rb") as file:
+            return hashlib.file_digest(file, "sha256").hexdigest()
+    except OSError:
+        return ""
 
 
 def _key_prefix(arm: ArmSettings) -> str:

@@ -140,6 +140,16 @@ def test_a_model_gives_the_columns_a_bad_value_goes_back_and_it_replays(make, pa
     assert make(workspace=papers, replay=tape).extract(Trial, "a.pdf").to_frame().equals(frame)
 
 
+def test_a_column_that_was_added_later_replays_as_it_was_recorded(make, papers):
+    def frames(**tape):
+        assistant = make(workspace=papers, **tape)
+        return [assistant.extract(c, "a.pdf", name="t").to_frame() for c in (DESIGN, DESIGN | N)]
+
+    tape = papers.parent / "r.jsonl"
+    for live, replayed in zip(frames(record=tape), frames(replay=tape), strict=True):
+        assert live.equals(replayed) and list(live.status) == ["answered"]
+
+
 @pytest.mark.parametrize(
     ("columns", "files", "cause"),
     [

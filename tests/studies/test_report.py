@@ -2,8 +2,10 @@
 
 import json
 import re
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
@@ -65,6 +67,15 @@ def test_sections_share_one_numbering_and_what_is_missing_is_said(make, library)
     assert "## Not found\n\n- What do they eat" in report.text
     assert report.text.endswith("## Documents not used\n\n- `c.md`")
     assert report.to_bibtex().count("@") <= 2
+
+
+def test_a_report_beside_a_database_replays(make, library, server, tmp_path):
+    with closing(sqlite3.connect(library / "packs.db")) as database:
+        database.execute("CREATE TABLE packs (size)")
+    live = make(workspace=library, record=tmp_path / "r.jsonl").report("Wolves disperse")
+    assert "A database" in prompt_of(server.requests[0])
+    replayed = make(workspace=library, replay=tmp_path / "r.jsonl").report("Wolves disperse")
+    assert (replayed.text, replayed.status, len(server.requests)) == (live.text, "answered", 4)
 
 
 def test_it_resumes_by_name_and_pays_only_for_what_failed(make, library, server):

@@ -1,8 +1,6 @@
 """Extraction: a table from documents, with a row for each and a column for each field."""
 
-import hashlib
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 from typing import Any
 
 from research_assistant.documents import can_read
@@ -14,7 +12,7 @@ from research_assistant.studies.extraction.columns import Column, read_columns
 from research_assistant.studies.extraction.row import ExtractRow
 from research_assistant.studies.extraction.table import Extraction, Row
 from research_assistant.studies.request import StudyRequest
-from research_assistant.studies.study import digest
+from research_assistant.studies.study import digest, file_digest
 
 __all__ = ["Extraction", "extract"]
 
@@ -27,7 +25,7 @@ def extract(request: StudyRequest, given: Any, patterns: Sequence[str] | None) -
     if not names:
         raise SettingsError(f"The workspace `{root}` has no documents to extract from.")
     study = request.study("extract", [request.reader("extract")])
-    versions = {name: digest(name, _content(root / name)) for name in names}
+    versions = {name: digest(name, file_digest(root / name)) for name in names}
     with study.open() as sitting:
         found = _by_cell(sitting.kept)
         jobs = {}
@@ -45,14 +43,6 @@ def extract(request: StudyRequest, given: Any, patterns: Sequence[str] | None) -
     )
     home = request.settings.home
     return Extraction(name=study.plan.name, columns=columns, rows=rows, home=home, workspace=root)
-
-
-def _content(path: Path) -> str:
-    try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-    except OSError:
-        return ""  # Its row will say why.
 
 
 def _key(version: str, columns: Sequence[Column]) -> str:

@@ -20,7 +20,7 @@ from research_assistant.runtime.session import Asked
 from research_assistant.runtime.workers import Ask
 from research_assistant.store.values import as_json
 from research_assistant.studies.reading import fitting, reading_room, total_usage
-from research_assistant.tools.sql.database import SchemaUnreadable
+from research_assistant.tools.sql.database import Database, SchemaUnreadable
 
 MOST_SECTIONS = 8
 _MOST_GUIDED_SECTIONS = 3
@@ -111,7 +111,8 @@ class WriteSection:
         question, model = self.section.question, arm.model
         found = _search(arm, f"{question} {self.topic}"[:1500], _PASSAGES, 3)
         # A small model does better with just the passages than with tools, unless it needs SQL.
-        tables = " ".join(arm.database.table_names()) if arm.database and model.small else ""
+        database = _database(arm)
+        tables = " ".join(database.table_names()) if database and model.small else ""
         reads = not arm.style().uses_tools or (model.small and not stems(question) & stems(tables))
         room = reading_room(model) * 2 // (3 if reads else 5)
         given = () if model.small and not reads else tuple(fitting(found, room))
@@ -139,10 +140,14 @@ def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
     return redacted
 
 
+def _database(arm: Arm) -> Database | None:
+    """It shapes the questions, so a replay needs it too, although its arm has none."""
+    return arm.resources.database(arm.settings)
+
+
 def _schema(arm: Arm, chars: int) -> str:
+    database = _database(arm)
     try:
-        return (
-            f"A database:\n{arm.database.describe(chars, plain=True)}\n\n" if arm.database else ""
-        )
+        return f"A database:\n{database.describe(chars, plain=True)}\n\n" if database else ""
     except SchemaUnreadable as error:
         raise ToolError(str(error)) from None

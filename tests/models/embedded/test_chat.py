@@ -168,3 +168,16 @@ def test_a_batch_keeps_the_style_that_auto_meant_when_it_began(make, server, scr
     make(model=scripted, style="tools").batch(["How many?"], name="old")
     assert make(model=scripted).batch(["How many?"], name="old")[0].style == "tools"
     assert len(server.requests) == 1
+
+
+def test_a_resumed_batch_on_the_default_model_replays(
+    make, server, scripted, monkeypatch, tmp_path
+):
+    weights = chat.fetch_weights(scripted.removeprefix("local:"), lambda _: None)
+    monkeypatch.setattr(chat, "fetch_weights", lambda *_: weights)
+    server.otherwise = answers("react", "Seven.")
+    tape, questions = tmp_path / "r.jsonl", ["Hello", "Thanks"]
+    for count in (1, 2):
+        make(model="local", record=tape).batch(questions[:count], name="b")
+    replayed = make(model="local", replay=tape).batch(questions, name="b")
+    assert [answer.text for answer in replayed] == ["Seven."] * 2
