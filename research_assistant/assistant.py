@@ -261,7 +261,7 @@ class ResearchAssistant:
         return thread_names(self._resources.store(self._settings))
 
     def delete_thread(self, name: str) -> None:
-        """Remove a conversation from the store. The files that its tools wrote stay."""
+        """Remove a conversation and its copies of files handed in. What its tools wrote stays."""
         Thread(self._resources.store(self._settings), name).delete()
 
     def close(self) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import threading
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,8 @@ class Deadline:
         self._end = time.monotonic() + seconds
         self._parent = parent
         self._cancelled = False
+        self._pauses, self._paused_at = 0, 0.0
+        self._lock = threading.Lock()
         self.paused_seconds = 0.0
 
     @staticmethod
@@ -34,7 +37,7 @@ class Deadline:
     def remaining(self) -> float:
         if self._cancelled:
             return 0.0
-        own = max(0.0, self._end - time.monotonic())
+        own = math.inf if self._pauses else max(0.0, self._end - time.monotonic())
         return own if self._parent is None else min(own, self._parent.remaining)
 
     @property
@@ -55,14 +58,20 @@ class Deadline:
 
     @contextmanager
     def paused(self) -> Iterator[None]:
-        """Stop this deadline's own clock inside the block."""
-        began, end, self._end = time.monotonic(), self._end, math.inf
+        """Stop this deadline's own clock inside the block. Pauses that overlap count once."""
+        with self._lock:
+            if not self._pauses:
+                self._paused_at = time.monotonic()
+            self._pauses += 1
         try:
             yield
         finally:
-            waited = time.monotonic() - began
-            self._end = end + waited
-            self.paused_seconds += waited
+            with self._lock:
+                if self._pauses == 1:
+                    waited = time.monotonic() - self._paused_at
+                    self._end += waited
+                    self.paused_seconds += waited
+                self._pauses -= 1
 
     @contextmanager
     def applied(self) -> Iterator[Deadline]:

@@ -1,6 +1,7 @@
 """What a notebook from `Answer.save` calls first, so that the model's code finds what it had."""
 
 import os
+import shutil
 import sys
 import tempfile
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.errors import SettingsError
 from research_assistant.testing import ScriptedChatModel
+from research_assistant.tools.python.copies import LINKED_BYTES
 from research_assistant.tools.python.functions import Functions
 from research_assistant.tools.python.inside.host import functions_for
 from research_assistant.workspace import UserFiles, Workspace
@@ -19,7 +21,7 @@ __all__ = ["set_up"]
 def set_up(
     namespace: dict[str, Any], *, workspace: str = "", inputs: str = "", database: str = ""
 ) -> None:
-    """Move to a new folder with links to the user's files, and define the tools as functions."""
+    """Move to a new folder with copies of the user's files, and define the tools as functions."""
     roots = [Path(root).expanduser().resolve() for root in (inputs, workspace) if root]
     for root in (root for root in roots if not root.is_dir()):
         raise SettingsError(f"There is no folder `{root}` now. Put in its new place.")
@@ -28,7 +30,12 @@ def set_up(
     folder.mkdir()
     for name in dict.fromkeys(files.files()):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
-        (folder / name).symlink_to(str(files.locate(name)))
+        original = Path(str(files.locate(name)))
+        if original.stat().st_size > LINKED_BYTES:
+            (folder / name).symlink_to(original)
+            print(f"{name} is too large to copy: writing it changes the original.", file=sys.stderr)
+        else:
+            shutil.copyfile(original, folder / name)
     assistant = ResearchAssistant(
         model=ScriptedChatModel(),
         workspace=roots[-1] if roots else None,

@@ -23,6 +23,9 @@ _VERDICT = re.compile(
     r"|未找到|不支持)|(?P<contradicted>(?<!not )contradict\w*|refut\w+|矛盾)"
     r"|(?P<found>supported|found|yes|支持))(?![a-z])"
 )
+_RESERVED = re.compile(
+    r"\b(?:no|not|none|nothing|never|cannot|partial\w*|partly|in part)\b|n['’]t|[不未无没]|部分"
+)
 _EMBEDDED_CHARS = 1200
 _MOST_CHARS = 16_000
 
@@ -60,6 +63,9 @@ def read_verdict(reply: AIMessage | None) -> Verdict | None:
     found = list(_VERDICT.finditer(text))
     opens = found and not re.sub(r"verdict|answer|[\W_]", "", text[: found[0].start()])
     verdicts = {each.lastgroup for each in (found[:1] if opens else found)}
+    clause = re.split(r"[.,;，。\n]", text[found[0].end() :])[0] if opens else text
+    if verdicts == {"found"} and _RESERVED.search(clause):  # "Not fully supported"
+        return None
     known: tuple[Verdict, ...] = ("found", "contradicted", "not_found")
     return next((verdict for verdict in known if verdicts == {verdict}), None)
 

@@ -17,7 +17,10 @@ from research_assistant.evidence.numerals import find_numerals
 from research_assistant.models.schemas import inlined
 from research_assistant.prompts import read_prompt
 
-_TRIMMINGS = re.compile(r"(?<=\S)(?:[ .。]*+\[\d{1,3}(?:, ?\d{1,3})*+\])++[.。]?\Z|[.。]\Z")
+_TRIMMINGS = re.compile(
+    r"(?<=\S)(?:[ .。]*+\[[1-9]\d{0,2}(?:, ?\d{1,3})*+\])++[.。]?\Z|(?<!\.[A-Za-z])[.。]\Z"
+)
+"""Closing citations and a full stop, but not the index of `x[0]` or the last dot of "U.S."."""
 _FORMS = {
     "integer": "a whole number",
     "number": "a number",
@@ -129,8 +132,11 @@ class OutputType:
         ):
             number = numerals[0].value
             yield int(number) if number == int(number) else float(number)
-        options = (o for part in self.schema.get("anyOf", [self.schema]) for o in _options(part))
+        parts = self.schema.get("anyOf", [self.schema])
+        options = (option for part in parts for option in _options(part))
         yield from (option for option in options if str(option).casefold() == bare.casefold())
+        if {"type": "string"} in parts and not trimmed.startswith(('"', "“")):
+            yield trimmed
         yield _CHINESE.get(bare, bare) if self.schema.get("type") == "boolean" else bare
 
 

@@ -17,6 +17,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Style
 from research_assistant.models.wire import text_of
+from research_assistant.prompts import read_prompt
 from research_assistant.results import UNUSABLE, Step
 
 
@@ -63,7 +64,7 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
         if value := self._bare_value(reply, reading):
             reading = Reading(answer=value)
         if reading.calls and not self.toolbox.definitions:
-            reading = Reading(problem="You have no tools. Answer from what you know.")
+            reading = Reading(problem=read_prompt("no_tools"))
         if reading.problem or reading.calls:
             calls = reading.calls or [Call("", {}, problem=reading.problem)]
             return [action_for(call, reply, reading, self.style) for call in calls]

@@ -149,7 +149,7 @@ class Turn:
         prompts = [judging.prompt_for(statement, model) for statement in statements]
         replies = judging.ask_judge(model, prompts, self.deadline)
         for reply in filter(None, replies):
-            self._bill(reply, 0.0 if model.embedded and self.usage.cost else price(model, reply))
+            self._bill(model, reply)
         return replies
 
     def judged(self, answer: Answer, max_cost: float | None) -> Answer:
@@ -179,7 +179,8 @@ class Turn:
             from_code=outcome.from_code,
         )
         same = (step.tool, step.args, step.observation)
-        is_own_call = step.fault != "format" and not step.from_code and step.tool != PLAN
+        sent_back = step.fault in ("format", "evidence")
+        is_own_call = not (sent_back or step.from_code or step.tool == PLAN)
         if is_own_call and any(
             (earlier.tool, earlier.args, earlier.observation) == same for earlier in self.steps
         ):
@@ -236,12 +237,15 @@ class Turn:
             self.add_step(Call(PLAN, {}), Outcome(ToolResult(note=reading.plan)))
         problems = [reading.problem and not reading.interim, *(c.problem for c in reading.calls)]
         self.repairs += reading.repaired or any(problems)
-        self._bill(reply, price(self.agent.model, reply))
+        self._bill(self.agent.model, reply)
         return decision
 
-    def _bill(self, reply: AIMessage, cost: float | None) -> None:
+    def _bill(self, model: Model, reply: AIMessage) -> None:
+        """Add a reply to the usage. Beside a paid model, the embedded one counts as free."""
         used, so_far = reply.usage_metadata, self.usage
-        known = cost is not None and (so_far.cost is not None or not so_far.requests)
+        cost = 0.0 if model.embedded and so_far.cost else price(model, reply)
+        free_so_far = not so_far.requests or self.agent.model.embedded
+        known = cost is not None and (so_far.cost is not None or free_so_far)
         self.usage = Usage(
             requests=so_far.requests + 1,
             input_tokens=so_far.input_tokens + (used["input_tokens"] if used else 0),

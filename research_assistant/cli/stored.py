@@ -42,7 +42,7 @@ def threads(
 
 
 def batches(home: Home = None, as_json: AsJson = False) -> None:
-    """List the stored batches and comparisons, the newest first."""
+    """List the stored batches, comparisons, extractions and reports, the newest first."""
     from research_assistant.store.studies import list_studies
 
     with closing(_open_store(home)) as store:

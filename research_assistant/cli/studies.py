@@ -3,7 +3,7 @@
 import json
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
@@ -100,7 +100,7 @@ def compare(
             "pairs": comparison.pairs(),
             "failures": failures.reset_index(),
         }
-        rows = {key: json.loads(table.to_json(orient="records")) for key, table in tables.items()}
+        rows = _records(tables)
         print(json.dumps({"name": comparison.name, "verdict": comparison.verdict, **rows}))
     else:
         shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
@@ -135,7 +135,7 @@ def extract(
     _save(table, output)
     if as_json:
         frames = {"rows": table.to_frame(), "evidence": table.evidence()}
-        rows = {key: json.loads(each.to_json(orient="records")) for key, each in frames.items()}
+        rows = _records(frames)
         print(json.dumps({"name": table.name, **rows, "errors": table.errors}))
     elif output is None:
         print(printable(table.to_frame().to_string(index=False, na_rep="-")))
@@ -187,3 +187,10 @@ def _check(output: Path | None, questions: Path | None, also: tuple[str, ...] = 
 def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | None) -> None:
     if output:
         print(f"Saved {results.save(output)}", file=sys.stderr)
+
+
+def _records(frames: dict[str, Any]) -> Any:
+    """The DataFrames as JSON's values. pandas' own `to_json` would round 3e-12 to 0."""
+    from research_assistant.studies.rows import plain
+
+    return plain({name: frame.to_dict("records") for name, frame in frames.items()})

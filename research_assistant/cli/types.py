@@ -20,10 +20,13 @@ TYPE_HELP = "int, float, bool, str, list[str], choices such as yes|no"
 
 
 def named_type(name: str) -> Any:
-    if "|" in name:
-        return Literal[tuple(choice.strip() for choice in name.split("|"))]
     if inner := re.fullmatch(r"list\[(.+)\]", name):
         return list[named_type(inner[1])]  # type: ignore[misc]
+    first, *others = choices = [choice.strip() for choice in name.split("|")]
+    if others == ["None"] and (first in _NAMES or first.startswith("list[")):
+        return named_type(first) | None
+    if others:
+        return Literal[tuple(choices)]
     if name not in _NAMES:
         raise SettingsError(f"There is no type `{name}`. Use one of: {TYPE_HELP}.")
     return _NAMES[name]

@@ -167,6 +167,18 @@ class NotShown(Exception):
     """The error for a figure that cannot be shown. Its message is the reason."""
 
 
+def left_out_figures(answer: Answer) -> list[str]:
+    """A sentence for each figure that a saved file cannot hold."""
+    drawings = (path for path in answer.artifacts if path.suffix.lower() == ".svg")
+    sentences = [f"Figure left out: {path.name} (neither PNG nor JPEG)." for path in drawings]
+    for path in filter(is_picture, answer.artifacts):
+        try:
+            read_picture(path)
+        except NotShown as reason:
+            sentences.append(f"Figure left out: {path.name} ({reason}).")
+    return sentences
+
+
 def is_picture(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES
 

@@ -32,7 +32,7 @@ _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
 def to_bibtex(sources: Iterable[Source]) -> str:
     """One entry for each paper, however often it was found; nothing when there is none."""
     papers = (s for s in sources if s.kind == "paper" or s.doi or (s.title and s.authors))
-    return "\n".join(entry for _, entry in entries(by_document(papers)))
+    return "\n".join(entry for _, entry in entries(by_document(papers, join_files=True)))
 
 
 def entries(documents: Iterable[Sequence[Source]]) -> Iterator[tuple[str, str]]:
@@ -44,17 +44,31 @@ def entries(documents: Iterable[Sequence[Source]]) -> Iterator[tuple[str, str]]:
         yield key, _entry(paper, key)
 
 
-def by_document(sources: Iterable[Source]) -> list[list[Source]]:
-    """The sources in groups, one for each paper, file or page. A result of a tool stands alone."""
+def by_document(sources: Iterable[Source], *, join_files: bool = False) -> list[list[Source]]:
+    """The sources in groups, one for each paper, file or page. A result of a tool stands alone.
+
+    Two files of one paper, such as an article and its supplement, each have their own pages, so
+    they stay apart unless `join_files`.
+    """
+
+    def differ(one: Source, other: Source) -> bool:
+        if one.kind == other.kind == "file" and not join_files:
+            return one.locator != other.locator
+        dois = {_doi(each).lower() for each in (one, other) if not _arxiv(each)}
+        return len(dois - {""}) > 1
+
     groups: list[list[Source]] = []
-    places: dict[str, int] = {}
+    places: dict[str, list[int]] = {}
     for source in sources:
         marks = [] if source.kind in RESULT_NAMES else _identities(source)
-        place = next((places[mark] for mark in marks if mark in places), len(groups))
+        alike = (place for mark in marks for place in places.get(mark, ()))
+        same = (at for at in alike if not any(differ(source, each) for each in groups[at]))
+        place = next(same, len(groups))
         if place == len(groups):
             groups.append([])
         groups[place].append(source)
-        places |= dict.fromkeys(marks, place)
+        for mark in marks:
+            places.setdefault(mark, []).append(place)
     return groups
 
 

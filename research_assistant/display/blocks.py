@@ -5,10 +5,11 @@ from dataclasses import dataclass, field, replace
 
 from markdown_it.token import Token
 
+from research_assistant.display.answer import left_out_figures
 from research_assistant.display.formulas import Formula
 from research_assistant.display.markdown import MarkedText, doubt_in, unmarked
 from research_assistant.display.markup import is_web_address
-from research_assistant.display.plain import summary_of_checks, why_doubted
+from research_assistant.display.plain import explained_doubts, summary_of_checks
 from research_assistant.results import Answer, Source
 
 
@@ -50,11 +51,11 @@ def blocks_of(answer: Answer) -> list[Block]:
 
 
 def notes_of(answer: Answer) -> list[Block]:
-    """What was not found in the sources, and what was checked."""
-    doubts = dict.fromkeys(f"{c.text} ({why_doubted(c)})" for c in answer.checks if not c.supported)
-    blocks = [Block("item", [Run(doubt)], 1, "•") for doubt in doubts]
-    heading = [Block("heading", [Run("Not found in the sources")], level=2)] if doubts else []
-    return [*heading, *blocks, Block("paragraph", [Run(summary_of_checks(answer), italic=True)])]
+    """What was not found in the sources, what was checked, and which figures are left out."""
+    blocks = [Block("item", [Run(doubt)], 1, "•") for doubt in explained_doubts(answer)]
+    heading = [Block("heading", [Run("Not found in the sources")], level=2)] if blocks else []
+    notes = [summary_of_checks(answer), *left_out_figures(answer)]
+    return [*heading, *blocks, *(Block("paragraph", [Run(note, italic=True)]) for note in notes)]
 
 
 def _text_blocks(text: MarkedText) -> Iterator[Block]:

@@ -3,7 +3,7 @@
 import math
 from dataclasses import dataclass
 
-from research_assistant.display.markup import dollars
+from research_assistant.display.plain import dollars
 from research_assistant.studies.comparison import Comparison
 
 # Mid-tones, which show on white and on black. Each has a shape too.

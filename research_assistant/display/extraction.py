@@ -7,9 +7,9 @@ from typing import Any
 from research_assistant.display.markup import render
 from research_assistant.display.places import link_to, locate, parts_of, picture_of
 from research_assistant.results import Origin
-from research_assistant.studies.export import plain
 from research_assistant.studies.extraction import Extraction
 from research_assistant.studies.extraction.table import Cell
+from research_assistant.studies.rows import plain
 
 _ROWS = 50
 _PICTURES = 40

@@ -4,6 +4,8 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
+from typing import Any
 
 from lxml import etree
 
@@ -34,6 +36,19 @@ _TAGS = (
     *("msqrt", "mroot", "mover", "munder", "munderover", "mstyle"),
 )
 _ATTRIBUTES = ("display", "mathvariant", "stretchy", "accent", "linethickness", "width")
+_SHIFTS = {
+    "msup": "^",
+    "mover": "^",
+    "msub": "_",
+    "munder": "_",
+    "msubsup": "_^",
+    "munderover": "_^",
+}
+_ACCENTS = dict(zip("¯―^~→˙", "\u0304\u0304\u0302\u0303\u20d7\u0307", strict=True))
+_SPACED = frozenset("=<>≤≥≈≠×·±")
+
+Piece = tuple[str, str]
+"""A text after its shift: "^" if it is raised, "_" if it is lowered, and otherwise empty."""
 
 
 @dataclass(frozen=True)
@@ -72,17 +87,35 @@ class Formula:
         return str(etree.tostring(root, encoding="unicode"))
 
     @property
-    def text(self) -> str:
-        """It as one line of Unicode."""
-        from pylatexenc.latex2text import LatexNodes2Text
+    def pieces(self) -> list[Piece]:
+        """It on one line, for a format that can only raise and lower text."""
+        return _pieces(etree.fromstring(self.mathml)) if self.mathml else [("", self.latex)]
 
-        spaced = re.sub(r"(\\(?:times|cdot|pm|[lg]eq?|approx|neq?))\b ?", r"\1{} ", self.latex)
-        grouped = re.sub(r"(?<=[_^])\{([^{}]*[-+*/ ][^{}]*)\}", r"(\1)", spaced)
-        grouped = re.sub(r"(?<=[_^])\((-?\w+)\)", r"\1", grouped)
-        fraction = r"\\d?frac\{([^{}]*)\}\{([^{}]*)\}"
-        return " ".join(
-            LatexNodes2Text().latex_to_text(re.sub(fraction, r"(\1)/(\2)", grouped)).split()
-        )
+
+def _pieces(element: Any) -> list[Piece]:
+    tag, parts = etree.QName(element).localname, [_pieces(child) for child in element]
+    if tag == "mfrac":
+        between = " choose " if element.get("linethickness") == "0" else "/"
+        top, bottom = (_bracketed(part) for part in parts)
+        return [*top, ("", between), *bottom]
+    if tag in ("msqrt", "mroot"):
+        index, inside = (parts[1:], parts[:1]) if tag == "mroot" else ([], parts)
+        return [*(("^", _flat(part)) for part in index), ("", "√("), *chain(*inside), ("", ")")]
+    if tag == "mover" and (accent := _ACCENTS.get(_flat(parts[1]))):
+        return [*_bracketed(parts[0]), ("", accent)]
+    if tag in _SHIFTS:
+        return [*parts[0], *zip(_SHIFTS[tag], map(_flat, parts[1:]), strict=True)]
+    text = " " if tag == "mspace" else element.text or ""
+    return [*chain(*parts)] if parts else [("", f" {text} " if text in _SPACED else text)]
+
+
+def _bracketed(pieces: list[Piece]) -> list[Piece]:
+    is_one_term = re.fullmatch(r"[\d.]+|\w", _flat(pieces))
+    return pieces if is_one_term else [("", "("), *pieces, ("", ")")]
+
+
+def _flat(pieces: list[Piece]) -> str:
+    return "".join(f"{shift}({text})" if shift else text for shift, text in pieces)
 
 
 def find_formulas(text: str) -> Iterator[tuple[int, int, Formula]]:

@@ -14,7 +14,7 @@ from research_assistant.results import Answer, Source
 OURS = "% Written by research-assistant."
 
 _PREAMBLE = r"""\documentclass{article}
-\usepackage{iftex,amsmath,amssymb,graphicx,xcolor,url}
+\usepackage{iftex,amsmath,amssymb,graphicx,xcolor,url,longtable}
 \usepackage[margin=2.5cm]{geometry}
 \ifPDFTeX\usepackage[T1]{fontenc}\usepackage{lmodern}\else\usepackage{fontspec}\fi
 \newcommand{\unsupported}[1]{{\color{red}#1\textsuperscript{?}}}
@@ -77,8 +77,8 @@ def _block(block: Block, keys: Mapping[Source, str]) -> str:
         head, *rows = [
             "{}" + " & ".join(_runs(c, keys) for c in row) + r" \\" for row in block.rows
         ]
-        lines = [rf"\noindent\begin{{tabular}}{{{columns}}}\hline", rf"{head}\hline", *rows]
-        return "\n".join([*lines, r"\hline\end{tabular}"])
+        lines = [rf"\begin{{longtable}}{{{columns}}}\hline", rf"{head}\hline\endhead", *rows]
+        return "\n".join([*lines, r"\hline\end{longtable}"])
     text = _runs(block.runs, keys)
     if block.kind == "heading" and block.level == 1:
         return rf"\begin{{center}}\Large {text}\end{{center}}"

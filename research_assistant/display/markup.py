@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
-from research_assistant.display.plain import one_line, printable
+from research_assistant.display.plain import dollars, one_line, printable
 from research_assistant.studies.comparison.verdict import counted
 
 DOUBT_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
@@ -50,14 +50,6 @@ def highlighted(code: str, language: str) -> Markup:
 
 def figure(value: float | None, form: str) -> str:
     return "–" if value is None or math.isnan(value) else format(value, form)
-
-
-def dollars(value: float | None) -> str:
-    """A cost with at least two significant digits, so that a small one never reads as free."""
-    if value is None or math.isnan(value):
-        return "–"
-    places = max(2, 1 - math.floor(math.log10(value))) if value > 0 else 2
-    return f"${value:,.{places}f}"
 
 
 @cache

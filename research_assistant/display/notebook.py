@@ -12,7 +12,7 @@ from research_assistant.tools.python.tool import unfenced_code
 
 _WARNING = (
     "A model wrote this code, and here it runs with no sandbox: read it first. The next cell moves "
-    "to a new temporary folder, with links to your files."
+    "to a new temporary folder, with copies of your files."
 )
 _SAVED_ROWS = re.compile(r'pd\.read_csv\("(query_\d+\.csv)"\)\.$')
 _FAILED_LINE = re.compile(r"^Line (\d+): (.*)$", re.MULTILINE)

@@ -1,5 +1,6 @@
 """Text from a model, a page or a file, made safe to print."""
 
+import math
 import re
 
 from research_assistant.results import PLAN, UNUSABLE, Answer, Check
@@ -32,6 +33,13 @@ def doubts_of(answer: Answer) -> list[str]:
     ]
 
 
+def explained_doubts(answer: Answer) -> list[str]:
+    """Its unsupported claims, each once, with what is wrong with it."""
+    reasons = (why_doubted(check) for check in answer.checks if not check.supported)
+    pairs = zip(doubts_of(answer), reasons, strict=True)
+    return list(dict.fromkeys(f"{doubt} ({reason})" for doubt, reason in pairs))
+
+
 def why_doubted(check: Check) -> str:
     """What is wrong with an unsupported claim, in a few words."""
     if check.verdict == "contradicted":
@@ -59,3 +67,11 @@ def summary_of_checks(answer: Answer) -> str:
     if count := unchecked(answer):
         parts.append(f"{count} sentence{'s' * (count > 1)} not checked for meaning")
     return " · ".join(parts)
+
+
+def dollars(value: float | None) -> str:
+    """A cost with at least two significant digits, so that a small one never reads as free."""
+    if value is None or math.isnan(value):
+        return "–"
+    places = max(2, 1 - math.floor(math.log10(value))) if value > 0 else 2
+    return f"${value:,.{places}f}"

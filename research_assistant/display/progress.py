@@ -31,7 +31,7 @@ class ProgressView:
         self._bars: Bars | None = None
         self._tasks: dict[str, TaskID] = {}
         self._due: dict[str, float] = {}
-        self._logged: set[str] = set()
+        self._logged: dict[str, str] = {}
         self._panels: dict[str, tuple[Panel, str]] = {}
 
     def __call__(self, report: Report) -> None:
@@ -72,12 +72,12 @@ class ProgressView:
             panel.clear()
 
     def _log(self, job: Progress, console: Console) -> None:
-        console.print(Text(printable(f"{job.task}: {amount_of(job)}")), soft_wrap=True)
-        if job.finished:
-            self._logged.discard(job.task)
-        else:
+        text = printable(f"{job.task}: {amount_of(job)}")
+        if text != self._logged.pop(job.task, None):
+            console.print(Text(text), soft_wrap=True)
+        if not job.finished:
             self._due[job.task] = time.monotonic() + _LOG_SECONDS
-            self._logged.add(job.task)
+            self._logged[job.task] = text
 
     def _draw(self, job: Progress) -> None:
         if self._bars is None:

@@ -30,7 +30,7 @@ def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
     """The text, how the run ended, its figures, what was not found, and its references."""
     parts = [inert_markdown(answer.text)]
     if answer.status != "answered":
-        reason = f" {_plain(answer.error)}" if answer.error else ""
+        reason = f" {as_markdown(answer.error)}" if answer.error else ""
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
     own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
     parts += map(_figure, own if figures is None else figures)
@@ -85,7 +85,7 @@ def _defused(match: re.Match[str]) -> str:
     return "&lt;" if match[0] == "<" else f"\\{match[0]}"
 
 
-def _plain(text: str) -> str:
+def as_markdown(text: str) -> str:
     return _SPECIAL.sub(r"\\\g<0>", " ".join(text.split()))
 
 
@@ -95,12 +95,12 @@ def _fenced(text: str, language: str) -> str:
 
 
 def _figure(path: Path) -> str:
-    return f"![{_plain(path.name)}]({quote(path.as_posix(), safe='/:', errors='replace')})"
+    return f"![{as_markdown(path.name)}]({quote(path.as_posix(), safe='/:', errors='replace')})"
 
 
 def _doubt(check: Check) -> str:
     why = f" ({why_doubted(check)})" if check.source else ""
-    return f"- {check.kind.capitalize()}: {_plain(check.text)}{why}"
+    return f"- {check.kind.capitalize()}: {as_markdown(check.text)}{why}"
 
 
 def _reference(document: list[Source]) -> str:
@@ -114,13 +114,13 @@ def _reference(document: list[Source]) -> str:
     pages = "".join(map(page_suffix, document))
     if document[1:] and pages:
         pages = "".join(f"{page_suffix(s)} \\[{s.number}\\]" for s in document if s.page)
-    parts = [*map(_plain, description(paper)), f"{_place(paper.locator)}{pages}"]
+    parts = [*map(as_markdown, description(paper)), f"{_place(paper.locator)}{pages}"]
     if paper.doi and paper.doi not in paper.locator:
-        parts.append(f"DOI {_plain(paper.doi)}")
+        parts.append(f"DOI {as_markdown(paper.doi)}")
     return f"{mark} {'. '.join(parts)}"
 
 
 def _place(locator: str) -> str:
     if locator.startswith(("http://", "https://")):
         return f"<{quote(locator, safe=':/?#@!$&()*+,;=%~', errors='replace')}>"
-    return _plain(locator)
+    return as_markdown(locator)

@@ -5,10 +5,16 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from research_assistant.display.answer import NotShown, answer_page, is_picture, read_picture
+from research_assistant.display.answer import (
+    NotShown,
+    answer_page,
+    is_picture,
+    left_out_figures,
+    read_picture,
+)
 from research_assistant.display.latex import OURS, to_latex
 from research_assistant.display.notebook import to_notebook
-from research_assistant.display.references import to_markdown
+from research_assistant.display.references import as_markdown, to_markdown
 from research_assistant.display.word import to_word
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
@@ -56,7 +62,8 @@ def _safe(name: str) -> str:
 def _markdown(answer: Answer, path: Path) -> Files:
     figures = _beside(answer, path)
     files: Files = {path.parent / name: data for name, data in figures.items()}
-    return files | {path: to_markdown(answer, figures)}
+    notes = "".join(f"\n{as_markdown(note)}\n" for note in left_out_figures(answer))
+    return files | {path: to_markdown(answer, figures) + notes}
 
 
 def _latex(answer: Answer, path: Path) -> Files:

@@ -16,6 +16,7 @@ from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison import Comparison, SideBySide, share_supported
 from research_assistant.studies.comparison.statistics import ALPHA
 from research_assistant.studies.comparison.tally import cause_of_loss
+from research_assistant.studies.reading import total_usage
 from research_assistant.studies.scoring import Score
 from research_assistant.studies.values import Run
 
@@ -122,7 +123,6 @@ def batch_html(batch: Batch) -> str:
         (question, answer, without_markdown(answer.text), share_supported([answer]))
         for question, answer in zip(batch.questions[:_ROWS], batch.answers[:_ROWS], strict=True)
     ]
-    costs = [answer.usage.cost for answer in batch if answer.usage.requests or answer.usage.cost]
     return render(
         "batch",
         batch=batch,
@@ -131,5 +131,5 @@ def batch_html(batch: Batch) -> str:
         supported=share_supported(batch),
         checked=sum(len(answer.checks) for answer in batch),
         tokens=sum(answer.usage.input_tokens + answer.usage.output_tokens for answer in batch),
-        cost=sum(cost or 0 for cost in costs) if costs and None not in costs else None,
+        cost=total_usage(batch.answers).cost,
     )

@@ -6,8 +6,10 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
+from research_assistant.display.markdown import used_numbers
 from research_assistant.display.plain import (
     clipped,
+    dollars,
     doubts_of,
     one_line,
     printable,
@@ -53,7 +55,7 @@ def _call(event: Event) -> Text:
 
 
 def _show_evidence(answer: Answer, console: Console) -> None:
-    used = {check.source.number for check in answer.checks if check.source}
+    used = used_numbers(answer)
     shown = [each for each in answer.sources if each.number in used] or answer.sources[:_SOURCES]
     for source in shown:
         console.print(Text(printable(_reference(source)), "dim"))
@@ -75,7 +77,7 @@ def _show_ending(answer: Answer, console: Console) -> None:
     for path in answer.artifacts:
         console.print(Text(printable(f"Saved {path}")))
     usage = answer.usage
-    cost = [] if usage.cost is None else [f"${usage.cost:.4f}"]
+    cost = [] if usage.cost is None else [dollars(usage.cost)]
     tokens = f"{usage.input_tokens + usage.output_tokens:,} tokens"
     facts = [answer.model, answer.style, f"{answer.seconds:.1f} s", tokens, *cost]
     facts += filter(None, [summary_of_checks(answer)])

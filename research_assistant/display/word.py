@@ -1,7 +1,6 @@
 """An answer as a Word document, with one numbered reference for each paper."""
 
 import io
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -11,7 +10,6 @@ from research_assistant.display.references import description, listed
 from research_assistant.results import Answer, Source, page_suffix
 from research_assistant.studies.export import UNWRITABLE
 
-_RAISED = re.compile(r"([_^])(\([^()]*\)|-?\d+|\w)")
 _WIDEST_INCHES = 6.0
 
 
@@ -73,12 +71,7 @@ def _add_runs(paragraph: Any, runs: Sequence[Run], numbers: Mapping[Source, int]
     for run in runs:
         places = dict.fromkeys(f"{numbers[source]}{page_suffix(source)}" for source in run.cited)
         text = f"[{'; '.join(places)}]" if places else run.text
-        parts = ["", *_RAISED.split(run.formula.text)] if run.formula else ["", text]
-        # A formula's parts are: text, then a sign, what it raises or lowers, text, and so on.
-        pieces = [("", parts[1])]
-        for at in range(2, len(parts), 3):
-            pieces += [(parts[at], parts[at + 1].strip("()")), ("", parts[at + 2])]
-        for sign, words in pieces:
+        for sign, words in run.formula.pieces if run.formula else [("", text)]:
             added = paragraph.add_run(UNWRITABLE.sub("\ufffd", words))
             added.bold, added.italic = run.bold or None, run.italic or None
             added.font.name = "Consolas" if run.code else None

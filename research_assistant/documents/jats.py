@@ -108,8 +108,7 @@ def _convert(source: Any, parent: Any) -> None:
     """Add an element to the HTML tree."""
     name = name_of(source)
     tag = "h2" if name == "title" else _TAGS.get(name, "span")
-    spans = {key: value for key, value in source.items() if key in ("rowspan", "colspan")}
-    target = parent.makeelement(tag, spans)
+    target = parent.makeelement(tag, _spans(source))
     parent.append(target)
     target.text, target.tail = source.text, source.tail
     children = list(source)
@@ -125,6 +124,18 @@ def _convert(source: Any, parent: Any) -> None:
     is_field = tag == "span" and name not in _WITHIN_WORDS and text is None
     if is_field and not source.tail and source.getnext() is not None:
         target.tail = " "
+
+
+def _spans(cell: Any) -> dict[str, str]:
+    """A cell's `rowspan` and `colspan`, which a table in the CALS model gives in its own way."""
+    spans = {key: value for key, value in cell.items() if key in ("rowspan", "colspan")}
+    if (more := cell.get("morerows", "")).isdecimal():
+        spans["rowspan"] = str(int(more) + 1)
+    if (first := cell.get("namest")) and (last := cell.get("nameend")):
+        columns = cell.xpath("ancestor::*[local-name() = 'tgroup'][1]/*/@colname")
+        if first in columns and last in columns:
+            spans["colspan"] = str(columns.index(last) - columns.index(first) + 1)
+    return spans
 
 
 def _stand_in(source: Any, name: str) -> str | None:

@@ -50,6 +50,8 @@ def read_odt(content: Content) -> Document:
 def read_ods(content: Content) -> Document:
     # calamine would give 0.004 for 0.4%, and 106 for 10 with a raised 6.
     reader = _Reader(content.data)
+    for comment in reader.body.findall(".//{*}annotation"):
+        comment.getparent().remove(comment)
     sheets = reader.body.iterfind("*/{*}table")
     pages = tuple(sheet_page(attribute(each, "name"), reader.rows(each)) for each in sheets)
     return Document("", pages, MERGED_NOTE if reader.repeated_cells else "")

@@ -5,7 +5,7 @@ from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.notation.elements import attribute, child, name_of
+from research_assistant.documents.notation.elements import attribute, child, name_of, words
 from research_assistant.documents.notation.fonts import PRIVATE, spelt
 from research_assistant.documents.notation.marks import Run, Shift, Style, unread, written
 from research_assistant.documents.notation.numbers import formatted
@@ -95,12 +95,24 @@ def _chart(chart: Any) -> str:
     title = chart.chart_title.text_frame.text if chart.has_title else ""
     try:
         tables = [
-            markdown_table([["", *plot.categories], *map(_series, plot.series)])
+            markdown_table(_points(plot) or [["", *plot.categories], *map(_series, plot.series)])
             for plot in chart.plots
         ]
     except (ValueError, NotImplementedError):  # python-pptx does not know every kind of chart.
         tables = ["(its values cannot be read)"]
     return "\n".join([f"Chart: {title}", *tables]).replace("\v", "\n")
+
+
+def _points(plot: Any) -> list[list[str]]:
+    """A row for each point of a scatter or bubble chart. Other charts have none."""
+    rows = []
+    for series in plot.series:
+        axes = [
+            {each.get("idx"): words(each) for each in series._element.iterfind(f"{axis}//{{*}}pt")}
+            for axis in ("{*}xVal", "{*}yVal", "{*}bubbleSize")
+        ]
+        rows += [[series.name, *(axis.get(at, "") for axis in axes if axis)] for at in axes[1]]
+    return [["", "x", "y", "size"][: max(map(len, rows))], *rows] if rows else []
 
 
 def _series(series: Any) -> list[str]:

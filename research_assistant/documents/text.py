@@ -1,4 +1,4 @@
-"""The readers of plain text, Markdown, XML, JSON and Jupyter notebooks."""
+"""The readers of plain text, Markdown, JSON and Jupyter notebooks."""
 
 import json
 import re

@@ -64,8 +64,8 @@ def has_date(text: str, date: Date) -> bool:
 @lru_cache(maxsize=256)
 def _dates_and_groups(text: str) -> tuple[frozenset[Date], frozenset[frozenset[int]]]:
     found = find_dates(text)
-    # A whole date leaves no doubt which part is the month.
-    settled = {at for start, end, date in found if all(date) for at in range(start, end)}
+    # A date with its year leaves no doubt which parts belong together.
+    settled = {at for start, end, date in found if date.year for at in range(start, end)}
     parts = [(m.start(), _value(m[0])) for m in _PART.finditer(text) if m.start() not in settled]
     return frozenset(date for _, _, date in found), frozenset(_groups(parts))
 

@@ -45,10 +45,15 @@ class Candidate(NamedTuple):
     """The letters that it is joined to, as in "GPT-4"."""
 
 
+INTERVAL_AFTER = re.compile(
+    r"[\s$*-]{0,3}(?:CI|CrI|HDI|C\.I|(?i:(?:\w+ )?(?:confidence|credible|prediction)|interval)"
+    r"|的?置信)"
+)
+_LEVEL = re.compile(rf"[\d.]+ ?\\?%{INTERVAL_AFTER.pattern}")
 _JOINERS = re.compile(r"(?<=\d)(?:·(?=\d)|\xa0(?=\d{3}\b))")
 _SHORT_SCALE = re.compile(r"(?:[kKMB]|bn|mn)(?![A-Za-z0-9])")
 _SHORT_POWERS = {"k": 3, "K": 3, "M": 6, "mn": 6, "B": 9, "bn": 9}
-_UNIT_HEADING = re.compile(r"(?<![\d ]) ?(?:thousand|[mb]illion|[万亿])", re.I)
+_UNIT_HEADING = re.compile(r"(?<![\d ]) ?(thousand|[mb]illion|[十百千]?[万亿]{1,2})", re.I)
 _DIGITS = re.compile(r"[0-9][0-9,]*(?:\.[0-9]+)?")
 _SPACED = re.compile(r"(?<![\d.,])[1-9]\d{0,2}(?: \d{3}){1,5}(?!\d)", re.A)
 _WORD_BEFORE = re.compile(r"([a-z]+|第)[-_.* ]{0,3}\Z")
@@ -139,18 +144,25 @@ def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Cand
             shares += _between(candidates, -high / 100, -low / 100)
         others += [r for r in shares if r.precision < 1 and not r.percent]
     elif amount.fractional:
-        others += [r for r in _between(candidates, low * 100, high * 100) if r.percent]
-    if amount.bare is not None and _UNIT_HEADING.search(text):
+        percents = (r for r in _between(candidates, low * 100, high * 100) if r.percent)
+        others += [r for r in percents if not _LEVEL.match(text, r.start)]
+    if amount.bare and abs(amount.value) / amount.bare in _heading_scales(text):
         others += _between(candidates, amount.bare, amount.bare)
     yield from (candidate for candidate in others if candidate.name is None)
     yield from _between(_spelled(text), low, high)
 
 
+def _heading_scales(text: str) -> set[Decimal]:
+    """What the text's headings multiply their figures by: 1,000,000 for "in millions"."""
+    return {find_numerals(f"1{word}")[0].value for word in set(_UNIT_HEADING.findall(text))}
+
+
 def has_unit(amount: Amount, candidate: Candidate, text: str) -> bool:
     """Whether nothing beside the two numbers tells them apart, as with "50 g" and "50 mg"."""
-    if candidate.percent and not amount.percent:
-        return not (amount.unit.currency or is_unit(amount.unit.word))
     _, unit = _quantities(text).get(candidate.start, (0, Unit()))
+    if candidate.percent != amount.percent:
+        other = unit if amount.percent else amount.unit
+        return not (other.currency or is_unit(other.word))
     return converted(candidate.value, unit, amount.unit) == candidate.value or not candidate.value
 
 

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from research_assistant.evidence.assertions import BLANK, without_code
 from research_assistant.evidence.claims import by_sentence, citation_marks, find_claims
-from research_assistant.library.words import key_words
+from research_assistant.library.words import key_words, spaced
 from research_assistant.results import Answer, Source
 
 _LEAD = re.compile(rf"[\s{BLANK}>]*(?:(?:[-*+•]|\d{{1,3}}[.)])\s+)?")
@@ -101,5 +101,5 @@ def with_citations(text: str, sources: Sequence[Source]) -> str:
 
 @lru_cache(maxsize=1024)
 def _stems(text: str) -> frozenset[str]:
-    pieces = (text[start : start + 1500] for start in range(0, len(text), 1400))
-    return frozenset(w.casefold()[:5].removesuffix("s") for p in pieces for w in key_words(p))
+    words = key_words(text if text.isascii() else spaced(text))
+    return frozenset(word.casefold()[:5].removesuffix("s") for word in words)

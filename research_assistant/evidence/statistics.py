@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations, permutations
 
-from research_assistant.evidence.numbers import Amount, numerals_in
+from research_assistant.evidence.numbers import INTERVAL_AFTER, Amount, numerals_in
 from research_assistant.evidence.tables import cell_at
 
 _MARKUP = r"[\s*_$\\{}]{0,8}"
@@ -14,12 +14,8 @@ _P_BOUND = re.compile(
     rf"{_P}{_MARKUP}(?:(?:is|was|were|are|of) )?(?:(<=?|≤|\\l(?:t|eq?)|below|less than|under|小于)"
     rf"|>=?|≥|\\g(?:t|eq?)|above|greater than|over|大于){_MARKUP}\Z"
 )
-_P_VALUE = re.compile(rf"{_P}['\"]?{_MARKUP}(?:[=:<>≤≥]|of|is|was)?\s*(?:np\.float\d+\()?\Z")
+_P_VALUE = re.compile(rf"{_P}['\"]?{_MARKUP}(?:[<>]=|[=:<>≤≥]|of|is|was)?\s*(?:np\.float\d+\()?\Z")
 _P_COLUMN = re.compile(r"\W*(?:[pq]|pr|sig)(?![a-z])|.*p.?val", re.IGNORECASE)
-_INTERVAL_AFTER = re.compile(
-    r"[\s$*-]{0,3}(?:CI|CrI|HDI|C\.I|(?i:(?:\w+ )?(?:confidence|credible|prediction)|interval)"
-    r"|的?置信)"
-)
 _LEVEL_BEFORE = re.compile(
     r"(?:α|alpha|(?:significance|confidence) (?:level|threshold)|level of significance|threshold"
     rf"|\bCI|显著性水平|置信水平|置信度)(?: of| is| was| ?为)?"
@@ -27,6 +23,8 @@ _LEVEL_BEFORE = re.compile(
     re.IGNORECASE,
 )
 _LEVEL_AFTER = re.compile(r"[$*]* ?(?:significance )?(?:level|threshold)\b| ?的?显著性水平")
+_RANGE_AFTER = re.compile(r" ?(?:[-–—−,;~至]|to) ?[-−]?\.?\d")
+_SOURCE_BOUND = re.compile(r"(?:([<≤])|[>≥])=? ?\Z")
 _USUAL_LEVELS = frozenset(
     map(
         Decimal,
@@ -45,13 +43,18 @@ def is_convention(amount: Amount, before: str, after: str) -> bool:
     """Whether a number only states a convention, as in "95% CI", or counts the user's own files."""
     if _OWN_FILES.search(before) and _FILES.match(after):
         return True
-    if amount.value == 1 and re.search(r"\d(?: to |:)\Z", before) and not amount.fractional:
-        return True  # The second half of a ratio.
+    if amount.value == 1 and not (amount.fractional or amount.percent) and _ends_ratio(before):
+        return True
+    if re.search(r"\bCI\W*\Z", before) and _RANGE_AFTER.match(after) and not amount.percent:
+        return False  # A lower limit, as in "CI 0.99 to 1.45".
     is_level = amount.value in _USUAL_LEVELS and (amount.percent or amount.fractional)
-    named = (
-        _INTERVAL_AFTER.match(after) or _LEVEL_BEFORE.search(before) or _LEVEL_AFTER.match(after)
-    )
+    named = INTERVAL_AFTER.match(after) or _LEVEL_BEFORE.search(before) or _LEVEL_AFTER.match(after)
     return is_level and bool(named)
+
+
+def _ends_ratio(before: str) -> bool:
+    """Whether the next number is the second half of a ratio, and not where a change ended."""
+    return bool(re.search(r"\d(?: to |:)\Z", before)) and not re.search(r"from \S+ to \Z", before)
 
 
 def p_bound(before: str) -> str:
@@ -69,7 +72,8 @@ def p_values(text: str, is_output: bool) -> list[tuple[int, Decimal, str]]:
     for numeral in numerals_in(text):
         if 0 <= numeral.value <= 1 and numeral.precision < 1 and not numeral.percent:
             before = text[max(0, numeral.start - 30) : numeral.start]
-            found = numeral.start, numeral.value, "".join(re.findall(r"([<>]) ?\Z", before))
+            bound = _SOURCE_BOUND.search(before)
+            found = numeral.start, numeral.value, "" if not bound else "<" if bound[1] else ">"
             cell = cell_at(text, numeral.start)
             if _P_VALUE.search(before) or (cell and _P_COLUMN.match(cell.column)):
                 labelled.append(found)

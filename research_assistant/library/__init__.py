@@ -77,7 +77,8 @@ class Library:
         return self._with_index(lambda: self._holdings(look_up))
 
     def index(self, look_up: LookUp | None = None) -> None:
-        """Bring the index up to date, vectors included."""
+        """Bring the index up to date, vectors included, and try again the files that failed."""
+        self._with_index(self._indexer.retry_failed)
         self.holdings(look_up)
         if vectors := self._vectors:
             self._with_index(lambda: vectors.refresh(self._indexer.coverage.names, Deadline()))

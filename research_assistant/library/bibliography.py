@@ -14,8 +14,6 @@ from research_assistant.documents import read_text
 from research_assistant.library.identity import Identity
 from research_assistant.results import ET_AL
 
-SUFFIXES = (".bib", ".ris")
-
 # It logs each broken entry, which we report ourselves.
 for _name in ("bibtexparser", "pylatexenc"):
     logging.getLogger(_name).addHandler(logging.NullHandler())
@@ -167,3 +165,7 @@ def _doi(text: str) -> str:
 
 def _doi_link(url: str) -> str:
     return _doi(unquote(url)) if "doi.org/" in url else ""
+
+
+def is_bibliography(name: str) -> bool:
+    return name.lower().endswith((".bib", ".ris"))

@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 
 from research_assistant.documents.identity import letters
 from research_assistant.errors import DocumentError
-from research_assistant.library.bibliography import SUFFIXES, Bibliography, read_bibliography
+from research_assistant.library.bibliography import Bibliography, is_bibliography, read_bibliography
 from research_assistant.library.cache import stamp_of
 from research_assistant.library.identity import Identity
 from research_assistant.results import ET_AL
@@ -43,7 +43,7 @@ class Catalogue:
         root = self._workspace.root
         with self._lock:
             read = {}
-            for name in (name for name in names if name.lower().endswith(SUFFIXES)):
+            for name in filter(is_bibliography, names):
                 stamp, known = stamp_of(root / name), self._read.get(name)
                 read[name] = known if known and known[0] == stamp else (stamp, self._load(name))
             self._read = read

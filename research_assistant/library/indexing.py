@@ -12,7 +12,7 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.documents import Document, can_read
 from research_assistant.errors import DocumentError
 from research_assistant.events import Listener, Notice, Progress
-from research_assistant.library import bibliography
+from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.cache import ParseCache, is_quick, stamp_of
 from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled, with_looked_up
 from research_assistant.library.identity import Identity, opening_of
@@ -31,7 +31,7 @@ _TASK = "Indexing the workspace"
 _OTHER_DOCUMENTS = {
     **dict.fromkeys([".doc", ".dot", ".pages", ".wpd", ".wps"], ".docx"),
     **dict.fromkeys([".ppt", ".pps", ".odp", ".key"], ".pptx"),
-    **dict.fromkeys([".ods", ".xlsb", ".numbers"], ".xlsx"),
+    **dict.fromkeys([".xlsb", ".numbers"], ".xlsx"),
     **dict.fromkeys([".djvu", ".ps", ".xps", ".caj", ".mobi", ".mht", ".mhtml"], ".pdf"),
     **dict.fromkeys([".msg", ".mbox"], ".eml"),
 }
@@ -67,6 +67,10 @@ class Indexer:
     def look_again(self) -> None:
         """Make the next `refresh` look at every file, however large the workspace."""
         self._next_look = self._next_listing = 0.0
+
+    def retry_failed(self) -> None:
+        """Forget the failures, as their cause may have passed: a lock, or too little memory."""
+        self._index.update(removed=[entry.name for entry in self._index.entries("problem != ''")])
 
     def refresh(self, deadline: Deadline, *, all_cores: bool = False) -> bool:
         """Index what has changed. False if the deadline left some of it for the next call."""
@@ -185,7 +189,6 @@ class Indexer:
             return Entry(name=name, stamp=stamp, problem=str(error) or type(error).__name__)
         own, opening = Identity.of(document), opening_of(document)
         opening = opening if own.doi or name.lower().endswith(PAPERS) else ""
-        is_bibliography = name.lower().endswith(bibliography.SUFFIXES)
         return Entry(
             name=name,
             stamp=stamp,
@@ -194,7 +197,7 @@ class Indexer:
             own=own,
             identity=self._identity(name, own, opening, looked_up),
             opening=opening,
-            passages=tuple(passages_of(document, is_bibliography=is_bibliography)),
+            passages=tuple(passages_of(document, is_bibliography=is_bibliography(name))),
         )
 
     def _cover(self, present: Mapping[str, str], others: list[str]) -> None:

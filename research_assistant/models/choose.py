@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.adapted import adapted
-from research_assistant.models.connection import openai_clients
+from research_assistant.models.connection import NO_KEY, OPENAI_URL, openai_clients
 from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
 from research_assistant.models.options import as_fields, secret_values, with_options
@@ -20,8 +20,6 @@ from research_assistant.redaction import redact
 from research_assistant.settings import Settings
 
 _AZURE_API_VERSION = "2024-10-21"
-_NO_KEY = "no-key-needed"
-_OPENAI = "https://api.openai.com/v1"
 _BEST_AT_ITS_DEFAULT = re.compile(r"gemini-([3-9]|\d\d\b|[a-z-]+-latest)")
 """Google warns that these may loop at a low temperature. No profile or refusal tells of that."""
 
@@ -36,6 +34,25 @@ def local_spec(settings: Settings, environment: Environment) -> str | None:
     if isinstance(name, str) and not settings.base_url and name.partition(":")[0] == "local":
         return name.partition(":")[2]
     return None
+
+
+def shares_key(settings: Settings, other: Any) -> bool:
+    """Whether the `api_key` of these settings may also be sent for another model."""
+    providers = {_provider_of(settings.model), _provider_of(other)}
+    return bool(settings.base_url) or None in providers or len(providers) == 1
+
+
+def with_model(settings: Settings, model: Any, **changes: Any) -> Settings:
+    """The settings for another model. One provider's key does not go to another."""
+    key = settings.api_key if shares_key(settings, model) else None
+    return settings.model_copy(update={"model": model, "api_key": key, **changes})
+
+
+def _provider_of(model: Any) -> str | None:
+    """None unless the name is a hosted model's."""
+    if not isinstance(model, str) or (prefix := model.partition(":")[0]) == "local":
+        return None
+    return prefix if ":" in model and is_provider(prefix) else "openai"
 
 
 def choose_model(settings: Settings, environment: Environment, listener: Listener) -> Model:
@@ -141,12 +158,12 @@ def _compatible(
         )
     chat = _openai_chat(
         ServerChat,
-        base_url or environment.get("OPENAI_API_BASE") or _OPENAI,
+        base_url or environment.get("OPENAI_API_BASE") or OPENAI_URL,
         settings,
         environment,
         model=name,
         base_url=base_url,
-        api_key=key or _NO_KEY,
+        api_key=key or NO_KEY,
         use_responses_api=False if base_url else None,
     )
     place = _place(base_url) if base_url else "OpenAI"

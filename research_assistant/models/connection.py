@@ -4,6 +4,10 @@ from typing import Any
 
 from research_assistant.network import is_loopback, proxy_for, ssl_context
 
+OPENAI_URL = "https://api.openai.com/v1"
+NO_KEY = "no-key-needed"
+"""For a server that needs none, as OpenAI's client insists on one."""
+
 
 def client_arguments(url: str, proxy: str | None = None) -> dict[str, Any]:
     """The arguments of an httpx client for this server. `proxy` is the provider's own variable."""

@@ -10,7 +10,7 @@ from langchain_core.embeddings import Embeddings
 
 from research_assistant.errors import ModelError, SettingsError, import_extra
 from research_assistant.events import Listener
-from research_assistant.models.connection import openai_clients
+from research_assistant.models.connection import NO_KEY, OPENAI_URL, openai_clients
 from research_assistant.models.providers import key_variable
 from research_assistant.redaction import redact, secrets_in
 
@@ -133,10 +133,10 @@ def _of_provider(name: str, environment: Mapping[str, str]) -> Embeddings:
     if provider == "openai":
         url = environment.get("OPENAI_BASE_URL")
         if url:
-            options = {"api_key": "no-key-needed", "base_url": url} | options
+            options = {"api_key": NO_KEY, "base_url": url} | options
         # Its length check downloads a vocabulary, and sends token ids that other servers refuse.
         options["check_embedding_ctx_length"] = False
-        options |= openai_clients(url or "https://api.openai.com/v1")
+        options |= openai_clients(url or OPENAI_URL)
     try:
         return init_embeddings(name, **options)
     except Exception as error:  # An unknown provider, a missing package, a missing key.

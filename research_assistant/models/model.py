@@ -7,6 +7,9 @@ from langchain_core.language_models import BaseChatModel
 from research_assistant.models.throttle import Throttle
 from research_assistant.redaction import redact
 
+EMBEDDED_REPLY_TOKENS = 512
+"""The embedded model's default `max_tokens`: one that repeats itself would fill its context."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Model:

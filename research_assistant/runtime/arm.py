@@ -23,7 +23,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, StyleError
 from research_assistant.events import Notice
 from research_assistant.library import Library
-from research_assistant.models.choose import local_spec, name_of
+from research_assistant.models.choose import local_spec, name_of, with_model
 from research_assistant.models.model import Model
 from research_assistant.redaction import secrets_in
 from research_assistant.runtime.resources import Resources
@@ -182,6 +182,9 @@ class Arm:
             tools.append(SearchTool(context=context, searcher=self.searcher, handed_in=library))
         if self.database:
             tools.append(SqlTool(context=context, database=self.database))
+            if handed_in and (path := find_database(handed_in)):
+                unused = f"The SQL tool keeps its database, and does not query `{path.name}`."
+                resources.listener(Notice(f"{unused} To query that one, pass it as `database`."))
         elif handed_in and (path := find_database(handed_in, resources.listener)):
             tools.append(SqlTool(context=context, database=resources.database_at(path)))
         tools.append(FilesTool(context=context))
@@ -264,9 +267,7 @@ def judging(settings: Settings) -> Settings:
     """The settings whose model is the judge. Options and context describe the assistant's own."""
     if settings.judge is None or settings.judge == "self":
         return settings
-    return settings.model_copy(
-        update={"model": settings.judge, "model_options": {}, "context_tokens": None}
-    )
+    return with_model(settings, settings.judge, model_options={}, context_tokens=None)
 
 
 def _once_whole(read: Callable[[], Briefing]) -> Briefing:

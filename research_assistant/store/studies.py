@@ -1,4 +1,4 @@
-"""Storing named batches and comparisons, and each of their answers."""
+"""Storing named studies, such as batches and comparisons, and each of their answers."""
 
 import json
 from collections.abc import Iterator
@@ -40,7 +40,7 @@ def list_studies(store: Store, kind: str | None = None) -> list[dict[str, Any]]:
 
 
 class StoredStudy:
-    """One named batch or comparison in the store."""
+    """One named study in the store."""
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self.name = store, name

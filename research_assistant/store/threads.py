@@ -3,6 +3,7 @@
 import difflib
 import hashlib
 import re
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -110,6 +111,7 @@ class Thread:
             thread_id = sa.select(threads.c.id).where(threads.c.name == self.name).scalar_subquery()
             connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
             connection.execute(threads.delete().where(threads.c.name == self.name))
+        shutil.rmtree(self._store.home / "inputs" / folder_name(self.name), ignore_errors=True)
 
     def _load(
         self, connection: sa.Connection, thread_id: int, after: int, most: int | None

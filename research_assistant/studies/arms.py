@@ -5,7 +5,7 @@ from typing import Any
 
 from research_assistant.agents.styles import COMPARED, check_style
 from research_assistant.errors import SettingsError
-from research_assistant.models.choose import name_of
+from research_assistant.models.choose import name_of, shares_key, with_model
 from research_assistant.runtime.arm import NAMED, ArmSettings
 from research_assistant.settings import Settings
 
@@ -32,7 +32,8 @@ def _named(base: Settings, name: Any, changes: Any) -> ArmSettings:
     for shared in changes.keys() & _SHARED:
         raise SettingsError(f"The arm `{name}` cannot have a `{shared}` of its own. Leave it out.")
     given = {field: getattr(base, field) for field in base.model_fields_set}
-    if changes.get("base_url", base.base_url) != base.base_url:
+    moves = changes.get("base_url", base.base_url) != base.base_url
+    if moves or not shares_key(base, changes.get("model")):
         given.pop("api_key", None)  # One server's key must not go to another.
     try:
         settings = Settings.load(**given | dict(changes))
@@ -51,7 +52,7 @@ def _crossed(settings: Settings, styles: Any, models: Any) -> list[ArmSettings]:
     return [
         ArmSettings(
             f"{alias}/{style}" if len(aliased) > 1 else style,
-            settings.model_copy(update={"model": model, "style": style}),
+            with_model(settings, model, style=style),
             alias,
         )
         for alias, model in aliased.items()

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, overload
 
 from research_assistant.results import Answer
 from research_assistant.store.private import mark_private
-from research_assistant.studies.export import (
+from research_assistant.studies.export import check_destination, save_rows
+from research_assistant.studies.rows import (
     answer_columns,
-    check_destination,
+    basics_of,
     headings_of,
     merged_row,
-    save_rows,
     typed_frame,
     value_columns,
 )
@@ -81,10 +81,7 @@ class Batch(Sequence[Answer]):
         return target
 
     def _rows(self) -> list[dict[str, Any]]:
-        own = [
-            each.columns or {"id": each.id, "question": each.text, "expected": each.expected}
-            for each in self.questions
-        ]
+        own = [each.columns or basics_of(each) for each in self.questions]
         blank = dict.fromkeys(headings_of(own))
         return [
             merged_row({**blank, **columns}, values | answer_columns(answer))

@@ -15,6 +15,7 @@ import sqlalchemy as sa
 from research_assistant.errors import SettingsError
 from research_assistant.models.choose import name_of
 from research_assistant.models.embeddings import embeddings_name
+from research_assistant.models.model import EMBEDDED_REPLY_TOKENS
 from research_assistant.models.options import without_secrets
 from research_assistant.redaction import redact, secrets_in
 from research_assistant.results import Answer
@@ -126,7 +127,9 @@ def _is_raised(key: str, old: Any, new: Any) -> bool:
     name = key.partition(" ")[0]
     if name not in LIMITS or old == new:
         return False
-    return new is None or (name == "max_tokens" if old is None else new > old)
+    if old is None:
+        return bool(name == "max_tokens" and new > EMBEDDED_REPLY_TOKENS)
+    return new is None or new > old
 
 
 def _same(old: Any, new: Any) -> bool:

@@ -36,7 +36,8 @@ def fitting(sources: Iterable[Source], room: int) -> list[Source]:
 
 
 def total_usage(answers: Sequence[Answer]) -> Usage:
-    used = [answer.usage for answer in answers if answer.usage.requests]
+    """The sum. A run that never reached the model has no price, and leaves the cost known."""
+    used = [answer.usage for answer in answers if answer.usage.requests or answer.usage.cost]
     priced = used and all(usage.cost is not None for usage in used)
     return Usage(
         requests=sum(usage.requests for usage in used),

@@ -117,15 +117,20 @@ def result_of(
 def _as_data(value: Any) -> Any:
     """What a tool returned, as plain values that any kernel can take."""
     try:
-        return json.loads(json.dumps(value, default=str))
+        return json.loads(json.dumps(value, default=_plain))
     except (TypeError, ValueError):
         return str(value)
+
+
+def _plain(value: Any) -> Any:
+    """NumPy's numbers and arrays as Python's own, and anything else as its text."""
+    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _as_text(value: Any) -> str:
     if isinstance(value, dict | list):
         try:
-            return json.dumps(value, ensure_ascii=False, default=str)
+            return json.dumps(value, ensure_ascii=False, default=_plain)
         except (TypeError, ValueError):
             pass
     return "" if value is None else str(value)

@@ -71,18 +71,27 @@ def _parent(outputs: Path, name: Path, *, create: bool) -> Iterator[tuple[int | 
             path.parent.mkdir(parents=True, exist_ok=True)
         yield None, path
         return
-    folder = os.open(outputs, os.O_RDONLY | os.O_DIRECTORY)
+    with opened_folder(outputs, "/".join(name.parent.parts), create) as folder:
+        yield folder, Path(name.name)
+
+
+@contextmanager
+def opened_folder(root: Path, folder: str, create: bool = False) -> Iterator[int]:
+    """A descriptor of a folder below the root, reached without passing a link."""
+    if os.open not in os.supports_dir_fd:
+        raise OSError("Windows cannot open a folder, and runs no kernel that could write in one.")
+    flags = os.O_RDONLY | os.O_DIRECTORY
+    descriptor = os.open(root, flags)
     try:
-        for part in name.parent.parts:
+        for name in filter(None, folder.split("/")):
             if create:
                 with suppress(FileExistsError):
-                    os.mkdir(part, dir_fd=folder)
-            inner = os.open(part, os.O_RDONLY | os.O_DIRECTORY | _NO_FOLLOW, dir_fd=folder)
-            os.close(folder)
-            folder = inner
-        yield folder, Path(name.name)
+                    os.mkdir(name, dir_fd=descriptor)
+            parent, descriptor = descriptor, os.open(name, flags | os.O_NOFOLLOW, dir_fd=descriptor)
+            os.close(parent)
+        yield descriptor
     finally:
-        os.close(folder)
+        os.close(descriptor)
 
 
 def save_numbered(outputs: Path, stem: str, suffix: str, data: bytes) -> Path:

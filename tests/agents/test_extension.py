@@ -4,6 +4,7 @@ import threading
 import warnings
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+import numpy as np
 import pytest
 from langchain_core.load import dumpd
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder, PromptTemplate
@@ -171,3 +172,14 @@ def test_the_scripted_model_drives_every_style(make, style):
     assert model.prompts[0][-1].text == "Go."
     with pytest.raises(ResearchAssistantError, match="no reply for request 3"):
         assistant.ask("More.")
+
+
+def test_numpys_values_from_a_tool_stay_numbers(make, server):
+    @tool
+    def count() -> dict:
+        """Count them."""
+        return {"n": np.int64(3), "all": np.arange(2)}
+
+    server.script(calls("tools", "count"), says("3"))
+    answer = make(tools=[count]).ask("How many?")
+    assert '{"n": 3, "all": [0, 1]}' in answer.steps[0].observation

@@ -66,6 +66,8 @@ def test_the_model_is_told_what_is_wrong_and_no_value_is_no_answer(make, server,
         (bool, "Yes.", True),
         (bool, "否", False),
         (str, "007", "007"),
+        *[(str | None, text, text) for text in ("df.iloc[0]", "U.S.", "A*", "$5")],
+        (str | None, "null", None),
         (list[str], "['a', 'b'] [2]", ["a", "b"]),
         (int | None, "null", None),
         (datetime.date, "2024-01-02", datetime.date(2024, 1, 2)),
@@ -135,3 +137,9 @@ def test_a_batch_has_typed_columns_and_resumes_with_its_values(make, server, tmp
         assistant.batch(["One?"], name="b", output=int)
     expected = [{"question": "One?", "expected": {"name": "react", "year": 2022}}]
     assert assistant.compare(expected, ["direct"], output=Paper).scores[0].correct
+
+
+def test_the_same_objection_twice_is_no_loop(make, server):
+    server.script(says("many"), says("many"), says("7"))
+    answer = make().ask("How many?", output=int)
+    assert (answer.value, [step.fault for step in answer.steps].count("loop")) == (7, 0)

@@ -1,10 +1,12 @@
 import json
+from typing import Literal
 
 import pytest
 from typer.testing import CliRunner
 
 from research_assistant import ResearchAssistantError
 from research_assistant.cli import app
+from research_assistant.cli.types import named_type
 from tests.chat_server import Failure, answers, says
 from tests.studies.scripts import style_of
 
@@ -42,3 +44,17 @@ def test_a_bad_output_shows_before_any_request(run, server, quiz, output):
     with pytest.raises(ResearchAssistantError, match=output):
         run("batch", quiz, "-o", output)
     assert server.requests == []
+
+
+@pytest.mark.parametrize(
+    ("name", "kind"), [("int|None", int | None), ("list[yes|no]", list[Literal["yes", "no"]])]
+)
+def test_the_name_of_a_type(name, kind):
+    assert named_type(name) == kind
+
+
+def test_json_keeps_a_small_number(run, server, folder):
+    (folder / "a.md").write_text("We found p = 3e-12.")
+    server.otherwise = says('{"p": {"quote": "p = 3e-12", "value": 3e-12}}')
+    printed = run("extract", "--column", "p:float=The p-value", "--workspace", folder, "--json")
+    assert json.loads(printed.stdout)["rows"][0]["p"] == 3e-12

@@ -31,7 +31,10 @@ def test_it_runs_again_with_earlier_turns_inputs_and_saved_rows(make, server, sa
     path = assistant.history[-1].save(tmp_path / "elsewhere/x.ipynb")
     notebook = nbformat.read(path, 4)
     nbformat.validate(notebook)
+    notebook.cells.append(nbformat.v4.new_code_cell("open('latency.csv', 'w').close()"))
     nbclient.execute(notebook, cwd=str(path.parent))
+    notebook.cells.pop()
+    assert (sample / "latency.csv").stat().st_size
 
     printed = notebook.cells[-2].outputs[0].get("text", "").strip()
     assert printed, notebook.cells[-2]

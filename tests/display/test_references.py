@@ -9,9 +9,11 @@ from hypothesis import strategies as st
 from lxml import html
 from markdown_it import MarkdownIt
 
+from research_assistant.display.bibtex import by_document, to_bibtex
 from research_assistant.results import Answer, Check, Source
-from research_assistant.studies.export import answer_columns, save_rows
+from research_assistant.studies.export import save_rows
 from research_assistant.studies.questions import read_questions
+from research_assistant.studies.rows import answer_columns
 
 PAPER = Source(
     number=1,
@@ -108,3 +110,10 @@ def test_saved_rows_say_what_is_supported_and_read_back_as_questions(tmp_path, s
     assert answer_columns(answer())["supported"] is None
     save_rows([{"question": "Why?", **columns}], tmp_path / f"r{suffix}")
     assert read_questions(tmp_path / f"r{suffix}") == read_questions(["Why?"])
+
+
+def test_namesakes_are_two_references_and_so_are_two_files_of_a_paper():
+    namesake = replace(PAPER, number=2, locator="https://example.org/c", doi="10.1000/other")
+    files = [replace(PAPER, kind="file", locator=name) for name in ("main.pdf", "extra.pdf")]
+    assert len(by_document([PAPER, namesake])) == len(by_document(files)) == 2
+    assert to_bibtex(files).count("@") == 1

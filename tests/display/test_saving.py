@@ -93,3 +93,27 @@ def test_a_reference_links_to_its_page_and_shows_the_words_there(make, server, s
     picture = base64.b64decode(re.search(r'data:image/png;base64,([^"]*)', html)[1])
     colours = Image.open(io.BytesIO(picture)).convert("RGB").getcolors()
     assert any(red - blue > 100 for _, (red, _, blue) in colours)
+
+
+@pytest.mark.parametrize(
+    ("latex", "text"),
+    [
+        (r"\frac{a+b}{\sqrt{n}}", "(a+b)/(√(n))"),
+        (r"e^{2x} + y_{ij}", "e<2x>+y<ij>"),
+        (r"\bar{x} \le 3", "x\u0304 ≤ 3"),
+        (r"\binom{n}{k}", "(n choose k)"),
+    ],
+)
+def test_a_formula_in_word_keeps_its_meaning(latex, text, tmp_path):
+    document = docx.Document(plain(f"So $${latex}$$").save(tmp_path / "a.docx"))
+    runs = [run for paragraph in document.paragraphs for run in paragraph.runs]
+    assert text in "".join(
+        f"<{run.text}>" if run.font.superscript or run.font.subscript else run.text for run in runs
+    )
+
+
+@pytest.mark.parametrize("suffix", [".md", ".tex"])
+def test_a_figure_that_is_left_out_is_named(suffix, tmp_path):
+    answer = plain("Drawn.", artifacts=(tmp_path / "gone.png", tmp_path / "map.svg"))
+    text = answer.save(tmp_path / f"a{suffix}").read_text(encoding="utf-8")
+    assert "left out: gone.png (no longer there)" in text and "left out: map.svg" in text

@@ -124,6 +124,15 @@ def test_jats_is_read_as_an_article():
         assert part in text
 
 
+def test_a_cals_table_keeps_its_values_in_their_columns():
+    table = """<table-wrap><table><tgroup><colspec colname="a"/><colspec colname="b"/>
+    <colspec colname="c"/><tbody><row><entry namest="a" nameend="b">Arm</entry><entry>n</entry>
+    </row><row><entry morerows="1">Drug</entry><entry>low</entry><entry>7</entry></row>
+    <row><entry>high</entry><entry>9</entry></row></tbody></tgroup></table></table-wrap>"""
+    text = text_of(JATS.replace("</body>", f"{table}</body>"), "a.xml")
+    assert "| Arm | Arm | n |" in text and "| Drug | high | 9 |" in text
+
+
 def test_other_xml_keeps_its_tags_and_attributes():
     xml = '<a n="1">&#246;&eacute; &#60; 10<sup>3</sup>&amp;<![CDATA[&#246;]]></a>'
     assert text_of(xml, "a.xml") == '<a n="1">öé &lt; 10^3&amp;<![CDATA[&#246;]]></a>'

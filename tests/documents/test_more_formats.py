@@ -81,6 +81,12 @@ def test_ods_keeps_formats_and_digits():
     )
 
 
+def test_a_comment_is_no_part_of_an_ods_cell():
+    comment = "<office:annotation><text:p>Check it.</text:p></office:annotation>"
+    row = f"<table:table-cell>{comment}<text:p>Oslo</text:p></table:table-cell>"
+    assert text_of(opendocument(table(row), "spreadsheet"), "a.ods") == "Sheet: A\nOslo\n"
+
+
 FONTS = r"{\fonttbl{\f0 Arial;}{\f1\fcharset2{\*\panose 05}Symbol;}{\f2\fcharset134 SimSun;}}"
 
 

@@ -4,7 +4,7 @@ import docx
 import pptx
 import pytest
 from docx.enum.style import WD_STYLE_TYPE
-from pptx.chart.data import CategoryChartData
+from pptx.chart.data import CategoryChartData, XyChartData
 from pptx.enum.chart import XL_CHART_TYPE
 
 from tests.documents.archives import edited, text_of
@@ -137,3 +137,13 @@ def test_a_slide_keeps_symbols_struck_text_equations_and_percentages():
     )
     slide = edited(saved(deck), "ppt/slides/slide1.xml", lambda x: x.replace("</p:spTree>", shape))
     assert text_of(slide, "a.pptx").endswith("| Share | 12.5% |\n\n~~4~~5 μg, √(x)")
+
+
+def test_a_scatter_chart_keeps_both_values_of_each_point():
+    deck, data = pptx.Presentation(), XyChartData()
+    series = data.add_series("Mice")
+    series.add_data_point(0.5, 12)
+    series.add_data_point(2, 31)
+    shapes = deck.slides.add_slide(deck.slide_layouts[6]).shapes
+    shapes.add_chart(XL_CHART_TYPE.XY_SCATTER, 0, 0, 9, 9, data)
+    assert "| Mice | 0.5 | 12 |\n| Mice | 2 | 31 |" in text_of(saved(deck), "a.pptx")

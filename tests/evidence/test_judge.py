@@ -6,6 +6,8 @@ from langchain_core.messages import AIMessage
 from research_assistant import ResearchAssistantError
 from research_assistant.agents.judge import read_verdict
 from research_assistant.display.plain import summary_of_checks
+from research_assistant.runtime.arm import judging as judging_settings
+from research_assistant.settings import Settings
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Failure, calls, prompt_of, says
 
@@ -74,6 +76,11 @@ def test_a_judge_that_fails_leaves_the_sentence_unchecked(make, server, reply):
         ("**Supported**, though one detail is not found.", "found"),
         ("Not supported.", "not_found"),
         ("<think>supported?</think>Verdict: contradicted", "contradicted"),
+        ("Supported. Nothing is missing.", "found"),
+        ("Not fully supported.", None),
+        ("Partially supported", None),
+        ("No evidence found.", None),
+        ("Found no evidence.", None),
         ("It is either supported or contradicted.", None),
     ],
 )
@@ -84,3 +91,12 @@ def test_reading_a_verdict(reply, verdict):
 def test_a_judge_that_is_no_model_is_refused(make):
     with pytest.raises(ResearchAssistantError, match="`judge`"):
         make(judge=3)
+
+
+def test_one_providers_key_is_not_sent_to_anothers_judge():
+    def key_for(judge, **more):
+        settings = Settings.load(model="gpt-4o", api_key="sk-first", judge=judge, **more)
+        return judging_settings(settings).api_key
+
+    assert key_for("anthropic:claude-sonnet-4-5") is None
+    assert key_for("openai:gpt-4o-mini") and key_for("llama3:8b", base_url="http://127.0.0.1:9")

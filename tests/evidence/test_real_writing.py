@@ -7,6 +7,7 @@ import pytest
 from research_assistant import Answer, Source
 from research_assistant.display.plain import summary_of_checks
 from research_assistant.evidence.checks import check_answer
+from research_assistant.evidence.statements import with_citations
 from tests.chat_server import calls, says
 
 FIGURES = (Path(__file__).parent / "files/figures.txt").read_text(encoding="utf-8")
@@ -107,3 +108,31 @@ def test_meaning_is_said_to_be_unchecked(make, server):
     assert summary_of_checks(answer).endswith("1 sentence not checked for meaning")
     assert "1 sentence not checked" in answer._repr_html_()
     assert "1 sentence not checked" in answer.to_markdown()
+
+
+@pytest.mark.parametrize(
+    ("text", "source", "flagged"),
+    [
+        ("It rose 50% [1].", "Each got 50 mg.", ["50%"]),
+        ("It rose 50% [1].", "Each paid $50.", ["50%"]),
+        ("It rose 50% [1].", "The rise was 0.5 overall.", []),
+        ("HR 1.2 (95% CI 0.99–1.45) [1].", "HR 1.2 (95% CI 1.02–1.45)", ["0.99"]),
+        ("HR 1.2 (95% CI: 0.95, 1.45) [1].", "HR 1.2 (95% CI 1.02–1.45)", ["0.95"]),
+        ("HR 1.2 (95% CI 0.99 to 1.45) [1].", "HR 1.2 (0.99–1.45)", []),
+        ("It was 5.8 billion [1].", "revenue_millions\n5.8", ["5.8 billion"]),
+        ("It was 5.8 million [1].", "revenue_millions\n5.8", []),
+        ("收入为5.8亿 [1]。", "收入（万元）\n5.8", ["5.8亿"]),
+        ("It began in March 2021 [1].", "It ran from March 2020 to June 2021.", ["March 2021"]),
+        ("It held, p ≤ 0.001 [1].", "It held (p ≤ 0.001).", []),
+        ("It held, p ≥ 0.001 [1].", "It held (p <= 0.001).", ["0.001"]),
+        ("Deaths fell from 12 to 1 [1].", "Deaths fell from 12 to 7.", ["1"]),
+    ],
+)
+def test_equal_digits_do_not_make_the_same_figure(text, source, flagged):
+    assert doubts(text, source) == flagged
+
+
+def test_a_chinese_sentence_finds_its_source_by_its_words():
+    texts = ["蜜蜂通过舞蹈告诉同伴花的方向。", "这项试验招募了成年患者，并且随访两年。"]
+    sources = [Source(number=n, kind="file", locator="a", text=t) for n, t in enumerate(texts, 1)]
+    assert with_citations("试验随访了成年患者。", sources) == "试验随访了成年患者 [2]。"

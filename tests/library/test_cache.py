@@ -91,6 +91,10 @@ def test_a_file_that_crashes_its_reader_costs_only_itself(open_library, monkeypa
 
     assert ["crashed" in problem for problem in problems] == [False, True, False, False, False]
 
+    later = open_library()
+    later.index()
+    assert not any(later.library().problem)
+
 
 def test_the_command_indexes_with_no_model(open_library, folder, home):
     open_library(PAPERS)

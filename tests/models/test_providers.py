@@ -293,3 +293,12 @@ def test_bad_options_are_refused_before_any_request(make, options, said):
 def test_the_context_is_the_profiles(serve):
     serve("anthropic")
     assert chosen(model=CLAUDE).context_tokens == 200_000
+
+
+def test_a_blocked_prompt_is_replayed_as_blocked(serve, make, tmp_path):
+    server = serve("gemini")
+    blocked = {"promptFeedback": {"blockReason": "BLOCKLIST"}}
+    server.script(lambda _: events([blocked]) if "stream" in server.paths[-1] else Raw(blocked))
+    live = make(model=GEMINI, record=tmp_path / "r.jsonl").ask("Hello")
+    again = make(model=GEMINI, replay=tmp_path / "r.jsonl").ask("Hello")
+    assert again.error == live.error and "BLOCKLIST" in again.error

@@ -102,3 +102,22 @@ def test_raising_a_limit_or_retry_reruns_just_the_questions_that_it_names(make, 
     assert statuses(2, retry="step_limit") == (["Fine.", "Now."], 5)
     with pytest.raises(ResearchAssistantError, match="`max_steps` was 2"):
         statuses(1)
+
+
+def test_a_saved_comparison_is_read_again_without_its_marks(assistant, tmp_path):
+    path = assistant.compare(QUESTIONS[:1], arms=ARMS).save(tmp_path / "c.csv")
+    again = assistant.batch(path).to_frame()
+    assert "cage" in again and not {"arm", "correct"} & set(again)
+
+
+def test_a_values_field_does_not_take_the_place_of_the_question(make, server):
+    server.script(says('{"question": "Mine", "id": "x"}'))
+    row = make().batch(["Write one."], output=dict[str, str]).to_frame().iloc[0]
+    assert (row["question"], row["value.question"]) == ("Write one.", "Mine")
+
+
+def test_a_cap_on_the_reply_where_there_was_none_is_no_raised_limit(make, server):
+    server.otherwise = says("Yes.")
+    make().batch(["Is it?"], name="b")
+    with pytest.raises(ResearchAssistantError, match="max_tokens"):
+        make(max_tokens=100).batch(["Is it?"], name="b")

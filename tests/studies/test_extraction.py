@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 
 from research_assistant import ResearchAssistantError
 from research_assistant.studies.extraction.cells import bears_out
+from research_assistant.studies.extraction.columns import read_columns, reply_type
 from tests.chat_server import Failure, Reply, prompt_of, says
 from tests.documents.samples import pdf
 
@@ -181,3 +182,9 @@ def test_after_a_kill_the_command_repeats_only_what_was_in_flight(server, folder
     rows = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)["rows"]
     assert sorted(row["n"] for row in rows) == list(range(100, 300))
     assert len(server.requests) <= 204
+
+
+@pytest.mark.parametrize(("given", "value"), [("%", "%"), ("++", "++"), ("N/A", None), ("", None)])
+def test_a_symbol_is_a_value(given, value):
+    reply = reply_type(read_columns({"unit": "The unit"}))
+    assert reply.read(json.dumps({"unit": given}))["unit"]["value"] == value

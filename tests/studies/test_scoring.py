@@ -151,7 +151,7 @@ def test_a_judge_is_read_leniently(reply, verdict):
 ROWS = Path(__file__).with_name("scoring.jsonl").read_text(encoding="utf-8").splitlines()
 
 
-@pytest.mark.parametrize("row", map(json.loads, ROWS), ids=lambda row: row["reply"])
+@pytest.mark.parametrize("row", [*map(json.loads, ROWS)], ids=lambda row: row["reply"])
 def test_letters_fractions_powers_units_denials_and_lists(row):
     assert is_right(row["reply"], row["expected"], row["question"]) is row["should_be_correct"]
 
@@ -168,8 +168,16 @@ def test_letters_fractions_powers_units_denials_and_lists(row):
         (["a", "b", "c"], "a, b", False),
         ({"n": 3, "kind": "RCT"}, '{"n": 3}', True),
         ({"n": 4}, '{"n": 3}', False),
+        ("+", "-", False),
+        ("+", "+", True),
+        (True, 1.0, True),
+        (["Trinidad and Tobago"], "Trinidad and Tobago", True),
         ("significant only in men", "significant", False),
     ],
 )
 def test_a_typed_answer_is_scored_as_a_value(value, expected, right):
     assert is_right_value(value, expected) is right
+
+
+def test_the_sign_of_a_bound_counts():
+    assert is_right("It was p < 0.05.", "p < 0.05") and not is_right("p > 0.05", "p < 0.05")

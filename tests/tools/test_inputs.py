@@ -109,3 +109,22 @@ def test_the_model_sees_a_named_table_and_no_other(make, server):
     make().ask("What is in latency.csv?")
     make().ask("What is ReAct?")
     assert ["first rows" in prompt_of(request) for request in server.requests] == [True, False]
+
+
+def test_a_database_that_the_sql_tool_passes_over_is_named(make, server, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "field.db")) as database:
+        database.execute("CREATE TABLE holts(n)")
+    server.script(says("Hello."))
+    reports = []
+    make(listener=reports.append).ask("Hello.", files=tmp_path / "field.db")
+    assert any("does not query `field.db`" in getattr(each, "text", "") for each in reports)
+
+
+def test_the_copies_go_with_their_thread(make, server, home, tmp_path):
+    (tmp_path / "otters.md").write_text("318")
+    server.script(says("Hello."))
+    assistant = make(thread="t")
+    assistant.ask("Hello.", files=tmp_path / "otters.md")
+    assert list(home.rglob("otters.md"))
+    assistant.delete_thread("t")
+    assert not list(home.rglob("otters.md"))

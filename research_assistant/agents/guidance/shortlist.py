@@ -13,10 +13,11 @@ from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.pretence import asks_for_code
 from research_assistant.evidence.numerals import find_numerals
 from research_assistant.results import Step
+from research_assistant.tools.python.functions import PYTHON
 from research_assistant.tools.sql.tool import WRONG_VALUE
 
 _SEARCH, _SQL, _FILES = "search_academic", "query_sqlite", "manage_files"
-_PAGE, _PYTHON = "fetch_web_page", "execute_python_code"
+_PAGE = "fetch_web_page"
 _UNLIKELY, _POSSIBLE, _ASKED_FOR, _POINTED_AT = range(4)
 
 _ADDRESS = re.compile(r"https?://\S+|[\w/-]{1,200}\.[a-z][a-z0-9]{1,4}\b", re.IGNORECASE)
@@ -24,7 +25,7 @@ _OPENS = {
     _PAGE: r"^https?://|\.html?$",
     _FILES: r"^(?!https?://).*\.(md|txt|pdf|docx|pptx|jsonl?|ipynb|tex|bib|xml|log)$",
     # Given the chance, it reads a table's first rows and takes their mean for the whole.
-    _PYTHON: r"^(?!https?://).*\.([ct]sv|xls[xm]?|ods|parquet)$",
+    PYTHON: r"^(?!https?://).*\.([ct]sv|xls[xm]?|ods|parquet)$",
     _SQL: r"\.(db|sqlite3?)$",
 }
 _CUES = {
@@ -32,7 +33,7 @@ _CUES = {
     _SQL: r"database|sql|数据库",
     _FILES: r"files?|folders?|文件",
     _PAGE: r"web ?page|website|网页",
-    _PYTHON: r"python|plot|chart|画",
+    PYTHON: r"python|plot|chart|画",
 }
 _SMALL_TALK = re.compile(
     r"(\W*(hi|hello|hey|good \w+|thanks|thank you|a lot|very much|ok|okay|bye|there|how are you"
@@ -54,13 +55,13 @@ def shortlist(
     if len(steps) == 1 and steps[0].tool == _SQL and WRONG_VALUE in steps[0].observation:
         return [_SQL]
     if len(steps) == 1 and left_out(question, steps[0]):
-        return [_PYTHON]
+        return [PYTHON]
     if len(steps) >= _TRIES or any(not step.failed for step in steps):
         return []
     failures = [step.tool for step in steps]
     offered = [tool for tool in tools if failures.count(tool) < 2]
-    if _PYTHON in tools and _rank(_PYTHON, question, briefing) == _POINTED_AT:
-        offered = list(dict.fromkeys([*offered, _PYTHON]))
+    if PYTHON in tools and _rank(PYTHON, question, briefing) == _POINTED_AT:
+        offered = list(dict.fromkeys([*offered, PYTHON]))
     ranks = {tool: _rank(tool, question, briefing) for tool in offered if tool in _CUES}
     best = max(ranks.values(), default=_UNLIKELY)
     if best == _UNLIKELY and steps:
@@ -76,7 +77,7 @@ def _needs_no_tool(question: str) -> bool:
 
 
 def _rank(tool: str, question: str, briefing: Briefing) -> int:
-    if tool == _PYTHON and set(briefing.frames) & set(re.findall(r"\w+", question, re.ASCII)):
+    if tool == PYTHON and set(briefing.frames) & set(re.findall(r"\w+", question, re.ASCII)):
         return _POINTED_AT
     addresses = [*_ADDRESS.findall(question), *briefing.handed_in]
     if tool in _OPENS and any(re.search(_OPENS[tool], name, re.IGNORECASE) for name in addresses):
@@ -90,7 +91,7 @@ def _rank(tool: str, question: str, briefing: Briefing) -> int:
     possible = {
         _SEARCH: True,
         _SQL: bool(stems(prose) & known),
-        _PYTHON: bool(
+        PYTHON: bool(
             find_numerals(prose, words=True)
             or re.search("calculat|comput", prose)
             or stems(prose) & stems(briefing.variables)

@@ -9,6 +9,7 @@ from typing import Any
 from research_assistant.agents.reading.fences import lines, unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_value
 from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.prompts import read_prompt
 
 FINAL = "Final Answer"
 
@@ -18,7 +19,6 @@ _OPENING = re.compile(r"""(?:\[\s{0,40}+)?\{\s*+["'“]?[\w ]{1,40}+["'”]?\s*+
 _ACTION_KEY = re.compile(r"""[{,，]\s*+["'“]?action(?:_input)?["'”]?\s*+[:：]""", re.IGNORECASE)
 _NAMED = re.compile(r"""\[?\s*+\{\s*+["'](?:name|action|tool)["']\s*+:\s*+["']([\w.-]++)["']""")
 _BETWEEN = re.compile(r"[\s;,]*+")
-_NO_ACTION = 'Your JSON names no action. Give "action" and "action_input".'
 
 
 def is_final(name: str) -> bool:
@@ -65,7 +65,7 @@ def read_action(text: str) -> Reading | None:
             closed = not mended and bool(text[position:].strip())
             return replace(_reading(calls), repaired=mended or stray, complete=closed)
         if "action_input" in keys or (keys == ["thought"] and not text[position:].strip()):
-            return Reading(problem=_NO_ACTION)
+            return Reading(problem=read_prompt("no_action"))
         if keys and is_final(keys[-1]) and keys[:-1] in ([], ["thought"]):
             return replace(_reading((Call(FINAL, value[keys[-1]]),)), repaired=True)
     return None

@@ -15,11 +15,9 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.models.endings import BROKEN, FILTERED, LENGTH, ending_of
 from research_assistant.models.wire import RAW_CALLS, text_of
+from research_assistant.prompts import read_prompt
 
-CUT_OFF = (
-    "Your reply was cut off at the length limit, so it was not used. Send it again, but shorter."
-)
-EMPTY = "Your reply was empty. Use a tool, or give the answer."
+CUT_OFF = read_prompt("cut_off")
 
 Notation = Callable[[str], Reading | None]
 
@@ -43,7 +41,7 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
     if reading.calls:
         return _fitted(reading, toolbox, as_json=bool(calls))
     if not reading.problem and not (reading.answer or "").strip():
-        return Reading(problem=EMPTY, interim=reading.interim, plan=reading.plan)
+        return Reading(problem=read_prompt("empty"), interim=reading.interim, plan=reading.plan)
     return reading
 
 

@@ -164,7 +164,7 @@ class _ReplayedTurn(Turn):
         recorded = (self.traffic["judge"].get(statement.text) for statement in statements)
         replies = [codec.decode_reply(fields) if fields else None for fields in recorded]
         for reply in filter(None, replies):
-            self._bill(reply, 0.0)  # `finish` puts in the cost that was recorded.
+            self._bill(self.agent.model, reply)  # `finish` puts in the cost that was recorded.
         return replies
 
     def _outcome(self, recorded: Json) -> Outcome:

@@ -21,7 +21,10 @@ from research_assistant.tools.outputs import pack_files, unpack_files
 
 _TRAITS = ("name", "context_tokens", "speaks_openai", "embedded", "small")
 _REPLY = ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs", "usage_metadata")
-_METADATA = ("finish_reason", "stop_reason", "done_reason", "incomplete_details", "model_name")
+_METADATA = (
+    *("finish_reason", "stop_reason", "done_reason", "incomplete_details", "prompt_feedback"),
+    "model_name",
+)
 
 
 class _AbsentChat(BaseChatModel):

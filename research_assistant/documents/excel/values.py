@@ -4,7 +4,7 @@ import datetime
 import re
 import zipfile
 from collections.abc import Iterator
-from functools import reduce
+from functools import lru_cache, reduce
 from io import BytesIO
 from typing import Any
 
@@ -77,7 +77,13 @@ def _area(xml: bytes) -> int:
     for cell in _FILLED_CELL.finditer(xml):
         letters.add(cell[1])
         height = max(height, int(cell[2]))
-    return height * max(reduce(lambda n, letter: n * 26 + letter - 64, c, 0) for c in letters)
+    return height * max(map(column_number, letters))
+
+
+@lru_cache(maxsize=1024)
+def column_number(letters: bytes) -> int:
+    """1 for column A, and 27 for AA."""
+    return reduce(lambda n, letter: n * 26 + letter - 64, letters, 0)
 
 
 def value_text(value: object) -> str:

@@ -10,12 +10,12 @@ import re
 import zipfile
 from collections.abc import Callable, Iterator
 from dataclasses import replace
-from functools import cached_property, lru_cache, reduce
+from functools import cached_property
 from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.excel.layout import Layout, Look, font_style
-from research_assistant.documents.excel.values import MAX_CELLS, value_text
+from research_assistant.documents.excel.values import MAX_CELLS, column_number, value_text
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of, parse
 from research_assistant.documents.notation.marks import PLAIN, Run, Shift, Style
 from research_assistant.documents.notation.tables import Merge
@@ -206,7 +206,7 @@ def _numbered(xml: bytes) -> bytes:
         if tag[1] == b"row":
             row, column = int(place[2]) if place else row + 1, 0
             return tag[0]
-        column = _column(place[1]) if place else column + 1
+        column = column_number(place[1]) if place else column + 1
         address = f"{get_column_letter(column)}{row}".encode()
         return tag[0] if place else b'<c r="%s"%s>' % (address, tag[2])
 
@@ -215,13 +215,10 @@ def _numbered(xml: bytes) -> bytes:
 
 def _place(head: bytes) -> tuple[int, int]:
     letters, row = _PLACE.findall(head)[0]
-    return int(row) - 1, _column(letters) - 1
+    return int(row) - 1, column_number(letters) - 1
 
 
 def _range(found: re.Match[bytes]) -> Merge:
-    return Merge(int(found[2]) - 1, _column(found[1]) - 1, int(found[4]), _column(found[3]))
-
-
-@lru_cache(maxsize=1024)
-def _column(letters: bytes) -> int:
-    return reduce(lambda n, letter: n * 26 + letter - 64, letters, 0)
+    return Merge(
+        int(found[2]) - 1, column_number(found[1]) - 1, int(found[4]), column_number(found[3])
+    )

@@ -46,7 +46,7 @@ class Rows:
             for n, text in enumerate(cells):
                 edge, joins = edges[n] if n < len(edges) else (-1, None)
                 row.append(joins if joins and not text.strip() else text)
-                if edge is not None and not is_even:
+                if not is_even:
                     row += [Joins.LEFT] * (bisect_right(grid, edge) - len(row))
             places.append(row)
         return merged_table(places) + "\n\n" if places else ""

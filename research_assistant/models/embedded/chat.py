@@ -23,7 +23,7 @@ from research_assistant.models.chat import ServerChat
 from research_assistant.models.embedded.prompt_cache import prompt_progress
 from research_assistant.models.embedded.server import EmbeddedServer, shared_server
 from research_assistant.models.embedded.weights import Weights, fetch_weights
-from research_assistant.models.model import Model
+from research_assistant.models.model import EMBEDDED_REPLY_TOKENS, Model
 from research_assistant.models.signatures import describe_tools
 from research_assistant.models.wire import Json, text_of
 from research_assistant.prompts import LAST_FIXED, read_prompt
@@ -31,8 +31,6 @@ from research_assistant.settings import Settings
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
 _SMALL_PARAMETERS = 10_500_000_000
-_REPLY_TOKENS = 512
-"""A small model that starts to repeat itself would otherwise fill its whole context."""
 
 
 class EmbeddedChat(ServerChat):
@@ -98,7 +96,7 @@ def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
             f"{weights.name} was trained on {server.context_tokens:,} tokens of context. Set "
             "`context_tokens` no higher."
         )
-    cap: dict[str, Any] = {"max_tokens": settings.max_tokens or _REPLY_TOKENS}
+    cap: dict[str, Any] = {"max_tokens": settings.max_tokens or EMBEDDED_REPLY_TOKENS}
     chat = EmbeddedChat(
         weights=weights,
         context_tokens=settings.context_tokens,

@@ -1,7 +1,8 @@
 """A cache on disk of what the model computed for a prompt's fixed start.
 
 On a few cores, reading the instructions and examples takes minutes, and loading them takes a
-moment. Only that start is stored, never a question or a result.
+moment. Only that start is stored, never a question or a result. Without guidance, it is the whole
+system message, which describes the user's data.
 """
 
 import hashlib

@@ -25,16 +25,16 @@ from research_assistant.studies.comparison.tally import (
     unit_of,
 )
 from research_assistant.studies.comparison.verdict import write_verdict
-from research_assistant.studies.export import (
+from research_assistant.studies.export import check_destination, save_rows, write_atomically
+from research_assistant.studies.reading import total_usage
+from research_assistant.studies.rows import (
     answer_columns,
-    check_destination,
+    basics_of,
     headings_of,
     merged_row,
     plain,
-    save_rows,
     typed_frame,
     value_columns,
-    write_atomically,
 )
 from research_assistant.studies.scoring import Score, score_runs
 from research_assistant.studies.values import Consult, Run
@@ -218,12 +218,15 @@ def share_supported(answers: Iterable[Answer]) -> float:
 
 def _run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
     question = run.question
-    asked = {"id": question.id, "question": question.text, "expected": question.expected}
     ours = {
         "arm": run.arm,
         "repeat": run.repeat,
         # The user's own column of that name already says it.
-        **{name: value for name, value in asked.items() if name not in question.columns},
+        **{
+            name: value
+            for name, value in basics_of(question).items()
+            if name not in question.columns
+        },
         "correct": score.correct,
         "score": score.value,
         "failure": cause_of_loss(run.answer, score.correct),
@@ -236,9 +239,8 @@ def _run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
 def _summary_row(arm: ArmTally) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
-    # A run that never reached the model has no price, and does not make the others unknown.
-    costs = [usage.cost for usage in usages if usage.requests or usage.cost is not None]
-    total = math.fsum(cost or 0 for cost in costs) if costs and None not in costs else math.nan
+    cost = total_usage(answers).cost
+    total = math.nan if cost is None else cost
     low, high = arm.interval
     return {
         "arm": arm.name,

@@ -12,6 +12,7 @@ from research_assistant.studies.comparison.tally import (
     tally_pairs,
     unit_of,
 )
+from research_assistant.studies.reading import total_usage
 from research_assistant.studies.scoring import Score
 
 _WORTH_FINDING = 0.1
@@ -37,8 +38,8 @@ def _unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
     yield "No question has an expected answer, so accuracy is not compared."
     for arm in arms:
         answers = [run.answer for run in arm.runs]
-        costs = [answer.usage.cost for answer in answers]
-        cost = "" if None in costs else f" and ${mean(cost or 0 for cost in costs):.2g}"
+        total = total_usage(answers).cost
+        cost = "" if total is None else f" and ${total / len(answers):.2g}"
         answered = mean(answer.status == "answered" for answer in answers)
         steps = mean(len(answer.steps) for answer in answers)
         yield f"{arm.name} answered {answered:.0%}, at {steps:.1f} steps{cost} a run."

@@ -5,7 +5,7 @@ from typing import Any
 
 from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
-from research_assistant.library.bibliography import SUFFIXES as BIBLIOGRAPHIES
+from research_assistant.library.bibliography import is_bibliography
 from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job
 from research_assistant.studies.extraction.columns import Column, read_columns
@@ -21,7 +21,7 @@ def extract(request: StudyRequest, given: Any, patterns: Sequence[str] | None) -
     """Run an extraction. A cell is paid for once, so long as its document and column stay alike."""
     columns = read_columns(given)
     root, names = request.documents(patterns, "extract")
-    names = [n for n in names if patterns or (can_read(n) and not n.endswith(BIBLIOGRAPHIES))]
+    names = [n for n in names if patterns or (can_read(n) and not is_bibliography(n))]
     if not names:
         raise SettingsError(f"The workspace `{root}` has no documents to extract from.")
     study = request.study("extract", [request.reader("extract")])

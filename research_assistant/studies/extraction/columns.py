@@ -19,7 +19,7 @@ MAX_COLUMNS = 100
 _RESERVED = ("file", "status", "unsupported", "error")
 _NOT_REPORTED = re.compile(
     r"\W*(?:not (?:reported|stated|given|specified|mentioned|available|provided)|n/a|null"
-    r"|未报告|未提及|未说明)?\W*",
+    r"|未报告|未提及|未说明)\W*|[\s.?…–—/-]*",
     re.IGNORECASE,
 )
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
@@ -108,6 +108,6 @@ def _tidier(column: Column) -> Any:
             return options[value.casefold()]
         if schema.get("type") != "string" and _GROUPED.fullmatch(value):
             return value.replace(",", "")
-        return None if _NOT_REPORTED.fullmatch(value) and value not in ("+", "-") else value
+        return None if _NOT_REPORTED.fullmatch(value) and value != "-" else value
 
     return tidy

@@ -8,6 +8,7 @@ from typing import Any
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ToolError
 from research_assistant.library.passages import passages_of
+from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
@@ -37,7 +38,7 @@ class ExtractRow:
             answers = []
             for columns, passages in self._requests(arm, document):
                 fields = "\n".join(column.line for column in columns)
-                question = f"From {self.file}, fill in these fields:\n{fields}"
+                question = read_prompt("fields").format(file=self.file, fields=fields)
                 answers.append(ask(Asked(question, output=reply_type(columns), given=passages)))
                 if answers[-1].status != "answered":
                     return replace(answers[-1], sources=(), usage=total_usage(answers))

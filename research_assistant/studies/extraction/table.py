@@ -14,9 +14,10 @@ from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer, Status, Usage
 from research_assistant.store.private import mark_private
-from research_assistant.studies.export import as_fields, check_destination, save_rows, typed_frame
+from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
 from research_assistant.studies.reading import total_usage
+from research_assistant.studies.rows import as_fields, typed_frame
 
 if TYPE_CHECKING:
     import pandas as pd

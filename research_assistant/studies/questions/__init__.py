@@ -9,7 +9,6 @@ from io import IOBase
 from pathlib import Path
 from typing import Any
 
-from research_assistant.studies.export import as_fields, native, plain
 from research_assistant.studies.questions.files import file_grid, records_grid
 from research_assistant.studies.questions.tables import (
     Grid,
@@ -19,6 +18,7 @@ from research_assistant.studies.questions.tables import (
     listed,
     own_headings,
 )
+from research_assistant.studies.rows import as_fields, native, plain
 from research_assistant.studies.values import Question
 
 

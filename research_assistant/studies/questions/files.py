@@ -12,7 +12,7 @@ from research_assistant.documents import read_tables, read_text
 from research_assistant.documents.delimited import ONE_COLUMN, sniff
 from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
-from research_assistant.studies.export import headings_of, native, unguarded
+from research_assistant.studies.export import unguarded
 from research_assistant.studies.questions.tables import (
     Grid,
     QuestionsError,
@@ -24,6 +24,7 @@ from research_assistant.studies.questions.tables import (
     role_of,
     table_grid,
 )
+from research_assistant.studies.rows import headings_of, native
 
 _SPACE = re.compile(r"[\s\ufeff\x1a]*")
 _JSON_START = re.compile(r'\s*(?:\{\s*"|\[\s*[{"])')

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from research_assistant.errors import ResearchAssistantError
-from research_assistant.studies.export import ANSWER_COLUMNS, RENAMED
+from research_assistant.studies.rows import ANSWER_COLUMNS, RENAMED, RUN_COLUMNS
 
 # Within each, an earlier group of names wins over a later one.
 _QUESTION = (
@@ -104,11 +104,13 @@ def own_headings(headings: Sequence[str]) -> dict[int, str]:
     """The user's columns by position: in saved results, those that `save` was given."""
     if not is_saved_result(headings):
         return dict(enumerate(headings))
-    restored = {name + RENAMED: name for name in ANSWER_COLUMNS}
+    is_comparison = {"arm", "repeat", "correct"} <= set(headings)
+    ours = (*ANSWER_COLUMNS, *RUN_COLUMNS) if is_comparison else ANSWER_COLUMNS
+    restored = {name + RENAMED: name for name in ours}
     return {
         n: restored.get(heading, heading)
         for n, heading in enumerate(headings)
-        if re.sub(r" \(part \d+\)$", "", heading) not in ANSWER_COLUMNS
+        if re.sub(r" \(part \d+\)$", "", heading) not in ours
     }
 
 

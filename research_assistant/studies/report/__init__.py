@@ -6,7 +6,7 @@ from pathlib import Path
 
 from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
-from research_assistant.library.bibliography import SUFFIXES as BIBLIOGRAPHIES
+from research_assistant.library.bibliography import is_bibliography
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
@@ -64,5 +64,5 @@ def _documents(
     root, chosen = request.documents(patterns, "files")
     others = set(filter(can_read, request.documents(None, "files")[1])) - set(chosen)
     # A bibliography is no source, but it says which paper each file is.
-    hidden = frozenset(root / name for name in others if not name.endswith(BIBLIOGRAPHIES))
-    return [n for n in chosen if can_read(n) and not n.endswith(BIBLIOGRAPHIES)], hidden
+    hidden = frozenset(root / name for name in others if not is_bibliography(name))
+    return [n for n in chosen if can_read(n) and not is_bibliography(n)], hidden

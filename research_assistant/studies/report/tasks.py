@@ -10,7 +10,7 @@ from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.output import OutputType
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Notice
-from research_assistant.library.bibliography import SUFFIXES as BIBLIOGRAPHIES
+from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.passages import excerpt
 from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
@@ -81,7 +81,9 @@ class WriteOutline:
         chars = max(200, room // 2 // max(len(found), 1) - 150)
         shown = [replace(each, text=excerpt(each.text, self.topic, chars)) for each in found]
         most = _MOST_GUIDED_SECTIONS if arm.model.small else 5
-        question = f"{_schema(arm, room // 4)}Topic: {self.topic}\nPlan up to {most} sections."
+        question = _schema(arm, room // 4) + read_prompt("topic").format(
+            topic=self.topic, most=most
+        )
         given = tuple(fitting(shown, room * 3 // 4))
         asked = Asked(question, output=OutputType(_Outline), given=given)
         answer = self.budget.ask(arm, ask, asked)
@@ -118,7 +120,7 @@ class WriteSection:
         given = () if model.small and not reads else tuple(fitting(found, room))
         if reads and not given:
             return Answer(question=question, text="", status="answered", model=model.name)
-        text = f"For a report on: {self.topic}\nThis section's question: {question}"
+        text = read_prompt("section_question").format(topic=self.topic, question=question)
         # A small model pads its text from memory, and heeds most what it read last.
         asked = Asked(f"{text}\n{read_prompt('findings')}" if reads and model.small else text)
         return self.budget.ask(arm, ask, replace(asked, given=given), "reader" if reads else None)
@@ -135,7 +137,7 @@ def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
         raise ToolError(f"The report cannot go on. {error}") from None
     if found.partial:
         arm.resources.listener(Notice(" ".join(found.gaps)))
-    sources = [source for source in found.sources if not source.locator.endswith(BIBLIOGRAPHIES)]
+    sources = [source for source in found.sources if not is_bibliography(source.locator)]
     redacted: list[Source] = redact_all(sources, arm.secrets)
     return redacted
 

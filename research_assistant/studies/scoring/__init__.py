@@ -11,6 +11,7 @@ from typing import Any
 from research_assistant.errors import SettingsError
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer
+from research_assistant.studies.rows import basics_of
 from research_assistant.studies.scoring.default import acceptable, is_right, is_unread
 from research_assistant.studies.scoring.tokens import normalised, without_citations
 from research_assistant.studies.scoring.values import is_right_value
@@ -150,9 +151,7 @@ def _row_argument(scorer: Any, run: Run | None) -> dict[str, Any]:
     wanted = [p.name for p in named if p.name == "row" or p.default is p.empty][:1]
     if run is None:
         return dict.fromkeys(wanted)
-    question = run.question
-    basics = {"id": question.id, "question": question.text, "expected": question.expected}
-    return {name: basics | dict(question.columns) for name in wanted}
+    return {name: basics_of(run.question) | dict(run.question.columns) for name in wanted}
 
 
 def _by_function(run: Run, scorer: Any) -> float:

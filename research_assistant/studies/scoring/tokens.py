@@ -11,6 +11,16 @@ HAN = "\u3040-\u30ff\u3400-\u9fff"
 _TOKEN = re.compile(rf"[{HAN}]|[^\W_{HAN}]+(?:\+\+?(?!\w)|#)?|[,.;:!?\n/~•|=-]")
 _MARKS = str.maketrans("。、–—‑’", ".,---'")
 _RAISED = re.compile(r"(?<=10)[⁻⁺]?[⁰¹²³⁴-⁹]+")
+_SIGNS = {
+    "<": "less than",
+    "<=": "at most",
+    "≤": "at most",
+    ">": "more than",
+    ">=": "at least",
+    "≥": "at least",
+}
+# A tag, an arrow and the mark of a quotation are matched first, to be left as they are.
+_SIGN = re.compile(r"</?\w+>|[-=]>|^> |(?P<sign>[<>]=?|[≤≥]) ?(?=-?\.?\d)", re.M)
 _ARTICLES = {"a", "an", "the"}
 _CITATION = re.compile(r"[\[【]\^?\d{1,3}(?: ?[,;–-] ?\d{1,3}){0,20}[\]】](?:\([^\s()]{0,500}\))?")
 _LINK = re.compile(r"(?<=\])\(https?://[^\s()]{0,500}\)")
@@ -99,6 +109,7 @@ def _folded(text: str) -> str:
     text = unicodedata.normalize("NFKD", _RAISED.sub(r"^\g<0>", text)).casefold().translate(_MARKS)
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text))
     text = re.sub(r"(?<![a-z])(?:[a-z]\.){2,}", lambda short: short[0].replace(".", ""), text)
+    text = _SIGN.sub(lambda found: f" {_SIGNS[found[1]]} " if found[1] else found[0], text)
     text = re.sub(r"\b(usd|eur|gbp|rmb|cny|jpy)(?=\d)", r"\1 ", text)
     text = re.sub(r"(?<!\w)_++|\*\*|`", " ", text.replace("{,}", ",").replace("\\%", "%"))
     return text.replace("n't", " not").replace("cannot", "can not").replace("&", " and ")

@@ -27,7 +27,11 @@ def is_right_value(value: Any, expected: Any) -> bool:
     if value is None or expected is None:
         return value is expected
     if isinstance(value, bool):
-        return is_right(str(value), {"1": "yes", "0": "no"}.get(str(expected), expected))
+        return is_right(
+            str(value), {"1": "yes", "0": "no"}.get(str(expected).removesuffix(".0"), expected)
+        )
+    if isinstance(value, str) and not normalised(value):  # Signs alone, such as "+".
+        return value.strip() == str(expected).strip()
     if isinstance(value, str) and not re.search(r"\d", value):
         # A value has no sentence around it: "not significant" is not "significant".
         same = normalised(value) in map(normalised, variants(str(expected)))
@@ -37,6 +41,8 @@ def is_right_value(value: Any, expected: Any) -> bool:
 
 def _same_items(values: list[Any], expected: Any) -> bool:
     if isinstance(expected, str):
+        if len(values) == 1 and normalised(str(values[0])) == normalised(expected) != ():
+            return True  # "Trinidad and Tobago" is one item.
         expected = re.split(r"\s*(?:[,;，、]|\band\b)+\s*", expected.strip())
     wanted = (
         [item for item in expected if item != ""]

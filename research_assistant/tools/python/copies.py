@@ -11,7 +11,6 @@ import re
 import shutil
 import sqlite3
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -32,9 +31,8 @@ MOST_AHEAD = 2000
 
 _SMALL_BYTES = 20_000_000
 _MOST_BYTES_AHEAD = 2_000_000_000
-_LINKED_BYTES = 100_000_000
+LINKED_BYTES = 100_000_000
 _TRIES = 5
-_SECOND = 10**9
 _QUOTED = re.compile(r"""(?=(["'])([^"'\n]{1,255})\1)""")
 _BARE = re.compile(r"[^\s\"'`(),;=<>|]{1,250}\.\w{1,9}\b")
 _TIMES = [f"st_{kind}time{unit}" for kind in "amc" for unit in ("", "_ns")]
@@ -132,7 +130,7 @@ class Copies:
     def _copy(self, name: str, path: Path, copy: Path) -> object:
         for _ in range(_TRIES):
             copy.unlink(missing_ok=True)
-            if path.stat().st_size > _LINKED_BYTES:
+            if path.stat().st_size > LINKED_BYTES:
                 with suppress(OSError):  # A hard link needs one disk, and saves the copying.
                     copy.hardlink_to(path)
                     return _stamp(path)
@@ -201,4 +199,4 @@ def _stamp(path: Path) -> object:
 def _is_settled(path: Path) -> bool:
     """Whether its last change is old enough that the next one will have another time."""
     changed = max(path.stat().st_ctime_ns, *(each[2] for each in sqlite.stamp_of(path) if each), 0)
-    return abs(time.time_ns() - changed) > (_SECOND // 50 if changed % _SECOND else 2 * _SECOND)
+    return workdir.is_settled(changed)

@@ -4,11 +4,11 @@ import os
 import stat
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from research_assistant.tools.outputs import save_numbered
+from research_assistant.tools.outputs import opened_folder, save_numbered
 
 _SECOND = 10**9
 
@@ -16,7 +16,7 @@ _SECOND = 10**9
 def link(outputs: Path, name: str, target: Path) -> bool:
     """Make `name` a link to the target. False if something that the code wrote is in the way."""
     folder, _, leaf = name.rpartition("/")
-    with suppress(OSError), _opened(outputs, folder, create=True) as at:
+    with suppress(OSError), opened_folder(outputs, folder, create=True) as at:
         with suppress(FileNotFoundError):
             if os.readlink(leaf, dir_fd=at) == str(target):
                 return True
@@ -29,33 +29,23 @@ def link(outputs: Path, name: str, target: Path) -> bool:
 def unlink(outputs: Path, name: str) -> None:
     """Remove `name`, if it is a link."""
     folder, _, leaf = name.rpartition("/")
-    with suppress(OSError), _opened(outputs, folder) as at:
+    with suppress(OSError), opened_folder(outputs, folder) as at:
         if stat.S_ISLNK(os.lstat(leaf, dir_fd=at).st_mode):
             os.unlink(leaf, dir_fd=at)
 
 
 def make_folder(outputs: Path, name: str) -> None:
-    with _opened(outputs, name, create=True):
+    with opened_folder(outputs, name, create=True):
         pass
 
 
-@contextmanager
-def _opened(root: Path, folder: str, create: bool = False) -> Iterator[int]:
-    """A descriptor of a folder below the root, reached without passing a link."""
-    if os.open not in os.supports_dir_fd:
-        raise OSError("Windows cannot open a folder, and runs no kernel that could write in one.")
-    flags = os.O_RDONLY | os.O_DIRECTORY
-    descriptor = os.open(root, flags)
-    try:
-        for name in filter(None, folder.split("/")):
-            if create:
-                with suppress(FileExistsError):
-                    os.mkdir(name, dir_fd=descriptor)
-            parent, descriptor = descriptor, os.open(name, flags | os.O_NOFOLLOW, dir_fd=descriptor)
-            os.close(parent)
-        yield descriptor
-    finally:
-        os.close(descriptor)
+def is_settled(changed_ns: int) -> bool:
+    """Whether a file's change is old enough that the next one will have another time.
+
+    A file system's clock ticks within 20 ms, or every 2 s where its times are whole seconds.
+    """
+    tick = _SECOND // 50 if changed_ns % _SECOND else 2 * _SECOND
+    return abs(time.time_ns() - changed_ns) > tick
 
 
 @dataclass(frozen=True)
@@ -107,9 +97,8 @@ class OutputFolder:
         stamp = (status.st_ino, status.st_ctime_ns)
         if (known := self._listings.get(folder)) and known.stamp == stamp:
             return known
-        tick = _SECOND // 50 if status.st_ctime_ns % _SECOND else 2 * _SECOND
-        listing = _Listing(stamp if time.time_ns() - status.st_ctime_ns > tick else None, [], [])
-        with _opened(self._root, folder) as at, os.scandir(at) as entries:
+        listing = _Listing(stamp if is_settled(status.st_ctime_ns) else None, [], [])
+        with opened_folder(self._root, folder) as at, os.scandir(at) as entries:
             for entry in entries:
                 if not (entry.is_symlink() or entry.name.startswith((".", "__pycache__"))):
                     names = (

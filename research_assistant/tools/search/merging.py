@@ -28,7 +28,7 @@ class _Ranked:
 def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) -> list[Source]:
     """One ranking, best first. What several found rises, and ties go to the earlier back end.
 
-    The library's passages are all kept, though several may be of one paper.
+    One back end's passages are all kept, though several may be of one paper.
     """
     documents: list[_Ranked] = []
     known: dict[tuple[str, str], _Ranked] = {}
@@ -43,7 +43,11 @@ def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) 
                 ),
                 None,
             )
-            if document is None or (library_first and origin == 0):
+            if (
+                document is None
+                or (library_first and origin == 0)
+                or _adds(document, source, origin)
+            ):
                 documents.append(document := _Ranked(source))
             else:
                 document.source = _combined(document.source, source)
@@ -51,6 +55,12 @@ def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) 
             for key in keys:
                 known.setdefault(key, document)
     return [each.source for each in sorted(documents, key=lambda each: -each.score)]
+
+
+def _adds(document: _Ranked, source: Source, origin: int) -> bool:
+    """Whether this is another passage of a file or page that the same back end already gave."""
+    again = origin in document.ranks and source.locator == document.source.locator
+    return again and source.text != document.source.text
 
 
 def _keys(source: Source) -> list[tuple[str, str]]:

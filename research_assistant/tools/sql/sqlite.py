@@ -46,6 +46,8 @@ _BEFORE_VALUES = frozenset(
     {"=", "==", "!=", "<>", "<", ">", "<=", ">=", "->", "->>"}
     | {"IS", "LIKE", "GLOB", "REGEXP", "MATCH", "ESCAPE", "BETWEEN"}
 )
+_SUMS = frozenset({"SUM", "AVG", "TOTAL"})
+_AGGREGATES = _SUMS | {"MIN", "MAX", "COUNT"}
 _MISSING = "no such column: "
 
 
@@ -259,6 +261,13 @@ def _is_value(words: list[str], at: int, text: str, columns: Callable[[], Sequen
     ):
         return True
     if get_close_matches(text.lower(), [name.lower() for name in columns()], cutoff=0.75):
+        return False
+    # Nobody aggregates a constant, sums a word, or selects a year beside columns named by years.
+    if owner in _AGGREGATES and (before, after) == ("(", ")"):
+        return False
+    if text.isidentifier() and before in ("THEN", "ELSE") and _owner(words, at)[0] in _SUMS:
+        return False
+    if text.isdigit() and any(name.isdigit() for name in columns()):
         return False
     compared_with_name = after == "=" and re.match(r"[^\W\d]", "".join(words[at + 2 : at + 3]))
     return bool(

@@ -8,7 +8,7 @@ import pytest
 from research_assistant.errors import MissingExtraError, SettingsError, ToolError
 from research_assistant.library.findings import Findings
 from research_assistant.results import Source
-from research_assistant.tools.search.online import client, wikipedia
+from research_assistant.tools.search.online import client, markup, wikipedia
 from research_assistant.tools.search.searcher import SERVICES
 from tests.tools.search.services import EMPTY, ENTRY, FEED
 
@@ -205,3 +205,9 @@ def test_arxiv_is_left_alone_however_it_says_to_slow_down(using, services, statu
         with pytest.raises(ToolError, match="it is throttled"):
             using("arxiv").search(query)
     assert len(services.requests) == tries
+
+
+def test_an_exponent_in_an_abstract_stays_apart_from_its_number():
+    abstract = "4 × 10<sup>6</sup> cells"
+    parsed = markup.parse_xml(f"<a>{abstract}</a>".encode(), "a")
+    assert markup.text_of(parsed) == markup.without_tags(abstract) == "4 × 10^6 cells"

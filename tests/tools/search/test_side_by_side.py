@@ -102,7 +102,7 @@ def test_a_retriever_is_a_back_end(using):
     searcher = using(Shelf())
     first, *rest = searcher.search("bees")
     assert (first.locator, first.title, first.year, first.text) == ("bees.pdf", "Bees", 2020, "a")
-    assert [each.text for each in rest] == ["c", "d"]
+    assert [each.text for each in rest] == ["b", "c", "d"]
     with pytest.raises(ToolError, match=r"Shelf was not searched.*\*\*\* was refused"):
         searcher.search("broken")
 

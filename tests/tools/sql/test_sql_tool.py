@@ -55,6 +55,8 @@ def test_the_rows_are_a_source(context, path):
     ("sql", "advice"),
     [
         ('SELECT "titel" FROM papers', "Did you mean title?"),
+        ('SELECT SUM("2021") FROM papers', "no such column: 2021"),
+        ('SELECT SUM(CASE WHEN id THEN "cost" END) FROM papers', "no such column: cost"),
         ('SELECT id FROM papers WHERE "titel" = "Bees"', "Did you mean title?"),
         ('SELECT id FROM papers ORDER BY id, "titel"', "Did you mean title?"),
         ('SELECT coalesce(scan, "titel") FROM papers', "Did you mean title?"),

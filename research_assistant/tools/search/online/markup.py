@@ -4,6 +4,7 @@ import html
 import re
 from typing import Any
 
+from research_assistant.documents.notation.marks import settled, shifted
 from research_assistant.errors import ToolError
 
 
@@ -16,17 +17,22 @@ def parse_xml(data: bytes, root: str) -> Any:
     if etree.QName(element).localname != root:
         raise ToolError("its reply could not be read (it is not a list of results)")
     etree.strip_elements(element, etree.Entity, with_tail=False)
+    for raised in element.iter("sup"):
+        raised.text = shifted("".join(raised.itertext()), "^")
+        del raised[:]
     return element
 
 
 def text_of(element: Any, path: str = ".") -> str:
     """The text at `path`, inline markup included, on one line; empty if there is none."""
     found = element.find(path)
-    return "" if found is None else " ".join("".join(found.itertext()).split())
+    return "" if found is None else " ".join(settled("".join(found.itertext())).split())
 
 
 def without_tags(fragment: str) -> str:
-    return " ".join(html.unescape(re.sub(r"</?[a-zA-Z][^<>]*>", "", fragment)).split())
+    """The fragment's text, with exponents written as `10^6`."""
+    marked = re.sub(r"<sup>([^<>]*)</sup>", lambda found: shifted(found[1], "^"), fragment)
+    return " ".join(html.unescape(settled(re.sub(r"</?[a-zA-Z][^<>]*>", "", marked))).split())
 
 
 def year_in(date: str) -> int | None:

@@ -1,0 +1,143 @@
+"""Results as rows of plain values, for a DataFrame or a file."""
+
+import datetime
+import math
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import is_dataclass
+from enum import Enum
+from typing import TYPE_CHECKING, Any
+
+from pydantic import BaseModel
+
+from research_assistant.results import Answer, Source, page_suffix
+from research_assistant.studies.values import Question
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+Rows = Sequence[Mapping[Any, Any]]
+RENAMED = "_original"
+"""Added to a heading of the user's that one of ours would overwrite."""
+RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "judge_unclear")
+"""What a comparison's rows have besides `ANSWER_COLUMNS`."""
+
+
+def answer_columns(answer: Answer) -> dict[str, Any]:
+    """What a saved row says about one answer."""
+    usage, checks = answer.usage, answer.checks
+    unsupported = [check.text for check in checks if not check.supported]
+    return {
+        "answer": answer.text,
+        "status": answer.status,
+        "error": answer.error,
+        "sources": "\n".join(map(_cited, answer.sources)),
+        "supported": (len(checks) - len(unsupported)) / len(checks) if checks else None,
+        "unsupported": "\n".join(" ".join(text.split()) for text in unsupported),
+        "steps": len(answer.steps),
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "tokens": usage.input_tokens + usage.output_tokens,
+        "cost": usage.cost,
+        "seconds": round(answer.seconds, 3),
+        "style": answer.style,
+        "model": answer.model,
+    }
+
+
+def value_columns(answers: Sequence[Answer]) -> list[dict[str, Any]]:
+    """For each typed answer, its `value` and, of an object, each field in a column of its own."""
+    values = [as_fields(answer.value) for answer in answers]
+    fields = headings_of([value for value in values if isinstance(value, dict)])
+    taken = {"value", "id", "question", "expected", *RUN_COLUMNS, *ANSWER_COLUMNS}
+    names = {field: f"value.{field}" if field in taken else str(field) for field in fields}
+    return [
+        {"value": value}
+        | {name: value.get(key) if isinstance(value, dict) else None for key, name in names.items()}
+        for value in values
+    ]
+
+
+def as_fields(value: Any) -> Any:
+    """A typed value with a dict in the place of each model, as a table holds it."""
+    if isinstance(value, Enum):
+        return value.value
+    if isinstance(value, list):
+        return list(map(as_fields, value))
+    if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
+        return {name: as_fields(item) for name, item in vars(value).items()}
+    return value
+
+
+def typed_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
+    """The rows as a DataFrame, in which a gap does not turn a `typed` column's 3 into 3.0."""
+    import pandas as pd
+
+    frame = pd.DataFrame(rows)
+    for name in typed:
+        values = [row[name] for row in rows]
+        kinds = {type(value) for value in values} - {type(None)}
+        if kinds in ({int}, {bool}):
+            with suppress(OverflowError, TypeError):
+                frame[name] = pd.array(values, "Int64" if kinds == {int} else "boolean")
+    return frame
+
+
+def _cited(source: Source) -> str:
+    number = f"[{source.number}] " if source.number else ""
+    return f"{number}{source.locator}{page_suffix(source)}"
+
+
+ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
+
+
+def merged_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's columns, then ours. Theirs is renamed where both have a name."""
+    row = {}
+    for heading, value in own.items():
+        name = heading
+        while name in ours or (name != heading and (name in own or name in row)):
+            name += RENAMED
+        row[name] = value
+    return {**row, **ours}
+
+
+def headings_of(rows: Collection[Mapping[Any, Any]]) -> list[Any]:
+    """Every heading, in the order in which they first appear."""
+    return list(dict.fromkeys(heading for row in rows for heading in row))
+
+
+def native(value: Any) -> Any:
+    """Python's own type for one of NumPy's, and None for every kind of missing value."""
+    if isinstance(value, str):
+        return str(value)
+    kind = type(value)
+    if kind.__module__ == "numpy":
+        if kind.__name__ in ("datetime64", "timedelta64"):
+            return None if str(value) == "NaT" else str(value)
+        # By way of its text, a 32-bit 0.1 does not become 0.10000000149.
+        value = float(str(value)) if kind.__name__.startswith("float") else value.tolist()
+    if kind.__name__ in ("NAType", "NaTType") or (isinstance(value, float) and math.isnan(value)):
+        return None
+    return value
+
+
+def plain(value: Any) -> Any:
+    """The value as strict JSON can hold it."""
+    value = native(value)
+    if value is None or isinstance(value, str | int):
+        return value
+    if isinstance(value, float):
+        return value if math.isfinite(value) else str(value)
+    if isinstance(value, Mapping):
+        return {str(key): plain(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(each) for each in value]
+    if isinstance(value, set | frozenset):
+        return sorted(map(plain, value), key=str)
+    return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
+
+
+def basics_of(question: Question) -> dict[str, Any]:
+    """What every question has, under the headings that we give it."""
+    return {"id": question.id, "question": question.text, "expected": question.expected}
