@@ -30,6 +30,8 @@ from research_assistant.prompts import LAST_FIXED, read_prompt
 from research_assistant.settings import Settings
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"
+_PROSE = r'[^< \t\r\n] ([^<\x00] | "<"+ ([^<t\x00] | "t" [^<o\x00] | "to" [^<o\x00]))*'
+"""A grammar's expression for text that stops short of a call."""
 _SMALL_PARAMETERS = 10_500_000_000
 
 
@@ -63,7 +65,7 @@ class EmbeddedChat(ServerChat):
         tools = payload.pop("functions", None) or [t["function"] for t in payload.pop("tools", [])]
         choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
         must_call = payload.pop("must_call", None)
-        answer = payload.pop("answer_rule", r"[^< \t\r\n] [^\x00]*")
+        answer = payload.pop("answer_rule", _PROSE)
         rules = grammar.Grammar(payload.pop("syntaxes", {}))
         if not tools:
             return self._served_events(payload)
@@ -170,24 +172,32 @@ def _grammar(tools: list[Json], choice: Any, answer: str, rules: grammar.Grammar
     ]
     if choice == "none":
         return rules.allowing([answer])
-    return rules.allowing([*calls, answer] if choice == "auto" else calls)
+    if choice != "auto":
+        return rules.allowing(calls)
+    # A model often says what it will do, and then does it.
+    announced = [f"{_PROSE} {grammar.one_of(calls)}"] if answer == _PROSE else []
+    return rules.allowing([*calls, answer, *announced])
 
 
 def _with_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:
     """The same events, with a written call moved to where a server would put it."""
-    held, answering = "", False
+    held, has_spoken = "", False
     for event in events:
         for choice in event.get("choices") or []:
-            text = choice["delta"].get("content") or ""
-            if not (answering or held):
-                text = text.lstrip()  # SmolLM3's template has each reply begin with a line break.
-                answering = text[:1] not in ("", "<")
-                choice["delta"]["content"] = text
-            if answering:
-                continue
-            held += text
-            choice["delta"] = _call_delta(held, legacy) if choice.get("finish_reason") else {}
+            held += choice["delta"].get("content") or ""
+            if not has_spoken:
+                held = held.lstrip()  # SmolLM3's template has each reply begin with a line break.
+            start = _call_start(held)
+            said, held = held[:start], held[start:]
+            has_spoken |= bool(said)
+            call = _call_delta(held, legacy) if held and choice.get("finish_reason") else {}
+            choice["delta"] |= call | {"content": said + call.get("content", "")}
         yield event
+
+
+def _call_start(text: str) -> int:
+    """Where a call begins, or may be about to; else the text's length."""
+    return next(n for n in range(len(text) + 1) if _OPEN.startswith(text[n : n + len(_OPEN)]))
 
 
 def _call_delta(text: str, legacy: bool) -> Json:

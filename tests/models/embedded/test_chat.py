@@ -50,12 +50,22 @@ def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted,
     assert second["messages"][: len(first["messages"])] == first["messages"]
 
 
-def test_a_call_after_a_line_break_is_still_a_native_call(make, server, scripted):
-    server.script(says('\n<tool_call>{"name": "query_sqlite", "arguments": {}}</tool_call>'))
+@pytest.mark.parametrize("before", ["", "\n", "I will look, as 1 < 2 and <t> is a tag.\n\n"])
+def test_a_call_after_other_text_is_still_a_native_call(make, server, scripted, before):
+    server.script(says(before + '<tool_call>{"name": "query_sqlite", "arguments": {}}</tool_call>'))
     assistant = make(model=scripted)
     reply = assistant.chat_model.bind_tools([assistant.tools["query_sqlite"]]).invoke("Go.")
 
-    assert (reply.content, reply.tool_calls[0]["name"]) == ("", "query_sqlite")
+    assert (reply.content, reply.tool_calls[0]["name"]) == (before.lstrip(), "query_sqlite")
+
+
+@pytest.mark.parametrize("text", ["It ends in <", "a <tool> b", 'Cut off: <tool_call>{"name'])
+def test_text_that_only_starts_like_a_call_is_kept_whole(make, server, scripted, text):
+    server.script(says(text))
+    assistant = make(model=scripted)
+    reply = assistant.chat_model.bind_tools([assistant.tools["query_sqlite"]]).invoke("Go.")
+
+    assert (reply.content, reply.tool_calls) == (text, [])
 
 
 def test_tools_and_functions_send_the_same_requests(make, server, scripted):
