@@ -66,6 +66,18 @@ def test_what_the_model_reads(python, code, text):
     assert python.invoke({"code": code}) == text
 
 
+@pytest.mark.parametrize(
+    ("key", "last"),
+    [
+        ("depth", "Did you mean the column ' Depth'?"),
+        ("salinity", "Line 3: df['salinity']"),
+    ],
+)
+def test_a_missing_column_is_answered_with_the_nearest(python, key, last):
+    code = f"import pandas as pd\ndf = pd.DataFrame({{' Depth': [1], 7: [2]}})\ndf[{key!r}]"
+    assert python.invoke({"code": code}).splitlines()[-1] == last
+
+
 def test_long_output_keeps_both_ends_and_counts_the_rest(python):
     result = run(python, "print('start' + 'x' * 10**6, end='end')")
     shown = result.sources[0].text.replace("\n[…]\n", "")

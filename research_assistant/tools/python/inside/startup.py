@@ -1,5 +1,6 @@
 """The script that a kernel starts from. It runs confined, where this package is out of reach."""
 
+import difflib
 import errno
 import importlib
 import json
@@ -49,7 +50,21 @@ class _CappedStream:
             stream.session.send(stream.pub_thread, "omitted", content, stream.parent_header)
 
 
-def _advice(error: BaseException) -> str:
+def _nearest_columns(name: str, namespace: dict[str, Any]) -> list[str]:
+    """The columns of the code's tables that are spelt almost as `name` is."""
+    frame = getattr(sys.modules.get("pandas"), "DataFrame", ())
+    tables = [value for value in namespace.values() if isinstance(value, frame)]
+    columns = {column for table in tables for column in table.columns if isinstance(column, str)}
+    if name in columns:
+        return []
+    spellings = {column.casefold(): column for column in sorted(columns)}
+    return [spellings[near] for near in difflib.get_close_matches(name.casefold(), spellings, n=2)]
+
+
+def _advice(error: BaseException, namespace: dict[str, Any]) -> str:
+    if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):
+        nearest = " or ".join(map(repr, _nearest_columns(error.args[0], namespace)))
+        return nearest and f"Did you mean the column {nearest}?"
     if isinstance(error, NameError) and error.name:
         usual = _USUAL_IMPORTS.get(error.name)
         if usual or error.name in sys.stdlib_module_names:
@@ -77,7 +92,7 @@ def _describe(error: BaseException, namespace: dict[str, Any]) -> list[str]:
     lines = [
         f"{type(error).__name__}: {message}" if message else type(error).__name__,
         f"Line {number}: {line.strip()}" if line.strip() else "",
-        _advice(error),
+        _advice(error, namespace),
     ]
     return list(filter(None, lines))
 
