@@ -59,14 +59,17 @@ def add_mark(path: Path, mark: Mark) -> None:
 
 
 def compared(marks: Sequence[Mark]) -> Comparison:
+    """The marks as a comparison, in which a right run answers 1 and any other answers 0."""
     questions = list(dict.fromkeys(mark.question for mark in marks))
     runs = [
         Run(
             arm=mark.arm,
             position=questions.index(mark.question),
             repeat=0,
-            question=Question(id=mark.question, text=mark.question, expected=RIGHT),
-            answer=Answer(question=mark.question, text=mark.outcome, status="answered"),
+            question=Question(id=mark.question, text=mark.question, expected=1),
+            answer=Answer(
+                question=mark.question, text=f"{mark.outcome == RIGHT:d}", status="answered"
+            ),
         )
         for mark in marks
     ]
