@@ -27,6 +27,8 @@ _STEPS = re.compile(
 _CALLS = re.compile(r'^\W{0,4}Action\W{0,4}:|"action"|<tool_call>', re.MULTILINE)
 _MOST_PLANS = 3
 _WRITTEN = '"Plan:\\n1. " [^\\n]{8,160} ("\\n" [2-4] ". " [^\\n]{8,160}){0,3}'
+"""The grammar of the embedded model's plan."""
+_ONLY_STEPS = re.compile(r"\s*Plan:(?:\n\d\. .*)+\s*")
 
 
 class PlanStyle(Style):
@@ -60,7 +62,9 @@ class PlanStyle(Style):
 
     def read(self, text: str) -> Reading | None:
         reading, start = self._calling.read(text), text[:4000]
-        if (reading and (reading.calls or reading.answer)) or _CALLS.search(start):
+        acts = (reading and (reading.calls or reading.answer)) or _CALLS.search(start)
+        # A call among a plan's steps is not run: the grammar may have cut its line short.
+        if acts and not (self._wanted and _ONLY_STEPS.fullmatch(text)):
             return reading
         unlabelled = not self._plans and (_STEPS.search(start) or only_pretends(start, ["\0"]))
         if _LABELLED.match(start) or (self._wanted and unlabelled):

@@ -112,6 +112,16 @@ def test_the_prompts_start_is_the_same_whatever_the_workspace(make, server, scri
     assert first[-1]["content"].endswith("citations, venue)\nHow many papers?")
 
 
+def test_a_call_that_is_a_step_of_a_plan_is_not_run(make, server, scripted):
+    plan = "Plan:\n1. Action: query_sqlite\n2. Action Input: SELECT count(*) FROM papers"
+    query = "SELECT count(*) FROM papers WHERE year > 2022"
+    server.script(says(plan), calls("react", "query_sqlite", sql_query=query))
+    server.otherwise = answers("react", "Some.")
+    steps = make(model=scripted, style="plan").ask("How many papers since 2023?").steps
+
+    assert (steps[0].observation, steps[1].args) == (plan, {"sql_query": query})
+
+
 def test_only_the_first_query_is_held_to_the_schema(make, server, scripted):
     server.script(calls("react", "query_sqlite", sql_query="SELECT SUM(MAX(year)) FROM papers"))
     server.otherwise = answers("react", "I cannot tell.")
