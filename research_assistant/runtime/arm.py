@@ -29,6 +29,7 @@ from research_assistant.redaction import secrets_in
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.store.private import mark_private
+from research_assistant.store.threads import inputs_folder
 from research_assistant.tools.base import ResearchTool, ToolContext
 from research_assistant.tools.extra import ExtraTool, as_tool
 from research_assistant.tools.files import FilesTool
@@ -158,7 +159,7 @@ class Arm:
         return ToolContext(
             workspace=self.workspace,
             outputs=outputs,
-            inputs=settings.home / "inputs" / outputs.name,
+            inputs=inputs_folder(settings.home, outputs.name),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
             timeout=settings.tool_timeout,

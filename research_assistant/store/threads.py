@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from pathlib import Path
 
 import sqlalchemy as sa
 from filelock import FileLock, Timeout
@@ -24,6 +25,11 @@ def folder_name(name: str) -> str:
     """A thread's folder name: safe anywhere, and distinct for names that differ only in case."""
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
     return "-".join([*re.findall(r"\w+", name[:40]), digest])
+
+
+def inputs_folder(home: Path, folder: str) -> Path:
+    """Where a conversation keeps its copies of the files handed in."""
+    return home / "inputs" / folder
 
 
 def thread_names(store: Store) -> list[str]:
@@ -111,7 +117,7 @@ class Thread:
             thread_id = sa.select(threads.c.id).where(threads.c.name == self.name).scalar_subquery()
             connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
             connection.execute(threads.delete().where(threads.c.name == self.name))
-        shutil.rmtree(self._store.home / "inputs" / folder_name(self.name), ignore_errors=True)
+        shutil.rmtree(inputs_folder(self._store.home, folder_name(self.name)), ignore_errors=True)
 
     def _load(
         self, connection: sa.Connection, thread_id: int, after: int, most: int | None
