@@ -165,8 +165,8 @@ def test_a_terminal_gets_the_evidence_on_standard_error(capsys):
     show_events([Event(kind="answer", answer=rich())])
     out, err = capsys.readouterr()
     assert out.strip() == rich().text
-    assert f"[1] {SQL}\n[2] notes/survey.pdf, p. 4\n[3] " in err
-    assert "\nand 1 more source\n" in err
+    cited = f"[1] {SQL}\n[2] notes/survey.pdf, p. 4\n[3] https://example.org/a?b=1&c=2\n"
+    assert f"{cited}and 1 more source\n" in err
     assert "Not found in the sources: 820" in err
 
 
