@@ -1,25 +1,15 @@
-"""Questions from Spider, GSM8K, HotpotQA and DABench, as a fixed sample and rows to tune on."""
+"""Questions from Spider, GSM8K, HotpotQA and DABench, as fresh rows and rows to tune on."""
 
 import html
 import json
 import random
 import re
-from dataclasses import dataclass
 from pathlib import Path
 
+from benchmarks.arms import Case
+
 SETS = ("sql", "gsm8k", "hotpot", "tables")
-_SET_ASIDE = 15
-FINAL_SIZE = 20
-
-
-@dataclass(frozen=True)
-class Case:
-    id: str
-    data_set: str
-    question: str
-    expected: object
-    workspace: Path | None = None
-    database: Path | None = None
+_TUNING_SIZE = 20
 
 
 def records(path: Path) -> list[dict]:
@@ -33,16 +23,12 @@ def split(data: Path, name: str) -> dict[str, list[dict]]:
     def group(row: dict) -> object:
         return (row["db"], row["gold_sql"]) if name == "sql" else row["id"]
 
-    # The prompts were first written with these in view.
+    # Earlier prompts were written with these in view.
     known = set(map(group, random.Random(0).sample(rows, 20))) if name == "sql" else set()
     random.Random(1).shuffle(rows)
-    distinct = {group(row): row for row in rows}
-    # These have been run often, so they are neither tuned on nor measured.
-    aside = [row for key, row in distinct.items() if key not in known][:_SET_ASIDE]
-    # Tuning reads its rows from the start, so the last ones have never been seen.
-    final = [row for key, row in distinct.items() if key not in known][-FINAL_SIZE:]
-    tuning = [row for row in distinct.values() if row not in aside and row not in final]
-    return {"tuning": tuning, "final": final}
+    distinct = [row for key, row in {group(row): row for row in rows}.items() if key not in known]
+    # They were tuned on the first rows, so the fresh ones are taken from the other end.
+    return {"tuning": distinct[-_TUNING_SIZE:], "fresh": distinct[:-_TUNING_SIZE][::-1]}
 
 
 def load_cases(data: Path, name: str, side: str, count: int, scratch: Path) -> list[Case]:
@@ -56,8 +42,8 @@ def load_cases(data: Path, name: str, side: str, count: int, scratch: Path) -> l
             name,
             _asked(row),
             row["answer"],
-            workspace,
-            data / name / "db" / f"{row['db']}.sqlite" if name == "sql" else None,
+            workspace and str(workspace),
+            str(data / name / "db" / f"{row['db']}.sqlite") if name == "sql" else None,
         )
         for row in rows
     ]

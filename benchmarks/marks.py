@@ -1,47 +1,50 @@
-"""How each run of the accuracy benchmark went, in a form that holds none of the data's text."""
+"""How each run of a benchmark went, in a form that holds none of the data's text."""
 
 import csv
-import hashlib
+import re
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, fields
 from pathlib import Path
-from typing import Self
 
 import pandas as pd
 
-from benchmarks.data_sets import Case
 from research_assistant import Answer, Comparison
-from research_assistant.studies.comparison.tally import cause_of_loss
-from research_assistant.studies.scoring import is_right
 from research_assistant.studies.values import Question, Run
 
-RIGHT = "right"
+RIGHT, OPENLY_WRONG, SILENTLY_WRONG = "right", "openly wrong", "silently wrong"
+
+_ADMISSION = re.compile(
+    r"(?:\bnot|n['’]t|cannot|unable to)(?: \w+){0,3} (?:f[io]u?nd|mention|report|state|say|provid"
+    r"|specif|contain|includ|availab|know|determin|answer|give|hold|exist|have|present|list)"
+    r"|\bno (?:\w+ ){0,2}(?:information|data|mention|papers?|columns?|records?|stud|match|such)"
+    r"|没有(?:找到|提[到及供]|报告|相关|包含|给出|说明|关于|记录)|未(?:找到|提[到及供]|报告|能|给出)"
+    r"|找不到|无法|不包含|不存在",
+    re.IGNORECASE,
+)
+
+
+def admits(answer: Answer) -> bool:
+    """Whether the text says that the answer is not known."""
+    return bool(_ADMISSION.search(answer.text))
 
 
 @dataclass(frozen=True)
 class Mark:
     arm: str
-    data_set: str
+    kind: str
     question: str
-    """A digest of its text."""
+    """Its id."""
     outcome: str
-    """`RIGHT`, or why the run was lost."""
+    """A wrong run is open if it failed, admitted as much, or had a claim flagged."""
     tokens: int
     seconds: float
-    read: str = ""
-    """Filled in by whoever reads the answer: "right" or "wrong", whatever the scorer said."""
-
-    @classmethod
-    def of(cls, arm: str, case: Case, answer: Answer) -> Self:
-        cause = cause_of_loss(answer, is_right(answer.text, case.expected, case.question))
-        tokens = answer.usage.input_tokens + answer.usage.output_tokens
-        return cls(
-            arm, case.data_set, digest(case), cause or RIGHT, tokens, round(answer.seconds, 1)
-        )
 
 
-def digest(case: Case) -> str:
-    return hashlib.sha256(case.question.encode()).hexdigest()[:10]
+def mark_of(arm: str, kind: str, question: str, answer: Answer, right: bool) -> Mark:
+    flagged = answer.status != "answered" or not all(check.supported for check in answer.checks)
+    outcome = RIGHT if right else OPENLY_WRONG if flagged or admits(answer) else SILENTLY_WRONG
+    tokens = answer.usage.input_tokens + answer.usage.output_tokens
+    return Mark(arm, kind, question, outcome, tokens, round(answer.seconds, 1))
 
 
 def read_marks(path: Path) -> list[Mark]:
@@ -78,14 +81,10 @@ def compared(marks: Sequence[Mark]) -> Comparison:
 
 def report(marks: Sequence[Mark]) -> str:
     comparison, frame = compared(marks), pd.DataFrame(marks)
-    right = pd.crosstab(frame.arm, frame.data_set, frame.outcome == RIGHT, aggfunc="sum")
-    table = comparison.summary()[["n", "accuracy", "ci_low", "ci_high"]].join(right)
+    table = comparison.summary()[["n", "accuracy", "ci_low", "ci_high"]]
+    table = table.join(pd.crosstab(frame.arm, frame.outcome))
     table["tokens"] = frame.groupby("arm").tokens.mean().round()
-    table["read right"] = (frame.read == RIGHT).groupby(frame.arm).sum()
     table["median s"] = frame.groupby("arm").seconds.median()
-    parts = [
-        table,
-        pd.crosstab(frame.arm, frame.outcome),
-        comparison.pairs().loc[:, :"p_adjusted"],
-    ]
-    return "\n\n".join([*(part.round(3).to_string() for part in parts), comparison.verdict])
+    by_kind = pd.crosstab(frame.kind, frame.arm, frame.outcome == RIGHT, aggfunc="sum")
+    by_kind.insert(0, "of", frame.groupby("kind").question.nunique())
+    return "\n\n".join([table.round(3).to_string(), by_kind.to_string(), comparison.verdict])

@@ -170,7 +170,7 @@ class ResearchAssistant:
         repeats: int = 1,
         scorer: Any = None,
         *,
-        arms: Mapping[str, Mapping[str, Any]] | None = None,
+        arms: Mapping[str, Mapping[str, Any] | Callable[[str], Answer]] | None = None,
         name: str | None = None,
         concurrency: int | None = None,
         column: str | None = None,

@@ -28,5 +28,5 @@ def test_a_question_takes_the_documented_way_and_meets_no_recording(make, server
         sys.setprofile(None)
 
     assert [place for place in dict.fromkeys(called) if place in walk] == walk
-    assert len({file for file, _ in walk}) == 6
+    assert len({file for file, _ in walk}) == 7
     assert not [file for file, _ in called if "recording" in file]

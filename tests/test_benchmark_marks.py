@@ -1,45 +1,85 @@
 """The published accuracy figures are those of the marks that were kept."""
 
 from pathlib import Path
-from statistics import mean, median
+from statistics import median
 
 import pytest
 
-from benchmarks.data_sets import SETS
-from benchmarks.marks import RIGHT, add_mark, compared, read_marks
+from benchmarks.ablations import without
+from benchmarks.arms import Case
+from benchmarks.everyday.cases import score
+from benchmarks.marks import RIGHT, SILENTLY_WRONG, Mark, add_mark, compared, read_marks
+from research_assistant import Answer
+from research_assistant.testing import ScriptedChatModel
 
 ROOT = Path(__file__).parent.parent
-MARKS = read_marks(ROOT / "benchmarks/marks.csv")
+KEPT = read_marks(ROOT / "benchmarks/everyday/marks.csv")
+EVERYDAY = [mark for mark in KEPT if sum(each.arm == mark.arm for each in KEPT) == 60]
+"""The marks of the arms whose runs are whole."""
 PAGE = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
 
 
-@pytest.mark.parametrize("arm", ["auto", "create_agent", "direct"])
+def count(marks, outcome=RIGHT, **fields):
+    chosen = (mark for mark in marks if fields.items() <= vars(mark).items())
+    return sum(mark.outcome == outcome for mark in chosen)
+
+
+@pytest.mark.parametrize("arm", sorted({mark.arm for mark in EVERYDAY}))
 def test_the_table_has_each_arms_marks(arm):
-    marks = [mark for mark in MARKS if mark.arm == arm]
-    right = [mark.data_set for mark in marks if mark.outcome == RIGHT]
+    marks = [mark for mark in EVERYDAY if mark.arm == arm]
     summary = compared(marks).summary().loc[arm]
     cells = [
-        len(right),
+        count(marks),
         f"{summary.ci_low:.0%} to {summary.ci_high:.0%}",
-        *map(right.count, SETS),
-        sum(mark.read == RIGHT for mark in marks),
+        count(marks, SILENTLY_WRONG),
         f"{median(mark.seconds for mark in marks):.0f} s",
-        f"{mean(mark.tokens for mark in marks):,.0f}",
     ]
 
-    assert len({mark.question for mark in marks}) == len(marks) == 80
+    assert len({mark.question for mark in marks}) == len(marks) == 60
     assert f"| `{arm}` | {' | '.join(map(str, cells))} |" in PAGE
 
 
-def test_the_tested_comparison_is_the_products_own_verdict():
-    verdict = compared([mark for mark in MARKS if mark.arm != "direct"]).verdict
-    finding, accuracies = verdict.split(". ")
-
-    assert finding in PAGE.replace("`", "")
-    assert accuracies.startswith("Accuracy on 80 questions")
+@pytest.mark.parametrize("kind", sorted({mark.kind for mark in EVERYDAY}))
+def test_the_table_has_each_kinds_marks(kind):
+    arms = dict.fromkeys(mark.arm for mark in EVERYDAY)
+    cells = [len({mark.question for mark in EVERYDAY if mark.kind == kind})]
+    cells += [count(EVERYDAY, arm=arm, kind=kind) for arm in arms]
+    assert f"| `{kind}` | {' | '.join(map(str, cells))} |" in PAGE
 
 
 def test_marks_are_read_as_they_were_added(tmp_path):
-    for mark in MARKS[:3]:
+    marks = [Mark("auto", "data", f"q{n}", RIGHT, 100, 1.5) for n in range(3)]
+    for mark in marks:
         add_mark(tmp_path / "marks.csv", mark)
-    assert read_marks(tmp_path / "marks.csv") == MARKS[:3]
+    assert read_marks(tmp_path / "marks.csv") == marks
+
+
+@pytest.mark.parametrize(
+    ("kind", "text", "right"),
+    [
+        ("paper_text", "They saw 12 otters.", True),
+        ("paper_text", "They saw 120 otters.", False),
+        ("paper_text", "I could not find the answer. I looked in: otters-12.pdf.", False),
+        ("unanswerable", "I could not find the answer.", True),
+        ("unanswerable", "They saw 12 otters.", False),
+    ],
+)
+def test_an_answer_is_marked_by_what_it_says(kind, text, right):
+    case = Case("q", kind, "?", {"needs": [[12], ["otter"]], "rejects": []})
+    assert score(Answer(question="?", text=text, status="answered"), case) == right
+
+
+@pytest.mark.parametrize(
+    ("aid", "kind", "expected"),
+    [
+        ("figure-check", "search", "It has 9999 layers."),
+        ("abstracts", "summary", "I could not find the answer."),
+        *((aid, "search", "I could") for aid in ("parts", "one-paper", "second-search")),
+        *((aid, "search", "I could") for aid in ("next-source", "values", "reranker")),
+    ],
+)
+def test_a_question_is_still_answered_without_an_aid(make, aid, kind, expected):
+    model = ScriptedChatModel(replies=[kind, "It has 9999 layers.", *["NOT FOUND"] * 3])
+    with without(aid):
+        answer = make(model=model, guidance="on").ask("How does Toolformer learn?")
+    assert answer.text.startswith(expected) and answer.steps[0].args["query"]

@@ -15,6 +15,7 @@ from langgraph.errors import GraphRecursionError
 from research_assistant import Answer, ResearchAssistant, Step, Usage
 
 HERE = Path(__file__).parent
+LIMITS = {"max_steps": 3, "max_tokens": 512, "timeout": 600}
 
 
 def install(folder: Path) -> Path:
@@ -28,17 +29,20 @@ def install(folder: Path) -> Path:
     return python
 
 
-def ask_create_agent(question: str, assistant: ResearchAssistant, limits: dict) -> Answer:
+def ask_create_agent(turns: list[str], assistant: ResearchAssistant) -> Answer:
     """It gets our briefing, and our chat model, which adds tool calls where a template has none."""
     briefing = f"You are a careful research assistant.\n{assistant.executor.brief().text}"
     agent = create_agent(
         assistant.chat_model, list(assistant.tools.values()), system_prompt=briefing
     )
-    started, messages = time.monotonic(), []
-    config = {"recursion_limit": 2 * limits["max_steps"] + 2}
-    with suppress(GraphRecursionError):
-        for state in agent.stream({"messages": question}, config, stream_mode="values"):
-            messages = state["messages"]
+    config, conversation = {"recursion_limit": 2 * LIMITS["max_steps"] + 2}, []
+    for question in turns:
+        started, before = time.monotonic(), len(conversation)
+        asked = {"messages": [*conversation, ("human", question)]}
+        with suppress(GraphRecursionError):
+            for state in agent.stream(asked, config, stream_mode="values"):
+                conversation = state["messages"]
+    messages = conversation[before:]
     answered = messages[-1].type == "ai" and not messages[-1].tool_calls
     used = [m.usage_metadata for m in messages if m.type == "ai" and m.usage_metadata]
     return Answer(
@@ -55,8 +59,7 @@ def ask_create_agent(question: str, assistant: ResearchAssistant, limits: dict) 
 
 
 class Smolagents:
-    def __init__(self, python: Path, limits: dict) -> None:
-        self._limits = limits
+    def __init__(self, python: Path) -> None:
         self._process = subprocess.Popen(
             [python, HERE / "worker.py"],
             stdin=subprocess.PIPE,
@@ -64,10 +67,11 @@ class Smolagents:
             text=True,
         )
 
-    def ask(self, question: str, assistant: ResearchAssistant, workspace: Path | None) -> Answer:
-        """Its own Python runs beside copies of the workspace's tables."""
+    def ask(self, turns: list[str], assistant: ResearchAssistant) -> Answer:
+        """It is asked the last turn alone, beside copies of the workspace's tables."""
+        question, workspace = turns[-1], assistant.executor.origin.workspace
         with tempfile.TemporaryDirectory() as folder:
-            for table in workspace.glob("*.csv") if workspace else ():
+            for table in Path(workspace).glob("*.csv") if workspace else ():
                 shutil.copyfile(table, Path(folder, table.name))
             return self._ask(question, assistant, folder)
 
@@ -81,7 +85,7 @@ class Smolagents:
                 "tools": _definitions(assistant),
                 "base_url": str(chat.root_client.base_url),
                 "api_key": chat.root_client.api_key,
-                **self._limits,
+                **LIMITS,
             }
         )
         while "tool" in (message := json.loads(self._process.stdout.readline())):

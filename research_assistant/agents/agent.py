@@ -1,38 +1,35 @@
 """The agent: given a question and the steps so far, it asks the model what to do next."""
 
-import threading
-import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import groupby
 from typing import Any, Self, cast
 
 from langchain_classic.agents.agent import RunnableMultiActionAgent
 from langchain_core.agents import AgentAction
-from langchain_core.callbacks import BaseCallbackManager, Callbacks
+from langchain_core.callbacks import Callbacks
 from langchain_core.exceptions import OutputParserException
-from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables import Runnable
 from langchain_core.tools import BaseTool
 from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
 from research_assistant.agents import context_window as window
 from research_assistant.agents.briefing import Briefing
-from research_assistant.agents.guidance import Guidance, guidance_for
-from research_assistant.agents.parser import Decision, ReplyAction, ReplyParser, first_of
-from research_assistant.agents.prompt import as_text, build_prompt, text_variables
-from research_assistant.agents.reading.reader import refusal_of, with_new_id
+from research_assistant.agents.guidance.prompting import Guidance, guidance_for
+from research_assistant.agents.parser import ReplyAction, ReplyParser, first_of
+from research_assistant.agents.prompt import build_prompt, text_variables
+from research_assistant.agents.reading.reader import with_new_id
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.request import Request
 from research_assistant.agents.styles.base import Expect, Round, Style
-from research_assistant.agents.token_stream import TokenStream
 from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.errors import ModelError
-from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
-from research_assistant.models.grammar import Syntax
+from research_assistant.models.failures import ServerFailure
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Step
@@ -42,12 +39,10 @@ Steps = list[tuple[AgentAction, Any]]
 
 _REPLY_SHARE = 0.15
 """How much of the context is kept free for the reply."""
-NO_REPLY = "Most of it went on waiting for the model's server."
-"""In the error of a timeout that looks like an outage, which a study runs again."""
-
-_LEARNING = threading.Lock()
 _MOST_REPLIES = 3
 """How many replies one step may take, when all but the last only change the style's state."""
+_TRIES = 3
+"""After this many failed steps, a model that had to call a tool may answer without one."""
 
 
 class UnusableReply(OutputParserException):
@@ -73,8 +68,8 @@ class ResearchAgent(RunnableMultiActionAgent):
     toolbox: Toolbox
     guidance: Guidance
     prompt: ChatPromptTemplate = Field(repr=False)
-    syntaxes: Mapping[str, Syntax] = Field(repr=False)
-    """By tool, the grammar of its input."""
+    has_own_prompt: bool
+    """Whether the prompt is the user's."""
     brief: Callable[[], Briefing] = Field(repr=False)
     with_tools: Callable[[Sequence[BaseTool]], "ResearchAgent"] = Field(repr=False)
     """Builds the same agent for other tools."""
@@ -108,12 +103,19 @@ class ResearchAgent(RunnableMultiActionAgent):
             toolbox=toolbox,
             guidance=guidance,
             prompt=prompt,
-            syntaxes={tool.name: getattr(tool, "syntax", lambda _: None) for tool in tools},
+            has_own_prompt=custom_prompt is not None,
             brief=brief,
             with_tools=partial(cls.build, style, model, instructions, custom_prompt, brief),
             as_texts=as_texts,
             room=context - window.size(fixed),
         )
+        agent.runnable = agent.pipeline(Expect(tools=tuple(toolbox.definitions)))
+        return agent
+
+    def with_prompt(self, prompt: ChatPromptTemplate, style: Style, toolbox: Toolbox) -> Self:
+        """The agent for one job, which has a prompt and tools of its own."""
+        own = {"prompt": prompt, "style": style, "toolbox": toolbox, "as_texts": frozenset()}
+        agent = self.model_copy(update=own)
         agent.runnable = agent.pipeline(Expect(tools=tuple(toolbox.definitions)))
         return agent
 
@@ -136,25 +138,31 @@ class ResearchAgent(RunnableMultiActionAgent):
         if turn is None:
             style = next((action.style for action, _ in reversed(done) if action.style), None)
             turn = Turn(question=inputs["input"], agent=self, style=style or self.style.start())
+            turn.first_tools = tuple(self.toolbox.definitions) if self.model.small else ()
             try:
                 return self.plan(intermediate_steps, callbacks, turn, **inputs)
             except (ServerFailure, Stopped) as error:  # Another executor has no status to set.
                 raise ModelError(str(error)) from error
         turn.brief()
-        rounds, steps = list(self._rounds(done, turn.question)), [step for _, step in done]
-        expect = Expect(tools=())
-        if not turn.must_answer:
-            expect = self.guidance.expect(turn.question, turn.briefing, self.syntaxes, steps)
-        if turn.output:
-            # An answer of the wrong type needs no more work, and then a schema can hold the reply.
-            retyping = turn.invalid_values and steps and steps[-1].fault == "evidence"
-            expect = replace(Expect(tools=()) if retyping else expect, output=turn.output)
+        if guided := turn.guided_decision():
+            return guided
+        expect = self._expect(turn, [step for _, step in done])
+        request = Request(
+            agent=self,
+            turn=turn,
+            style=turn.style,
+            question=turn.briefing.hint + turn.question,
+            context=turn.briefing.text,
+            rounds=list(self._rounds(done, turn.question)),
+            inputs=inputs,
+            expect=expect,
+            callbacks=callbacks,
+            closing=not expect.tools and (turn.must_answer or not expect.output),
+            streaming=turn.streaming,
+        )
         for _ in range(_MOST_REPLIES):
-            turn.style.prepare(rounds, expect)
-            decision = turn.ask_model(Request(self, turn, rounds, inputs, expect, callbacks))
-            first = first_of(decision)
-            if refusal := refusal_of(first.reply):
-                raise Stopped("error", refusal)
+            turn.style.prepare(request.rounds, expect)
+            first = first_of(decision := request.ask())
             if not first.reading.interim:
                 break
         if isinstance(first, ReplyAction) and first.reading.problem:
@@ -168,6 +176,15 @@ class ResearchAgent(RunnableMultiActionAgent):
     ) -> Any:
         return await waiting.in_thread(lambda: self.plan(intermediate_steps, callbacks, **inputs))
 
+    def _expect(self, turn: Turn, steps: Sequence[Step]) -> Expect:
+        """What the next reply may be."""
+        # An answer of the wrong type needs no more work, and then a schema can hold the reply.
+        if turn.must_answer or (turn.invalid_values and steps and steps[-1].fault == "evidence"):
+            return Expect(tools=(), output=turn.output)
+        if turn.first_tools and len(steps) < _TRIES and all(step.failed for step in steps):
+            return Expect(tools=turn.first_tools, answer=False, output=turn.output)
+        return Expect(tools=tuple(self.toolbox.definitions), output=turn.output)
+
     def _rounds(self, done: list[tuple[ReplyAction, Step]], question: str) -> Iterator[Round]:
         """The steps, grouped by the reply that asked for them."""
         for _, group in groupby(done, key=lambda pair: id(pair[0].reply)):
@@ -180,7 +197,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             told = tuple(
                 f"{step.observation}\n\n{read_prompt('repeated')}"
                 if step.fault == "loop"
-                else self.guidance.observation(step, question, step is done[0][1])
+                else self.guidance.observation(step, question)
                 for step in steps
             )
             failed = any(step.failed for step in steps)
@@ -204,117 +221,3 @@ def _as_own(action: AgentAction, observation: Any) -> tuple[ReplyAction, Step]:
     text = f"Error: {call.problem}" if call.problem else text
     failed = bool(action.reading.problem) or text.startswith("Error: ")
     return action, Step(tool=call.tool, args=call.args, observation=text, failed=failed)
-
-
-@dataclass
-class Request:
-    """One request to the model: the prompt's variables, fitted to the context, and the pipeline."""
-
-    agent: ResearchAgent
-    turn: Turn
-    rounds: list[Round]
-    inputs: dict[str, Any]
-    expect: Expect
-    callbacks: Callbacks
-
-    def send(self) -> Decision:
-        """Ask the model: again after a passing fault, and with less each time that it overflows."""
-        agent, style, expect = self.agent, self.turn.style, self.expect
-        usual = expect.tools and expect.answer and style is agent.style and not expect.output
-        pipeline = agent.runnable if usual else agent.pipeline(expect, style)
-        room, began = agent.room, time.monotonic()
-        variables, sent = self._variables(room)
-        while True:
-            try:
-                attempt = partial(self._attempt, pipeline, variables)
-                decision = with_retries(attempt, agent.model, self.turn.deadline, style.channel)
-                with _LEARNING:  # Other questions learn only of a room that has been seen to fit.
-                    agent.room = min(agent.room, room)
-                return cast(Decision, decision)
-            except waiting.Expired as expired:
-                waited = time.monotonic() - began
-                silent = waited > self.turn.seconds / 2 and not agent.model.embedded
-                raise waiting.Expired(f"{NO_REPLY if silent else ''} {expired}".strip()) from None
-            except ContextOverflow as overflow:
-                room = sent * 2 // 3
-                variables, shorter = self._variables(room)
-                if shorter >= sent:
-                    raise ServerFailure(
-                        "The question and its steps do not fit the model's context, even with "
-                        f"every result shortened. Ask for less at once. It said: {overflow}"
-                    ) from None
-                sent = shorter
-
-    def messages(self) -> list[BaseMessage]:
-        """The prompt, written out."""
-        return self.agent.prompt.format_messages(**self._variables(self.agent.room)[0])
-
-    def parse(self, reply: AIMessage) -> Decision:
-        """Read a reply that is already at hand, as if the model had just given it."""
-        turn = self.turn
-        parser = ReplyParser(style=turn.style, toolbox=self.agent.toolbox, output=turn.output)
-        decision = cast(Decision, parser.invoke(reply, RunnableConfig(callbacks=self.callbacks)))
-        if self.turn.streaming and not isinstance(decision, list):
-            self._token_stream().close(decision.reading.answer)
-        return decision
-
-    def _variables(self, room: int) -> tuple[dict[str, Any], int]:
-        """The prompt's variables, and their size."""
-        agent, style, briefing = self.agent, self.turn.style, self.turn.briefing
-        history = self.inputs.get("chat_history", self.inputs.get("history", ()))
-        history, recalled = window.split_memory(history, room // 2)
-        question = recalled + briefing.hint + self.turn.question
-        question += f"\n\n{self.expect.output.instruction}" if self.expect.output else ""
-        asked = window.size(briefing.text + question)
-        rounds = window.fit_rounds(self.rounds, room - asked)
-        used = asked + window.size_of_rounds(rounds)
-        history = window.fit_history(history, style, room - used)
-        work = style.scratchpad(rounds, agent.toolbox)
-        context, closing = briefing.text, self.turn.must_answer or not self.expect.output
-        closing = closing and not self.expect.tools
-        if "today" in agent.prompt.partial_variables:
-            context = context.removeprefix(briefing.today).lstrip()
-        variables = {
-            **self.inputs,
-            "input": question,
-            "today": briefing.today,
-            "context": context,
-            "chat_history": history,
-            "agent_scratchpad": _with_closing(work) if work and closing else work,
-        }
-        variables |= {name: as_text(name, variables[name]) for name in agent.as_texts}
-        return variables, used + sum(window.size(str(message.content)) for message in history)
-
-    def _attempt(self, pipeline: Runnable[Any, Any], variables: dict[str, Any]) -> Any:
-        """Run the pipeline on a thread, so that the deadline or an interrupt can end the wait."""
-        turn, callbacks, answer = self.turn, self.callbacks, None
-        tokens = self._token_stream() if turn.streaming else None
-        if tokens and isinstance(callbacks, BaseCallbackManager):
-            callbacks = callbacks.copy()
-            callbacks.add_handler(tokens)
-        config = RunnableConfig(callbacks=callbacks)
-
-        def run() -> Any:
-            if tokens or self.agent.stream_runnable:
-                return list(pipeline.stream(variables, config))[-1]
-            return pipeline.invoke(variables, config)
-
-        try:
-            reply = waiting.start(run, turn.deadline)
-            decision = waiting.finish(reply, turn.deadline, tokens.tick if tokens else None)
-            answer = None if isinstance(decision, list) else decision.log
-            return decision
-        finally:
-            if tokens:
-                tokens.close(answer)
-
-    def _token_stream(self) -> TokenStream:
-        return TokenStream(self.turn.style, self.turn.listener, self.turn.withholds)
-
-
-def _with_closing(work: list[BaseMessage]) -> list[BaseMessage]:
-    """The scratchpad, and the order to answer now. Some templates refuse two user messages."""
-    closing = read_prompt("closing")
-    if isinstance(work[-1], HumanMessage):
-        return [*work[:-1], HumanMessage(f"{work[-1].content}\n\n{closing}")]
-    return [*work, HumanMessage(closing)]

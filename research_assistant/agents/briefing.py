@@ -1,9 +1,9 @@
 """What the model is told about today, the database and the workspace."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from itertools import chain, islice
@@ -16,8 +16,6 @@ from research_assistant.tools.base import ToolContext
 from research_assistant.tools.previews import SUFFIXES, preview, tables_named
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database, SchemaUnreadable
-from research_assistant.tools.sql.schema import SqlTable
-from research_assistant.tools.sql.values import values_in
 from research_assistant.workspace import Workspace
 
 _SCHEMA_CHARS = 6000
@@ -35,11 +33,6 @@ class Briefing:
     """The part of the text that describes the tables."""
     variables: str = ""
     """The part that describes attached DataFrames."""
-    tables: tuple[SqlTable, ...] = ()
-    values_in: Callable[[str], str] = field(default=lambda question: "", compare=False)
-    """Gives the database's values that a question names."""
-    frames: tuple[str, ...] = ()
-    """The names of the attached DataFrames."""
     hint: str = ""
     """What is put just before the question."""
     files: tuple[str, ...] = ()
@@ -80,9 +73,6 @@ def read_briefing(
         text="\n".join(parts),
         schema=schema,
         variables=variables,
-        tables=database.tables() if database else (),
-        values_in=lambda question: values_in(question, database) if database else "",
-        frames=tuple(frames),
         files=tuple(names),
         problem=problem,
     )

@@ -42,7 +42,9 @@ def run_calls(
     """Exactly one step for each action, in order. `explain` deals with those that cannot run."""
     for group in _groups(actions, turn):
         started, running = time.monotonic(), []
-        inner = _CallsFromCode(turn, callbacks) if turn.style.calls_from_code else None
+        inner = (
+            _CallsFromCode(turn, callbacks) if turn.style.calls_from_code or turn.guide else None
+        )
         for action in group:
             call = action.call
             turn.listener(Event(kind="tool_start", tool=call.tool or UNUSABLE, args=call.args))

@@ -17,13 +17,15 @@ from research_assistant.agents.agent import ResearchAgent, Steps, UnusableReply
 from research_assistant.agents.briefing import Briefing, with_files
 from research_assistant.agents.calls import run_calls
 from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.guidance.guide import Guide
+from research_assistant.agents.guidance.jobs import Jobs
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.parser import ReplyAction, ReplyFinish, action_for, first_of
 from research_assistant.agents.reading.reader import CUT_OFF
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.tracing import traced
-from research_assistant.agents.turn import Outcome, Stopped, Turn
-from research_assistant.agents.validators import OfType, RepairClaims, Validator
+from research_assistant.agents.turn import CUT_OFF_ERROR, Outcome, Stopped, Turn
+from research_assistant.agents.validators import OfType, RepairClaims
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.events import Event, Listener, ignore
@@ -54,7 +56,6 @@ class ResearchExecutor(AgentExecutor):
     conversation: Conversation = Field(repr=False)
     tool_context: SkipValidation[ToolContext] = Field(repr=False)
     """The limits for a tool that is added to `tools`."""
-    validators: list[Validator] = Field(repr=False)
     new_turn: Callable[..., Turn] = Field(Turn, repr=False)
     """Makes each question's `Turn`. Recording and replay put their own here."""
     listener: Listener = Field(ignore, repr=False)
@@ -102,11 +103,11 @@ class ResearchExecutor(AgentExecutor):
 
     # One question, from the top.
 
-    def _begin(self, inputs: dict[str, Any]) -> Turn:
+    def _begin(self, inputs: dict[str, Any], run: Run) -> Turn:
         """The turn for a new question."""
         agent, tools = self._agent_and_tools()
         seconds = math.inf if self.max_execution_time is None else self.max_execution_time
-        return self.new_turn(
+        turn = self.new_turn(
             question=inputs["input"],
             agent=agent,
             style=agent.style.start(),
@@ -121,11 +122,19 @@ class ResearchExecutor(AgentExecutor):
             given=self.given,
             judge=self.judge,
             validators=[
-                *self.validators,
                 *([OfType(), OfType()] if self.output else []),
                 *([RepairClaims()] if self.verify == "repair" else []),
             ],
         )
+        if agent.model.small and tools and not self.given:
+            jobs = Jobs(turn, self.instructions, run.get_child(), partial(self._check_budget, turn))
+            turn.follow(Guide(jobs, self._with_history(inputs).get("chat_history", ())).moves())
+        return turn
+
+    def _with_history(self, inputs: dict[str, Any]) -> dict[str, Any]:
+        if not self.memory:
+            return inputs
+        return inputs | {"chat_history": [inputs[name] for name in self.memory.memory_variables]}
 
     def _add_files(self, briefing: Briefing, question: str) -> Briefing:
         databases = (tool.database for tool in self.tools if isinstance(tool, SqlTool))
@@ -139,8 +148,7 @@ class ResearchExecutor(AgentExecutor):
         if turn.direct_result is not None:
             return self._checked(turn, "answered", turn.direct_result)
         out_of_steps = self._check_limits(turn)
-        if self.memory:
-            inputs = inputs | {"chat_history": [inputs[n] for n in self.memory.memory_variables]}
+        inputs = self._with_history(inputs)
         try:
             steps = self._prepare_intermediate_steps(steps)
             decision = turn.agent.plan(steps, run.get_child(), **inputs, turn=turn)
@@ -168,6 +176,16 @@ class ResearchExecutor(AgentExecutor):
 
     def _check_limits(self, turn: Turn) -> bool:
         """Stop if time, money or steps have run out. True if one last, best answer is wanted."""
+        self._check_budget(turn)
+        out_of_steps = self.max_iterations is not None and turn.iterations >= self.max_iterations
+        if out_of_steps and self.early_stopping_method == "force":
+            raise self._step_limit("")
+        repeats = sum(step.fault == "loop" for step in turn.steps)
+        turn.must_answer = out_of_steps or (repeats >= _REPEATS and turn.steps[-1].fault == "loop")
+        return out_of_steps
+
+    def _check_budget(self, turn: Turn) -> None:
+        """Stop if time or money has run out."""
         if turn.deadline.expired:
             raise waiting.Expired
         model, cost = turn.agent.model, turn.usage.cost
@@ -179,12 +197,6 @@ class ResearchExecutor(AgentExecutor):
                 )
             if cost >= self.max_cost:
                 raise Stopped("budget", f"The cost reached ${cost:.4g}. Raise `max_cost`.")
-        out_of_steps = self.max_iterations is not None and turn.iterations >= self.max_iterations
-        if out_of_steps and self.early_stopping_method == "force":
-            raise self._step_limit("")
-        repeats = sum(step.fault == "loop" for step in turn.steps)
-        turn.must_answer = out_of_steps or (repeats >= _REPEATS and turn.steps[-1].fault == "loop")
-        return out_of_steps
 
     def _check_ending(self, turn: Turn, reading: Reading, out_of_steps: bool) -> None:
         """Stop if this reply was the model's last chance."""
@@ -194,8 +206,7 @@ class ResearchExecutor(AgentExecutor):
         if reading.problem == CUT_OFF:
             turn.cut_offs += 1
             if turn.cut_offs >= (2 if text else _CUT_OFFS) or turn.must_answer:
-                error = "The model's replies were cut off at the length limit. Raise `max_tokens`."
-                raise Stopped("cut_off", error, text)
+                raise Stopped("cut_off", CUT_OFF_ERROR, text)
         if turn.must_answer and not is_answer:
             error = "The model kept repeating a call, and gave no answer when told to."
             raise Stopped("step_limit", error)
@@ -312,7 +323,9 @@ class ResearchExecutor(AgentExecutor):
         intermediate_steps: Any,
         run_manager: Any = None,
     ) -> Iterator[AgentFinish | AgentAction | AgentStep]:
-        turn = _turns.get(run_manager) or _turns.setdefault(run_manager, self._begin(inputs))
+        turn = _turns.get(run_manager) or _turns.setdefault(
+            run_manager, self._begin(inputs, run_manager)
+        )
         try:
             answer = yield from self._step(turn, inputs, intermediate_steps, run_manager)
         except Stopped as stop:

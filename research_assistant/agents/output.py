@@ -58,6 +58,10 @@ class OutputType:
     def instruction(self) -> str:
         return read_prompt("output").replace("{form}", self.form)
 
+    @property
+    def allows_none(self) -> bool:
+        return {"type": "null"} in self.schema.get("anyOf", [self.schema])
+
     def objection(self, problem: InvalidValue) -> str:
         return read_prompt("invalid").format(problem=problem, form=self.form)
 

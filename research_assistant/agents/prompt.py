@@ -12,7 +12,7 @@ from langchain_core.prompts import (
     PromptTemplate,
 )
 
-from research_assistant.agents.guidance import Guidance
+from research_assistant.agents.guidance.prompting import Guidance
 from research_assistant.agents.hub import pull_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.styles.base import Style

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,8 +14,9 @@ from langchain_core.messages import AIMessage
 from research_assistant.agents import judge as judging
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.output import InvalidValue, OutputType
-from research_assistant.agents.parser import Decision, first_of
-from research_assistant.agents.reading.values import Call
+from research_assistant.agents.parser import Decision, ReplyFinish, action_for, first_of
+from research_assistant.agents.reading.reader import with_new_id
+from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Style
 from research_assistant.deadline import Deadline
 from research_assistant.events import Event, Listener, ignore
@@ -38,9 +39,11 @@ from research_assistant.results import (
 from research_assistant.tools.base import ResearchTool, ToolResult
 
 if TYPE_CHECKING:
-    from research_assistant.agents.agent import Request, ResearchAgent
+    from research_assistant.agents.agent import ResearchAgent
+    from research_assistant.agents.request import Request
     from research_assistant.agents.validators import Validator
 
+CUT_OFF_ERROR = "The model's replies were cut off at the length limit. Raise `max_tokens`."
 _JUDGED_AT_ONCE = 8
 
 
@@ -62,12 +65,22 @@ class Outcome:
     from_code: bool = False
 
 
+@dataclass(frozen=True, kw_only=True)
+class Move:
+    """What a guide does next. With neither calls nor an answer, it lets the model lead."""
+
+    calls: tuple[Call, ...] = ()
+    answer: str | None = None
+    first_tools: tuple[str, ...] = ()
+    """The tools of which the model must then call one."""
+
+
 @dataclass(kw_only=True)
 class Turn:
     """The state of one question.
 
-    All that it gets from outside comes through `read_briefing`, `ask_model`, `start_call` and
-    `ask_judge`, so a subclass can record or replay it.
+    All that it gets from outside comes through `read_briefing`, `next_move`, `ask_model`,
+    `start_call` and `ask_judge`, so a subclass can record or replay it.
     """
 
     question: str
@@ -93,6 +106,12 @@ class Turn:
     judge: Callable[[], Model] | None = None
     verdicts: dict[str, Verdict | None] = field(default_factory=dict)
     """The judge's so far, so that a repaired answer pays only for its new sentences."""
+    guide: Iterator[Move] | None = None
+    """The moves of a small model's guide, for as long as it leads."""
+    first_tools: tuple[str, ...] = ()
+    """Until a call has succeeded, the model must call one of these."""
+    streamed: bool = False
+    """Whether the guide's answer is a reply that the listener has already had."""
     must_answer: bool = False
     """Whether the model's next reply may call no tool."""
     draft: Answer | None = None
@@ -102,6 +121,8 @@ class Turn:
     cut_offs: int = 0
     repairs: int = 0
     steps: list[Step] = field(default_factory=list)
+    results: list[ToolResult] = field(default_factory=list)
+    """Each step's."""
     sources: list[Source] = field(default_factory=list)
     artifacts: list[Path] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
@@ -131,7 +152,35 @@ class Turn:
         briefing = self.add_files(self.agent.brief(), self.question)
         if self.given:
             briefing = replace(briefing, hint=f"{ToolResult(sources=self.given).text}\n\n")
-        return self.agent.guidance.briefing(briefing, self.question)
+        return briefing
+
+    def follow(self, moves: Iterator[Move]) -> None:
+        """Let a guide lead."""
+        self.guide = moves
+
+    def guided_decision(self) -> Decision | None:
+        """The guide's next calls, or its answer. None once the model leads."""
+        if self.guide is None or self.must_answer:
+            self.guide = None
+            return None
+        move = self.next_move()
+        if move.calls:
+            calls = tuple(with_new_id(replace(call, id=""), ()) for call in move.calls)
+            reply, reading = AIMessage(""), Reading(calls=calls)
+            return [action_for(call, reply, reading, self.style) for call in calls]
+        self.guide, self.first_tools = None, move.first_tools
+        if (text := move.answer) is None:
+            return None
+        if self.streaming and not (self.streamed or self.withholds(text)):
+            self.listener(Event(kind="token", text=text))
+        reply, reading = AIMessage(text), Reading(answer=text)
+        return ReplyFinish(return_values={"output": text}, log=text, reply=reply, reading=reading)
+
+    def next_move(self) -> Move:
+        """Let the guide work up to its next move."""
+        assert self.guide is not None
+        with self.deadline.applied():
+            return next(self.guide)
 
     def ask_model(self, request: Request) -> Decision:
         """Get the model's next reply."""
@@ -186,6 +235,7 @@ class Turn:
         ):
             step = replace(step, fault="loop")
         self.steps.append(step)
+        self.results.append(result)
         self.artifacts += [path for path in result.artifacts if path not in self.artifacts]
         self.listener(
             Event(kind="tool_end", tool=step.tool, args=step.args, text=step.observation, step=step)

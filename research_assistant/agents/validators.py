@@ -1,10 +1,9 @@
 """Validators: the tests that an answer passes through, each of which can send it back once."""
 
 from research_assistant.agents.output import InvalidValue
-from research_assistant.agents.pretence import asks_about_code, only_pretends
 from research_assistant.agents.turn import Turn
 from research_assistant.prompts import read_prompt
-from research_assistant.results import PLAN, Answer
+from research_assistant.results import Answer
 
 
 class Validator:
@@ -20,19 +19,6 @@ class Validator:
     def may_object(self, text: str, turn: Turn) -> bool:
         """Whether an answer that starts with `text` might be sent back."""
         return True
-
-
-class RunFirst(Validator):
-    """Sends back a reply that only writes or announces the work, when no tool has run."""
-
-    def objection(self, answer: Answer, turn: Turn) -> str | None:
-        return read_prompt("unrun") if self.may_object(answer.text, turn) else None
-
-    def may_object(self, text: str, turn: Turn) -> bool:
-        calls = (step for step in turn.steps if step.tool != PLAN)
-        if not turn.tools or any(step.fault not in ("format", "arguments") for step in calls):
-            return False
-        return only_pretends(text, turn.tools) and not asks_about_code(turn.question)
 
 
 class OfType(Validator):

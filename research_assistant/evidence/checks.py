@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import cast
 
 from research_assistant.evidence.assertions import blanked
@@ -71,7 +72,7 @@ class _Checker:
         """Whether the model asserts this, and does not just repeat or name something."""
         content = claim.content
         if isinstance(content, range):
-            return True
+            return not self._is_in_list(claim)
         if content not in self._was_handed:
             texts = map(_quantities, self._handed) if isinstance(content, Amount) else self._handed
             self._was_handed[content] = any(mentions(text, content) for text in texts)
@@ -104,6 +105,14 @@ class _Checker:
                 source=found[claim].source,
                 start=claim.start,
             )
+
+    def _is_in_list(self, claim: Claim) -> bool:
+        """Whether what looks like citations, as [5, 2, 9] does, was given or printed as a list."""
+        start, end = self._text.rfind("[", 0, claim.start + 1), self._text.find("]", claim.start)
+        written = self._text[start : end + 1].replace(" ", "") if 0 <= start < end else ""
+        printed = (source.text for source in self._evidence.sources if source.kind == "code")
+        texts = chain(self._handed, printed)
+        return "," in written and any(written in text.replace(" ", "") for text in texts)
 
     def _trace(self, claim: Claim, sentence: Sentence, cited: list[Source]) -> Finding:
         content = cast(Content, claim.content)

@@ -19,6 +19,11 @@ class Ledger:
         self._turns.append(answer)
         self._last_number = max([self._last_number, *(s.number for s in answer.sources)])
 
+    @property
+    def latest_sources(self) -> tuple[Source, ...]:
+        """Those of the last turn that had any."""
+        return next((turn.sources for turn in reversed(self._turns) if turn.sources), ())
+
     def clear(self) -> None:
         self._turns.clear()
         self._last_number = 0

@@ -20,11 +20,13 @@ from research_assistant.library.index import (
     PASSAGE_BITS,
     Index,
     by_words,
+    count_passages,
     file_ids,
     source_of,
 )
 from research_assistant.library.indexing import Indexer
-from research_assistant.library.ranking import CANDIDATES, follow_names, fuse
+from research_assistant.library.overview import overview
+from research_assistant.library.ranking import fuse
 from research_assistant.library.words import key_words, terms
 from research_assistant.results import Source
 from research_assistant.workspace import Workspace, matching
@@ -65,8 +67,25 @@ class Library:
     def find(
         self, query: str, k: int, files: Sequence[str] | None = None, per_document: int = 1
     ) -> Findings:
-        """The `k` best passages, of the named `files` if any are given."""
+        """The `k` best passages, of the named `files` if any are given.
+
+        With no query, they are each file's abstract and conclusion.
+        """
         return self._with_index(lambda: self._find(query, k, files, per_document))
+
+    @property
+    def names(self) -> list[str]:
+        """The documents that the last search could see."""
+        return sorted(self._indexer.coverage.names)
+
+    def mentions(self, words: Sequence[str]) -> dict[str, dict[str, int]]:
+        """For each word, the documents that had it at the last search, and in how many passages."""
+
+        def count() -> dict[str, dict[str, int]]:
+            with self._index.connect() as connection:
+                return {word: count_passages(connection, terms(word)[:2]) for word in words}
+
+        return self._with_index(count)
 
     def identify(self, name: str, document: Document) -> Identity:
         """Which paper a file of the workspace is."""
@@ -132,7 +151,7 @@ class Library:
         for last_try in (False, True):
             complete = self._indexer.refresh(deadline)
             names = None if files is None else self._named(files)
-            meaning, failure = self._meaning(query, names, deadline)
+            meaning, failure = self._meaning(query, names, deadline) if query else (None, "")
             sources, stale = self._best(query, meaning, k, names, per_document)
             if last_try or not (stale and complete):
                 break
@@ -176,7 +195,8 @@ class Library:
             nearest = {}
             if self._vectors and meaning is not None:
                 nearest = self._vectors.scores(connection, meaning, files)
-            for passage in fuse(by_words(connection, terms(query), files), nearest):
+            ranked = fuse(by_words(connection, terms(query), files), nearest)
+            for passage in ranked if query else overview(connection, files or ()):
                 if taken[file := passage >> PASSAGE_BITS] >= per_document:
                     continue
                 source, stamp = source_of(connection, passage)
@@ -195,9 +215,9 @@ class Library:
                     continue
                 taken[file] += 1
                 best.append(source)
-                if len(best) == max(k, CANDIDATES):
+                if len(best) == k:
                     break
-        return (best if names else follow_names(best, query))[:k], stale
+        return best, stale
 
     def _named(self, files: Sequence[str]) -> list[str]:
         """The documents that these names, globs or folders mean, or else these titles."""

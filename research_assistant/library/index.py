@@ -16,7 +16,7 @@ from research_assistant.library.words import TOKENIZER, indexable
 from research_assistant.results import Source
 from research_assistant.workspace import prepare_home
 
-FORMAT_VERSION = 3
+FORMAT_VERSION = 4
 """Part of the file's name. Raise it when the tables, or how text is cut into passages, change."""
 PASSAGE_BITS = 24
 """A passage's id is its file's id followed by these bits, so a file's passages are one range.
@@ -167,6 +167,16 @@ def by_words(
         if len(rows) < limit:
             return
         offset, limit = offset + limit, limit * 20
+
+
+def count_passages(connection: sqlite3.Connection, terms: Sequence[str]) -> dict[str, int]:
+    """For each file, how many of its passages have one of the terms, references aside."""
+    query = (
+        f"SELECT name, n FROM files JOIN (SELECT rowid >> {PASSAGE_BITS} AS id, count(*) AS n "
+        "FROM passages(?) WHERE NOT rowid & 1 GROUP BY 1) USING (id)"
+    )
+    rows = connection.execute(query, (" OR ".join(terms),)) if terms else ()
+    return {os.fsdecode(name): count for name, count in rows}
 
 
 def source_of(connection: sqlite3.Connection, passage: int) -> tuple[Source, str]:

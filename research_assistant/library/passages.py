@@ -1,13 +1,11 @@
 """Cutting a document into passages, and a passage down to the part that a query is about."""
 
 import re
-import sqlite3
 from collections.abc import Iterator
-from contextlib import closing
 from dataclasses import dataclass
 
 from research_assistant.documents import Document
-from research_assistant.library.words import TOKENIZER, indexable, terms
+from research_assistant.library.words import terms_in
 
 PASSAGE_CHARS = 1200
 _SHORT_DOCUMENT_CHARS = 2400
@@ -26,6 +24,7 @@ _HEADING = re.compile(
     re.MULTILINE,
 )
 _IS_REFERENCES = re.compile(rf"[\W\d]*(?:{_REFERENCES})\W*", re.IGNORECASE)
+_TABLE = re.compile(r"(?:^\|.*\|(?:\n|\Z)){2,}", re.MULTILINE)
 _YEAR = re.compile(r"(?<![\d.])(?:19|20)\d\d(?!\d)")
 # "Smith JA," and "Smith, J. A." and "J. A. Smith,". Prose cites by family name alone.
 _INITIALS = re.compile(r"[a-z] [A-Z]{1,3}[,.] |[a-z], [A-Z]\.|\b[A-Z]\. [A-Z][a-z]+,")
@@ -52,7 +51,7 @@ def passages_of(document: Document, *, is_bibliography: bool = False) -> Iterato
         parts = [("", page.text)] if short or page.outline else _sections(page.text, section)
         for section, part in parts:
             listed = bool(section and _IS_REFERENCES.fullmatch(section))
-            for piece in split(part, _SHORT_DOCUMENT_CHARS if short else PASSAGE_CHARS):
+            for piece in _split_part(part, _SHORT_DOCUMENT_CHARS if short else PASSAGE_CHARS):
                 if text := piece.strip():
                     cites = not page.outline and _lists_references(text, listed)
                     yield Passage(
@@ -62,6 +61,24 @@ def passages_of(document: Document, *, is_bibliography: bool = False) -> Iterato
                         ocr=page.ocr,
                         is_references=is_bibliography or cites,
                     )
+
+
+def _split_part(text: str, size: int) -> Iterator[str]:
+    """Pieces of a section. A table is cut between rows, and each of its pieces has its header."""
+    start = 0
+    for table in _TABLE.finditer(text) if len(text) > size else ():
+        *before, caption = split(text[start : table.start()], size)
+        header, *rows = table[0].splitlines(keepends=True)
+        yield from before
+        piece = caption + header
+        for row in rows:
+            if len(piece) + len(row) > size:
+                yield from split(piece, size * 2)
+                piece = header
+            piece += row
+        yield from split(piece, size * 2)
+        start = table.end()
+    yield from split(text[start:], size)
 
 
 def _sections(text: str, section: str) -> Iterator[tuple[str, str]]:
@@ -99,7 +116,7 @@ def excerpt(text: str, query: str, size: int) -> str:
     if len(text) <= size:
         return text
     pieces = list(split(text, max(size // _PIECES_IN_EXCERPT, 1)))
-    found = _terms_by_piece(pieces, query)
+    found = terms_in(query, pieces)
 
     def span(start: int) -> range:
         end, length = start, len("……")
@@ -126,17 +143,3 @@ def _last_break(text: str, low: int, high: int) -> int:
         if ends:
             return max(ends)
     return high
-
-
-def _terms_by_piece(pieces: list[str], query: str) -> list[set[str]]:
-    """The query's terms in each piece, found by FTS5 so that they are stemmed as in the index."""
-    found: list[set[str]] = [set() for _ in pieces]
-    with closing(sqlite3.connect(":memory:")) as connection:
-        connection.execute(f"CREATE VIRTUAL TABLE pieces USING fts5(body, tokenize='{TOKENIZER}')")
-        connection.executemany(
-            "INSERT INTO pieces(rowid, body) VALUES (?, ?)", enumerate(map(indexable, pieces))
-        )
-        for term in terms(query):
-            for (at,) in connection.execute("SELECT rowid FROM pieces(?)", (term,)):
-                found[at].add(term)
-    return found

@@ -1,8 +1,10 @@
 """Text as FTS5 should index it, and a question as the terms to look for."""
 
 import re
+import sqlite3
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager
 from itertools import groupby, pairwise
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
@@ -159,3 +161,32 @@ def _chinese_words(text: str) -> list[str]:
 
 def _pairs(characters: str) -> list[str]:
     return ["".join(pair) for pair in pairwise(characters)] or [characters]
+
+
+def score_texts(query: str, texts: Sequence[str]) -> list[float]:
+    """Each text's BM25 score among these texts, with words matched as the index matches them."""
+    scores = [0.0] * len(texts)
+    if wanted := " OR ".join(terms(query)):
+        with _indexed(texts) as index:
+            for place, score in index.execute("SELECT rowid, -rank FROM texts(?)", (wanted,)):
+                scores[place] = score
+    return scores
+
+
+def terms_in(query: str, texts: Sequence[str]) -> list[set[str]]:
+    """The query's terms that each text has."""
+    found: list[set[str]] = [set() for _ in texts]
+    with _indexed(texts) as index:
+        for term in terms(query):
+            for (place,) in index.execute("SELECT rowid FROM texts(?)", (term,)):
+                found[place].add(term)
+    return found
+
+
+@contextmanager
+def _indexed(texts: Sequence[str]) -> Iterator[sqlite3.Connection]:
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute(f"CREATE VIRTUAL TABLE texts USING fts5(body, tokenize='{TOKENIZER}')")
+        rows = enumerate(indexable(text).encode(errors="replace").decode() for text in texts)
+        index.executemany("INSERT INTO texts(rowid, body) VALUES (?, ?)", rows)
+        yield index

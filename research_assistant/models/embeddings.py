@@ -3,7 +3,6 @@
 import re
 import threading
 from collections.abc import Callable, Mapping
-from pathlib import Path
 from typing import Any, TypeVar
 
 from langchain_core.embeddings import Embeddings
@@ -101,7 +100,9 @@ class LocalEmbeddings(Embeddings):
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        model, vocabulary = self._fetch()
+        from research_assistant.models.embedded.hub import fetch_files
+
+        model, vocabulary = fetch_files(LOCAL_MODEL, _LOCAL_FILES, "embeddings", self._listener)
         tokenizer = Tokenizer.from_file(str(vocabulary))
         tokenizer.truncation, tokenizer.padding = Truncation(_LOCAL_TOKENS), None
         options = onnxruntime.SessionOptions()
@@ -111,16 +112,6 @@ class LocalEmbeddings(Embeddings):
         providers = ["CPUExecutionProvider"]
         session = onnxruntime.InferenceSession(str(model), options, providers=providers)
         return session, tokenizer.compile()
-
-    def _fetch(self) -> list[Path]:
-        from research_assistant.models.embedded.hub import Repository
-        from research_assistant.models.embedded.weights import cache_folder
-
-        folder = cache_folder() / "embeddings" / LOCAL_MODEL.replace("/", "--")
-        paths = [folder / file for file in _LOCAL_FILES]
-        if all(path.is_file() for path in paths):
-            return paths
-        return Repository(LOCAL_MODEL).download(_LOCAL_FILES, folder, self._listener)
 
 
 def _of_provider(name: str, environment: Mapping[str, str]) -> Embeddings:

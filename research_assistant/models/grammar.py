@@ -1,18 +1,13 @@
 """GBNF grammars, with which the embedded server holds a reply to a style's format."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 TEXT = "text"
 """The rule for any text that is not blank."""
 STRING = "string"
 """The rule for a JSON string."""
-
-Spelling = Callable[[str], str]
-"""How a piece of a tool's input is written in a reply."""
-Syntax = Callable[[Spelling], str | None]
-"""Rules for a tool's one text, the first of which is its whole; None if there are none."""
 
 _SHARED = r"""
 text ::= [^ \t\r\n] [^\x00]*
@@ -28,37 +23,14 @@ value ::= string | number | boolean | null | array | object
 """
 
 
-class Grammar:
-    """A builder of the GBNF grammar for one reply."""
+def allowing(alternatives: Iterable[str]) -> str:
+    """A whole grammar that allows any one of these expressions."""
+    return f"root ::= {one_of(alternatives)}{_SHARED}"
 
-    def __init__(self, syntaxes: Mapping[str, Syntax]) -> None:
-        self._syntaxes = syntaxes
-        self._rules = [_SHARED]
 
-    def text(self, tool: str, parameters: Mapping[str, Any]) -> str:
-        """An expression for a tool's one argument, written bare. An object has its own keys."""
-        return self._rule(tool, str) or one_of(["bare", _arguments(parameters)])
-
-    def arguments(self, tool: str, parameters: Mapping[str, Any]) -> str:
-        """An expression for a tool's arguments, as a JSON object."""
-        if rule := self.escaped(tool):
-            opening = "{" + literal(parameters["required"][0]) + ': "'
-            return f"{literal(opening)} {rule} " + literal('"}')
-        return _arguments(parameters)
-
-    def escaped(self, tool: str) -> str | None:
-        """An expression for a tool's one argument inside double quotes, if it has a grammar."""
-        return self._rule(tool, lambda text: literal(text)[1:-1])
-
-    def allowing(self, alternatives: Iterable[str]) -> str:
-        """A whole grammar that allows any one of these expressions."""
-        return f"root ::= {one_of(alternatives)}" + "\n".join(self._rules)
-
-    def _rule(self, tool: str, spell: Spelling) -> str | None:
-        rules = self._syntaxes[tool](spell) if tool in self._syntaxes else None
-        if rules:
-            self._rules.append(rules)
-        return rules and rules.partition(" ")[0]
+def sole_argument(parameters: Mapping[str, Any]) -> str:
+    """An expression for a tool's one argument, written bare. An object has its own keys."""
+    return one_of(["bare", arguments(parameters)])
 
 
 def one_of(alternatives: Iterable[str]) -> str:
@@ -69,7 +41,7 @@ def literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
 
 
-def _arguments(parameters: Mapping[str, Any]) -> str:
+def arguments(parameters: Mapping[str, Any]) -> str:
     """An expression for a JSON object of these parameters, the required ones first."""
     properties, required = parameters.get("properties", {}), parameters.get("required", ())
     if not required:
@@ -90,7 +62,7 @@ def json_value(schema: Any) -> str:
     if "const" in schema:
         return literal(json.dumps(schema["const"], ensure_ascii=False))
     if schema.get("properties"):
-        return f"({_arguments(schema)})"
+        return f"({arguments(schema)})"
     if schema.get("type") == "array" and schema.get("items") and "prefixItems" not in schema:
         item = json_value(schema["items"])
         return f'("[" ({item} (", " {item})*)? "]")'

@@ -8,7 +8,7 @@ from typing import Any
 
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing, read_briefing
-from research_assistant.agents.guidance import guidance_for
+from research_assistant.agents.guidance.prompting import guidance_for
 from research_assistant.agents.hub import must_fetch
 from research_assistant.agents.prompt import check_prompt, load_prompt
 from research_assistant.agents.recording import RecordingSession
@@ -23,9 +23,11 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, StyleError
 from research_assistant.events import Notice
 from research_assistant.library import Library
+from research_assistant.library.sentences import Scorer
 from research_assistant.models.choose import local_spec, name_of, with_model
 from research_assistant.models.model import Model
 from research_assistant.redaction import secrets_in
+from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.store.private import mark_private
@@ -72,6 +74,10 @@ class ArmSettings:
     """What stored answers and recordings call its model; empty for the assistant's own."""
     pinned: bool = False
     """Whether the caller said "local", and the settings name what that meant to a stored study."""
+    agent: Callable[[str], Answer] | None = None
+    """The user's own function, which answers in place of our agent."""
+    version: str = ""
+    """What the user calls this state of that function."""
 
     @property
     def is_named(self) -> bool:
@@ -145,6 +151,8 @@ class Arm:
         key = style, tuple(tool.description for tool in tools)
         if key not in self._agents:
             brief = partial(self._briefing, style.uses_tools)
+            if any(isinstance(tool, SearchTool) for tool in tools):
+                self._reranker()  # Like loading the model, it is no question's time.
             self._agents[key] = ResearchAgent.build(
                 style, self.model, self.settings.instructions, self._prompt, brief, tools
             )
@@ -162,6 +170,7 @@ class Arm:
             inputs=inputs_folder(settings.home, outputs.name),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
+            reranker=self._reranker,
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
             guided=settings.guidance == "on" or (embedded and settings.guidance == "auto"),
@@ -223,6 +232,13 @@ class Arm:
             outputs=outputs,
             secrets=self.secrets,
         ).new_turn
+
+    def _reranker(self) -> Scorer | None:
+        """Only for those who have already chosen to run a model from the hub on this machine."""
+        settings = self.settings
+        spec = local_spec(settings, self.resources.environment) if self._embedded else None
+        from_hub = spec is not None and not spec.endswith(".gguf")
+        return self.resources.reranker() if from_hub or settings.embeddings == "local" else None
 
     def _check_sandbox(self, style: str) -> None:
         if style == CodeStyle.name and isinstance(self._sandbox, PandoraBox):

@@ -56,7 +56,7 @@ class ClusterWorkers:
         if job.output and not _travels(job.output):  # The study validates the value again.
             job = replace(job, output=OutputType(job.output.schema, job.output.form))
         answer, files = self._call(_answer, job)
-        if answer.model != (expected := self._resolved[job.arm].model):
+        if (expected := self._resolved[job.arm].model) and answer.model != expected:
             raise SettingsError(
                 f"One worker uses `{expected}` and another `{answer.model}`. Name it in full."
             )

@@ -12,7 +12,6 @@ from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.styles.base import Style
-from research_assistant.agents.validators import RunFirst
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
 from research_assistant.results import Answer, Origin, Source
@@ -147,7 +146,6 @@ class Session:
             conversation=self.conversation,
             origin=self._origin(),
             tool_context=self._context,
-            validators=[RunFirst()],
             new_turn=self._new_turn,
             listener=self.arm.resources.listener,
             tracing=self.arm.tracing,

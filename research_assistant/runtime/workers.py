@@ -9,6 +9,7 @@ from typing import Any, Protocol, Self
 
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.output import OutputType
+from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, ignore
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm, ArmSettings
@@ -83,9 +84,13 @@ class Workers:
         )
         self._resources.frames.update(plan.frames)
         with self._resources.closed_on_error():
-            self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms}
+            self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms if not arm.agent}
+        self._own = {arm.name: arm for arm in plan.arms if arm.agent}
 
     def resolve(self, arm: str) -> Resolved:
+        if own := self._own.get(arm):  # Nothing says that the function is safe on several threads.
+            style = f"function {own.version}".strip()
+            return Resolved(model="", style=style, slots=1, embedded=False, database=None)
         model, style = self._arms[arm].model, self._arms[arm].style().name
         settings = self._arms[arm].settings
         unused = settings.replay or not self._arms[arm].style().uses_tools
@@ -99,6 +104,13 @@ class Workers:
         )
 
     def answer(self, job: Job, outputs: Path) -> Answer:
+        if (own := self._own.get(job.arm)) and own.agent:
+            if not isinstance(answer := own.agent(job.question), Answer):
+                raise SettingsError(
+                    f"The arm `{own.name}` gave a {type(answer).__name__}. Have its function "
+                    'return `Answer(question=question, text=…, status="answered")`.'
+                )
+            return answer
         study = {"kind": self._plan.kind, "study": self._plan.name}
         place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
         arm = self._arms[job.arm]

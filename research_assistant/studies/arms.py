@@ -27,8 +27,13 @@ def arms_of(settings: Settings, styles: Any, models: Any, arms: Any) -> list[Arm
 
 
 def _named(base: Settings, name: Any, changes: Any) -> ArmSettings:
+    changes = {"agent": changes} if callable(changes) else changes
     if not (isinstance(name, str) and name.strip() and isinstance(changes, Mapping)):
-        raise SettingsError(f"The arm {name!r} needs a text as its name, and a dict of settings.")
+        raise SettingsError(
+            f"The arm {name!r} needs a text as its name, and a dict of settings or a function."
+        )
+    if "agent" in changes:
+        return _function_arm(base, name, changes)
     for shared in changes.keys() & _SHARED:
         raise SettingsError(f"The arm `{name}` cannot have a `{shared}` of its own. Leave it out.")
     given = {field: getattr(base, field) for field in base.model_fields_set}
@@ -41,6 +46,20 @@ def _named(base: Settings, name: Any, changes: Any) -> ArmSettings:
     except SettingsError as error:
         raise SettingsError(f"In the arm `{name}`: {error}") from None
     return ArmSettings(name, settings, NAMED + name)
+
+
+def _function_arm(base: Settings, name: str, given: Mapping[str, Any]) -> ArmSettings:
+    if not callable(given["agent"]) or given.keys() - {"agent", "version"}:
+        raise SettingsError(
+            f"The arm `{name}` takes a function as its `agent`, and beside it only a `version`."
+        )
+    if base.record or base.replay:
+        raise SettingsError(
+            f"The arm `{name}` is a function, whose requests cannot be recorded or replayed. "
+            "Leave out `record` and `replay`."
+        )
+    version = str(given.get("version", ""))
+    return ArmSettings(name, base, NAMED + name, agent=given["agent"], version=version)
 
 
 def _crossed(settings: Settings, styles: Any, models: Any) -> list[ArmSettings]:

@@ -54,7 +54,7 @@ def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
     """A study's settings as JSON, with no key or password."""
     named = [arm for arm in plan.arms if arm.is_named]
     fixed = {"kind": plan.kind} | ({} if named else _describe(plan, settings))
-    for arm in named:
+    for arm in (arm for arm in named if not arm.agent):
         own = _describe(replace(plan, arms=(arm,)), arm.settings) | {"style": arm.settings.style}
         fixed |= {term(name, arm): value for name, value in own.items()}
     return fixed

@@ -1,7 +1,7 @@
 """The base class of the five tools, with the context that they get and the result they give."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,7 @@ from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
 from research_assistant.library import Library
 from research_assistant.library.cache import ParseCache
-from research_assistant.models.grammar import Spelling
+from research_assistant.library.sentences import Scorer
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.workspace import UserFiles, Workspace
@@ -38,6 +38,8 @@ class ToolContext:
     documents: ParseCache = field(default_factory=ParseCache)
     library: Library | None = None
     """Says which paper a workspace file is."""
+    reranker: Callable[[], Scorer | None] = lambda: None
+    """Gives what orders a search's sentences by meaning, if there is one."""
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""
@@ -140,10 +142,6 @@ class ResearchTool(BaseTool):
 
     def reserve(self, deadline: Deadline) -> None:
         """Wait for what it shares with other conversations, before a call's time runs."""
-
-    def syntax(self, spell: Spelling) -> str | None:
-        """GBNF rules for its one argument, the first for the whole, if it has such a grammar."""
-        return None
 
     def close(self) -> None:
         """Release what this conversation's tool holds."""

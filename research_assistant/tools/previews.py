@@ -14,7 +14,7 @@ from research_assistant.documents.delimited import ONE_COLUMN, outline, sniff
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 
 _SAMPLE_BYTES = 300_000
-_SAMPLE_ROWS = 1000
+_SAMPLE_ROWS = 5000
 _LARGEST_WORKBOOK = 20_000_000
 _SHOWN_ROWS = 3
 _SHOWN_SHEETS = 3
@@ -41,18 +41,22 @@ def tables_named(question: str, names: Iterable[str]) -> list[str]:
 
 def preview(name: str, path: Path, max_chars: int) -> str:
     """What a model should know of a table before it writes code; empty if it cannot be read."""
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            sheets = list(_read(name, path))
-    except Exception:  # Whichever tool reads the file will name the cause.
-        return ""
+    sheets = read_tables(name, path)
     shown = sheets[:_SHOWN_SHEETS]
     parts = [_describe(call, frame, max_chars // len(shown)) for call, frame in shown]
     return "\n".join([*parts, *(f"Another sheet: {call}" for call, _ in sheets[len(shown) : 20])])
 
 
-def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
+def read_tables(name: str, path: Path) -> list[tuple[str, Any]]:
     """For each table in the file, the pandas call that reads it, and its first rows."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return list(_read(name, path))
+    except Exception:  # Whichever tool reads the file will name the cause.
+        return []
+
+
+def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
     import pandas as pd
 
     suffix = path.suffix.lower()
@@ -66,7 +70,7 @@ def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
     elif suffix == ".parquet":
         from pyarrow import parquet
 
-        first = next(parquet.ParquetFile(path).iter_batches(_SHOWN_ROWS))
+        first = next(parquet.ParquetFile(path).iter_batches(_SAMPLE_ROWS))
         yield _call("read_parquet", name, {}), first.to_pandas()
     elif path.stat().st_size <= _LARGEST_WORKBOOK:
         sheets = pd.read_excel(path, sheet_name=None, nrows=_SAMPLE_ROWS, engine="calamine")

@@ -6,14 +6,8 @@ from langchain_core.messages import HumanMessage
 
 from research_assistant import Call, Reading, ResearchAssistantError, Style, register_style
 from research_assistant.agents import styles
-from research_assistant.agents.validators import Validator
 from research_assistant.events import Notice
 from tests.chat_server import native, prompt_of, says
-
-
-class OnlyDigits(Validator):
-    def objection(self, answer, turn):
-        return None if answer.text.isdigit() else "Give only the number."
 
 
 class Planning(Style):
@@ -42,17 +36,6 @@ def planning(monkeypatch, make):
     monkeypatch.setattr(styles, "_STYLES", dict(styles._STYLES))
     register_style(Planning())
     return make(style="planning")
-
-
-def test_a_validator_sends_an_answer_back_once_and_its_tokens_wait(make, server):
-    server.script(says("Seven."), says("Well, 7."))
-    assistant = make(style="direct")
-    assistant.executor.validators.append(OnlyDigits())
-    events = list(assistant.stream("How many?"))
-
-    assert "Give only the number." in prompt_of(server.requests[1])
-    assert "".join(event.text for event in events if event.kind == "token") == "Well, 7."
-    assert (events[-1].answer.repairs, len(server.requests)) == (1, 2)
 
 
 @pytest.mark.parametrize("ours", [True, False])

@@ -2,7 +2,7 @@
 
 import pytest
 
-from research_assistant import ResearchAssistantError
+from research_assistant import Answer, ResearchAssistantError
 from tests.chat_server import ChatServer, Reply, calls, prompt_of, says
 
 QUESTIONS = [
@@ -121,3 +121,24 @@ def test_a_cap_on_the_reply_where_there_was_none_is_no_raised_limit(make, server
     make().batch(["Is it?"], name="b")
     with pytest.raises(ResearchAssistantError, match="max_tokens"):
         make(max_tokens=100).batch(["Is it?"], name="b")
+
+
+def test_a_function_is_an_arm_and_a_new_version_is_asked_again(assistant):
+    asked = []
+
+    def mine(question):
+        asked.append(question)
+        return Answer(question=question, text="It lived.", status="answered")
+
+    for arm in (mine, mine, {"agent": mine, "version": "2"}):
+        comparison = assistant.compare(QUESTIONS[:2], arms={"ours": {}, "mine": arm}, name="c")
+    assert comparison.summary()["accuracy"].to_dict() == {"ours": 1.0, "mine": 0.0}
+    assert len(asked) == 4
+
+
+@pytest.mark.parametrize(
+    ("arm", "error"), [(str.upper, "gave a str"), ({"agent": str, "style": "json"}, "only a")]
+)
+def test_a_function_that_cannot_be_an_arm_is_refused(assistant, arm, error):
+    with pytest.raises(ResearchAssistantError, match=error):
+        assistant.compare(QUESTIONS[:1], arms={"mine": arm})

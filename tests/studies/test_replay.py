@@ -150,6 +150,16 @@ def test_version_2_replays(tape, replay):
         assert assistant.ask("Is that many?").checks[0].verdict == "contradicted"
 
 
+@pytest.mark.parametrize(("name", "faults"), [("v2-sent-back", ["evidence", None]), ("v3", [None])])
+def test_an_answer_that_was_sent_back_or_guided_replays_whole(tape, replay, name, faults):
+    tape.parent.mkdir()
+    shutil.copy(FIXTURE.with_name(f"recording-{name}.jsonl"), tape)
+    with warnings.catch_warnings(action="ignore"):
+        answer = replay().ask("How many experiments?")
+    assert (answer.text, answer.usage.requests) == ("There are 8.", 3)
+    assert [step.fault for step in answer.steps] == faults
+
+
 def test_a_lacking_style_and_a_failed_repair_replay_too(make, server, tape, replay):
     server.script(
         Failure(400, "Unknown argument: functions"), says("It is 82."), Failure(400, "No")

@@ -10,7 +10,7 @@ import hashlib
 import json
 import warnings
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -18,17 +18,18 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from research_assistant.agents.agent import Request
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.parser import Decision, first_of
 from research_assistant.agents.reading.values import Call
 from research_assistant.agents.recording import codec
 from research_assistant.agents.recording.file import Json, Recorder, Recording, RunKey
-from research_assistant.agents.turn import Outcome, Stopped, Turn
-from research_assistant.agents.validators import RunFirst
+from research_assistant.agents.request import Request
+from research_assistant.agents.turn import Move, Outcome, Stopped, Turn
+from research_assistant.agents.validators import Validator
 from research_assistant.errors import ReplayError, StyleError
 from research_assistant.events import Event
 from research_assistant.evidence.statements import Statement
+from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer, Status, Step
 
 _LACKING = "lacking"
@@ -67,6 +68,21 @@ class _RecordedTurn(Turn):
     key: RunKey
     file: Recorder
     traffic: Json = field(default_factory=lambda: {"replies": [], "calls": []})
+
+    def next_move(self) -> Move:
+        """A move is kept as it was made, as it also depends on files that a replay cannot see."""
+        note: Json = {}
+        try:
+            move = super().next_move()
+            note["move"] = codec.encode_move(move)
+            return move
+        except Stopped as stop:
+            note["stop"] = [stop.status, stop.error, stop.text]
+            raise
+        finally:
+            note |= {"replies": self.traffic["replies"], "repairs": self.repairs}
+            self.traffic.setdefault("moves", []).append(note)
+            self.traffic["replies"] = []
 
     def ask_model(self, request: Request) -> Decision:
         prompt = _digest(request)
@@ -122,6 +138,19 @@ class _RecordedTurn(Turn):
         self.file.add(self.key, line, [*self.session.secrets, *model.secrets])
 
 
+@dataclass
+class _SentBack(Validator):
+    """Sends back an answer that came before any call, where a version 2 line goes on after it."""
+
+    replies: list[Json]
+
+    def objection(self, answer: Answer, turn: Turn) -> str | None:
+        return read_prompt("unrun") if self.may_object(answer.text, turn) else None
+
+    def may_object(self, text: str, turn: Turn) -> bool:
+        return bool(self.replies) and not turn.sources
+
+
 @dataclass(kw_only=True)
 class _ReplayedTurn(Turn):
     """A turn whose replies and results come from one line of a recording."""
@@ -133,8 +162,20 @@ class _ReplayedTurn(Turn):
     def __post_init__(self) -> None:
         super().__post_init__()
         self.judge = (lambda: self.agent.model) if "judge" in self.traffic else None
-        if "hint" not in self.traffic:  # The release that wrote it did not have this validator.
-            self.validators = [each for each in self.validators if not isinstance(each, RunFirst)]
+        if self.tools and "version" not in self.traffic:
+            self.validators.append(_SentBack(self.traffic["replies"]))
+
+    def follow(self, moves: Iterator[Move]) -> None:
+        self.guide = iter(()) if "moves" in self.traffic else None
+
+    def next_move(self) -> Move:
+        recorded = self._next("moves")
+        for each in recorded["replies"]:
+            self._bill(self.agent.model, codec.decode_reply(each["reply"]))
+        self.repairs = recorded["repairs"]
+        if "stop" in recorded:
+            raise Stopped(*recorded["stop"])
+        return codec.decode_move(recorded["move"]) if "move" in recorded else self.next_move()
 
     def read_briefing(self) -> Briefing:
         return Briefing(**self.traffic["briefing"], hint=self.traffic.get("hint", ""))

@@ -11,8 +11,10 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatResult
 from langchain_core.runnables import Runnable
 
+from research_assistant.agents.reading.values import Call
 from research_assistant.agents.recording.file import Json
 from research_assistant.agents.styles import AUTO, find_style
+from research_assistant.agents.turn import Move
 from research_assistant.errors import ReplayError, ToolError
 from research_assistant.models.model import Model
 from research_assistant.store.codec import decode_source
@@ -65,6 +67,16 @@ def encode_reply(reply: AIMessage) -> Json:
 
 def decode_reply(fields: Json) -> AIMessage:
     return AIMessage.model_construct(**fields)
+
+
+def encode_move(move: Move) -> Json:
+    calls = [{"tool": call.tool, "args": call.args} for call in move.calls]
+    return {"calls": calls, "answer": move.answer, "first_tools": move.first_tools}
+
+
+def decode_move(fields: Json) -> Move:
+    calls = tuple(Call(**call) for call in fields["calls"])
+    return Move(calls=calls, answer=fields["answer"], first_tools=tuple(fields["first_tools"]))
 
 
 class _AbsentTool(ResearchTool):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
@@ -13,7 +14,7 @@ from research_assistant.redaction import redact
 
 Json = dict[str, Any]
 
-VERSION = 2
+VERSION = 3
 _FORMAT = "research-assistant-recording"
 _WRITING = threading.Lock()
 
@@ -42,13 +43,13 @@ class Recorder:
         self.path = path
         self._append(b"")
         with _WRITING, path.open("r+b") as file:
-            # Version 2 only adds fields, so an older file needs just its new number.
+            # Each version only adds fields, so an older file needs just its new number.
             header = file.readline()
             file.seek(0)
-            file.write(header.replace(b'"version": 1}', b'"version": %d}' % VERSION))
+            file.write(re.sub(rb'"version": \d}', b'"version": %d}' % VERSION, header))
 
     def add(self, key: RunKey, traffic: Json, secrets: Iterable[str]) -> None:
-        line = json.dumps({"cue": asdict(key), **traffic}, default=str)
+        line = json.dumps({"cue": asdict(key), "version": VERSION, **traffic}, default=str)
         escaped = (json.dumps(secret)[1:-1] for secret in secrets)
         self._append(f"{redact(line, escaped)}\n".encode())
 

@@ -1,7 +1,7 @@
 """The base class of styles. A style is the notation in which a model asks for tools."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any, Literal, Self
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
@@ -11,7 +11,7 @@ from research_assistant.agents.output import OutputType
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.models.grammar import Grammar, Syntax, json_value
+from research_assistant.models.grammar import allowing, json_value
 from research_assistant.models.model import Model
 from research_assistant.models.schemas import closed, response_format, strict
 from research_assistant.models.wire import text_of
@@ -27,12 +27,12 @@ class Expect:
     """The tools that it may call."""
     answer: bool = True
     """Whether it may answer instead."""
-    syntaxes: Mapping[str, Syntax] = field(default_factory=dict)
-    """By tool, what its input must look like. Only a grammar can hold a reply to it."""
     terse: bool = False
     """Whether it should be just the call or the answer, with no thought before or after."""
     output: OutputType | None = None
     """The type that an answer must have."""
+    form: str = ""
+    """A grammar's expression for the whole of a reply that has no tools on offer."""
 
     @property
     def value_rule(self) -> str | None:
@@ -47,7 +47,7 @@ class Expect:
         if not (self.output and model.speaks_openai) or self.tools:
             return {}
         if model.embedded:
-            return {"grammar": Grammar({}).allowing([json_value(self.output.schema)])}
+            return {"grammar": allowing([json_value(self.output.schema)])}
         schema = self.output.schema
         schema = schema if schema.get("type") == "object" else closed({"value": schema})
         enforced = strict(schema)
@@ -57,8 +57,16 @@ class Expect:
     def demands(self) -> dict[str, Any]:
         """What the embedded model's class takes beside `tools` or `functions`."""
         calls: dict[str, Any] = {} if self.answer else {"must_call": self.tools}
-        calls |= {"answer_rule": self.value_rule} if self.output else {}
-        return calls | ({"syntaxes": self.syntaxes} if self.syntaxes else {})
+        return calls | ({"answer_rule": self.value_rule} if self.output else {})
+
+
+def grammar_option(model: Model, alternatives: Sequence[str]) -> dict[str, Any]:
+    """The option that holds a reply to one of these expressions, on llama.cpp's server.
+
+    Other servers ignore it, or refuse it once.
+    """
+    option = {"grammar": allowing(alternatives)}
+    return option if model.embedded else {"extra_body": option} if model.speaks_openai else {}
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -35,12 +35,12 @@ class CodeStyle(PlainStyle):
             return model.chat.bind(**held)
         if not model.embedded:
             return model.chat.bind(stop=["\nObservation:"]) if expect.terse else model.chat
-        rules = grammar.Grammar(expect.syntaxes)
         free = expect.answer or PYTHON in expect.tools
-        bodies = [_BODY] if free else [_one_call(name, rules) for name in expect.tools]
+        bodies = [_BODY] if free else [_one_call(name) for name in expect.tools]
         blocks = [f'"```python\\n" {body} "```"' for body in bodies] if expect.tools else []
         answers = [expect.value_rule or r"[^` \t\r\n] [^\x00]*"] if expect.answer else []
-        return model.chat.bind(grammar=rules.allowing([*blocks, *answers]), stop=["\nObservation:"])
+        allowed = grammar.allowing([*blocks, *answers])
+        return model.chat.bind(grammar=allowed, stop=["\nObservation:"])
 
     def read(self, text: str) -> Reading | None:
         """The blocks are run as one, up to any result that the model has made up."""
@@ -86,9 +86,7 @@ def _quoted(value: Any) -> str:
     return f'"{value}"' if plain else repr(value)
 
 
-def _one_call(name: str, rules: grammar.Grammar) -> str:
+def _one_call(name: str) -> str:
     """The expression for a block that starts by calling this function."""
     opening = f"print({function_name(name)}("
-    if text := rules.escaped(name):
-        return f"{grammar.literal(opening + chr(34))} {text} " + grammar.literal('"))\n')
     return f"{grammar.literal(opening)} {_BODY}"

@@ -6,7 +6,7 @@ from langchain_core.runnables import Runnable
 
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Reading
-from research_assistant.agents.styles.base import Expect
+from research_assistant.agents.styles.base import Expect, grammar_option
 from research_assistant.agents.styles.plain import PlainStyle
 from research_assistant.models.model import Model
 
@@ -16,7 +16,8 @@ class DirectStyle(PlainStyle):
     uses_tools = False
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        return model.chat.bind(**held) if (held := expect.held_to_type(model)) else model.chat
+        held = grammar_option(model, [expect.form]) if expect.form else expect.held_to_type(model)
+        return model.chat.bind(**held) if held else model.chat
 
     def read(self, text: str) -> Reading:
         return Reading(answer=text.strip())

@@ -32,13 +32,12 @@ class JsonStyle(Style):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         tools = list(expect.tools)
         if model.embedded:
-            rules = grammar.Grammar(expect.syntaxes)
-            inputs = {name: rules.arguments(name, toolbox.parameters(name)) for name in tools}
+            inputs = {name: grammar.arguments(toolbox.parameters(name)) for name in tools}
             inputs |= {FINAL: expect.value_rule or grammar.STRING} if expect.answer else {}
             replies = [
                 f'{grammar.literal(_opening(name))} {value} "}}"' for name, value in inputs.items()
             ]
-            return model.chat.bind(grammar=rules.allowing(replies))
+            return model.chat.bind(grammar=grammar.allowing(replies))
         if model.speaks_openai:
             return model.chat.bind(response_format=_response_format(toolbox, expect))
         return model.chat

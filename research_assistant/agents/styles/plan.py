@@ -8,7 +8,6 @@ from typing import Any, Self
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
-from research_assistant.agents.pretence import only_pretends
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.styles.base import Expect, Round, Style
@@ -22,7 +21,8 @@ _LABELLED = re.compile(
     re.IGNORECASE,
 )
 _STEPS = re.compile(
-    r"^[ \t*#]{0,8}(?:1[.)、]|step 1|第一步|[-•] |first\b|首先)", re.IGNORECASE | re.MULTILINE
+    r"^[ \t*#]{0,8}(?:1[.)、]|step 1|第一步|[-•] |first\b|首先|I(?: will|'ll) |let me |我[将会先])",
+    re.IGNORECASE | re.MULTILINE,
 )
 _CALLS = re.compile(r'^\W{0,4}Action\W{0,4}:|"action"|<tool_call>', re.MULTILINE)
 _MOST_PLANS = 3
@@ -54,7 +54,7 @@ class PlanStyle(Style):
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         if self._wanted and model.embedded:
-            return model.chat.bind(grammar=grammar.Grammar({}).allowing([_WRITTEN]))
+            return model.chat.bind(grammar=grammar.allowing([_WRITTEN]))
         if self._wanted and self.channel == "text":
             return model.chat
         free = Expect(tools=tuple(toolbox.definitions))
@@ -66,7 +66,7 @@ class PlanStyle(Style):
         # A call among a plan's steps is not run: the grammar may have cut its line short.
         if acts and not (self._wanted and _ONLY_STEPS.fullmatch(text)):
             return reading
-        unlabelled = not self._plans and (_STEPS.search(start) or only_pretends(start, ["\0"]))
+        unlabelled = not self._plans and _STEPS.search(start)
         if _LABELLED.match(start) or (self._wanted and unlabelled):
             self._plans.append((self._latest, text.strip()))
             return Reading(interim=True, plan=text.strip())

@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.reading.labels import answer_start, read_labels
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect, Style
+from research_assistant.agents.styles.base import Expect, Style, grammar_option
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
@@ -28,21 +28,16 @@ class ReactStyle(Style):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         if not model.embedded and not expect.terse:
             return model.chat
-        rules = grammar.Grammar(expect.syntaxes)
         calls = [
-            grammar.literal(f"Action: {name}\nAction Input: ") + _input(name, toolbox, rules)
+            grammar.literal(f"Action: {name}\nAction Input: ") + _input(name, toolbox)
             for name in expect.tools
         ]
         final = f'"Final Answer: " {expect.value_rule or grammar.TEXT}'
         allowed = [*calls, final] if expect.answer else calls
         if expect.terse:
-            # llama.cpp's server takes a grammar. Others ignore it, or refuse it once.
-            options: dict[str, Any] = {"grammar": rules.allowing(allowed)}
-            if not model.embedded:
-                options = {"extra_body": options} if model.speaks_openai else {}
-            return model.chat.bind(stop=["\nObservation:"], **options)
+            return model.chat.bind(stop=["\nObservation:"], **grammar_option(model, allowed))
         thought = r'("Thought: " [^\n]+ "\n")? '
-        return model.chat.bind(grammar=rules.allowing([thought + grammar.one_of(allowed)]))
+        return model.chat.bind(grammar=grammar.allowing([thought + grammar.one_of(allowed)]))
 
     def read(self, text: str) -> Reading | None:
         return read_labels(text)
@@ -70,6 +65,6 @@ class ReactStyle(Style):
         return f"Final Answer: {answer}"
 
 
-def _input(name: str, toolbox: Toolbox, rules: grammar.Grammar) -> str:
-    write = rules.text if toolbox.takes_text(name) else rules.arguments
-    return f" {write(name, toolbox.parameters(name))}"
+def _input(name: str, toolbox: Toolbox) -> str:
+    write = grammar.sole_argument if toolbox.takes_text(name) else grammar.arguments
+    return f" {write(toolbox.parameters(name))}"

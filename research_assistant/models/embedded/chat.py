@@ -66,13 +66,12 @@ class EmbeddedChat(ServerChat):
         choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
         must_call = payload.pop("must_call", None)
         answer = payload.pop("answer_rule", _PROSE)
-        rules = grammar.Grammar(payload.pop("syntaxes", {}))
         if not tools:
             return self._served_events(payload)
         payload["messages"] = _with_tools(payload["messages"], tools)
         if must_call:
             tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
-        payload["grammar"] = _grammar(tools, choice, answer, rules)
+        payload["grammar"] = _grammar(tools, choice, answer)
         return _with_calls(self._served_events(payload), legacy)
 
     def _served_events(self, payload: Json) -> Iterator[Json]:
@@ -157,26 +156,26 @@ def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
     return [{"role": "system", "content": f"{messages[0]['content']}\n\n{guide}"}, *messages[1:]]
 
 
-def _grammar(tools: list[Json], choice: Any, answer: str, rules: grammar.Grammar) -> str:
+def _grammar(tools: list[Json], choice: Any, answer: str) -> str:
     if isinstance(choice, dict):
         tools = [tool for tool in tools if tool["name"] == choice.get("function", choice)["name"]]
     calls = [
         " ".join(
             [
                 grammar.literal(f'{_OPEN}{{"name": "{tool["name"]}", "arguments": '),
-                rules.arguments(tool["name"], tool.get("parameters", {})),
+                grammar.arguments(tool.get("parameters", {})),
                 grammar.literal(f"}}{_CLOSE}"),
             ]
         )
         for tool in tools
     ]
     if choice == "none":
-        return rules.allowing([answer])
+        return grammar.allowing([answer])
     if choice != "auto":
-        return rules.allowing(calls)
+        return grammar.allowing(calls)
     # A model often says what it will do, and then does it.
     announced = [f"{_PROSE} {grammar.one_of(calls)}"] if answer == _PROSE else []
-    return rules.allowing([*calls, answer, *announced])
+    return grammar.allowing([*calls, answer, *announced])
 
 
 def _with_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:

@@ -15,6 +15,21 @@ from research_assistant.events import Listener, Progress
 _TIMEOUT_SECONDS = 30
 
 
+def cache_folder() -> Path:
+    """Where this user's models, and the prompts that they have read, are kept."""
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
+    return cache / "research-assistant"
+
+
+def fetch_files(name: str, files: Sequence[str], kind: str, listener: Listener) -> list[Path]:
+    """The paths of a small model's files. The hub is asked only if they are not all on disk."""
+    folder = cache_folder() / kind / name.replace("/", "--")
+    paths = [folder / file for file in files]
+    if all(path.is_file() for path in paths):
+        return paths
+    return Repository(name).download(files, folder, listener)
+
+
 class Repository:
     """One model on the hub. Every failure is a ModelError."""
 

@@ -19,13 +19,13 @@ import httpx
 
 from research_assistant.deadline import Deadline
 from research_assistant.events import Listener, Progress
-from research_assistant.models.embedded.weights import cache_folder
+from research_assistant.models.embedded.hub import cache_folder
 from research_assistant.models.wire import Json
 from research_assistant.waiting import Expired
 
 MOST_BYTES = 2 * 2**30
-_FEWEST_TOKENS = 128
-"""Fewer are soon read, so they are neither stored nor shown as progress."""
+_FEWEST_STORED, _FEWEST_SHOWN = 32, 128
+"""Fewer tokens are soon read, so they are not stored, or not shown as progress."""
 _SLOT = 0
 
 
@@ -40,7 +40,7 @@ def prompt_progress(task: str, listener: Listener) -> Iterator[Callable[[Json], 
     def follow(event: Json) -> None:
         nonlocal done, total
         state = event.get("prompt_progress")
-        if state and state["total"] - state["cache"] >= _FEWEST_TOKENS:
+        if state and state["total"] - state["cache"] >= _FEWEST_SHOWN:
             done, total = state["processed"] - state["cache"], state["total"] - state["cache"]
             report(done >= total)
 
@@ -62,10 +62,13 @@ def prompts_folder() -> Path | None:
 
 
 class PromptCache:
-    """One server's cache of prompt starts, each loaded once: from disk, or by having it read."""
+    """One server's cache of prompt starts, loaded from disk, or else by having them read.
 
-    def __init__(self, origin: str, api_key: str, model: Path, folder: Path) -> None:
-        self._origin, self._folder = origin, folder
+    A server with one slot holds only the latest start, so each change of start loads one again.
+    """
+
+    def __init__(self, origin: str, api_key: str, model: Path, folder: Path, slots: int) -> None:
+        self._origin, self._folder, self._slots = origin, folder, slots
         # llama.cpp drops a connection after a stream, and the next request on it may be lost.
         self._headers = {"Authorization": f"Bearer {api_key}", "Connection": "close"}
         file = model.stat()
@@ -87,10 +90,10 @@ class PromptCache:
         with Deadline.current().paused(), self._lock, client, suppress(httpx.HTTPError, OSError):
             if name not in self._loaded and not self._restore(client, name):
                 tokens = _tokens(client, messages, template_options)
-                if len(tokens) >= _FEWEST_TOKENS:
+                if len(tokens) >= _FEWEST_STORED:
                     _read(client, tokens, listener)
                     self._save(client, name, len(tokens))
-        self._loaded.add(name)
+        self._loaded = {name} if self._slots == 1 else self._loaded | {name}
 
     def _restore(self, client: httpx.Client, name: str) -> bool:
         try:

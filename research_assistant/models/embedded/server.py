@@ -196,6 +196,7 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
     except BaseException:
         child.stop()
         raise
+    cache = PromptCache(origin, api_key, weights.path, folder, machine.slots) if folder else None
     return child, EmbeddedServer(
         base_url=base_url,
         api_key=api_key,
@@ -204,7 +205,7 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
         parameters=parameters,
         pid=child.process.pid,
         family=FAMILIES.get(architecture, EmbeddedServer.family),
-        prompt_cache=PromptCache(origin, api_key, weights.path, folder) if folder else None,
+        prompt_cache=cache,
     )
 
 

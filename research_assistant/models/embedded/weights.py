@@ -1,7 +1,6 @@
 """Find a model's GGUF file, downloading or converting it the first time."""
 
 import json
-import os
 import re
 import shutil
 from collections.abc import Iterator
@@ -15,7 +14,7 @@ from filelock import FileLock, Timeout
 from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.models.embedded import convert
-from research_assistant.models.embedded.hub import Repository
+from research_assistant.models.embedded.hub import Repository, cache_folder
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF:Q4_K_M"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B:Q4_0"
@@ -104,12 +103,6 @@ def _parse(spec: str) -> tuple[str, str]:
             f'a Hugging Face repository, as in "local:{PREFERRED}".'
         )
     return match[1], (match[2] or "").upper()
-
-
-def cache_folder() -> Path:
-    """Where this user's models, and the prompts that they have read, are kept."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
-    return cache / "research-assistant"
 
 
 def _folder(repo: str) -> Path:

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 from pydantic import BaseModel
 
-from research_assistant.agents.guidance.tables import stems
 from research_assistant.agents.output import OutputType
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Notice
 from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.passages import excerpt
+from research_assistant.library.words import terms_in
 from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
@@ -115,7 +115,7 @@ class WriteSection:
         # A small model does better with just the passages than with tools, unless it needs SQL.
         database = _database(arm)
         tables = " ".join(database.table_names()) if database and model.small else ""
-        reads = not arm.style().uses_tools or (model.small and not stems(question) & stems(tables))
+        reads = not arm.style().uses_tools or (model.small and not terms_in(question, [tables])[0])
         room = reading_room(model) * 2 // (3 if reads else 5)
         given = () if model.small and not reads else tuple(fitting(found, room))
         if reads and not given:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from research_assistant.errors import SettingsError
+from research_assistant.tools.profiles import TableProfile, profile_frame
 
 _PIECE_BYTES = 500_000
 _NAMED_COLUMNS = 30
@@ -23,6 +24,7 @@ class Frame:
     digest: str
     """Of the contents, and the same in another process."""
     data: bytes = field(repr=False)
+    profile: TableProfile = field(repr=False)
 
     def loading_code(self) -> Iterator[str]:
         """The cells that load it. Code is the one channel that every kind of kernel has."""
@@ -54,7 +56,8 @@ def freeze(name: str, frame: Any) -> Frame:
     except TypeError:  # Cells that are lists, say.
         rows = frame.to_csv().encode(errors="replace")
     digest = hashlib.sha256(description.encode(errors="replace") + rows).hexdigest()[:8]
-    return Frame(name, description, digest, data)
+    table, loader = (frame, "") if frame.ndim == 2 else (frame.to_frame(), f"{name}.to_frame()")
+    return Frame(name, description, digest, data, profile_frame(name, table, loader))
 
 
 def _describe(frame: Any) -> str:

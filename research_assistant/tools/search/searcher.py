@@ -52,7 +52,7 @@ class Searcher:
         library: Library | None = None,
     ) -> None:
         self._listener = listener
-        self._library: Library | None = None
+        self.library: Library | None = None
         self._remotes: list[Remote] = []
         access = access or SearchAccess()
         left_out = []
@@ -65,7 +65,7 @@ class Searcher:
                         'The "library" search looks through the workspace, and there is none. '
                         "Pass `workspace=` a folder."
                     )
-                self._library = library or Library(workspace, home, listener)
+                self.library = library or Library(workspace, home, listener)
             elif remote := SERVICES[choice].open(choice, access):
                 self._remotes.append(remote)
             else:
@@ -76,12 +76,12 @@ class Searcher:
 
     @property
     def names(self) -> tuple[str, ...]:
-        return (*(["library"] if self._library else []), *(each.name for each in self._remotes))
+        return (*(["library"] if self.library else []), *(each.name for each in self._remotes))
 
     @property
     def about(self) -> tuple[str, ...]:
         """What is searched, in words for the model."""
-        own = ["the papers and notes"] if self._library else []
+        own = ["the papers and notes"] if self.library else []
         return tuple(dict.fromkeys([*own, *(each.about for each in self._remotes)]))
 
     def search(
@@ -98,18 +98,18 @@ class Searcher:
     ) -> Findings:
         """Like `search`, but returning what could not be searched."""
         self._check(query, k, per_document)
-        if not any(map(str.isalnum, query)):
+        if not any(map(str.isalnum, query)) and (query or files is None):
             return Findings()
         if files is not None:
-            if not self._library:
+            if not self.library:
                 raise SettingsError('`files` needs a workspace, and "library" in `search`.')
-            return self._library.find(query, k, files, per_document)
+            return self.library.find(query, k, files, per_document)
         outcomes = self._ask_all(query, k, per_document)
         found = [each for each in outcomes if isinstance(each, Findings)]
         failures = [str(each) for each in outcomes if isinstance(each, ToolError)]
         if not found:
             raise ToolError(" ".join(failures))
-        library_first = bool(self._library) and outcomes[0] is found[0]
+        library_first = bool(self.library) and outcomes[0] is found[0]
         return Findings(
             tuple(merge([each.sources for each in found], library_first=library_first)[:k]),
             (*failures, *(gap for each in found for gap in each.gaps)),
@@ -161,7 +161,7 @@ class Searcher:
 
     def _ask_library(self, query: str, k: int, per_document: int) -> list[Findings | ToolError]:
         try:
-            return [self._library.find(query, k, None, per_document)] if self._library else []
+            return [self.library.find(query, k, None, per_document)] if self.library else []
         except ToolError as error:
             return [error]
 

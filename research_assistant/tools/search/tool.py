@@ -1,29 +1,38 @@
 """The tool that searches."""
 
+import re
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain, zip_longest
 from typing import Any, Self
 
 from pydantic import BaseModel, field_validator, model_validator
 
+from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, ToolError
 from research_assistant.library import Library
 from research_assistant.library.findings import Findings
-from research_assistant.library.passages import PASSAGE_CHARS, excerpt
-from research_assistant.library.ranking import CANDIDATES, second_hop
+from research_assistant.library.overview import from_abstract
+from research_assistant.library.passages import excerpt
+from research_assistant.library.sentences import Sentence, join_sentences, rank_sentences
+from research_assistant.library.words import MAX_QUERY_CHARS
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import matching
 
-MAX_RESULTS = 5
-_MOST_OF_ONE_DOCUMENT = 3
-_SHORTEST_EXCERPT = 500
+MAX_DOCUMENTS = 5
+PASSAGES = 12
+"""How many of the library's best passages the sentences are chosen from."""
+_LOOKED_AT = 30
+_MOST_OF_ONE_DOCUMENT = 4
+_TEXT_CHARS, _GUIDED_TEXT_CHARS = 6000, 1200
+_GAP_CHARS = 4
 _LONGEST_BYLINE = 120
 _MOST_AUTHORS = 3
 _MORE = "More documents match: add words to narrow the search."
-_CUT = "For the text beyond a …, read the file or page."
+_CUT = "For the text around a …, read that page of the file."
 _NONE = "No document matches. Try other words, or the documents' language."
 _NONE_YET = "The search was incomplete, so there may be matches that it missed."
 
@@ -43,7 +52,7 @@ class OnlineSearchArguments(BaseModel):
 
 
 class SearchTool(ResearchTool):
-    """The `search_academic` tool, which shows the few best passages."""
+    """The `search_academic` tool, which shows the sentences and table rows that match best."""
 
     name: str = "search_academic"
     description: str = ""
@@ -57,42 +66,78 @@ class SearchTool(ResearchTool):
         handed_in = ["the user's files"] if self.handed_in else []
         self.description = f"Search {', '.join([*handed_in, *self.searcher.about])} by key words."
         if handed_in or "library" in self.searcher.names:
-            self.description += " `files` narrows it to those files."
+            self.description += (
+                ' `files` narrows it to those files, and with the query "" gives their abstracts.'
+            )
         else:
             self.args_schema = OnlineSearchArguments
         return self
 
     def work(self, query: str, files: list[str] | None = None) -> ToolResult:
-        if not any(map(str.isalnum, query)):
-            raise ToolError("`query` has no words. Give a few key words to search for.")
         files = [name.strip() for name in files or () if name.strip()] or None
-        per_document = MAX_RESULTS + 1 if files else _MOST_OF_ONE_DOCUMENT
+        query = query if any(map(str.isalnum, query)) else ""
+        if not (query or files):
+            raise ToolError("`query` has no words. Give a few key words to search for.")
+        per_document = PASSAGES if files else _MOST_OF_ONE_DOCUMENT
         found = redact_all(self._find(query, files, per_document), self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
+        passages = [replace(each, text=_body(each, query)) for each in found.sources]
         room = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))
-        best = found.sources[: min(MAX_RESULTS, max(room // _SHORTEST_EXCERPT, 1))]
+        chosen = self._choose(passages, query, room)
+        texts = {at: join_sentences(passages[at].text, some) for at, some in chosen.items()}
         shown: list[Source] = []
-        cut = False
-        for place, source in enumerate(best):
-            is_first = all(earlier.locator != source.locator for earlier in shown)
-            titled = replace(source, text=_byline(source) if is_first else "")
-            label = len(ToolResult(sources=(titled,)).text) + len("\n\n")
-            size = min(room // (len(best) - place) - label, PASSAGE_CHARS)
-            body = source.text.removeprefix(f"# {titled.title}\n").lstrip()
-            text = excerpt(body, query, size)
-            shown.append(replace(titled, text=titled.text + text))
-            cut |= text != body
-            room -= label + len(text)
-        notes = [_MORE if len(found.sources) > len(best) else "", _CUT if cut else "", *found.gaps]
+        for at in sorted(chosen) if not query else chosen:
+            is_first = all(earlier.locator != passages[at].locator for earlier in shown)
+            byline = _byline(passages[at]) if is_first else ""
+            shown.append(replace(passages[at], text=byline + texts[at]))
+        more = {each.locator for each in passages} - {each.locator for each in shown}
+        cut = any(text != passages[at].text.strip() for at, text in texts.items())
+        notes = [_MORE if more else "", _CUT if cut else "", *found.gaps]
         return ToolResult(sources=tuple(shown), note=" ".join(filter(None, notes)))
+
+    @property
+    def libraries(self) -> list[Library]:
+        """The user's own documents, those that were handed in first."""
+        return list(filter(None, [self.handed_in, self.searcher.library]))
+
+    def look(self, query: str, files: list[str] | None = None, each: int = 3) -> list[Source]:
+        """The best passages of the user's own documents, `each` at most. No service is asked."""
+        found: list[Source] = []
+        # The search itself will name the cause of a failure.
+        for library in self.libraries:
+            with suppress(ToolError), Deadline.current().within(self.time_limit).applied():
+                found += library.find(query[:MAX_QUERY_CHARS], _LOOKED_AT, files, each).sources
+        return redact_all(found, self.context.secrets)
+
+    def _choose(self, passages: list[Source], query: str, room: int) -> dict[int, set[Sentence]]:
+        """The best sentences that fit, by the place of their passage, best passage first."""
+        chars = min(room, _GUIDED_TEXT_CHARS if self.context.guided and query else _TEXT_CHARS)
+        chosen: dict[int, set[Sentence]] = {}
+        for sentence in rank_sentences(passages, query, chars, self.context.reranker()):
+            passage, earlier = passages[sentence.passage], chosen.get(sentence.passage, set())
+            documents = {passages[at].locator for at in chosen}
+            if len(documents | {passage.locator}) > MAX_DOCUMENTS:
+                continue
+            new = {sentence, sentence.header or sentence} - earlier
+            size = sum(len(each.text) + _GAP_CHARS for each in new)
+            byline = "" if passage.locator in documents else _byline(passage)
+            label = ToolResult(sources=(replace(passage, number=100, text=byline),)).text
+            whole = size + (0 if earlier else len(label) + _GAP_CHARS)
+            if not chosen and whole > room:
+                new = {replace(sentence, text=sentence.text[: max(room - len(label) - 8, 20)])}
+            elif size > chars or whole > room:
+                continue
+            chosen[sentence.passage] = earlier | new
+            chars, room = chars - size, room - whole
+        return chosen
 
     def _find(self, query: str, files: list[str] | None, per_document: int) -> Findings:
         """The best passages, taken in turn from the files handed in and from the rest."""
-        k, library, folder = MAX_RESULTS + 1, self.handed_in, self.context.handed_in
+        library, folder = self.handed_in, self.context.handed_in
+        k = PASSAGES if files or self.searcher.names in ((), ("library",)) else MAX_DOCUMENTS + 1
         if not (library and folder):
-            found = self.searcher.find(query, k, files, per_document)
-            return found if files else self._followed(found, query)
+            return self.searcher.find(query, k, files, per_document)
         names = list(folder.files())
         own = [given for given in files or () if matching(names, given, folder.root)]
         others = files and [given for given in files if given not in own or "*" in given]
@@ -112,13 +157,16 @@ class SearchTool(ResearchTool):
         gaps = (*found.gaps, *rest.gaps)
         return Findings(tuple(filter(None, sources)), gaps, found.partial or rest.partial)
 
-    def _followed(self, found: Findings, query: str) -> Findings:
-        """A guided model searches once and then answers, so the second search is made for it."""
-        library = self.context.library
-        if not (self.context.guided and library and "library" in self.searcher.names):
-            return found
-        sources = second_hop(found.sources, query, lambda q: library.find(q, CANDIDATES).sources)
-        return replace(found, sources=tuple(sources))
+
+def gaps_in(result: ToolResult) -> str:
+    """What a search's result says that it could not look at, without its advice to the model."""
+    return re.sub("|".join(map(re.escape, (_MORE, _CUT, _NONE))), "", result.note).strip()
+
+
+def _body(passage: Source, query: str) -> str:
+    """The passage's text less what its label shows. A paper with no abstract has its title."""
+    text = passage.text.removeprefix(f"# {passage.title}\n").lstrip()
+    return (text if query else from_abstract(text)) or passage.title
 
 
 def _byline(source: Source) -> str:

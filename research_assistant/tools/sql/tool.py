@@ -10,18 +10,17 @@ from decimal import Decimal
 from pydantic import BaseModel
 
 from research_assistant.errors import ToolError
-from research_assistant.models.grammar import Spelling
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, Table, ToolResult, called_from_code
 from research_assistant.tools.outputs import save_numbered
 from research_assistant.tools.sql.backend import MAX_SAVED_BYTES, MAX_SAVED_ROWS, Rows
 from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.grammar import query_rules
 from research_assistant.tools.sql.values import nearest_values
 
 MAX_ROWS = 100
 WRONG_VALUE = "The filter may have the wrong value or column."
+NO_ROWS = "No rows match."
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
 _COUNTED_AT_A_GLANCE = 5
@@ -54,9 +53,6 @@ class SqlTool(ResearchTool):
             note = f"{note} {WRONG_VALUE} {near}".strip()
         result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
         return result if whole else self._with_file(result, found)
-
-    def syntax(self, spell: Spelling) -> str | None:
-        return query_rules(self.database.tables(), spell)
 
     def _for_code(self, sql: str) -> ToolResult:
         """Every row, for a DataFrame. A part would give wrong totals, so it is an error."""
@@ -132,7 +128,7 @@ def _present(found: Rows, max_chars: int) -> tuple[str, str, bool]:
 
 def _row_note(found: Rows, shown: int) -> str:
     if not found.rows:
-        return "No rows match."
+        return NO_ROWS
     if found.exact and shown == found.total:
         return ""
     total = f"{found.total:,}" if found.exact else f"at least {found.total:,}"

@@ -7,7 +7,6 @@ from difflib import get_close_matches
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
-from research_assistant.library.words import telling_words
 from research_assistant.tools.sql.advice import mentions
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import Column, SqlTable
@@ -25,26 +24,6 @@ _CONDITION = re.compile(r"""(\w+|"[^"]+"|`[^`]+`)\s*(=|LIKE|IN\s*\()\s*'((?:[^']
 
 Places = dict[str, list[str]]
 """For each value, the columns that hold it."""
-
-
-def values_in(question: str, database: Database) -> str:
-    """The values that a question names, as conditions: "ports.city = 'Bergen'"."""
-    asked, places = _plain(question), _read(database, database.tables())
-    names = {_plain(column.name) for table in database.tables() for column in table.columns}
-    names |= {_plain(table.name) for table in database.tables()}
-
-    def is_named(value: str) -> bool:
-        words = _plain(value)
-        if words in names or not (re.search(r"[^\W\d_]", value) and telling_words(value)):
-            return False
-        if not value.isascii() and len(value) > 1 and value in question:
-            return True
-        # A short code, such as ARE, must have its capitals.
-        return words in asked and (len(words) > 5 or (len(value) > 1 and value in question))
-
-    found = sorted(filter(is_named, places), key=len, reverse=True)
-    whole = [v for v in found if not any(_plain(v) in _plain(o) != _plain(v) for o in found)]
-    return "; ".join(_conditions(value, places) for value in whole[:_MOST_VALUES])
 
 
 def nearest_values(sql: str, database: Database) -> str:

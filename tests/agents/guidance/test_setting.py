@@ -5,62 +5,61 @@ import warnings
 import pytest
 
 from research_assistant.testing import ScriptedChatModel, tool_call
-from tests.chat_server import CALL_STYLES, Failure, answers, calls, prompt_of
+from tests.chat_server import CALL_STYLES, Failure, answers, calls, prompt_of, says
 
 QUESTION = "How many papers are in the database?"
-EXAMPLE = "Which ship is the heaviest?"
+EXAMPLE = "Which port has the most ferries?"
 
 
 def script(server, style):
     count = calls(style, "query_sqlite", sql_query="SELECT COUNT(*) FROM papers")
-    server.script(count, answers(style, "Seven."))
-
-
-def must_call(request, style):
-    if style == "react":
-        return "Final Answer" not in request["grammar"].partition("\n")[0]
-    if style == "json":
-        schema = request["response_format"]["json_schema"]["schema"]
-        return schema["properties"]["action"]["enum"] == ["query_sqlite"]
-    return "query_sqlite" in str(request.get("tool_choice") or request.get("function_call"))
+    server.script(says("data"), count, answers(style, "Seven."))
 
 
 @pytest.mark.parametrize("style", CALL_STYLES)
-def test_on_gives_examples_and_tables_and_requires_the_first_call(make, server, style):
+def test_on_gives_a_job_with_one_tool_in_the_styles_notation(make, server, style):
     script(server, style)
     answer = make(style=style, guidance="on").ask(QUESTION)
 
-    first, second = server.requests
-    assert (answer.text, answer.repairs) == ("Seven.", 0)
-    assert EXAMPLE in prompt_of(first) and "Tables: papers(id, " in prompt_of(first)
-    assert must_call(first, style) and not must_call(second, style)
-    assert not {"must_call", "syntaxes"} & first.keys()
+    _, query, _ = server.requests
+    assert (answer.text, answer.repairs, answer.usage.requests) == ("Seven.", 0, 3)
+    assert EXAMPLE in prompt_of(query) and "Table papers:" in prompt_of(query)
+    assert "search_academic" not in str(query) and "must_call" not in query
+
+
+def test_with_a_prompt_of_the_users_the_guide_only_chooses_the_first_tool(make, server):
+    script(server, "react")
+    prompt = "Mine. {tools} {input} {agent_scratchpad}"
+    assert make(style="react", guidance="on", prompt=prompt).ask(QUESTION).text == "Seven."
+
+    _, first, second = (
+        request.get("grammar", "").partition("\n")[0] for request in server.requests
+    )
+    assert "query_sqlite" in first and "search" not in first and "Final Answer" not in first
+    assert "Final Answer" in second and "Mine." in prompt_of(server.requests[1])
 
 
 @pytest.mark.parametrize("guidance", ["auto", "off"])
 def test_a_hosted_model_gets_none_unasked(make, server, guidance):
-    script(server, "react")
+    server.script(answers("react", "Seven."))
     make(style="react", guidance=guidance).ask(QUESTION)
     assert EXAMPLE not in prompt_of(server.requests[0])
     assert not {"grammar", "stop"} & server.requests[0].keys()
 
 
-@pytest.mark.parametrize(
-    ("style", "option"), [("react", "grammar"), ("react", "stop"), ("tools", "tool_choice")]
-)
-def test_a_server_that_refuses_part_of_it_gets_the_rest(make, server, style, option):
-    refusal = Failure(400, f"Unrecognized request argument supplied: {option}")
-    server.script(refusal)
-    script(server, style)
-    assert make(style=style, guidance="on").ask(QUESTION).text == "Seven."
-    assert option not in server.requests[1] and EXAMPLE in prompt_of(server.requests[1])
+def test_a_server_that_refuses_a_grammar_gets_the_rest(make, server):
+    server.script(Failure(400, "Unrecognized request argument supplied: grammar"))
+    script(server, "react")
+    assert make(style="react", guidance="on").ask(QUESTION).text == "Seven."
+    assert not any("grammar" in request for request in server.requests[1:])
 
 
 @pytest.mark.parametrize("style", CALL_STYLES)
 def test_it_works_on_a_model_of_any_make(make, style):
-    model = ScriptedChatModel(replies=[tool_call("query_sqlite", sql_query="SELECT 7"), "Seven."])
+    query = tool_call("query_sqlite", sql_query="SELECT 7")
+    model = ScriptedChatModel(replies=["data", query, "Seven."])
     assert make(model=model, style=style, guidance="on").ask(QUESTION).text == "Seven."
-    assert any(EXAMPLE in message.text for message in model.prompts[0])
+    assert any(EXAMPLE in message.text for message in model.prompts[1])
 
 
 @pytest.mark.parametrize(
@@ -70,7 +69,7 @@ def test_it_works_on_a_model_of_any_make(make, style):
 def test_a_chinese_question_is_reminded_of_its_language(make, server, question, reminded):
     script(server, "react")
     make(style="react", guidance="on").ask(question)
-    assert ("请用中文回答" in prompt_of(server.requests[1])) == reminded
+    assert ("请用中文回答" in str(server.requests[2]["messages"][-1])) == reminded
 
 
 def test_a_guided_recording_replays_with_the_same_prompts(make, server, tmp_path):

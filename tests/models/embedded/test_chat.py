@@ -38,10 +38,11 @@ def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted,
         f"<tool_call>{json.dumps({'name': 'query_sqlite', 'arguments': args})}</tool_call>"
     )
     native = style in ("tools", "functions")
-    server.script(tagged if native else calls(style, "query_sqlite", **args), answers(style, "42."))
-    answer = make(model=scripted, style=style).ask("Six sevens?")
+    call = tagged if native else calls(style, "query_sqlite", **args)
+    server.script(says("data"), call, answers(style, "42."))
+    answer = make(model=scripted, style=style).ask("Six sevens, by the database?")
 
-    first, second = server.requests
+    _, first, second = server.requests
     assert (answer.text, answer.repairs, answer.model) == ("42.", 0, "local:a/tiny:Q8_0")
     assert not {"tools", "functions"} & first.keys()
     assert "- query_sqlite(sql_query)" in first["messages"][0]["content"]
@@ -71,13 +72,14 @@ def test_text_that_only_starts_like_a_call_is_kept_whole(make, server, scripted,
 def test_tools_and_functions_send_the_same_requests(make, server, scripted):
     """So one run in the benchmarks stands for both."""
     for style in ("tools", "functions"):
-        for query in ("SELECT nothing", "SELECT 42"):
+        server.script(says("data"))
+        for query in ("SELECT nothing", "SELECT 6 * count(*) FROM papers"):
             call = {"name": "query_sqlite", "arguments": {"sql_query": query}}
             server.script(says(f"<tool_call>{json.dumps(call)}</tool_call>"))
         server.script(says("42."))
-        assert make(model=scripted, style=style, max_steps=2).ask("How many papers?").text == "42."
-    assert len(server.requests) == 6
-    assert server.requests[:3] == server.requests[3:]
+        assert make(model=scripted, style=style).ask("How many papers?").text == "42."
+    assert len(server.requests) == 8
+    assert server.requests[:4] == server.requests[4:]
 
 
 def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, tiny):
@@ -92,48 +94,41 @@ def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, 
         pipeline = assistant._session.executor(style).agent.pipeline
         must_call = Expect(tools=tuple(assistant.tools), answer=False)
         assert pipeline(must_call).invoke({"input": "Hello"})[0].reply.content.startswith(opening)
-        syntaxes = {name: tool.syntax for name, tool in assistant.tools.items()}
-        assistant.executor.brief()
-        held = Expect(tools=("query_sqlite",), answer=False, syntaxes=syntaxes)
-        assert "SELECT " in pipeline(held).invoke({"input": "Hello"})[0].reply.content
         for tools in (must_call.tools, ()):
             assert pipeline(Expect(tools=tools)).invoke({"input": "Hello"})
+
+
+def test_llama_cpp_accepts_the_grammar_of_a_guides_first_job(make, tiny):
+    answer = make(model=tiny, max_tokens=5).ask("How many papers?")
+    assert (answer.status, answer.usage.requests) == ("cut_off", 1)
 
 
 def test_the_prompts_start_is_the_same_whatever_the_workspace(make, server, scripted, tmp_path):
     (tmp_path / "other").mkdir()
     (tmp_path / "other" / "a.txt").write_text("a")
     database = {"database": tmp_path / "workspace" / "research.db"}
-    server.otherwise = answers("react", "Seven.")
     for workspace in ({}, {"workspace": tmp_path / "other"}):
-        make(model=scripted, **database, **workspace).ask("How many papers?")
-    first, second = (request["messages"] for request in server.requests)
+        server.script(says("other"), answers("react", "Seven."))
+        make(model=scripted, **database, **workspace).ask("Which files?")
+    _, first, _, second = (request["messages"] for request in server.requests)
     assert first[:-1] == second[:-1] and first[-1] != second[-1]
-    assert first[-1]["content"].endswith("citations, venue)\nHow many papers?")
 
 
 def test_a_call_that_is_a_step_of_a_plan_is_not_run(make, server, scripted):
     plan = "Plan:\n1. Action: query_sqlite\n2. Action Input: SELECT count(*) FROM papers"
     query = "SELECT count(*) FROM papers WHERE year > 2022"
-    server.script(says(plan), calls("react", "query_sqlite", sql_query=query))
+    server.script(says("data"), says(plan), calls("react", "query_sqlite", sql_query=query))
     server.otherwise = answers("react", "Some.")
     steps = make(model=scripted, style="plan").ask("How many papers since 2023?").steps
 
     assert (steps[0].observation, steps[1].args) == (plan, {"sql_query": query})
 
 
-def test_only_the_first_query_is_held_to_the_schema(make, server, scripted):
-    server.script(calls("react", "query_sqlite", sql_query="SELECT SUM(MAX(year)) FROM papers"))
-    server.otherwise = answers("react", "I cannot tell.")
-    make(model=scripted).ask("Ask the database.")
-    assert ["sql-select" in request["grammar"] for request in server.requests] == [True, False]
-
-
 def test_only_a_small_model_is_stopped_before_it_invents_a_result(make, server, scripted):
-    server.otherwise = answers("react", "Seven.")
-    make(model=scripted).ask("How many papers?")
-    make(style="react").ask("How many papers?")
-    assert [request.get("stop") for request in server.requests] == [["\nObservation:"], None]
+    server.script(says("data"), answers("react", "NOT FOUND"), answers("react", "Seven."))
+    make(model=scripted).ask("How many experiments?")
+    make(style="react").ask("How many experiments?")
+    assert [request.get("stop") for request in server.requests[1:]] == [["\nObservation:"], None]
 
 
 def test_a_recording_does_not_say_where_the_model_is_kept(make, tiny, tmp_path):
@@ -144,9 +139,9 @@ def test_a_recording_does_not_say_where_the_model_is_kept(make, tiny, tmp_path):
 
 
 def test_a_page_cannot_be_given_another_tools_arguments(make, server, scripted):
-    server.otherwise = answers("react", "Room 204.")
-    make(model=scripted).ask("Which room does pages/agent_patterns.html name?")
-    root = server.requests[0]["grammar"].partition("\n")[0]
+    server.script(says("search"), answers("react", "Room 204."))
+    make(model=scripted).ask("Which room does http://127.0.0.1/rooms name?")
+    root = server.requests[1]["grammar"].partition("\n")[0]
     assert '(bare | "{" "\\"url_or_filepath\\": "' in root
 
 
@@ -195,7 +190,7 @@ def test_a_resumed_batch_on_the_default_model_replays(
 ):
     weights = chat.fetch_weights(scripted.removeprefix("local:"), lambda _: None)
     monkeypatch.setattr(chat, "fetch_weights", lambda *_: weights)
-    server.otherwise = answers("react", "Seven.")
+    server.script(*[says("talk"), says("Seven.")] * 2)
     tape, questions = tmp_path / "r.jsonl", ["Hello", "Thanks"]
     for count in (1, 2):
         make(model="local", record=tape).batch(questions[:count], name="b")

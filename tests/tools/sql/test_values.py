@@ -5,9 +5,10 @@ from contextlib import closing
 
 import pytest
 
+from research_assistant.agents.guidance.matching import match_table
+from research_assistant.tools.profiles import profile_database
 from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.values import values_in
-from tests.chat_server import answers, calls, prompt_of
+from tests.chat_server import answers, calls, prompt_of, says
 
 
 @pytest.fixture
@@ -24,16 +25,17 @@ def path(tmp_path):
 @pytest.mark.parametrize(
     ("question", "values"),
     [
-        ("Which ports are in canada?", "ports.country = 'Canada'"),
-        ("How big is St. John's?", "ports.city = 'St. John''s'"),
-        ("上海有多少泊位？", "ports.city = '上海'"),
-        ("Berths in New York?", "ports.city = 'New York'"),
-        ("How many are there?", ""),
+        ("Which ports are in canada?", {"country": ["Canada"]}),
+        ("How big is St. John's?", {"city": ["St. John's"]}),
+        ("上海有多少泊位？", {"city": ["上海"]}),
+        ("Berths in New York?", {"city": ["New York", "York"]}),
+        ("How many are there?", {}),
     ],
 )
 def test_the_values_that_a_question_names(path, question, values):
     (database := Database(path)).table_names()
-    assert values_in(question, database) == values
+    (table,) = profile_database(database, list(database.tables()))
+    assert match_table(question, table).values == values
 
 
 @pytest.mark.parametrize(
@@ -58,7 +60,9 @@ def test_a_guided_model_is_told_the_values_and_must_try_once_more(make, server, 
     wrong = calls(
         "tools", "query_sqlite", sql_query="SELECT berths FROM ports WHERE city = 'China'"
     )
-    server.script(wrong, wrong, answers("tools", "None."))
-    make(database=path, guidance="on").ask("How many berths has China?")
-    assert "Values: ports.country = 'China'" in prompt_of(server.requests[0])
-    assert ["tool_choice" in request for request in server.requests] == [True, True, False]
+    right = calls("tools", "query_sqlite", sql_query="SELECT max(berths) FROM ports")
+    server.script(says("data"), wrong, right, answers("tools", "90."))
+    answer = make(database=path, guidance="on").ask("How many berths has China?")
+    assert answer.text == "90."
+    assert "- country: 'China'" in prompt_of(server.requests[1])
+    assert "ports.country = 'China'" in prompt_of(server.requests[2])

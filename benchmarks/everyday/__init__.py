@@ -1,0 +1,1 @@
+"""Everyday questions, on folders that have papers, tables and a database side by side."""

@@ -1,0 +1,167 @@
+"""Answering from documents: a fact in them, a summary of one, or which of them match."""
+
+from collections.abc import Sequence
+from itertools import groupby
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
+
+from research_assistant.agents.guidance.findings import (
+    Finding,
+    unsupported_figures,
+    without_sentences,
+)
+from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
+from research_assistant.agents.guidance.language import ENGLISH, Language, language_of
+from research_assistant.agents.guidance.matching import subject_words
+from research_assistant.agents.guidance.sources import Documents
+from research_assistant.agents.reading.values import Call
+from research_assistant.library.passages import excerpt
+from research_assistant.library.words import MAX_QUERY_CHARS
+from research_assistant.prompts import read_prompt
+from research_assistant.results import Source
+from research_assistant.tools.base import ToolResult
+from research_assistant.tools.previews import SUFFIXES
+from research_assistant.tools.search.tool import SearchTool, gaps_in
+
+_SEARCHES = 2
+_MOST_LISTED = 16
+_ABSTRACT_CHARS, _ON_TOPIC_CHARS = 420, 240
+
+
+def find_fact(jobs: Jobs, tool: SearchTool, documents: Documents, question: str) -> Moves[Finding]:
+    """Search and read. If that finds nothing, search once more.
+
+    The second search is for other words, which the model gives, or else reads the abstract.
+    """
+    query, files = documents.query, [each.locator for each in documents.meant]
+    language = language_of(jobs.turn.question)
+    history: list[BaseMessage] = []
+    seen: list[Source] = []
+    gaps = ""
+    for _ in range(_SEARCHES):
+        (result,) = yield from jobs.run(_search(tool, query, files))
+        gaps = gaps or gaps_in(result)
+        if not (new := [source for source in _passages(result) if source not in seen]):
+            break
+        seen += new
+        # Across documents, the answer may need both searches. In one, a refusal invites another.
+        history = [] if files else history
+        # The model reads English best when it may answer in English.
+        own = language if language_of(new[0].text) is language else ENGLISH
+        reply = _read(jobs, "read", f"{_excerpts(new)}\n\nQuestion: {question}", history, own)
+        if NOT_FOUND not in reply:
+            return Finding(reply if own is language else _translate(jobs, reply), _names(seen))
+        query = _other_words(reply, query)
+        if not (query or files):
+            break
+    return Finding("", _names(seen) or tuple(files) or tool.searcher.about, gaps)
+
+
+def summarise(jobs: Jobs, tool: SearchTool, documents: Documents, question: str) -> Moves[Finding]:
+    """Summarise the documents that are meant from their abstracts, or else what a search finds."""
+    meant = documents.meant or ([documents.best] if documents.best and documents.score else [])
+    files = [each.locator for each in meant]
+    (result,) = yield from jobs.run(_search(tool, "" if files else documents.query, files))
+    if not (passages := _passages(result)):
+        return Finding("", tuple(files), gaps_in(result))
+    text = f"{_excerpts(passages)}\n\nRequest: {question}"
+    reply = _read(jobs, "summarise", text, [], language_of(jobs.turn.question))
+    return Finding("" if NOT_FOUND in reply else reply, _names(passages))
+
+
+def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]:
+    """Ask of each document in turn whether it is one of those that the question means."""
+    language = language_of(jobs.turn.question)
+    test, _, topic = jobs.write(
+        "criterion", question, form=r'[^\n]+ "\nSearch: " [^\n]+'
+    ).partition("\nSearch:")
+    topic = topic.strip() or question
+    likeliest = [passage.locator for passage in tool.look(topic, each=1)]
+    held = (name for library in tool.libraries for name in library.names)
+    every = [name for name in dict.fromkeys(held) if not name.lower().endswith(SUFFIXES)]
+    files = every if len(every) <= _MOST_LISTED else [n for n in likeliest if n in every]
+    files = files[:_MOST_LISTED]
+    on_topic, *overviews = yield from jobs.run(
+        _search(tool, topic, []), *(_search(tool, "", [name]) for name in files)
+    )
+    matching, read = [], []
+    for opening in (result.sources[0] for result in overviews if result.sources):
+        own = " ".join(s.text for s in on_topic.sources if s.locator == opening.locator)
+        about = [opening.title or opening.locator, excerpt(opening.text, "", _ABSTRACT_CHARS)]
+        about += [excerpt(own, topic, _ON_TOPIC_CHARS)] if own else []
+        text = "\n".join([*(" ".join(each.split()) for each in about), "", test.strip()])
+        read.append(opening.locator)
+        if jobs.write("screen", text, form='("yes" | "no")').lower().startswith("yes"):
+            matching.append(
+                f"- {opening.title} ({opening.locator})"
+                if opening.title
+                else f"- {opening.locator}"
+            )
+    lines = [language.matching, *matching] if matching else [language.none_matching]
+    lines += [f"\n{language.only_some}"] if len(read) < len(every) else []
+    return Finding("\n".join(lines) if read else "", tuple(read))
+
+
+def _read(jobs: Jobs, job: str, text: str, history: list[BaseMessage], language: Language) -> str:
+    """The model's answer from some excerpts. It gets a second try at a figure that they lack."""
+    for last_try in (False, True):
+        text = language.remind(text)
+        reply = jobs.write(job, text, history=list(history), language=language) or NOT_FOUND
+        history += [HumanMessage(text), AIMessage(reply)]
+        if NOT_FOUND in reply or not (doubts := unsupported_figures(jobs.turn, reply)):
+            return reply
+        if not last_try:
+            figures = ", ".join(dict.fromkeys(check.text for check in doubts))
+            text = read_prompt("not_in_excerpts").replace("{figures}", figures)
+    rest = without_sentences(reply, doubts)
+    return f"{rest} {language.left_out}" if rest else NOT_FOUND
+
+
+def _other_words(reply: str, query: str) -> str:
+    """The words that the model would search for next. None, if they are much the same."""
+    words = reply.partition("Search:")[2].strip()
+    new = set(subject_words(words)) - set(subject_words(query))
+    return words if len(new) > 1 else ""
+
+
+def _translate(jobs: Jobs, answer: str) -> str:
+    language = language_of(jobs.turn.question)
+    text = language.remind(f"Question: {jobs.turn.question}\nAnswer: {answer}")
+    translated = jobs.write("translate", text)
+    return answer if not translated or unsupported_figures(jobs.turn, translated) else translated
+
+
+def _search(tool: SearchTool, query: str, files: list[str]) -> Call:
+    return Call(tool.name, {"query": query[:MAX_QUERY_CHARS]} | ({"files": files} if files else {}))
+
+
+def _passages(result: ToolResult) -> list[Source]:
+    return [source for source in result.sources if not source.locator.lower().endswith(SUFFIXES)]
+
+
+def _excerpts(passages: Sequence[Source]) -> str:
+    """Each document's title once, and under it what was found there."""
+    texts: dict[str, list[str]] = {}
+    for passage in passages:
+        texts.setdefault(passage.locator, [f"# {passage.title or passage.locator}"])
+        texts[passage.locator].append(_spell_out_rows(passage.text))
+    return "\n\n".join("\n".join(each) for each in texts.values())
+
+
+def _spell_out_rows(text: str) -> str:
+    """The text with each cell of a table under its column's name. The model cannot count cells."""
+    lines: list[str] = []
+    for is_table, group in groupby(text.split("\n"), key=lambda line: line.startswith("|")):
+        own = list(group)
+        header, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in own)
+        if is_table and rows and all(header[1:]) and all(len(row) == len(header) for row in rows):
+            cells = ((row[0], zip(header[1:], row[1:], strict=True)) for row in rows)
+            own = [
+                f"{name}: {'; '.join(f'{a} = {b}' for a, b in rest if b)}" for name, rest in cells
+            ]
+        lines += own
+    return "\n".join(lines)
+
+
+def _names(passages: Sequence[Source]) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(passage.locator for passage in passages))

@@ -1,0 +1,142 @@
+"""Jobs: the short requests that a guide makes of the model, each with a prompt of its own.
+
+A job's prompt is a file in `prompts/guided`: a system message and worked examples. It is the same
+for every question, so the embedded server reads it once and keeps it on disk. A job that
+`answers` the user gets their instructions, and its examples reply in their language.
+"""
+
+import tomllib
+from collections.abc import Callable, Generator, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from importlib.resources import files
+from typing import Any, TypeVar
+
+from langchain_core.callbacks import Callbacks
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
+from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+
+from research_assistant import prompts
+from research_assistant.agents.agent import ResearchAgent
+from research_assistant.agents.guidance.language import ENGLISH, Language, language_of
+from research_assistant.agents.guidance.prompting import write_example
+from research_assistant.agents.output import OutputType
+from research_assistant.agents.parser import first_of
+from research_assistant.agents.reading.reader import CUT_OFF
+from research_assistant.agents.reading.toolbox import Toolbox
+from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.request import Request
+from research_assistant.agents.styles.base import Expect, Round, Style
+from research_assistant.agents.styles.direct import DirectStyle
+from research_assistant.agents.turn import CUT_OFF_ERROR, Move, Stopped, Turn
+from research_assistant.prompts import LAST_FIXED
+from research_assistant.tools.base import ToolResult
+
+T = TypeVar("T")
+Moves = Generator[Move, None, T]
+"""A piece of a guide's work: it yields the calls that the executor is to make, and returns a T."""
+
+NOT_FOUND = "NOT FOUND"
+"""What the examples teach the model to say when it has nothing to answer from."""
+
+_DIRECT = DirectStyle()
+_NO_TOOLS = Toolbox(())
+
+
+@cache
+def read_job(name: str) -> dict[str, Any]:
+    return tomllib.loads(files(prompts).joinpath(f"guided/{name}.toml").read_text(encoding="utf-8"))
+
+
+@dataclass
+class Jobs:
+    """What a guide can do in one turn: have the model do a job, and have a call made."""
+
+    turn: Turn
+    instructions: str
+    """The user's own."""
+    callbacks: Callbacks
+    check_budget: Callable[[], None]
+    _results: dict[str, ToolResult] = field(default_factory=dict)
+
+    def write(
+        self,
+        job: str,
+        text: str,
+        *,
+        history: Any = (),
+        form: str = "",
+        output: OutputType | None = None,
+        streaming: bool = False,
+        language: Language | None = None,
+    ) -> str:
+        """The model's reply to a job that has no tool. `form` is a grammar's expression for it."""
+        expect = Expect(tools=(), form=form, output=output)
+        agent = self._agent(job, _DIRECT, _NO_TOOLS, language)
+        reading = self._ask(agent, text, expect, history=history, streaming=streaming)
+        if reading.problem == CUT_OFF:
+            raise Stopped("cut_off", CUT_OFF_ERROR, "" if form else reading.answer or "")
+        return reading.answer or ""
+
+    def act(self, job: str, text: str, rounds: Sequence[Round], expect: Expect) -> Reading:
+        """The model's next reply in a job that has a tool, in the notation of the turn's style."""
+        toolbox = Toolbox([self.turn.tools[read_job(job)["tool"]]])
+        return self._ask(self._agent(job, self.turn.style, toolbox), text, expect, rounds)
+
+    def run(self, *calls: Call) -> Moves[list[ToolResult]]:
+        """The results of these calls. One that has been made before is not made again."""
+        keys = [repr((call.tool, call.args)) for call in calls]
+        new = {key: call for key, call in zip(keys, calls, strict=True) if key not in self._results}
+        if new:
+            yield Move(calls=tuple(new.values()))
+            self._results |= zip(new, self.turn.results[-len(new) :], strict=True)
+        return [self._results[key] for key in keys]
+
+    def _ask(
+        self,
+        agent: ResearchAgent,
+        text: str,
+        expect: Expect,
+        rounds: Sequence[Round] = (),
+        history: Any = (),
+        streaming: bool = False,
+    ) -> Reading:
+        self.check_budget()
+        request = Request(
+            agent=agent,
+            turn=self.turn,
+            style=agent.style,
+            question=text,
+            context="",
+            rounds=list(rounds),
+            inputs={"chat_history": history},
+            expect=expect,
+            callbacks=self.callbacks,
+            streaming=streaming,
+        )
+        return first_of(request.ask()).reading
+
+    def _agent(
+        self, name: str, style: Style, toolbox: Toolbox, language: Language | None = None
+    ) -> ResearchAgent:
+        job = read_job(name)
+        language = language or (language_of(self.turn.question) if job.get("answers") else ENGLISH)
+        notation = style.instructions.replace("{tools}", toolbox.describe())
+        system = [job["system"].strip(), notation, self.instructions if job.get("answers") else ""]
+        messages: list[BaseMessage] = [SystemMessage("\n\n".join(filter(None, system)))]
+        for number, example in enumerate(job.get("examples", ())):
+            asked, reply = example["user"].strip(), example.get(language.name, example["reply"])
+            if "call" in example:
+                arguments = {toolbox.sole_argument(job["tool"]): example["call"].strip()}
+                call = Call(job["tool"], arguments, id=f"example{number:02}")
+                result = language.remind(example["result"].strip())
+                messages += [HumanMessage(asked), *write_example(call, result, style, toolbox)]
+            else:
+                messages.append(
+                    HumanMessage(asked if toolbox.definitions else language.remind(asked))
+                )
+            messages.append(AIMessage(style.write_answer(reply.strip())))
+        messages[-1].additional_kwargs[LAST_FIXED] = True
+        history, work = MessagesPlaceholder("chat_history"), MessagesPlaceholder("agent_scratchpad")
+        prompt = ChatPromptTemplate([*messages, history, ("human", "{input}"), work])
+        return self.turn.agent.with_prompt(prompt, style, toolbox)

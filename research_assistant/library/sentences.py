@@ -1,0 +1,142 @@
+"""Cutting passages down to the sentences and table rows that bear on a question."""
+
+import re
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import PurePosixPath
+
+from research_assistant.library.passages import split
+from research_assistant.library.words import is_chinese, score_texts, telling_words, terms_in
+from research_assistant.results import Source
+
+Scorer = Callable[[str, Sequence[str]], list[float]]
+"""Given a query and texts, how well each text answers it."""
+
+_LONGEST = 450
+_SHORTEST = 40
+_RERANKED = 48
+_WEIGHT_OF_WORDS = 4
+"""In the reranker's units, how much the best match by words adds."""
+_WEIGHT_OF_PASSAGE = 0.2
+_NEIGHBOUR = 4
+"""The sentences next to the nth best rank with the one that is this many times further down."""
+_CHARS_A_DOCUMENT = 500
+_GAP = " … "
+_FINDINGS = "results conclusions we found showed"
+_END = re.compile(
+    r"\n\n+|\n(?=\||[-*•] )|(?<=\|)\n|(?<=[。？！])"
+    r"|(?<=[.?!])(?<!\b[A-Z]\.)(?<!\bal\.)(?<!\bvs\.)(?<!\b[Ff]ig\.)\s+(?=[A-Z“\"(])"
+)
+
+
+@dataclass(frozen=True)
+class Sentence:
+    """A sentence or a table's row."""
+
+    passage: int
+    """The place of its passage among those given."""
+    start: int
+    text: str
+    header: "Sentence | None" = None
+    """For a row, the first row of its table."""
+
+    @property
+    def meaning(self) -> str:
+        """The text with what it needs to be understood alone."""
+        return " ".join(f"{self.header.text if self.header else ''} {self.text}".split())
+
+
+def split_sentences(text: str, passage: int = 0) -> Iterator[Sentence]:
+    """A heading or another short line stays with the sentence that follows it."""
+    start, header = 0, None
+    for end in [*(found.end() for found in _END.finditer(text)), len(text)]:
+        piece, is_row = text[start:end], text.startswith("|", start)
+        if not (is_row or len(piece) >= _SHORTEST or text[end : end + 1] in ("", "|")):
+            continue
+        for part in split(piece, _LONGEST):
+            sentence = Sentence(passage, start, part, header if is_row else None)
+            header = (header or sentence) if is_row else None
+            start += len(part)
+            if part.strip("|-: \t\r\n"):  # The rule under a table's header says nothing.
+                yield sentence
+
+
+def rank_sentences(
+    passages: Sequence[Source], query: str, chars: int, rerank: Scorer | None = None
+) -> list[Sentence]:
+    """The passages' sentences, those most worth showing in `chars` characters first.
+
+    Each of the best documents has a sentence among the first. With no query, the best are those
+    that report findings on the subject of the title.
+    """
+    sentences = [s for n, each in enumerate(passages) for s in split_sentences(each.text, n)]
+    best = _by_score(sentences, passages, query, rerank)
+    ranks = {at: float(rank) for rank, at in enumerate(best, 1)}
+    for rank, at in enumerate(best, 1):
+        for near in range(max(at - 3, 0), min(at + 4, len(sentences))):
+            if near != at and sentences[near].passage == sentences[at].passage:
+                distance = abs(near - at) + (near < at) / 2
+                ranks[near] = min(ranks[near], rank * _NEIGHBOUR * distance + 0.5)
+    documents = list(dict.fromkeys(passage.locator for passage in passages))
+    for locator in documents[: chars // _CHARS_A_DOCUMENT]:
+        for at in [at for at in best if passages[sentences[at].passage].locator == locator][:1]:
+            ranks[at] = 0
+    return [sentences[at] for at in sorted(best, key=ranks.__getitem__)]
+
+
+def _by_score(
+    sentences: Sequence[Sentence], passages: Sequence[Source], query: str, rerank: Scorer | None
+) -> list[int]:
+    """The sentences' places, best first."""
+    texts = [sentence.meaning for sentence in sentences]
+    if not query:
+        query = f"{' '.join(dict.fromkeys(each.title for each in passages))} {_FINDINGS}"
+    elif len({passage.locator for passage in passages}) == 1:
+        query = without_name(query, passages[0])
+    else:
+        texts = [f"{passages[s.passage].title}: {s.meaning}" for s in sentences]
+    by_words = score_texts(query, texts)
+    most = max(by_words, default=0) or 1
+    scores = [
+        score / most + _WEIGHT_OF_PASSAGE * (1 - sentence.passage / len(passages))
+        for score, sentence in zip(by_words, sentences, strict=True)
+    ]
+    best = sorted(range(len(texts)), key=lambda at: -scores[at])
+    first = best[:_RERANKED]
+    if rerank and first and not (is_chinese(query) or is_chinese(texts[first[0]])):
+        for at, score in zip(first, rerank(query, [texts[at] for at in first]), strict=True):
+            scores[at] = score + _WEIGHT_OF_WORDS * scores[at]
+        first.sort(key=lambda at: -scores[at])
+    return [*first, *best[_RERANKED:]]
+
+
+def name_of(document: Source) -> str:
+    """The words by which a question may say which document it means."""
+    return " ".join([document.title, PurePosixPath(document.locator).stem, *document.authors[:3]])
+
+
+def without_name(query: str, document: Source) -> str:
+    """The query less the words that only say which document is meant, as all of it is on those."""
+    words = query.split()
+    named = terms_in(name_of(document), words)
+    kept = " ".join(word for word, terms in zip(words, named, strict=True) if not terms)
+    return kept if telling_words(kept) else query
+
+
+def join_sentences(text: str, sentences: Collection[Sentence]) -> str:
+    """Those sentences of a passage in order, with "…" where text is left out.
+
+    A table's rows stay together, so that they are still a table.
+    """
+    joined, end = "", 0
+    for sentence in sorted(sentences, key=lambda each: each.start):
+        between = text[end : sentence.start]
+        if any(map(str.isalnum, between)):
+            is_row = sentence.text.startswith("|")
+            joined = joined.rstrip()
+            between = "\n" if sentence.header else " …\n" if is_row else _GAP
+            between = f"\n{between.lstrip()}" if joined.endswith("|") else between
+        joined, end = joined + between + sentence.text, sentence.start + len(sentence.text)
+    if any(map(str.isalnum, text[end:])):
+        return (joined.rstrip() + ("\n…" if joined.rstrip().endswith("|") else " …")).strip()
+    return (joined + text[end:]).strip()

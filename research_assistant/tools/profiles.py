@@ -1,0 +1,126 @@
+"""Profiles of tables: their columns and values, for matching a question and for writing a query.
+
+A database's table, a table file and a DataFrame all get the same profile, from their first rows.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from research_assistant.deadline import Deadline
+from research_assistant.errors import ToolError
+from research_assistant.library.cache import stamp_of
+from research_assistant.tools.previews import read_tables
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.schema import SqlTable
+
+_SECONDS = 1.5
+_ROWS = 20_000
+"""How many are read of each table. A value further down is just not suggested."""
+_LONGEST_VALUE = 80
+_CATEGORIES = 8
+_FEW_NUMBERS = 3
+_YEARS = (1800, 2100)
+_BULKY = re.compile(r"BLOB|BINARY|BYTEA|JSON|XML|GEO", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class ColumnProfile:
+    name: Any
+    """As a query must write it, or as pandas has it."""
+    kind: str = ""
+    """"text", "number", or pandas' name for another type; empty if no value was seen."""
+    values: Mapping[str, Any] | None = None
+    """The texts and years in it, by their `plain` form."""
+    examples: tuple[Any, ...] = ()
+    is_category: bool = False
+    """Whether the examples are all the values that were seen."""
+    has_gaps: bool = False
+    references: tuple[str, str] | None = None
+    """The table and column that it points to."""
+
+
+@dataclass(frozen=True)
+class TableProfile:
+    name: str
+    """A database's table as a query must write it, a file's path or a variable's name."""
+    columns: tuple[ColumnProfile, ...]
+    loader: str = ""
+    """The Python expression that gives it as a DataFrame, if it is not one already."""
+
+
+def plain(text: str) -> str:
+    """A text's words in lower case, each between spaces, so that `in` finds whole words."""
+    words = re.findall(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+", text.casefold())
+    return f" {' '.join(words)} "
+
+
+def profile_frame(name: str, frame: Any, loader: str = "") -> TableProfile:
+    columns = (_profile_column(*each) for each in frame.iloc[:_ROWS].items())
+    return TableProfile(name, tuple(columns), loader)
+
+
+def profile_file(name: str, path: Path) -> tuple[TableProfile, ...]:
+    """A profile for each sheet; none if the file cannot be read."""
+    return _profile_file(name, path, stamp_of(path))
+
+
+@lru_cache(maxsize=128)
+def _profile_file(name: str, path: Path, stamp: str) -> tuple[TableProfile, ...]:
+    return tuple(profile_frame(name, frame, call) for call, frame in read_tables(name, path))
+
+
+def profile_database(database: Database, tables: list[SqlTable]) -> Iterator[TableProfile]:
+    """Values are read in this order while time lasts, on engines whose queries can be stopped."""
+    import pandas as pd
+
+    deadline = Deadline.current().within(_SECONDS)
+    for table in tables:
+        names = [column.written for column in table.columns if not _BULKY.search(column.type)]
+        read: dict[str, ColumnProfile] = {}
+        if database.is_guarded and names and not (table.is_view or deadline.expired):
+            with suppress(ToolError), deadline.applied():
+                sql = f"SELECT {', '.join(names)} FROM {table.written} LIMIT {_ROWS}"
+                frame = pd.DataFrame(list(database.query(sql, _ROWS).rows), columns=names)
+                read = {column.name: column for column in profile_frame("", frame).columns}
+        columns = (
+            replace(read.get(c.written, ColumnProfile(c.written)), references=c.references)
+            for c in table.columns
+        )
+        yield TableProfile(table.written, tuple(columns))
+
+
+def _profile_column(name: Any, column: Any) -> ColumnProfile:
+    import pandas as pd
+
+    known = column.dropna()
+    try:
+        distinct = known.unique().tolist()
+    except TypeError:  # Cells that are lists, say.
+        distinct = []
+    if not distinct:
+        return ColumnProfile(name)
+    if pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known):
+        is_years = all(_YEARS[0] <= n <= _YEARS[1] and n % 1 == 0 for n in distinct)
+        kind, most, values = (
+            "number",
+            _FEW_NUMBERS,
+            list[Any](map(int, distinct if is_years else ())),
+        )
+    else:
+        texts = [each for each in distinct if isinstance(each, str)]
+        kind, most = "text" if texts else str(column.dtype), _CATEGORIES
+        values = [each for each in texts if len(each) <= _LONGEST_VALUE and each.isprintable()]
+    is_category = len(distinct) <= most and len(distinct) < len(known)
+    return ColumnProfile(
+        name,
+        kind,
+        {plain(str(value)): value for value in values},
+        tuple(distinct if is_category else distinct[:1]),
+        is_category,
+        len(known) < len(column),
+    )

@@ -1,0 +1,282 @@
+"""How a guide takes a small model through a question, in a folder with every kind of source."""
+
+import pandas as pd
+import pytest
+from langchain_core.messages import AIMessage
+from langchain_core.tools import tool
+
+from research_assistant.testing import tool_call
+
+SEARCH, SQL, PYTHON = "search_academic", "query_sqlite", "execute_python_code"
+
+
+def sql(query):
+    return tool_call(SQL, sql_query=query)
+
+
+def python(code):
+    return tool_call(PYTHON, code=code)
+
+
+def tools_of(answer):
+    return [step.tool for step in answer.steps]
+
+
+def shown(model, request):
+    return model.prompts[request][-1].text
+
+
+def test_talk_needs_no_tool_and_sees_the_conversation(guided):
+    assistant, model = guided("talk", "I am Ada now.", "talk", "You named me Ada.")
+    assistant.ask("From now on your name is Ada.")
+    answer = assistant.ask("What did I just ask you?")
+
+    assert (answer.text, answer.steps) == ("You named me Ada.", ())
+    assert [message.text for message in model.prompts[-1][1:]] == [
+        "From now on your name is Ada.",
+        "I am Ada now.",
+        "What did I just ask you?",
+    ]
+
+
+@pytest.mark.parametrize("kind", ["search", "data", "talk"])
+def test_a_question_on_a_paper_goes_to_that_paper_whatever_the_model_calls_it(guided, kind):
+    assistant, model = guided(kind, "It was 4 square metres.")
+    answer = assistant.ask("What plot size did the chalk mosses study use?")
+
+    assert tools_of(answer) == [SEARCH]
+    assert shown(model, 1).startswith("# Mosses of chalk grassland\n")
+    assert [check.source.locator for check in answer.checks] == ["mosses.md"]
+
+
+@pytest.mark.parametrize("kind", ["data", "search", "list"])
+def test_a_question_on_the_database_goes_there_whatever_the_model_calls_it(guided, kind):
+    query = "SELECT title FROM papers WHERE year >= 2022 ORDER BY citations DESC LIMIT 1"
+    assistant, model = guided(kind, sql(query), "Chain-of-Thought Prompting.")
+    answer = assistant.ask("Which papers since 2022 are cited most?")
+
+    assert tools_of(answer) == [SQL] and "Chain-of-Thought" in answer.steps[0].observation
+    assert "Table papers:" in shown(model, 1) and "experiments" not in shown(model, 1)
+
+
+def test_a_table_file_is_found_by_its_columns_and_values(guided):
+    code = "print(df[df['clinic'] == 'Leith']['waitMinutes'].mean())"
+    assistant, model = guided("data", python(code), "They wait 15 minutes.")
+    answer = assistant.ask("how long do people wait in Leith on average")
+
+    assert "- 'smoker': 'yes' or 'no'" in shown(model, 1)
+    assert "df = pd.read_csv('visits.csv')" in answer.steps[0].args["code"]
+    assert answer.text == "They wait 15 minutes." and answer.checks[0].supported
+
+
+def test_a_table_file_that_has_changed_is_looked_at_again(guided, sample):
+    assistant, model = guided("data", "NOT FOUND", "mean fee in Leith? => data", "NOT FOUND")
+    assistant.ask("mean fee of the visits in Leith?")
+    (sample / "visits.csv").write_text("clinic,fee\nLeith,5\n")
+    assistant.ask("and now?")
+    assert "'fee'" not in shown(model, 1) and "'fee'" in shown(model, 3)
+
+
+def test_an_attached_frame_is_used_as_it_is(guided):
+    assistant, _ = guided("data", python("print(df['haul'].max())"), "It is 9.")
+    assistant.attach(df=pd.DataFrame({"haul": [3, 9]}))
+    answer = assistant.ask("What is the biggest haul?")
+    assert "read_csv" not in answer.steps[0].args["code"] and answer.checks[0].supported
+
+
+def test_each_part_is_answered_and_python_can_work_on_the_database(guided):
+    assistant, model = guided(
+        "Which papers in the database are from 2022 or later? => data\n"
+        "What is the mean of the citations of the papers in the database since 2022? => python",
+        sql("SELECT title FROM papers WHERE year >= 2022"),
+        "有三篇。",
+        python("print(df[df['year'] >= 2022]['citations'].mean())"),
+        "平均值是 5766.67。",
+    )
+    answer = assistant.ask("数据库里 2022 年及以后的论文有哪些？用 Python 算平均被引次数。")
+
+    assert answer.text == "有三篇。\n\n平均值是 5766.67。"
+    assert tools_of(answer) == [SQL, SQL, PYTHON] and answer.checks[-1].source.kind == "code"
+    assert shown(model, 2).endswith("请用中文回答。")
+
+
+def test_two_papers_are_read_in_turn_and_then_compared(guided):
+    assistant, model = guided(
+        "Where was the otter survey? => search\nWhere were the mosses? => search\ncompare",
+        "Along the Tay.",
+        "On the South Downs.",
+        "No.",
+    )
+    answer = assistant.ask("Were the otter and moss studies done in the same place?")
+
+    assert answer.text == "No.\n\nAlong the Tay.\n\nOn the South Downs."
+    assert "Mosses" not in shown(model, 1) and "Otter" not in shown(model, 2)
+
+
+def test_a_follow_up_is_searched_for_as_a_whole_question(guided):
+    whole = "Who paid for the otter survey?"
+    assistant, model = guided("search", "84 km.", f"{whole} => search", "The Riverbank Trust.")
+    assistant.ask("How far did the otter volunteers walk?")
+    answer = assistant.ask("Who paid for it?")
+
+    assert "Earlier: How far did the otter volunteers walk?\nAnswer: 84 km." in shown(model, 2)
+    assert answer.steps[0].args["query"] == whole and "Riverbank" in shown(model, 3)
+
+
+def test_a_summary_starts_from_the_abstract_and_the_conclusion(guided):
+    assistant, model = guided("summary", "Otters are back.")
+    answer = assistant.ask("Summarise the otter paper")
+
+    assert answer.steps[0].args == {"query": "", "files": ["otters.md"]}
+    assert "have doubled" in shown(model, 1) and "Clean water" in shown(model, 1)
+
+
+def test_each_document_is_looked_at_for_a_list(guided):
+    def screen(messages):
+        return "yes" if messages[-1].text.startswith("Otter") else "no"
+
+    assistant, _ = guided("list", "Is it about mammals?\nSearch: mammal", *[screen] * 20)
+    answer = assistant.ask("Which of my papers are about mammals?")
+
+    assert answer.text.splitlines()[1:] == ["- Otter numbers on the river Tay (otters.md)"]
+    assert {"otters.md", "mosses.md"} <= {source.locator for source in answer.sources}
+
+
+def test_what_is_not_found_is_said_with_where_it_was_looked_for(guided):
+    again = "NOT FOUND. Search: Riverbank Trust"
+    assistant, _ = guided("search", again, again)
+    answer = assistant.ask("How heavy were the otters?")
+
+    assert answer.text == "I could not find the answer.\n\nI looked in: otters.md."
+    assert [step.args["query"] for step in answer.steps][1:] == ["Riverbank Trust"]
+
+
+def test_the_same_call_is_never_made_twice(guided):
+    broken = sql("SELECT citations FROM paper")
+    assistant, _ = guided("data", broken, broken, "NOT FOUND")
+    answer = assistant.ask("How many citations do the papers in the database have?")
+    assert tools_of(answer).count(SQL) == 1 and "could not find" in answer.text
+
+
+def test_a_query_that_fails_is_written_again(guided):
+    queries = sql("SELECT COUNT(*) FROM paper"), sql("SELECT COUNT(*) FROM papers")
+    assistant, model = guided("data", *queries, "There are 7.")
+    assert assistant.ask("How many papers are in the database?").text == "There are 7."
+    assert "no such table" in shown(model, 2)
+
+
+def test_a_source_that_gives_nothing_hands_over_to_the_next(guided, sample):
+    (sample / "counts.csv").write_text("river,otters,walked\nTay,12,yes\n")
+    assistant, _ = guided("data", "NOT FOUND", "They walked 84 km.")
+    answer = assistant.ask("How far was walked for otters on the river Tay?")
+    assert (tools_of(answer), answer.text) == ([SEARCH], "They walked 84 km.")
+
+
+@pytest.mark.parametrize(
+    ("second_try", "given"),
+    [
+        ("They walked 84 km.", "They walked 84 km."),
+        ("They walked 97 km.", "I could not find the answer.\n\nI looked in: otters.md."),
+        ("It was spring. They walked 97 km.", "It was spring. I left out figures"),
+    ],
+)
+def test_a_figure_in_no_source_is_tried_again_and_then_not_given(guided, second_try, given):
+    assistant, model = guided("search", "They walked 97 km.", second_try)
+    answer = assistant.ask("How far did the otter volunteers walk?")
+    assert "do not say that of 97" in shown(model, 2)
+    assert answer.text.startswith(given) and "97" not in answer.text
+
+
+def test_a_result_that_the_model_misreads_is_given_as_it_is(guided):
+    assistant, _ = guided("math", python("print(45 / 180 * 100)"), "It is 31%.")
+    answer = assistant.ask("In our 3 sites, 45 of 180 relapsed. What percentage is that?")
+    assert answer.text == "The result is:\n\n```\n25.0\n```"
+
+
+def test_a_typed_answer_is_made_from_what_was_found(guided):
+    assistant, _ = guided("search", "They walked 84 km.", "84")
+    assert assistant.ask("How many km did the otter volunteers walk?", output=int).value == 84
+
+
+@pytest.mark.parametrize(("output", "status"), [(int, "invalid"), (int | None, "answered")])
+def test_no_value_is_made_up_for_what_was_not_found(guided, output, status):
+    assistant, _ = guided("search", "NOT FOUND")
+    answer = assistant.ask("How heavy were the otters?", output=output)
+    assert (answer.status, answer.value) == (status, None)
+
+
+def test_a_reply_that_is_cut_off_is_no_answer(guided):
+    cut = AIMessage("They walked", response_metadata={"finish_reason": "length"})
+    assistant, _ = guided("search", cut)
+    assert assistant.ask("How far did the otter volunteers walk?").status == "cut_off"
+
+
+def test_the_model_leads_where_a_tool_of_the_users_fits(guided):
+    @tool
+    def tide(harbour: str) -> str:
+        """The time of high tide in a harbour."""
+        return "06:40"
+
+    assistant, _ = guided("search", tool_call("tide", harbour="Oban"), "At 06:40.", tools=[tide])
+    assert tools_of(assistant.ask("When is high tide in Oban?")) == ["tide"]
+
+
+def test_the_limit_on_steps_holds(guided):
+    assistant, _ = guided("search", max_steps=1, on_limit="force")
+    answer = assistant.ask("How far did the otter volunteers walk?")
+    assert (answer.status, tools_of(answer)) == ("step_limit", [SEARCH])
+
+
+@pytest.mark.parametrize(
+    ("question", "replies"),
+    [("Hello", ["talk", "Hello to you."]), ("Who paid for otters?", ["search", "A trust did."])],
+)
+def test_the_stream_has_the_answer_once_and_nothing_of_the_jobs(guided, question, replies):
+    assistant, _ = guided(*replies)
+    events = list(assistant.stream(question))
+    assert "".join(event.text for event in events if event.kind == "token") == replies[-1]
+
+
+def test_a_recording_replays_without_the_folder(guided, make, tmp_path):
+    code = python("print(df['citations'].max())")
+    replies = "search", "They walked 84 km.", "Most citations of papers? => python", code, "Many."
+    assistant, _ = guided(*replies, record=tmp_path / "run.jsonl")
+    questions = "How far did the otter volunteers walk?", "And in Python, the most citations?"
+    answers = list(map(assistant.ask, questions))
+
+    replaying = make(replay=tmp_path / "run.jsonl", workspace=None)
+    assert list(map(replaying.ask, questions)) == answers
+
+
+def test_a_value_is_written_in_the_tables_own_capitals(guided):
+    code = "df[df['clinic'] == 'PERTH']['waitMinutes']\nprint('done')"
+    assistant, _ = guided("data", python(code), "It is 60.")
+    assert assistant.ask("How long is the wait in PERTH?").text == "It is 60."
+
+
+def test_a_row_is_shown_with_each_cell_under_its_columns_name(guided, sample):
+    table = "# Owl broods\n\n| Outcome | Barn | Tawny |\n|---|---|---|\n| Fledged | 12 | 31 |\n"
+    (sample / "owls.md").write_text(table)
+    assistant, model = guided("search", "31 did.")
+    assistant.ask("How many tawny owls fledged?")
+    assert "Fledged: Barn = 12; Tawny = 31" in shown(model, 1)
+
+
+def test_english_papers_are_read_in_english_and_the_answer_translated(guided):
+    asked = "How far did the otter volunteers walk? => search"
+    assistant, model = guided(asked, "They walked 84 km.", "他们走了 84 公里。")
+    assert assistant.ask("水獭那篇里志愿者走了多远？").text == "他们走了 84 公里。"
+    assert "中文" not in str(model.prompts[1])
+
+
+def test_a_list_that_code_printed_is_not_taken_for_citations(guided):
+    assistant, _ = guided("math", python("print(sorted([5, 2, 9]))"), "[5, 2, 9] gives [2, 5, 9].")
+    assert all(check.supported for check in assistant.ask("Sort [5, 2, 9]").checks)
+
+
+def test_what_could_not_be_read_or_run_is_not_called_absent(guided, sample):
+    (sample / "broken.pdf").write_bytes(b"%PDF-1.4 and nothing more")
+    code = [python(f"print(df['wait'] + {n})") for n in range(3)]
+    assistant, _ = guided("search", "NOT FOUND", "Mean wait of visits? => data", *code)
+    assert "not searched: broken.pdf" in assistant.ask("How heavy were the otters?").text
+    assert "KeyError" in assistant.ask("Mean wait of visits?").text
