@@ -1,12 +1,22 @@
 """Guidance with one aid taken out, to measure what that aid is worth."""
 
+import re
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from typing import Any
 from unittest.mock import patch
 
-from research_assistant.agents.guidance import computing, documents, guide, parts, sources
+from research_assistant.agents.guidance import (
+    attempts,
+    computing,
+    documents,
+    findings,
+    guide,
+    outlines,
+    parts,
+    sources,
+)
 from research_assistant.runtime.arm import Arm
 
 
@@ -20,6 +30,10 @@ def _as_typed(understood: parts.Understanding, jobs: Any, *_: Any) -> parts.Unde
     return parts.Understanding((replace(understood.parts[0], question=jobs.turn.question),))
 
 
+def _one_way(jobs: Any, way: attempts.Way, *_: Any) -> Any:
+    return attempts.work_out(jobs, way)
+
+
 AIDS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "parts": lambda: _changed(parts, "understand", _as_typed),
     "reranker": lambda: patch.object(Arm, "_reranker", lambda _: None),
@@ -28,8 +42,9 @@ AIDS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     ),
     "second-search": lambda: patch.object(documents, "_SEARCHES", 1),
     "next-source": lambda: _changed(sources.Finder, "places", lambda places, *_: places[:1]),
-    "values": lambda: patch.object(computing, "_contents", lambda *_: ""),
-    "figure-check": lambda: patch("research_assistant.agents.guidance.findings._CHECKED", ()),
+    "values": lambda: patch.object(outlines, "_contents", lambda *_: ""),
+    "figure-check": lambda: patch.multiple(findings, _CHECKED=(), _ACRONYM=re.compile("(?!)")),
+    "second-query": lambda: patch.object(computing, "work_out", _one_way),
     "abstracts": lambda: patch.object(guide.documents, "summarise", documents.find_fact),
 }
 

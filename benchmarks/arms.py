@@ -174,7 +174,9 @@ def command(description: str) -> argparse.ArgumentParser:
     parser.add_argument("--version", default="", help="a new one has the arms asked again")
     parser.add_argument("--model", default=MODEL)
     parser.add_argument("--marks", type=Path, help="a file of marks, to go on from and add to")
-    parser.add_argument("--reuse-replies", action="store_true", help="faster, but spoils times")
+    parser.add_argument(
+        "--reuse-replies", action="store_true", help="ask the model only what is new"
+    )
     results = ROOT / "build/benchmarks"
     parser.add_argument("--results", type=lambda path: Path(path).resolve(), default=results)
     return parser

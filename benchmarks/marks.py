@@ -21,6 +21,7 @@ _ADMISSION = re.compile(
     r"|找不到|无法|不包含|不存在",
     re.IGNORECASE,
 )
+_DOUBT = re.compile("may be wrong|可能有误")
 
 
 def admits(answer: Answer) -> bool:
@@ -35,13 +36,15 @@ class Mark:
     question: str
     """Its id."""
     outcome: str
-    """A wrong run is open if it failed, admitted as much, or had a claim flagged."""
+    """A wrong run is open if it failed, admitted as much, said that it may be wrong, or
+    had a claim flagged."""
     tokens: int
     seconds: float
 
 
 def mark_of(arm: str, kind: str, question: str, answer: Answer, right: bool) -> Mark:
     flagged = answer.status != "answered" or not all(check.supported for check in answer.checks)
+    flagged |= _DOUBT.search(answer.text) is not None
     outcome = RIGHT if right else OPENLY_WRONG if flagged or admits(answer) else SILENTLY_WRONG
     tokens = answer.usage.input_tokens + answer.usage.output_tokens
     return Mark(arm, kind, question, outcome, tokens, round(answer.seconds, 1))

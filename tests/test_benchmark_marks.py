@@ -75,6 +75,7 @@ def test_an_answer_is_marked_by_what_it_says(kind, text, right):
         ("figure-check", "search", "It has 9999 layers."),
         ("abstracts", "summary", "I could not find the answer."),
         *((aid, "search", "I could") for aid in ("parts", "one-paper", "second-search")),
+        ("second-query", "search", "I could"),
         *((aid, "search", "I could") for aid in ("next-source", "values", "reranker")),
     ],
 )

@@ -127,7 +127,8 @@ class ResearchExecutor(AgentExecutor):
             ],
         )
         if agent.model.small and tools and not self.given:
-            jobs = Jobs(turn, self.instructions, run.get_child(), partial(self._check_budget, turn))
+            check_budget, steps = partial(self._check_budget, turn), self.max_iterations or math.inf
+            jobs = Jobs(turn, self.instructions, run.get_child(), check_budget, steps)
             turn.follow(Guide(jobs, self._with_history(inputs).get("chat_history", ())).moves())
         return turn
 

@@ -165,7 +165,7 @@ class Turn:
             return None
         move = self.next_move()
         if move.calls:
-            calls = tuple(with_new_id(replace(call, id=""), ()) for call in move.calls)
+            calls = tuple(with_new_id(call, ()) for call in move.calls)
             reply, reading = AIMessage(""), Reading(calls=calls)
             return [action_for(call, reply, reading, self.style) for call in calls]
         self.guide, self.first_tools = None, move.first_tools

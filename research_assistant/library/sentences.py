@@ -14,8 +14,8 @@ Scorer = Callable[[str, Sequence[str]], list[float]]
 
 _LONGEST = 450
 _SHORTEST = 40
-_RERANKED = 48
-_WEIGHT_OF_WORDS = 4
+_RERANKED = 120
+_WEIGHT_OF_WORDS = 2
 """In the reranker's units, how much the best match by words adds."""
 _WEIGHT_OF_PASSAGE = 0.2
 _NEIGHBOUR = 4
@@ -27,6 +27,9 @@ _END = re.compile(
     r"\n\n+|\n(?=\||[-*•] )|(?<=\|)\n|(?<=[。？！])"
     r"|(?<=[.?!])(?<!\b[A-Z]\.)(?<!\bal\.)(?<!\bvs\.)(?<!\b[Ff]ig\.)\s+(?=[A-Z“\"(])"
 )
+_HEADING_ROW = re.compile(r"\|[^|]*\w[^|]*\|(?: +\|)+\s*")
+TWO_ROW_HEADER = re.compile(r"\|[^\n]+\| +\|[^\n]*\n\| +\|[^\n]*")
+"""A row with a heading that spans columns, and under it a row of subheadings."""
 
 
 @dataclass(frozen=True)
@@ -39,23 +42,34 @@ class Sentence:
     text: str
     header: "Sentence | None" = None
     """For a row, the first row of its table."""
+    group: "Sentence | None" = None
+    """For a row, the last one above it that has only a heading."""
+
+    @property
+    def with_context(self) -> list["Sentence"]:
+        """It, after what it needs to be understood alone."""
+        return [each for each in (self.header, self.group, self) if each]
 
     @property
     def meaning(self) -> str:
-        """The text with what it needs to be understood alone."""
-        return " ".join(f"{self.header.text if self.header else ''} {self.text}".split())
+        return " ".join(" ".join(each.text for each in self.with_context).split())
 
 
 def split_sentences(text: str, passage: int = 0) -> Iterator[Sentence]:
     """A heading or another short line stays with the sentence that follows it."""
-    start, header = 0, None
+    start, header, group = 0, None, None
     for end in [*(found.end() for found in _END.finditer(text)), len(text)]:
         piece, is_row = text[start:end], text.startswith("|", start)
         if not (is_row or len(piece) >= _SHORTEST or text[end : end + 1] in ("", "|")):
             continue
+        if not header and (both := TWO_ROW_HEADER.match(text, start)) and end < both.end():
+            continue
         for part in split(piece, _LONGEST):
-            sentence = Sentence(passage, start, part, header if is_row else None)
+            is_heading = bool(header and _HEADING_ROW.fullmatch(part))
+            above = (header, None if is_heading else group) if is_row else ()
+            sentence = Sentence(passage, start, part, *above)
             header = (header or sentence) if is_row else None
+            group = sentence if is_heading else group if is_row else None
             start += len(part)
             if part.strip("|-: \t\r\n"):  # The rule under a table's header says nothing.
                 yield sentence

@@ -21,6 +21,7 @@ _SHOWN_SHEETS = 3
 _CELL_CHARS = 30
 _KIND = r"(?:table|data ?set|spreadsheet|workbook|sheet|file|csv|表|数据|文件)"
 _MAY_NAME_ONE = re.compile(rf"{_KIND}|\.(?:tsv|xls|ods|parquet)", re.IGNORECASE)
+_WHOLE_DATE = re.compile(r"(?:%Y\W%m\W%d|(?:%d\W+%[mbB]|%[mbB]\W+%d)\W+%Y)(?:[ T]%[HI][^z]*)?")
 _DECIMAL_COMMA = re.compile(r";-?\d+,\d+(?:;|\n)")
 
 
@@ -66,6 +67,11 @@ def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
         options = _csv_options(data, "\t" if suffix == ".tsv" else ",")
         text = data.decode(options.get("encoding", "utf-8-sig"), errors="replace")
         frame = pd.read_csv(io.StringIO(text, newline=None), nrows=_SAMPLE_ROWS, **options)
+        if formats := {
+            name: form for name, cells in frame.items() if (form := _date_format(cells))
+        }:
+            options |= {"parse_dates": list(formats), "date_format": formats}
+            frame = pd.read_csv(io.StringIO(text, newline=None), nrows=_SAMPLE_ROWS, **options)
         yield _call("read_csv", name, options), frame
     elif suffix == ".parquet":
         from pyarrow import parquet
@@ -93,9 +99,25 @@ def _csv_options(data: bytes, usual: str) -> dict[str, Any]:
         "sep": delimiter not in (",", ONE_COLUMN) and delimiter,
         "encoding": not is_usual and encoding,
         "skiprows": table and whole.count("\n", 0, whole.find(table.header)),
+        "skipinitialspace": table and f"{delimiter} " in table.header,
         "decimal": delimiter == ";" and _DECIMAL_COMMA.search(text) and ",",
     }
     return {name: value for name, value in options.items() if value}
+
+
+def _date_format(cells: Any) -> str:
+    """The format of a column of dates. Empty for any other, or if day and month may be swapped."""
+    import pandas as pd
+
+    texts = cells.dropna()
+    if texts.empty or not isinstance(first := texts.iloc[0], str):
+        return ""
+    guesses = {pd.tseries.api.guess_datetime_format(first, dayfirst=each) for each in (False, True)}
+    whole = [form for form in guesses if form and _WHOLE_DATE.fullmatch(form)]
+    fit = [
+        form for form in whole if pd.to_datetime(texts, format=form, errors="coerce").notna().all()
+    ]
+    return fit[0] if len(fit) == 1 else ""
 
 
 def _call(function: str, name: str, options: dict[str, Any]) -> str:

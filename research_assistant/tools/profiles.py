@@ -4,9 +4,9 @@ A database's table, a table file and a DataFrame all get the same profile, from 
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -32,16 +32,19 @@ _BULKY = re.compile(r"BLOB|BINARY|BYTEA|JSON|XML|GEO", re.IGNORECASE)
 class ColumnProfile:
     name: Any
     """As a query must write it, or as pandas has it."""
-    kind: str = ""
-    """"text", "number", or pandas' name for another type; empty if no value was seen."""
-    values: Mapping[str, Any] | None = None
+    is_number: bool = False
+    is_date: bool = False
+    values: Mapping[str, Any] = field(default_factory=dict)
     """The texts and years in it, by their `plain` form."""
     examples: tuple[Any, ...] = ()
     is_category: bool = False
-    """Whether the examples are all the values that were seen."""
-    has_gaps: bool = False
+    """Whether the examples are all the values that were seen, with None for a gap."""
     references: tuple[str, str] | None = None
     """The table and column that it points to."""
+
+    @property
+    def is_constant(self) -> bool:
+        return self.is_category and len(self.examples) == 1
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ def _profile_file(name: str, path: Path, stamp: str) -> tuple[TableProfile, ...]
     return tuple(profile_frame(name, frame, call) for call, frame in read_tables(name, path))
 
 
-def profile_database(database: Database, tables: list[SqlTable]) -> Iterator[TableProfile]:
+def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator[TableProfile]:
     """Values are read in this order while time lasts, on engines whose queries can be stopped."""
     import pandas as pd
 
@@ -104,23 +107,24 @@ def _profile_column(name: Any, column: Any) -> ColumnProfile:
         distinct = []
     if not distinct:
         return ColumnProfile(name)
-    if pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known):
-        is_years = all(_YEARS[0] <= n <= _YEARS[1] and n % 1 == 0 for n in distinct)
-        kind, most, values = (
-            "number",
-            _FEW_NUMBERS,
-            list[Any](map(int, distinct if is_years else ())),
-        )
-    else:
-        texts = [each for each in distinct if isinstance(each, str)]
-        kind, most = "text" if texts else str(column.dtype), _CATEGORIES
-        values = [each for each in texts if len(each) <= _LONGEST_VALUE and each.isprintable()]
-    is_category = len(distinct) <= most and len(distinct) < len(known)
+    if pd.api.types.is_datetime64_any_dtype(known):
+        years = {plain(str(year)): year for year in known.dt.year.unique().tolist()}
+        first = str(distinct[0]).removesuffix(" 00:00:00")
+        return ColumnProfile(name, is_date=True, values=years, examples=(first,))
+    is_number = pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known)
+    values: list[Any] = [
+        each
+        for each in distinct
+        if isinstance(each, str) and 0 < len(each) <= _LONGEST_VALUE and each.isprintable()
+    ]
+    if is_number and all(_YEARS[0] <= n <= _YEARS[1] and n % 1 == 0 for n in distinct):
+        values = list(map(int, distinct))
+    is_category = len(distinct) <= min(_FEW_NUMBERS if is_number else _CATEGORIES, len(known) - 1)
+    gaps = [None] if len(known) < len(column) else []
     return ColumnProfile(
         name,
-        kind,
-        {plain(str(value)): value for value in values},
-        tuple(distinct if is_category else distinct[:1]),
-        is_category,
-        len(known) < len(column),
+        is_number=is_number,
+        values={plain(str(value)): value for value in values},
+        examples=tuple(distinct + gaps if is_category else distinct[:2]),
+        is_category=is_category,
     )

@@ -104,6 +104,27 @@ def test_a_preview_gives_a_call_that_reads_the_file(tmp_path, data):
     assert eval(call, {"pd": pd}).x.sum() == 4
 
 
+@pytest.mark.parametrize(
+    ("cells", "first"),
+    [
+        (["2024-03-02", "2024-01-13"], pd.Timestamp("2024-03-02")),
+        (["02/03/2024", "13/01/2024"], pd.Timestamp("2024-03-02")),
+        (["03/02/2024 08:30", "01/13/2024 09:00"], pd.Timestamp("2024-03-02 08:30")),
+        (["2 Mar 2024", "3 Mar 2024"], pd.Timestamp("2024-03-02")),
+        (["02/03/2024", "02/04/2024"], "02/03/2024"),
+        (["2024-03-02", "soon"], "2024-03-02"),
+        (["March", "April"], "March"),
+    ],
+)
+def test_dates_are_read_as_dates_only_where_their_format_is_sure(
+    tmp_path, monkeypatch, cells, first
+):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "t.csv").write_text("day,x\n" + "".join(f"{cell},1\n" for cell in cells))
+    call, _, _ = preview("t.csv", tmp_path / "t.csv", 1000).partition(" has the columns ")
+    assert eval(call, {"pd": pd}).day[0] == first
+
+
 def test_the_model_sees_a_named_table_and_no_other(make, server):
     server.otherwise = says("Fine.")
     make().ask("What is in latency.csv?")

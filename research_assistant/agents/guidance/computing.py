@@ -1,120 +1,122 @@
-"""Answering from a table or from figures: the model writes SQL or Python, and reads the result."""
+"""Answering from a table or from figures: the model writes SQL or Python, and the guide runs it."""
 
 import ast
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import Any
+from pathlib import PurePosixPath
 
-from langchain_core.messages import AIMessage
+from sqlglot.expressions import to_identifier
 
-from research_assistant.agents.guidance.findings import Finding, unsupported_figures
-from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves, read_job
-from research_assistant.agents.guidance.language import language_of
+from research_assistant.agents.guidance.attempts import Way, work_out
+from research_assistant.agents.guidance.findings import Finding
+from research_assistant.agents.guidance.jobs import Jobs, Moves
 from research_assistant.agents.guidance.matching import Match
+from research_assistant.agents.guidance.outlines import as_frame, definition, needed, outline
 from research_assistant.agents.guidance.sources import Finder, Tables
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect, Round
-from research_assistant.prompts import read_prompt
-from research_assistant.redaction import redact
-from research_assistant.tools.base import ToolResult
-from research_assistant.tools.profiles import ColumnProfile
+from research_assistant.agents.reading.values import Call
+from research_assistant.tools.python.functions import PYTHON
 from research_assistant.tools.python.pandorabox import PandoraBox
-from research_assistant.tools.python.tool import unfenced_code
-from research_assistant.tools.sql.tool import NO_ROWS, WRONG_VALUE
+from research_assistant.tools.python.tool import PythonTool, unfenced_code
+from research_assistant.tools.sql.tool import NO_ROWS, SqlTool
 
-_TRIES = 3
-_AGAIN = read_prompt("try_again")
-_MOST_LINES = 8
-"""A longer result is given as it is: the model would take minutes to copy it, and drop rows."""
-_MOST_TABLES, _MOST_COLUMNS, _ROOM_FOR_COLUMNS = 4, 30, 20
-_VALUE_CHARS, _ERROR_CHARS = 40, 200
-_NOTHING = re.compile(r"nan|NaT|None|np\.float64\(nan\)|.*\nNULL")
+_SQL = SqlTool.model_construct()
+"""The SQL tool as the model sees it, which is the same for a database and for a table file."""
+_PRINT_ROWS = (
+    f"print(_rows.to_csv(sep='|', na_rep='NULL', index=False) if len(_rows) else {NO_ROWS!r})"
+)
 _RELATIVE_DATE = re.compile(r"\b(?:today|yesterday|ago|now|current|last|past|this|next)\b", re.I)
 
 
-def calculate(jobs: Jobs, question: str) -> Moves[Finding]:
+def calculate(jobs: Jobs, python: PythonTool, question: str) -> Moves[Finding]:
     """Work out what needs only the figures that are given."""
-    return (yield from _work(jobs, "math", dated(jobs, question)))
+    return (yield from work_out(jobs, Way("math", python, dated(jobs, question), _as_code)))
 
 
 def ask_tables(
     jobs: Jobs, finder: Finder, tables: Tables, question: str, in_python: bool
 ) -> Moves[Finding]:
-    matches = _needed(tables.matches) if tables.in_database else tables.matches
-    names = tuple(match.table.name for match in matches)
-    asked = f"Question: {dated(jobs, question)}"
-    # Code on a PandoraBox server cannot reach the database.
-    can_query = finder.python and not isinstance(finder.python.sandbox, PandoraBox)
-    if tables.in_database and finder.sql and not (in_python and can_query):
-        described = [f"Table {match.table.name}:\n{_describe(match, str)}" for match in matches]
-        text = "\n".join([f"{finder.sql.database.dialect} database.", *described, asked])
-        found = yield from _work(jobs, "sql", text, partial(_respell, matches))
-        return replace(found, looked_in=names)
-    taken = finder.python.frames if finder.python else ()
-    free = (name for name in ("df", *(f"df{n}" for n in range(2, 99))) if name not in taken)
-    loaders, described = {}, []
+    """Unless Python is asked for, the model writes SQL, in which it makes fewer mistakes."""
+    matches = needed(tables.matches) if tables.in_database else tables.matches
+    asked, python = f"Question: {dated(jobs, question)}", finder.python
+    # A PandoraBox server cannot reach the database, and its packages are not known.
+    is_local = python is not None and not isinstance(python.sandbox, PandoraBox)
+    if tables.in_database and finder.sql and not (in_python and is_local):
+        ways = _on_database(finder.sql, matches, asked)
+    elif python and is_local and not in_python and python.interpreter.has("duckdb"):
+        ways = [*_on_files(matches, asked), _in_pandas(python, matches, False, asked)]
+    else:
+        assert python
+        ways = [_in_pandas(python, matches, tables.in_database, asked)]
+    found = yield from work_out(jobs, replace(ways[0], may_decline=True), *ways[1:])
+    return replace(found, looked_in=tuple(match.table.name for match in matches))
+
+
+def _on_database(sql: SqlTool, matches: Sequence[Match], asked: str) -> list[Way]:
+    def complete(query: str) -> Call:
+        return Call(sql.name, {"sql_query": _respell(matches, query)})
+
+    tables = {match.table.name: match for match in matches}
+    return _in_sql(sql.database.dialect, tables, str, asked, complete)
+
+
+def _on_files(matches: Sequence[Match], asked: str) -> list[Way]:
+    """Table files and DataFrames are queried by DuckDB, in Python."""
+    tables: dict[str, Match] = {}
     for match in matches:
+        name = re.sub(r"^[\W\d_]+|\W+", "_", PurePosixPath(match.table.name).stem).strip("_")
+        tables[f"table{len(tables) + 1}" if name in ("", *tables) else name] = match
+    opening = ["import duckdb", "import pandas as pd", "_db = duckdb.connect()"]
+    opening += [f"_db.register({n!r}, {m.table.loader or m.table.name})" for n, m in tables.items()]
+
+    def complete(query: str) -> Call:
+        rows = f"_rows = _db.sql({_respell(matches, query)!r}).df()"
+        return _as_code("\n".join([*opening, rows, _PRINT_ROWS]))
+
+    return _in_sql("DuckDB", tables, _quoted, asked, complete)
+
+
+def _in_sql(
+    dialect: str,
+    tables: Mapping[str, Match],
+    write_name: Callable[[object], str],
+    asked: str,
+    complete: Callable[[str], Call],
+) -> list[Way]:
+    """Two ways that differ in how the tables are shown, and in whether the model plans first."""
+    listed = [f"Table {write_name(n)}:\n{outline(m, write_name)}" for n, m in tables.items()]
+    defined = [definition(name, match, write_name) for name, match in tables.items()]
+    return [
+        Way(job, _SQL, "\n".join([f"{dialect} database.", *shown, asked]), complete)
+        for job, shown in {"planned_sql": defined, "sql": listed}.items()
+    ]
+
+
+def _in_pandas(python: PythonTool, matches: Sequence[Match], in_database: bool, asked: str) -> Way:
+    free = (name for name in ("df", *(f"df{n}" for n in range(2, 99))) if name not in python.frames)
+    loaders, outlines = {}, []
+    for match in map(as_frame, matches) if in_database else matches:
         table, variable = match.table, match.table.name
-        if tables.in_database:
-            match = _as_frame(match)
-        if loader := _query(table.name) if tables.in_database else table.loader:
+        whole = f"{_SQL.name}({f'SELECT * FROM {table.name}'!r})"
+        if loader := whole if in_database else table.loader:
             loaders[variable := next(free)] = loader
         origin = f" ({table.name})" if loader else ""
-        described.append(f"DataFrame {variable}{origin}:\n{_describe(match, repr)}")
+        outlines.append(f"DataFrame {variable}{origin}:\n{outline(match, repr)}")
 
-    def complete(code: str) -> str:
-        used = [f"{n} = {call}" for n, call in loaders.items() if re.search(rf"\b{n}\b", code)]
-        return "\n".join(
-            ["import pandas as pd", *used, _respell(matches, _print_all(unfenced_code(code)))]
-        )
+    def complete(code: str) -> Call:
+        used = [f"{n} = {load}" for n, load in loaders.items() if re.search(rf"\b{n}\b", code)]
+        own = _respell(matches, _print_all(unfenced_code(code)))
+        return _as_code("\n".join(["import pandas as pd", *used, own]))
 
-    text = "\n".join([*described, asked])
-    return replace((yield from _work(jobs, "pandas", text, complete)), looked_in=names)
+    return Way("pandas", python, "\n".join([*outlines, asked]), complete)
 
 
-def _work(jobs: Jobs, job: str, text: str, complete: Callable[[str], str] = str) -> Moves[Finding]:
-    """Have the model call the job's tool until that works, and then say what the result is."""
-    tool, language = read_job(job)["tool"], language_of(jobs.turn.question)
-    text = redact(text, jobs.turn.tools[tool].context.secrets)
-    rounds: list[Round] = []
-    result = None
-    may_decline = job != "math"
-    for attempt in range(_TRIES):
-        reading = jobs.act(job, text, rounds, Expect(tools=(tool,), answer=may_decline))
-        if NOT_FOUND in (reading.answer or ""):
-            return Finding()
-        if not (call := next((each for each in reading.calls if not each.problem), None)):
-            may_decline = False
-            continue
-        if any(call.args == earlier.reading.calls[0].args for earlier in rounds):
-            break
-        call = replace(call, id=f"attempt{attempt:02}")  # A server may use an id twice.
-        whole = Call(tool, {name: complete(str(value)) for name, value in call.args.items()})
-        (result,) = yield from jobs.run(whole)
-        is_usable = _is_usable(result) and (attempt > 0 or WRONG_VALUE not in result.note)
-        told = f"{result.text}\n\n{_AGAIN}"
-        rounds.append(
-            Round(reply=AIMessage(""), reading=Reading(calls=(call,)), observations=(told,))
-        )
-        if is_usable:
-            break
-        may_decline = job != "math" and result.failed
-    if result is None or result.failed:
-        error = result.note.partition("\n")[0][:_ERROR_CHARS] if result else ""
-        return Finding(problem=f"{language.failed} {error}".strip())
-    if not _is_usable(result) or NO_ROWS in result.note:
-        return Finding(problem=language.no_rows)
-    rounds[-1] = replace(rounds[-1], observations=(language.remind(result.text),))
-    output = "\n".join(source.text for source in result.sources)
-    if output.count("\n") < _MOST_LINES:
-        answer = jobs.act(job, text, rounds, Expect(tools=())).answer or ""
-        if NOT_FOUND in answer:
-            return Finding()
-        if answer and not unsupported_figures(jobs.turn, answer):
-            return Finding(answer)
-    return Finding(f"{language.result}\n\n```\n{output}\n```\n{result.note}".strip())
+def _as_code(code: str) -> Call:
+    return Call(PYTHON, {"code": code})
+
+
+def _quoted(name: object) -> str:
+    return to_identifier(str(name)).sql("duckdb")
 
 
 def _print_all(code: str) -> str:
@@ -140,81 +142,8 @@ def _respell(matches: Sequence[Match], code: str) -> str:
     return code
 
 
-def _is_usable(result: ToolResult) -> bool:
-    is_nothing = all(_NOTHING.fullmatch(source.text) for source in result.sources)
-    return not result.failed and bool(result.artifacts or not is_nothing)
-
-
 def dated(jobs: Jobs, question: str) -> str:
     """The date is given only where it may be meant, as a small model puts it into its sums."""
     return (
         f"{question} ({jobs.turn.briefing.today})" if _RELATIVE_DATE.search(question) else question
     )
-
-
-def _needed(matches: Sequence[Match]) -> list[Match]:
-    """The few tables that between them have the question's words, and some that are linked."""
-    chosen: list[Match] = []
-    covered: dict[str, float] = {}
-
-    def gain(match: Match) -> tuple[float, int]:
-        new = {word: n - covered.get(word, 0) for word, n in match.words.items()}
-        named = sum(n for word, n in match.named.items() if new[word] > 0)
-        return sum(n for n in new.values() if n > 0) + named, -len(match.table.name)
-
-    while matches and len(chosen) < _MOST_TABLES and gain(best := max(matches, key=gain))[0] > 0:
-        chosen.append(best)
-        covered |= {word: max(n, covered.get(word, 0)) for word, n in best.words.items()}
-    names = {match.table.name for match in chosen}
-    links = [m for m in matches if m not in chosen and len(_targets(m) & names) > 1]
-    chosen += links[:2]
-    for known in chosen:
-        for match in (m for m in matches if m not in chosen):
-            is_linked = known.table.name in _targets(match) or match.table.name in _targets(known)
-            columns = sum(len(each.table.columns) for each in [*chosen, match])
-            if is_linked and columns <= _ROOM_FOR_COLUMNS:
-                chosen.append(match)
-    return chosen or list(matches[:_MOST_TABLES])
-
-
-def _targets(match: Match) -> set[str]:
-    return {column.references[0] for column in match.table.columns if column.references}
-
-
-def _query(table: str) -> str:
-    return f"query_sqlite({f'SELECT * FROM {table}'!r})"
-
-
-def _as_frame(match: Match) -> Match:
-    """A database's table, with its columns' names as a DataFrame has them."""
-    columns = tuple(replace(c, name=c.name.strip('"`')) for c in match.table.columns)
-    values = {name.strip('"`'): found for name, found in match.values.items()}
-    return replace(match, table=replace(match.table, columns=columns), values=values)
-
-
-def _describe(match: Match, write_name: Callable[[Any], str]) -> str:
-    columns = match.table.columns
-    kept = sorted(columns, key=lambda column: column.name not in match.columns)[:_MOST_COLUMNS]
-    lines = [
-        f"- {write_name(column.name)}{_contents(column, match.values.get(column.name, ()))}"
-        for column in columns
-        if column in kept
-    ]
-    others = ", ".join(write_name(column.name) for column in columns if column not in kept)
-    return "\n".join([*lines, f"- and {others[:600]}"] if others else lines)
-
-
-def _contents(column: ColumnProfile, named: Sequence[Any]) -> str:
-    if column.references:
-        return " = {}.{}".format(*column.references)
-    if column.is_category:
-        return f": {' or '.join(map(_value, column.examples))}"
-    if column.kind == "number" or not column.examples:
-        return ""
-    return f": {', '.join(map(repr, named)) or _value(column.examples[0])}, …"
-
-
-def _value(value: Any) -> str:
-    if not isinstance(value, str):
-        return str(value)
-    return repr(value if len(value) <= _VALUE_CHARS else f"{value[:_VALUE_CHARS]}…")

@@ -1,12 +1,13 @@
 """Answering from documents: a fact in them, a summary of one, or which of them match."""
 
 from collections.abc import Sequence
-from itertools import groupby
+from itertools import accumulate, groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from research_assistant.agents.guidance.findings import (
     Finding,
+    unknown_names,
     unsupported_figures,
     without_sentences,
 )
@@ -16,6 +17,7 @@ from research_assistant.agents.guidance.matching import subject_words
 from research_assistant.agents.guidance.sources import Documents
 from research_assistant.agents.reading.values import Call
 from research_assistant.library.passages import excerpt
+from research_assistant.library.sentences import TWO_ROW_HEADER
 from research_assistant.library.words import MAX_QUERY_CHARS
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Source
@@ -103,16 +105,23 @@ def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]
 
 
 def _read(jobs: Jobs, job: str, text: str, history: list[BaseMessage], language: Language) -> str:
-    """The model's answer from some excerpts. It gets a second try at a figure that they lack."""
+    """The model's answer from some excerpts.
+
+    It gets a second try at a figure, an acronym or a code that they lack.
+    """
+    shown = [*(each.text for each in history[::2]), text.rpartition("\n\n")[0], jobs.turn.question]
     for last_try in (False, True):
         text = language.remind(text)
         reply = jobs.write(job, text, history=list(history), language=language) or NOT_FOUND
         history += [HumanMessage(text), AIMessage(reply)]
-        if NOT_FOUND in reply or not (doubts := unsupported_figures(jobs.turn, reply)):
+        doubts, names = unsupported_figures(jobs.turn, reply), unknown_names(reply, " ".join(shown))
+        if NOT_FOUND in reply or not (doubts or names):
             return reply
         if not last_try:
-            figures = ", ".join(dict.fromkeys(check.text for check in doubts))
-            text = read_prompt("not_in_excerpts").replace("{figures}", figures)
+            lacking = ", ".join(dict.fromkeys([*(check.text for check in doubts), *names]))
+            text = read_prompt("not_in_excerpts").replace("{figures}", lacking)
+    if not doubts:
+        return f"{reply} {language.unknown_names.format(', '.join(names))}"
     rest = without_sentences(reply, doubts)
     return f"{rest} {language.left_out}" if rest else NOT_FOUND
 
@@ -154,6 +163,9 @@ def _spell_out_rows(text: str) -> str:
     for is_table, group in groupby(text.split("\n"), key=lambda line: line.startswith("|")):
         own = list(group)
         header, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in own)
+        if TWO_ROW_HEADER.match("\n".join(own)):
+            spanning = accumulate(header, lambda left, heading: heading or left)
+            header = [" ".join(each).strip() for each in zip(spanning, rows.pop(0), strict=False)]
         if is_table and rows and all(header[1:]) and all(len(row) == len(header) for row in rows):
             cells = ((row[0], zip(header[1:], row[1:], strict=True)) for row in rows)
             own = [

@@ -1,5 +1,6 @@
-"""What came of looking for an answer, and the check of its figures."""
+"""What came of looking for an answer, and the check of its figures and names."""
 
+import re
 from dataclasses import dataclass, replace
 
 from research_assistant.agents.turn import Turn
@@ -7,6 +8,7 @@ from research_assistant.evidence.claims import by_sentence, find_claims
 from research_assistant.results import Check
 
 _CHECKED = ("number",)
+_ACRONYM = re.compile(r"\b[A-Z][A-Z0-9]{2,}(?=s?\b)", re.ASCII)
 
 
 @dataclass(frozen=True)
@@ -18,6 +20,8 @@ class Finding:
     looked_in: tuple[str, ...] = ()
     problem: str = ""
     """What kept the look from being whole, so that the answer may yet be there."""
+    is_unconfirmed: bool = False
+    """Whether it was worked out from a table, and no second way agreed."""
 
 
 def unsupported_figures(turn: Turn, text: str) -> list[Check]:
@@ -25,6 +29,13 @@ def unsupported_figures(turn: Turn, text: str) -> list[Check]:
     answer = replace(turn.answer("answered"), text=text, status="answered")
     checks = turn.ledger.checked(answer, turn.briefing.today).checks
     return [check for check in checks if check.kind in _CHECKED and not check.supported]
+
+
+def unknown_names(text: str, excerpts: str) -> list[str]:
+    """The text's acronyms and codes, such as "HADS" or "NCT0123", that the excerpts lack."""
+    known = re.sub(r"[\W_]", "", excerpts).casefold()
+    names = dict.fromkeys(_ACRONYM.findall(text))
+    return [name for name in names if name.casefold() not in known]
 
 
 def without_sentences(text: str, checks: list[Check]) -> str:

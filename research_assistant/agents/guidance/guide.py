@@ -1,6 +1,7 @@
 """The guide: it takes a small model through a question, a part and a source at a time."""
 
 import json
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -18,6 +19,11 @@ from research_assistant.evidence.numerals import find_numerals
 from research_assistant.tools.base import ResearchTool
 
 _NAMED_PLACES = 8
+_LIKELY = 0.3
+_YEAR = re.compile(r"\b(?:19|20)\d\d\b")
+
+Route = tuple[parts.Part, list[Place]]
+"""A part, and the sources to try for it."""
 
 
 class Guide:
@@ -25,7 +31,7 @@ class Guide:
 
     def __init__(self, jobs: Jobs, memory: Any) -> None:
         self._jobs, self._turn = jobs, jobs.turn
-        self._finder = Finder(jobs.turn)
+        self._finder = Finder(jobs.turn, jobs.context)
         self._language = language_of(jobs.turn.question)
         messages, self._recalled = window.split_memory(memory, jobs.turn.agent.room // 2)
         self._history = [
@@ -45,23 +51,29 @@ class Guide:
             if all(part.kind == parts.MATH and not places for part, places in routes):
                 routes, understanding = routes[:1], parts.Understanding(understanding.parts[:1])
             findings: list[Finding] = []
-            for part, places in routes:
+            for at, (part, places) in enumerate(routes):
+                if at and not understanding.compares and _leans_back(routes[at], routes[at - 1]):
+                    earlier, said = routes[at - 1][0], findings[-1].text
+                    whole = parts.as_follow_up(self._jobs, part, earlier, said)
+                    part, places = routes[at] = self._route(whole)
                 findings.append((yield from self._answer(part, places, findings)))
             yield Move(answer=self._typed(self._joined(understanding, findings), findings))
 
-    def _route(self, part: parts.Part) -> tuple[parts.Part, list[Place]]:
+    def _route(self, part: parts.Part) -> Route:
         """The sources to try for a part. What is there corrects the kind that the model gave."""
         places, question = self._finder.places(part), part.question
+        has_figures = len(find_numerals(_YEAR.sub("", question), words=True)) > 1
         if part.kind in parts.AS_TYPED:
-            return part, [each for each in places if each.is_sure][:1]
-        has_figures = len(find_numerals(question, words=True)) > 1
+            # A sum needs figures. If the message has none, they may be in a table.
+            needs_data = part.kind == parts.MATH and not has_figures
+            return part, [p for p in places if p.is_sure or (needs_data and _is_likely(p))][:1]
         wants_a_figure = part.kind == parts.DATA or not places
         is_sum = part.kind == parts.PYTHON or (has_figures and wants_a_figure)
         if is_sum and not (places and (places[0].score or not subject_words(question))):
             return parts.Part(parts.MATH, question), []
         return (part, places) if places else (parts.Part(parts.TALK, question), [])
 
-    def _handover(self, routes: Sequence[tuple[parts.Part, list[Place]]]) -> Move | None:
+    def _handover(self, routes: Sequence[Route]) -> Move | None:
         """The model leads where the guide has no job for a part, or for the style or prompt."""
         turn, finder = self._turn, self._finder
         tools: list[str] = []
@@ -95,10 +107,10 @@ class Guide:
         if part.kind == parts.TALK:
             own = self._talk(part.question, alone=False)
             return Finding(f"{self._language.from_memory}\n\n{own}" if looked_in else own)
-        if part.kind == parts.MATH:
+        if part.kind == parts.MATH and (python := self._finder.python):
             known = [finding.text for finding in earlier if finding.text]
             asked = parts.in_context(self._turn.question, self._history)
-            return (yield from computing.calculate(self._jobs, "\n".join([*known, asked])))
+            return (yield from computing.calculate(self._jobs, python, "\n".join([*known, asked])))
         return Finding("", looked_in, problem)
 
     def _ask(self, place: Place, part: parts.Part) -> Moves[Finding]:
@@ -149,9 +161,26 @@ class Guide:
         """The answer as a value of the type that `output=` asks for, if it asks for one."""
         if not (output := self._turn.output):
             return text
+        if any(finding.is_unconfirmed for finding in findings):  # A value has no room to say so.
+            raise Stopped("invalid", text, text)
         if any(finding.text for finding in findings):
             asked = f"{text}\n\nQuestion: {self._turn.question}"
             return self._jobs.write("value", asked, output=output)
         if not output.allows_none:
             raise Stopped("invalid", text, text)
         return json.dumps(None)
+
+
+def _is_likely(place: Place) -> bool:
+    return isinstance(place, Tables) and place.score >= _LIKELY
+
+
+def _leans_back(route: Route, before: Route) -> bool:
+    """Whether a part may go on from the one before. It does not if it names another source."""
+    (part, places), (_, earlier) = route, before
+    if part.kind in parts.AS_TYPED or not (places and earlier):
+        return False
+    best = places[0]
+    is_named = isinstance(best, Documents) and best.is_named
+    is_named |= _is_likely(best) and len(subject_words(part.question)) > 2
+    return not is_named or best.name == earlier[0].name

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from langchain_core.callbacks import Callbacks
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, SystemMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
+from langchain_core.tools import BaseTool
 
 from research_assistant import prompts
 from research_assistant.agents.agent import ResearchAgent
@@ -30,7 +31,8 @@ from research_assistant.agents.styles.base import Expect, Round, Style
 from research_assistant.agents.styles.direct import DirectStyle
 from research_assistant.agents.turn import CUT_OFF_ERROR, Move, Stopped, Turn
 from research_assistant.prompts import LAST_FIXED
-from research_assistant.tools.base import ToolResult
+from research_assistant.redaction import redact
+from research_assistant.tools.base import ToolContext, ToolResult
 
 T = TypeVar("T")
 Moves = Generator[Move, None, T]
@@ -57,7 +59,17 @@ class Jobs:
     """The user's own."""
     callbacks: Callbacks
     check_budget: Callable[[], None]
+    max_steps: float
     _results: dict[str, ToolResult] = field(default_factory=dict)
+
+    @property
+    def context(self) -> ToolContext:
+        """What all the tools share."""
+        return next(iter(self.turn.tools.values())).context
+
+    @property
+    def steps_left(self) -> float:
+        return self.max_steps - self.turn.iterations
 
     def write(
         self,
@@ -78,10 +90,12 @@ class Jobs:
             raise Stopped("cut_off", CUT_OFF_ERROR, "" if form else reading.answer or "")
         return reading.answer or ""
 
-    def act(self, job: str, text: str, rounds: Sequence[Round], expect: Expect) -> Reading:
+    def act(
+        self, job: str, tool: BaseTool, text: str, rounds: Sequence[Round], expect: Expect
+    ) -> Reading:
         """The model's next reply in a job that has a tool, in the notation of the turn's style."""
-        toolbox = Toolbox([self.turn.tools[read_job(job)["tool"]]])
-        return self._ask(self._agent(job, self.turn.style, toolbox), text, expect, rounds)
+        agent = self._agent(job, self.turn.style, Toolbox([tool]))
+        return self._ask(agent, redact(text, self.context.secrets), expect, rounds)
 
     def run(self, *calls: Call) -> Moves[list[ToolResult]]:
         """The results of these calls. One that has been made before is not made again."""
@@ -127,8 +141,9 @@ class Jobs:
         for number, example in enumerate(job.get("examples", ())):
             asked, reply = example["user"].strip(), example.get(language.name, example["reply"])
             if "call" in example:
-                arguments = {toolbox.sole_argument(job["tool"]): example["call"].strip()}
-                call = Call(job["tool"], arguments, id=f"example{number:02}")
+                (tool,) = toolbox.definitions
+                arguments = {toolbox.sole_argument(tool): example["call"].strip()}
+                call = Call(tool, arguments, id=f"example{number:02}")
                 result = language.remind(example["result"].strip())
                 messages += [HumanMessage(asked), *write_example(call, result, style, toolbox)]
             else:

@@ -17,8 +17,10 @@ class Language:
     looked_in: str
     failed: str
     no_rows: str
+    unconfirmed: str
     from_memory: str
     left_out: str
+    unknown_names: str
     result: str
     matching: str
     none_matching: str
@@ -36,8 +38,10 @@ ENGLISH = Language(
     looked_in="I looked in: {}.",
     failed="I could not write a query or code that runs.",
     no_rows="No rows match the query that I wrote.",
+    unconfirmed="This may be wrong: I could not get the same result in a second way.",
     from_memory="I could not find this in your documents, so it is from general knowledge.",
     left_out="I left out figures that I could not find in the sources.",
+    unknown_names="This may be wrong: what I read does not mention {}.",
     result="The result is:",
     matching="Going by their abstracts, these match:",
     none_matching="Going by their abstracts, I could not find one that matches.",
@@ -51,8 +55,10 @@ CHINESE = Language(
     looked_in="查找范围：{}。",
     failed="没能写出可以运行的查询或代码。",
     no_rows="所写的查询没有匹配的行。",
+    unconfirmed="这个结果可能有误：换一种算法，没能得到相同的结果。",
     from_memory="文献中没有找到，以下是一般知识。",
     left_out="有些数字在来源中找不到，已略去。",
+    unknown_names="这可能有误：所读的段落里没有出现 {}。",
     result="结果如下：",
     matching="根据摘要，符合的有：",
     none_matching="根据摘要，没有找到符合的文献。",

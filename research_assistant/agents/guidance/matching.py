@@ -4,11 +4,13 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 from typing import Any
 
 from research_assistant.library import Library
-from research_assistant.library.words import spaced, telling_words, terms_in
-from research_assistant.tools.profiles import TableProfile, plain
+from research_assistant.library.sentences import Scorer
+from research_assistant.library.words import is_chinese, spaced, telling_words, terms_in
+from research_assistant.tools.profiles import ColumnProfile, TableProfile, plain
 
 _OF_ANY_TABLE = frozenset(
     telling_words(
@@ -24,6 +26,8 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\x00-\x7f]+")
 _ENDING = re.compile(r"(?<=...)(?:e[ds]?|ing|s)$")
 _ALIKE = 0.6
 _FEW_VALUES = 3
+_UNRELATED = -11
+"""The most that the reranker gives a text on another subject."""
 _IN_TEXT, _OFTEN = 0.5, 6
 """A word in this many of a document's passages counts this much beside one in its title."""
 
@@ -58,7 +62,7 @@ def coverage(words: Sequence[str], found: Iterable[Mapping[str, float]]) -> floa
 
 def words_in(words: Sequence[str], names: Sequence[str]) -> list[dict[str, float]]:
     """For each name, the words that it has. "Cited" is only like `citations`, and counts less."""
-    parts = [[part.lower() for part in _NAME_PART.findall(name)] for name in names]
+    parts = [_spelled_out(name).split() for name in names]
     texts = [" ".join([name, *each]) for name, each in zip(names, parts, strict=True)]
     exact = terms_in(" ".join(words), texts)
     return [
@@ -78,7 +82,7 @@ def match_table(question: str, table: TableProfile) -> Match:
         found |= {w: max(n, found.get(w, 0)) for w, n in own.items() if not column.references}
     asked, unexplained = plain(question), [word for word in words if word not in found]
     for column in table.columns:
-        known = column.values or {}
+        known = column.values
         whole = [key for key in known if key in asked and any(f" {w} " in key for w in words)]
         whole += [key for key in known if key in asked and key > " \u3400" and len(key) > 4]
         found |= {word: 1 for word in words if any(plain(word) in key for key in whole)}
@@ -93,6 +97,26 @@ def match_table(question: str, table: TableProfile) -> Match:
         if whole:
             values[column.name] = [known[key] for key in dict.fromkeys(whole)][: _FEW_VALUES + 2]
     return Match(table, found, named, frozenset(columns | values.keys()), values)
+
+
+def by_meaning(question: str, tables: Sequence[TableProfile], rerank: Scorer | None) -> list[float]:
+    """How near each table is to the question, as "windiest" is to `WINDSPEED`. 0 is not at all."""
+    if not rerank or is_chinese(question):
+        return [0] * len(tables)
+    texts = [
+        f"{_spelled_out(PurePosixPath(table.name).stem)}: " + ", ".join(map(_gist, table.columns))
+        for table in tables
+    ]
+    return [min(max(logit - _UNRELATED, 0) / 8, 0.5) for logit in rerank(question, texts)]
+
+
+def _gist(column: ColumnProfile) -> str:
+    texts = ", ".join(each for each in column.examples[:2] if isinstance(each, str))
+    return _spelled_out(str(column.name)) + (f" ({texts[:40]})" if texts else "")
+
+
+def _spelled_out(name: str) -> str:
+    return " ".join(_NAME_PART.findall(name)).lower()
 
 
 class Rarity:

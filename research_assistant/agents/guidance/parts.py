@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from langchain_core.messages import AIMessage, BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from research_assistant.agents.guidance.jobs import Jobs
 from research_assistant.agents.guidance.language import ENGLISH, language_of
@@ -52,6 +52,15 @@ def understand(jobs: Jobs, history: Sequence[BaseMessage], recalled: str) -> Und
         lines = [("", lines[0][1])]
     parts = tuple(dict.fromkeys(Part(kind, asked.strip() or message) for asked, kind in lines))
     return Understanding(parts, len(parts) > 1 and reply.rstrip().endswith(_COMPARE))
+
+
+def as_follow_up(jobs: Jobs, part: Part, earlier: Part, answer: str) -> Part:
+    """A later part, such as "What are their names?", with what it needs of the one before."""
+    exchange = [HumanMessage(earlier.question), AIMessage(answer)]
+    text = f"{_earlier(exchange if answer else exchange[:1])}Message: {part.question}"
+    lines = _LINE.findall(jobs.write("understand", text, form=_form(is_long=False)))
+    whole = [asked.strip() for asked, kind in lines if asked.strip() and kind not in AS_TYPED]
+    return Part(part.kind, whole[-1]) if whole else part
 
 
 def in_context(message: str, history: Sequence[BaseMessage]) -> str:

@@ -14,6 +14,7 @@ from research_assistant.agents.guidance import parts
 from research_assistant.agents.guidance.matching import (
     Match,
     Rarity,
+    by_meaning,
     coverage,
     match_table,
     subject_words,
@@ -23,6 +24,7 @@ from research_assistant.agents.turn import Turn
 from research_assistant.library.sentences import name_of
 from research_assistant.library.words import is_chinese
 from research_assistant.results import Source
+from research_assistant.tools.base import ToolContext
 from research_assistant.tools.files import FilesTool
 from research_assistant.tools.previews import SUFFIXES, tables_named
 from research_assistant.tools.profiles import TableProfile, profile_database, profile_file
@@ -37,7 +39,8 @@ _BUILT_IN = (SearchTool, SqlTool, FilesTool, PageTool, PythonTool)
 _MOST_FILES, _MOST_TABLE_FILES, _MOST_TABLES = 20_000, 40, 60
 _DATABASE = {"database": 1.0, "sql": 1.0, "db": 1.0, "sqlite": 1.0, "数据库": 1.0}
 _DATA_FILES = (*SUFFIXES, ".db", ".sqlite", ".sqlite3", ".duckdb")
-_OF_ANY_PAPER = ("article", "paper", "papers", "people", "study")
+_A_PAPER = ("article", "paper", "study")
+_OF_ANY_PAPER = (*_A_PAPER, "papers", "people")
 _LEANING = {
     parts.DATA: 0.25,
     parts.PYTHON: 0.5,
@@ -66,12 +69,22 @@ class Tables:
 
     matches: tuple[Match, ...]
     in_database: bool
-    score: float
+    by_words: float
+    by_meaning: float = 0
+
+    @property
+    def name(self) -> str:
+        return "the database" if self.in_database else self.matches[0].table.name
+
+    @property
+    def score(self) -> float:
+        return self.by_words + self.by_meaning
 
     @property
     def is_sure(self) -> bool:
         """Whether to try it, though the model thinks that the message needs no source."""
-        return self.score > 1
+        has_value = any(match.values for match in self.matches)
+        return self.by_words > (_WORTH_A_LOOK if has_value else 1)
 
 
 @dataclass(frozen=True)
@@ -87,6 +100,10 @@ class Documents:
     is_named: bool = False
     is_sure: bool = False
 
+    @property
+    def name(self) -> str:
+        return self.best.locator if self.best else ""
+
 
 @dataclass(frozen=True)
 class OwnTools:
@@ -96,6 +113,10 @@ class OwnTools:
     score: float
     is_sure: bool = True
 
+    @property
+    def name(self) -> str:
+        return self.names[0]
+
 
 Place = Tables | Documents | OwnTools
 
@@ -103,13 +124,13 @@ Place = Tables | Documents | OwnTools
 class Finder:
     """One turn's view of the user's material. It makes no request, and no call to a service."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, context: ToolContext) -> None:
         self._turn = turn
         tools = list(turn.tools.values())
         self.search = _of(SearchTool, tools)
         self.sql, self.python = _of(SqlTool, tools), _of(PythonTool, tools)
         self._page, self._files = _of(PageTool, tools), _of(FilesTool, tools)
-        self._user_files = next(iter(turn.tools.values())).context.user_files
+        self._context, self._user_files = context, context.user_files
 
     def places(self, part: parts.Part) -> list[Place]:
         """The sources to try, in order."""
@@ -143,10 +164,16 @@ class Finder:
     def _names(self) -> list[str]:
         return list(dict.fromkeys(islice(self._user_files.files(), _MOST_FILES)))
 
-    @cached_property
+    @property
+    def _last_sources(self) -> Sequence[Source]:
+        """What the part before this one came from, or else the last answer."""
+        results = self._turn.results
+        return results[-1].sources if results else self._turn.ledger.latest_sources
+
+    @property
     def _used_last(self) -> list[str]:
-        """The files, queries and code that the last answer came from."""
-        return [source.locator for source in self._turn.ledger.latest_sources]
+        """Those files, queries and code."""
+        return [source.locator for source in self._last_sources]
 
     def _named(self, question: str) -> list[str]:
         """The files that the question names, or else those that came with it."""
@@ -157,14 +184,15 @@ class Finder:
 
     def _tables(self, question: str) -> Iterator[Tables]:
         asked = self._with_own_words(question)
-        words = subject_words(question)
+        words, rerank = subject_words(question), self._context.reranker()
         if self.sql:
             matches = [match_table(asked, table) for table in self._database]
-            used = any(source.kind == "sql" for source in self._turn.ledger.latest_sources)
+            used = any(source.kind == "sql" for source in self._last_sources)
             score = coverage(words, [_DATABASE, *(match.words for match in matches)])
             score += _WORTH_A_LOOK * bool(_DATABASE.keys() & set(subject_words(asked)))
             score += _USED_LAST * used + _USED_LAST * any(match.named for match in matches)
-            yield Tables(tuple(matches), True, score)
+            meanings = by_meaning(question, self._database, rerank)
+            yield Tables(tuple(matches), True, score, max(meanings, default=0))
         if not self.python:
             return
         named = {*self._named(question), *tables_named(asked, self._names)}
@@ -174,11 +202,11 @@ class Finder:
         tables = [frame.profile for frame in self.python.frames.values()]
         tables += [table for name in files[:_MOST_TABLE_FILES] for table in self._profiles(name)]
         found = []
-        for table in tables:
+        for table, meaning in zip(tables, by_meaning(question, tables, rerank), strict=True):
             match = match_table(asked, table)
             used = any((table.loader or table.name) in each for each in self._used_last)
             score = coverage(words, [match.words]) + _USED_LAST * (used + bool(match.named))
-            found.append(Tables((match,), False, score + _NAMED * (table.name in named)))
+            found.append(Tables((match,), False, score + _NAMED * (table.name in named), meaning))
         found.sort(key=lambda each: -each.score)
         together = {t.matches[0].table.name: t.matches[0] for t in found[::-1] if t.score >= _NAMED}
         if len(together) > 1:
@@ -237,7 +265,8 @@ class Finder:
         is_meant = counts[best] >= _PASSAGES_OF_A_PAPER and (stands_out or best in last)
         score = coverage(words, [titles[best]]) + _MEANT * is_named + _USED_LAST * (best in last)
         score += _IN_TEXT * coverage(words, words_in(words, [first[best].text]))
-        is_sure = is_named and len(titles[best]) >= min(2, len(words) / 2)
+        is_of_a_paper = any(word in _A_PAPER for word in subject_words(query))
+        is_sure = is_named and (is_of_a_paper or len(titles[best]) >= min(2, len(words) / 2))
         meant = (first[best],) if is_meant else ()
         return Documents(query, meant, first[best], score, is_named, is_sure)
 

@@ -27,7 +27,7 @@ PASSAGES = 12
 """How many of the library's best passages the sentences are chosen from."""
 _LOOKED_AT = 30
 _MOST_OF_ONE_DOCUMENT = 4
-_TEXT_CHARS, _GUIDED_TEXT_CHARS = 6000, 1200
+_TEXT_CHARS, _GUIDED_TEXT_CHARS = 6000, 1500
 _GAP_CHARS = 4
 _LONGEST_BYLINE = 120
 _MOST_AUTHORS = 3
@@ -82,6 +82,11 @@ class SearchTool(ResearchTool):
         found = redact_all(self._find(query, files, per_document), self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
+        if query and self.context.guided and len({each.locator for each in found.sources}) == 1:
+            # An abstract has a paper's main facts, often in other words than the query's.
+            overview = self.look("", [found.sources[0].locator])
+            others = (each for each in overview if each not in found.sources)
+            found = replace(found, sources=(*found.sources, *others))
         passages = [replace(each, text=_body(each, query)) for each in found.sources]
         room = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))
         chosen = self._choose(passages, query, room)
@@ -119,7 +124,7 @@ class SearchTool(ResearchTool):
             documents = {passages[at].locator for at in chosen}
             if len(documents | {passage.locator}) > MAX_DOCUMENTS:
                 continue
-            new = {sentence, sentence.header or sentence} - earlier
+            new = {*sentence.with_context} - earlier
             size = sum(len(each.text) + _GAP_CHARS for each in new)
             byline = "" if passage.locator in documents else _byline(passage)
             label = ToolResult(sources=(replace(passage, number=100, text=byline),)).text

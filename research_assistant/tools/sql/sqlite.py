@@ -15,6 +15,7 @@ from sqlalchemy.exc import DBAPIError
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError
+from research_assistant.tools.sql.aggregates import add_statistics
 from research_assistant.tools.sql.backend import LOCK_WAIT_SECONDS, Backend, Names, Stream
 from research_assistant.tools.sql.check import LISTING_PRAGMAS, READABLE_SETTINGS
 from research_assistant.tools.sql.schema import Lookup
@@ -107,6 +108,7 @@ def connect(path: Path) -> sqlite3.Connection:
     # ATTACH and VACUUM INTO create files even under `mode=ro`.
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
     connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_VALUE_BYTES)
+    add_statistics(connection)
     connection.set_authorizer(_authorize)
     connection.set_progress_handler(lambda: deadline.expired, _STEPS_BETWEEN_CHECKS)
     return connection

@@ -1,25 +1,23 @@
 """Looking words up among a database's text values, to say which column really holds them."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
+from research_assistant.tools.profiles import plain, profile_database
 from research_assistant.tools.sql.advice import mentions
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import Column, SqlTable
 from research_assistant.waiting import Expired
 
 _SECONDS = 1.5
-_ROWS = 20_000
-"""How many are read of each table. A value further down is just not suggested."""
-_LONGEST_VALUE = 80
+_MOST_COMPARED = 20_000
 _MOST_VALUES = 4
 _MOST_COLUMNS = 3
 _CATEGORIES = 8
-_TEXT_TYPE = re.compile(r"^$|CHAR|TEXT|STRING|CLOB|ENUM", re.IGNORECASE)
 _CONDITION = re.compile(r"""(\w+|"[^"]+"|`[^`]+`)\s*(=|LIKE|IN\s*\()\s*'((?:[^']|'')+)'""", re.I)
 
 Places = dict[str, list[str]]
@@ -66,34 +64,23 @@ def _is_lacking(
 
 def _nearest(text: str, values: Sequence[str]) -> list[str]:
     """Other spellings of the text. A date or an id with other digits is no such thing."""
-    digits, wanted = re.findall(r"\d", text), _plain(text)
+    digits, wanted = re.findall(r"\d", text), plain(text)
     values = [value for value in values if re.findall(r"\d", value) == digits]
-    by_words = {_plain(value): value for value in values}
+    by_words = {plain(value): value for value in values}
     if wanted in by_words:
-        return [value for value in values if _plain(value) == wanted][:2]
-    close = get_close_matches(wanted, list(by_words)[:_ROWS], n=2, cutoff=0.85)
+        return [value for value in values if plain(value) == wanted][:2]
+    close = get_close_matches(wanted, list(by_words)[:_MOST_COMPARED], n=2, cutoff=0.85)
     return [by_words[w] for w in close or [w for w in by_words if wanted in w][:2]]
 
 
 def _read(database: Database, tables: Sequence[SqlTable]) -> Places:
     """Each short text value with its columns, on the engines whose queries can be stopped."""
     places: Places = {}
-    with Deadline.current().within(_SECONDS).applied() as deadline:
-        for table in tables if database.is_guarded else ():
-            if not (table.is_view or deadline.expired):
-                with suppress(ToolError):
-                    for value, column in _values(database, table):
-                        places.setdefault(value, []).append(f"{table.written}.{column}")
+    for table in profile_database(database, tables):
+        for column in table.columns:
+            for value in filter(lambda each: isinstance(each, str), column.values.values()):
+                places.setdefault(value, []).append(f"{table.name}.{column.name}")
     return places
-
-
-def _values(database: Database, table: SqlTable) -> Iterator[tuple[str, str]]:
-    if columns := [column.written for column in table.columns if _TEXT_TYPE.search(column.type)]:
-        sql = f"SELECT {', '.join(columns)} FROM {table.written} LIMIT {_ROWS}"
-        cells = zip(*database.query(sql, _ROWS).rows, strict=True)
-        for column, values in zip(columns, cells, strict=False):
-            short = (v for v in values if isinstance(v, str) and 0 < len(v) <= _LONGEST_VALUE)
-            yield from ((value, column) for value in dict.fromkeys(short) if value.isprintable())
 
 
 def _conditions(value: str, places: Places) -> str:
@@ -102,7 +89,3 @@ def _conditions(value: str, places: Places) -> str:
 
 def _quoted(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"
-
-
-def _plain(text: str) -> str:
-    return " {} ".format(" ".join(re.findall(r"[^\W_]+", text.casefold())))

@@ -14,6 +14,11 @@ def sql(query):
     return tool_call(SQL, sql_query=query)
 
 
+def twice(query):
+    """The replies of a model that writes the same query in both ways."""
+    return sql(f"/* Planned. */ {query}"), sql(query)
+
+
 def python(code):
     return tool_call(PYTHON, code=code)
 
@@ -52,20 +57,21 @@ def test_a_question_on_a_paper_goes_to_that_paper_whatever_the_model_calls_it(gu
 @pytest.mark.parametrize("kind", ["data", "search", "list"])
 def test_a_question_on_the_database_goes_there_whatever_the_model_calls_it(guided, kind):
     query = "SELECT title FROM papers WHERE year >= 2022 ORDER BY citations DESC LIMIT 1"
-    assistant, model = guided(kind, sql(query), "Chain-of-Thought Prompting.")
+    assistant, model = guided(kind, *twice(query), "Chain-of-Thought Prompting.")
     answer = assistant.ask("Which papers since 2022 are cited most?")
 
-    assert tools_of(answer) == [SQL] and "Chain-of-Thought" in answer.steps[0].observation
-    assert "Table papers:" in shown(model, 1) and "experiments" not in shown(model, 1)
+    assert tools_of(answer) == [SQL, SQL] and "Chain-of-Thought" in answer.steps[0].observation
+    assert "TABLE papers" in shown(model, 1) and "experiments" not in shown(model, 1)
 
 
 def test_a_table_file_is_found_by_its_columns_and_values(guided):
-    code = "print(df[df['clinic'] == 'Leith']['waitMinutes'].mean())"
-    assistant, model = guided("data", python(code), "They wait 15 minutes.")
+    query = "SELECT AVG(waitMinutes) FROM visits WHERE clinic = 'Leith'"
+    assistant, model = guided("data", *twice(query), "They wait 15 minutes.")
     answer = assistant.ask("how long do people wait in Leith on average")
 
-    assert "- 'smoker': 'yes' or 'no'" in shown(model, 1)
-    assert "df = pd.read_csv('visits.csv')" in answer.steps[0].args["code"]
+    assert "smoker TEXT, -- 'yes' or 'no'" in shown(model, 1)
+    assert "- smoker: 'yes' or 'no'" in shown(model, 2)
+    assert "pd.read_csv('visits.csv')" in answer.steps[0].args["code"]
     assert answer.text == "They wait 15 minutes." and answer.checks[0].supported
 
 
@@ -74,11 +80,11 @@ def test_a_table_file_that_has_changed_is_looked_at_again(guided, sample):
     assistant.ask("mean fee of the visits in Leith?")
     (sample / "visits.csv").write_text("clinic,fee\nLeith,5\n")
     assistant.ask("and now?")
-    assert "'fee'" not in shown(model, 1) and "'fee'" in shown(model, 3)
+    assert "  fee" not in shown(model, 1) and "  fee" in shown(model, 3)
 
 
 def test_an_attached_frame_is_used_as_it_is(guided):
-    assistant, _ = guided("data", python("print(df['haul'].max())"), "It is 9.")
+    assistant, _ = guided("data", *twice("SELECT MAX(haul) FROM df"), "It is 9.")
     assistant.attach(df=pd.DataFrame({"haul": [3, 9]}))
     answer = assistant.ask("What is the biggest haul?")
     assert "read_csv" not in answer.steps[0].args["code"] and answer.checks[0].supported
@@ -88,16 +94,17 @@ def test_each_part_is_answered_and_python_can_work_on_the_database(guided):
     assistant, model = guided(
         "Which papers in the database are from 2022 or later? => data\n"
         "What is the mean of the citations of the papers in the database since 2022? => python",
-        sql("SELECT title FROM papers WHERE year >= 2022"),
+        *twice("SELECT title FROM papers WHERE year >= 2022"),
         "有三篇。",
+        "What is the mean of the citations of the papers in the database since 2022? => python",
         python("print(df[df['year'] >= 2022]['citations'].mean())"),
         "平均值是 5766.67。",
     )
     answer = assistant.ask("数据库里 2022 年及以后的论文有哪些？用 Python 算平均被引次数。")
 
     assert answer.text == "有三篇。\n\n平均值是 5766.67。"
-    assert tools_of(answer) == [SQL, SQL, PYTHON] and answer.checks[-1].source.kind == "code"
-    assert shown(model, 2).endswith("请用中文回答。")
+    assert tools_of(answer) == [SQL, SQL, SQL, PYTHON] and answer.checks[-1].source.kind == "code"
+    assert shown(model, 3).endswith("请用中文回答。")
 
 
 def test_two_papers_are_read_in_turn_and_then_compared(guided):
@@ -153,16 +160,16 @@ def test_what_is_not_found_is_said_with_where_it_was_looked_for(guided):
 
 def test_the_same_call_is_never_made_twice(guided):
     broken = sql("SELECT citations FROM paper")
-    assistant, _ = guided("data", broken, broken, "NOT FOUND")
+    assistant, _ = guided("data", broken, broken, broken)
     answer = assistant.ask("How many citations do the papers in the database have?")
     assert tools_of(answer).count(SQL) == 1 and "could not find" in answer.text
 
 
 def test_a_query_that_fails_is_written_again(guided):
-    queries = sql("SELECT COUNT(*) FROM paper"), sql("SELECT COUNT(*) FROM papers")
-    assistant, model = guided("data", *queries, "There are 7.")
-    assert assistant.ask("How many papers are in the database?").text == "There are 7."
-    assert "no such table" in shown(model, 2)
+    broken = twice("SELECT COUNT(*) FROM paper")
+    assistant, model = guided("data", *broken, sql("SELECT COUNT(*) FROM papers"), "There are 7.")
+    assert assistant.ask("How many papers are in the database?").text.startswith("There are 7.")
+    assert "no such table" in shown(model, 3)
 
 
 def test_a_source_that_gives_nothing_hands_over_to_the_next(guided, sample):
@@ -250,7 +257,7 @@ def test_a_recording_replays_without_the_folder(guided, make, tmp_path):
 
 def test_a_value_is_written_in_the_tables_own_capitals(guided):
     code = "df[df['clinic'] == 'PERTH']['waitMinutes']\nprint('done')"
-    assistant, _ = guided("data", python(code), "It is 60.")
+    assistant, _ = guided("python", python(code), "It is 60.")
     assert assistant.ask("How long is the wait in PERTH?").text == "It is 60."
 
 
@@ -277,6 +284,96 @@ def test_a_list_that_code_printed_is_not_taken_for_citations(guided):
 def test_what_could_not_be_read_or_run_is_not_called_absent(guided, sample):
     (sample / "broken.pdf").write_bytes(b"%PDF-1.4 and nothing more")
     code = [python(f"print(df['wait'] + {n})") for n in range(3)]
-    assistant, _ = guided("search", "NOT FOUND", "Mean wait of visits? => data", *code)
+    assistant, _ = guided("search", "NOT FOUND", "Mean wait of visits? => python", *code)
     assert "not searched: broken.pdf" in assistant.ask("How heavy were the otters?").text
     assert "KeyError" in assistant.ask("Mean wait of visits?").text
+
+
+@pytest.mark.parametrize(
+    ("second", "confirmed"),
+    [
+        ("SELECT 100.0 * 2 / 3", True),
+        ("SELECT 'Leith', 2 / 3", True),
+        ("SELECT 1 / 3", False),
+        ("SELECT nothing", False),
+        ("SELECT 2 / 3 WHERE false", False),
+    ],
+)
+def test_a_result_that_a_second_query_does_not_give_is_doubted(guided, second, confirmed):
+    first = sql("SELECT AVG(CASE WHEN clinic = 'Leith' THEN 1 ELSE 0 END) FROM visits")
+    assistant, _ = guided("data", first, sql(second), "Most were.")
+    answer = assistant.ask("What share of the visits were in Leith?")
+
+    doubt = "\n\nThis may be wrong: I could not get the same result in a second way."
+    assert answer.text == "Most were." + ("" if confirmed else doubt)
+
+
+def test_a_doubted_result_is_not_given_as_a_bare_value(guided):
+    assistant, _ = guided("data", sql("SELECT COUNT(*) FROM visits"), sql("SELECT 2"), "It is 3.")
+    answer = assistant.ask("How many visits were there?", output=int)
+    assert (answer.status, answer.value) == ("invalid", None) and "It is 3." in answer.text
+
+
+def test_the_last_steps_are_not_spent_on_a_second_query(guided):
+    assistant, _ = guided("data", sql("SELECT COUNT(*) FROM visits"), "It is 3.", max_steps=2)
+    assert assistant.ask("How many visits were there?").text.startswith("It is 3.\n\nThis may be")
+
+
+def test_a_file_with_dates_and_odd_names_can_be_queried(guided, sample):
+    (sample / "2024 order.csv").write_text("Day, Rain (mm)\n13/01/2024, 4\n02/03/2024, 9\n")
+    query = """SELECT SUM("Rain (mm)") FROM "order" WHERE MONTH(Day) = 3"""
+    assistant, model = guided("data", *twice(query), "It was 9 mm.")
+
+    assert assistant.ask("How much rain fell on a day in March?").text == "It was 9 mm."
+    assert 'CREATE TABLE "order" (\n  Day DATE, -- 2024-01-13' in shown(model, 1)
+
+
+def test_a_sum_with_no_figures_of_its_own_is_looked_for_in_the_tables(guided):
+    assistant, _ = guided("math", *twice("SELECT MAX(waitMinutes) FROM visits"), "It is 60.")
+    assert assistant.ask("Work out the longest wait at a clinic").text == "It is 60."
+
+
+def test_a_later_part_is_resolved_like_a_follow_up(guided):
+    whole = "How often was each stretch of the otter survey walked?"
+    understood = "How far did the otter volunteers walk? => search\nHow often? => search"
+    assistant, model = guided(understood, "84 km.", f"{whole} => search", "Twice.")
+
+    assert assistant.ask("How far did otter volunteers walk, how often?").text == "84 km.\n\nTwice."
+    assert shown(model, 2).endswith("walk?\nAnswer: 84 km.\nMessage: How often?")
+    assert shown(model, 3).endswith(whole)
+
+
+@pytest.mark.parametrize(
+    ("second_try", "ending"),
+    [("The Riverbank Trust.", "Trust."), ("The WWF.", "what I read does not mention WWF.")],
+)
+def test_an_acronym_in_no_excerpt_is_tried_again_and_then_doubted(guided, second_try, ending):
+    assistant, _ = guided("search", "The WWF.", second_try)
+    assert assistant.ask("Who paid for the otter survey?").text.endswith(ending)
+
+
+def test_a_row_is_shown_under_both_rows_of_its_header(guided, sample):
+    rows = ["| Outcome | Owls |  |", "|  | Barn | Tawny |"]
+    rows += [f"| Visit {n} to the nest boxes | 1 | 2 |" for n in range(23)] + [
+        "| Fledged | 12 | 31 |"
+    ]
+    (sample / "owls.md").write_text("# Owl broods\n\n" + "\n".join(rows))
+    assistant, model = guided("search", "31 did.")
+    assistant.ask("How many owls fledged?")
+    assert "Fledged: Owls Barn = 12; Owls Tawny = 31" in shown(model, 1)
+
+
+def test_what_sql_cannot_work_out_from_a_file_is_tried_in_pandas(guided):
+    queries = twice("SELECT IQR(waitMinutes) FROM visits")
+    code = python("print(df['waitMinutes'].quantile(0.75) - df['waitMinutes'].quantile(0.25))")
+    assistant, _ = guided("data", *queries, code, "It is 25.")
+    assert assistant.ask("IQR of the wait at the clinics?").text.startswith("It is 25.\n\nThis may")
+
+
+def test_a_row_is_found_and_shown_by_the_heading_of_its_group(guided, sample):
+    rows = ["| Measure | Barn | Tawny |", "| Wingspan |  |  |", "| Mean | 88 | 97 |"]
+    rows += ["| Weight |  |  |", *(f"| Nest box number {n} | 1 | 2 |" for n in range(20))]
+    (sample / "owls.md").write_text("# Owl broods\n\n" + "\n".join(rows))
+    assistant, model = guided("search", "It was 97.")
+    assistant.ask("What was the wingspan of the owls?")
+    assert "Wingspan: \nMean: Barn = 88; Tawny = 97" in shown(model, 1)

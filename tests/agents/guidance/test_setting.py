@@ -11,9 +11,9 @@ QUESTION = "How many papers are in the database?"
 EXAMPLE = "Which port has the most ferries?"
 
 
-def script(server, style):
+def script(server, style, queries=2):
     count = calls(style, "query_sqlite", sql_query="SELECT COUNT(*) FROM papers")
-    server.script(says("data"), count, answers(style, "Seven."))
+    server.script(says("data"), *[count] * queries, answers(style, "Seven."))
 
 
 @pytest.mark.parametrize("style", CALL_STYLES)
@@ -21,14 +21,14 @@ def test_on_gives_a_job_with_one_tool_in_the_styles_notation(make, server, style
     script(server, style)
     answer = make(style=style, guidance="on").ask(QUESTION)
 
-    _, query, _ = server.requests
-    assert (answer.text, answer.repairs, answer.usage.requests) == ("Seven.", 0, 3)
+    _, _, query, _ = server.requests
+    assert (answer.text, answer.repairs, answer.usage.requests) == ("Seven.", 0, 4)
     assert EXAMPLE in prompt_of(query) and "Table papers:" in prompt_of(query)
     assert "search_academic" not in str(query) and "must_call" not in query
 
 
 def test_with_a_prompt_of_the_users_the_guide_only_chooses_the_first_tool(make, server):
-    script(server, "react")
+    script(server, "react", queries=1)
     prompt = "Mine. {tools} {input} {agent_scratchpad}"
     assert make(style="react", guidance="on", prompt=prompt).ask(QUESTION).text == "Seven."
 
@@ -57,7 +57,7 @@ def test_a_server_that_refuses_a_grammar_gets_the_rest(make, server):
 @pytest.mark.parametrize("style", CALL_STYLES)
 def test_it_works_on_a_model_of_any_make(make, style):
     query = tool_call("query_sqlite", sql_query="SELECT 7")
-    model = ScriptedChatModel(replies=["data", query, "Seven."])
+    model = ScriptedChatModel(replies=["data", query, query, "Seven."])
     assert make(model=model, style=style, guidance="on").ask(QUESTION).text == "Seven."
     assert any(EXAMPLE in message.text for message in model.prompts[1])
 
@@ -69,7 +69,7 @@ def test_it_works_on_a_model_of_any_make(make, style):
 def test_a_chinese_question_is_reminded_of_its_language(make, server, question, reminded):
     script(server, "react")
     make(style="react", guidance="on").ask(question)
-    assert ("请用中文回答" in str(server.requests[2]["messages"][-1])) == reminded
+    assert ("请用中文回答" in str(server.requests[3]["messages"][-1])) == reminded
 
 
 def test_a_guided_recording_replays_with_the_same_prompts(make, server, tmp_path):

@@ -26,6 +26,12 @@ def ask(context, path):
         ("SELECT title, scan FROM papers", "title | scan\nBees | <BLOB of 2 bytes>\n蜜蜂 | NULL"),
         ("SELECT 'a|b' || char(10) AS x, CAST(x'ff' AS TEXT) y", 'x | y\n"a|b\\n" | \ufffd'),
         ("SELECT value FROM json_each('[7]')", "value\n7"),
+        ("SELECT median(value) m FROM json_each('[9, 1, null, 4, 2]')", "m\n3.0"),
+        (
+            "SELECT stddev(value) s, corr(key, value) r FROM json_each('[5, 3, 1]')",
+            "s | r\n2.0 | -1.0",
+        ),
+        ("SELECT stddev(value) s FROM json_each('[5]')", "s\nNULL"),
         ("SELECT name FROM pragma_table_info('titles')", "name\ntitle"),
         ("SELECT id FROM papers WHERE id = 9", "id\n\nNo rows match."),
         ('SELECT "name" FROM venues WHERE country = "France"', "name\nApis"),

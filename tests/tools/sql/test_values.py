@@ -61,8 +61,8 @@ def test_a_guided_model_is_told_the_values_and_must_try_once_more(make, server, 
         "tools", "query_sqlite", sql_query="SELECT berths FROM ports WHERE city = 'China'"
     )
     right = calls("tools", "query_sqlite", sql_query="SELECT max(berths) FROM ports")
-    server.script(says("data"), wrong, right, answers("tools", "90."))
+    server.script(says("data"), wrong, wrong, right, answers("tools", "90."))
     answer = make(database=path, guidance="on").ask("How many berths has China?")
-    assert answer.text == "90."
-    assert "- country: 'China'" in prompt_of(server.requests[1])
-    assert "ports.country = 'China'" in prompt_of(server.requests[2])
+    assert answer.text.startswith("90.")
+    assert "- country: 'China'" in prompt_of(server.requests[2])
+    assert "ports.country = 'China'" in prompt_of(server.requests[3])
