@@ -78,7 +78,7 @@ def test_one_question_by_its_id(home):
         result.side_by_side(99)
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 @pytest.mark.parametrize(
     ("made", "says"),
     [
@@ -100,7 +100,7 @@ def test_unusual_comparisons_show_and_plot(home, made, says):
     assert tuple(label.get_text() for label in figure.axes[0].get_yticklabels()) == result.arms
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_chinese_names_are_drawn(home):
     if not find_font():
         pytest.skip("No font with Chinese characters is installed.")

@@ -1,7 +1,7 @@
 """Answering from documents: a fact in them, a summary of one, or which of them match."""
 
 from collections.abc import Sequence
-from itertools import accumulate, groupby
+from itertools import groupby
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
@@ -164,7 +164,7 @@ def _spell_out_rows(text: str) -> str:
         own = list(group)
         header, *rows = ([cell.strip() for cell in line.strip("|").split("|")] for line in own)
         if TWO_ROW_HEADER.match("\n".join(own)):
-            spanning = accumulate(header, lambda left, heading: heading or left)
+            spanning = [next(filter(None, header[at::-1]), "") for at in range(len(header))]
             header = [" ".join(each).strip() for each in zip(spanning, rows.pop(0), strict=False)]
         if is_table and rows and all(header[1:]) and all(len(row) == len(header) for row in rows):
             cells = ((row[0], zip(header[1:], row[1:], strict=True)) for row in rows)

@@ -39,10 +39,10 @@ def test_tools_and_results_reach_the_model_as_plain_text(make, server, scripted,
     )
     native = style in ("tools", "functions")
     call = tagged if native else calls(style, "query_sqlite", **args)
-    server.script(says("data"), call, answers(style, "42."))
+    server.script(says("data"), call, call, answers(style, "42."))
     answer = make(model=scripted, style=style).ask("Six sevens, by the database?")
 
-    _, first, second = server.requests
+    _, _, first, second = server.requests
     assert (answer.text, answer.repairs, answer.model) == ("42.", 0, "local:a/tiny:Q8_0")
     assert not {"tools", "functions"} & first.keys()
     assert "- query_sqlite(sql_query)" in first["messages"][0]["content"]
@@ -73,7 +73,7 @@ def test_tools_and_functions_send_the_same_requests(make, server, scripted):
     """So one run in the benchmarks stands for both."""
     for style in ("tools", "functions"):
         server.script(says("data"))
-        for query in ("SELECT nothing", "SELECT 6 * count(*) FROM papers"):
+        for query in ("SELECT 42", "SELECT 6 * count(*) FROM papers"):
             call = {"name": "query_sqlite", "arguments": {"sql_query": query}}
             server.script(says(f"<tool_call>{json.dumps(call)}</tool_call>"))
         server.script(says("42."))
