@@ -22,6 +22,7 @@ _ADMISSION = re.compile(
     re.IGNORECASE,
 )
 _DOUBT = re.compile("may be wrong|可能有误")
+"""Written out, as the released version, which also runs this module, has no such sentences."""
 
 
 def admits(answer: Answer) -> bool:

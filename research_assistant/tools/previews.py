@@ -13,8 +13,8 @@ from research_assistant.documents.delimited import ONE_COLUMN, outline, sniff
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 
-_SAMPLE_BYTES = 300_000
-_SAMPLE_ROWS = 5000
+SAMPLE_BYTES = 300_000
+SAMPLE_ROWS = 5000
 _LARGEST_WORKBOOK = 20_000_000
 _SHOWN_ROWS = 3
 _SHOWN_SHEETS = 3
@@ -63,23 +63,23 @@ def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
     suffix = path.suffix.lower()
     if suffix in (".csv", ".tsv"):
         with path.open("rb") as file:
-            data = file.read(_SAMPLE_BYTES) + file.readline(_SAMPLE_BYTES)
+            data = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)
         options = _csv_options(data, "\t" if suffix == ".tsv" else ",")
         text = data.decode(options.get("encoding", "utf-8-sig"), errors="replace")
-        frame = pd.read_csv(io.StringIO(text, newline=None), nrows=_SAMPLE_ROWS, **options)
+        frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
         if formats := {
             name: form for name, cells in frame.items() if (form := _date_format(cells))
         }:
             options |= {"parse_dates": list(formats), "date_format": formats}
-            frame = pd.read_csv(io.StringIO(text, newline=None), nrows=_SAMPLE_ROWS, **options)
+            frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
         yield _call("read_csv", name, options), frame
     elif suffix == ".parquet":
         from pyarrow import parquet
 
-        first = next(parquet.ParquetFile(path).iter_batches(_SAMPLE_ROWS))
+        first = next(parquet.ParquetFile(path).iter_batches(SAMPLE_ROWS))
         yield _call("read_parquet", name, {}), first.to_pandas()
     elif path.stat().st_size <= _LARGEST_WORKBOOK:
-        sheets = pd.read_excel(path, sheet_name=None, nrows=_SAMPLE_ROWS, engine="calamine")
+        sheets = pd.read_excel(path, sheet_name=None, nrows=SAMPLE_ROWS, engine="calamine")
         for sheet, frame in sheets.items():
             options = {"sheet_name": sheet} if len(sheets) > 1 else {}
             options |= {"engine": "calamine"} if suffix == ".ods" else {}

@@ -14,7 +14,7 @@ from typing import Any
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.library.cache import stamp_of
-from research_assistant.tools.previews import read_tables
+from research_assistant.tools.previews import SAMPLE_BYTES, SAMPLE_ROWS, read_tables
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import SqlTable
 
@@ -34,17 +34,15 @@ class ColumnProfile:
     """As a query must write it, or as pandas has it."""
     is_number: bool = False
     is_date: bool = False
-    values: Mapping[str, Any] = field(default_factory=dict)
-    """The texts and years in it, by their `plain` form."""
+    values: Mapping[str, Sequence[Any]] = field(default_factory=dict)
+    """The texts and years in it: for each `plain` form, its spellings."""
     examples: tuple[Any, ...] = ()
     is_category: bool = False
     """Whether the examples are all the values that were seen, with None for a gap."""
     references: tuple[str, str] | None = None
     """The table and column that it points to."""
-
-    @property
-    def is_constant(self) -> bool:
-        return self.is_category and len(self.examples) == 1
+    is_constant: bool = False
+    """Whether the whole table was read, and has one value in this column."""
 
 
 @dataclass(frozen=True)
@@ -62,8 +60,9 @@ def plain(text: str) -> str:
     return f" {' '.join(words)} "
 
 
-def profile_frame(name: str, frame: Any, loader: str = "") -> TableProfile:
-    columns = (_profile_column(*each) for each in frame.iloc[:_ROWS].items())
+def profile_frame(name: str, frame: Any, loader: str = "", is_whole: bool = True) -> TableProfile:
+    is_whole &= len(frame) < _ROWS
+    columns = (_profile_column(*each, is_whole) for each in frame.iloc[:_ROWS].items())
     return TableProfile(name, tuple(columns), loader)
 
 
@@ -74,7 +73,12 @@ def profile_file(name: str, path: Path) -> tuple[TableProfile, ...]:
 
 @lru_cache(maxsize=128)
 def _profile_file(name: str, path: Path, stamp: str) -> tuple[TableProfile, ...]:
-    return tuple(profile_frame(name, frame, call) for call, frame in read_tables(name, path))
+    tables = read_tables(name, path)
+    is_small = bool(tables) and path.stat().st_size <= SAMPLE_BYTES
+    return tuple(
+        profile_frame(name, frame, call, is_whole=is_small and len(frame) < SAMPLE_ROWS)
+        for call, frame in tables
+    )
 
 
 def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator[TableProfile]:
@@ -97,7 +101,7 @@ def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator
         yield TableProfile(table.written, tuple(columns))
 
 
-def _profile_column(name: Any, column: Any) -> ColumnProfile:
+def _profile_column(name: Any, column: Any, is_whole: bool) -> ColumnProfile:
     import pandas as pd
 
     known = column.dropna()
@@ -108,7 +112,7 @@ def _profile_column(name: Any, column: Any) -> ColumnProfile:
     if not distinct:
         return ColumnProfile(name)
     if pd.api.types.is_datetime64_any_dtype(known):
-        years = {plain(str(year)): year for year in known.dt.year.unique().tolist()}
+        years = {plain(str(year)): [year] for year in known.dt.year.unique().tolist()}
         first = str(distinct[0]).removesuffix(" 00:00:00")
         return ColumnProfile(name, is_date=True, values=years, examples=(first,))
     is_number = pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known)
@@ -121,10 +125,14 @@ def _profile_column(name: Any, column: Any) -> ColumnProfile:
         values = list(map(int, distinct))
     is_category = len(distinct) <= min(_FEW_NUMBERS if is_number else _CATEGORIES, len(known) - 1)
     gaps = [None] if len(known) < len(column) else []
+    spellings: dict[str, list[Any]] = {}
+    for value in values:
+        spellings.setdefault(plain(str(value)), []).append(value)
     return ColumnProfile(
         name,
         is_number=is_number,
-        values={plain(str(value)): value for value in values},
+        values=spellings,
         examples=tuple(distinct + gaps if is_category else distinct[:2]),
         is_category=is_category,
+        is_constant=is_whole and is_category and len(distinct + gaps) == 1,
     )

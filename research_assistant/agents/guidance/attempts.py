@@ -29,7 +29,7 @@ _MOST_LINES = 8
 """A longer result is given as it is: the model would take minutes to copy it, and drop rows."""
 _ERROR_CHARS = 200
 _NOTHING = re.compile(r"nan|NaT|None|np\.float64\(nan\)|.*\nNULL|Empty DataFrame(?s:.*)")
-_CELL = re.compile(r"(\d+(?:\.\d+)?(?:e[-+]?\d+)?)|[^\W\d]+")
+_CELL = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?(?:e[-+]?\d+)?)|[^\W\d]+")
 
 
 @dataclass(frozen=True)
@@ -76,10 +76,12 @@ class Attempt:
         return not (self.is_declined or self.has_repeated or is_none)
 
     @property
-    def values(self) -> set[str]:
-        """A query's words and numbers, whatever their sign, rounding or unit of percent."""
-        _, _, rows = self.output.partition("\n")
-        return {_rounded(c[1]) if c[1] else c[0].casefold() for c in _CELL.finditer(rows)}
+    def rows(self) -> list[set[str]]:
+        """The words and numbers in each row of a query's result."""
+        return [
+            {_round(cell[1]) if cell[1] else cell[0].casefold() for cell in _CELL.finditer(row)}
+            for row in self.output.splitlines()[1:]
+        ]
 
 
 def work_out(
@@ -93,18 +95,23 @@ def work_out(
             yield from _try(jobs, attempt)
         if attempt.is_declined:
             return Finding()
-    # A fresh prompt mends more than a retry does, so retries come last.
-    if last_resort and attempts[0].result.failed:
-        attempts.insert(0, Attempt(last_resort))
-    for _ in range(_RETRIES):
-        if attempts[0].may_retry and not any(each.is_usable for each in attempts):
-            yield from _try(jobs, attempts[0])
-    if attempts[0].is_declined:
-        return Finding()
-    usable = [each for each in attempts if each.is_usable]
-    if usable[1:] and _agree(usable[0].values, usable[1].values):
+    if any(each.is_usable for each in attempts):
+        for attempt in attempts:  # A query that has only a slip in it can still confirm the other.
+            if attempt.rounds and attempt.result.failed and jobs.steps_left > _SPARE_STEPS:
+                yield from _try(jobs, attempt)
+    else:
+        # A fresh prompt mends more than a retry does, so retries come last.
+        if last_resort and attempts[0].result.failed:
+            attempts = [Attempt(last_resort)]
+        for _ in range(_RETRIES):
+            if attempts[0].may_retry and not attempts[0].is_usable:
+                yield from _try(jobs, attempts[0])
+        if attempts[0].is_declined:
+            return Finding()
+    usable = sorted((each for each in attempts if each.is_usable), key=lambda a: len(a.rounds))
+    if usable[1:] and _agree(usable[0].rows, usable[1].rows):
         # Of equals, the later one's prompt is still in the server's cache.
-        return _report(jobs, max(reversed(usable), key=lambda each: len(each.values)))
+        return _report(jobs, max(reversed(usable), key=lambda each: len(set().union(*each.rows))))
     if usable:
         found = _report(jobs, usable[0])
         if second_way and found.text:
@@ -150,13 +157,21 @@ def _report(jobs: Jobs, attempt: Attempt) -> Finding:
     return Finding(f"{language.result}\n\n{shown}".strip())
 
 
-def _agree(one: set[str], other: set[str]) -> bool:
-    """Whether one result is the other, perhaps with more columns."""
-    few, many = sorted((one, other), key=len)
-    return bool(few) and few <= many and len(many) <= 3 * len(few)
+def _agree(one: list[set[str]], other: list[set[str]]) -> bool:
+    """Whether two results have the same rows, in any order. One may have more columns."""
+    if len(one) != len(other):  # A row for each group, against a column for each.
+        if min(len(one), len(other)) != 1:
+            return False
+        one, other = [set().union(*one)], [set().union(*other)]
+    return any(
+        all(any(row and row <= full and len(full) <= 3 * len(row) for full in wide) for row in few)
+        and all(any(row <= full for row in few) for full in wide)
+        for few, wide in ((one, other), (other, one))
+    )
 
 
-def _rounded(number: str) -> str:
+def _round(number: str) -> str:
     """Four significant figures of a fraction, and a share as its percentage."""
     value = float(number)
-    return f"{value:.0f}" if value.is_integer() else f"{value * 100 if value < 1 else value:.4g}"
+    scaled = value * 100 if abs(value) < 1 else value
+    return f"{value:.0f}" if value.is_integer() else f"{scaled:.4g}"

@@ -2,6 +2,7 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import PurePosixPath
@@ -136,8 +137,11 @@ def _print_all(code: str) -> str:
 def _respell(matches: Sequence[Match], code: str) -> str:
     """The code, with each value that the question names in the table's own capitals."""
     columns = {str(column.name).casefold() for match in matches for column in match.table.columns}
-    for value in (v for match in matches for named in match.values.values() for v in named):
-        if isinstance(value, str) and value.casefold() not in columns and "\\" not in value:
+    named = {v for match in matches for each in match.values.values() for v in each}
+    texts = [value for value in named if isinstance(value, str) and "\\" not in value]
+    spellings = Counter(value.casefold() for value in texts)
+    for value in texts:
+        if value.casefold() not in columns and spellings[value.casefold()] == 1:
             code = re.sub(rf"""(?i)(?<=['"]){re.escape(value)}(?=['"])""", value, code)
     return code
 

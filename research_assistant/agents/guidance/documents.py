@@ -114,8 +114,10 @@ def _read(jobs: Jobs, job: str, text: str, history: list[BaseMessage], language:
         text = language.remind(text)
         reply = jobs.write(job, text, history=list(history), language=language) or NOT_FOUND
         history += [HumanMessage(text), AIMessage(reply)]
+        if NOT_FOUND in reply:
+            return reply
         doubts, names = unsupported_figures(jobs.turn, reply), unknown_names(reply, " ".join(shown))
-        if NOT_FOUND in reply or not (doubts or names):
+        if not (doubts or names):
             return reply
         if not last_try:
             lacking = ", ".join(dict.fromkeys([*(check.text for check in doubts), *names]))

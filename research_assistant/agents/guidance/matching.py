@@ -95,7 +95,8 @@ def match_table(question: str, table: TableProfile) -> Match:
             if 0 < len(some) <= _FEW_VALUES:
                 whole, found = whole + some, {word: _ALIKE} | found
         if whole:
-            values[column.name] = [known[key] for key in dict.fromkeys(whole)][: _FEW_VALUES + 2]
+            spellings = [each for key in dict.fromkeys(whole) for each in known[key]]
+            values[column.name] = spellings[: _FEW_VALUES + 2]
     return Match(table, found, named, frozenset(columns | values.keys()), values)
 
 

@@ -28,6 +28,8 @@ def advise(
         advice = f"Use {dialect}'s own functions, or select the values and calculate in Python."
     elif cause.startswith("misuse of aggregate"):
         advice = "Put a condition on an aggregate in HAVING, or in a subquery."
+    elif cause.startswith("user-defined aggregate"):
+        return "A statistic was given a value that is no number. Leave such rows out with WHERE."
     elif "one statement at a time" in complaint:
         return "Send one SQL statement in each call."
     elif "syntax error" in complaint or cause in ("incomplete input", "unrecognized token"):

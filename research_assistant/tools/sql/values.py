@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from difflib import get_close_matches
+from itertools import chain
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
@@ -78,8 +79,9 @@ def _read(database: Database, tables: Sequence[SqlTable]) -> Places:
     places: Places = {}
     for table in profile_database(database, tables):
         for column in table.columns:
-            for value in filter(lambda each: isinstance(each, str), column.values.values()):
-                places.setdefault(value, []).append(f"{table.name}.{column.name}")
+            for value in chain.from_iterable(column.values.values()):
+                if isinstance(value, str):
+                    places.setdefault(value, []).append(f"{table.name}.{column.name}")
     return places
 
 

@@ -295,7 +295,7 @@ def test_what_could_not_be_read_or_run_is_not_called_absent(guided, sample):
         ("SELECT 100.0 * 2 / 3", True),
         ("SELECT 'Leith', 2 / 3", True),
         ("SELECT 1 / 3", False),
-        ("SELECT nothing", False),
+        ("SELECT -2 / 3", False),
         ("SELECT 2 / 3 WHERE false", False),
     ],
 )
@@ -306,6 +306,43 @@ def test_a_result_that_a_second_query_does_not_give_is_doubted(guided, second, c
 
     doubt = "\n\nThis may be wrong: I could not get the same result in a second way."
     assert answer.text == "Most were." + ("" if confirmed else doubt)
+
+
+@pytest.mark.parametrize(
+    ("second", "confirmed"),
+    [
+        ("VALUES ('Perth', 60), ('Leith', 15)", True),
+        ("SELECT 15, 60", True),
+        ("VALUES ('Perth', 15), ('Leith', 60)", False),
+        ("VALUES ('Leith', 15), ('Leith', 15)", False),
+        ("VALUES ('Perth', 60), ('Leith', 15), ('Oban', 15)", False),
+    ],
+)
+def test_results_are_compared_row_by_row(guided, second, confirmed):
+    first = sql("SELECT clinic, AVG(waitMinutes) FROM visits GROUP BY clinic")
+    assistant, _ = guided("data", first, sql(second), "Perth is slower.")
+    assert ("may be wrong" in assistant.ask("Mean wait at each clinic?").text) is not confirmed
+
+
+def test_a_query_with_a_slip_is_written_again_to_confirm_the_other(guided):
+    slip, mean = (sql(f"SELECT {name}(waitMinutes) FROM visits") for name in ("MEDIA", "AVG"))
+    again = sql("SELECT MEAN(waitMinutes) FROM visits")
+    assistant, _ = guided("data", slip, mean, again, "It is 30.")
+    assert assistant.ask("Mean wait at the clinics?").text == "It is 30."
+
+
+def test_a_column_that_varies_only_far_down_a_file_is_shown(guided, sample):
+    (sample / "tides.csv").write_text("port,height\n" + "Oban,1\nOban,2\n" * 3000 + "Wick,9\n")
+    assistant, model = guided("data", "NOT FOUND")
+    assistant.ask("What is the mean height of the tides at Wick?")
+    assert "  port TEXT" in shown(model, 1)
+
+
+def test_both_spellings_of_a_value_are_kept(guided, sample):
+    (sample / "tasks.csv").write_text("state\nDone\ndone\nopen\n")
+    query = "SELECT COUNT(*) FROM tasks WHERE state IN ('Done', 'done')"
+    assistant, _ = guided("data", *twice(query), "There are 2.")
+    assert assistant.ask("How many tasks are done?").text == "There are 2."
 
 
 def test_a_doubted_result_is_not_given_as_a_bare_value(guided):

@@ -73,6 +73,7 @@ def test_the_rows_are_a_source(context, path):
         ("SELECT id FROM papers, venues", "papers.id or venues.id"),
         ("SELECT id FROM venues WHERE country = Peru", "write 'Peru'"),
         ("SELECT 1; SELECT 2", "one SQL statement"),
+        ("SELECT median(title) FROM papers", "a value that is no number"),
         ("How many are there", "one SQLite SELECT"),
         ("", "one SELECT"),
     ],
