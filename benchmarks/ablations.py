@@ -27,7 +27,7 @@ def _changed(owner: Any, name: str, change: Callable[..., Any]) -> AbstractConte
 
 
 def _as_typed(understood: parts.Understanding, jobs: Any, *_: Any) -> parts.Understanding:
-    return parts.Understanding((replace(understood.parts[0], question=jobs.turn.question),))
+    return parts.Understanding((replace(understood.parts[0], question=jobs.question),))
 
 
 def _one_way(jobs: Any, way: attempts.Way, *_: Any) -> Any:
@@ -36,7 +36,7 @@ def _one_way(jobs: Any, way: attempts.Way, *_: Any) -> Any:
 
 AIDS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "parts": lambda: _changed(parts, "understand", _as_typed),
-    "reranker": lambda: patch.object(Arm, "_reranker", lambda _: None),
+    "reranker": lambda: patch.object(Arm, "_load_reranker", lambda _: None),
     "one-paper": lambda: _changed(
         sources.Finder, "_documents", lambda found, *_: [replace(d, meant=()) for d in found]
     ),

@@ -8,7 +8,7 @@ It is a comparison, so an answer that is stored under --results is not asked for
 from benchmarks.arms import Case, command, run_arms
 from benchmarks.data_sets import SETS, load_cases
 from research_assistant import Answer
-from research_assistant.studies.scoring import is_right
+from research_assistant.studies.scoring.scorers import is_right
 
 
 def score(answer: Answer, case: Case) -> bool:

@@ -79,7 +79,7 @@ def judged(folder: Path, count: int) -> None:
     with ResearchAssistant(model="local", offline=True, listener=lambda _: None) as assistant:
         for row in (row for row in sample if row["id"] not in marks):
             model = assistant.executor.agent.model
-            prompt = judge.prompt_for(Statement(0, row["claim"], (source(row),)), model)
+            prompt = judge.write_prompt(Statement(0, row["claim"], (source(row),)), model)
             marks[row["id"]] = judge.read_verdict(*judge.ask_judge(model, [prompt], Deadline()))
             MARKS.write_text(json.dumps(marks, indent=0) + "\n")
 

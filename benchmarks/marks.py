@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from research_assistant import Answer, Comparison
-from research_assistant.studies.values import Question, Run
+from research_assistant.studies.runs import Question, Run
 
 RIGHT, OPENLY_WRONG, SILENTLY_WRONG = "right", "openly wrong", "silently wrong"
 

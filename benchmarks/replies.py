@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
 from research_assistant.models.embedded.chat import EmbeddedChat
@@ -26,7 +27,7 @@ def _clock() -> float:
 @contextmanager
 def cached_replies(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
-    served, ask_model = EmbeddedChat._served_events, Turn.ask_model
+    served, ask_model = EmbeddedChat._served_events, ResearchAgent.ask
     saved: list[float] = []
 
     def events(chat: EmbeddedChat, payload: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -40,14 +41,14 @@ def cached_replies(folder: Path) -> Iterator[None]:
             path.write_text(json.dumps(reply), encoding="utf-8")
         yield from reply["events"]
 
-    def timed(turn: Turn, request: Any) -> Any:
-        decision = ask_model(turn, request)
-        turn._started -= sum(saved)
+    def timed(agent: ResearchAgent, request: Any, turn: Turn) -> Any:
+        decision = ask_model(agent, request, turn)
+        turn.started -= sum(saved)
         saved.clear()
         return decision
 
     with (
         patch.object(EmbeddedChat, "_served_events", events),
-        patch.object(Turn, "ask_model", timed),
+        patch.object(ResearchAgent, "ask", timed),
     ):
         yield

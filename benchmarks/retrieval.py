@@ -18,7 +18,7 @@ from pathlib import Path
 
 from benchmarks.data_sets import records
 from research_assistant.events import ignore
-from research_assistant.library import Library
+from research_assistant.library.library import Library
 from research_assistant.models.embeddings import Embedder
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import Workspace

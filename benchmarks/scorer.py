@@ -15,8 +15,8 @@ from typing import NamedTuple
 
 from benchmarks.data_sets import records
 from research_assistant import Answer, ResearchAssistant
-from research_assistant.studies.scoring import is_right, score_runs
-from research_assistant.studies.values import Question, Run
+from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.scorers import is_right, score_runs
 
 
 class Case(NamedTuple):

@@ -4,13 +4,13 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from research_assistant.agents.reading.results import Call as Call
+    from research_assistant.agents.reading.results import Reading as Reading
     from research_assistant.agents.reading.toolbox import Toolbox as Toolbox
-    from research_assistant.agents.reading.values import Call as Call
-    from research_assistant.agents.reading.values import Reading as Reading
-    from research_assistant.agents.styles import register_style as register_style
-    from research_assistant.agents.styles.base import Expect as Expect
-    from research_assistant.agents.styles.base import Round as Round
-    from research_assistant.agents.styles.base import Style as Style
+    from research_assistant.agents.style import Expect as Expect
+    from research_assistant.agents.style import Round as Round
+    from research_assistant.agents.style import Style as Style
+    from research_assistant.agents.styles.registry import register_style as register_style
     from research_assistant.assistant import ResearchAssistant as ResearchAssistant
     from research_assistant.errors import ResearchAssistantError as ResearchAssistantError
     from research_assistant.events import Event as Event
@@ -23,32 +23,32 @@ if TYPE_CHECKING:
     from research_assistant.results import Step as Step
     from research_assistant.results import Usage as Usage
     from research_assistant.studies.batch import Batch as Batch
-    from research_assistant.studies.comparison import Comparison as Comparison
-    from research_assistant.studies.extraction import Extraction as Extraction
+    from research_assistant.studies.comparison.comparison import Comparison as Comparison
+    from research_assistant.studies.extraction.extract import Extraction as Extraction
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
     "Answer": "results",
     "Batch": "studies.batch",
-    "Call": "agents.reading.values",
+    "Call": "agents.reading.results",
     "Check": "results",
-    "Comparison": "studies.comparison",
+    "Comparison": "studies.comparison.comparison",
     "Event": "events",
-    "Expect": "agents.styles.base",
-    "Extraction": "studies.extraction",
+    "Expect": "agents.style",
+    "Extraction": "studies.extraction.table",
     "Model": "models.model",
     "Notice": "events",
     "Progress": "events",
-    "Reading": "agents.reading.values",
+    "Reading": "agents.reading.results",
     "ResearchAssistant": "assistant",
     "ResearchAssistantError": "errors",
-    "Round": "agents.styles.base",
+    "Round": "agents.style",
     "Source": "results",
     "Step": "results",
-    "Style": "agents.styles.base",
+    "Style": "agents.style",
     "Toolbox": "agents.reading.toolbox",
     "Usage": "results",
-    "register_style": "agents.styles",
+    "register_style": "agents.styles.registry",
 }
 __all__ = list(_MODULES)
 

@@ -1,5 +1,5 @@
 """Runs the command as `python -m research_assistant`."""
 
-from research_assistant.cli import main
+from research_assistant.cli.main import main
 
 main()

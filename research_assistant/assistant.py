@@ -1,41 +1,46 @@
 """`ResearchAssistant`, the public class: questions, batches and comparisons."""
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from os import PathLike
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Self
 
-from langchain_core.embeddings import Embeddings
 from langchain_core.language_models import BaseChatModel
-from langchain_core.prompts import BasePromptTemplate
 from langchain_core.tools import BaseTool
 
 from research_assistant import waiting
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.output import OutputType
+from research_assistant.agents.turn import TurnInput
 from research_assistant.display import magic
 from research_assistant.display.live import live_steps
 from research_assistant.display.progress import ProgressView
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
-from research_assistant.library import Library
 from research_assistant.library.holdings import holdings_frame
+from research_assistant.library.library import Library
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
-from research_assistant.runtime.session import Asked, Session
-from research_assistant.settings import Settings
+from research_assistant.runtime.session import Session
+from research_assistant.settings import Settings, takes_settings
 from research_assistant.store.threads import Thread, thread_names
+from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.batch import Batch
-from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.extraction import Extraction, extract
-from research_assistant.studies.report import report
-from research_assistant.studies.request import StudyRequest
+from research_assistant.studies.comparison.comparison import Comparison
+from research_assistant.studies.extraction.extract import Extraction, extract
+from research_assistant.studies.report.write import report
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import as_patterns
 
 if TYPE_CHECKING:
     import pandas as pd
+
+    class _Arguments(Settings):
+        listener: Listener | None = None
+else:
+    _Arguments = Settings
 
 Location = str | PathLike[str]
 Files = Location | Sequence[Location] | None
@@ -45,53 +50,22 @@ Statuses = str | Sequence[str] | None
 class ResearchAssistant:
     """Answers questions from your documents, your database and the web.
 
-    An argument left as None comes from `RESEARCH_ASSISTANT_<NAME>` in the environment or `.env`,
-    or else has the default that docs/settings.md gives.
+    Used in a `with` block, it is closed when the block ends.
     """
 
-    def __init__(
-        self,
-        *,
-        model: str | BaseChatModel | None = None,
-        base_url: str | None = None,
-        api_key: str | None = None,
-        temperature: float | None = None,
-        max_tokens: int | None = None,
-        context_tokens: int | None = None,
-        model_options: Mapping[str, Any] | None = None,
-        guidance: Literal["auto", "on", "off"] | None = None,
-        style: str | None = None,
-        workspace: Location | None = None,
-        database: Location | None = None,
-        search: Sequence[Any] | None = None,
-        embeddings: str | Embeddings | None = None,
-        offline: bool | None = None,
-        allow_hosts: Sequence[str] | None = None,
-        tools: Sequence[BaseTool | Callable[..., Any]] | None = None,
-        instructions: str | None = None,
-        prompt: str | BasePromptTemplate[Any] | None = None,
-        thread: str | None = None,
-        home: Location | None = None,
-        max_steps: int | None = None,
-        timeout: float | None = None,
-        max_cost: float | None = None,
-        on_limit: Literal["generate", "force"] | None = None,
-        tool_timeout: float | None = None,
-        max_observation_chars: int | None = None,
-        sandbox: str | None = None,
-        python: Location | None = None,
-        verify: Literal["flag", "repair", "off"] | None = None,
-        judge: str | BaseChatModel | None = None,
-        mcp: Mapping[str, Any] | Location | None = None,
-        record: Location | None = None,
-        replay: Location | None = None,
-        listener: Listener | None = None,
-    ) -> None:
-        given = {k: v for k, v in locals().items() if k not in ("self", "listener")}
+    @takes_settings(_Arguments)
+    def __init__(self, *, listener: Listener | None = None, **settings: Any) -> None:
+        """A setting that is left out, or None, is looked for in the environment and then in `.env`.
+
+        Its name there is `RESEARCH_ASSISTANT_<NAME>`.
+
+        Args:
+            listener: A function that gets steps, progress and notices, in place of progress bars.
+        """
         if not (listener is None or callable(listener)):
             raise SettingsError("`listener` must be a function that takes one report.")
         self._listener: Listener = ProgressView() if listener is None else listener
-        self._settings = Settings.load(**given)
+        self._settings = Settings.load(**settings)
         self._resources = Resources(self._listener)
         with self._resources.closed_on_error():
             self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
@@ -105,17 +79,19 @@ class ResearchAssistant:
         `style` holds for this turn, and `output` is the type of the answer's `value`. `files` are
         copied in, for the rest of the conversation.
         """
-        asked = _asked(question, style, output, files)
+        asked = _make_input(question, style, output, files)
         with live_steps(self._listener) as listener:
-            return self._session.answer(asked, listener)
+            return self._session.answer(replace(asked, listener=listener))
 
     async def aask(
         self, question: str, style: str | None = None, *, output: Any = None, files: Files = None
     ) -> Answer:
         """`ask`, without blocking the event loop."""
-        asked = _asked(question, style, output, files)
+        asked = _make_input(question, style, output, files)
         with live_steps(self._listener) as listener:
-            return await waiting.in_thread(lambda: self._session.answer(asked, listener))
+            return await waiting.in_thread(
+                lambda: self._session.answer(replace(asked, listener=listener))
+            )
 
     def stream(
         self,
@@ -131,7 +107,7 @@ class ResearchAssistant:
         With `progress`, each `Progress` and `Notice` comes too, and does not go to the listener.
         """
         return waiting.iterate(
-            partial(self._produce, _asked(question, style, output, files), progress)
+            partial(self._produce, _make_input(question, style, output, files), progress)
         )
 
     def astream(
@@ -145,7 +121,7 @@ class ResearchAssistant:
     ) -> AsyncIterator[Any]:
         """`stream`, without blocking the event loop."""
         return waiting.aiterate(
-            partial(self._produce, _asked(question, style, output, files), progress)
+            partial(self._produce, _make_input(question, style, output, files), progress)
         )
 
     def batch(
@@ -301,18 +277,18 @@ class ResearchAssistant:
             concurrency=concurrency,
             column=column,
             cluster=cluster,
-            output=_typed(output),
+            output=_make_output_type(output),
             retry=retry,
         )
 
-    def _produce(self, asked: Asked, progress: bool, put: Listener) -> None:
+    def _produce(self, asked: TurnInput, progress: bool, put: Listener) -> None:
         with self._resources.reporting_to(put if progress else self._listener):
-            self._session.answer(asked, put, streaming=True)
+            self._session.answer(replace(asked, listener=put, streaming=True))
 
 
-def _asked(question: str, style: str | None, output: Any, files: Files) -> Asked:
-    return Asked(question, style, as_patterns(files) or (), _typed(output))
+def _make_input(question: str, style: str | None, output: Any, files: Files) -> TurnInput:
+    return TurnInput(question, style, as_patterns(files) or (), _make_output_type(output))
 
 
-def _typed(output: Any) -> OutputType | None:
+def _make_output_type(output: Any) -> OutputType | None:
     return None if output is None else OutputType(output)

@@ -11,8 +11,8 @@ from research_assistant.assistant import ResearchAssistant
 from research_assistant.errors import SettingsError
 from research_assistant.testing import ScriptedChatModel
 from research_assistant.tools.python.copies import LINKED_BYTES
-from research_assistant.tools.python.functions import Functions
 from research_assistant.tools.python.inside.host import functions_for
+from research_assistant.tools.python.tool_functions import Functions
 from research_assistant.workspace import UserFiles, Workspace
 
 __all__ = ["set_up"]

@@ -1,10 +1,12 @@
 """The assistant's arguments: given directly, or taken from the environment or `.env`."""
 
 import difflib
+import inspect
 import json
 import os
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
 from dotenv import dotenv_values
 from pydantic import Field, SecretStr, ValidationError, field_validator, model_validator
@@ -14,10 +16,27 @@ from research_assistant.errors import SettingsError
 
 PREFIX = "RESEARCH_ASSISTANT_"
 Verify = Literal["flag", "repair", "off"]
+T = TypeVar("T")
+P = ParamSpec("P")
+
+if TYPE_CHECKING:  # Each takes a text or an object, and is converted to the type below.
+    Location = Any
+    Key = Any
+    Text = Any
+else:
+    Location, Key, Text = Path, SecretStr, str
+Secret = Annotated[T, Field(repr=False)]
+Object = Annotated[Any, NoDecode, Field(repr=False)]
+Items = Annotated[Sequence[T], NoDecode]
+Positive = Annotated[T, Field(gt=0)]
+Seconds = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class Settings(BaseSettings):
-    """Every argument of `ResearchAssistant`, checked. docs/settings.md gives their meanings."""
+    """The arguments of `ResearchAssistant`.
+
+    Its signature and docstring, the command's flags and the reference are all made from these.
+    """
 
     model_config = SettingsConfigDict(
         env_prefix=PREFIX,
@@ -27,41 +46,80 @@ class Settings(BaseSettings):
         extra="ignore",
         frozen=True,
         hide_input_in_errors=True,
+        use_attribute_docstrings=True,
     )
 
-    model: Annotated[Any, NoDecode] = Field(None, repr=False)
-    base_url: str | None = Field(None, repr=False)
-    api_key: SecretStr | None = None
-    temperature: float = Field(0, ge=0, le=2)
-    max_tokens: int | None = Field(None, gt=0)
-    context_tokens: int | None = Field(None, ge=512)
-    model_options: Annotated[dict[str, Any], NoDecode] = Field({}, repr=False)
+    model: Object = None
+    """A model's name, "provider:name", "local", "local:<repo or .gguf>" or a LangChain chat model.
+    By default, MODEL_NAME, or else the embedded model."""
+    base_url: Secret[str | None] = None
+    """The address of an OpenAI-compatible server. By default, OPENAI_BASE_URL."""
+    api_key: Key | None = None
+    """The server's key. By default, OPENAI_API_KEY, which keeps it out of your shell's history."""
+    temperature: Annotated[float, Field(ge=0, le=2)] = 0
+    """The sampling temperature, where the model takes one."""
+    max_tokens: Positive[int | None] = None
+    """The most tokens in one reply. By default, the server's limit; 512 on the embedded model."""
+    context_tokens: Annotated[int | None, Field(ge=512)] = None
+    """The model's context, in tokens. By default, what its profile or its server says."""
+    model_options: Secret[Annotated[dict[str, Any], NoDecode]] = {}
+    """Options to pass on to the model, such as {"reasoning_effort": "low"}."""
     guidance: Literal["auto", "on", "off"] = "auto"
+    """Whether a guide leads the model: "on", "off", or "auto" for an embedded model of up to 10
+    billion parameters."""
     style: str = "auto"
-    workspace: Path | None = None
-    database: str | None = Field(None, repr=False)
-    search: Annotated[tuple[Any, ...] | None, NoDecode] = None
-    embeddings: Annotated[Any, NoDecode] = Field(None, repr=False)
+    """How the model asks for tools: auto, tools, functions, react, json, code, plan or direct."""
+    workspace: Location | None = None
+    """The folder that the tools may read."""
+    database: Secret[Text | None] = None
+    """A SQLite or DuckDB path, or a SQLAlchemy URL. By default, the workspace's database file, if
+    it has exactly one."""
+    search: Annotated[Sequence[Any] | None, NoDecode] = None
+    """Where to search. By default, "library" with a workspace, or else "arxiv" and "wikipedia"."""
+    embeddings: Object = None
+    """To search by meaning too: "local", "provider:name" or a LangChain `Embeddings`."""
     offline: bool = False
-    allow_hosts: Annotated[tuple[str, ...], NoDecode] = ()
-    tools: Annotated[tuple[Any, ...], NoDecode] = ()
+    """Keeps every tool off the network."""
+    allow_hosts: Items[str] = ()
+    """Each `host` or `host:port` that may be fetched even when offline or private."""
+    tools: Items[Any] = ()
+    """More tools: LangChain tools, or functions with type hints and a docstring."""
     instructions: str = ""
-    prompt: Annotated[Any, NoDecode] = None
-    thread: str | None = Field(None, min_length=1, max_length=200)
-    home: Path = Field(Path("research_runs"), validate_default=True)
-    max_steps: int = Field(10, gt=0)
-    timeout: float = Field(600, gt=0, allow_inf_nan=False)
-    max_cost: float | None = Field(None, gt=0)
+    """Text to add to the system prompt."""
+    prompt: Object = None
+    """A whole prompt in place of ours: a template, its text, or "hub:owner/name"."""
+    thread: Annotated[str | None, Field(min_length=1, max_length=200)] = None
+    """A name under which the conversation is stored, and can be continued."""
+    home: Annotated[Location, Field(validate_default=True)] = "research_runs"
+    """The folder for the store, the index and the outputs."""
+    max_steps: Positive[int] = 10
+    """The most replies with tool calls in one question."""
+    timeout: Seconds = 600
+    """The most seconds for one question."""
+    max_cost: Positive[float | None] = None
+    """The most US dollars for one question, or for one whole report."""
     on_limit: Literal["generate", "force"] = "generate"
-    tool_timeout: float = Field(60, gt=0, allow_inf_nan=False)
-    max_observation_chars: int | None = Field(None, ge=100)
+    """At `max_steps`, "generate" asks the model for its best answer, and "force" just stops."""
+    tool_timeout: Seconds = 60
+    """The most seconds for one tool call."""
+    max_observation_chars: Annotated[int | None, Field(ge=100)] = None
+    """How much of one tool result the model sees. By default, 8,000 characters; 2,200 on the
+    embedded model."""
     sandbox: str = "auto"
-    python: str | None = None
+    """Where the model's Python runs: "auto" to confine it, "none" not to, or a PandoraBox URL."""
+    python: Text | None = None
+    """The Python program, or its environment, that runs the model's code. By default, this one."""
     verify: Verify = "flag"
-    judge: Annotated[Any, NoDecode] = Field(None, repr=False)
-    mcp: Annotated[Any, NoDecode] = Field(None, repr=False)
-    record: Path | None = None
-    replay: Path | None = None
+    """What to do about claims that are in no source: "flag" them, have the model "repair" them, or
+    check nothing with "off"."""
+    judge: Object = None
+    """A model, or "self", that checks what each cited sentence means."""
+    mcp: Object = None
+    """MCP servers whose tools join the five, as a dict or a JSON file."""
+    record: Location | None = None
+    """A file to add the model's replies and the tools' results to."""
+    replay: Location | None = None
+    """A file that `record` wrote, to answer from with no model and no network."""
 
     @classmethod
     def load(cls, **arguments: Any) -> Self:
@@ -83,7 +141,9 @@ class Settings(BaseSettings):
             return tuple(
                 filter(None, (part.strip(" '\"") for part in value.strip("[]").split(",")))
             )
-        return value if value is None or isinstance(value, list | tuple | set) else (value,)
+        if isinstance(value, list | tuple | set):
+            return tuple(value)
+        return None if value is None else (value,)
 
     @field_validator("model_options", mode="before")
     @classmethod
@@ -170,6 +230,30 @@ class Settings(BaseSettings):
         if self.record and self.replay:
             raise SettingsError("`record` and `replay` cannot be used together. Leave one out.")
         return self
+
+
+def describe_setting(name: str) -> str:
+    return " ".join(str(Settings.model_fields[name].description).split())
+
+
+def takes_settings(
+    arguments: Callable[P, Settings],
+) -> Callable[[Any], Callable[Concatenate[Any, P], None]]:
+    """Give an `__init__` that takes `**settings` their names, defaults and descriptions.
+
+    Jupyter and `help` show what is set here. A type checker reads the same from `arguments`.
+    """
+
+    def decorate(init: Any) -> Any:
+        self, listener, _ = inspect.signature(init).parameters.values()
+        fields, keyword = Settings.model_fields, inspect.Parameter.KEYWORD_ONLY
+        settings = [inspect.Parameter(n, keyword, default=f.default) for n, f in fields.items()]
+        init.__signature__ = inspect.Signature([self, *settings, listener])
+        described = "".join(f"\n    {name}: {describe_setting(name)}" for name in fields)
+        init.__doc__ = inspect.cleandoc(init.__doc__ or "").replace("Args:", f"Args:{described}")
+        return init
+
+    return decorate
 
 
 def _explain(problem: Any) -> str:

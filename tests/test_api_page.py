@@ -14,13 +14,13 @@ from langchain_core.language_models import BaseChatModel
 import research_assistant
 from research_assistant import ResearchAssistant, documents, errors, rerun, sample, testing
 from research_assistant.agents.recording.file import Recorder
-from research_assistant.cli import app
+from research_assistant.cli.main import app
 from research_assistant.settings import Settings
 from research_assistant.store.migrations import MIGRATIONS
-from research_assistant.store.tables import metadata
-from research_assistant.studies.comparison import SideBySide
-from research_assistant.studies.scoring import Score
-from research_assistant.studies.values import Question, Run
+from research_assistant.store.schema import metadata
+from research_assistant.studies.comparison.comparison import SideBySide
+from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.scorers import Score
 
 PAGE = (Path(__file__).parent.parent / "docs" / "api.md").read_text(encoding="utf-8")
 SECTIONS = dict(re.findall(r"^#+ `([^`\n]+)`\n(.*?)(?=^#|\Z)", PAGE, re.M | re.S))

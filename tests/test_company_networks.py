@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.asymmetric import ec
 from langchain_core.load import dumpd
 from langchain_core.prompts import PromptTemplate
 
-from research_assistant.agents.hub import pull_prompt
+from research_assistant.agents.prompt_hub import pull_prompt
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.pandorabox import PandoraBox

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import pytest
 
-from research_assistant.agents import styles
 from research_assistant.agents.conversation import Conversation
+from research_assistant.agents.styles import registry
 from research_assistant.sample import copy_sample
 from tests.chat_server import Failure, answers, calls, says
 
@@ -131,7 +131,7 @@ def finished(monkeypatch):
 def test_examples_run_and_each_question_uses_a_tool(page, server, finished, tmp_path, monkeypatch):
     copy_sample(tmp_path / "my_project")
     server.otherwise = scripted_reply
-    monkeypatch.setattr(styles, "_STYLES", dict(styles._STYLES))
+    monkeypatch.setattr(registry, "_STYLES", dict(registry._STYLES))
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)
     monkeypatch.setenv("MODEL_NAME", "scripted")
     monkeypatch.setenv("RESEARCH_ASSISTANT_OFFLINE", "true")

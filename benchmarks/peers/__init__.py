@@ -69,9 +69,9 @@ class Smolagents:
 
     def ask(self, turns: list[str], assistant: ResearchAssistant) -> Answer:
         """It is asked the last turn alone, beside copies of the workspace's tables."""
-        question, workspace = turns[-1], assistant.executor.origin.workspace
+        question, workspace = turns[-1], assistant.executor.tool_context.workspace
         with tempfile.TemporaryDirectory() as folder:
-            for table in Path(workspace).glob("*.csv") if workspace else ():
+            for table in workspace.root.glob("*.csv") if workspace else ():
                 shutil.copyfile(table, Path(folder, table.name))
             return self._ask(question, assistant, folder)
 

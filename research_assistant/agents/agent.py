@@ -1,57 +1,50 @@
 """The agent: given a question and the steps so far, it asks the model what to do next."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import groupby
-from typing import Any, Self, cast
+from typing import Any, Self
 
 from langchain_classic.agents.agent import RunnableMultiActionAgent
-from langchain_core.agents import AgentAction
-from langchain_core.callbacks import Callbacks
+from langchain_core.callbacks import BaseCallbackHandler, Callbacks
 from langchain_core.exceptions import OutputParserException
-from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
-from langchain_core.runnables import Runnable
+from langchain_core.runnables import Runnable, RunnableConfig
+from langchain_core.runnables.config import merge_configs
 from langchain_core.tools import BaseTool
 from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
-from research_assistant.agents import context_window as window
+from research_assistant.agents import pipeline
+from research_assistant.agents.billing import count_reply
 from research_assistant.agents.briefing import Briefing
-from research_assistant.agents.guidance.prompting import Guidance, guidance_for
-from research_assistant.agents.parser import ReplyAction, ReplyParser, first_of
-from research_assistant.agents.prompt import build_prompt, text_variables
-from research_assistant.agents.reading.reader import with_new_id
+from research_assistant.agents.context_window import Budget, estimate_budget
+from research_assistant.agents.decisions import (
+    Decision,
+    ReplyAction,
+    Steps,
+    UnusableReply,
+    get_first,
+)
+from research_assistant.agents.language import detect_language
+from research_assistant.agents.parser import LastReply, ReplyParser
+from research_assistant.agents.prompt import build_prompt
+from research_assistant.agents.reading.replies import find_refusal, with_new_id
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.request import Request
-from research_assistant.agents.styles.base import Expect, Round, Style
-from research_assistant.agents.turn import Stopped, Turn
+from research_assistant.agents.scratchpad import convert_step, group_rounds
+from research_assistant.agents.sending import send
+from research_assistant.agents.style import Expect, Style
+from research_assistant.agents.turn import Stopped, Turn, TurnInput
 from research_assistant.errors import ModelError
 from research_assistant.models.failures import ServerFailure
 from research_assistant.models.model import Model
-from research_assistant.prompts import read_prompt
 from research_assistant.results import Step
 
-Steps = list[tuple[AgentAction, Any]]
-"""LangChain's `intermediate_steps`: each action so far, with its observation."""
-
-_REPLY_SHARE = 0.15
-"""How much of the context is kept free for the reply."""
 _MOST_REPLIES = 3
 """How many replies one step may take, when all but the last only change the style's state."""
 _TRIES = 3
 """After this many failed steps, a model that had to call a tool may answer without one."""
-
-
-class UnusableReply(OutputParserException):
-    """A reply, or a call in one, that cannot be used. `handle_parsing_errors` deals with it."""
-
-    def __init__(self, action: ReplyAction) -> None:
-        problem = action.call.problem
-        super().__init__(problem, f"Error: {problem}", action.reply.text, send_to_llm=True)
-        self.action = action
 
 
 class ResearchAgent(RunnableMultiActionAgent):
@@ -66,65 +59,64 @@ class ResearchAgent(RunnableMultiActionAgent):
     style: Style
     model: SkipValidation[Model]
     toolbox: Toolbox
-    guidance: Guidance
-    prompt: ChatPromptTemplate = Field(repr=False)
-    has_own_prompt: bool
-    """Whether the prompt is the user's."""
+    instructions: str = Field(repr=False)
+    custom_prompt: ChatPromptTemplate | None = Field(repr=False)
     brief: Callable[[], Briefing] = Field(repr=False)
-    with_tools: Callable[[Sequence[BaseTool]], "ResearchAgent"] = Field(repr=False)
-    """Builds the same agent for other tools."""
-    as_texts: frozenset[str]
-    """The variables that the prompt wants as text, not as messages."""
-    room: int
-    """Bytes of the context that are left once the fixed part of the prompt is in it."""
+    prompt: ChatPromptTemplate = Field(repr=False)
+    bound_model: Runnable[Any, Any] = Field(repr=False)
+    """For the usual request, which may call any tool or answer."""
+    built_runnable: Runnable[Any, Any] = Field(repr=False)
+    """What `runnable` is until a user replaces it."""
+    budget: Budget
 
     @classmethod
     def build(
         cls,
         style: Style,
         model: Model,
+        tools: Sequence[BaseTool],
         instructions: str,
         custom_prompt: ChatPromptTemplate | None,
         brief: Callable[[], Briefing],
-        tools: Sequence[BaseTool],
     ) -> Self:
-        toolbox, guidance = Toolbox(tools), guidance_for(model)
-        prompt = build_prompt(style, guidance, toolbox, instructions, custom_prompt)
-        as_texts = text_variables(prompt)
-        empty = {n: "" if n in as_texts else [] for n in ("chat_history", "agent_scratchpad")}
-        fixed = prompt.format(input="", **empty)
-        if style.channel != "text":
-            fixed += str(toolbox.definitions)
-        context = int(model.context_tokens * (1 - _REPLY_SHARE)) * window.BYTES_PER_TOKEN
-        agent = cls(
-            runnable=cast(Any, prompt),  # Replaced below, as `pipeline` needs the other fields.
+        toolbox = Toolbox(tools)
+        prompt = build_prompt(style, model, toolbox, instructions, custom_prompt)
+        usual = Expect(tools=tuple(toolbox.definitions), terse=model.guided)
+        bound_model = style.bind(model, toolbox, usual).bind()  # So it always has `kwargs`.
+        parser = ReplyParser(style=style, toolbox=toolbox)
+        runnable = pipeline.build_pipeline(prompt, bound_model, parser)
+        return cls(
+            runnable=runnable,
+            built_runnable=runnable,
             style=style,
             model=model,
             toolbox=toolbox,
-            guidance=guidance,
-            prompt=prompt,
-            has_own_prompt=custom_prompt is not None,
+            instructions=instructions,
+            custom_prompt=custom_prompt,
             brief=brief,
-            with_tools=partial(cls.build, style, model, instructions, custom_prompt, brief),
-            as_texts=as_texts,
-            room=context - window.size(fixed),
+            prompt=prompt,
+            bound_model=bound_model,
+            budget=estimate_budget(model, prompt, style, toolbox),
         )
-        agent.runnable = agent.pipeline(Expect(tools=tuple(toolbox.definitions)))
-        return agent
 
-    def with_prompt(self, prompt: ChatPromptTemplate, style: Style, toolbox: Toolbox) -> Self:
-        """The agent for one job, which has a prompt and tools of its own."""
-        own = {"prompt": prompt, "style": style, "toolbox": toolbox, "as_texts": frozenset()}
-        agent = self.model_copy(update=own)
-        agent.runnable = agent.pipeline(Expect(tools=tuple(toolbox.definitions)))
-        return agent
+    def with_tools(self, tools: Sequence[BaseTool]) -> Self:
+        """The same agent, built for these tools."""
+        fixed = self.instructions, self.custom_prompt, self.brief
+        return self.build(self.style, self.model, tools, *fixed).with_runnable_of(self)
 
-    def pipeline(self, expect: Expect, style: Style | None = None) -> Runnable[Any, Any]:
-        """`prompt | bound model | parser`, bound for a step whose reply is limited to `expect`."""
-        style = style or self.style
-        bound = style.bind(self.model, self.toolbox, replace(expect, terse=self.guidance.terse))
-        parser = ReplyParser(style=style, toolbox=self.toolbox, output=expect.output)
-        return self.prompt | bound | parser
+    def with_runnable_of(self, other: Self) -> Self:
+        """This agent, with the runnable that a user gave the other one, if they did."""
+        if other.runnable is other.built_runnable:
+            return self
+        runnable = other.runnable.with_config(configurable={pipeline.PROMPT: self.prompt})
+        return self.model_copy(update={"runnable": runnable})
+
+    @property
+    def takes_other_prompts(self) -> bool:
+        """Whether a request can bring its own prompt. A user's runnable may have left ours out."""
+        return self.runnable is self.built_runnable or all(
+            isinstance(prompt, pipeline.AgentPrompt) for prompt in self.runnable.get_prompts()
+        )
 
     def plan(
         self,
@@ -134,35 +126,29 @@ class ResearchAgent(RunnableMultiActionAgent):
         **inputs: Any,
     ) -> Any:
         """The next actions, or the answer. Only `ResearchExecutor` passes a `turn`."""
-        done = [_as_own(action, observation) for action, observation in intermediate_steps]
         if turn is None:
-            style = next((action.style for action, _ in reversed(done) if action.style), None)
-            turn = Turn(question=inputs["input"], agent=self, style=style or self.style.start())
-            turn.first_tools = tuple(self.toolbox.definitions) if self.model.small else ()
-            try:
-                return self.plan(intermediate_steps, callbacks, turn, **inputs)
-            except (ServerFailure, Stopped) as error:  # Another executor has no status to set.
-                raise ModelError(str(error)) from error
-        turn.brief()
-        if guided := turn.guided_decision():
-            return guided
-        expect = self._expect(turn, [step for _, step in done])
+            return self._plan_without_turn(intermediate_steps, callbacks, inputs)
+        done = [convert_step(*step) for step in intermediate_steps]
+        question, expect = turn.input.question, self._expect(turn, [step for _, step in done])
+        reminder = detect_language(question).reminder if self.model.guided else ""
+        steps = [(getattr(a, "original", None) or a, result) for a, result in intermediate_steps]
         request = Request(
-            agent=self,
-            turn=turn,
+            prompt=self.prompt,
             style=turn.style,
-            question=turn.briefing.hint + turn.question,
-            context=turn.briefing.text,
-            rounds=list(self._rounds(done, turn.question)),
-            inputs=inputs,
+            toolbox=self.toolbox,
             expect=expect,
+            question=turn.briefing.hint + question,
+            budget=self.budget,
+            context=turn.briefing.text,
+            rounds=list(group_rounds(done, reminder)),
+            inputs=inputs | {"intermediate_steps": steps},
             callbacks=callbacks,
             closing=not expect.tools and (turn.must_answer or not expect.output),
-            streaming=turn.streaming,
+            streaming=turn.streams,
         )
         for _ in range(_MOST_REPLIES):
             turn.style.prepare(request.rounds, expect)
-            first = first_of(decision := request.ask())
+            first = get_first(decision := self.ask(request, turn))
             if not first.reading.interim:
                 break
         if isinstance(first, ReplyAction) and first.reading.problem:
@@ -176,48 +162,63 @@ class ResearchAgent(RunnableMultiActionAgent):
     ) -> Any:
         return await waiting.in_thread(lambda: self.plan(intermediate_steps, callbacks, **inputs))
 
+    def ask(self, request: Request, turn: Turn) -> Decision:
+        """Send a request through `runnable`, and add the reply to the turn's bill."""
+        invoke = partial(self._invoke, request)
+        decision = turn.traffic.ask_model(request, partial(send, invoke, request, turn))
+        count_reply(turn, decision)
+        if refusal := find_refusal(get_first(decision).reply):
+            raise Stopped("error", refusal)
+        return decision
+
+    def _invoke(
+        self, request: Request, variables: dict[str, Any], handlers: list[BaseCallbackHandler]
+    ) -> Decision:
+        parser, last = request.parser, LastReply()
+        parts = {pipeline.MODEL: self._bind(request), pipeline.PARSER: parser}
+        parts |= {} if request.prompt is self.prompt else {pipeline.PROMPT: request.prompt}
+        config = RunnableConfig(callbacks=request.callbacks, configurable=parts)
+        config = merge_configs(config, {"callbacks": [*handlers, last]})
+        parsed: Any
+        try:
+            if request.streaming or self.stream_runnable:
+                parsed = list(self.runnable.stream(variables, config))[-1]
+            else:
+                parsed = self.runnable.invoke(variables, config)
+        except OutputParserException as error:
+            parsed = error
+        return parser.convert(parsed, last.reply)
+
+    def _bind(self, request: Request) -> Runnable[Any, Any]:
+        """The chat model, with the options that hold its reply to what the request expects."""
+        is_usual = request.expect == Expect(tools=tuple(self.toolbox.definitions))
+        if is_usual and request.style is self.style and request.toolbox is self.toolbox:
+            return self.bound_model
+        expect = replace(request.expect, terse=self.model.guided)
+        return request.style.bind(self.model, request.toolbox, expect)
+
     def _expect(self, turn: Turn, steps: Sequence[Step]) -> Expect:
         """What the next reply may be."""
-        # An answer of the wrong type needs no more work, and then a schema can hold the reply.
+        output = turn.input.output
+        # An answer of the wrong type needs no more tools, and without them a schema can hold it.
         if turn.must_answer or (turn.invalid_values and steps and steps[-1].fault == "evidence"):
-            return Expect(tools=(), output=turn.output)
+            return Expect(tools=(), output=output)
         if turn.first_tools and len(steps) < _TRIES and all(step.failed for step in steps):
-            return Expect(tools=turn.first_tools, answer=False, output=turn.output)
-        return Expect(tools=tuple(self.toolbox.definitions), output=turn.output)
+            return Expect(tools=turn.first_tools, answer=False, output=output)
+        return Expect(tools=tuple(self.toolbox.definitions), output=output)
 
-    def _rounds(self, done: list[tuple[ReplyAction, Step]], question: str) -> Iterator[Round]:
-        """The steps, grouped by the reply that asked for them."""
-        for _, group in groupby(done, key=lambda pair: id(pair[0].reply)):
-            actions, steps = zip(*group, strict=True)
-            reply, reading = actions[0].reply, actions[0].reading
-            if reading.calls:
-                if len(actions) < len(reading.calls):  # Some were trimmed, but the reply has all.
-                    reply = AIMessage(reading.thought)
-                reading = replace(reading, calls=tuple(action.call for action in actions))
-            told = tuple(
-                f"{step.observation}\n\n{read_prompt('repeated')}"
-                if step.fault == "loop"
-                else self.guidance.observation(step, question)
-                for step in steps
-            )
-            failed = any(step.failed for step in steps)
-            yield Round(reply=reply, reading=reading, observations=told, failed=failed)
-
-
-def _as_own(action: AgentAction, observation: Any) -> tuple[ReplyAction, Step]:
-    """An intermediate step in our terms, though another executor, or a user, may have made it."""
-    if not isinstance(action, ReplyAction):
-        args = action.tool_input
-        call = Call(action.tool, args if isinstance(args, dict) else {"input": args})
-        call, reading = with_new_id(call, ()), Reading(calls=(call,))
-        if action.tool == "_Exception":  # A stock executor's record of a parsing error.
-            reading = Reading(problem=str(observation))
-        reply = AIMessage(action.log)
-        action = ReplyAction.model_construct(call=call, reply=reply, reading=reading)
-    text, call = str(observation), action.call
-    if action.step:
-        same = text == action.step.observation
-        return action, action.step if same else replace(action.step, observation=text)
-    text = f"Error: {call.problem}" if call.problem else text
-    failed = bool(action.reading.problem) or text.startswith("Error: ")
-    return action, Step(tool=call.tool, args=call.args, observation=text, failed=failed)
+    def _plan_without_turn(self, steps: Steps, callbacks: Callbacks, inputs: dict[str, Any]) -> Any:
+        """Plan for a stock executor, which keeps no turn and has no status to set."""
+        styles = (getattr(action, "style", None) for action, _ in reversed(steps))
+        turn = Turn(
+            input=TurnInput(inputs["input"]),
+            model=self.model,
+            style=next(filter(None, styles), None) or self.style.start(),
+            toolbox=self.toolbox,
+            briefing=self.brief(),
+            first_tools=tuple(self.toolbox.definitions) if self.model.guided else (),
+        )
+        try:
+            return self.plan(steps, callbacks, turn, **inputs)
+        except (ServerFailure, Stopped) as error:
+            raise ModelError(str(error)) from error

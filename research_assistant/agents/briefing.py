@@ -1,7 +1,7 @@
 """What the model is told about today, the database and the workspace."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
@@ -12,10 +12,13 @@ from pathlib import PurePosixPath
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.redaction import redact
-from research_assistant.tools.base import ToolContext
+from research_assistant.results import Origin
+from research_assistant.tools.base import ResearchTool, ToolContext
 from research_assistant.tools.previews import SUFFIXES, preview, tables_named
 from research_assistant.tools.python.frames import Frame
+from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.sql.database import Database, SchemaUnreadable
+from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.workspace import Workspace
 
 _SCHEMA_CHARS = 6000
@@ -28,8 +31,8 @@ _PREVIEWED = 3
 class Briefing:
     """What the model is told before a question, as text and as the values behind it."""
 
-    text: str
-    schema: str
+    text: str = ""
+    schema: str = ""
     """The part of the text that describes the tables."""
     variables: str = ""
     """The part that describes attached DataFrames."""
@@ -37,8 +40,6 @@ class Briefing:
     """What is put just before the question."""
     files: tuple[str, ...] = ()
     """The names of the workspace's first files."""
-    handed_in: tuple[str, ...] = ()
-    """The names of the files that came with this question."""
     problem: str = ""
     """Why the schema is missing, if it is."""
 
@@ -78,21 +79,22 @@ def read_briefing(
     )
 
 
-def with_files(
-    briefing: Briefing,
-    question: str,
-    context: ToolContext,
-    handed_in: tuple[str, ...],
-    database: Database | None,
+def add_files(
+    briefing: Briefing, question: str, uploads: Sequence[str], tools: Collection[ResearchTool]
 ) -> Briefing:
-    """The briefing, with the files handed in and the start of each table that is asked about.
+    """The briefing, with the uploaded files and the first rows of each table that is asked about.
 
-    `database` is one that was handed in.
+    `uploads` are the files that came with this question.
     """
+    if not tools:
+        return briefing
+    context = next(iter(tools)).context
+    databases = (tool.database for tool in tools if isinstance(tool, SqlTool))
+    database = None if briefing.schema else next(databases, None)  # One that was uploaded.
     own = list(folder.files()) if (folder := context.handed_in) else []
     workspace, many = context.workspace, len(briefing.files) > _COUNTED_FILES
     names = chain(own, workspace.files() if workspace and many else briefing.files)
-    brought = [name for name in handed_in if name.lower().endswith(SUFFIXES)]
+    brought = [name for name in uploads if name.lower().endswith(SUFFIXES)]
     tables = list(dict.fromkeys([*tables_named(question, names), *brought]))[:_PREVIEWED]
     parts = [f"Files that the user has handed in: {', '.join(own)}"] if own else []
     if database:
@@ -107,7 +109,17 @@ def with_files(
     if not any(parts):
         return briefing
     added = redact("".join(f"\n{part}" for part in parts if part), context.secrets)
-    return replace(briefing, text=briefing.text + added, handed_in=handed_in)
+    return replace(briefing, text=briefing.text + added)
+
+
+def find_origin(context: ToolContext, tools: Collection[ResearchTool]) -> Origin:
+    """Where the files, database and DataFrames are that these tools work on."""
+    return Origin(
+        workspace=str(context.workspace.root) if context.workspace else "",
+        inputs=str(folder.root) if (folder := context.handed_in) else "",
+        database=next((tool.database.location for tool in tools if isinstance(tool, SqlTool)), ""),
+        frames=tuple(n for tool in tools if isinstance(tool, PythonTool) for n in tool.frames),
+    )
 
 
 def _describe_files(names: list[str]) -> str:

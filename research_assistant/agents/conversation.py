@@ -17,7 +17,7 @@ from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.wire import ECHOED
 from research_assistant.results import PLAN, Answer, Step
 from research_assistant.store.threads import Thread
-from research_assistant.tools.python.functions import PYTHON
+from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.waiting import Expired
 
 RESULTS = "results"
@@ -108,7 +108,7 @@ class Conversation:
             self._unstored.append(answer)
         self._add(answer, reply)
 
-    def with_earlier_steps(self, answer: Answer) -> Answer:
+    def add_earlier_steps(self, answer: Answer) -> Answer:
         """The answer with what its notebook needs of earlier turns, if it ran any Python."""
         if not (self._steps and any(step.tool == PYTHON for step in answer.steps)):
             return answer

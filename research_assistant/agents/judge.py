@@ -1,5 +1,6 @@
 """The judge: a model that sets each cited sentence against its passages."""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,14 +9,17 @@ from functools import partial
 from langchain_core.messages import AIMessage
 
 from research_assistant import waiting
+from research_assistant.agents.billing import bill
 from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.traffic import Judge
+from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
-from research_assistant.evidence.statements import Statement, closest_words, overlap
+from research_assistant.evidence.statements import Statement, closest_words, overlap, statements_of
 from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 from research_assistant.prompts import read_prompt
-from research_assistant.results import Check, Verdict
+from research_assistant.results import Answer, Check, Verdict
 
 _GRAMMAR = 'root ::= "supported" | "contradicted" | "not found"'
 _VERDICT = re.compile(
@@ -28,11 +32,32 @@ _RESERVED = re.compile(
 )
 _EMBEDDED_CHARS = 1200
 _MOST_CHARS = 16_000
+_AT_ONCE = 8
 
 
-def prompt_for(statement: Statement, model: Model) -> str:
-    room = _EMBEDDED_CHARS if model.embedded else min(_MOST_CHARS, model.context_tokens // 2)
-    sentence, each = statement.words, max(200, room // len(statement.cited))
+def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
+    """The answer, with a check for each cited sentence on which the judge gives a verdict."""
+    cited = [statement for statement in statements_of(answer) if statement.cited]
+    new = list({each.text: each for each in cited if each.text not in turn.verdicts}.values())
+    at_once = 1 if turn.limits.cost else _AT_ONCE
+    for some in (new[start : start + at_once] for start in range(0, len(new), at_once)):
+        if turn.deadline.expired or (turn.usage.cost or 0) >= (turn.limits.cost or math.inf):
+            break
+        model, sentences = judge(), [statement.text for statement in some]
+        prompts = [write_prompt(statement, model) for statement in some]
+        ask = partial(ask_judge, model, prompts, turn.deadline)
+        replies = turn.traffic.ask_judge(sentences, ask)
+        for reply in filter(None, replies):
+            bill(turn, model, reply)
+        turn.verdicts |= zip(sentences, map(read_verdict, replies), strict=True)
+    checks = [_make_check(s, verdict) for s in cited if (verdict := turn.verdicts.get(s.text))]
+    every = sorted([*checks, *answer.checks], key=lambda check: check.start)
+    return replace(answer, checks=tuple(every), usage=turn.usage, seconds=turn.seconds)
+
+
+def write_prompt(statement: Statement, model: Model) -> str:
+    chars = _EMBEDDED_CHARS if model.embedded else min(_MOST_CHARS, model.context_tokens // 2)
+    sentence, each = statement.words, max(200, chars // len(statement.cited))
     passages = []
     for source in statement.cited:
         about = source.locator if source.kind in ("sql", "code", "tool") else source.title
@@ -70,7 +95,7 @@ def read_verdict(reply: AIMessage | None) -> Verdict | None:
     return next((verdict for verdict in known if verdicts == {verdict}), None)
 
 
-def statement_check(statement: Statement, verdict: Verdict) -> Check:
+def _make_check(statement: Statement, verdict: Verdict) -> Check:
     """The check of a sentence, whose source is the closest of those that it cites."""
     source = max(statement.cited, key=lambda each: overlap(statement.words, each.text))
     check = Check(kind="statement", text=statement.text, supported=False, start=statement.start)

@@ -62,7 +62,7 @@ class OutputType:
     def allows_none(self) -> bool:
         return {"type": "null"} in self.schema.get("anyOf", [self.schema])
 
-    def objection(self, problem: InvalidValue) -> str:
+    def write_objection(self, problem: InvalidValue) -> str:
         return read_prompt("invalid").format(problem=problem, form=self.form)
 
     def read(self, text: str) -> Any:

@@ -2,45 +2,26 @@
 
 from typing import Any
 
-from langchain_core.agents import AgentAction, AgentActionMessageLog, AgentFinish
+from langchain_core.agents import AgentAction, AgentFinish
+from langchain_core.callbacks import BaseCallbackHandler
+from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage
 from langchain_core.output_parsers import BaseOutputParser
-from langchain_core.outputs import Generation
-from pydantic import ConfigDict, Field, SkipValidation
+from langchain_core.outputs import Generation, LLMResult
+from pydantic import ConfigDict
 
+from research_assistant.agents.decisions import Decision, ReplyAction, ReplyFinish, make_decision
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.reading.fences import unfenced
 from research_assistant.agents.reading.labels import starts_labelled
-from research_assistant.agents.reading.reader import CUT_OFF, read_reply
+from research_assistant.agents.reading.replies import CUT_OFF, check_reading, read_reply
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Style
+from research_assistant.agents.style import Style
+from research_assistant.errors import SettingsError
 from research_assistant.models.wire import text_of
 from research_assistant.prompts import read_prompt
-from research_assistant.results import UNUSABLE, Step
-
-
-class ReplyAction(AgentActionMessageLog):
-    """One call of a reply, or a whole reply that could not be used."""
-
-    call: SkipValidation[Call] = Field(repr=False, exclude=True)
-    reply: SkipValidation[AIMessage] = Field(repr=False, exclude=True)
-    reading: SkipValidation[Reading] = Field(repr=False, exclude=True)
-    style: Any = Field(default=None, repr=False, exclude=True)
-    """The style that read the reply, with any state that it keeps for this question."""
-    step: SkipValidation[Step | None] = Field(default=None, repr=False, exclude=True)
-    """How the call went. Only `ResearchExecutor` fills it in."""
-
-
-class ReplyFinish(AgentFinish):
-    """A reply that answers the question."""
-
-    reply: SkipValidation[AIMessage] = Field(repr=False, exclude=True)
-    reading: SkipValidation[Reading] = Field(repr=False, exclude=True)
-
-
-Decision = list[ReplyAction] | ReplyFinish
 
 
 class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
@@ -59,21 +40,39 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
         message = getattr(result[0], "message", None)
         return self._decide(message) if message else self.parse(result[0].text)
 
+    def convert(self, parsed: Any, reply: AIMessage) -> Decision:
+        """A decision from what a user's runnable gave or raised. It may end in another parser."""
+        parts: Any = parsed if isinstance(parsed, list) else [parsed]
+        if parts and all(isinstance(part, ReplyAction | ReplyFinish) for part in parts):
+            return parsed if isinstance(parsed, ReplyFinish) else parts
+        if isinstance(parsed, OutputParserException):
+            reading = Reading(problem=parsed.observation or str(parsed).partition("\n")[0])
+        elif isinstance(parsed, AgentFinish):
+            reading = Reading(answer=text_of(parsed.return_values.get("output", parsed.log)))
+        elif all(isinstance(part, AgentAction) for part in parts):
+            calls = (Call(a.tool, a.tool_input, getattr(a, "tool_call_id", "")) for a in parts)
+            reading = Reading(calls=tuple(calls))
+        else:
+            raise SettingsError(
+                f"`agent.runnable` gave a {type(parsed).__name__}. End it with an output parser, "
+                "which gives `AgentAction`s or an `AgentFinish`."
+            )
+        reading = check_reading(reading, reply, self.toolbox, as_json=False)
+        decision = make_decision(reply, reading, self.style)
+        if isinstance(decision, list) and reading.calls:
+            for action, original in zip(decision, parts, strict=True):
+                action.original = original
+        return decision
+
     def _decide(self, reply: AIMessage) -> Decision:
         reading = read_reply(reply, self.toolbox, self.style.read, self.style.channel)
-        if value := self._bare_value(reply, reading):
+        if value := self._find_bare_value(reply, reading):
             reading = Reading(answer=value)
         if reading.calls and not self.toolbox.definitions:
             reading = Reading(problem=read_prompt("no_tools"))
-        if reading.problem or reading.calls:
-            calls = reading.calls or [Call("", {}, problem=reading.problem)]
-            return [action_for(call, reply, reading, self.style) for call in calls]
-        answer = reading.answer or ""
-        return ReplyFinish(
-            return_values={"output": answer}, log=answer, reply=reply, reading=reading
-        )
+        return make_decision(reply, reading, self.style)
 
-    def _bare_value(self, reply: AIMessage, reading: Reading) -> str:
+    def _find_bare_value(self, reply: AIMessage, reading: Reading) -> str:
         """The reply, if it is just the typed value, which may look like a call or lack a label."""
         if not self.output or reading.problem == CUT_OFF or reading.interim:
             return ""
@@ -86,21 +85,11 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
         return text if not is_prose and self.output.accepts(text) else ""
 
 
-def action_for(call: Call, reply: AIMessage, reading: Reading, style: Style) -> ReplyAction:
-    """The action for one call. Its `log` is what `verbose=True` prints."""
-    said = f"Invoking `{call.tool}` with {call.args}" if call.tool else "The reply was not used."
-    return ReplyAction(
-        tool=UNUSABLE if call.problem else call.tool,
-        tool_input=call.args,
-        log=f"{reading.thought}\n{said}\n".lstrip(),
-        message_log=[reply],
-        call=call,
-        reply=reply,
-        reading=reading,
-        style=style,
-    )
+class LastReply(BaseCallbackHandler):
+    """Keeps the model's reply, with its usage, which a user's own parser does not pass on."""
 
+    reply = AIMessage("")
 
-def first_of(decision: Decision) -> ReplyAction | ReplyFinish:
-    """The part of a decision that has its `reply` and `reading`."""
-    return decision[0] if isinstance(decision, list) else decision
+    def on_llm_end(self, response: LLMResult, **kwargs: Any) -> None:
+        generation = response.generations[0][0]
+        self.reply = getattr(generation, "message", None) or AIMessage(generation.text)

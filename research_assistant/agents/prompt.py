@@ -12,36 +12,39 @@ from langchain_core.prompts import (
     PromptTemplate,
 )
 
-from research_assistant.agents.guidance.prompting import Guidance
-from research_assistant.agents.hub import pull_prompt
+from research_assistant.agents.examples import write_opening
+from research_assistant.agents.prompt_hub import pull_prompt
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.styles.base import Style
+from research_assistant.agents.style import Style
 from research_assistant.errors import SettingsError
+from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
 
+_SYSTEM = ("system", "{system}\n\n{context}")
 _PER_STEP = {"input", "chat_history", "agent_scratchpad"}
 _SUPPLIED = {*_PER_STEP, "context", "tools", "tool_names", "instructions"}
 
 
 def build_prompt(
     style: Style,
-    guidance: Guidance,
+    model: Model,
     toolbox: Toolbox,
     instructions: str,
     custom: ChatPromptTemplate | None,
 ) -> ChatPromptTemplate:
     """A style's prompt. What never changes comes first, so that a server can keep it cached."""
     if custom is not None:
-        return _completed(custom, style, toolbox, instructions)
+        return _complete(custom, style, toolbox, instructions)
+    # A guided model is not asked to cite, as it would make the numbers up.
     parts = [
         read_prompt("system" if style.uses_tools else "direct"),
-        read_prompt("citing") if style.uses_tools and guidance.cites else "",
+        read_prompt("citing") if style.uses_tools and not model.guided else "",
         style.instructions.replace("{tools}", toolbox.describe()),
         instructions,
     ]
     template = ChatPromptTemplate(
         [
-            *guidance.opening(style, toolbox),
+            *(write_opening(style, toolbox) if model.guided else [_SYSTEM]),
             MessagesPlaceholder("chat_history", optional=True),
             ("human", "{input}"),
             MessagesPlaceholder("agent_scratchpad", optional=True),
@@ -56,7 +59,9 @@ def load_prompt(given: Any, home: Path, environment: Mapping[str, str]) -> ChatP
     if isinstance(given, str) and given.startswith("hub:"):
         pulled = pull_prompt(given.removeprefix("hub:"), home, environment)
         # A published prompt cannot know that the schema and the date come in `context`.
-        return pulled if "context" in _variables(pulled) else _opening_with("context", pulled)
+        return (
+            pulled if "context" in _list_variables(pulled) else _prepend_variable("context", pulled)
+        )
     if isinstance(given, str):
         try:
             given = PromptTemplate.from_template(given)
@@ -83,29 +88,29 @@ def check_prompt(prompt: ChatPromptTemplate, style: Style) -> None:
     needed = ["input"]
     if style.uses_tools:
         needed += ["agent_scratchpad", "tools"] if style.channel == "text" else ["agent_scratchpad"]
-    if missing := [name for name in needed if name not in _variables(prompt)]:
+    if missing := [name for name in needed if name not in _list_variables(prompt)]:
         raise SettingsError(
             f"`prompt` lacks {' and '.join(f'{{{name}}}' for name in missing)}, which the style "
             f"`{style.name}` needs. To add to the usual prompt, use `instructions` instead."
         )
-    if style.channel != "text" and "agent_scratchpad" not in _placeholders(prompt):
+    if style.channel != "text" and "agent_scratchpad" not in _list_placeholders(prompt):
         raise SettingsError(
             f'The style `{style.name}` needs MessagesPlaceholder("agent_scratchpad") in `prompt`, '
             'not text. Add one, or use style="react" or style="json".'
         )
 
 
-def _completed(
+def _complete(
     prompt: ChatPromptTemplate, style: Style, toolbox: Toolbox, instructions: str
 ) -> ChatPromptTemplate:
     """The prompt with its fixed variables filled, and a place for the history if it had none."""
     check_prompt(prompt, style)
-    if instructions and "instructions" not in _variables(prompt):
-        prompt = _opening_with("instructions", prompt)
-    if "chat_history" not in _variables(prompt):
+    if instructions and "instructions" not in _list_variables(prompt):
+        prompt = _prepend_variable("instructions", prompt)
+    if "chat_history" not in _list_variables(prompt):
         asks = [getattr(message, "input_variables", ()) for message in prompt.messages]
         place = next(index for index, names in enumerate(asks) if "input" in names)
-        prompt = _inserted(prompt, place, MessagesPlaceholder("chat_history", optional=True))
+        prompt = _insert(prompt, place, MessagesPlaceholder("chat_history", optional=True))
     fixed = {
         "tools": toolbox.describe(),
         "tool_names": ", ".join(toolbox.definitions),
@@ -114,29 +119,29 @@ def _completed(
     return prompt.partial(context="", **(fixed | dict(prompt.partial_variables)))
 
 
-def text_variables(prompt: ChatPromptTemplate) -> frozenset[str]:
+def find_text_variables(prompt: ChatPromptTemplate) -> frozenset[str]:
     """Which of the history and the scratchpad this prompt wants as text, not as messages."""
-    return frozenset({"chat_history", "agent_scratchpad"} - _placeholders(prompt))
+    return frozenset({"chat_history", "agent_scratchpad"} - _list_placeholders(prompt))
 
 
-def as_text(name: str, messages: list[BaseMessage]) -> str:
+def write_as_text(name: str, messages: list[BaseMessage]) -> str:
     if name == "chat_history":
         return get_buffer_string(messages)
     return "".join(f"{message.text}\n" for message in messages)
 
 
-def _variables(prompt: ChatPromptTemplate) -> set[str]:
+def _list_variables(prompt: ChatPromptTemplate) -> set[str]:
     return {*prompt.input_variables, *prompt.optional_variables, *prompt.partial_variables}
 
 
-def _placeholders(prompt: ChatPromptTemplate) -> set[str]:
+def _list_placeholders(prompt: ChatPromptTemplate) -> set[str]:
     return {m.variable_name for m in prompt.messages if isinstance(m, MessagesPlaceholder)}
 
 
-def _opening_with(variable: str, prompt: ChatPromptTemplate) -> ChatPromptTemplate:
-    return _inserted(prompt, 0, ("system", f"{{{variable}}}"))
+def _prepend_variable(variable: str, prompt: ChatPromptTemplate) -> ChatPromptTemplate:
+    return _insert(prompt, 0, ("system", f"{{{variable}}}"))
 
 
-def _inserted(prompt: ChatPromptTemplate, place: int, message: Any) -> ChatPromptTemplate:
+def _insert(prompt: ChatPromptTemplate, place: int, message: Any) -> ChatPromptTemplate:
     messages = [*prompt.messages[:place], message, *prompt.messages[place:]]
     return ChatPromptTemplate(messages).partial(**prompt.partial_variables)

@@ -2,13 +2,12 @@
 
 import threading
 import time
-from collections.abc import Callable
 from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
 from research_assistant.agents.reading.thinking import without_thinking
-from research_assistant.agents.styles.base import Style
+from research_assistant.agents.style import Style
 from research_assistant.events import Event, Listener
 from research_assistant.models.wire import text_of
 
@@ -22,9 +21,8 @@ class TokenStream(BaseCallbackHandler):
 
     run_inline = True
 
-    def __init__(self, style: Style, listener: Listener, withholds: Callable[[str], bool]) -> None:
-        """`withholds` says whether an answer that starts so might be sent back."""
-        self._style, self._listener, self._withholds = style, listener, withholds
+    def __init__(self, style: Style, listener: Listener) -> None:
+        self._style, self._listener = style, listener
         self._lock = threading.Lock()
         self._pieces: list[str] = []
         self._length, self._scanned = 0, 0
@@ -48,21 +46,22 @@ class TokenStream(BaseCallbackHandler):
     def tick(self) -> None:
         with self._lock:
             due = self._held and time.monotonic() >= (self._release_at or 0)
-            if due and not self._closed and not self._withholds(self._found):
+            if due and not self._closed:
                 self._release()
 
-    def close(self, answer: str | None) -> None:
-        """Send the rest of the answer, or drop what was held when the reply was not one."""
+    def close(self, answer: str | None) -> bool:
+        """Send the rest of the answer, if the reply was one. Returns whether anything was sent."""
         with self._lock:
             self._closed = True
-            if answer is None or self._withholds(answer):
-                return
+            if answer is None:
+                return bool(self._sent)
             if not answer.startswith(self._found):
                 # What was sent cannot be taken back, but the answer must still arrive.
                 goes_on = answer.startswith(self._sent)
                 self._found, self._held = (self._sent, []) if goes_on else ("", ["\n\n"])
             self._note(answer)
             self._release()
+            return True
 
     def _note(self, answer: str) -> None:
         if len(answer) > len(self._found) and answer.startswith(self._found):

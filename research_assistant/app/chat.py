@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import streamlit as st
 
-from research_assistant.agents.styles import style_names
+from research_assistant.agents.styles.registry import list_styles
 from research_assistant.app.answers import show_answer
 from research_assistant.app.state import Site, Tab, Uploads, Work, title_of, uploads_of
 from research_assistant.app.widgets import errors_as_messages, plain, show_work
-from research_assistant.display.plain import clipped, one_line, printable
+from research_assistant.display.escaping import clipped, one_line, printable
 from research_assistant.errors import SettingsError
 
 STYLE, SECOND = "style", "second style"
@@ -68,7 +68,7 @@ def _ask(tab: Tab, question: str, styles: list[str], uploads: Uploads) -> None:
 
 
 def _choose_styles() -> list[str]:
-    names = style_names()
+    names = list_styles()
     style = st.selectbox("Style", names, key=STYLE, help="How the model calls its tools.")
     second = st.selectbox(
         "Side by side with",

@@ -6,7 +6,7 @@ import streamlit as st
 
 from research_assistant.app.state import Site, Tab, Work
 from research_assistant.app.widgets import plain, show_work
-from research_assistant.display.plain import printable
+from research_assistant.display.escaping import printable
 from research_assistant.results import page_suffix
 
 

@@ -4,11 +4,11 @@ from collections.abc import Callable
 
 import streamlit as st
 
-from research_assistant.app import chat, library, tables
+from research_assistant.app import chat, library, studies
 from research_assistant.app.state import Site, Tab
 from research_assistant.app.widgets import errors_as_messages
 
-_PARTS = {"Chat": chat.draw, "Library": library.draw, "Tables": tables.draw}
+_PARTS = {"Chat": chat.draw, "Library": library.draw, "Tables": studies.draw}
 _STYLE = """<style>
 [data-testid=stMainBlockContainer] { max-width: 62rem; padding-top: 4.5rem; }
 [data-testid=stSidebar] button div { justify-content: flex-start; text-align: left; }

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from research_assistant.app.state import Site, Work
-from research_assistant.display.plain import printable
+from research_assistant.display.escaping import printable
 from research_assistant.display.progress import amount_of
 
 _REFRESH_SECONDS = 0.4

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import research_assistant
-from research_assistant.cli.options import AsJson, Options, Type, answer_fields, with_settings
+from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
 from research_assistant.cli.types import output_type
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from langchain_core.messages import AIMessage
 from langchain_core.runnables import Runnable
 
 from research_assistant import waiting
-from research_assistant.agents.styles import find_style
+from research_assistant.agents.styles.registry import find_style
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, StyleError, import_extra
 from research_assistant.events import Listener

@@ -5,8 +5,8 @@ from dataclasses import asdict
 
 import typer
 
-from research_assistant.cli.options import AsJson, Options, with_settings
-from research_assistant.display.plain import printable
+from research_assistant.cli.flags import AsJson, Options, with_settings
+from research_assistant.display.escaping import printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 

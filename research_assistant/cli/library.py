@@ -1,7 +1,7 @@
 """The command that indexes the workspace."""
 
 import research_assistant
-from research_assistant.cli.options import AsJson, Options, with_settings
+from research_assistant.cli.flags import AsJson, Options, with_settings
 
 
 @with_settings

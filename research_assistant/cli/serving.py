@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from research_assistant.cli.options import Options, with_settings
+from research_assistant.cli.flags import Options, with_settings
 from research_assistant.errors import import_extra
 
 
@@ -25,6 +25,6 @@ def app(
 def mcp(options: Options) -> None:
     """Offer the tools and `ask` to an MCP client, over standard input and output."""
     import_extra("mcp", "mcp")
-    from research_assistant.mcp import serve
+    from research_assistant.mcp.server import serve
 
     serve(options)

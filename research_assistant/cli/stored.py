@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from research_assistant.cli.options import AsJson, answer_fields
-from research_assistant.display.plain import printable
+from research_assistant.cli.flags import AsJson, answer_fields
+from research_assistant.display.escaping import printable
 
 if TYPE_CHECKING:
     from research_assistant.store.database import Store

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 import research_assistant
-from research_assistant.cli.options import AsJson, Options, Type, answer_fields, with_settings
+from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
 from research_assistant.cli.types import TYPE_HELP, columns_of, output_type, read_mapping
-from research_assistant.display.plain import printable
+from research_assistant.display.escaping import printable
 
 if TYPE_CHECKING:
     from research_assistant import Answer, Batch, Comparison, Extraction
@@ -158,7 +158,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a cited report, as Markdown or to a file. Exits with 1 when it is not whole."""
-    from research_assistant.display.plain import summary_of_checks
+    from research_assistant.display.escaping import summary_of_checks
     from research_assistant.display.saving import check_destination
 
     if output:

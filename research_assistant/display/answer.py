@@ -13,10 +13,10 @@ from typing import Any
 from markupsafe import Markup
 
 from research_assistant.display.bibtex import by_document
+from research_assistant.display.escaping import doubts_of, summary_of_checks
+from research_assistant.display.html_templates import render
 from research_assistant.display.markdown import prose_html, used_numbers
-from research_assistant.display.markup import render
 from research_assistant.display.places import link_to, locate, phrases_in, picture_of
-from research_assistant.display.plain import doubts_of, summary_of_checks
 from research_assistant.results import Answer, Source, Step
 
 _ENDINGS = {

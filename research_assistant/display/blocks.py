@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from markdown_it.token import Token
 
 from research_assistant.display.answer import left_out_figures
+from research_assistant.display.escaping import explained_doubts, summary_of_checks
 from research_assistant.display.formulas import Formula
+from research_assistant.display.html_templates import is_web_address
 from research_assistant.display.markdown import MarkedText, doubt_in, unmarked
-from research_assistant.display.markup import is_web_address
-from research_assistant.display.plain import explained_doubts, summary_of_checks
 from research_assistant.results import Answer, Source
 
 

@@ -3,8 +3,8 @@
 import math
 from dataclasses import dataclass
 
-from research_assistant.display.plain import dollars
-from research_assistant.studies.comparison import Comparison
+from research_assistant.display.escaping import dollars
+from research_assistant.studies.comparison.comparison import Comparison
 
 # Mid-tones, which show on white and on black. Each has a shape too.
 _COLOURS = ("#3b82d6", "#d9730d", "#1f9d6b", "#b565c9", "#d9534f", "#2a9bb0", "#a08c1a")

@@ -4,10 +4,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from research_assistant.display.markup import render
+from research_assistant.display.html_templates import render
 from research_assistant.display.places import link_to, locate, parts_of, picture_of
 from research_assistant.results import Origin
-from research_assistant.studies.extraction import Extraction
+from research_assistant.studies.extraction.extract import Extraction
 from research_assistant.studies.extraction.table import Cell
 from research_assistant.studies.rows import plain
 

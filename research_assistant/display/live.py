@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from research_assistant.display.plain import one_line, printable
+from research_assistant.display.escaping import one_line, printable
 from research_assistant.events import Event, Listener, Report
 from research_assistant.results import Step
 

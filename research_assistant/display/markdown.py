@@ -15,9 +15,14 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
+from research_assistant.display.escaping import one_line, printable, why_doubted
 from research_assistant.display.formulas import Formula, find_formulas
-from research_assistant.display.markup import DOUBT_STYLE, highlighted, inert, is_web_address
-from research_assistant.display.plain import one_line, printable, why_doubted
+from research_assistant.display.html_templates import (
+    DOUBT_STYLE,
+    highlighted,
+    inert,
+    is_web_address,
+)
 from research_assistant.evidence.claims import citation_marks, find_claims
 from research_assistant.results import Answer, Check, Source, page_suffix
 

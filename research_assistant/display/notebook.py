@@ -7,8 +7,8 @@ from typing import Any
 
 from research_assistant.display.references import inert_markdown, to_markdown
 from research_assistant.results import Answer, Origin, Step
-from research_assistant.tools.python.functions import PYTHON
 from research_assistant.tools.python.tool import unfenced_code
+from research_assistant.tools.python.tool_functions import PYTHON
 
 _WARNING = (
     "A model wrote this code, and here it runs with no sandbox: read it first. The next cell moves "

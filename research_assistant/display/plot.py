@@ -11,8 +11,8 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from research_assistant.display.chart import Chart, chart_of
-from research_assistant.display.plain import one_line, printable
-from research_assistant.studies.comparison import Comparison
+from research_assistant.display.escaping import one_line, printable
+from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.tools.python.fonts import find_font
 
 _INK = "#7a7a7a"

@@ -11,8 +11,8 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
+from research_assistant.display.escaping import printable
 from research_assistant.display.live import Panel, aside, in_notebook
-from research_assistant.display.plain import printable
 from research_assistant.events import Notice, Progress, Report
 
 _QUIET_SECONDS = 0.5

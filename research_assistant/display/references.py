@@ -9,8 +9,8 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 
 from research_assistant.display.bibtex import RESULT_NAMES, by_document, described
+from research_assistant.display.escaping import summary_of_checks, why_doubted
 from research_assistant.display.markdown import cited_numbers, used_numbers
-from research_assistant.display.plain import summary_of_checks, why_doubted
 from research_assistant.results import Answer, Check, Source, page_suffix
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")

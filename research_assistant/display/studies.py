@@ -10,15 +10,15 @@ from markupsafe import Markup
 
 from research_assistant.display.answer import CELL, GLANCE, WHOLE, Limits, view_of
 from research_assistant.display.chart import Chart, Point, chart_of
+from research_assistant.display.html_templates import render
 from research_assistant.display.markdown import without_markdown
-from research_assistant.display.markup import render
 from research_assistant.studies.batch import Batch
-from research_assistant.studies.comparison import Comparison, SideBySide, share_supported
+from research_assistant.studies.comparison.comparison import Comparison, SideBySide, share_supported
 from research_assistant.studies.comparison.statistics import ALPHA
 from research_assistant.studies.comparison.tally import cause_of_loss
 from research_assistant.studies.reading import total_usage
-from research_assistant.studies.scoring import Score
-from research_assistant.studies.values import Run
+from research_assistant.studies.runs import Run
+from research_assistant.studies.scoring.scorers import Score
 
 _CELL_QUESTIONS = 10
 _CELL_CHARS = 150_000

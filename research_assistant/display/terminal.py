@@ -6,8 +6,7 @@ from collections.abc import Iterable
 from rich.console import Console
 from rich.text import Text
 
-from research_assistant.display.markdown import used_numbers
-from research_assistant.display.plain import (
+from research_assistant.display.escaping import (
     clipped,
     dollars,
     doubts_of,
@@ -15,6 +14,7 @@ from research_assistant.display.plain import (
     printable,
     summary_of_checks,
 )
+from research_assistant.display.markdown import used_numbers
 from research_assistant.events import Event
 from research_assistant.results import Answer, Source, page_suffix
 

@@ -11,8 +11,9 @@ from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.excel.reader import MERGED_NOTE, sheet_page
-from research_assistant.documents.excel.values import MAX_CELLS
+from research_assistant.documents.excel.stored_values import MAX_CELLS
 from research_assistant.documents.notation.elements import attribute, child, name_of, parse, words
+from research_assistant.documents.notation.markdown_tables import Merge, markdown_table, spread
 from research_assistant.documents.notation.marks import (
     HIDDEN_NOTE,
     PLAIN,
@@ -23,8 +24,7 @@ from research_assistant.documents.notation.marks import (
     written,
 )
 from research_assistant.documents.notation.mathml import read_mathml
-from research_assistant.documents.notation.numbers import plain
-from research_assistant.documents.notation.tables import Merge, markdown_table, spread
+from research_assistant.documents.notation.number_formats import plain
 from research_assistant.documents.office import ENCRYPTED
 from research_assistant.errors import DocumentError
 

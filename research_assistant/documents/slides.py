@@ -6,11 +6,15 @@ from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.notation.elements import attribute, child, name_of, words
-from research_assistant.documents.notation.fonts import PRIVATE, spelt
+from research_assistant.documents.notation.markdown_tables import (
+    Joins,
+    markdown_table,
+    merged_table,
+)
 from research_assistant.documents.notation.marks import Run, Shift, Style, unread, written
-from research_assistant.documents.notation.numbers import formatted
+from research_assistant.documents.notation.number_formats import formatted
 from research_assistant.documents.notation.omml import read_omml
-from research_assistant.documents.notation.tables import Joins, markdown_table, merged_table
+from research_assistant.documents.notation.symbol_fonts import PRIVATE, spelt
 
 _ON = ("1", "true")
 

@@ -16,9 +16,9 @@ from research_assistant.evidence.claims import (
     quotes,
 )
 from research_assistant.evidence.dates import find_dates
+from research_assistant.evidence.lookup import Content, Evidence, Finding, Wording, mentions
 from research_assistant.evidence.numbers import Amount
-from research_assistant.evidence.statistics import is_derived
-from research_assistant.evidence.tracing import Content, Evidence, Finding, Wording, mentions
+from research_assistant.evidence.statistical_notation import is_derived
 from research_assistant.results import Answer, Check, Source, Verdict
 
 _THING = r"(?:tables?|columns?|fields?|files?|folders?|sheets?|database|variable|tool)"

@@ -13,7 +13,7 @@ from research_assistant.evidence.assertions import BLANK, blanked, prose_of, wit
 from research_assistant.evidence.dates import Date, find_dates
 from research_assistant.evidence.links import Link, find_links
 from research_assistant.evidence.numbers import Amount, amount_of, numerals_in
-from research_assistant.evidence.statistics import is_convention, p_bound
+from research_assistant.evidence.statistical_notation import is_convention, p_bound
 
 Words = tuple[str, ...]
 """The parts of a quotation between its ellipses, without case, spaces or punctuation."""

@@ -28,12 +28,12 @@ class Ledger:
         self._turns.clear()
         self._last_number = 0
 
-    def numbered(self, source: Source, this_turn: Sequence[Source]) -> Source:
+    def number_source(self, source: Source, this_turn: Sequence[Source]) -> Source:
         """The source with its number. One that a turn finds twice keeps its first."""
         same = (each for each in this_turn if replace(source, number=each.number) == each)
         return next(same, None) or replace(source, number=self._last_number + len(this_turn) + 1)
 
-    def checked(self, answer: Answer, given: str) -> Answer:
+    def check(self, answer: Answer, given: str) -> Answer:
         """The answer with its checks, and with the earlier turns' sources that they rest on."""
         checks = check_answer(answer, self._turns, given)
         found = (*answer.sources, *(check.source for check in checks if check.source))

@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from research_assistant.evidence.assertions import BLANK, without_code
 from research_assistant.evidence.claims import by_sentence, citation_marks, find_claims
-from research_assistant.library.words import key_words, spaced
+from research_assistant.library.terms import key_words, spaced
 from research_assistant.results import Answer, Source
 
 _LEAD = re.compile(rf"[\s{BLANK}>]*(?:(?:[-*+•]|\d{{1,3}}[.)])\s+)?")

@@ -12,7 +12,7 @@ from pathlib import Path
 from research_assistant.deadline import Deadline
 from research_assistant.library.identity import Identity
 from research_assistant.library.passages import Passage
-from research_assistant.library.words import TOKENIZER, indexable
+from research_assistant.library.terms import TOKENIZER, indexable
 from research_assistant.results import Source
 from research_assistant.workspace import prepare_home
 

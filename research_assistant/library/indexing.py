@@ -17,8 +17,8 @@ from research_assistant.library.cache import ParseCache, is_quick, stamp_of
 from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled, with_looked_up
 from research_assistant.library.identity import Identity, opening_of
 from research_assistant.library.index import Entry, Index
+from research_assistant.library.parallel_parsing import parse_all, worker_count
 from research_assistant.library.passages import passages_of
-from research_assistant.library.workers import parse_all, worker_count
 from research_assistant.workspace import Workspace
 
 LARGE_WORKSPACE = 500

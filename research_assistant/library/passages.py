@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from research_assistant.documents import Document
-from research_assistant.library.words import terms_in
+from research_assistant.library.terms import terms_in
 
 PASSAGE_CHARS = 1200
 _SHORT_DOCUMENT_CHARS = 2400

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from research_assistant.library.passages import split
-from research_assistant.library.words import is_chinese, score_texts, telling_words, terms_in
+from research_assistant.library.terms import is_chinese, score_texts, telling_words, terms_in
 from research_assistant.results import Source
 
 Scorer = Callable[[str, Sequence[str]], list[float]]

@@ -10,9 +10,9 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from pydantic import PrivateAttr
 
 from research_assistant.models import ollama
-from research_assistant.models.connection import anthropic_client
 from research_assistant.models.endings import check_whole
 from research_assistant.models.failures import status_of, words_of
+from research_assistant.models.http_clients import anthropic_client
 from research_assistant.models.internals import mixed_with
 from research_assistant.models.quirks import Quirks
 from research_assistant.models.wire import Json

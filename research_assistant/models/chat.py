@@ -18,8 +18,8 @@ from pydantic_core import to_jsonable_python
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, StyleError
 from research_assistant.models import ollama, responses, wire
-from research_assistant.models.connection import openai_clients
 from research_assistant.models.failures import words_of
+from research_assistant.models.http_clients import openai_clients
 from research_assistant.models.internals import WITH_KEY, mixed_with, request_payload
 from research_assistant.models.quirks import Quirks
 from research_assistant.models.wire import Json

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.adapted import adapted
-from research_assistant.models.connection import NO_KEY, OPENAI_URL, openai_clients
+from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, openai_clients
 from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
 from research_assistant.models.options import as_fields, secret_values, with_options

@@ -9,7 +9,7 @@ from langchain_core.embeddings import Embeddings
 
 from research_assistant.errors import ModelError, SettingsError, import_extra
 from research_assistant.events import Listener
-from research_assistant.models.connection import NO_KEY, OPENAI_URL, openai_clients
+from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, openai_clients
 from research_assistant.models.providers import key_variable
 from research_assistant.redaction import redact, secrets_in
 
@@ -100,7 +100,7 @@ class LocalEmbeddings(Embeddings):
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
-        from research_assistant.models.embedded.hub import fetch_files
+        from research_assistant.models.embedded.downloads import fetch_files
 
         model, vocabulary = fetch_files(LOCAL_MODEL, _LOCAL_FILES, "embeddings", self._listener)
         tokenizer = Tokenizer.from_file(str(vocabulary))

@@ -32,14 +32,14 @@ class Model:
     """Whether requests may carry options of OpenAI's, such as `response_format`."""
     embedded: bool = False
     """Whether it runs on this machine, for free, and requests may carry a GBNF `grammar`."""
-    small: bool = False
-    """Whether it gets guidance: by its size, or as the `guidance` setting says."""
+    guided: bool = False
+    """Whether a guide leads it: because it is small, or as the `guidance` setting says."""
     slots: int = 8
     """How many requests to send it at once."""
     throttle: Throttle | None = field(default=None, repr=False)
     """Shared by the questions of a batch."""
     auto_style: str | None = None
-    """What the style `auto` means, where guidance or a recording says."""
+    """What the style `auto` meant when the model was recorded."""
 
     def redact(self, text: str) -> str:
         """Mask this model's keys in an error, as servers quote a wrong key back."""

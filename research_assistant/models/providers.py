@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.language_models import BaseChatModel
 
-from research_assistant.models.connection import client_arguments
+from research_assistant.models.http_clients import client_arguments
 from research_assistant.models.internals import provider_class
 from research_assistant.models.options import as_fields, field_named
 from research_assistant.settings import Settings

@@ -78,7 +78,7 @@ class Reranker:
 
 def load_reranker(listener: Listener) -> Reranker:
     """The reranker, which is downloaded on first use. `ModelError` if it cannot be."""
-    from research_assistant.models.embedded.hub import fetch_files
+    from research_assistant.models.embedded.downloads import fetch_files
 
     with _LOADING:
         return _open(*map(str, fetch_files(MODEL, _FILES, "rerankers", listener)))

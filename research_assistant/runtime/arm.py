@@ -8,21 +8,21 @@ from typing import Any
 
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing, read_briefing
-from research_assistant.agents.guidance.prompting import guidance_for
-from research_assistant.agents.hub import must_fetch
+from research_assistant.agents.langsmith_tracing import tracing_options
 from research_assistant.agents.prompt import check_prompt, load_prompt
-from research_assistant.agents.recording import RecordingSession
+from research_assistant.agents.prompt_hub import must_fetch
 from research_assistant.agents.recording.codec import decode_model, decode_tools
 from research_assistant.agents.recording.file import Recorder, Recording, RunKey
-from research_assistant.agents.styles import check_style, find_style
-from research_assistant.agents.styles.base import Style
+from research_assistant.agents.recording.traffic import RecordingSession
+from research_assistant.agents.style import Style
 from research_assistant.agents.styles.code import CodeStyle
-from research_assistant.agents.tracing import tracing_options
+from research_assistant.agents.styles.registry import check_style, find_style
+from research_assistant.agents.traffic import Traffic
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, StyleError
 from research_assistant.events import Notice
-from research_assistant.library import Library
+from research_assistant.library.library import Library
 from research_assistant.library.sentences import Scorer
 from research_assistant.models.choose import local_spec, name_of, with_model
 from research_assistant.models.model import Model
@@ -104,7 +104,7 @@ class Arm:
         self._servers = resources.mcp_servers(settings)
         key += [secret for server in self._servers for secret in server.config.secrets]
         self.secrets = (*secrets_in(environment), *key)
-        self._open_recording()
+        self._open_recording_file()
         self.workspace = resources.workspace(settings)
         self.database = None if settings.replay else resources.database(settings)
         self.searcher = resources.searcher(settings)
@@ -130,9 +130,8 @@ class Arm:
     def model(self) -> Model:
         if self._model is None:
             model = self.resources.model(self.settings)
-            guided = {"on": True, "off": False}.get(self.settings.guidance, model.small)
-            model = replace(model, small=guided)
-            self._model = replace(model, auto_style=guidance_for(model).style)
+            guided = {"on": True, "off": False}.get(self.settings.guidance, model.guided)
+            self._model = replace(model, guided=guided)
         return self._model
 
     def judge(self) -> Model:
@@ -150,11 +149,11 @@ class Arm:
         """The agent for a style, shared by all the conversations that have the same tools."""
         key = style, tuple(tool.description for tool in tools)
         if key not in self._agents:
-            brief = partial(self._briefing, style.uses_tools)
+            brief = partial(self._read_briefing, style.uses_tools)
             if any(isinstance(tool, SearchTool) for tool in tools):
-                self._reranker()  # Like loading the model, it is no question's time.
+                self._load_reranker()  # Like loading the model, it is no question's time.
             self._agents[key] = ResearchAgent.build(
-                style, self.model, self.settings.instructions, self._prompt, brief, tools
+                style, self.model, tools, self.settings.instructions, self._prompt, brief
             )
         return self._agents[key]
 
@@ -170,12 +169,12 @@ class Arm:
             inputs=inputs_folder(settings.home, outputs.name),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
-            reranker=self._reranker,
+            reranker=self._load_reranker,
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
-            guided=settings.guidance == "on" or (embedded and settings.guidance == "auto"),
+            compact=embedded or self.model.guided,
             offline=settings.offline,
-            allow_hosts=settings.allow_hosts,
+            allow_hosts=tuple(settings.allow_hosts),
             listener=self.resources.listener,
             secrets=self.secrets,
         )
@@ -221,19 +220,19 @@ class Arm:
         tools += mcp_tools(self._servers, taken, context)
         return tools
 
-    def turn_maker(self, outputs: Path, **place: Any) -> Callable[..., Turn]:
-        """What makes a conversation's turns. `place` says where in a study it belongs."""
+    def open_recording(self, outputs: Path, **place: Any) -> Callable[[Turn], Traffic] | None:
+        """What records or replays a conversation's turns. `place` says where in a study it is."""
         if self._recording is None:
-            return Turn
+            return None
         return RecordingSession(
             file=self._recording,
             key=RunKey(model=self._recorded_as, **place),
             own_model=not self._given.alias,
             outputs=outputs,
             secrets=self.secrets,
-        ).new_turn
+        ).open_traffic
 
-    def _reranker(self) -> Scorer | None:
+    def _load_reranker(self) -> Scorer | None:
         """Only for those who have already chosen to run a model from the hub on this machine."""
         settings = self.settings
         spec = local_spec(settings, self.resources.environment) if self._embedded else None
@@ -247,7 +246,7 @@ class Arm:
                 'other tools. Use another style, or sandbox="auto".'
             )
 
-    def _open_recording(self) -> None:
+    def _open_recording_file(self) -> None:
         settings, resources = self.settings, self.resources
         named = settings.model or resources.environment.get("MODEL_NAME")
         named = "local" if self._given.pinned else named
@@ -264,11 +263,11 @@ class Arm:
                 resources.listener(Notice(f"Replaying `{found['name']}`, and not `{alias}`."))
             self._model, self._recorded_as = decode_model(found), found["alias"]
 
-    def _briefing(self, uses_tools: bool) -> Briefing:
+    def _read_briefing(self, uses_tools: bool) -> Briefing:
         """Read afresh for each question, but once in a study, so that all are told the same."""
         resources, model = self.resources, self.model
         known = (self.workspace, self.database, resources.frames)
-        plain = guidance_for(model).plain_schema
+        plain = model.guided  # It would copy types and sample values into its queries.
         material = known if uses_tools else (None, None, {})
         read = partial(read_briefing, *material, model.context_tokens, resources.study_date, plain)
         if resources.study_date is None:
@@ -276,7 +275,7 @@ class Arm:
                 resources.listener(Notice(briefing.problem))
             return briefing
         if uses_tools not in self._briefings:
-            self._briefings.setdefault(uses_tools, _once_whole(read))
+            self._briefings.setdefault(uses_tools, _wait_for_schema(read))
         return self._briefings[uses_tools]
 
 
@@ -287,7 +286,7 @@ def judging(settings: Settings) -> Settings:
     return with_model(settings, settings.judge, model_options={}, context_tokens=None)
 
 
-def _once_whole(read: Callable[[], Briefing]) -> Briefing:
+def _wait_for_schema(read: Callable[[], Briefing]) -> Briefing:
     """Wait for a schema that cannot be read now. Without it, a study's answers are worthless."""
     patience = Deadline.current().within(_SCHEMA_SECONDS)
     while (briefing := read()).problem:

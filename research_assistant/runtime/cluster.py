@@ -20,7 +20,7 @@ from research_assistant.events import Listener, Notice, ignore
 from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
 from research_assistant.settings import Settings
-from research_assistant.store.values import as_json
+from research_assistant.store.typed_values import as_json
 from research_assistant.tools.outputs import pack_files, unpack_files
 from research_assistant.waiting import Expired
 

@@ -16,8 +16,8 @@ from pydantic import SecretStr
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, SettingsError
 from research_assistant.events import Listener, Notice, Report
-from research_assistant.library import Library
 from research_assistant.library.cache import ParseCache
+from research_assistant.library.library import Library
 from research_assistant.library.sentences import Scorer
 from research_assistant.models.choose import choose_model
 from research_assistant.models.embeddings import Embedder

@@ -3,38 +3,21 @@
 import secrets
 import shutil
 import time
-from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.executor import ResearchExecutor
-from research_assistant.agents.output import OutputType
-from research_assistant.agents.styles.base import Style
+from research_assistant.agents.style import Style
+from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError
-from research_assistant.events import Listener
-from research_assistant.results import Answer, Origin, Source
+from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm
 from research_assistant.store.threads import Thread, folder_name
 from research_assistant.tools.inputs import hand_in
-from research_assistant.tools.python.functions import PYTHON
 from research_assistant.tools.python.tool import PythonTool
-from research_assistant.tools.sql.tool import SqlTool
-
-
-@dataclass(frozen=True)
-class Asked:
-    """A question, with what holds for it alone."""
-
-    question: str
-    style: str | None = None
-    files: Sequence[str] = ()
-    output: OutputType | None = None
-    given: tuple[Source, ...] = ()
-    """Passages that are shown with it."""
-    max_cost: float | None = None
-    """What is left of a budget that several questions share."""
+from research_assistant.tools.python.tool_functions import PYTHON
 
 
 class Session:
@@ -44,7 +27,7 @@ class Session:
         self.arm, self.conversation = arm, conversation
         self._context = arm.tool_context(outputs)
         self.tools = {tool.name: tool for tool in arm.tools(self._context)}
-        self._new_turn = arm.turn_maker(outputs, **place)
+        self._open_traffic = arm.open_recording(outputs, **place)
         self._executor: ResearchExecutor | None = None
 
     @classmethod
@@ -59,20 +42,13 @@ class Session:
             conversation = Conversation(Thread(arm.resources.store(settings), settings.thread))
         return cls(arm, conversation, settings.home / "outputs" / folder)
 
-    def answer(self, asked: Asked, listener: Listener, *, streaming: bool = False) -> Answer:
-        """Put one question to the executor, telling `listener` of each step."""
-        own = {"handed_in": self._hand_in(asked), "output": asked.output, "given": asked.given}
-        now: dict[str, Any] = {
-            "listener": listener,
-            "streaming": streaming,
-            "origin": self._origin(),
-        }
-        now |= {"max_cost": asked.max_cost} if asked.max_cost else {}
-        executor = self.executor(asked.style).model_copy(update=own | now)
-        answer: Answer = executor.invoke({"input": asked.question})["answer"]
+    def answer(self, asked: TurnInput) -> Answer:
+        """Put one question to the executor for its style."""
+        asked = replace(asked, files=self._copy_uploads(asked))
+        answer: Answer = self.executor(asked.style).invoke(asked)["answer"]
         return answer
 
-    def _hand_in(self, asked: Asked) -> tuple[str, ...]:
+    def _copy_uploads(self, asked: TurnInput) -> tuple[str, ...]:
         """Copy the question's files in, and add the tools that now have something to work on."""
         if not (asked.files and self._context.inputs):
             return ()
@@ -96,16 +72,6 @@ class Session:
             skipped = dropped | {tool.name for tool in added}
             executor.tools = [*(t for t in self.tools.values() if t.name not in skipped), *added]
 
-    def _origin(self) -> Origin:
-        workspace, handed_in = self._context.workspace, self._context.handed_in
-        databases = (tool.database for tool in self.tools.values() if isinstance(tool, SqlTool))
-        return Origin(
-            workspace=str(workspace.root) if workspace else "",
-            inputs=str(handed_in.root) if handed_in else "",
-            database=next((database.location for database in databases), ""),
-            frames=tuple(self.arm.resources.frames),
-        )
-
     def executor(self, style_name: str | None = None) -> ResearchExecutor:
         """The session's executor or, for another style, a copy with any changes made to it."""
         style, own = self.arm.style(style_name), self.arm.style()
@@ -116,7 +82,8 @@ class Session:
         if self._executor is None:
             return other
         tools = self._executor.tools if style.uses_tools and own.uses_tools else other.tools
-        return self._executor.model_copy(update={"agent": other.agent, "tools": tools})
+        agent = other.agent.with_runnable_of(self._executor.agent)
+        return self._executor.model_copy(update={"agent": agent, "tools": tools})
 
     def reset(self) -> None:
         """Forget the earlier turns, the files handed in and Python's variables."""
@@ -144,13 +111,11 @@ class Session:
             max_execution_time=settings.timeout,
             early_stopping_method=settings.on_limit,
             conversation=self.conversation,
-            origin=self._origin(),
             tool_context=self._context,
-            new_turn=self._new_turn,
+            open_traffic=self._open_traffic,
             listener=self.arm.resources.listener,
             tracing=self.arm.tracing,
             max_cost=settings.max_cost,
             verify=settings.verify,
             judge=None if settings.judge is None else self.arm.judge,
-            instructions=settings.instructions,
         )

@@ -9,12 +9,13 @@ from typing import Any, Protocol, Self
 
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.output import OutputType
+from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, ignore
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
-from research_assistant.runtime.session import Asked, Session
+from research_assistant.runtime.session import Session
 from research_assistant.settings import read_environment
 from research_assistant.tools.python.frames import Frame
 
@@ -22,7 +23,7 @@ from research_assistant.tools.python.frames import Frame
 class Ask(Protocol):
     """Puts one question, in a session of its own, to the job's arm or to another by name."""
 
-    def __call__(self, asked: Asked, of: str | None = None) -> Answer: ...
+    def __call__(self, asked: TurnInput, of: str | None = None) -> Answer: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -115,13 +116,13 @@ class Workers:
         place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
         arm = self._arms[job.arm]
 
-        def ask(asked: Asked, of: str | None = None) -> Answer:
+        def ask(asked: TurnInput, of: str | None = None) -> Answer:
             with closing(
                 Session(self._arms[of or job.arm], Conversation(), outputs, **place)
             ) as session:
-                return session.answer(asked, ignore)
+                return session.answer(replace(asked, listener=ignore))
 
-        return job.task(arm, ask) if job.task else ask(Asked(job.question, output=job.output))
+        return job.task(arm, ask) if job.task else ask(TurnInput(job.question, output=job.output))
 
     def close(self) -> None:
         self._resources.close()

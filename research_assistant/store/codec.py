@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.results import Answer, Check, Origin, Source, Step, Usage
-from research_assistant.store.values import as_json, classes_of, restored
+from research_assistant.store.typed_values import as_json, classes_of, restored
 
 
 def encode(answer: Answer, home: Path) -> str:

@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy as sa
 
 from research_assistant.store.database import Store
-from research_assistant.store.tables import saved_files
+from research_assistant.store.schema import saved_files
 from research_assistant.workspace import prepare_home
 
 

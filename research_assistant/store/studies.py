@@ -14,7 +14,7 @@ from research_assistant.errors import StoreError
 from research_assistant.results import Answer
 from research_assistant.store import codec
 from research_assistant.store.database import Store
-from research_assistant.store.tables import comparisons, runs, studies
+from research_assistant.store.schema import comparisons, runs, studies
 from research_assistant.store.threads import folder_name
 
 _KEEP = runs.insert().prefix_with("OR REPLACE")

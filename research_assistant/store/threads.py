@@ -17,7 +17,7 @@ from research_assistant.errors import StoreError
 from research_assistant.results import Answer
 from research_assistant.store import codec
 from research_assistant.store.database import Store
-from research_assistant.store.tables import threads, turns
+from research_assistant.store.schema import threads, turns
 from research_assistant.waiting import Expired
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from research_assistant.agents.styles import COMPARED, check_style
+from research_assistant.agents.styles.registry import BUILT_IN, check_style
 from research_assistant.errors import SettingsError
 from research_assistant.models.choose import name_of, shares_key, with_model
 from research_assistant.runtime.arm import NAMED, ArmSettings
@@ -64,7 +64,9 @@ def _function_arm(base: Settings, name: str, given: Mapping[str, Any]) -> ArmSet
 
 def _crossed(settings: Settings, styles: Any, models: Any) -> list[ArmSettings]:
     """Every style on every model."""
-    styles = COMPARED if styles is None else listed("styles", styles)
+    is_remote = "://" in settings.sandbox  # A PandoraBox server cannot run the `code` style.
+    usual = [style for style in BUILT_IN if not (style == "code" and is_remote)]
+    styles = usual if styles is None else listed("styles", styles)
     for style in styles:
         check_style(style)
     aliased = {"": settings.model} if models is None else _aliased(listed("models", models))

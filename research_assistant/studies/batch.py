@@ -20,7 +20,7 @@ from research_assistant.studies.rows import (
     typed_frame,
     value_columns,
 )
-from research_assistant.studies.values import Question
+from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
     import pandas as pd

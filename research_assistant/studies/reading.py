@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from research_assistant.agents.context_window import BYTES_PER_TOKEN, size
+from research_assistant.agents.context_window import BYTES_PER_TOKEN, measure
 from research_assistant.models.model import Model
 from research_assistant.results import Answer, Source, Usage
 
@@ -19,7 +19,7 @@ def reading_room(model: Model) -> int:
 
 
 def size_of(source: Source) -> int:
-    return size(source.text + source.locator + source.title[:120])
+    return measure(source.text + source.locator + source.title[:120])
 
 
 def fitting(sources: Iterable[Source], room: int) -> list[Source]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from research_assistant.results import Answer, Source, page_suffix
-from research_assistant.studies.values import Question
+from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
     import pandas as pd

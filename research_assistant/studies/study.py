@@ -14,8 +14,8 @@ from typing import Any
 
 from research_assistant import waiting
 from research_assistant.agents.output import InvalidValue, OutputType
-from research_assistant.agents.request import NO_REPLY
-from research_assistant.agents.styles import AUTO
+from research_assistant.agents.sending import NO_REPLY
+from research_assistant.agents.styles.registry import AUTO
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ReplayError, ResearchAssistantError, StyleError
 from research_assistant.events import Listener, Notice, Progress

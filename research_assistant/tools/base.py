@@ -13,11 +13,11 @@ from pydantic import SkipValidation, ValidationError
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
-from research_assistant.library import Library
 from research_assistant.library.cache import ParseCache
+from research_assistant.library.library import Library
 from research_assistant.library.sentences import Scorer
 from research_assistant.redaction import redact_all
-from research_assistant.results import Source
+from research_assistant.results import Fault, Source
 from research_assistant.workspace import UserFiles, Workspace
 
 _TITLE_CHARS = 120
@@ -43,8 +43,8 @@ class ToolContext:
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""
-    guided: bool = False
-    """Whether the model gets the help that a small one needs."""
+    compact: bool = False
+    """Whether a search shows only a few sentences, for a model that is slow or small."""
     offline: bool = False
     allow_hosts: tuple[str, ...] = ()
     listener: Listener = ignore
@@ -94,6 +94,16 @@ class ToolResult:
     @property
     def text(self) -> str:
         return "\n\n".join(filter(None, [*map(_shown, self.sources), self.note]))
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """A call's result, with how the call went."""
+
+    result: ToolResult
+    fault: Fault | None = None
+    seconds: float = 0.0
+    from_code: bool = False
 
 
 def _shown(source: Source) -> str:

@@ -12,7 +12,7 @@ from itertools import chain, pairwise
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
-from research_assistant.library.words import MAX_QUERY_CHARS, TOKENIZER, indexable, phrases, terms
+from research_assistant.library.terms import MAX_QUERY_CHARS, TOKENIZER, indexable, phrases, terms
 
 MOST_RANKED = 20_000
 """How many rows or passages of one page are ranked."""

@@ -62,7 +62,7 @@ def plain(text: str) -> str:
 
 def profile_frame(name: str, frame: Any, loader: str = "", is_whole: bool = True) -> TableProfile:
     is_whole &= len(frame) < _ROWS
-    columns = (_profile_column(*each, is_whole) for each in frame.iloc[:_ROWS].items())
+    columns = (_profile_column(n, cells, is_whole) for n, cells in frame.iloc[:_ROWS].items())
     return TableProfile(name, tuple(columns), loader)
 
 

@@ -8,7 +8,7 @@ import pytest
 from langchain_classic.agents import AgentExecutor
 
 from research_assistant import ResearchAssistantError
-from research_assistant.agents import calls as running
+from research_assistant.agents import code_calls as running
 from research_assistant.agents.styles.code import CodeStyle
 from tests.chat_server import calls, prompt_of, says
 

@@ -5,7 +5,7 @@ from langchain_classic.agents import AgentExecutor
 from langchain_core.messages import HumanMessage
 
 from research_assistant import Call, Reading, ResearchAssistantError, Style, register_style
-from research_assistant.agents import styles
+from research_assistant.agents.styles import registry
 from research_assistant.events import Notice
 from tests.chat_server import native, prompt_of, says
 
@@ -33,7 +33,7 @@ class Planning(Style):
 
 @pytest.fixture
 def planning(monkeypatch, make):
-    monkeypatch.setattr(styles, "_STYLES", dict(styles._STYLES))
+    monkeypatch.setattr(registry, "_STYLES", dict(registry._STYLES))
     register_style(Planning())
     return make(style="planning")
 

@@ -1,7 +1,7 @@
 import pytest
 from typer.testing import CliRunner
 
-from research_assistant.cli import app
+from research_assistant.cli.main import app
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import json
 import subprocess
 import sys
 
-from research_assistant.cli.options import _FLAGS
+from research_assistant.cli.flags import _FLAGS
 from research_assistant.settings import Settings
 from tests.chat_server import Failure, calls, prompt_of, says
 

@@ -5,7 +5,7 @@ import pytest
 from typer.testing import CliRunner
 
 from research_assistant import ResearchAssistantError
-from research_assistant.cli import app
+from research_assistant.cli.main import app
 from research_assistant.cli.types import named_type
 from tests.chat_server import Failure, answers, says
 from tests.studies.scripts import style_of

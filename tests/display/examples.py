@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from research_assistant.results import Answer, Check, Source, Step, Usage
 from research_assistant.studies.batch import Batch
-from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.values import Question, Run
+from research_assistant.studies.comparison.comparison import Comparison
+from research_assistant.studies.runs import Question, Run
 
 SQL = "SELECT city, AVG(citations) AS mean FROM papers WHERE year >= 2022 AND kind = 'full'"
 CODE = "# One bar a city\nfor n in range(3):\n    print('bar', n)"

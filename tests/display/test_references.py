@@ -12,7 +12,7 @@ from markdown_it import MarkdownIt
 from research_assistant.display.bibtex import by_document, to_bibtex
 from research_assistant.results import Answer, Check, Source
 from research_assistant.studies.export import save_rows
-from research_assistant.studies.questions import read_questions
+from research_assistant.studies.questions.reader import read_questions
 from research_assistant.studies.rows import answer_columns
 
 PAPER = Source(

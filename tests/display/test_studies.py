@@ -6,7 +6,7 @@ import pytest
 from lxml import html
 from typer.testing import CliRunner
 
-from research_assistant.cli import app
+from research_assistant.cli.main import app
 from research_assistant.errors import SettingsError
 from research_assistant.store.database import Store
 from research_assistant.store.private import private_files

@@ -5,8 +5,8 @@ import pytest
 import xlsxwriter
 
 from research_assistant.documents import read_tables
-from research_assistant.documents.notation import tables
-from research_assistant.documents.notation.numbers import formatted
+from research_assistant.documents.notation import markdown_tables
+from research_assistant.documents.notation.number_formats import formatted
 from research_assistant.errors import DocumentError
 from tests.documents.archives import edited, text_of
 from tests.documents.samples import workbook
@@ -113,6 +113,6 @@ def test_a_merged_value_is_repeated_but_a_title_is_not():
 
 
 def test_repeating_has_a_limit(monkeypatch):
-    monkeypatch.setattr(tables, "MAX_REPEATED_CHARS", 10)
+    monkeypatch.setattr(markdown_tables, "MAX_REPEATED_CHARS", 10)
     with pytest.raises(DocumentError, match="unmerge"):
         rows(book(merged))

@@ -5,7 +5,7 @@ from langchain_core.messages import AIMessage
 
 from research_assistant import ResearchAssistantError
 from research_assistant.agents.judge import read_verdict
-from research_assistant.display.plain import summary_of_checks
+from research_assistant.display.escaping import summary_of_checks
 from research_assistant.runtime.arm import judging as judging_settings
 from research_assistant.settings import Settings
 from research_assistant.testing import ScriptedChatModel

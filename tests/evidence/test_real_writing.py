@@ -5,7 +5,7 @@ from pathlib import Path
 import pytest
 
 from research_assistant import Answer, Source
-from research_assistant.display.plain import summary_of_checks
+from research_assistant.display.escaping import summary_of_checks
 from research_assistant.evidence.checks import check_answer
 from research_assistant.evidence.statements import with_citations
 from tests.chat_server import calls, says

@@ -7,7 +7,7 @@ import sys
 import pytest
 
 from research_assistant.events import Progress
-from research_assistant.library import cache, indexing, workers
+from research_assistant.library import cache, indexing, parallel_parsing
 from research_assistant.testing import tool_call
 from tests.documents.samples import pdf, workbook
 
@@ -85,7 +85,9 @@ def test_a_file_that_crashes_its_reader_costs_only_itself(open_library, monkeypa
         "import os; from research_assistant.library import cache; load = cache.load; "
         "cache.load = lambda path: os._exit(1) if path.stem == 'b' else load(path); serve("
     )
-    monkeypatch.setattr(workers, "_START", workers._START.replace("serve(", crash))
+    monkeypatch.setattr(
+        parallel_parsing, "_START", parallel_parsing._START.replace("serve(", crash)
+    )
     monkeypatch.setattr(indexing, "worker_count", lambda: 2)
     problems = open_library(PAPERS).library().problem
 

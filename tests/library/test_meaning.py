@@ -119,7 +119,9 @@ def test_the_local_model_gets_real_tokens_cut_to_its_length(tmp_path, monkeypatc
     vocabulary.save(str(tmp_path / "tokenizer.json"))
     monkeypatch.setattr("onnxruntime.InferenceSession", Session)
     files = ["", tmp_path / "tokenizer.json"]
-    monkeypatch.setattr("research_assistant.models.embedded.hub.fetch_files", lambda *_: files)
+    monkeypatch.setattr(
+        "research_assistant.models.embedded.downloads.fetch_files", lambda *_: files
+    )
 
     short, long = LocalEmbeddings(print).embed_documents(["a b", "b " * 5000])
     assert short == [1.5, 2] and long[0] == 2 and long[1] <= 512

@@ -26,7 +26,7 @@ def test_arms_share_what_their_settings_have_in_common(arm, tmp_path):
     assert terse.database is plain.database is not None and apart.database is None
     assert terse.searcher is plain.searcher is not apart.searcher
     assert terse.model.chat is plain.model.chat is not apart.model.chat
-    assert terse.model.small and not plain.model.small
+    assert terse.model.guided and not plain.model.guided
 
 
 def test_a_job_is_answered_with_its_arms_settings(arm, server, home):

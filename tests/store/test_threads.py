@@ -12,8 +12,8 @@ import sqlalchemy as sa
 from typer.testing import CliRunner
 
 from research_assistant import ResearchAssistantError
-from research_assistant.cli import app
-from research_assistant.store import database, tables
+from research_assistant.cli.main import app
+from research_assistant.store import database, schema
 from research_assistant.store.database import Store
 from research_assistant.studies.comparison.stored import open_comparison
 from research_assistant.testing import ScriptedChatModel
@@ -156,7 +156,7 @@ def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatc
 
 def test_the_migrations_give_the_tables_that_the_code_uses(home):
     with closing(Store(home)) as store, store.reading() as connection:
-        for name, table in tables.metadata.tables.items():
+        for name, table in schema.metadata.tables.items():
             found = [column["name"] for column in sa.inspect(connection).get_columns(name)]
             assert found == table.columns.keys()
 

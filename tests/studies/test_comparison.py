@@ -4,9 +4,9 @@ import pandas as pd
 import pytest
 
 from research_assistant.results import Answer, Step
-from research_assistant.studies.comparison import Comparison
+from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.tally import cause_of_loss
-from research_assistant.studies.values import Question, Run
+from research_assistant.studies.runs import Question, Run
 
 
 def runs(arm, texts, expected="Paris", repeats=1, status="answered"):

@@ -15,7 +15,7 @@ from research_assistant.store.database import Store
 from research_assistant.store.private import private_files
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.export import save_rows, write_atomically
-from research_assistant.studies.questions import read_questions, source_of
+from research_assistant.studies.questions.reader import read_questions, source_of
 from research_assistant.studies.rows import merged_row
 
 FORMATS = ["out.xlsx", "out.csv", "out.jsonl"]

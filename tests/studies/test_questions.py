@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from research_assistant.errors import ResearchAssistantError
-from research_assistant.studies.questions import read_questions, source_of
+from research_assistant.studies.questions.reader import read_questions, source_of
 
 PAIR = [("Who?", "Wei"), ("Why?", "0")]
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
-from research_assistant.studies.questions import read_questions
+from research_assistant.studies.questions.reader import read_questions
 
 QUESTIONS = read_questions(Path(str(files("research_assistant.data") / "questions.csv")))
 RECOMMENDED = r"Start with \[?(\w+)"

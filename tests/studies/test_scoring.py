@@ -6,9 +6,14 @@ import pytest
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
-from research_assistant.studies.scoring import check_scorer, is_right, read_verdict, score_runs
-from research_assistant.studies.scoring.values import is_right_value
-from research_assistant.studies.values import Question, Run
+from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.scorers import (
+    check_scorer,
+    is_right,
+    read_verdict,
+    score_runs,
+)
+from research_assistant.studies.scoring.typed import is_right_value
 
 OLDER = "Who is older, Ann Lee or Bo Chen?"
 RIGHT = [

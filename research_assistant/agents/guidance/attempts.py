@@ -14,9 +14,9 @@ from langchain_core.tools import BaseTool
 
 from research_assistant.agents.guidance.findings import Finding, unsupported_figures
 from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
-from research_assistant.agents.guidance.language import language_of
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect, Round
+from research_assistant.agents.language import detect_language
+from research_assistant.agents.reading.results import Call, Reading
+from research_assistant.agents.style import Expect, Round
 from research_assistant.prompts import read_prompt
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.sql.tool import NO_ROWS, WRONG_VALUE
@@ -88,7 +88,7 @@ def work_out(
     jobs: Jobs, way: Way, second_way: Way | None = None, last_resort: Way | None = None
 ) -> Moves[Finding]:
     """Work a result out, and say so if a second way is given and does not confirm it."""
-    language = language_of(jobs.turn.question)
+    language = detect_language(jobs.question)
     attempts = [Attempt(each) for each in (way, second_way) if each]
     for attempt in attempts:
         if attempt is attempts[0] or jobs.steps_left > _SPARE_STEPS:
@@ -144,7 +144,7 @@ def _try(jobs: Jobs, attempt: Attempt) -> Moves[None]:
 
 def _report(jobs: Jobs, attempt: Attempt) -> Finding:
     """The model's sentence on a result, or else the result as it is."""
-    way, language = attempt.way, language_of(jobs.turn.question)
+    way, language = attempt.way, detect_language(jobs.question)
     if attempt.output.count("\n") < _MOST_LINES:
         last = replace(attempt.rounds[-1], observations=(language.remind(attempt.result.text),))
         rounds = [*attempt.rounds[:-1], last]

@@ -15,10 +15,10 @@ from research_assistant.agents.guidance.jobs import Jobs, Moves
 from research_assistant.agents.guidance.matching import Match
 from research_assistant.agents.guidance.outlines import as_frame, definition, needed, outline
 from research_assistant.agents.guidance.sources import Finder, Tables
-from research_assistant.agents.reading.values import Call
-from research_assistant.tools.python.functions import PYTHON
+from research_assistant.agents.reading.results import Call
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool, unfenced_code
+from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.tools.sql.tool import NO_ROWS, SqlTool
 
 _SQL = SqlTool.model_construct()

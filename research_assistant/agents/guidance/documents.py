@@ -12,13 +12,13 @@ from research_assistant.agents.guidance.findings import (
     without_sentences,
 )
 from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
-from research_assistant.agents.guidance.language import ENGLISH, Language, language_of
 from research_assistant.agents.guidance.matching import subject_words
 from research_assistant.agents.guidance.sources import Documents
-from research_assistant.agents.reading.values import Call
+from research_assistant.agents.language import ENGLISH, Language, detect_language
+from research_assistant.agents.reading.results import Call
 from research_assistant.library.passages import excerpt
 from research_assistant.library.sentences import TWO_ROW_HEADER
-from research_assistant.library.words import MAX_QUERY_CHARS
+from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolResult
@@ -36,7 +36,7 @@ def find_fact(jobs: Jobs, tool: SearchTool, documents: Documents, question: str)
     The second search is for other words, which the model gives, or else reads the abstract.
     """
     query, files = documents.query, [each.locator for each in documents.meant]
-    language = language_of(jobs.turn.question)
+    language = detect_language(jobs.question)
     history: list[BaseMessage] = []
     seen: list[Source] = []
     gaps = ""
@@ -49,7 +49,7 @@ def find_fact(jobs: Jobs, tool: SearchTool, documents: Documents, question: str)
         # Across documents, the answer may need both searches. In one, a refusal invites another.
         history = [] if files else history
         # The model reads English best when it may answer in English.
-        own = language if language_of(new[0].text) is language else ENGLISH
+        own = language if detect_language(new[0].text) is language else ENGLISH
         reply = _read(jobs, "read", f"{_excerpts(new)}\n\nQuestion: {question}", history, own)
         if NOT_FOUND not in reply:
             return Finding(reply if own is language else _translate(jobs, reply), _names(seen))
@@ -67,13 +67,13 @@ def summarise(jobs: Jobs, tool: SearchTool, documents: Documents, question: str)
     if not (passages := _passages(result)):
         return Finding("", tuple(files), gaps_in(result))
     text = f"{_excerpts(passages)}\n\nRequest: {question}"
-    reply = _read(jobs, "summarise", text, [], language_of(jobs.turn.question))
+    reply = _read(jobs, "summarise", text, [], detect_language(jobs.question))
     return Finding("" if NOT_FOUND in reply else reply, _names(passages))
 
 
 def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]:
     """Ask of each document in turn whether it is one of those that the question means."""
-    language = language_of(jobs.turn.question)
+    language = detect_language(jobs.question)
     test, _, topic = jobs.write(
         "criterion", question, form=r'[^\n]+ "\nSearch: " [^\n]+'
     ).partition("\nSearch:")
@@ -109,7 +109,7 @@ def _read(jobs: Jobs, job: str, text: str, history: list[BaseMessage], language:
 
     It gets a second try at a figure, an acronym or a code that they lack.
     """
-    shown = [*(each.text for each in history[::2]), text.rpartition("\n\n")[0], jobs.turn.question]
+    shown = [*(each.text for each in history[::2]), text.rpartition("\n\n")[0], jobs.question]
     for last_try in (False, True):
         text = language.remind(text)
         reply = jobs.write(job, text, history=list(history), language=language) or NOT_FOUND
@@ -136,8 +136,8 @@ def _other_words(reply: str, query: str) -> str:
 
 
 def _translate(jobs: Jobs, answer: str) -> str:
-    language = language_of(jobs.turn.question)
-    text = language.remind(f"Question: {jobs.turn.question}\nAnswer: {answer}")
+    language = detect_language(jobs.question)
+    text = language.remind(f"Question: {jobs.question}\nAnswer: {answer}")
     translated = jobs.write("translate", text)
     return answer if not translated or unsupported_figures(jobs.turn, translated) else translated
 

@@ -1,7 +1,7 @@
 """What came of looking for an answer, and the check of its figures and names."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from research_assistant.agents.turn import Turn
 from research_assistant.evidence.claims import by_sentence, find_claims
@@ -26,8 +26,8 @@ class Finding:
 
 def unsupported_figures(turn: Turn, text: str) -> list[Check]:
     """The text's figures that are neither in a source nor in the question."""
-    answer = replace(turn.answer("answered"), text=text, status="answered")
-    checks = turn.ledger.checked(answer, turn.briefing.today).checks
+    answer = turn.to_answer("answered", text)
+    checks = turn.ledger.check(answer, turn.briefing.today).checks
     return [check for check in checks if check.kind in _CHECKED and not check.supported]
 
 

@@ -5,25 +5,56 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from langchain_core.callbacks import Callbacks
+from langchain_core.messages import AIMessage
+
 from research_assistant.agents import context_window as window
+from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.conversation import RESULTS
+from research_assistant.agents.decisions import Decision, Move, make_decision
 from research_assistant.agents.guidance import computing, documents, parts
 from research_assistant.agents.guidance.findings import Finding, unsupported_figures
 from research_assistant.agents.guidance.jobs import Jobs, Moves
-from research_assistant.agents.guidance.language import language_of
 from research_assistant.agents.guidance.matching import subject_words
 from research_assistant.agents.guidance.sources import Documents, Finder, OwnTools, Place, Tables
-from research_assistant.agents.styles import COMPARED
-from research_assistant.agents.turn import Move, Stopped
+from research_assistant.agents.language import detect_language
+from research_assistant.agents.reading.replies import with_new_id
+from research_assistant.agents.reading.results import Reading
+from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.evidence.numerals import find_numerals
 from research_assistant.tools.base import ResearchTool
 
 _NAMED_PLACES = 8
 _LIKELY = 0.3
+_GUIDED_STYLES = ("tools", "functions", "react", "json")
+"""Those that are only a notation for calls, in which a job can be written."""
 _YEAR = re.compile(r"\b(?:19|20)\d\d\b")
 
 Route = tuple[parts.Part, list[Place]]
 """A part, and the sources to try for it."""
+
+
+def start_guide(
+    agent: ResearchAgent, turn: Turn, memory: Any, callbacks: Callbacks
+) -> Iterator[Decision] | None:
+    """The decisions of a guide, if this turn has one. They end when the model is to lead."""
+    if not (agent.model.guided and turn.tools and agent.takes_other_prompts) or turn.input.passages:
+        return None
+    return _decide(turn, Guide(Jobs(agent, turn, callbacks), memory).moves())
+
+
+def _decide(turn: Turn, moves: Iterator[Move]) -> Iterator[Decision]:
+    def get_move() -> Move:
+        with turn.deadline.applied():
+            return next(moves)
+
+    move = Move()
+    while not turn.must_answer and (move := turn.traffic.ask_guide(get_move)).calls:
+        calls = tuple(with_new_id(call, ()) for call in move.calls)
+        yield make_decision(AIMessage(""), Reading(calls=calls), turn.style)
+    turn.guide, turn.first_tools = None, move.first_tools
+    if move.answer is not None:
+        yield make_decision(AIMessage(move.answer), Reading(answer=move.answer), turn.style)
 
 
 class Guide:
@@ -32,8 +63,8 @@ class Guide:
     def __init__(self, jobs: Jobs, memory: Any) -> None:
         self._jobs, self._turn = jobs, jobs.turn
         self._finder = Finder(jobs.turn, jobs.context)
-        self._language = language_of(jobs.turn.question)
-        messages, self._recalled = window.split_memory(memory, jobs.turn.agent.room // 2)
+        self._language = detect_language(jobs.question)
+        messages, self._recalled = window.split_memory(memory, jobs.agent.budget.bytes // 2)
         self._history = [
             each.model_copy(update={"additional_kwargs": each.additional_kwargs | {RESULTS: ()}})
             for each in messages
@@ -46,7 +77,7 @@ class Guide:
         if handover := self._handover(routes):
             yield handover
         elif all(part.kind == parts.TALK and not places for part, places in routes):
-            yield Move(answer=self._talk(self._turn.question, alone=True))
+            yield Move(answer=self._talk(self._turn.input.question, alone=True))
         else:
             if all(part.kind == parts.MATH and not places for part, places in routes):
                 routes, understanding = routes[:1], parts.Understanding(understanding.parts[:1])
@@ -77,7 +108,7 @@ class Guide:
         """The model leads where the guide has no job for a part, or for the style or prompt."""
         turn, finder = self._turn, self._finder
         tools: list[str] = []
-        leads = turn.style.name not in COMPARED or turn.agent.has_own_prompt
+        leads = turn.style.name not in _GUIDED_STYLES or self._jobs.agent.custom_prompt is not None
         for part, places in routes:
             best = places[0] if places else None
             if isinstance(best, OwnTools):
@@ -109,7 +140,7 @@ class Guide:
             return Finding(f"{self._language.from_memory}\n\n{own}" if looked_in else own)
         if part.kind == parts.MATH and (python := self._finder.python):
             known = [finding.text for finding in earlier if finding.text]
-            asked = parts.in_context(self._turn.question, self._history)
+            asked = parts.in_context(self._turn.input.question, self._history)
             return (yield from computing.calculate(self._jobs, python, "\n".join([*known, asked])))
         return Finding("", looked_in, problem)
 
@@ -128,18 +159,17 @@ class Guide:
 
     def _talk(self, message: str, alone: bool) -> str:
         turn = self._turn
-        turn.streamed = alone and turn.streaming
         return self._jobs.write(
             "talk",
             computing.dated(self._jobs, message),
             history=[*self._history, self._recalled],
-            output=turn.output if alone else None,
-            streaming=turn.streamed,
+            output=turn.input.output if alone else None,
+            streaming=alone and turn.streams,
         )
 
     def _joined(self, understanding: parts.Understanding, findings: Sequence[Finding]) -> str:
         """The parts' answers as one, with what was not found and where it was looked for."""
-        language, question = self._language, self._turn.question
+        language, question = self._language, self._turn.input.question
         texts = [
             finding.text or language.not_found_part.format(part.question)
             for part, finding in zip(understanding.parts, findings, strict=True)
@@ -159,12 +189,12 @@ class Guide:
 
     def _typed(self, text: str, findings: Sequence[Finding]) -> str:
         """The answer as a value of the type that `output=` asks for, if it asks for one."""
-        if not (output := self._turn.output):
+        if not (output := self._turn.input.output):
             return text
         if any(finding.is_unconfirmed for finding in findings):  # A value has no room to say so.
             raise Stopped("invalid", text, text)
         if any(finding.text for finding in findings):
-            asked = f"{text}\n\nQuestion: {self._turn.question}"
+            asked = f"{text}\n\nQuestion: {self._turn.input.question}"
             return self._jobs.write("value", asked, output=output)
         if not output.allows_none:
             raise Stopped("invalid", text, text)

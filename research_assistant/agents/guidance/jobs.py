@@ -5,9 +5,10 @@ for every question, so the embedded server reads it once and keeps it on disk. A
 `answers` the user gets their instructions, and its examples reply in their language.
 """
 
+import math
 import tomllib
-from collections.abc import Callable, Generator, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Generator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cache
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -19,17 +20,18 @@ from langchain_core.tools import BaseTool
 
 from research_assistant import prompts
 from research_assistant.agents.agent import ResearchAgent
-from research_assistant.agents.guidance.language import ENGLISH, Language, language_of
-from research_assistant.agents.guidance.prompting import write_example
+from research_assistant.agents.decisions import Move, get_first
+from research_assistant.agents.examples import write_example
+from research_assistant.agents.language import ENGLISH, Language, detect_language
+from research_assistant.agents.limits import CUT_OFF_ERROR, check_budget
 from research_assistant.agents.output import OutputType
-from research_assistant.agents.parser import first_of
-from research_assistant.agents.reading.reader import CUT_OFF
+from research_assistant.agents.reading.replies import CUT_OFF
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.agents.request import Request
-from research_assistant.agents.styles.base import Expect, Round, Style
+from research_assistant.agents.style import Expect, Round, Style
 from research_assistant.agents.styles.direct import DirectStyle
-from research_assistant.agents.turn import CUT_OFF_ERROR, Move, Stopped, Turn
+from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.prompts import LAST_FIXED
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext, ToolResult
@@ -54,13 +56,15 @@ def read_job(name: str) -> dict[str, Any]:
 class Jobs:
     """What a guide can do in one turn: have the model do a job, and have a call made."""
 
+    agent: ResearchAgent
     turn: Turn
-    instructions: str
-    """The user's own."""
     callbacks: Callbacks
-    check_budget: Callable[[], None]
-    max_steps: float
     _results: dict[str, ToolResult] = field(default_factory=dict)
+
+    @property
+    def question(self) -> str:
+        """The user's message, as they typed it."""
+        return self.turn.input.question
 
     @property
     def context(self) -> ToolContext:
@@ -69,7 +73,7 @@ class Jobs:
 
     @property
     def steps_left(self) -> float:
-        return self.max_steps - self.turn.iterations
+        return (self.turn.limits.steps or math.inf) - self.turn.iterations
 
     def write(
         self,
@@ -84,8 +88,8 @@ class Jobs:
     ) -> str:
         """The model's reply to a job that has no tool. `form` is a grammar's expression for it."""
         expect = Expect(tools=(), form=form, output=output)
-        agent = self._agent(job, _DIRECT, _NO_TOOLS, language)
-        reading = self._ask(agent, text, expect, history=history, streaming=streaming)
+        request = self._make_request(job, _DIRECT, _NO_TOOLS, text, expect, language)
+        reading = self._ask(replace(request, inputs={"chat_history": history}, streaming=streaming))
         if reading.problem == CUT_OFF:
             raise Stopped("cut_off", CUT_OFF_ERROR, "" if form else reading.answer or "")
         return reading.answer or ""
@@ -94,8 +98,9 @@ class Jobs:
         self, job: str, tool: BaseTool, text: str, rounds: Sequence[Round], expect: Expect
     ) -> Reading:
         """The model's next reply in a job that has a tool, in the notation of the turn's style."""
-        agent = self._agent(job, self.turn.style, Toolbox([tool]))
-        return self._ask(agent, redact(text, self.context.secrets), expect, rounds)
+        text = redact(text, self.context.secrets)
+        request = self._make_request(job, self.turn.style, Toolbox([tool]), text, expect)
+        return self._ask(replace(request, rounds=list(rounds)))
 
     def run(self, *calls: Call) -> Moves[list[ToolResult]]:
         """The results of these calls. One that has been made before is not made again."""
@@ -106,37 +111,37 @@ class Jobs:
             self._results |= zip(new, self.turn.results[-len(new) :], strict=True)
         return [self._results[key] for key in keys]
 
-    def _ask(
+    def _ask(self, request: Request) -> Reading:
+        check_budget(self.turn)
+        return get_first(self.agent.ask(request, self.turn)).reading
+
+    def _make_request(
         self,
-        agent: ResearchAgent,
+        job: str,
+        style: Style,
+        toolbox: Toolbox,
         text: str,
         expect: Expect,
-        rounds: Sequence[Round] = (),
-        history: Any = (),
-        streaming: bool = False,
-    ) -> Reading:
-        self.check_budget()
-        request = Request(
-            agent=agent,
-            turn=self.turn,
-            style=agent.style,
-            question=text,
-            context="",
-            rounds=list(rounds),
-            inputs={"chat_history": history},
+        language: Language | None = None,
+    ) -> Request:
+        return Request(
+            prompt=self._build_prompt(job, style, toolbox, language),
+            style=style,
+            toolbox=toolbox,
             expect=expect,
+            question=text,
+            budget=self.agent.budget,
             callbacks=self.callbacks,
-            streaming=streaming,
         )
-        return first_of(request.ask()).reading
 
-    def _agent(
-        self, name: str, style: Style, toolbox: Toolbox, language: Language | None = None
-    ) -> ResearchAgent:
+    def _build_prompt(
+        self, name: str, style: Style, toolbox: Toolbox, language: Language | None
+    ) -> ChatPromptTemplate:
         job = read_job(name)
-        language = language or (language_of(self.turn.question) if job.get("answers") else ENGLISH)
+        language = language or (detect_language(self.question) if job.get("answers") else ENGLISH)
         notation = style.instructions.replace("{tools}", toolbox.describe())
-        system = [job["system"].strip(), notation, self.instructions if job.get("answers") else ""]
+        instructions = self.agent.instructions if job.get("answers") else ""
+        system = [job["system"].strip(), notation, instructions]
         messages: list[BaseMessage] = [SystemMessage("\n\n".join(filter(None, system)))]
         for number, example in enumerate(job.get("examples", ())):
             asked, reply = example["user"].strip(), example.get(language.name, example["reply"])
@@ -153,5 +158,4 @@ class Jobs:
             messages.append(AIMessage(style.write_answer(reply.strip())))
         messages[-1].additional_kwargs[LAST_FIXED] = True
         history, work = MessagesPlaceholder("chat_history"), MessagesPlaceholder("agent_scratchpad")
-        prompt = ChatPromptTemplate([*messages, history, ("human", "{input}"), work])
-        return self.turn.agent.with_prompt(prompt, style, toolbox)
+        return ChatPromptTemplate([*messages, history, ("human", "{input}"), work])

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 from typing import Any
 
-from research_assistant.library import Library
+from research_assistant.library.library import Library
 from research_assistant.library.sentences import Scorer
-from research_assistant.library.words import is_chinese, spaced, telling_words, terms_in
+from research_assistant.library.terms import is_chinese, spaced, telling_words, terms_in
 from research_assistant.tools.profiles import ColumnProfile, TableProfile, plain
 
 _OF_ANY_TABLE = frozenset(

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from research_assistant.agents.guidance.jobs import Jobs
-from research_assistant.agents.guidance.language import ENGLISH, language_of
+from research_assistant.agents.language import ENGLISH, detect_language
 from research_assistant.models.grammar import literal, one_of
 
 TALK, MATH, OTHER = "talk", "math", "other"
@@ -43,8 +43,8 @@ class Understanding:
 
 def understand(jobs: Jobs, history: Sequence[BaseMessage], recalled: str) -> Understanding:
     """`recalled` is what a memory gave as text."""
-    message, earlier = jobs.turn.question, _ends(recalled, _LONGEST) + _earlier(history)
-    stands_alone = not earlier and language_of(message) is ENGLISH
+    message, earlier = jobs.question, _ends(recalled, _LONGEST) + _earlier(history)
+    stands_alone = not earlier and detect_language(message) is ENGLISH
     text = f"{earlier}Message: {_ends(message, _LONGEST)}"
     reply = jobs.write("understand", text, form=_form(len(message) > _LONGEST))
     lines = _LINE.findall(reply)[:_MOST_PARTS] or [("", SEARCH)]

@@ -22,7 +22,7 @@ from research_assistant.agents.guidance.matching import (
 )
 from research_assistant.agents.turn import Turn
 from research_assistant.library.sentences import name_of
-from research_assistant.library.words import is_chinese
+from research_assistant.library.terms import is_chinese
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.files import FilesTool
@@ -135,7 +135,7 @@ class Finder:
     def places(self, part: parts.Part) -> list[Place]:
         """The sources to try, in order."""
         question = part.question
-        if self._page and re.search(r"https?://\S", self._turn.question):
+        if self._page and re.search(r"https?://\S", self._turn.input.question):
             return [OwnTools((self._page.name,), _NAMED)]
         tables = sorted(self._tables(question), key=lambda each: -each.score)[:2]
         places: list[Place] = [*tables, *self._documents(question), *self._own_tools(question)]
@@ -180,7 +180,7 @@ class Finder:
         text = self._with_own_words(question).casefold()
         spelled = [name for name in self._names if _spells(text, PurePosixPath(name).name)]
         exact = [name for name in spelled if "/" in name and name.casefold() in text]
-        return exact or spelled or list(self._turn.briefing.handed_in)
+        return exact or spelled or list(self._turn.input.files)
 
     def _tables(self, question: str) -> Iterator[Tables]:
         asked = self._with_own_words(question)
@@ -218,7 +218,9 @@ class Finder:
         assert self.sql
         tables = list(self.sql.database.tables())
         by_outline = {table.outline: table for table in tables}
-        order = _likeliest(subject_words(self._turn.question), list(by_outline))[:_MOST_TABLES]
+        order = _likeliest(subject_words(self._turn.input.question), list(by_outline))[
+            :_MOST_TABLES
+        ]
         return list(profile_database(self.sql.database, [by_outline[each] for each in order]))
 
     def _profiles(self, name: str) -> Sequence[TableProfile]:
@@ -286,7 +288,7 @@ class Finder:
 
     def _with_own_words(self, question: str) -> str:
         """The question, with the message if that is Chinese, as the material may be too."""
-        message = self._turn.question
+        message = self._turn.input.question
         return (
             f"{question} {message}" if is_chinese(message) and message not in question else question
         )

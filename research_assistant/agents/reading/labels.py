@@ -8,7 +8,7 @@ from itertools import pairwise
 from research_assistant.agents.reading.fences import lines, unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_keywords, unescape
 from research_assistant.agents.reading.objects import is_final, read_action
-from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.reading.results import Call, Reading
 
 _KINDS = {
     "input": r"action[ _]?input|(?:行动|动作)输入",

@@ -8,7 +8,7 @@ from typing import Any
 
 from research_assistant.agents.reading.fences import lines, unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_value
-from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.prompts import read_prompt
 
 FINAL = "Final Answer"

@@ -7,7 +7,7 @@ from typing import Any
 from research_assistant.agents.reading.fences import lines
 from research_assistant.agents.reading.lenient import Unreadable, read_keywords, read_value
 from research_assistant.agents.reading.objects import as_calls
-from research_assistant.agents.reading.values import Call, Reading
+from research_assistant.agents.reading.results import Call, Reading
 
 _NAME = r"([\w.-]{1,80}+)"
 _JSON_FENCE = r"\s*+(?:```(?:json)?\s*+)?"

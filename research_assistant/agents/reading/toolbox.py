@@ -10,7 +10,7 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 
 from research_assistant.agents.reading.fences import unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_value, read_whole
-from research_assistant.agents.reading.values import Call
+from research_assistant.agents.reading.results import Call
 from research_assistant.models.signatures import describe_tools, signature
 
 _ENVELOPES = ("arguments", "parameters", "args", "action_input", "properties")

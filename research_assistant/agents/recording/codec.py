@@ -11,17 +11,17 @@ from langchain_core.messages import AIMessage
 from langchain_core.outputs import ChatResult
 from langchain_core.runnables import Runnable
 
-from research_assistant.agents.reading.values import Call
+from research_assistant.agents.decisions import Move
+from research_assistant.agents.reading.results import Call
 from research_assistant.agents.recording.file import Json
-from research_assistant.agents.styles import AUTO, find_style
-from research_assistant.agents.turn import Move
+from research_assistant.agents.styles.registry import AUTO, find_style
 from research_assistant.errors import ReplayError, ToolError
 from research_assistant.models.model import Model
 from research_assistant.store.codec import decode_source
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.outputs import pack_files, unpack_files
 
-_TRAITS = ("name", "context_tokens", "speaks_openai", "embedded", "small")
+_TRAITS = ("name", "context_tokens", "speaks_openai", "embedded")
 _REPLY = ("content", "tool_calls", "invalid_tool_calls", "additional_kwargs", "usage_metadata")
 _METADATA = (
     *("finish_reason", "stop_reason", "done_reason", "incomplete_details", "prompt_feedback"),
@@ -50,13 +50,16 @@ def encode_model(model: Model) -> Json:
     return {
         "auto_style": auto_style,
         "url": url,
+        "small": model.guided,
         **{name: getattr(model, name) for name in _TRAITS},
     }
 
 
 def decode_model(description: Json) -> Model:
     traits = {name: description[name] for name in (*_TRAITS, "auto_style")}
-    return Model(chat=_AbsentChat(), url=description.get("url"), **traits)
+    return Model(
+        chat=_AbsentChat(), url=description.get("url"), guided=description["small"], **traits
+    )
 
 
 def encode_reply(reply: AIMessage) -> Json:

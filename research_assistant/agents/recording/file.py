@@ -97,7 +97,7 @@ class Recording:
             raise ReplayError(f"`{self.path.name}` has no model `{alias}`. {known}")
         return found
 
-    def traffic(self, key: RunKey) -> Json:
+    def read_line(self, key: RunKey) -> Json:
         """One question's line, read from the file: only its offset is kept in memory."""
         places = self._offsets.get(_anywhere(key))
         if places is None:

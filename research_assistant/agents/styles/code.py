@@ -7,15 +7,15 @@ from typing import Any
 from langchain_core.runnables import Runnable
 
 from research_assistant.agents.reading.labels import starts_labelled
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect
-from research_assistant.agents.styles.plain import PlainStyle
+from research_assistant.agents.style import Expect
+from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
-from research_assistant.tools.python.functions import PYTHON
 from research_assistant.tools.python.inside.host import function_name
+from research_assistant.tools.python.tool_functions import PYTHON
 
 _OPENING = re.compile(
     r"(?<!`)(`{3,}+)[ \t]*+(?:i?python3?|py|tool_code)[ \t]*+\r?\n", re.IGNORECASE
@@ -31,8 +31,8 @@ class CodeStyle(PlainStyle):
     calls_from_code = True
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        if held := expect.held_to_type(model):
-            return model.chat.bind(**held)
+        if options := expect.schema_options(model):
+            return model.chat.bind(**options)
         if not model.embedded:
             return model.chat.bind(stop=["\nObservation:"]) if expect.terse else model.chat
         free = expect.answer or PYTHON in expect.tools

@@ -4,10 +4,10 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
+from research_assistant.agents.reading.results import Reading
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Reading
-from research_assistant.agents.styles.base import Expect, grammar_option
-from research_assistant.agents.styles.plain import PlainStyle
+from research_assistant.agents.style import Expect, grammar_option
+from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models.model import Model
 
 
@@ -16,8 +16,10 @@ class DirectStyle(PlainStyle):
     uses_tools = False
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        held = grammar_option(model, [expect.form]) if expect.form else expect.held_to_type(model)
-        return model.chat.bind(**held) if held else model.chat
+        options = (
+            grammar_option(model, [expect.form]) if expect.form else expect.schema_options(model)
+        )
+        return model.chat.bind(**options) if options else model.chat
 
     def read(self, text: str) -> Reading:
         return Reading(answer=text.strip())

@@ -7,8 +7,8 @@ from langchain_core.messages import AIMessage, BaseMessage, FunctionMessage
 from langchain_core.runnables import Runnable
 
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.styles.base import Expect, Round
-from research_assistant.agents.styles.plain import PlainStyle
+from research_assistant.agents.style import Expect, Round
+from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models.model import Model
 from research_assistant.models.wire import ECHOED
 
@@ -20,10 +20,10 @@ class FunctionsStyle(PlainStyle):
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
         if not expect.tools:
-            held = expect.demands if model.embedded else expect.held_to_type(model)
-            options |= {"function_call": "none", **held}
+            typed = expect.embedded_options if model.embedded else expect.schema_options(model)
+            options |= {"function_call": "none", **typed}
         elif model.embedded:
-            options |= expect.demands
+            options |= expect.embedded_options
         elif not expect.answer and len(expect.tools) == 1:
             options["function_call"] = {"name": expect.tools[0]}
         return model.chat.bind(**options)

@@ -10,10 +10,10 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.reading.labels import read_labels, starts_labelled
 from research_assistant.agents.reading.lenient import unescape
 from research_assistant.agents.reading.objects import FINAL, read_action
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.tags import read_tags
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect, Style
+from research_assistant.agents.style import Expect, Style
 from research_assistant.models import grammar, schemas
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt

@@ -8,9 +8,9 @@ from typing import Any, Self
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect, Round, Style
+from research_assistant.agents.style import Expect, Round, Style
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt

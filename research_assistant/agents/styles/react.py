@@ -11,9 +11,9 @@ from typing import Any
 from langchain_core.runnables import Runnable
 
 from research_assistant.agents.reading.labels import answer_start, read_labels
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles.base import Expect, Style, grammar_option
+from research_assistant.agents.style import Expect, Style, grammar_option
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt

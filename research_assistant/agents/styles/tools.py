@@ -5,10 +5,10 @@ from typing import Any
 from langchain_core.messages import AIMessage, BaseMessage, ToolMessage
 from langchain_core.runnables import Runnable
 
+from research_assistant.agents.pipeline import bind_tools
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.styles.base import Expect, Round
-from research_assistant.agents.styles.plain import PlainStyle
-from research_assistant.errors import StyleError
+from research_assistant.agents.style import Expect, Round
+from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 
@@ -18,21 +18,9 @@ class ToolsStyle(PlainStyle):
     channel = "tool_calls"
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        tools = [{"type": "function", "function": tool} for tool in toolbox.definitions.values()]
-        choice = expect.demands if model.embedded else {}
-        if not expect.answer and model.speaks_openai and not model.embedded:
-            choice["tool_choice"] = expect.tools[0] if len(expect.tools) == 1 else "required"
-        # Other providers' classes read "none" as the name of a tool.
-        if not expect.tools and model.speaks_openai:
-            choice["tool_choice"] = "none"
-        try:
-            bound = model.chat.bind_tools(tools, **choice)
-        except NotImplementedError:
-            raise StyleError(
-                f'`{model.name}` has no native tool calls. Use style="json" or style="react".'
-            ) from None
-        held = {} if model.embedded else expect.held_to_type(model)
-        return bound.bind(**held) if held else bound
+        bound = bind_tools(model, toolbox, expect)
+        options = {} if model.embedded else expect.schema_options(model)
+        return bound.bind(**options) if options else bound
 
     def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
         reply, calls = round_.reply, round_.reading.calls

@@ -7,14 +7,14 @@ from typing import Any
 
 from research_assistant.documents.delimited import outline
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.excel.layout import Layout, Look
-from research_assistant.documents.excel.values import grids, value_text
+from research_assistant.documents.excel.appearance import Layout, Look
+from research_assistant.documents.excel.stored_values import grids, value_text
 from research_assistant.documents.excel.xls import xls_layouts
 from research_assistant.documents.excel.xlsx import xlsx_layouts
-from research_assistant.documents.notation.fonts import spelt
+from research_assistant.documents.notation.markdown_tables import spread
 from research_assistant.documents.notation.marks import PLAIN, Run, written
-from research_assistant.documents.notation.numbers import formatted, formatted_text
-from research_assistant.documents.notation.tables import spread
+from research_assistant.documents.notation.number_formats import formatted, formatted_text
+from research_assistant.documents.notation.symbol_fonts import spelt
 from research_assistant.documents.office import ZIP_SIGNATURE
 
 MERGED_NOTE = "A merged cell is repeated in each cell that it covers."

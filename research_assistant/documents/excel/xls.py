@@ -6,9 +6,9 @@ from io import StringIO
 from itertools import pairwise
 from typing import Any
 
-from research_assistant.documents.excel.layout import Layout, Look, font_style
+from research_assistant.documents.excel.appearance import Layout, Look, font_style
+from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import Run, Shift, Style
-from research_assistant.documents.notation.tables import Merge
 
 _SHIFTS: dict[int, Shift] = {1: "^", 2: "_"}
 

@@ -14,11 +14,11 @@ from functools import cached_property
 from io import BytesIO
 from typing import Any
 
-from research_assistant.documents.excel.layout import Layout, Look, font_style
-from research_assistant.documents.excel.values import MAX_CELLS, column_number, value_text
+from research_assistant.documents.excel.appearance import Layout, Look, font_style
+from research_assistant.documents.excel.stored_values import MAX_CELLS, column_number, value_text
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of, parse
+from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import PLAIN, Run, Shift, Style
-from research_assistant.documents.notation.tables import Merge
 
 _PREFIX = re.compile(rb"(</?)\w+:")
 _MARKED_RUN = re.compile(rb'<strike|script"|<rFont val="(?:Symbol|W\w+dings|MT Extra)', re.I)

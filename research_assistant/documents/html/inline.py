@@ -7,9 +7,9 @@ from typing import Any
 from research_assistant.documents.html.css import Properties, styled
 from research_assistant.documents.html.editing import disguised, replace_with, revealed, text_before
 from research_assistant.documents.notation.elements import name_of
-from research_assistant.documents.notation.fonts import PRIVATE, is_symbolic, spelt
 from research_assistant.documents.notation.marks import EDGE, Shift, shifted
 from research_assistant.documents.notation.mathml import read_mathml
+from research_assistant.documents.notation.symbol_fonts import PRIVATE, is_symbolic, spelt
 
 _INLINE = {"span", "a", "font", "i", "b", "em", "strong", "small"}
 # Beside its MathML, a typeset equation has a drawing made of loose characters.

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from research_assistant.documents.notation.tables import Merge, spread
+from research_assistant.documents.notation.markdown_tables import Merge, spread
 from research_assistant.errors import DocumentError
 
 MAX_SPANNED_CELLS = 1_000_000

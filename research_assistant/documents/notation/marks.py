@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from research_assistant.documents.notation.fonts import spelt
+from research_assistant.documents.notation.symbol_fonts import spelt
 
 Shift = Literal["", "^", "_"]
 

@@ -5,8 +5,8 @@ from typing import Any
 from research_assistant.documents.notation import equations
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of
 from research_assistant.documents.notation.equations import Term, joined
-from research_assistant.documents.notation.fonts import spelt
 from research_assistant.documents.notation.marks import struck
+from research_assistant.documents.notation.symbol_fonts import spelt
 
 
 def read_omml(math: Any) -> str:

@@ -5,7 +5,6 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.notation.fonts import is_symbolic, spelt, symbol_field
 from research_assistant.documents.notation.marks import (
     HIDDEN_NOTE,
     PLAIN,
@@ -16,6 +15,7 @@ from research_assistant.documents.notation.marks import (
     written,
 )
 from research_assistant.documents.notation.omml import read_omml
+from research_assistant.documents.notation.symbol_fonts import is_symbolic, spelt, symbol_field
 from research_assistant.documents.rtf.syntax import Group, Word, parse_rtf
 from research_assistant.documents.rtf.tables import Rows
 

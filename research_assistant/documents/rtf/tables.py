@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 
-from research_assistant.documents.notation.tables import Joins, merged_table
+from research_assistant.documents.notation.markdown_tables import Joins, merged_table
 from research_assistant.documents.rtf.syntax import Word
 
 # In twentieths of a point: the edges of one column differ a little from row to row.

@@ -8,10 +8,10 @@ from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of, parse
-from research_assistant.documents.notation.fonts import spelt, symbol_field
+from research_assistant.documents.notation.markdown_tables import Joins, merged_table
 from research_assistant.documents.notation.marks import HIDDEN_NOTE, Run, tick_box, unread, written
 from research_assistant.documents.notation.omml import read_omml
-from research_assistant.documents.notation.tables import Joins, merged_table
+from research_assistant.documents.notation.symbol_fonts import spelt, symbol_field
 from research_assistant.documents.word.styles import Settings, Styles
 
 # `Fallback` repeats a text box for older versions of Word, and `rt` is a reading aid above a word.

@@ -123,7 +123,7 @@ def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
         context_tokens=settings.context_tokens or server.context_tokens,
         speaks_openai=True,
         embedded=True,
-        small=server.parameters <= _SMALL_PARAMETERS,
+        guided=server.parameters <= _SMALL_PARAMETERS,
         slots=server.slots,
     )
 

@@ -19,7 +19,7 @@ import httpx
 
 from research_assistant.deadline import Deadline
 from research_assistant.events import Listener, Progress
-from research_assistant.models.embedded.hub import cache_folder
+from research_assistant.models.embedded.downloads import cache_folder
 from research_assistant.models.wire import Json
 from research_assistant.waiting import Expired
 

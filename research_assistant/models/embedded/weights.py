@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.models.embedded import convert
-from research_assistant.models.embedded.hub import Repository, cache_folder
+from research_assistant.models.embedded.downloads import Repository, cache_folder
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF:Q4_K_M"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B:Q4_0"

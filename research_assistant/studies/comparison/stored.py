@@ -10,9 +10,9 @@ from research_assistant.errors import StoreError
 from research_assistant.results import Answer
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_studies
-from research_assistant.studies.comparison import Comparison
-from research_assistant.studies.scoring import KeptScores, Score
-from research_assistant.studies.values import Question, Run
+from research_assistant.studies.comparison.comparison import Comparison
+from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.scorers import KeptScores, Score
 
 
 def keep_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> None:

@@ -15,9 +15,9 @@ from research_assistant.studies.comparison.statistics import (
     paired_p_value,
     wilson,
 )
-from research_assistant.studies.scoring import Score
+from research_assistant.studies.runs import Run
+from research_assistant.studies.scoring.scorers import Score
 from research_assistant.studies.scoring.tokens import normalised, tokens_of, without_citations
-from research_assistant.studies.values import Run
 
 CAUSES = ("format", "arguments", "tool_error", "loop", "limit", "server", "wrong_answer")
 

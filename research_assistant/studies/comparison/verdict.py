@@ -13,7 +13,7 @@ from research_assistant.studies.comparison.tally import (
     unit_of,
 )
 from research_assistant.studies.reading import total_usage
-from research_assistant.studies.scoring import Score
+from research_assistant.studies.scoring.scorers import Score
 
 _WORTH_FINDING = 0.1
 _CLOSE = 0.05

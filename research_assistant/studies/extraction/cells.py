@@ -8,9 +8,9 @@ from typing import Any
 from research_assistant.documents import Document, Page
 from research_assistant.evidence.claims import quotes, words_of
 from research_assistant.evidence.dates import find_dates
+from research_assistant.evidence.lookup import mentions
 from research_assistant.evidence.numbers import amount_of, has_unit, matches, numerals_in
-from research_assistant.evidence.tracing import mentions
-from research_assistant.library.words import key_words
+from research_assistant.library.terms import key_words
 
 _ACROSS_PAGES = 1500
 _STEM = 5

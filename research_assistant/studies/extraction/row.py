@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 from typing import Any
 
+from research_assistant.agents.turn import TurnInput
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ToolError
 from research_assistant.library.passages import passages_of
@@ -12,9 +13,8 @@ from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
-from research_assistant.runtime.session import Asked
 from research_assistant.runtime.workers import Ask
-from research_assistant.store.values import as_json
+from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cells import bears_out, find_quotation
 from research_assistant.studies.extraction.columns import Column, reply_type
 from research_assistant.studies.reading import fitting, reading_room, size_of, total_usage
@@ -39,7 +39,9 @@ class ExtractRow:
             for columns, passages in self._requests(arm, document):
                 fields = "\n".join(column.line for column in columns)
                 question = read_prompt("fields").format(file=self.file, fields=fields)
-                answers.append(ask(Asked(question, output=reply_type(columns), given=passages)))
+                answers.append(
+                    ask(TurnInput(question, output=reply_type(columns), passages=passages))
+                )
                 if answers[-1].status != "answered":
                     return replace(answers[-1], sources=(), usage=total_usage(answers))
         except (DocumentError, ToolError) as error:

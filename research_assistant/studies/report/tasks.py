@@ -7,18 +7,18 @@ from typing import NamedTuple
 from pydantic import BaseModel
 
 from research_assistant.agents.output import OutputType
+from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Notice
 from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.passages import excerpt
-from research_assistant.library.words import terms_in
+from research_assistant.library.terms import terms_in
 from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
-from research_assistant.runtime.session import Asked
 from research_assistant.runtime.workers import Ask
-from research_assistant.store.values import as_json
+from research_assistant.store.typed_values import as_json
 from research_assistant.studies.reading import fitting, reading_room, total_usage
 from research_assistant.tools.sql.database import Database, SchemaUnreadable
 
@@ -52,7 +52,7 @@ class Budget:
     limit: float | None
     answers: list[Answer] = field(default_factory=list)
 
-    def ask(self, arm: Arm, ask: Ask, asked: Asked, of: str | None = None) -> Answer:
+    def ask(self, arm: Arm, ask: Ask, asked: TurnInput, of: str | None = None) -> Answer:
         """Put a question to the arm, or to the arm named `of`, if any money is left."""
         spent = total_usage(self.answers)
         if not self.limit or (arm.model.embedded and arm.settings.judge in (None, "self")):
@@ -80,15 +80,15 @@ class WriteOutline:
         found = _search(arm, self.topic, _SURVEYED if room > 10_000 else 6, 1)
         chars = max(200, room // 2 // max(len(found), 1) - 150)
         shown = [replace(each, text=excerpt(each.text, self.topic, chars)) for each in found]
-        most = _MOST_GUIDED_SECTIONS if arm.model.small else 5
+        most = _MOST_GUIDED_SECTIONS if arm.model.guided else 5
         question = _schema(arm, room // 4) + read_prompt("topic").format(
             topic=self.topic, most=most
         )
         given = tuple(fitting(shown, room * 3 // 4))
-        asked = Asked(question, output=OutputType(_Outline), given=given)
+        asked = TurnInput(question, output=OutputType(_Outline), passages=given)
         answer = self.budget.ask(arm, ask, asked)
         entries = as_json(answer.value)["sections"] if answer.value else []
-        return replace(answer, value=entries[: most if arm.model.small else MOST_SECTIONS])
+        return replace(answer, value=entries[: most if arm.model.guided else MOST_SECTIONS])
 
 
 def sections_of(outline: Answer, topic: str) -> list[Section]:
@@ -114,16 +114,18 @@ class WriteSection:
         found = _search(arm, f"{question} {self.topic}"[:1500], _PASSAGES, 3)
         # A small model does better with just the passages than with tools, unless it needs SQL.
         database = _database(arm)
-        tables = " ".join(database.table_names()) if database and model.small else ""
-        reads = not arm.style().uses_tools or (model.small and not terms_in(question, [tables])[0])
+        tables = " ".join(database.table_names()) if database and model.guided else ""
+        reads = not arm.style().uses_tools or (model.guided and not terms_in(question, [tables])[0])
         room = reading_room(model) * 2 // (3 if reads else 5)
-        given = () if model.small and not reads else tuple(fitting(found, room))
+        given = () if model.guided and not reads else tuple(fitting(found, room))
         if reads and not given:
             return Answer(question=question, text="", status="answered", model=model.name)
         text = read_prompt("section_question").format(topic=self.topic, question=question)
         # A small model pads its text from memory, and heeds most what it read last.
-        asked = Asked(f"{text}\n{read_prompt('findings')}" if reads and model.small else text)
-        return self.budget.ask(arm, ask, replace(asked, given=given), "reader" if reads else None)
+        asked = TurnInput(f"{text}\n{read_prompt('findings')}" if reads and model.guided else text)
+        return self.budget.ask(
+            arm, ask, replace(asked, passages=given), "reader" if reads else None
+        )
 
 
 def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:

@@ -28,7 +28,6 @@ from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.confinement import Confinement
 from research_assistant.tools.python.copies import Copies
 from research_assistant.tools.python.fonts import Font, find_font
-from research_assistant.tools.python.functions import NO_FUNCTIONS, Functions
 from research_assistant.tools.python.inside.host import IDENTITY
 from research_assistant.tools.python.interpreter import Interpreter
 from research_assistant.tools.python.kernel import Execution, Transcript
@@ -38,6 +37,7 @@ from research_assistant.tools.python.process import (
     SupervisedProcess,
     make_scratch,
 )
+from research_assistant.tools.python.tool_functions import NO_FUNCTIONS, Functions
 
 _INTERRUPT_SECONDS = 2.0
 _LARGEST_MESSAGE = 64 * 2**20

@@ -8,7 +8,7 @@ from typing import Any, Literal, Protocol
 
 from research_assistant.deadline import Deadline
 from research_assistant.redaction import redact
-from research_assistant.tools.python.functions import Functions
+from research_assistant.tools.python.tool_functions import Functions
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _LONGEST_ERROR = 700

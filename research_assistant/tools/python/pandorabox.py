@@ -16,8 +16,8 @@ from research_assistant.errors import ToolError
 from research_assistant.network import explain_failure, open_transport
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.python.functions import Functions
 from research_assistant.tools.python.kernel import Execution, Transcript
+from research_assistant.tools.python.tool_functions import Functions
 from research_assistant.tools.web.guard import proxy_unless_private
 
 KEY_VARIABLE = "PANDORABOX_API_KEY"

@@ -16,10 +16,10 @@ from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.python.confinement import Unconfined, check_platform, find_confinement
 from research_assistant.tools.python.frames import Frame
-from research_assistant.tools.python.functions import PYTHON, Functions, offered
 from research_assistant.tools.python.interpreter import Interpreter, find_interpreter
 from research_assistant.tools.python.kernel import Execution, Kernel
 from research_assistant.tools.python.pandorabox import PandoraBox, RemoteKernel
+from research_assistant.tools.python.tool_functions import PYTHON, Functions, offered
 from research_assistant.tools.python.workdir import OutputFolder
 
 _FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*?)\s*```\s*", re.DOTALL | re.IGNORECASE)

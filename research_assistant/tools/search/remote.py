@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
-from research_assistant.library.findings import Findings
-from research_assistant.library.words import key_words, within
+from research_assistant.library.search_results import Findings
+from research_assistant.library.terms import key_words, within
 from research_assistant.redaction import redact, secrets_in
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Pace

@@ -9,7 +9,7 @@ from langchain_core.runnables import Runnable
 
 from research_assistant.errors import ToolError
 from research_assistant.results import Source, SourceKind
-from research_assistant.tools.search.online.markup import doi_in, year_in
+from research_assistant.tools.search.online.plain_text import doi_in, year_in
 from research_assistant.tools.search.remote import Remote
 
 _CACHE_SECONDS = 60.0

@@ -10,14 +10,14 @@ from langchain_core.runnables import Runnable
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, ignore
-from research_assistant.library import Library
-from research_assistant.library.findings import Findings
-from research_assistant.library.words import MAX_QUERY_CHARS
+from research_assistant.library.library import Library
+from research_assistant.library.search_results import Findings
+from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.results import Source
 from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import arxiv, ddgs, openalex, pubmed, tavily, wikipedia
+from research_assistant.tools.search.online.query_syntax import is_doi
 from research_assistant.tools.search.online.service import SearchAccess, Service
-from research_assistant.tools.search.online.syntax import is_doi
 from research_assistant.tools.search.remote import Remote
 from research_assistant.tools.search.retriever import open_retriever
 from research_assistant.workspace import Workspace

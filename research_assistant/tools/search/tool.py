@@ -10,12 +10,12 @@ from pydantic import BaseModel, field_validator, model_validator
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, ToolError
-from research_assistant.library import Library
-from research_assistant.library.findings import Findings
+from research_assistant.library.library import Library
 from research_assistant.library.overview import from_abstract
 from research_assistant.library.passages import excerpt
+from research_assistant.library.search_results import Findings
 from research_assistant.library.sentences import Sentence, join_sentences, rank_sentences
-from research_assistant.library.words import MAX_QUERY_CHARS
+from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
@@ -27,7 +27,7 @@ PASSAGES = 12
 """How many of the library's best passages the sentences are chosen from."""
 _LOOKED_AT = 30
 _MOST_OF_ONE_DOCUMENT = 4
-_TEXT_CHARS, _GUIDED_TEXT_CHARS = 6000, 1500
+_TEXT_CHARS, _COMPACT_TEXT_CHARS = 6000, 1500
 _GAP_CHARS = 4
 _LONGEST_BYLINE = 120
 _MOST_AUTHORS = 3
@@ -82,7 +82,7 @@ class SearchTool(ResearchTool):
         found = redact_all(self._find(query, files, per_document), self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
-        if query and self.context.guided and len({each.locator for each in found.sources}) == 1:
+        if query and self.context.compact and len({each.locator for each in found.sources}) == 1:
             # An abstract has a paper's main facts, often in other words than the query's.
             overview = self.look("", [found.sources[0].locator])
             others = (each for each in overview if each not in found.sources)
@@ -117,7 +117,7 @@ class SearchTool(ResearchTool):
 
     def _choose(self, passages: list[Source], query: str, room: int) -> dict[int, set[Sentence]]:
         """The best sentences that fit, by the place of their passage, best passage first."""
-        chars = min(room, _GUIDED_TEXT_CHARS if self.context.guided and query else _TEXT_CHARS)
+        chars = min(room, _COMPACT_TEXT_CHARS if self.context.compact and query else _TEXT_CHARS)
         chosen: dict[int, set[Sentence]] = {}
         for sentence in rank_sentences(passages, query, chars, self.context.reranker()):
             passage, earlier = passages[sentence.passage], chosen.get(sentence.passage, set())

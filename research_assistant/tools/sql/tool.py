@@ -16,7 +16,7 @@ from research_assistant.tools.base import ResearchTool, Table, ToolResult, calle
 from research_assistant.tools.outputs import save_numbered
 from research_assistant.tools.sql.backend import MAX_SAVED_BYTES, MAX_SAVED_ROWS, Rows
 from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.values import nearest_values
+from research_assistant.tools.sql.nearest_values import nearest_values
 
 MAX_ROWS = 100
 WRONG_VALUE = "The filter may have the wrong value or column."

@@ -8,13 +8,13 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
-from research_assistant.agents.parser import ReplyParser, first_of
-from research_assistant.agents.reading.reader import read_reply, refusal_of
+from research_assistant.agents.parser import ReplyParser, get_first
+from research_assistant.agents.reading.replies import find_refusal, read_reply
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
-from research_assistant.agents.styles import _STYLES
-from research_assistant.agents.styles.base import Round
+from research_assistant.agents.style import Round
+from research_assistant.agents.styles.registry import _STYLES
 from research_assistant.agents.token_stream import TokenStream
 from research_assistant.models.wire import RAW_CALLS
 from research_assistant.tools.python.inside.host import functions_for
@@ -73,7 +73,7 @@ def assert_usable(reading):
 @given(texts)
 def test_any_text_is_a_call_an_answer_or_a_problem(text):
     for style in STYLES:
-        assert_usable(first_of(ReplyParser(style=style, toolbox=TOOLBOX).parse(text)).reading)
+        assert_usable(get_first(ReplyParser(style=style, toolbox=TOOLBOX).parse(text)).reading)
         assert isinstance(style.answer_so_far(text), str)
 
 
@@ -90,7 +90,7 @@ def test_junk_in_any_field_is_survived(value, field):
         AIMessage(json.dumps({"action": value, "name": "run", "arguments": value})),
     ]
     for message in messages:
-        assert refusal_of(message) != ""
+        assert find_refusal(message) != ""
         for style in STYLES:
             assert_usable(read(style, message))
 

@@ -7,7 +7,7 @@ import pytest
 
 from research_assistant.agents import token_stream as tokens
 from research_assistant.agents.reading.thinking import without_thinking
-from research_assistant.agents.styles import _STYLES
+from research_assistant.agents.styles.registry import _STYLES
 from research_assistant.tools.base import ToolResult
 from tests.chat_server import Reply, answers
 

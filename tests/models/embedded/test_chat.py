@@ -5,7 +5,7 @@ import json
 import pytest
 
 from research_assistant import ResearchAssistantError
-from research_assistant.agents.styles.base import Expect
+from research_assistant.agents.style import Expect
 from research_assistant.models.embedded import chat
 from research_assistant.models.embedded import server as serving
 from research_assistant.models.embedded.server import EmbeddedServer, stop_servers
@@ -91,11 +91,15 @@ def test_llama_cpp_accepts_each_styles_grammar_and_holds_even_noise_to_it(make, 
         "json": '{"action"',
     }
     for style, opening in openings.items():
-        pipeline = assistant._session.executor(style).agent.pipeline
-        must_call = Expect(tools=tuple(assistant.tools), answer=False)
-        assert pipeline(must_call).invoke({"input": "Hello"})[0].reply.content.startswith(opening)
-        for tools in (must_call.tools, ()):
-            assert pipeline(Expect(tools=tools)).invoke({"input": "Hello"})
+        agent = assistant._session.executor(style).agent
+
+        def ask(agent=agent, **expect):
+            bound = agent.style.bind(agent.model, agent.toolbox, Expect(terse=True, **expect))
+            return (agent.prompt | bound).invoke({"input": "Hello"})
+
+        assert ask(tools=tuple(assistant.tools), answer=False).content.startswith(opening)
+        for tools in (tuple(assistant.tools), ()):
+            assert ask(tools=tools).response_metadata["finish_reason"]
 
 
 def test_llama_cpp_accepts_the_grammar_of_a_guides_first_job(make, tiny):

@@ -6,9 +6,9 @@ from types import SimpleNamespace
 import pytest
 
 from research_assistant.errors import MissingExtraError, SettingsError, ToolError
-from research_assistant.library.findings import Findings
+from research_assistant.library.search_results import Findings
 from research_assistant.results import Source
-from research_assistant.tools.search.online import client, markup, wikipedia
+from research_assistant.tools.search.online import client, plain_text, wikipedia
 from research_assistant.tools.search.searcher import SERVICES
 from tests.tools.search.services import EMPTY, ENTRY, FEED
 
@@ -209,5 +209,5 @@ def test_arxiv_is_left_alone_however_it_says_to_slow_down(using, services, statu
 
 def test_an_exponent_in_an_abstract_stays_apart_from_its_number():
     abstract = "4 × 10<sup>6</sup> cells"
-    parsed = markup.parse_xml(f"<a>{abstract}</a>".encode(), "a")
-    assert markup.text_of(parsed) == markup.without_tags(abstract) == "4 × 10^6 cells"
+    parsed = plain_text.parse_xml(f"<a>{abstract}</a>".encode(), "a")
+    assert plain_text.text_of(parsed) == plain_text.without_tags(abstract) == "4 × 10^6 cells"

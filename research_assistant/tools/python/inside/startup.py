@@ -143,7 +143,7 @@ def main() -> None:
     sys.path += [str(scratch), str(scratch / "modules")]
     sys.dont_write_bytecode = True
     host, files, libraries = (
-        importlib.import_module(f"_kernel.{name}") for name in ("host", "files", "libraries")
+        importlib.import_module(f"_kernel.{name}") for name in ("host", "file_hooks", "libraries")
     )
     sys.meta_path.insert(0, libraries.AfterImport())
     file_functions = files.Files(plan["workspace"], plan["copies"])

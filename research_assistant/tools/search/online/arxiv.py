@@ -4,12 +4,12 @@ import re
 from typing import Any
 
 from research_assistant.errors import ToolError
-from research_assistant.library.words import key_words, telling_words
+from research_assistant.library.terms import key_words, telling_words
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import REST_SECONDS, Client
-from research_assistant.tools.search.online.markup import parse_xml, text_of, year_in
+from research_assistant.tools.search.online.plain_text import parse_xml, text_of, year_in
+from research_assistant.tools.search.online.query_syntax import ARXIV_TERM, Identifiers, untagged
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.online.syntax import ARXIV_TERM, Identifiers, untagged
 
 _SYNTAX = re.compile(
     rf"((?i:{ARXIV_TERM.pattern})|submittedDate:\[\d+ TO \d+\]|\b(?:(?:AND ?)?NOT|AND|OR)\b|[()]"

@@ -4,8 +4,8 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import REQUEST_SECONDS, Client
+from research_assistant.tools.search.online.query_syntax import untagged
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.online.syntax import untagged
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:

@@ -4,12 +4,12 @@ import json
 import re
 from typing import Any
 
-from research_assistant.library.words import plain
+from research_assistant.library.terms import plain
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.markup import doi_in, without_tags
+from research_assistant.tools.search.online.plain_text import doi_in, without_tags
+from research_assistant.tools.search.online.query_syntax import Identifiers, untagged
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.online.syntax import Identifiers, untagged
 
 _FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
 

@@ -4,12 +4,12 @@ import json
 from typing import Any
 
 from research_assistant.errors import ToolError
-from research_assistant.library.words import plain
+from research_assistant.library.terms import plain
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.markup import parse_xml, text_of, year_in
+from research_assistant.tools.search.online.plain_text import parse_xml, text_of, year_in
+from research_assistant.tools.search.online.query_syntax import PUBMED_TAG, Identifiers, untagged
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.online.syntax import PUBMED_TAG, Identifiers, untagged
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:

@@ -10,7 +10,11 @@ from research_assistant.errors import SettingsError, ToolError, import_extra
 from research_assistant.results import Source
 from research_assistant.settings import PREFIX
 from research_assistant.tools.search.online.client import Client, shared_pace
-from research_assistant.tools.search.online.syntax import Identifiers, has_tags, split_identifiers
+from research_assistant.tools.search.online.query_syntax import (
+    Identifiers,
+    has_tags,
+    split_identifiers,
+)
 from research_assistant.tools.search.remote import Remote
 from research_assistant.tools.web.contact import contact_in
 from research_assistant.tools.web.guard import HostGuard

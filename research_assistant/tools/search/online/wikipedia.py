@@ -4,12 +4,12 @@ import json
 from urllib.parse import quote
 
 from research_assistant.errors import ToolError
-from research_assistant.library.words import is_chinese, key_words, plain, spaced, within
+from research_assistant.library.terms import is_chinese, key_words, plain, spaced, within
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.markup import without_tags
+from research_assistant.tools.search.online.plain_text import without_tags
+from research_assistant.tools.search.online.query_syntax import split_identifiers, untagged
 from research_assistant.tools.search.online.service import Service
-from research_assistant.tools.search.online.syntax import split_identifiers, untagged
 
 _LONGEST_QUERY = 300
 _MOST_WORDS_IN_A_NAME = 3

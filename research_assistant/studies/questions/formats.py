@@ -13,7 +13,7 @@ from research_assistant.documents.delimited import ONE_COLUMN, sniff
 from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
 from research_assistant.studies.export import unguarded
-from research_assistant.studies.questions.tables import (
+from research_assistant.studies.questions.grid import (
     Grid,
     QuestionsError,
     find_header,

@@ -1,4 +1,4 @@
-"""The few sentences that a guide writes itself, in the language of the question."""
+"""The language of a question, and the few sentences that a guide writes itself in it."""
 
 import re
 from dataclasses import dataclass
@@ -66,5 +66,5 @@ CHINESE = Language(
 )
 
 
-def language_of(question: str) -> Language:
+def detect_language(question: str) -> Language:
     return CHINESE if len(_CHINESE.findall(question)) > len(_WORD.findall(question)) else ENGLISH

@@ -20,8 +20,8 @@ from research_assistant.evidence.numbers import (
     states,
     was_typed,
 )
-from research_assistant.evidence.statistics import is_within, p_values
-from research_assistant.evidence.tables import is_misplaced
+from research_assistant.evidence.statistical_notation import is_within, p_values
+from research_assistant.evidence.table_cells import is_misplaced
 from research_assistant.results import Answer, Source, Verdict
 
 Content = Amount | Date | Quotation | Link

@@ -21,7 +21,7 @@ from research_assistant.library.cache import ParseCache
 _MOST_WORKERS = 16
 _START = (
     "import json, sys; sys.path[:] = json.loads(sys.argv[1]); "
-    "from research_assistant.library.workers import serve; serve(sys.argv[2])"
+    "from research_assistant.library.parallel_parsing import serve; serve(sys.argv[2])"
 )
 
 

@@ -3,7 +3,7 @@
 import re
 
 from research_assistant.agents.reading.labels import starts_labelled
-from research_assistant.agents.styles.base import Style
+from research_assistant.agents.style import Style
 
 _CALL = re.compile(r"[\[{`<◁]|[\w.-]++\(|[\w.-]++\Z(?<![^\x00-\x7f])")
 _MAYBE_LABEL = re.compile(r"[\W\d_]*+(?:[a-z]*+\Z|thought|action|final|[思行动最])", re.IGNORECASE)

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from research_assistant.documents.notation.fonts import is_symbolic
+from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import PLAIN, Run, Shift, Style
-from research_assistant.documents.notation.numbers import changes_meaning
-from research_assistant.documents.notation.tables import Merge
+from research_assistant.documents.notation.number_formats import changes_meaning
+from research_assistant.documents.notation.symbol_fonts import is_symbolic
 
 
 @dataclass(frozen=True)

@@ -12,12 +12,12 @@ from research_assistant.app.answers import download, exported
 from research_assistant.app.state import Site, Tab, Work, on_disk, uploads_of
 from research_assistant.app.widgets import errors_as_messages, plain, show_html, show_work
 from research_assistant.assistant import ResearchAssistant
+from research_assistant.display.escaping import printable
 from research_assistant.display.extraction import extraction_html
-from research_assistant.display.plain import printable
 from research_assistant.errors import SettingsError
 from research_assistant.store.threads import folder_name
 from research_assistant.studies.comparison.stored import comparison_names, open_comparison
-from research_assistant.studies.extraction import Extraction
+from research_assistant.studies.extraction.extract import Extraction
 
 _TYPES = {
     "text": str,

@@ -27,12 +27,12 @@ from research_assistant.store.database import Store
 from research_assistant.store.private import mark_private, private_files
 from research_assistant.studies.arms import arms_of, listed
 from research_assistant.studies.batch import Batch
-from research_assistant.studies.comparison import Comparison
+from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.stored import keep_comparison
-from research_assistant.studies.questions import read_questions, source_of
-from research_assistant.studies.scoring import check_scorer
+from research_assistant.studies.questions.reader import read_questions, source_of
+from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.scorers import check_scorer
 from research_assistant.studies.study import Study
-from research_assistant.studies.values import Question, Run
 from research_assistant.tools.python.frames import Frame
 from research_assistant.workspace import Workspace, matching, prepare_home
 

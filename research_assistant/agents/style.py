@@ -8,9 +8,9 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
 from research_assistant.agents.output import OutputType
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.models.grammar import allowing, json_value
 from research_assistant.models.model import Model
 from research_assistant.models.schemas import closed, response_format, strict
@@ -39,10 +39,10 @@ class Expect:
         """The grammar's expression for a typed answer."""
         return json_value(self.output.schema) if self.output else None
 
-    def held_to_type(self, model: Model) -> dict[str, Any]:
-        """The option by which a server holds a reply that can only be an answer to its type.
+    def schema_options(self, model: Model) -> dict[str, Any]:
+        """The options that make a server enforce the answer's type.
 
-        On several servers, a schema for the reply would keep the model from calling a tool.
+        There are none while a tool may be called, as on several servers a schema prevents that.
         """
         if not (self.output and model.speaks_openai) or self.tools:
             return {}
@@ -54,8 +54,8 @@ class Expect:
         return {"response_format": response_format("answer", enforced or schema, bool(enforced))}
 
     @property
-    def demands(self) -> dict[str, Any]:
-        """What the embedded model's class takes beside `tools` or `functions`."""
+    def embedded_options(self) -> dict[str, Any]:
+        """The options that make the embedded model call a tool, or answer with the right type."""
         calls: dict[str, Any] = {} if self.answer else {"must_call": self.tools}
         return calls | ({"answer_rule": self.value_rule} if self.output else {})
 

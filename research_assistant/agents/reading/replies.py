@@ -9,10 +9,10 @@ from langchain_core.messages import AIMessage
 
 from research_assistant.agents.reading.labels import read_labels, starts_labelled
 from research_assistant.agents.reading.objects import read_bare
+from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.tags import read_python_calls, read_tags
 from research_assistant.agents.reading.thinking import without_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.reading.values import Call, Reading
 from research_assistant.models.endings import BROKEN, FILTERED, LENGTH, ending_of
 from research_assistant.models.wire import RAW_CALLS, text_of
 from research_assistant.prompts import read_prompt
@@ -36,10 +36,15 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
         reading = notation(text) or _stray_notation(text, toolbox, channel)
         if reading.problem and (tagged := read_tags(text)) and starts_labelled(text):
             reading = tagged
+    return check_reading(reading, message, toolbox, as_json=bool(calls))
+
+
+def check_reading(reading: Reading, message: AIMessage, toolbox: Toolbox, as_json: bool) -> Reading:
+    """The reading with its calls fitted to their tools, or the problem of a cut or empty reply."""
     if is_cut_off(message) and not reading.complete:
         return Reading(problem=CUT_OFF, answer=reading.answer)
     if reading.calls:
-        return _fitted(reading, toolbox, as_json=bool(calls))
+        return _fit_calls(reading, toolbox, as_json)
     if not reading.problem and not (reading.answer or "").strip():
         return Reading(problem=read_prompt("empty"), interim=reading.interim, plan=reading.plan)
     return reading
@@ -49,7 +54,7 @@ def is_cut_off(message: AIMessage) -> bool:
     return ending_of(message.response_metadata)[0] in LENGTH
 
 
-def refusal_of(message: AIMessage) -> str | None:
+def find_refusal(message: AIMessage) -> str | None:
     """Why the model or its server declined to answer or gave up, if it did."""
     blocks = [block for block in message.content if isinstance(block, dict)]
     for holder in (message.additional_kwargs, *blocks):
@@ -117,7 +122,7 @@ def _unlabelled_calls(text: str, toolbox: Toolbox) -> Reading | None:
     return read_tags(text) or read_bare(text, toolbox)
 
 
-def _fitted(reading: Reading, toolbox: Toolbox, as_json: bool) -> Reading:
+def _fit_calls(reading: Reading, toolbox: Toolbox, as_json: bool) -> Reading:
     calls: list[Call] = []
     ids: set[str] = set()
     repaired = reading.repaired

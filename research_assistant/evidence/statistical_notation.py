@@ -6,7 +6,7 @@ from decimal import Decimal
 from itertools import combinations, permutations
 
 from research_assistant.evidence.numbers import INTERVAL_AFTER, Amount, numerals_in
-from research_assistant.evidence.tables import cell_at
+from research_assistant.evidence.table_cells import cell_at
 
 _MARKUP = r"[\s*_$\\{}]{0,8}"
 _P = r"(?:(?<![A-Za-z])[pPq](?:[- _]?[vV]al(?:ues?)?|值)?|FDR)"

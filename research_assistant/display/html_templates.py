@@ -11,7 +11,7 @@ from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
-from research_assistant.display.plain import dollars, one_line, printable
+from research_assistant.display.escaping import dollars, one_line, printable
 from research_assistant.studies.comparison.verdict import counted
 
 DOUBT_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"

@@ -9,7 +9,7 @@ from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Table
-from research_assistant.documents.notation.numbers import plain
+from research_assistant.documents.notation.number_formats import plain
 from research_assistant.documents.office import ENCRYPTED, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
 

@@ -5,7 +5,7 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from research_assistant.store.values import as_json
+from research_assistant.store.typed_values import as_json
 from research_assistant.studies.scoring.default import is_right
 from research_assistant.studies.scoring.tokens import normalised
 from research_assistant.studies.scoring.variants import variants

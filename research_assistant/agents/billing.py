@@ -1,0 +1,38 @@
+"""Counting a turn's requests, tokens and cost."""
+
+from langchain_core.messages import AIMessage
+
+from research_assistant.agents.decisions import Decision, get_first
+from research_assistant.agents.reading.results import Call
+from research_assistant.agents.turn import Turn
+from research_assistant.events import Event
+from research_assistant.models.model import Model
+from research_assistant.models.prices import price
+from research_assistant.results import PLAN, Usage
+from research_assistant.tools.base import Outcome, ToolResult
+
+
+def count_reply(turn: Turn, decision: Decision) -> None:
+    """Add a reply to the turn: its cost, whether it needed repair, and any plan as a step."""
+    reply, reading = get_first(decision).reply, get_first(decision).reading
+    turn.last_reply = reply
+    if reading.plan:
+        turn.listener(Event(kind="tool_start", tool=PLAN))
+        turn.add_step(Call(PLAN, {}), Outcome(ToolResult(note=reading.plan)))
+    problems = [reading.problem and not reading.interim, *(call.problem for call in reading.calls)]
+    turn.repairs += reading.repaired or any(problems)
+    bill(turn, turn.model, reply)
+
+
+def bill(turn: Turn, model: Model, reply: AIMessage) -> None:
+    """Add a reply to the turn's usage. Beside a paid model, the embedded one counts as free."""
+    used, so_far = reply.usage_metadata, turn.usage
+    cost = 0.0 if model.embedded and so_far.cost else price(model, reply)
+    free_so_far = not so_far.requests or turn.model.embedded
+    known = cost is not None and (so_far.cost is not None or free_so_far)
+    turn.usage = Usage(
+        requests=so_far.requests + 1,
+        input_tokens=so_far.input_tokens + (used["input_tokens"] if used else 0),
+        output_tokens=so_far.output_tokens + (used["output_tokens"] if used else 0),
+        cost=(so_far.cost or 0) + (cost or 0) if known else None,
+    )

@@ -1,0 +1,31 @@
+"""The `research-assistant` command. Heavy imports wait inside the commands, for `--help`."""
+
+import sys
+
+import typer
+
+from research_assistant.cli import asking, doctor, library, serving, stored, studies
+from research_assistant.display.escaping import printable
+from research_assistant.errors import ResearchAssistantError
+
+app = typer.Typer(
+    help="Answer questions from your documents, your database and the web.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+for command in (
+    *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare, studies.extract),
+    *(studies.report, library.index, serving.app, serving.mcp),
+    *(doctor.doctor, stored.threads, stored.batches),
+):
+    app.command()(command)
+
+
+def main() -> None:
+    try:
+        app(prog_name="research-assistant")
+    except ResearchAssistantError as error:
+        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        sys.exit(2)

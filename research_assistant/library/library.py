@@ -1,0 +1,269 @@
+"""The library: the workspace's documents, parsed once, identified and searched by passage."""
+
+import sqlite3
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, TypeVar
+
+from research_assistant import waiting
+from research_assistant.deadline import Deadline
+from research_assistant.documents import Document
+from research_assistant.documents.identity import letters
+from research_assistant.errors import ModelError, ToolError
+from research_assistant.events import Listener, Notice, ignore
+from research_assistant.library.cache import ParseCache, stamp_of
+from research_assistant.library.holdings import Holding
+from research_assistant.library.identity import Identity
+from research_assistant.library.index import (
+    PASSAGE_BITS,
+    Index,
+    by_words,
+    count_passages,
+    file_ids,
+    source_of,
+)
+from research_assistant.library.indexing import Indexer
+from research_assistant.library.overview import overview
+from research_assistant.library.ranking import fuse
+from research_assistant.library.search_results import Findings
+from research_assistant.library.terms import key_words, terms
+from research_assistant.results import Source
+from research_assistant.workspace import Workspace, matching
+
+if TYPE_CHECKING:
+    from research_assistant.library.vectors import Floats, Vectors
+    from research_assistant.models.embeddings import Embedder
+
+T = TypeVar("T")
+LookUp = Callable[[Sequence[str]], Sequence[Source]]
+"""Finds papers by their DOIs, in a service that the user has chosen."""
+
+_SHARE_OF_TIME_TO_INDEX = 0.8
+_MOST_NAMED = 3
+_DATABASES = (".db", ".sqlite", ".sqlite3", ".duckdb", "-wal", "-shm", "-journal", ".wal")
+
+
+class Library:
+    """The documents that one workspace shows. Nothing is read until it is first used."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        home: Path,
+        listener: Listener = ignore,
+        cache: ParseCache | None = None,
+        embedder: "Embedder | None" = None,
+    ) -> None:
+        self._workspace, self._listener = workspace, listener
+        self._index = Index(home, workspace.root)
+        self._indexer = Indexer(workspace, self._index, cache or ParseCache(home), listener)
+        self._vectors: Vectors | None = None
+        if embedder:
+            from research_assistant.library import vectors
+
+            self._vectors = vectors.Vectors(self._index, embedder, listener)
+
+    def find(
+        self, query: str, k: int, files: Sequence[str] | None = None, per_document: int = 1
+    ) -> Findings:
+        """The `k` best passages, of the named `files` if any are given.
+
+        With no query, they are each file's abstract and conclusion.
+        """
+        return self._with_index(lambda: self._find(query, k, files, per_document))
+
+    @property
+    def names(self) -> list[str]:
+        """The documents that the last search could see."""
+        return sorted(self._indexer.coverage.names)
+
+    def mentions(self, words: Sequence[str]) -> dict[str, dict[str, int]]:
+        """For each word, the documents that had it at the last search, and in how many passages."""
+
+        def count() -> dict[str, dict[str, int]]:
+            with self._index.connect() as connection:
+                return {word: count_passages(connection, terms(word)[:2]) for word in words}
+
+        return self._with_index(count)
+
+    def identify(self, name: str, document: Document) -> Identity:
+        """Which paper a file of the workspace is."""
+        return self._with_index(lambda: self._indexer.identify(name, document))
+
+    def holdings(self, look_up: LookUp | None = None) -> list[Holding]:
+        """Every document, in the order of their names."""
+        return self._with_index(lambda: self._holdings(look_up))
+
+    def index(self, look_up: LookUp | None = None) -> None:
+        """Bring the index up to date, vectors included, and try again the files that failed."""
+        self._with_index(self._indexer.retry_failed)
+        self.holdings(look_up)
+        if vectors := self._vectors:
+            self._with_index(lambda: vectors.refresh(self._indexer.coverage.names, Deadline()))
+            self._with_index(vectors.prune)
+        if names := self._passed_over():
+            self._listener(Notice(f"Not documents, so not searched: {_some(names, 20)}."))
+
+    def _with_index(self, work: Callable[[], T]) -> T:
+        """Do the work, again with a new index if the file turns out to be damaged."""
+        try:
+            try:
+                return work()
+            except sqlite3.DatabaseError as error:
+                if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
+                    raise
+                self._index.discard()
+                self._indexer.look_again()
+                if self._vectors:
+                    self._vectors.forget()
+                return work()
+        except (sqlite3.Error, OSError) as error:
+            raise ToolError(
+                f"The workspace was not searched: its index cannot be used ({error}). "
+                "Check that `home` is writable and has room."
+            ) from error
+
+    def _holdings(self, look_up: LookUp | None) -> list[Holding]:
+        indexer = self._indexer
+        indexer.look_again()
+        indexer.refresh(Deadline(), all_cores=True)
+        names = set(indexer.coverage.names)
+        if look_up:
+            papers = (e.identity for e in self._index.entries() if e.name in names)
+            dois = {each.doi.lower() for each in papers if each.doi and each.has_gaps}
+            if dois := dois - self._index.looked_up().keys():
+                self._index.keep_looked_up(map(Identity.of, look_up(sorted(dois))))
+                indexer.identify_all()
+        unreadable = indexer.coverage.unreadable
+        found = {name: Holding(name, Identity(), None, why) for name, why in unreadable.items()}
+        for entry in self._index.entries("problem = ''"):
+            if entry.name in names:
+                problem = entry.note or indexer.catalogue.problem(entry.name)
+                found[entry.name] = Holding(entry.name, entry.identity, entry.pages, problem)
+        return [found[name] for name in sorted(found)]
+
+    def _find(self, query: str, k: int, files: Sequence[str] | None, per_document: int) -> Findings:
+        outer = Deadline.current()
+        deadline = outer.within(outer.remaining * _SHARE_OF_TIME_TO_INDEX)
+        if files is not None and not all(map(self._indexer.coverage.names.__contains__, files)):
+            self._indexer.look_again()
+        for last_try in (False, True):
+            complete = self._indexer.refresh(deadline)
+            names = None if files is None else self._named(files)
+            meaning, failure = self._meaning(query, names, deadline) if query else (None, "")
+            sources, stale = self._best(query, meaning, k, names, per_document)
+            if last_try or not (stale and complete):
+                break
+            self._indexer.look_again()
+        gaps = [] if complete else ["Not every file is indexed yet: search again to cover more."]
+        gaps += [failure] if failure else []
+        partial = bool(gaps)
+        return Findings(tuple(sources), (*gaps, *self._left_out(names, bool(sources))), partial)
+
+    def _meaning(
+        self, query: str, names: Sequence[str] | None, deadline: Deadline
+    ) -> "tuple[Floats | None, str]":
+        """The query's vector, and what kept the search by meaning from being whole."""
+        if not self._vectors:
+            return None, ""
+        try:
+            whole = self._vectors.refresh(names or self._indexer.coverage.names, deadline)
+            gap = "" if whole else "Some passages were searched by their words alone so far."
+            return self._vectors.query(query), gap
+        except waiting.Expired:
+            return None, "Searched by words alone, as the embedding model was too slow."
+        except ModelError as error:
+            return None, f"Searched by words alone. {error}"
+
+    def _best(
+        self,
+        query: str,
+        meaning: "Floats | None",
+        k: int,
+        names: Sequence[str] | None,
+        per_document: int,
+    ) -> tuple[list[Source], bool]:
+        """The best visible passages, and whether a file was passed over for having changed."""
+        best: list[Source] = []
+        taken: Counter[int] = Counter()
+        first_name: dict[Path, str] = {}
+        stale = False
+        with self._index.connect() as connection:
+            connection.execute("BEGIN")
+            files = None if names is None else file_ids(connection, names)
+            nearest = {}
+            if self._vectors and meaning is not None:
+                nearest = self._vectors.scores(connection, meaning, files)
+            ranked = fuse(by_words(connection, terms(query), files), nearest)
+            for passage in ranked if query else overview(connection, files or ()):
+                if taken[file := passage >> PASSAGE_BITS] >= per_document:
+                    continue
+                source, stamp = source_of(connection, passage)
+                path = self._workspace.locate(source.locator)
+                changed = (
+                    path is not None and stamp_of(self._workspace.root / source.locator) != stamp
+                )
+                stale |= changed
+                # A file that a link gives a second name is shown under one.
+                if (
+                    not path
+                    or changed
+                    or first_name.setdefault(path, source.locator) != source.locator
+                ):
+                    taken[file] = per_document
+                    continue
+                taken[file] += 1
+                best.append(source)
+                if len(best) == k:
+                    break
+        return best, stale
+
+    def _named(self, files: Sequence[str]) -> list[str]:
+        """The documents that these names, globs or folders mean, or else these titles."""
+        coverage, found = self._indexer.coverage, []
+        known = list(dict.fromkeys([*coverage.names, *coverage.unreadable]))
+        for given in files:
+            names = matching(known, given, self._workspace.root) or self._titled(given)
+            if not names:
+                some = f" There are: {_some(known, 10)}." if known else ""
+                raise ToolError(f"`files` has `{given}`, which names no document.{some}")
+            found += names
+        return list(dict.fromkeys(found))
+
+    def _titled(self, given: str) -> list[str]:
+        """The documents that have all of a description's words in title, authors, year or name."""
+        wanted = {letters(word) for word in key_words(given)} - {"", "et", "al"}
+        visible, found = set(self._indexer.coverage.names), []
+        for entry in self._index.entries() if wanted else ():
+            about = entry.identity
+            text = " ".join([about.title, *about.authors, str(about.year), about.doi])
+            words = {letters(word) for word in key_words(f"{text} {Path(entry.name).stem}")}
+            is_title = letters(given) == letters(about.title)
+            if entry.name in visible and (is_title or wanted <= words):
+                found.append(entry.name)
+        return found
+
+    def _left_out(self, names: Sequence[str] | None, found_any: bool) -> list[str]:
+        """Sentences that name what the search could not look at."""
+        coverage, gaps = self._indexer.coverage, []
+        if unreadable := [n for n in coverage.unreadable if names is None or n in names]:
+            why = f" {coverage.unreadable[unreadable[0]]}" if names else ""
+            gaps.append(f"Unreadable, so not searched: {_some(unreadable)}.{why}")
+        if found_any:
+            return gaps
+        chosen = set(coverage.names if names is None else names)
+        if partly := [e.name for e in self._index.entries("note != ''") if e.name in chosen]:
+            gaps.append(f"Perhaps not read in full: {_some(partly)}.")
+        if names is None and (others := self._passed_over()):
+            gaps.append(f"Not documents, so not searched: {_some(others)}.")
+        return gaps
+
+    def _passed_over(self) -> list[str]:
+        names = self._indexer.coverage.passed_over
+        return [name for name in names if not name.lower().endswith(_DATABASES)]
+
+
+def _some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+    more = f" and {len(names) - most} more" if names[most:] else ""
+    return ", ".join(names[:most]) + more
