@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: app demo notebook test lint run-notebooks constraints
+.PHONY: app demo docs notebook test lint run-notebooks constraints
 
 demo: .venv/installed-local
 	$(BIN)/research-assistant demo
@@ -24,6 +24,10 @@ lint: .venv/installed-local .venv/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+# Writes the reference pages that are made from docstrings.
+docs: .venv/installed-local .venv/installed-dev
+	$(BIN)/python docs/generate.py
 
 # Pins the newest versions that setup.cfg allows.
 constraints:

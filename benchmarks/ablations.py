@@ -38,11 +38,11 @@ AIDS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "parts": lambda: _changed(parts, "understand", _as_typed),
     "reranker": lambda: patch.object(Arm, "_load_reranker", lambda _: None),
     "one-paper": lambda: _changed(
-        sources.Finder, "_documents", lambda found, *_: [replace(d, meant=()) for d in found]
+        sources.Finder, "_find_documents", lambda found, *_: [replace(d, meant=()) for d in found]
     ),
     "second-search": lambda: patch.object(documents, "_SEARCHES", 1),
     "next-source": lambda: _changed(sources.Finder, "places", lambda places, *_: places[:1]),
-    "values": lambda: patch.object(outlines, "_contents", lambda *_: ""),
+    "values": lambda: patch.object(outlines, "_write_contents", lambda *_: ""),
     "figure-check": lambda: patch.multiple(findings, _CHECKED=(), _ACRONYM=re.compile("(?!)")),
     "second-query": lambda: patch.object(computing, "work_out", _one_way),
     "abstracts": lambda: patch.object(guide.documents, "summarise", documents.find_fact),

@@ -28,27 +28,18 @@ if TYPE_CHECKING:
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
-    "Answer": "results",
-    "Batch": "studies.batch",
-    "Call": "agents.reading.results",
-    "Check": "results",
-    "Comparison": "studies.comparison.comparison",
-    "Event": "events",
-    "Expect": "agents.style",
-    "Extraction": "studies.extraction.table",
-    "Model": "models.model",
-    "Notice": "events",
-    "Progress": "events",
-    "Reading": "agents.reading.results",
     "ResearchAssistant": "assistant",
-    "ResearchAssistantError": "errors",
-    "Round": "agents.style",
-    "Source": "results",
-    "Step": "results",
-    "Style": "agents.style",
+    **dict.fromkeys(("Answer", "Step", "Source", "Check", "Usage"), "results"),
+    **dict.fromkeys(("Event", "Progress", "Notice"), "events"),
+    "Batch": "studies.batch",
+    "Comparison": "studies.comparison.comparison",
+    "Extraction": "studies.extraction.table",
+    **dict.fromkeys(("Style", "Round", "Expect"), "agents.style"),
+    **dict.fromkeys(("Reading", "Call"), "agents.reading.results"),
     "Toolbox": "agents.reading.toolbox",
-    "Usage": "results",
+    "Model": "models.model",
     "register_style": "agents.styles.registry",
+    "ResearchAssistantError": "errors",
 }
 __all__ = list(_MODULES)
 

@@ -77,7 +77,7 @@ class ResearchAssistant:
         """Answer one question, as the conversation's next turn.
 
         `style` holds for this turn, and `output` is the type of the answer's `value`. `files` are
-        copied in, for the rest of the conversation.
+        copied in for the rest of the conversation.
         """
         asked = _make_input(question, style, output, files)
         with live_steps(self._listener) as listener:
@@ -107,7 +107,7 @@ class ResearchAssistant:
         With `progress`, each `Progress` and `Notice` comes too, and does not go to the listener.
         """
         return waiting.iterate(
-            partial(self._produce, _make_input(question, style, output, files), progress)
+            partial(self._stream_to, _make_input(question, style, output, files), progress)
         )
 
     def astream(
@@ -121,7 +121,7 @@ class ResearchAssistant:
     ) -> AsyncIterator[Any]:
         """`stream`, without blocking the event loop."""
         return waiting.aiterate(
-            partial(self._produce, _make_input(question, style, output, files), progress)
+            partial(self._stream_to, _make_input(question, style, output, files), progress)
         )
 
     def batch(
@@ -136,7 +136,7 @@ class ResearchAssistant:
         retry: Statuses = None,
     ) -> Batch:
         """Answer a list, DataFrame or file of questions, each alone. The same `name` resumes."""
-        return self._study(name, concurrency, column, cluster, output, retry).batch(questions)
+        return self._make_study(name, concurrency, column, cluster, output, retry).batch(questions)
 
     def compare(
         self,
@@ -155,7 +155,7 @@ class ResearchAssistant:
         retry: Statuses = None,
     ) -> Comparison:
         """Put the questions to several styles, models or `arms`, and say if any does better."""
-        request = self._study(name, concurrency, column, cluster, output, retry)
+        request = self._make_study(name, concurrency, column, cluster, output, retry)
         return request.compare(questions, styles, models, repeats, scorer, arms)
 
     def extract(
@@ -169,7 +169,7 @@ class ResearchAssistant:
         retry: Statuses = None,
     ) -> Extraction:
         """A table with a row for each document, in which each cell has its quotation and page."""
-        request = self._study(name, concurrency, None, cluster, None, retry)
+        request = self._make_study(name, concurrency, None, cluster, None, retry)
         return extract(request, columns, as_patterns(files))
 
     def report(
@@ -182,7 +182,7 @@ class ResearchAssistant:
         retry: Statuses = None,
     ) -> Answer:
         """A cited report in sections, with every sentence checked. The same `name` resumes."""
-        request = self._study(name, concurrency, None, None, None, retry)
+        request = self._make_study(name, concurrency, None, None, None, retry)
         return report(request, topic, as_patterns(files))
 
     def search(
@@ -198,11 +198,11 @@ class ResearchAssistant:
 
     def index(self) -> None:
         """Bring the workspace's index up to date now, on all cores and with no time limit."""
-        self._library().index(self._session.arm.searcher.look_up)
+        self._get_library().index(self._session.arm.searcher.look_up)
 
     def library(self) -> "pd.DataFrame":
         """The workspace's documents, a row each, with what paper each is and any problem."""
-        return holdings_frame(self._library().holdings(self._session.arm.searcher.look_up))
+        return holdings_frame(self._get_library().holdings(self._session.arm.searcher.look_up))
 
     def attach(self, **frames: Any) -> None:
         """Hand copies of DataFrames to the Python tool, as variables of these names."""
@@ -215,12 +215,12 @@ class ResearchAssistant:
 
     @property
     def tools(self) -> dict[str, BaseTool]:
-        """The tools by name. `invoke` gives the text that the model would see."""
+        """The LangChain tools by name. `invoke` gives the text that the model would see."""
         return dict(self._session.tools)
 
     @property
     def executor(self) -> ResearchExecutor:
-        """The `AgentExecutor`, with the same memory and limits as `ask`."""
+        """The `AgentExecutor` that runs `ask`."""
         return self._session.executor()
 
     @property
@@ -252,14 +252,14 @@ class ResearchAssistant:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _library(self) -> Library:
+    def _get_library(self) -> Library:
         if not (library := self._resources.library(self._session.arm.settings)):
             raise SettingsError(
                 "There is no library without a workspace. Pass `workspace=` a folder."
             )
         return library
 
-    def _study(
+    def _make_study(
         self,
         name: str | None,
         concurrency: int | None,
@@ -281,7 +281,7 @@ class ResearchAssistant:
             retry=retry,
         )
 
-    def _produce(self, asked: TurnInput, progress: bool, put: Listener) -> None:
+    def _stream_to(self, asked: TurnInput, progress: bool, put: Listener) -> None:
         with self._resources.reporting_to(put if progress else self._listener):
             self._session.answer(replace(asked, listener=put, streaming=True))
 

@@ -29,9 +29,10 @@ _PREVIEWED = 3
 
 @dataclass(frozen=True, kw_only=True)
 class Briefing:
-    """What the model is told before a question, as text and as the values behind it."""
+    """What the model is told before a question."""
 
     text: str = ""
+    """All of it: the date, the files, the database's schema and the attached DataFrames."""
     schema: str = ""
     """The part of the text that describes the tables."""
     variables: str = ""

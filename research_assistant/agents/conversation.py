@@ -58,7 +58,7 @@ class ResearchMemory(ConversationBufferMemory):
         if not answer.text:
             return
         results = [
-            (f"{step.tool} {_arguments(dict(step.args))}", step.observation)
+            (f"{step.tool} {_write_arguments(dict(step.args))}", step.observation)
             for step in answer.steps
             if step.fault is None and step.tool != PLAN
         ]
@@ -67,7 +67,7 @@ class ResearchMemory(ConversationBufferMemory):
         self.chat_memory.add_messages([question, AIMessage(answer.text, additional_kwargs=echoes)])
 
 
-def _arguments(args: dict[str, object]) -> str:
+def _write_arguments(args: dict[str, object]) -> str:
     written = json.dumps(args, ensure_ascii=False, default=str)
     return written if len(written) <= _CALL_CHARS else f"{written[:_CALL_CHARS]}…"
 

@@ -13,7 +13,7 @@ from research_assistant import waiting
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.decisions import ReplyAction, UnusableReply
-from research_assistant.agents.langsmith_tracing import traced
+from research_assistant.agents.langsmith_tracing import trace
 from research_assistant.agents.turn import Turn, TurnInput
 from research_assistant.errors import SettingsError
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
@@ -50,7 +50,7 @@ class ExecutorBase(AgentExecutor):
     tracing: dict[str, Any] = Field(default_factory=dict, repr=False)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with self.conversation.locked(), traced(self.tracing):
+        with self.conversation.locked(), trace(self.tracing):
             return super().invoke(input, config, **kwargs)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
@@ -89,7 +89,7 @@ class ExecutorBase(AgentExecutor):
         return outputs if return_only_outputs else {**inputs, **outputs}  # The turn has been saved.
 
     def _put_chunks(self, input: Any, config: Any, options: Any, put: Callable[..., None]) -> None:
-        with self.conversation.locked(), traced(self.tracing):
+        with self.conversation.locked(), trace(self.tracing):
             for chunk in super().stream(input, config, **options):
                 put(chunk)
 

@@ -14,7 +14,7 @@ from research_assistant.events import Listener, Notice
 _PREFIXES = ("LANGSMITH_", "LANGCHAIN_")
 
 
-def tracing_options(
+def read_tracing_options(
     environment: Mapping[str, str], listener: Listener, *, offline: bool
 ) -> dict[str, Any]:
     """The options for `traced`; empty when LangChain needs none."""
@@ -35,7 +35,7 @@ def tracing_options(
             )
         )
     if any(name.startswith(_PREFIXES) and not os.environ.get(name) for name in environment):
-        client = _client(
+        client = _get_client(
             api_url=read("ENDPOINT"),
             api_key=read("API_KEY"),
             workspace_id=read("WORKSPACE_ID"),
@@ -48,7 +48,7 @@ def tracing_options(
     return {}
 
 
-def traced(options: dict[str, Any]) -> AbstractContextManager[None]:
+def trace(options: dict[str, Any]) -> AbstractContextManager[None]:
     """The context to answer a question in. The caller's own `tracing_context` comes first."""
     if not options:
         return nullcontext()
@@ -59,6 +59,6 @@ def traced(options: dict[str, Any]) -> AbstractContextManager[None]:
 
 
 @functools.cache
-def _client(**options: Any) -> langsmith.Client:
+def _get_client(**options: Any) -> langsmith.Client:
     """One client for each set of options, because a client keeps a thread."""
     return langsmith.Client(**options)

@@ -42,7 +42,7 @@ class OutputType:
         """`form` describes a value to the model, in place of its schema."""
         self.given = given
         try:
-            self.schema = inlined(given if isinstance(given, dict) else self._schema_of(given))
+            self.schema = inlined(given if isinstance(given, dict) else self._make_schema(given))
             self._validator  # noqa: B018 (it fails for a bad schema)
         except Exception as error:
             raise SettingsError(
@@ -68,7 +68,7 @@ class OutputType:
     def read(self, text: str) -> Any:
         """The value that the whole reply is. A sentence is never searched for one."""
         problems = []
-        for candidate in self._readings(text):
+        for candidate in self._list_candidates(text):
             try:
                 return self.validate(candidate)
             except InvalidValue as problem:
@@ -89,20 +89,20 @@ class OutputType:
             raise InvalidValue("it is not a number")
         if isinstance(self.given, dict):
             for error in self._validator.iter_errors(value):
-                raise InvalidValue(_shortened(f"{_place(error.path)}{error.message}"))
+                raise InvalidValue(_shorten(f"{_write_path(error.path)}{error.message}"))
             return value
         try:
             valid = self._validator.validate_json(to_json(value, serialize_unknown=True))
         except ValidationError as error:
-            said = (f"{_place(each['loc'])}{each['msg'].lower()}" for each in error.errors())
-            raise InvalidValue(_shortened("; ".join(said))) from None
+            said = (f"{_write_path(each['loc'])}{each['msg'].lower()}" for each in error.errors())
+            raise InvalidValue(_shorten("; ".join(said))) from None
         except ValueError as error:
-            raise InvalidValue(_shortened(str(error))) from None
+            raise InvalidValue(_shorten(str(error))) from None
         if not _is_finite(valid):
             raise InvalidValue("a number in it is not finite")
         return valid
 
-    def _schema_of(self, given: Any) -> dict[str, Any]:
+    def _make_schema(self, given: Any) -> dict[str, Any]:
         if isinstance(given, str | int | float | list | tuple):
             raise TypeError("It is not a type.")
         return dict(self._validator.json_schema())
@@ -115,9 +115,9 @@ class OutputType:
         from referencing import Registry
 
         (kind := validator_for(self.given)).check_schema(self.given)
-        return kind(self.given, registry=Registry())  # An empty one fetches no remote schema.
+        return kind(self.given, registry=Registry())  # So no remote schema is fetched.
 
-    def _readings(self, text: str) -> Iterator[Any]:
+    def _list_candidates(self, text: str) -> Iterator[Any]:
         whole = unfenced(text).strip()
         trimmed = _TRIMMINGS.sub("", whole).strip()
         if self.schema.get("type") == "string" and not whole.startswith(('"', "{")):
@@ -137,30 +137,30 @@ class OutputType:
             number = numerals[0].value
             yield int(number) if number == int(number) else float(number)
         parts = self.schema.get("anyOf", [self.schema])
-        options = (option for part in parts for option in _options(part))
+        options = (option for part in parts for option in _list_options(part))
         yield from (option for option in options if str(option).casefold() == bare.casefold())
         if {"type": "string"} in parts and not trimmed.startswith(('"', "“")):
             yield trimmed
         yield _CHINESE.get(bare, bare) if self.schema.get("type") == "boolean" else bare
 
 
-def _options(schema: dict[str, Any]) -> list[Any]:
+def _list_options(schema: dict[str, Any]) -> list[Any]:
     return [schema["const"]] if "const" in schema else list(schema.get("enum", ()))
 
 
 def _describe(schema: dict[str, Any]) -> str:
-    if options := _options(schema):
+    if options := _list_options(schema):
         return f"one of {', '.join(json.dumps(o, ensure_ascii=False) for o in options)}"
     if list(schema) == ["type"] and str(schema["type"]) in _FORMS:
         return _FORMS[schema["type"]]
     return f"JSON that fits this schema: {json.dumps(schema, ensure_ascii=False)}"
 
 
-def _place(path: Any) -> str:
+def _write_path(path: Any) -> str:
     return f"`{'.'.join(map(str, path))}`: " if path else ""
 
 
-def _shortened(problem: str) -> str:
+def _shorten(problem: str) -> str:
     return problem if len(problem) <= _LONGEST_PROBLEM else f"{problem[:_LONGEST_PROBLEM]}…"
 
 

@@ -27,7 +27,7 @@ def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPr
     """The prompt `owner/name`, from the cache under `home` once it has been fetched."""
     if not _NAME.fullmatch(name):
         raise SettingsError(f'`hub:{name}` is not a prompt\'s name. Write "hub:owner/name".')
-    cached = _cached(name, home)
+    cached = _get_cache_path(name, home)
     is_cached = cached.is_file()
     manifest = cached.read_text(encoding="utf-8") if is_cached else _fetch(name, environment)
     try:
@@ -48,10 +48,10 @@ def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPr
 def must_fetch(prompt: object, home: Path) -> bool:
     """Whether this `prompt` setting would need the network."""
     on_hub = isinstance(prompt, str) and prompt.startswith("hub:")
-    return on_hub and not _cached(str(prompt).removeprefix("hub:"), home).is_file()
+    return on_hub and not _get_cache_path(str(prompt).removeprefix("hub:"), home).is_file()
 
 
-def _cached(name: str, home: Path) -> Path:
+def _get_cache_path(name: str, home: Path) -> Path:
     return home / "prompts" / "v1" / f"{quote(name, safe='')}.json"
 
 
@@ -60,7 +60,7 @@ def _fetch(name: str, environment: Mapping[str, str]) -> str:
     deadline = Deadline(_SECONDS)
     # langchainhub warns that it is retired, and on import turns every DeprecationWarning on.
     with warnings.catch_warnings(record=True):
-        module = _own_client_module()
+        module = _copy_client_module()
         warnings.simplefilter("ignore")
         client = module.Client(environment.get("LANGCHAIN_HUB_API_URL"), api_key=key)
         proxy = proxy_for(client.api_url)
@@ -78,7 +78,7 @@ def _fetch(name: str, environment: Mapping[str, str]) -> str:
             ) from None
 
 
-def _own_client_module() -> Any:
+def _copy_client_module() -> Any:
     """A copy of langchainhub's client module, in which `requests` can be replaced.
 
     The client calls `requests.get`, and takes no session, proxy or certificates.
@@ -91,32 +91,32 @@ def _own_client_module() -> Any:
 
 def _build(node: Any) -> ChatPromptTemplate:
     fields = node["kwargs"]
-    if _kind(node) == "ChatPromptTemplate":
-        messages = [_message(message) for message in fields["messages"]]
+    if _get_kind(node) == "ChatPromptTemplate":
+        messages = [_build_message(message) for message in fields["messages"]]
     else:
-        messages = [_template("human", node)]
+        messages = [_build_template("human", node)]
     fixed = {k: v for k, v in (fields.get("partial_variables") or {}).items() if isinstance(v, str)}
     return ChatPromptTemplate(messages).partial(**fixed)
 
 
-def _kind(node: Any) -> str:
+def _get_kind(node: Any) -> str:
     return str(node["id"][-1])
 
 
-def _message(node: Any) -> Any:
-    kind, fields = _kind(node), node["kwargs"]
+def _build_message(node: Any) -> Any:
+    kind, fields = _get_kind(node), node["kwargs"]
     if kind == "MessagesPlaceholder":
         return MessagesPlaceholder(fields["variable_name"], optional=bool(fields.get("optional")))
     if role := _ROLES.get(kind.removesuffix("MessagePromptTemplate")):
-        return _template(role, fields["prompt"])
+        return _build_template(role, fields["prompt"])
     if (role := _ROLES.get(kind.removesuffix("Message"))) and isinstance(fields["content"], str):
         return convert_to_messages([(role, fields["content"])])[0]
     raise ValueError(f"it holds a {kind}")
 
 
-def _template(role: str, node: Any) -> Any:
-    if _kind(node) != "PromptTemplate":
-        raise ValueError(f"it holds a {_kind(node)}")
+def _build_template(role: str, node: Any) -> Any:
+    if _get_kind(node) != "PromptTemplate":
+        raise ValueError(f"it holds a {_get_kind(node)}")
     text, notation = node["kwargs"]["template"], node["kwargs"].get("template_format", "f-string")
     if notation not in ("f-string", "mustache") or not isinstance(text, str):
         raise ValueError(f"its {notation} template could run code")

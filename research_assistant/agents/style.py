@@ -21,26 +21,26 @@ _UNUSABLE_CHARS = 400
 
 @dataclass(frozen=True, kw_only=True)
 class Expect:
-    """What the next reply may be."""
+    """What the next reply may be. `Style.bind` can pass this on to a server that enforces it."""
 
     tools: tuple[str, ...]
-    """The tools that it may call."""
+    """The names of the tools that it may call. Empty when the model must answer now."""
     answer: bool = True
     """Whether it may answer instead."""
     terse: bool = False
     """Whether it should be just the call or the answer, with no thought before or after."""
     output: OutputType | None = None
-    """The type that an answer must have."""
+    """Private: the type that an answer must have."""
     form: str = ""
-    """A grammar's expression for the whole of a reply that has no tools on offer."""
+    """Private: a grammar's expression for the whole of a reply that has no tools on offer."""
 
     @property
     def value_rule(self) -> str | None:
-        """The grammar's expression for a typed answer."""
+        """Private: the grammar's expression for a typed answer."""
         return json_value(self.output.schema) if self.output else None
 
     def schema_options(self, model: Model) -> dict[str, Any]:
-        """The options that make a server enforce the answer's type.
+        """Private: the options that make a server enforce the answer's type.
 
         There are none while a tool may be called, as on several servers a schema prevents that.
         """
@@ -55,12 +55,12 @@ class Expect:
 
     @property
     def embedded_options(self) -> dict[str, Any]:
-        """The options that make the embedded model call a tool, or answer with the right type."""
+        """Private: the options that make the embedded model call a tool, or give the right type."""
         calls: dict[str, Any] = {} if self.answer else {"must_call": self.tools}
         return calls | ({"answer_rule": self.value_rule} if self.output else {})
 
 
-def grammar_option(model: Model, alternatives: Sequence[str]) -> dict[str, Any]:
+def make_grammar_option(model: Model, alternatives: Sequence[str]) -> dict[str, Any]:
     """The option that holds a reply to one of these expressions, on llama.cpp's server.
 
     Other servers ignore it, or refuse it once.
@@ -82,9 +82,13 @@ class Round:
 
 
 class Style:
-    """A way for the model to ask for tools. By default, calls and results are plain messages."""
+    """A notation in which the model asks for tools.
+
+    A subclass needs `name`, `read` and `write_call`.
+    """
 
     name: str
+    """What `style=` calls it."""
     instructions: str = ""
     """Added to the system prompt, with the tools' descriptions in place of `{tools}`."""
     channel: Literal["text", "tool_calls", "function_call"] = "text"
@@ -101,15 +105,15 @@ class Style:
         """Called before each request, for a style whose state depends on the work so far."""
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
-        """The chat model, with whatever this style adds to each request."""
+        """The middle of the pipeline: `model.chat`, with any options bound to it."""
         return model.chat
 
     def read(self, text: str) -> Reading | None:
-        """What a text in this style's notation says; None for any other text."""
+        """What a reply says. With None, the shared reader takes plain text as the answer."""
         return None
 
     def answer_so_far(self, text: str) -> str:
-        """The part of an unfinished reply that is surely the start of the answer."""
+        """The part of an unfinished reply that surely starts the answer, and can be streamed."""
         return ""
 
     def write_call(self, call: Call, thought: str, toolbox: Toolbox) -> str:
@@ -121,7 +125,7 @@ class Style:
         return answer
 
     def write_round(self, round_: Round, toolbox: Toolbox) -> list[BaseMessage]:
-        """The messages that show the model its calls and their results."""
+        """The messages that show a round: each call, then `Observation:` and its result."""
         messages: list[BaseMessage] = []
         for call, observation in zip(round_.reading.calls, round_.observations, strict=True):
             thought = "" if messages else round_.reading.thought

@@ -8,7 +8,7 @@ from typing import Any
 
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing, read_briefing
-from research_assistant.agents.langsmith_tracing import tracing_options
+from research_assistant.agents.langsmith_tracing import read_tracing_options
 from research_assistant.agents.prompt import check_prompt, load_prompt
 from research_assistant.agents.prompt_hub import must_fetch
 from research_assistant.agents.recording.codec import decode_model, decode_tools
@@ -94,7 +94,9 @@ class Arm:
     def __init__(self, given: ArmSettings, resources: Resources) -> None:
         settings, environment = given.settings, resources.environment
         check_style(settings.style)
-        self.tracing = tracing_options(environment, resources.listener, offline=settings.offline)
+        self.tracing = read_tracing_options(
+            environment, resources.listener, offline=settings.offline
+        )
         if settings.replay:  # No tool will run, so nothing that one needs has to be there.
             settings = settings.model_copy(update=_NOTHING_LIVE)
         self.settings, self.resources, self._given = settings, resources, given

@@ -76,9 +76,9 @@ class Session:
         """The session's executor or, for another style, a copy with any changes made to it."""
         style, own = self.arm.style(style_name), self.arm.style()
         if style is own:
-            self._executor = self._executor or self._new_executor(style)
+            self._executor = self._executor or self._make_executor(style)
             return self._executor
-        other = self._new_executor(style)
+        other = self._make_executor(style)
         if self._executor is None:
             return other
         tools = self._executor.tools if style.uses_tools and own.uses_tools else other.tools
@@ -100,7 +100,7 @@ class Session:
         for tool in self.tools.values():
             tool.close()
 
-    def _new_executor(self, style: Style) -> ResearchExecutor:
+    def _make_executor(self, style: Style) -> ResearchExecutor:
         settings = self.arm.settings
         tools = list(self.tools.values()) if style.uses_tools else []
         return ResearchExecutor(

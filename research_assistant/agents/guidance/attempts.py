@@ -12,7 +12,7 @@ from dataclasses import dataclass, field, replace
 from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 
-from research_assistant.agents.guidance.findings import Finding, unsupported_figures
+from research_assistant.agents.guidance.findings import Finding, find_unsupported_figures
 from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
 from research_assistant.agents.language import detect_language
 from research_assistant.agents.reading.results import Call, Reading
@@ -71,7 +71,7 @@ class Attempt:
 
     @property
     def may_retry(self) -> bool:
-        """No rows can be the truth. Asked again, the model would loosen the query to get some."""
+        """Whether to ask again. Not after an empty result: the model would loosen a right query."""
         is_none = NO_ROWS in self.result.text and WRONG_VALUE not in self.result.note
         return not (self.is_declined or self.has_repeated or is_none)
 
@@ -100,7 +100,7 @@ def work_out(
             if attempt.rounds and attempt.result.failed and jobs.steps_left > _SPARE_STEPS:
                 yield from _try(jobs, attempt)
     else:
-        # A fresh prompt mends more than a retry does, so retries come last.
+        # Another prompt fixes a failed query more often than a retry of the same one does.
         if last_resort and attempts[0].result.failed:
             attempts = [Attempt(last_resort)]
         for _ in range(_RETRIES):
@@ -109,8 +109,8 @@ def work_out(
         if attempts[0].is_declined:
             return Finding()
     usable = sorted((each for each in attempts if each.is_usable), key=lambda a: len(a.rounds))
-    if usable[1:] and _agree(usable[0].rows, usable[1].rows):
-        # Of equals, the later one's prompt is still in the server's cache.
+    if usable[1:] and _are_alike(usable[0].rows, usable[1].rows):
+        # Report the fuller result. In a tie take the later, whose prompt the server has cached.
         return _report(jobs, max(reversed(usable), key=lambda each: len(set().union(*each.rows))))
     if usable:
         found = _report(jobs, usable[0])
@@ -151,13 +151,13 @@ def _report(jobs: Jobs, attempt: Attempt) -> Finding:
         answer = jobs.act(way.job, way.tool, way.text, rounds, Expect(tools=())).answer or ""
         if NOT_FOUND in answer:
             return Finding()
-        if answer and not unsupported_figures(jobs.turn, answer):
+        if answer and not find_unsupported_figures(jobs.turn, answer):
             return Finding(answer)
     shown = f"```\n{attempt.output}\n```\n{attempt.result.note}"
     return Finding(f"{language.result}\n\n{shown}".strip())
 
 
-def _agree(one: list[set[str]], other: list[set[str]]) -> bool:
+def _are_alike(one: list[set[str]], other: list[set[str]]) -> bool:
     """Whether two results have the same rows, in any order. One may have more columns."""
     if len(one) != len(other):  # A row for each group, against a column for each.
         if min(len(one), len(other)) != 1:

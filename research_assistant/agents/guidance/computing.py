@@ -13,7 +13,12 @@ from research_assistant.agents.guidance.attempts import Way, work_out
 from research_assistant.agents.guidance.findings import Finding
 from research_assistant.agents.guidance.jobs import Jobs, Moves
 from research_assistant.agents.guidance.matching import Match
-from research_assistant.agents.guidance.outlines import as_frame, definition, needed, outline
+from research_assistant.agents.guidance.outlines import (
+    choose_tables,
+    convert_to_frame,
+    write_definition,
+    write_outline,
+)
 from research_assistant.agents.guidance.sources import Finder, Tables
 from research_assistant.agents.reading.results import Call
 from research_assistant.tools.python.pandorabox import PandoraBox
@@ -31,37 +36,39 @@ _RELATIVE_DATE = re.compile(r"\b(?:today|yesterday|ago|now|current|last|past|thi
 
 def calculate(jobs: Jobs, python: PythonTool, question: str) -> Moves[Finding]:
     """Work out what needs only the figures that are given."""
-    return (yield from work_out(jobs, Way("math", python, dated(jobs, question), _as_code)))
+    return (
+        yield from work_out(jobs, Way("math", python, add_date(jobs, question), _make_python_call))
+    )
 
 
 def ask_tables(
     jobs: Jobs, finder: Finder, tables: Tables, question: str, in_python: bool
 ) -> Moves[Finding]:
-    """Unless Python is asked for, the model writes SQL, in which it makes fewer mistakes."""
-    matches = needed(tables.matches) if tables.in_database else tables.matches
-    asked, python = f"Question: {dated(jobs, question)}", finder.python
+    """Answer from tables: in SQL, in which the model makes fewer mistakes, or else in pandas."""
+    matches = choose_tables(tables.matches) if tables.in_database else tables.matches
+    asked, python = f"Question: {add_date(jobs, question)}", finder.python
     # A PandoraBox server cannot reach the database, and its packages are not known.
     is_local = python is not None and not isinstance(python.sandbox, PandoraBox)
     if tables.in_database and finder.sql and not (in_python and is_local):
-        ways = _on_database(finder.sql, matches, asked)
+        ways = _query_database(finder.sql, matches, asked)
     elif python and is_local and not in_python and python.interpreter.has("duckdb"):
-        ways = [*_on_files(matches, asked), _in_pandas(python, matches, False, asked)]
+        ways = [*_query_files(matches, asked), _make_pandas_way(python, matches, False, asked)]
     else:
         assert python
-        ways = [_in_pandas(python, matches, tables.in_database, asked)]
+        ways = [_make_pandas_way(python, matches, tables.in_database, asked)]
     found = yield from work_out(jobs, replace(ways[0], may_decline=True), *ways[1:])
     return replace(found, looked_in=tuple(match.table.name for match in matches))
 
 
-def _on_database(sql: SqlTool, matches: Sequence[Match], asked: str) -> list[Way]:
+def _query_database(sql: SqlTool, matches: Sequence[Match], asked: str) -> list[Way]:
     def complete(query: str) -> Call:
         return Call(sql.name, {"sql_query": _respell(matches, query)})
 
     tables = {match.table.name: match for match in matches}
-    return _in_sql(sql.database.dialect, tables, str, asked, complete)
+    return _make_sql_ways(sql.database.dialect, tables, str, asked, complete)
 
 
-def _on_files(matches: Sequence[Match], asked: str) -> list[Way]:
+def _query_files(matches: Sequence[Match], asked: str) -> list[Way]:
     """Table files and DataFrames are queried by DuckDB, in Python."""
     tables: dict[str, Match] = {}
     for match in matches:
@@ -72,12 +79,12 @@ def _on_files(matches: Sequence[Match], asked: str) -> list[Way]:
 
     def complete(query: str) -> Call:
         rows = f"_rows = _db.sql({_respell(matches, query)!r}).df()"
-        return _as_code("\n".join([*opening, rows, _PRINT_ROWS]))
+        return _make_python_call("\n".join([*opening, rows, _PRINT_ROWS]))
 
-    return _in_sql("DuckDB", tables, _quoted, asked, complete)
+    return _make_sql_ways("DuckDB", tables, _quote_name, asked, complete)
 
 
-def _in_sql(
+def _make_sql_ways(
     dialect: str,
     tables: Mapping[str, Match],
     write_name: Callable[[object], str],
@@ -85,43 +92,45 @@ def _in_sql(
     complete: Callable[[str], Call],
 ) -> list[Way]:
     """Two ways that differ in how the tables are shown, and in whether the model plans first."""
-    listed = [f"Table {write_name(n)}:\n{outline(m, write_name)}" for n, m in tables.items()]
-    defined = [definition(name, match, write_name) for name, match in tables.items()]
+    listed = [f"Table {write_name(n)}:\n{write_outline(m, write_name)}" for n, m in tables.items()]
+    defined = [write_definition(name, match, write_name) for name, match in tables.items()]
     return [
         Way(job, _SQL, "\n".join([f"{dialect} database.", *shown, asked]), complete)
         for job, shown in {"planned_sql": defined, "sql": listed}.items()
     ]
 
 
-def _in_pandas(python: PythonTool, matches: Sequence[Match], in_database: bool, asked: str) -> Way:
+def _make_pandas_way(
+    python: PythonTool, matches: Sequence[Match], in_database: bool, asked: str
+) -> Way:
     free = (name for name in ("df", *(f"df{n}" for n in range(2, 99))) if name not in python.frames)
     loaders, outlines = {}, []
-    for match in map(as_frame, matches) if in_database else matches:
+    for match in map(convert_to_frame, matches) if in_database else matches:
         table, variable = match.table, match.table.name
         whole = f"{_SQL.name}({f'SELECT * FROM {table.name}'!r})"
         if loader := whole if in_database else table.loader:
             loaders[variable := next(free)] = loader
         origin = f" ({table.name})" if loader else ""
-        outlines.append(f"DataFrame {variable}{origin}:\n{outline(match, repr)}")
+        outlines.append(f"DataFrame {variable}{origin}:\n{write_outline(match, repr)}")
 
     def complete(code: str) -> Call:
         used = [f"{n} = {load}" for n, load in loaders.items() if re.search(rf"\b{n}\b", code)]
         own = _respell(matches, _print_all(unfenced_code(code)))
-        return _as_code("\n".join(["import pandas as pd", *used, own]))
+        return _make_python_call("\n".join(["import pandas as pd", *used, own]))
 
     return Way("pandas", python, "\n".join([*outlines, asked]), complete)
 
 
-def _as_code(code: str) -> Call:
+def _make_python_call(code: str) -> Call:
     return Call(PYTHON, {"code": code})
 
 
-def _quoted(name: object) -> str:
+def _quote_name(name: object) -> str:
     return to_identifier(str(name)).sql("duckdb")
 
 
 def _print_all(code: str) -> str:
-    """The code, printing each selection that stands alone. The model takes it to be shown."""
+    """The code with `print` around each bare `df[…]` line, which the model expects to see."""
     try:
         alone = [node for node in ast.parse(code).body if isinstance(node, ast.Expr)]
     except (SyntaxError, ValueError):
@@ -146,8 +155,8 @@ def _respell(matches: Sequence[Match], code: str) -> str:
     return code
 
 
-def dated(jobs: Jobs, question: str) -> str:
-    """The date is given only where it may be meant, as a small model puts it into its sums."""
+def add_date(jobs: Jobs, question: str) -> str:
+    """The question with today's date, if it may need it. A small model misuses needless digits."""
     return (
         f"{question} ({jobs.turn.briefing.today})" if _RELATIVE_DATE.search(question) else question
     )

@@ -7,12 +7,12 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
 from research_assistant.agents.guidance.findings import (
     Finding,
-    unknown_names,
-    unsupported_figures,
-    without_sentences,
+    drop_sentences,
+    find_unknown_names,
+    find_unsupported_figures,
 )
 from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
-from research_assistant.agents.guidance.matching import subject_words
+from research_assistant.agents.guidance.matching import find_subject_words
 from research_assistant.agents.guidance.sources import Documents
 from research_assistant.agents.language import ENGLISH, Language, detect_language
 from research_assistant.agents.reading.results import Call
@@ -41,34 +41,37 @@ def find_fact(jobs: Jobs, tool: SearchTool, documents: Documents, question: str)
     seen: list[Source] = []
     gaps = ""
     for _ in range(_SEARCHES):
-        (result,) = yield from jobs.run(_search(tool, query, files))
+        (result,) = yield from jobs.run(_make_search_call(tool, query, files))
         gaps = gaps or gaps_in(result)
-        if not (new := [source for source in _passages(result) if source not in seen]):
+        if not (new := [source for source in _get_passages(result) if source not in seen]):
             break
         seen += new
-        # Across documents, the answer may need both searches. In one, a refusal invites another.
+        # An answer across documents may need both searches. Within one document the first reply
+        # is dropped, as a model that sees its own NOT FOUND repeats it.
         history = [] if files else history
-        # The model reads English best when it may answer in English.
+        # The model reads English best when it answers in English, so that answer is translated.
         own = language if detect_language(new[0].text) is language else ENGLISH
-        reply = _read(jobs, "read", f"{_excerpts(new)}\n\nQuestion: {question}", history, own)
+        reply = _read(jobs, "read", f"{_write_excerpts(new)}\n\nQuestion: {question}", history, own)
         if NOT_FOUND not in reply:
-            return Finding(reply if own is language else _translate(jobs, reply), _names(seen))
-        query = _other_words(reply, query)
+            return Finding(reply if own is language else _translate(jobs, reply), _list_files(seen))
+        query = _read_new_query(reply, query)
         if not (query or files):
             break
-    return Finding("", _names(seen) or tuple(files) or tool.searcher.about, gaps)
+    return Finding("", _list_files(seen) or tuple(files) or tool.searcher.about, gaps)
 
 
 def summarise(jobs: Jobs, tool: SearchTool, documents: Documents, question: str) -> Moves[Finding]:
     """Summarise the documents that are meant from their abstracts, or else what a search finds."""
     meant = documents.meant or ([documents.best] if documents.best and documents.score else [])
     files = [each.locator for each in meant]
-    (result,) = yield from jobs.run(_search(tool, "" if files else documents.query, files))
-    if not (passages := _passages(result)):
+    (result,) = yield from jobs.run(
+        _make_search_call(tool, "" if files else documents.query, files)
+    )
+    if not (passages := _get_passages(result)):
         return Finding("", tuple(files), gaps_in(result))
-    text = f"{_excerpts(passages)}\n\nRequest: {question}"
+    text = f"{_write_excerpts(passages)}\n\nRequest: {question}"
     reply = _read(jobs, "summarise", text, [], detect_language(jobs.question))
-    return Finding("" if NOT_FOUND in reply else reply, _names(passages))
+    return Finding("" if NOT_FOUND in reply else reply, _list_files(passages))
 
 
 def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]:
@@ -84,7 +87,7 @@ def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]
     files = every if len(every) <= _MOST_LISTED else [n for n in likeliest if n in every]
     files = files[:_MOST_LISTED]
     on_topic, *overviews = yield from jobs.run(
-        _search(tool, topic, []), *(_search(tool, "", [name]) for name in files)
+        _make_search_call(tool, topic, []), *(_make_search_call(tool, "", [name]) for name in files)
     )
     matching, read = [], []
     for opening in (result.sources[0] for result in overviews if result.sources):
@@ -116,7 +119,10 @@ def _read(jobs: Jobs, job: str, text: str, history: list[BaseMessage], language:
         history += [HumanMessage(text), AIMessage(reply)]
         if NOT_FOUND in reply:
             return reply
-        doubts, names = unsupported_figures(jobs.turn, reply), unknown_names(reply, " ".join(shown))
+        doubts, names = (
+            find_unsupported_figures(jobs.turn, reply),
+            find_unknown_names(reply, " ".join(shown)),
+        )
         if not (doubts or names):
             return reply
         if not last_try:
@@ -124,14 +130,14 @@ def _read(jobs: Jobs, job: str, text: str, history: list[BaseMessage], language:
             text = read_prompt("not_in_excerpts").replace("{figures}", lacking)
     if not doubts:
         return f"{reply} {language.unknown_names.format(', '.join(names))}"
-    rest = without_sentences(reply, doubts)
+    rest = drop_sentences(reply, doubts)
     return f"{rest} {language.left_out}" if rest else NOT_FOUND
 
 
-def _other_words(reply: str, query: str) -> str:
+def _read_new_query(reply: str, query: str) -> str:
     """The words that the model would search for next. None, if they are much the same."""
     words = reply.partition("Search:")[2].strip()
-    new = set(subject_words(words)) - set(subject_words(query))
+    new = set(find_subject_words(words)) - set(find_subject_words(query))
     return words if len(new) > 1 else ""
 
 
@@ -139,18 +145,20 @@ def _translate(jobs: Jobs, answer: str) -> str:
     language = detect_language(jobs.question)
     text = language.remind(f"Question: {jobs.question}\nAnswer: {answer}")
     translated = jobs.write("translate", text)
-    return answer if not translated or unsupported_figures(jobs.turn, translated) else translated
+    return (
+        answer if not translated or find_unsupported_figures(jobs.turn, translated) else translated
+    )
 
 
-def _search(tool: SearchTool, query: str, files: list[str]) -> Call:
+def _make_search_call(tool: SearchTool, query: str, files: list[str]) -> Call:
     return Call(tool.name, {"query": query[:MAX_QUERY_CHARS]} | ({"files": files} if files else {}))
 
 
-def _passages(result: ToolResult) -> list[Source]:
+def _get_passages(result: ToolResult) -> list[Source]:
     return [source for source in result.sources if not source.locator.lower().endswith(SUFFIXES)]
 
 
-def _excerpts(passages: Sequence[Source]) -> str:
+def _write_excerpts(passages: Sequence[Source]) -> str:
     """Each document's title once, and under it what was found there."""
     texts: dict[str, list[str]] = {}
     for passage in passages:
@@ -177,5 +185,5 @@ def _spell_out_rows(text: str) -> str:
     return "\n".join(lines)
 
 
-def _names(passages: Sequence[Source]) -> tuple[str, ...]:
+def _list_files(passages: Sequence[Source]) -> tuple[str, ...]:
     return tuple(dict.fromkeys(passage.locator for passage in passages))

@@ -24,21 +24,21 @@ class Finding:
     """Whether it was worked out from a table, and no second way agreed."""
 
 
-def unsupported_figures(turn: Turn, text: str) -> list[Check]:
+def find_unsupported_figures(turn: Turn, text: str) -> list[Check]:
     """The text's figures that are neither in a source nor in the question."""
     answer = turn.to_answer("answered", text)
     checks = turn.ledger.check(answer, turn.briefing.today).checks
     return [check for check in checks if check.kind in _CHECKED and not check.supported]
 
 
-def unknown_names(text: str, excerpts: str) -> list[str]:
+def find_unknown_names(text: str, excerpts: str) -> list[str]:
     """The text's acronyms and codes, such as "HADS" or "NCT0123", that the excerpts lack."""
     known = re.sub(r"[\W_]", "", excerpts).casefold()
     names = dict.fromkeys(_ACRONYM.findall(text))
     return [name for name in names if name.casefold() not in known]
 
 
-def without_sentences(text: str, checks: list[Check]) -> str:
+def drop_sentences(text: str, checks: list[Check]) -> str:
     """The text less the sentences that these checks are in."""
     return "".join(
         text[sentence.start : sentence.end]

@@ -13,9 +13,9 @@ from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.conversation import RESULTS
 from research_assistant.agents.decisions import Decision, Move, make_decision
 from research_assistant.agents.guidance import computing, documents, parts
-from research_assistant.agents.guidance.findings import Finding, unsupported_figures
+from research_assistant.agents.guidance.findings import Finding, find_unsupported_figures
 from research_assistant.agents.guidance.jobs import Jobs, Moves
-from research_assistant.agents.guidance.matching import subject_words
+from research_assistant.agents.guidance.matching import find_subject_words
 from research_assistant.agents.guidance.sources import Documents, Finder, OwnTools, Place, Tables
 from research_assistant.agents.language import detect_language
 from research_assistant.agents.reading.replies import with_new_id
@@ -74,7 +74,7 @@ class Guide:
         """The calls to make, and last of all the answer, or a handover to the model."""
         understanding = parts.understand(self._jobs, self._history, self._recalled)
         routes = [self._route(part) for part in understanding.parts]
-        if handover := self._handover(routes):
+        if handover := self._hand_over(routes):
             yield handover
         elif all(part.kind == parts.TALK and not places for part, places in routes):
             yield Move(answer=self._talk(self._turn.input.question, alone=True))
@@ -83,12 +83,12 @@ class Guide:
                 routes, understanding = routes[:1], parts.Understanding(understanding.parts[:1])
             findings: list[Finding] = []
             for at, (part, places) in enumerate(routes):
-                if at and not understanding.compares and _leans_back(routes[at], routes[at - 1]):
+                if at and not understanding.compares and _may_depend_on(routes[at], routes[at - 1]):
                     earlier, said = routes[at - 1][0], findings[-1].text
-                    whole = parts.as_follow_up(self._jobs, part, earlier, said)
+                    whole = parts.resolve_follow_up(self._jobs, part, earlier, said)
                     part, places = routes[at] = self._route(whole)
                 findings.append((yield from self._answer(part, places, findings)))
-            yield Move(answer=self._typed(self._joined(understanding, findings), findings))
+            yield Move(answer=self._convert_to_type(self._join(understanding, findings), findings))
 
     def _route(self, part: parts.Part) -> Route:
         """The sources to try for a part. What is there corrects the kind that the model gave."""
@@ -100,11 +100,11 @@ class Guide:
             return part, [p for p in places if p.is_sure or (needs_data and _is_likely(p))][:1]
         wants_a_figure = part.kind == parts.DATA or not places
         is_sum = part.kind == parts.PYTHON or (has_figures and wants_a_figure)
-        if is_sum and not (places and (places[0].score or not subject_words(question))):
+        if is_sum and not (places and (places[0].score or not find_subject_words(question))):
             return parts.Part(parts.MATH, question), []
         return (part, places) if places else (parts.Part(parts.TALK, question), [])
 
-    def _handover(self, routes: Sequence[Route]) -> Move | None:
+    def _hand_over(self, routes: Sequence[Route]) -> Move | None:
         """The model leads where the guide has no job for a part, or for the style or prompt."""
         turn, finder = self._turn, self._finder
         tools: list[str] = []
@@ -140,7 +140,7 @@ class Guide:
             return Finding(f"{self._language.from_memory}\n\n{own}" if looked_in else own)
         if part.kind == parts.MATH and (python := self._finder.python):
             known = [finding.text for finding in earlier if finding.text]
-            asked = parts.in_context(self._turn.input.question, self._history)
+            asked = parts.add_last_exchange(self._turn.input.question, self._history)
             return (yield from computing.calculate(self._jobs, python, "\n".join([*known, asked])))
         return Finding("", looked_in, problem)
 
@@ -161,13 +161,13 @@ class Guide:
         turn = self._turn
         return self._jobs.write(
             "talk",
-            computing.dated(self._jobs, message),
+            computing.add_date(self._jobs, message),
             history=[*self._history, self._recalled],
             output=turn.input.output if alone else None,
             streaming=alone and turn.streams,
         )
 
-    def _joined(self, understanding: parts.Understanding, findings: Sequence[Finding]) -> str:
+    def _join(self, understanding: parts.Understanding, findings: Sequence[Finding]) -> str:
         """The parts' answers as one, with what was not found and where it was looked for."""
         language, question = self._language, self._turn.input.question
         texts = [
@@ -179,7 +179,7 @@ class Guide:
         elif understanding.compares and all(finding.text for finding in findings):
             text = language.remind("\n".join([*texts, f"Question: {question}"]))
             verdict = self._jobs.write("compare", text, form=r"[^\n]+")
-            texts = texts if unsupported_figures(self._turn, verdict) else [verdict, *texts]
+            texts = texts if find_unsupported_figures(self._turn, verdict) else [verdict, *texts]
         missing = [finding for finding in findings if not finding.text]
         places = list(dict.fromkeys(place for each in missing for place in each.looked_in))
         named = ", ".join(places[:_NAMED_PLACES]) + (", …" if places[_NAMED_PLACES:] else "")
@@ -187,7 +187,7 @@ class Guide:
         texts.append(" ".join(dict.fromkeys(filter(None, closing))))
         return "\n\n".join(dict.fromkeys(filter(None, texts)))
 
-    def _typed(self, text: str, findings: Sequence[Finding]) -> str:
+    def _convert_to_type(self, text: str, findings: Sequence[Finding]) -> str:
         """The answer as a value of the type that `output=` asks for, if it asks for one."""
         if not (output := self._turn.input.output):
             return text
@@ -205,12 +205,12 @@ def _is_likely(place: Place) -> bool:
     return isinstance(place, Tables) and place.score >= _LIKELY
 
 
-def _leans_back(route: Route, before: Route) -> bool:
+def _may_depend_on(route: Route, before: Route) -> bool:
     """Whether a part may go on from the one before. It does not if it names another source."""
     (part, places), (_, earlier) = route, before
     if part.kind in parts.AS_TYPED or not (places and earlier):
         return False
     best = places[0]
     is_named = isinstance(best, Documents) and best.is_named
-    is_named |= _is_likely(best) and len(subject_words(part.question)) > 2
+    is_named |= _is_likely(best) and len(find_subject_words(part.question)) > 2
     return not is_named or best.name == earlier[0].name

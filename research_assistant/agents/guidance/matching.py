@@ -46,23 +46,23 @@ class Match:
     """By column, the values that the question names."""
 
 
-def subject_words(question: str) -> list[str]:
+def find_subject_words(question: str) -> list[str]:
     """The words that say what a question is about."""
     words = telling_words(re.sub(r"['’]s\b|(?<=\w)[-./_](?=\D)", " ", spaced(question)))
     is_figure = re.compile(r"(?!(?:1[89]|20)\d\d$)[\d.]+").fullmatch
     return [word for word in words if word not in _OF_ANY_TABLE and not is_figure(word)]
 
 
-def coverage(words: Sequence[str], found: Iterable[Mapping[str, float]]) -> float:
+def measure_coverage(words: Sequence[str], found: Iterable[Mapping[str, float]]) -> float:
     """The share of the words that are found, in any of these."""
     found = list(found)
     surest = [max((each.get(word, 0) for each in found), default=0) for word in words]
     return sum(surest) / len(words) if words else 0
 
 
-def words_in(words: Sequence[str], names: Sequence[str]) -> list[dict[str, float]]:
+def match_words(words: Sequence[str], names: Sequence[str]) -> list[dict[str, float]]:
     """For each name, the words that it has. "Cited" is only like `citations`, and counts less."""
-    parts = [_spelled_out(name).split() for name in names]
+    parts = [_split_name(name).split() for name in names]
     texts = [" ".join([name, *each]) for name, each in zip(names, parts, strict=True)]
     exact = terms_in(" ".join(words), texts)
     return [
@@ -73,8 +73,8 @@ def words_in(words: Sequence[str], names: Sequence[str]) -> list[dict[str, float
 
 
 def match_table(question: str, table: TableProfile) -> Match:
-    words = subject_words(question)
-    named, *by_column = words_in(words, [table.name, *(str(c.name) for c in table.columns)])
+    words = find_subject_words(question)
+    named, *by_column = match_words(words, [table.name, *(str(c.name) for c in table.columns)])
     found, columns, values = dict(named), set(), {}
     for column, own in zip(table.columns, by_column, strict=True):
         columns |= {column.name} if own else set()
@@ -100,23 +100,26 @@ def match_table(question: str, table: TableProfile) -> Match:
     return Match(table, found, named, frozenset(columns | values.keys()), values)
 
 
-def by_meaning(question: str, tables: Sequence[TableProfile], rerank: Scorer | None) -> list[float]:
+def score_by_meaning(
+    question: str, tables: Sequence[TableProfile], rerank: Scorer | None
+) -> list[float]:
     """How near each table is to the question, as "windiest" is to `WINDSPEED`. 0 is not at all."""
     if not rerank or is_chinese(question):
         return [0] * len(tables)
     texts = [
-        f"{_spelled_out(PurePosixPath(table.name).stem)}: " + ", ".join(map(_gist, table.columns))
+        f"{_split_name(PurePosixPath(table.name).stem)}: "
+        + ", ".join(map(_summarise_column, table.columns))
         for table in tables
     ]
     return [min(max(logit - _UNRELATED, 0) / 8, 0.5) for logit in rerank(question, texts)]
 
 
-def _gist(column: ColumnProfile) -> str:
+def _summarise_column(column: ColumnProfile) -> str:
     texts = ", ".join(each for each in column.examples[:2] if isinstance(each, str))
-    return _spelled_out(str(column.name)) + (f" ({texts[:40]})" if texts else "")
+    return _split_name(str(column.name)) + (f" ({texts[:40]})" if texts else "")
 
 
-def _spelled_out(name: str) -> str:
+def _split_name(name: str) -> str:
     return " ".join(_NAME_PART.findall(name)).lower()
 
 

@@ -11,7 +11,7 @@ _MOST_TABLES, _MOST_COLUMNS, _ROOM_FOR_COLUMNS = 4, 30, 20
 _VALUE_CHARS = 40
 
 
-def needed(matches: Sequence[Match]) -> list[Match]:
+def choose_tables(matches: Sequence[Match]) -> list[Match]:
     """The few tables that between them have the question's words, and some that are linked."""
     chosen: list[Match] = []
     covered: dict[str, float] = {}
@@ -25,57 +25,61 @@ def needed(matches: Sequence[Match]) -> list[Match]:
         chosen.append(best)
         covered |= {word: max(n, covered.get(word, 0)) for word, n in best.words.items()}
     names = {match.table.name for match in chosen}
-    links = [m for m in matches if m not in chosen and len(_targets(m) & names) > 1]
+    links = [m for m in matches if m not in chosen and len(_list_references(m) & names) > 1]
     chosen += links[:2]
     for known in chosen:
         for match in (m for m in matches if m not in chosen):
-            is_linked = known.table.name in _targets(match) or match.table.name in _targets(known)
+            is_linked = known.table.name in _list_references(
+                match
+            ) or match.table.name in _list_references(known)
             columns = sum(len(each.table.columns) for each in [*chosen, match])
             if is_linked and columns <= _ROOM_FOR_COLUMNS:
                 chosen.append(match)
     pairings = [m for m in chosen if all(column.references for column in m.table.columns)]
-    paired = {name for match in pairings for name in _targets(match)}
+    paired = {name for match in pairings for name in _list_references(match)}
     chosen += [match for match in matches if match not in chosen and match.table.name in paired]
     return chosen or list(matches[:_MOST_TABLES])
 
 
-def _targets(match: Match) -> set[str]:
+def _list_references(match: Match) -> set[str]:
     return {column.references[0] for column in match.table.columns if column.references}
 
 
-def as_frame(match: Match) -> Match:
+def convert_to_frame(match: Match) -> Match:
     """A database's table, with its columns' names as a DataFrame has them."""
     columns = tuple(replace(c, name=c.name.strip('"`')) for c in match.table.columns)
     values = {name.strip('"`'): found for name, found in match.values.items()}
     return replace(match, table=replace(match.table, columns=columns), values=values)
 
 
-def outline(match: Match, write_name: Callable[[Any], str]) -> str:
+def write_outline(match: Match, write_name: Callable[[Any], str]) -> str:
     """A list of a table's columns."""
-    kept, others = _columns(match, write_name)
+    kept, others = _choose_columns(match, write_name)
     lines = [
         f"- {write_name(column.name)}"
         + (" = {}.{}".format(*column.references) if column.references else "")
-        + (f": {contents}" if (contents := _contents(column, match, 1)) else "")
+        + (f": {contents}" if (contents := _write_contents(column, match, 1)) else "")
         for column in kept
     ]
     return "\n".join([*lines, f"- and {others}"] if others else lines)
 
 
-def definition(name: str, match: Match, write_name: Callable[[Any], str]) -> str:
+def write_definition(name: str, match: Match, write_name: Callable[[Any], str]) -> str:
     """A table as the SQL statement that would create it."""
-    kept, others = _columns(match, write_name)
+    kept, others = _choose_columns(match, write_name)
     lines = [f"CREATE TABLE {write_name(name)} ("]
     for column in kept:
         kind = "DATE" if column.is_date else "NUMERIC" if column.is_number else "TEXT"
         line = f"  {write_name(column.name)}{f' {kind}' if column.examples else ''}"
         line += " REFERENCES {}({})".format(*column.references) if column.references else ""
-        contents = _contents(column, match, 2)
+        contents = _write_contents(column, match, 2)
         lines.append(f"{line}, -- {contents}" if contents else f"{line},")
     return "\n".join([*lines, f"  {others}\n);" if others else ");"])
 
 
-def _columns(match: Match, write_name: Callable[[Any], str]) -> tuple[list[ColumnProfile], str]:
+def _choose_columns(
+    match: Match, write_name: Callable[[Any], str]
+) -> tuple[list[ColumnProfile], str]:
     """The columns to describe, and the other ones' names.
 
     One with a single value is left out, as the model would only filter on it.
@@ -86,19 +90,19 @@ def _columns(match: Match, write_name: Callable[[Any], str]) -> tuple[list[Colum
     return [column for column in columns if column in kept], others[:600]
 
 
-def _contents(column: ColumnProfile, match: Match, count: int) -> str:
+def _write_contents(column: ColumnProfile, match: Match, count: int) -> str:
     """A category's values, or those that the question names, or else some examples."""
     if column.references or not column.examples:
         return ""
     if column.is_category:
-        return " or ".join(map(_value, column.examples))
+        return " or ".join(map(_write_value, column.examples))
     if column.is_date:
         return f"{column.examples[0]}, …"
     named = ", ".join(map(repr, match.values.get(column.name, ())))
-    return f"{named or ', '.join(map(_value, column.examples[:count]))}, …"
+    return f"{named or ', '.join(map(_write_value, column.examples[:count]))}, …"
 
 
-def _value(value: Any) -> str:
+def _write_value(value: Any) -> str:
     if isinstance(value, float):
         return f"{value:.0f}" if value.is_integer() else f"{value:.5g}"
     if not isinstance(value, str):

@@ -43,10 +43,10 @@ class Understanding:
 
 def understand(jobs: Jobs, history: Sequence[BaseMessage], recalled: str) -> Understanding:
     """`recalled` is what a memory gave as text."""
-    message, earlier = jobs.question, _ends(recalled, _LONGEST) + _earlier(history)
+    message, earlier = jobs.question, _keep_ends(recalled, _LONGEST) + _write_history(history)
     stands_alone = not earlier and detect_language(message) is ENGLISH
-    text = f"{earlier}Message: {_ends(message, _LONGEST)}"
-    reply = jobs.write("understand", text, form=_form(len(message) > _LONGEST))
+    text = f"{earlier}Message: {_keep_ends(message, _LONGEST)}"
+    reply = jobs.write("understand", text, form=_write_grammar(len(message) > _LONGEST))
     lines = _LINE.findall(reply)[:_MOST_PARTS] or [("", SEARCH)]
     if stands_alone and len(lines) == 1:  # Rewording could only lose something.
         lines = [("", lines[0][1])]
@@ -54,34 +54,37 @@ def understand(jobs: Jobs, history: Sequence[BaseMessage], recalled: str) -> Und
     return Understanding(parts, len(parts) > 1 and reply.rstrip().endswith(_COMPARE))
 
 
-def as_follow_up(jobs: Jobs, part: Part, earlier: Part, answer: str) -> Part:
+def resolve_follow_up(jobs: Jobs, part: Part, earlier: Part, answer: str) -> Part:
     """A later part, such as "What are their names?", with what it needs of the one before."""
     exchange = [HumanMessage(earlier.question), AIMessage(answer)]
-    text = f"{_earlier(exchange if answer else exchange[:1])}Message: {part.question}"
-    lines = _LINE.findall(jobs.write("understand", text, form=_form(is_long=False)))
+    text = f"{_write_history(exchange if answer else exchange[:1])}Message: {part.question}"
+    lines = _LINE.findall(jobs.write("understand", text, form=_write_grammar(is_long=False)))
     whole = [asked.strip() for asked, kind in lines if asked.strip() and kind not in AS_TYPED]
     return Part(part.kind, whole[-1]) if whole else part
 
 
-def in_context(message: str, history: Sequence[BaseMessage]) -> str:
+def add_last_exchange(message: str, history: Sequence[BaseMessage]) -> str:
     """The message as it was typed, after the exchange before it."""
-    return f"{_earlier(history[-2:])}{message}"
+    return f"{_write_history(history[-2:])}{message}"
 
 
-def _form(is_long: bool) -> str:
-    """The kind comes last. Given the choice first, the model calls what it cannot reword talk."""
+def _write_grammar(is_long: bool) -> str:
+    """The grammar of the reply: a line for each part, with its question and then its kind.
+
+    If the kind came first, the model would label as talk whatever it found hard to reword.
+    """
     kind = one_of(map(literal, _KINDS))
     line = rf'([^\n=]+ ("=" [^\n=>] [^\n=]*)* "=> " {kind})'
     return kind if is_long else rf'{line} ("\n" {line}){{0,{_MOST_PARTS - 1}}} ("\n{_COMPARE}")?'
 
 
-def _earlier(history: Sequence[BaseMessage]) -> str:
+def _write_history(history: Sequence[BaseMessage]) -> str:
     return "".join(
         f"{'Answer' if isinstance(each, AIMessage) else 'Earlier'}: "
-        f"{_ends(' '.join(each.text.split()), _EARLIER_CHARS)}\n"
+        f"{_keep_ends(' '.join(each.text.split()), _EARLIER_CHARS)}\n"
         for each in history[-_EARLIER_MESSAGES:]
     )
 
 
-def _ends(text: str, chars: int) -> str:
+def _keep_ends(text: str, chars: int) -> str:
     return text if len(text) <= chars else f"{text[: chars * 2 // 3]} … {text[-chars // 3 :]}"

@@ -14,11 +14,11 @@ from research_assistant.agents.guidance import parts
 from research_assistant.agents.guidance.matching import (
     Match,
     Rarity,
-    by_meaning,
-    coverage,
+    find_subject_words,
     match_table,
-    subject_words,
-    words_in,
+    match_words,
+    measure_coverage,
+    score_by_meaning,
 )
 from research_assistant.agents.turn import Turn
 from research_assistant.library.sentences import name_of
@@ -127,9 +127,9 @@ class Finder:
     def __init__(self, turn: Turn, context: ToolContext) -> None:
         self._turn = turn
         tools = list(turn.tools.values())
-        self.search = _of(SearchTool, tools)
-        self.sql, self.python = _of(SqlTool, tools), _of(PythonTool, tools)
-        self._page, self._files = _of(PageTool, tools), _of(FilesTool, tools)
+        self.search = _find_tool(SearchTool, tools)
+        self.sql, self.python = _find_tool(SqlTool, tools), _find_tool(PythonTool, tools)
+        self._page, self._files = _find_tool(PageTool, tools), _find_tool(FilesTool, tools)
         self._context, self._user_files = context, context.user_files
 
     def places(self, part: parts.Part) -> list[Place]:
@@ -137,8 +137,12 @@ class Finder:
         question = part.question
         if self._page and re.search(r"https?://\S", self._turn.input.question):
             return [OwnTools((self._page.name,), _NAMED)]
-        tables = sorted(self._tables(question), key=lambda each: -each.score)[:2]
-        places: list[Place] = [*tables, *self._documents(question), *self._own_tools(question)]
+        tables = sorted(self._find_tables(question), key=lambda each: -each.score)[:2]
+        places: list[Place] = [
+            *tables,
+            *self._find_documents(question),
+            *self._find_own_tools(question),
+        ]
 
         passages = any(isinstance(place, Documents) and place.best for place in places)
 
@@ -172,40 +176,42 @@ class Finder:
 
     @property
     def _used_last(self) -> list[str]:
-        """Those files, queries and code."""
+        """The paths, queries and code of `_last_sources`."""
         return [source.locator for source in self._last_sources]
 
-    def _named(self, question: str) -> list[str]:
+    def _find_named_files(self, question: str) -> list[str]:
         """The files that the question names, or else those that came with it."""
-        text = self._with_own_words(question).casefold()
-        spelled = [name for name in self._names if _spells(text, PurePosixPath(name).name)]
+        text = self._add_chinese_message(question).casefold()
+        spelled = [name for name in self._names if _has_name(text, PurePosixPath(name).name)]
         exact = [name for name in spelled if "/" in name and name.casefold() in text]
         return exact or spelled or list(self._turn.input.files)
 
-    def _tables(self, question: str) -> Iterator[Tables]:
-        asked = self._with_own_words(question)
-        words, rerank = subject_words(question), self._context.reranker()
+    def _find_tables(self, question: str) -> Iterator[Tables]:
+        asked = self._add_chinese_message(question)
+        words, rerank = find_subject_words(question), self._context.reranker()
         if self.sql:
             matches = [match_table(asked, table) for table in self._database]
             used = any(source.kind == "sql" for source in self._last_sources)
-            score = coverage(words, [_DATABASE, *(match.words for match in matches)])
-            score += _WORTH_A_LOOK * bool(_DATABASE.keys() & set(subject_words(asked)))
+            score = measure_coverage(words, [_DATABASE, *(match.words for match in matches)])
+            score += _WORTH_A_LOOK * bool(_DATABASE.keys() & set(find_subject_words(asked)))
             score += _USED_LAST * used + _USED_LAST * any(match.named for match in matches)
-            meanings = by_meaning(question, self._database, rerank)
+            meanings = score_by_meaning(question, self._database, rerank)
             yield Tables(tuple(matches), True, score, max(meanings, default=0))
         if not self.python:
             return
-        named = {*self._named(question), *tables_named(asked, self._names)}
+        named = {*self._find_named_files(question), *tables_named(asked, self._names)}
         named |= self.python.frames.keys() & set(re.findall(r"\w+", asked, re.ASCII))
         files = [name for name in self._names if name.lower().endswith(SUFFIXES)]
-        files = [name for name in files if name in named] or _likeliest(words, files)
+        files = [name for name in files if name in named] or _sort_by_match(words, files)
         tables = [frame.profile for frame in self.python.frames.values()]
-        tables += [table for name in files[:_MOST_TABLE_FILES] for table in self._profiles(name)]
+        tables += [
+            table for name in files[:_MOST_TABLE_FILES] for table in self._read_profiles(name)
+        ]
         found = []
-        for table, meaning in zip(tables, by_meaning(question, tables, rerank), strict=True):
+        for table, meaning in zip(tables, score_by_meaning(question, tables, rerank), strict=True):
             match = match_table(asked, table)
             used = any((table.loader or table.name) in each for each in self._used_last)
-            score = coverage(words, [match.words]) + _USED_LAST * (used + bool(match.named))
+            score = measure_coverage(words, [match.words]) + _USED_LAST * (used + bool(match.named))
             found.append(Tables((match,), False, score + _NAMED * (table.name in named), meaning))
         found.sort(key=lambda each: -each.score)
         together = {t.matches[0].table.name: t.matches[0] for t in found[::-1] if t.score >= _NAMED}
@@ -218,27 +224,31 @@ class Finder:
         assert self.sql
         tables = list(self.sql.database.tables())
         by_outline = {table.outline: table for table in tables}
-        order = _likeliest(subject_words(self._turn.input.question), list(by_outline))[
+        order = _sort_by_match(find_subject_words(self._turn.input.question), list(by_outline))[
             :_MOST_TABLES
         ]
         return list(profile_database(self.sql.database, [by_outline[each] for each in order]))
 
-    def _profiles(self, name: str) -> Sequence[TableProfile]:
+    def _read_profiles(self, name: str) -> Sequence[TableProfile]:
         deadline, path = self._turn.deadline, self._user_files.locate(name)
         if path is None:
             return ()
         return waiting.finish(waiting.start(partial(profile_file, name, path), deadline), deadline)
 
-    def _documents(self, question: str) -> Iterator[Place]:
-        named = [name for name in self._named(question) if not name.lower().endswith(_DATA_FILES)]
+    def _find_documents(self, question: str) -> Iterator[Place]:
+        named = [
+            name
+            for name in self._find_named_files(question)
+            if not name.lower().endswith(_DATA_FILES)
+        ]
         own = [p for name in named[:5] for p in self._look("", [name])[:1]]
         if named and not own and self._files:
             yield OwnTools((self._files.name,), _NAMED)
         if not self.search:
             return
-        passages = self._look(self._with_own_words(question))
+        passages = self._look(self._add_chinese_message(question))
         in_chinese = bool(passages) and is_chinese((own or passages)[0].text)
-        query = self._with_own_words(question) if in_chinese else question
+        query = self._add_chinese_message(question) if in_chinese else question
         if own:
             yield Documents(query, tuple(own), own[0], _NAMED, is_named=True, is_sure=True)
             return
@@ -254,8 +264,8 @@ class Finder:
         """The document that the question comes nearest to naming, among those of the passages."""
         first = {passage.locator: passage for passage in reversed(passages)}
         counts = Counter(passage.locator for passage in passages)
-        words = [word for word in subject_words(query) if word not in _OF_ANY_PAPER]
-        found = words_in(words, [name_of(first[name]) for name in counts])
+        words = [word for word in find_subject_words(query) if word not in _OF_ANY_PAPER]
+        found = match_words(words, [name_of(first[name]) for name in counts])
         titles, rarity = dict(zip(counts, found, strict=True)), Rarity(words, search.libraries)
         weights = {name: rarity.of_document(name, title) for name, title in titles.items()}
         best, *others = sorted(weights, key=lambda name: -weights[name])
@@ -265,9 +275,13 @@ class Finder:
         if not is_named and last & counts.keys():
             (best,) = last
         is_meant = counts[best] >= _PASSAGES_OF_A_PAPER and (stands_out or best in last)
-        score = coverage(words, [titles[best]]) + _MEANT * is_named + _USED_LAST * (best in last)
-        score += _IN_TEXT * coverage(words, words_in(words, [first[best].text]))
-        is_of_a_paper = any(word in _A_PAPER for word in subject_words(query))
+        score = (
+            measure_coverage(words, [titles[best]])
+            + _MEANT * is_named
+            + _USED_LAST * (best in last)
+        )
+        score += _IN_TEXT * measure_coverage(words, match_words(words, [first[best].text]))
+        is_of_a_paper = any(word in _A_PAPER for word in find_subject_words(query))
         is_sure = is_named and (is_of_a_paper or len(titles[best]) >= min(2, len(words) / 2))
         meant = (first[best],) if is_meant else ()
         return Documents(query, meant, first[best], score, is_named, is_sure)
@@ -277,16 +291,16 @@ class Finder:
         found = self.search.look(query, files) if self.search else []
         return [each for each in found if not each.locator.lower().endswith(SUFFIXES)]
 
-    def _own_tools(self, question: str) -> Iterator[OwnTools]:
+    def _find_own_tools(self, question: str) -> Iterator[OwnTools]:
         tools = [tool for tool in self._turn.tools.values() if not isinstance(tool, _BUILT_IN)]
-        words = subject_words(question)
-        found = words_in(words, [f"{tool.name} {tool.description}" for tool in tools])
-        score = coverage(words, found) + _NAMED * any(t.name in question for t in tools)
+        words = find_subject_words(question)
+        found = match_words(words, [f"{tool.name} {tool.description}" for tool in tools])
+        score = measure_coverage(words, found) + _NAMED * any(t.name in question for t in tools)
         if score >= _LEAST_FOR_A_TOOL:
             fitting = (tool.name for tool, own in zip(tools, found, strict=True) if own)
             yield OwnTools(tuple(fitting), score + _WORTH_A_LOOK)
 
-    def _with_own_words(self, question: str) -> str:
+    def _add_chinese_message(self, question: str) -> str:
         """The question, with the message if that is Chinese, as the material may be too."""
         message = self._turn.input.question
         return (
@@ -294,17 +308,17 @@ class Finder:
         )
 
 
-def _of(kind: type[T], tools: Sequence[object]) -> T | None:
+def _find_tool(kind: type[T], tools: Sequence[object]) -> T | None:
     return next((tool for tool in tools if isinstance(tool, kind)), None)
 
 
-def _spells(text: str, name: str) -> bool:
+def _has_name(text: str, name: str) -> bool:
     name = name.casefold()
     pattern = rf"(?<![a-z0-9_.-]){re.escape(name)}(?![a-z0-9_])"
     return "." in name and name in text and re.search(pattern, text) is not None
 
 
-def _likeliest(words: Sequence[str], names: Sequence[str]) -> list[str]:
+def _sort_by_match(words: Sequence[str], names: Sequence[str]) -> list[str]:
     """The names, those with most of the words first."""
-    found = dict(zip(names, words_in(words, names), strict=True))
+    found = dict(zip(names, match_words(words, names), strict=True))
     return sorted(names, key=lambda name: -sum(found[name].values()))

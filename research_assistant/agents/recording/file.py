@@ -80,9 +80,11 @@ class Recording:
         self._own: Json | None = None
         self.tools: dict[str, Json] = {}
         """The definitions of the tools that were on offer."""
-        for place, line in self._lines():
+        for place, line in self._read_lines():
             key = RunKey(**line["cue"])
-            self._offsets.setdefault(_anywhere(key), {}).update(dict.fromkeys(_places(key), place))
+            self._offsets.setdefault(_drop_place(key), {}).update(
+                dict.fromkeys(_list_places(key), place)
+            )
             model = line["model"] | {"alias": key.model}
             self._models[key.model] = model
             self._own = model if line["own_model"] or not self._own else self._own
@@ -99,7 +101,7 @@ class Recording:
 
     def read_line(self, key: RunKey) -> Json:
         """One question's line, read from the file: only its offset is kept in memory."""
-        places = self._offsets.get(_anywhere(key))
+        places = self._offsets.get(_drop_place(key))
         if places is None:
             again = f", asked {key.occurrence + 1} times" if key.occurrence else ""
             raise ReplayError(
@@ -108,11 +110,11 @@ class Recording:
                 "was recorded, or add it with `record`."
             )
         with self._open() as file:
-            file.seek(next(places[where] for where in _places(key) if where in places))
+            file.seek(next(places[where] for where in _list_places(key) if where in places))
             traffic: Json = json.loads(file.readline())
         return traffic
 
-    def _lines(self) -> Iterator[tuple[int, Json]]:
+    def _read_lines(self) -> Iterator[tuple[int, Json]]:
         with self._open() as file:
             _check_header(file, self.path)
             place = file.tell()
@@ -131,11 +133,11 @@ class Recording:
             ) from None
 
 
-def _anywhere(key: RunKey) -> RunKey:
+def _drop_place(key: RunKey) -> RunKey:
     return replace(key, kind="", study="")
 
 
-def _places(key: RunKey) -> list[tuple[str, ...]]:
+def _list_places(key: RunKey) -> list[tuple[str, ...]]:
     """Where it was asked, from the most exact to anywhere."""
     return [(key.kind, key.study), (key.kind,), ()]
 

@@ -36,7 +36,7 @@ class CodeStyle(PlainStyle):
         if not model.embedded:
             return model.chat.bind(stop=["\nObservation:"]) if expect.terse else model.chat
         free = expect.answer or PYTHON in expect.tools
-        bodies = [_BODY] if free else [_one_call(name) for name in expect.tools]
+        bodies = [_BODY] if free else [_write_call_rule(name) for name in expect.tools]
         blocks = [f'"```python\\n" {body} "```"' for body in bodies] if expect.tools else []
         answers = [expect.value_rule or r"[^` \t\r\n] [^\x00]*"] if expect.answer else []
         allowed = grammar.allowing([*blocks, *answers])
@@ -55,7 +55,7 @@ class CodeStyle(PlainStyle):
             blocks.append(text[opening.end() : closing.start() if closing else None])
             end, closed = closing.end() if closing else len(text), bool(closing)
         if blocks:
-            code = "\n".join(_dedented(block.removesuffix("\n")) for block in blocks)
+            code = "\n".join(_dedent(block.removesuffix("\n")) for block in blocks)
             thought = _OPENING.split(text, maxsplit=1)[0].strip()
             call = Call(PYTHON, {"code": code})
             return Reading(calls=(call,), thought=thought, repaired=not closed, complete=closed)
@@ -70,23 +70,23 @@ class CodeStyle(PlainStyle):
         arguments = [f"{name}={value!r}" for name, value in call.args.items()]
         code = f"print({function_name(call.tool)}({', '.join(arguments)}))"
         if call.tool in toolbox and list(call.args) == [toolbox.sole_argument(call.tool)]:
-            code = f"print({function_name(call.tool)}({_quoted(*call.args.values())}))"
+            code = f"print({function_name(call.tool)}({_quote(*call.args.values())}))"
         code = str(call.args.get("code", "")) if call.tool == PYTHON else code
         fence = "`" * max(3, 1 + max(map(len, re.findall("`+", code)), default=0))
         return f"{thought}\n{fence}python\n{code}\n{fence}".lstrip()
 
 
-def _dedented(code: str) -> str:
+def _dedent(code: str) -> str:
     """A block in a Markdown list is indented as a whole."""
     return textwrap.dedent(code) if re.match(r"[ \t]++\w", code) else code
 
 
-def _quoted(value: Any) -> str:
+def _quote(value: Any) -> str:
     plain = isinstance(value, str) and value.isprintable() and not set(value) & set('"\\')
     return f'"{value}"' if plain else repr(value)
 
 
-def _one_call(name: str) -> str:
+def _write_call_rule(name: str) -> str:
     """The expression for a block that starts by calling this function."""
     opening = f"print({function_name(name)}("
     return f"{grammar.literal(opening)} {_BODY}"

@@ -35,11 +35,12 @@ class JsonStyle(Style):
             inputs = {name: grammar.arguments(toolbox.parameters(name)) for name in tools}
             inputs |= {FINAL: expect.value_rule or grammar.STRING} if expect.answer else {}
             replies = [
-                f'{grammar.literal(_opening(name))} {value} "}}"' for name, value in inputs.items()
+                f'{grammar.literal(_write_opening(name))} {value} "}}"'
+                for name, value in inputs.items()
             ]
             return model.chat.bind(grammar=grammar.allowing(replies))
         if model.speaks_openai:
-            return model.chat.bind(response_format=_response_format(toolbox, expect))
+            return model.chat.bind(response_format=_make_response_format(toolbox, expect))
         return model.chat
 
     def read(self, text: str) -> Reading | None:
@@ -56,17 +57,17 @@ class JsonStyle(Style):
         return unescape(match[1]) if match else ""
 
     def write_call(self, call: Call, thought: str, toolbox: Toolbox) -> str:
-        return f"{_opening(call.tool)}{json.dumps(call.args, ensure_ascii=False)}}}"
+        return f"{_write_opening(call.tool)}{json.dumps(call.args, ensure_ascii=False)}}}"
 
     def write_answer(self, answer: str) -> str:
-        return f"{_opening(FINAL)}{json.dumps(answer, ensure_ascii=False)}}}"
+        return f"{_write_opening(FINAL)}{json.dumps(answer, ensure_ascii=False)}}}"
 
 
-def _opening(action: str) -> str:
+def _write_opening(action: str) -> str:
     return f'{{"action": {json.dumps(action, ensure_ascii=False)}, "action_input": '
 
 
-def _response_format(toolbox: Toolbox, expect: Expect) -> dict[str, Any]:
+def _make_response_format(toolbox: Toolbox, expect: Expect) -> dict[str, Any]:
     """OpenAI enforces only a strict schema, in which an optional argument may be null."""
     answer = expect.output.schema if expect.output else {"type": "string"}
     loose = [*map(toolbox.parameters, expect.tools), answer]

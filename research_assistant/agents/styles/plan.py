@@ -86,9 +86,9 @@ class PlanStyle(Style):
         return self._calling.write_round(round_, toolbox)
 
     def scratchpad(self, rounds: Sequence[Round], toolbox: Toolbox) -> list[BaseMessage]:
-        messages = self._plan_after(None)
+        messages = self._write_plan_after(None)
         for round_ in rounds:
-            revised = self._plan_after(round_.reply)
+            revised = self._write_plan_after(round_.reply)
             if round_.failed and (revised or (self._wanted and round_ is rounds[-1])):
                 *earlier, last = round_.observations
                 told = f"{last}\n\n{read_prompt('revise_plan')}"
@@ -96,6 +96,6 @@ class PlanStyle(Style):
             messages += [*super().scratchpad([round_], toolbox), *revised]
         return messages
 
-    def _plan_after(self, reply: AIMessage | None) -> list[BaseMessage]:
+    def _write_plan_after(self, reply: AIMessage | None) -> list[BaseMessage]:
         plans = [plan for after, plan in self._plans if after is reply]
         return [AIMessage(plans[-1]), HumanMessage(read_prompt("carry_out"))] if plans else []

@@ -13,7 +13,7 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.reading.labels import answer_start, read_labels
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.agents.style import Expect, Style, grammar_option
+from research_assistant.agents.style import Expect, Style, make_grammar_option
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
 from research_assistant.prompts import read_prompt
@@ -29,13 +29,13 @@ class ReactStyle(Style):
         if not model.embedded and not expect.terse:
             return model.chat
         calls = [
-            grammar.literal(f"Action: {name}\nAction Input: ") + _input(name, toolbox)
+            grammar.literal(f"Action: {name}\nAction Input: ") + _write_input_rule(name, toolbox)
             for name in expect.tools
         ]
         final = f'"Final Answer: " {expect.value_rule or grammar.TEXT}'
         allowed = [*calls, final] if expect.answer else calls
         if expect.terse:
-            return model.chat.bind(stop=["\nObservation:"], **grammar_option(model, allowed))
+            return model.chat.bind(stop=["\nObservation:"], **make_grammar_option(model, allowed))
         thought = r'("Thought: " [^\n]+ "\n")? '
         return model.chat.bind(grammar=grammar.allowing([thought + grammar.one_of(allowed)]))
 
@@ -65,6 +65,6 @@ class ReactStyle(Style):
         return f"Final Answer: {answer}"
 
 
-def _input(name: str, toolbox: Toolbox) -> str:
+def _write_input_rule(name: str, toolbox: Toolbox) -> str:
     write = grammar.sole_argument if toolbox.takes_text(name) else grammar.arguments
     return f" {write(toolbox.parameters(name))}"
