@@ -12,7 +12,7 @@ from pydantic import PrivateAttr
 from research_assistant.models import ollama
 from research_assistant.models.endings import check_whole
 from research_assistant.models.failures import status_of, words_of
-from research_assistant.models.http_clients import anthropic_client
+from research_assistant.models.http_clients import client_arguments
 from research_assistant.models.internals import mixed_with
 from research_assistant.models.quirks import Quirks
 from research_assistant.models.wire import Json
@@ -59,16 +59,13 @@ class _Adapted(BaseChatModel):
             body = self._quirks.apply({k: v for k, v in wanted.items() if v is not None})
             if wanted["temperature"] is not None and "temperature" not in body:
                 self.temperature = None
+            sent = {k: v for k, v in body.items() if k != "temperature"}
             try:
-                return self._ask(
-                    ask, messages, {k: v for k, v in body.items() if k != "temperature"}
-                )
+                return self._ask(ask, messages, sent)
             except Exception as error:
                 # A client may refuse a parameter itself, before any request.
-                status = status_of(error)
-                refused = (
-                    status in (400, 422) if status else isinstance(error, ValueError | TypeError)
-                )
+                status, by_client = status_of(error), isinstance(error, ValueError | TypeError)
+                refused = status in (400, 422) if status else by_client
                 if not (refused and self._quirks.learn(body, words_of(error))):
                     raise
 
@@ -87,9 +84,8 @@ class _Anthropic(_Adapted):
 
     def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         marked = "cache_control" in getattr(self, "model_kwargs", {})
-        return super()._send(
-            ask, messages, ({} if marked else {"cache_control": _CACHED}) | options
-        )
+        caching = {} if marked else {"cache_control": _CACHED}
+        return super()._send(ask, messages, caching | options)
 
     def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         first, mark = messages[0], options.get("cache_control")
@@ -131,7 +127,10 @@ def adapted(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
     if package == "langchain_ollama":
         copy.num_ctx = context_tokens or copy.num_ctx or ollama.CONTEXT_TOKENS
     if package == "langchain_anthropic" and not (copy.http_client or copy.client):
-        copy.http_client = anthropic_client(copy.anthropic_api_url, copy.anthropic_proxy)
+        import anthropic
+
+        arguments = client_arguments(copy.anthropic_api_url, copy.anthropic_proxy)
+        copy.http_client = anthropic.DefaultHttpxClient(**arguments)
     return copy
 
 

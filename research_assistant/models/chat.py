@@ -1,7 +1,7 @@
 """Chat models for OpenAI-compatible servers, which differ in what they accept and send."""
 
 import json
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from typing import Any, cast
 from urllib.request import getproxies
 
@@ -50,7 +50,7 @@ class _Tolerant(BaseChatOpenAI):
     ) -> ChatResult:
         payload = self._payload(messages, stop, kwargs | {"stream": False})
         try:
-            reply = _decode(self._send(payload, self._post))
+            reply = _decode(self._send(payload))
         except _UseResponses:
             return self._generate(messages, stop, run_manager, **kwargs)
         if "input" in payload:
@@ -119,7 +119,7 @@ class _Tolerant(BaseChatOpenAI):
 
     def _events(self, payload: Json) -> Iterator[Json]:
         deadline = Deadline.current()
-        with self._send(payload, self._post_streamed) as stream:
+        with self._send(payload, stream=True, stream_cls=openai.Stream[object]) as stream:
             events = responses.to_events(stream) if "input" in payload else stream
             for number, event in enumerate(events):
                 if deadline.expired:
@@ -139,16 +139,15 @@ class _Tolerant(BaseChatOpenAI):
                 ),
             )
 
-    def _send(self, payload: Json, post: Callable[[Json], Any]) -> Any:
+    def _send(self, payload: Json, **streaming: Any) -> Any:
         while True:
             body = self._quirks.apply(payload)
             try:
-                return post(body)
+                return self._post(body, **streaming)
             except UnicodeEncodeError:
                 # Half a surrogate pair, from a model's reply or a file's name, cannot be sent.
-                mended = json.loads(
-                    json.dumps(payload, ensure_ascii=False).encode(errors="replace")
-                )
+                data = json.dumps(payload, ensure_ascii=False).encode(errors="replace")
+                mended = json.loads(data)
                 if mended == payload:
                     raise
                 payload = mended
@@ -186,9 +185,6 @@ class _Tolerant(BaseChatOpenAI):
             **sent,
             **streaming,
         )
-
-    def _post_streamed(self, body: Json) -> Any:
-        return self._post(body, stream=True, stream_cls=openai.Stream[object])
 
 
 def _decode(text: str) -> Json:

@@ -64,9 +64,8 @@ def choose_model(settings: Settings, environment: Environment, listener: Listene
         return embedded_model(spec, settings, listener)
     if name is not None and not isinstance(name, str):
         name_of(name)  # Refuses anything but a chat model.
-        return _described(
-            _with_handling(with_options(name, settings.model_options), settings), settings
-        )
+        chat = _with_handling(with_options(name, settings.model_options), settings)
+        return _described(chat, settings)
     model = _named(name, settings, environment)
     _settle_temperature(model, settings, listener)
     return model

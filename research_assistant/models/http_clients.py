@@ -24,10 +24,3 @@ def openai_clients(url: str, proxy: str | None = None) -> dict[str, Any]:
         "http_client": openai.DefaultHttpxClient(**arguments),
         "http_async_client": openai.DefaultAsyncHttpxClient(**arguments),
     }
-
-
-def anthropic_client(url: str, proxy: str | None) -> Any:
-    """The same as a ready client for Anthropic's package."""
-    import anthropic
-
-    return anthropic.DefaultHttpxClient(**client_arguments(url, proxy))

@@ -27,9 +27,8 @@ def to_completion(response: Json) -> Json:
     ending = "stop"
     if response.get("status") == "incomplete":
         reason = (response.get("incomplete_details") or {}).get("reason", "")
-        ending = {"max_output_tokens": "length", "content_filter": "content_filter"}.get(
-            reason, "error"
-        )
+        endings = {"max_output_tokens": "length", "content_filter": "content_filter"}
+        ending = endings.get(reason, "error")
     return {
         **{key: response.get(key) for key in ("id", "model", "service_tier")},
         "choices": [{"message": message, "finish_reason": ending}],

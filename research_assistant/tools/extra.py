@@ -26,6 +26,7 @@ from research_assistant.tools.base import (
     describe_invalid,
 )
 from research_assistant.tools.outputs import save_numbered
+from research_assistant.tools.python.inside.host import _plain
 
 # The wrapper's run is the one that callbacks see; the inner one would show each call twice.
 _UNTRACED = RunnableConfig(callbacks=[])
@@ -120,11 +121,6 @@ def _as_data(value: Any) -> Any:
         return json.loads(json.dumps(value, default=_plain))
     except (TypeError, ValueError):
         return str(value)
-
-
-def _plain(value: Any) -> Any:
-    """NumPy's numbers and arrays as Python's own, and anything else as its text."""
-    return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
 def _as_text(value: Any) -> str:

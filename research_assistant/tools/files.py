@@ -48,20 +48,9 @@ class FilesTool(ResearchTool):
             return _write(files, name, content)
         limit = self.context.max_chars
         if action == "read":
-            document = files.read(name)
-            return show_part(
-                document,
-                kind="file",
-                locator=name,
-                offset=offset,
-                max_chars=limit,
-                query=query,
-                page=page,
-            )
+            return show_part(files.read(name), "file", name, offset, limit, query, page)
         listing = Document("", (Page(None, _listing(files, name, limit)),))
-        return show_part(
-            listing, kind="tool", locator=name or ".", offset=offset, max_chars=limit, query=query
-        )
+        return show_part(listing, "tool", name or ".", offset, limit, query)
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
         return args.get("action") == "write"

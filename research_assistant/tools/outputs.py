@@ -9,6 +9,7 @@ import sys
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from research_assistant.errors import ReplayError
@@ -46,10 +47,7 @@ def write_output(outputs: Path, name: Path, data: bytes) -> None:
     """Write aside and rename, which replaces a link of that name and never its target."""
     outputs.mkdir(parents=True, exist_ok=True)
     with _parent(outputs, name, create=True) as (folder, leaf):
-
-        def opener(path: str, flags: int) -> int:
-            return os.open(path, flags, 0o666, dir_fd=folder)
-
+        opener = partial(os.open, mode=0o666, dir_fd=folder)
         draft = leaf.with_name(f".{secrets.token_hex(8)}")
         try:
             with open(draft, "xb", opener=opener) as file:

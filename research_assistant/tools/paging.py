@@ -1,6 +1,5 @@
 """Showing a long document a part at a time: from an offset, by a query, or in outline."""
 
-from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -41,7 +40,6 @@ class PagedArguments(BaseModel):
 
 def show_part(
     document: Document,
-    *,
     kind: SourceKind,
     locator: str,
     offset: int,
@@ -49,48 +47,36 @@ def show_part(
     query: str = "",
     page: int | None = None,
 ) -> ToolResult:
-    """As much as fits from character `offset` on: a source for each page, and how to go on."""
+    """Show as much as fits from character `offset` on, and say how to read on.
+
+    Each page becomes a source. With `page`, only that page is read, and `offset` counts within it.
+    """
+    where = again = ""
     if page:
-        return _one_page(document, page, kind, locator, offset, max_chars, query)
+        if last := _check_page(document, page, locator):
+            where, again = f"This is page {page} of {last}.", f" Keep page={page} with an offset."
+        pages = tuple(each for each in document.pages if each.number in (page, None))
+        document, max_chars = replace(document, pages=pages), max_chars - len(where + again) - 1
     if not any(each.text.strip() for each in document.pages):
-        return ToolResult(note=f"`{locator}` has no text. {document.note}".strip())
+        name = f"Page {page} of `{locator}`" if page else f"`{locator}`"
+        return ToolResult(note=f"{name} has no text. {document.note}".strip())
     total = sum(len(each.text) for each in document.pages)
     if offset >= total:
         raise ToolError(f"offset={offset} is past the end: `{locator}` has {total} characters.")
     blank = Source(kind=kind, locator=locator, text="", **vars(Identity.of(document)))
     result = _chosen(document, blank, offset, query.strip(), max_chars - len(document.note) - 1)
-    return replace(result, note=f"{document.note} {result.note}".strip())
+    note = f"{document.note} {result.note}".strip()
+    return replace(result, note=f"{note} {where}{again if 'offset=' in note else ''}".strip())
 
 
-def _one_page(
-    document: Document,
-    number: int,
-    kind: SourceKind,
-    locator: str,
-    offset: int,
-    max_chars: int,
-    query: str,
-) -> ToolResult:
-    """The same for one page, within which `offset` then counts."""
+def _check_page(document: Document, number: int, locator: str) -> int | None:
+    """Refuse a page that the document lacks. Return its last page's number, if it has pages."""
     last = document.pages[-1].number if document.pages else None
     if last is None and number > 1:
         raise ToolError(f"`{locator}` has no pages. Leave `page` out, and use `offset` or `query`.")
     if last and number > last:
         raise ToolError(f"page={number} is past the end: `{locator}` has {last} pages.")
-    where = f"This is page {number} of {last}." if last else ""
-    pages = tuple(each for each in document.pages if each.number in (number, None))
-    if not any(each.text.strip() for each in pages):
-        return ToolResult(note=f"Page {number} of `{locator}` has no text. {document.note}".strip())
-    again = f" Keep page={number} with an offset." if last else ""
-    part = show_part(
-        replace(document, pages=pages),
-        kind=kind,
-        locator=locator,
-        offset=offset,
-        max_chars=max_chars - len(where + again) - 1,
-        query=query,
-    )
-    return replace(part, note=f"{part.note} {where}{again * ('offset=' in part.note)}".strip())
+    return last
 
 
 def _on(page: Page, blank: Source, text: str = "") -> Source:
@@ -158,9 +144,8 @@ def _overview(document: Document, blank: Source, room: int) -> ToolResult | None
     advice = (
         "Only the first rows are shown. Use Python (pandas) to compute, or a query to find rows"
     )
-    return (
-        ToolResult(sources=tuple(sources), note=f"{advice}; {' '.join(notes)}") if shown else None
-    )
+    note = f"{advice}; {' '.join(notes)}"
+    return ToolResult(sources=tuple(sources), note=note) if shown else None
 
 
 def _matches(
@@ -172,7 +157,7 @@ def _matches(
         return None
     room -= _NOTE_CHARS
     wanted = found if found[0].page.outline else found[:_MOST_PASSAGES]
-    sources, shown = _packed(wanted, lambda page: _on(page, blank), room)
+    sources, shown = _packed(wanted, blank, room)
     left = found[len(shown) :]
     if shown[0] != found[0]:
         rest = shown[0].offset + len(shown[0].text)
@@ -187,17 +172,13 @@ def _matches(
     return ToolResult(sources=tuple(sources), note=note)
 
 
-def _packed(
-    matches: list[Match], blank: Callable[[Page], Source], room: int
-) -> tuple[list[Source], list[Match]]:
+def _packed(matches: list[Match], blank: Source, room: int) -> tuple[list[Source], list[Match]]:
     """As many as fit, a table's rows together under its header. Only the first may be cut."""
     sources: list[Source] = []
     shown: list[Match] = []
     for match in matches:
         joins = bool(shown and match.page.outline and shown[-1].page is match.page)
-        source = (
-            sources[-1] if joins else replace(blank(match.page), text=_header(match.page, room))
-        )
+        source = sources[-1] if joins else _on(match.page, blank, _header(match.page, room))
         room -= 1 if joins else _cost(source)
         if shown and len(match.text) > room:
             break

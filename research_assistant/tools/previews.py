@@ -67,9 +67,8 @@ def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
         options = _csv_options(data, "\t" if suffix == ".tsv" else ",")
         text = data.decode(options.get("encoding", "utf-8-sig"), errors="replace")
         frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
-        if formats := {
-            name: form for name, cells in frame.items() if (form := _date_format(cells))
-        }:
+        formats = {name: form for name, cells in frame.items() if (form := _date_format(cells))}
+        if formats:
             options |= {"parse_dates": list(formats), "date_format": formats}
             frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
         yield _call("read_csv", name, options), frame

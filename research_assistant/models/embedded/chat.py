@@ -159,16 +159,10 @@ def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
 def _grammar(tools: list[Json], choice: Any, answer: str) -> str:
     if isinstance(choice, dict):
         tools = [tool for tool in tools if tool["name"] == choice.get("function", choice)["name"]]
-    calls = [
-        " ".join(
-            [
-                grammar.literal(f'{_OPEN}{{"name": "{tool["name"]}", "arguments": '),
-                grammar.arguments(tool.get("parameters", {})),
-                grammar.literal(f"}}{_CLOSE}"),
-            ]
-        )
-        for tool in tools
-    ]
+    calls, closing = [], grammar.literal(f"}}{_CLOSE}")
+    for tool in tools:
+        opening = grammar.literal(f'{_OPEN}{{"name": "{tool["name"]}", "arguments": ')
+        calls.append(f"{opening} {grammar.arguments(tool.get('parameters', {}))} {closing}")
     if choice == "none":
         return grammar.allowing([answer])
     if choice != "auto":
@@ -204,12 +198,9 @@ def _call_delta(text: str, legacy: bool) -> Json:
         call = json.loads(text.removeprefix(_OPEN).removesuffix(_CLOSE))
     except ValueError:
         return {"content": text}
-    function = {
-        "name": call["name"],
-        "arguments": json.dumps(call["arguments"], ensure_ascii=False),
-    }
+    arguments = json.dumps(call["arguments"], ensure_ascii=False)
+    function = {"name": call["name"], "arguments": arguments}
     if legacy:
         return {"function_call": function}
-    return {
-        "tool_calls": [{"index": 0, "id": f"call_{secrets.token_hex(6)}", "function": function}]
-    }
+    call_id = f"call_{secrets.token_hex(6)}"
+    return {"tool_calls": [{"index": 0, "id": call_id, "function": function}]}

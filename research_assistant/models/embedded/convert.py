@@ -86,9 +86,8 @@ class Converter:
         writer.add_key_length(head_size)
         writer.add_value_length(head_size)
         writer.add_rope_dimension_count(head_size)
-        writer.add_rope_freq_base(
-            float(self._rope.get("rope_theta", config.get("rope_theta", 1e4)))
-        )
+        theta = self._rope.get("rope_theta", config.get("rope_theta", 1e4))
+        writer.add_rope_freq_base(float(theta))
         writer.add_layer_norm_rms_eps(config["rms_norm_eps"])
         writer.add_vocab_size(config["vocab_size"])
         for name, value in self._scales.items():
@@ -124,9 +123,8 @@ class Converter:
         try:
             for tensor in tensors:
                 listener(Progress(task=task, done=done, total=total, unit="tensors"))
-                writer.write_tensor_data(
-                    self._gguf.quantize(self._load(tensor), self._kind(tensor))
-                )
+                data = self._gguf.quantize(self._load(tensor), self._kind(tensor))
+                writer.write_tensor_data(data)
                 done += 1
         finally:
             listener(Progress(task=task, done=done, total=total, unit="tensors", finished=True))
@@ -156,7 +154,12 @@ class Tokenizer:
     def __init__(self, files: Mapping[str, Path], splitter: str | None) -> None:
         self._data = json.loads(files["tokenizer.json"].read_bytes())
         self._settings = json.loads(files["tokenizer_config.json"].read_bytes())
-        self._splitter = _splitter(self._data, splitter)
+        outer = self._data.get("pre_tokenizer") or {}
+        steps = tuple(step.get("type") for step in outer.get("pretokenizers", [outer]))
+        self._splitter = splitter or _SPLITTERS.get(steps)
+        is_bpe = self._data["model"].get("type") == "BPE"
+        if not is_bpe or self._data.get("normalizer") or not self._splitter:
+            raise ValueError("its tokenizer is not of the SmolLM or GPT-2 kind")
         self._template = self._settings.get("chat_template")
         if "chat_template.jinja" in files:
             self._template = files["chat_template.jinja"].read_text(encoding="utf-8")
@@ -190,12 +193,3 @@ class Tokenizer:
             tokens[added["id"]] = added["content"]
             kinds[added["id"]] = kind.CONTROL if added["special"] else kind.USER_DEFINED
         return tokens, kinds
-
-
-def _splitter(data: Mapping[str, Any], known: str | None) -> str:
-    outer = data.get("pre_tokenizer") or {}
-    steps = tuple(step.get("type") for step in outer.get("pretokenizers", [outer]))
-    splitter = known or _SPLITTERS.get(steps)
-    if data["model"].get("type") != "BPE" or data.get("normalizer") or not splitter:
-        raise ValueError("its tokenizer is not of the SmolLM or GPT-2 kind")
-    return splitter

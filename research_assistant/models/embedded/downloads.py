@@ -46,7 +46,8 @@ class Repository:
 
     def download(self, files: Sequence[str], folder: Path, listener: Listener) -> list[Path]:
         """The files' paths: in Hugging Face's own cache if it has them, or else in `folder`."""
-        paths = {file: path for file in files if (path := self._already_cached(file))}
+        cached = {file: self._hub.try_to_load_from_cache(self.name, file) for file in files}
+        paths = {file: path for file, path in cached.items() if isinstance(path, str)}
         with self._asking():
             sizes = {file: self._size(file) for file in files if file not in paths}
         if sizes:
@@ -54,27 +55,19 @@ class Repository:
             try:
                 for file, size in sizes.items():
                     meter.report()
-                    paths[file] = self._fetch(file, folder, meter)
+                    with self._asking():
+                        paths[file] = self._api.hf_hub_download(
+                            self.name, file, local_dir=folder, tqdm_class=meter.bar_class()
+                        )
                     meter.count_file(size)
             finally:
                 meter.report(finished=True)
-        return [paths[file] for file in files]
-
-    def _already_cached(self, file: str) -> Path | None:
-        found = self._hub.try_to_load_from_cache(self.name, file)
-        return Path(found) if isinstance(found, str) else None
+        return [Path(paths[file]) for file in files]
 
     def _size(self, file: str) -> int:
         # Some mirrors leave sizes out of the listing.
         url = self._hub.hf_hub_url(self.name, file, endpoint=self._api.endpoint)
         return int(self._api.get_hf_file_metadata(url=url, timeout=_TIMEOUT_SECONDS).size or 0)
-
-    def _fetch(self, file: str, folder: Path, meter: "_ByteCounter") -> Path:
-        with self._asking():
-            bar = meter.bar_class()
-            return Path(
-                self._api.hf_hub_download(self.name, file, local_dir=folder, tqdm_class=bar)
-            )
 
     @contextmanager
     def _asking(self) -> Iterator[None]:

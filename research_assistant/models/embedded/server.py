@@ -102,8 +102,7 @@ class _Child:
 
     def _read_log(self) -> None:
         with cast(IO[bytes], self.process.stderr) as lines:
-            for line in lines:
-                self._log.append(line)
+            self._log.extend(lines)
 
     def start(self, settings: dict[str, Any]) -> str:
         """Wait until the model is loaded, and give the address."""
@@ -187,15 +186,14 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
         origin = child.start(settings)
         base_url = f"{origin}/v1"
         parameters = _count_parameters(base_url, api_key)
-    except (OSError, httpx.HTTPError) as error:
+    except BaseException as error:
         child.stop()
+        if not isinstance(error, OSError | httpx.HTTPError):
+            raise
         raise ModelError(
             f"The server for {weights.name} did not start: {error}. Check that {weights.path} is "
             f"a whole GGUF file and that it fits in memory. The log ended with:\n{child.log()}"
         ) from error
-    except BaseException:
-        child.stop()
-        raise
     cache = PromptCache(origin, api_key, weights.path, folder, machine.slots) if folder else None
     return child, EmbeddedServer(
         base_url=base_url,

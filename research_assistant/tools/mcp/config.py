@@ -72,8 +72,5 @@ def _filled(value: Any, variables: Mapping[str, str]) -> Any:
     if not isinstance(value, str):
         return value.__fspath__() if hasattr(value, "__fspath__") else value
     return _VARIABLE.sub(
-        lambda found: (
-            variables[found[1]] if found[2] is None else variables.get(found[1], found[2])
-        ),
-        value,
+        lambda m: variables[m[1]] if m[2] is None else variables.get(m[1], m[2]), value
     )

@@ -50,12 +50,9 @@ print("held")
 class Confinement(Protocol):
     """A way to hold a process to the paths of an `Access`."""
 
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def enforces(self) -> str:
-        """What it does and does not prevent here, in a sentence."""
+    name: str
+    enforces: str
+    """What it does and does not prevent here, in a sentence."""
 
     def wrap(self, command: list[str], access: Access) -> list[str]:
         """The command line that runs `command` confined, and within the limits."""
@@ -116,11 +113,9 @@ def _rule(action: str, paths: list[str]) -> str:
 
 def candidates() -> list[Confinement]:
     """This system's ways, best first."""
-    ways: dict[str, list[Confinement]] = {
-        "linux": [Bubblewrap(), Landlock()],
-        "darwin": [Seatbelt()],
-    }
-    return ways.get(sys.platform, [])
+    if sys.platform == "linux":
+        return [Bubblewrap(), Landlock()]
+    return [Seatbelt()] if sys.platform == "darwin" else []
 
 
 def check_platform() -> None:
@@ -166,14 +161,11 @@ class Bubblewrap:
         shared_memory.mkdir()
         line = [program, "--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
         line += ["--proc", "/proc", "--dev", "/dev", "--bind", str(shared_memory), "/dev/shm"]
-        line += _binds("--ro-bind", access.readable) + _binds("--bind", access.writable)
+        for option, paths in (("--ro-bind", access.readable), ("--bind", access.writable)):
+            line += [word for path in paths for word in (option, path, path)]
         for path in ("/proc", "/dev", "/"):
             line += ["--remount-ro", path]
         return [*line, "--chdir", str(access.outputs), "--", *restricted(command, access)]
-
-
-def _binds(option: str, paths: list[str]) -> list[str]:
-    return [word for path in paths for word in (option, path, path)]
 
 
 def find_fault(wrap: Wrap) -> str | None:

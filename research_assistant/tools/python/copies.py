@@ -19,6 +19,7 @@ from typing import Any
 
 from research_assistant.deadline import Deadline
 from research_assistant.tools.base import ToolContext
+from research_assistant.tools.outputs import opened_folder
 from research_assistant.tools.python import workdir
 from research_assistant.tools.python.supervisor import remove_links
 from research_assistant.tools.sql import sqlite
@@ -87,8 +88,8 @@ class Copies:
         try:
             if path.is_dir():
                 self._make_folder(name)
-                workdir.make_folder(self.outputs, name)
-                return str(self.outputs / name), ""
+                with opened_folder(self.outputs, name, create=True):
+                    return str(self.outputs / name), ""
             self._update(name, path)
         except (OSError, sqlite3.Error) as error:
             self._forget(name)

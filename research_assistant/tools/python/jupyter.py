@@ -30,7 +30,7 @@ from research_assistant.tools.python.copies import Copies
 from research_assistant.tools.python.fonts import Font, find_font
 from research_assistant.tools.python.inside.host import IDENTITY
 from research_assistant.tools.python.interpreter import Interpreter
-from research_assistant.tools.python.kernel import Execution, Transcript
+from research_assistant.tools.python.kernel import Ending, Execution, Transcript
 from research_assistant.tools.python.process import (
     RESTRICT,
     Access,
@@ -92,23 +92,20 @@ class JupyterKernel:
         if tools:
             with deadline.applied():
                 self._copies.prepare(code)
-        execution = self._execute(code, deadline, tools or NO_FUNCTIONS)
-        return replace(execution, notes=tuple(self._copies.notes))
-
-    def _execute(self, code: str, deadline: Deadline, tools: Functions) -> Execution:
         transcript = Transcript(self._context.max_chars, self._context.secrets)
         options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
         request = self._send("execute_request", {"code": code, "store_history": False, **options})
+        ending: Ending
         try:
-            if self._follow(request, transcript, deadline, tools):
-                return transcript.execution()
+            finished = self._follow(request, transcript, deadline, tools or NO_FUNCTIONS)
         except KeyboardInterrupt:
             self._stop(request, transcript)
             raise
-        if not self.alive:
-            return replace(transcript.execution(), ending="died")
-        stopped = self._stop(request, transcript)
-        return replace(transcript.execution(), ending="interrupted" if stopped else "killed")
+        if finished or not self.alive:
+            ending = "finished" if finished else "died"
+        else:
+            ending = "interrupted" if self._stop(request, transcript) else "killed"
+        return replace(transcript.execution(), ending=ending, notes=tuple(self._copies.notes))
 
     def close(self) -> None:
         self._release()
@@ -157,11 +154,7 @@ class JupyterKernel:
         return str(message["header"]["msg_id"])
 
     def _follow(
-        self,
-        request: str,
-        transcript: Transcript,
-        deadline: Deadline,
-        tools: Functions = NO_FUNCTIONS,
+        self, request: str, transcript: Transcript, deadline: Deadline, tools: Functions
     ) -> bool:
         """Gather what the code publishes, and serve its requests; whether it finished in time."""
         while not deadline.expired:
@@ -210,7 +203,8 @@ class JupyterKernel:
             # Twice, as a kernel that has not yet begun the code ignores the signal.
             for _ in range(2):
                 self._process.interrupt()
-                if stopped := self._follow(request, transcript, Deadline(_INTERRUPT_SECONDS / 2)):
+                grace = Deadline(_INTERRUPT_SECONDS / 2)
+                if stopped := self._follow(request, transcript, grace, NO_FUNCTIONS):
                     break
         finally:
             if not stopped:

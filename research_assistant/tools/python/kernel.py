@@ -14,6 +14,9 @@ _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x
 _LONGEST_ERROR = 700
 _ROOM_FOR_NOTES = 200
 
+Ending = Literal["finished", "interrupted", "killed", "died"]
+"""Variables survive the first two. "killed" is for code that ignored an interrupt."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Execution:
@@ -28,8 +31,7 @@ class Execution:
     """The figures that it showed, as PNG."""
     notes: tuple[str, ...] = ()
     """What the model must know of the files that the code read."""
-    ending: Literal["finished", "interrupted", "killed", "died"] = "finished"
-    """Variables survive the first two. "killed" is for code that ignored an interrupt."""
+    ending: Ending = "finished"
 
 
 class Kernel(Protocol):

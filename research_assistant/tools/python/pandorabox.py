@@ -18,6 +18,7 @@ from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.kernel import Execution, Transcript
 from research_assistant.tools.python.tool_functions import Functions
+from research_assistant.tools.web.download import read_body
 from research_assistant.tools.web.guard import proxy_unless_private
 
 KEY_VARIABLE = "PANDORABOX_API_KEY"
@@ -25,6 +26,7 @@ KEY_VARIABLE = "PANDORABOX_API_KEY"
 _GRACE_SECONDS = 2.0
 _CONTROL_SECONDS = 60.0
 _LARGEST_REPLY = 64 * 2**20
+_TOO_LARGE = "the code's output was too large. Print a summary or a smaller part."
 
 
 class _KernelGone(Exception):
@@ -52,7 +54,7 @@ class PandoraBox:
                     timeout=seconds,
                 ) as response,
             ):
-                body = _read(response)
+                body = read_body(response, _LARGEST_REPLY, _TOO_LARGE, Deadline())
             if response.is_success:
                 return json.loads(body)
         except (httpx.HTTPError, ValueError) as error:
@@ -70,15 +72,6 @@ class PandoraBox:
     def close_kernel(self, kernel: str) -> None:
         with suppress(ToolError, _KernelGone):
             self.call("close", 5 * _GRACE_SECONDS, kernel)
-
-
-def _read(response: httpx.Response) -> bytes:
-    body = bytearray()
-    for chunk in response.iter_bytes():
-        body += chunk
-        if len(body) > _LARGEST_REPLY:
-            raise ToolError("the code's output was too large. Print a summary or a smaller part.")
-    return bytes(body)
 
 
 class RemoteKernel:

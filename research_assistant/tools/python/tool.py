@@ -157,7 +157,14 @@ class PythonTool(ResearchTool):
         restart = f"Python had stopped and was restarted: {_GONE}" if self._kernel else ""
         self._discard_kernel()
         self._folder = OutputFolder(self.context.outputs)
-        self._kernel = self._start_kernel()
+        if isinstance(self.sandbox, PandoraBox):
+            self._kernel = RemoteKernel(self.context, self.sandbox)
+        else:
+            check_platform()
+            from research_assistant.tools.python.jupyter import JupyterKernel
+
+            confinement = Unconfined() if self.sandbox == "none" else find_confinement()
+            self._kernel = JupyterKernel(self.context, confinement, self.interpreter)
         return self._kernel, restart
 
     def _load_frames(self, kernel: Kernel, deadline: Deadline) -> None:
@@ -171,15 +178,6 @@ class PythonTool(ResearchTool):
                         self._loaded[name] = frame
                     raise ToolError(f"`{name}` could not be loaded, so nothing ran: {problem}")
             self._loaded[name] = frame
-
-    def _start_kernel(self) -> Kernel:
-        if isinstance(self.sandbox, PandoraBox):
-            return RemoteKernel(self.context, self.sandbox)
-        check_platform()
-        from research_assistant.tools.python.jupyter import JupyterKernel
-
-        confinement = Unconfined() if self.sandbox == "none" else find_confinement()
-        return JupyterKernel(self.context, confinement, self.interpreter)
 
     def _discard_kernel(self) -> None:
         kernel, self._kernel = self._kernel, None

@@ -34,11 +34,6 @@ def unlink(outputs: Path, name: str) -> None:
             os.unlink(leaf, dir_fd=at)
 
 
-def make_folder(outputs: Path, name: str) -> None:
-    with opened_folder(outputs, name, create=True):
-        pass
-
-
 def is_settled(changed_ns: int) -> bool:
     """Whether a file's change is old enough that the next one will have another time.
 
@@ -101,9 +96,8 @@ class OutputFolder:
         with opened_folder(self._root, folder) as at, os.scandir(at) as entries:
             for entry in entries:
                 if not (entry.is_symlink() or entry.name.startswith((".", "__pycache__"))):
-                    names = (
-                        listing.folders if entry.is_dir(follow_symlinks=False) else listing.files
-                    )
+                    is_folder = entry.is_dir(follow_symlinks=False)
+                    names = listing.folders if is_folder else listing.files
                     names.append(f"{folder}/{entry.name}" if folder else entry.name)
         self._listings[folder] = listing
         return listing

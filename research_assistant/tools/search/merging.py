@@ -35,19 +35,13 @@ def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) 
     for origin, ranking in enumerate(rankings):
         for rank, source in enumerate(ranking, 1):
             keys = _keys(source)
-            document = next(
-                (
-                    known[key]
-                    for key in keys
-                    if key in known and (key[0] != "title" or _same(known[key], source, origin))
-                ),
-                None,
+            twins = (
+                known[key]
+                for key in keys
+                if key in known and (key[0] != "title" or _same(known[key], source, origin))
             )
-            if (
-                document is None
-                or (library_first and origin == 0)
-                or _adds(document, source, origin)
-            ):
+            document = None if library_first and origin == 0 else next(twins, None)
+            if document is None or _adds(document, source, origin):
                 documents.append(document := _Ranked(source))
             else:
                 document.source = _combined(document.source, source)

@@ -37,6 +37,10 @@ GRACE_SECONDS = 5.0
 _SHARE_OF_TIME_TO_WAIT = 0.9
 _KNOW_DOIS = ("openalex", "pubmed")
 _DOIS_AT_ONCE = 20
+_OFFLINE = (
+    "Search leaves out {}, because the assistant is offline. "
+    "Turn `offline` off, or add the service's host to `allow_hosts`."
+)
 
 
 class Searcher:
@@ -70,7 +74,7 @@ class Searcher:
                 self._remotes.append(remote)
             else:
                 left_out.append(choice)
-        self.left_out = _explain_offline(left_out) if left_out else ""
+        self.left_out = _OFFLINE.format(", ".join(left_out)) if left_out else ""
         if left_out and backends is not None:
             listener(Notice(self.left_out))
 
@@ -182,13 +186,6 @@ def _chosen(backends: Sequence[Any] | None, workspace: Workspace | None) -> list
                 f"{', '.join(SERVICES)}, or pass a LangChain retriever."
             )
     return list(chosen.values())
-
-
-def _explain_offline(names: Sequence[str]) -> str:
-    return (
-        f"Search leaves out {', '.join(names)}, because the assistant is offline. "
-        "Turn `offline` off, or add the service's host to `allow_hosts`."
-    )
 
 
 def _wait(

@@ -91,6 +91,11 @@ class Backend:
             return list(connection.exec_driver_sql(sql, None, {"no_parameters": True}))
 
 
+def list_columns(cursor: Any) -> tuple[str, ...]:
+    """Return the names of the columns in a driver's cursor."""
+    return tuple(column[0] for column in cursor.description or ())
+
+
 def seconds_left() -> float:
     """The current deadline as a server's limit, which is finite and to which 0 means none."""
     return min(Deadline.current().remaining, _LONGEST_SECONDS) + POLL_SECONDS
@@ -152,7 +157,7 @@ def fetch(
                 rows.append(tuple(row))
             elif total >= MAX_SAVED_ROWS or data.tell() > MAX_SAVED_BYTES or saving.expired:
                 break
-            writer.writerow(_cells(row))
+            writer.writerow([cell.hex() if isinstance(cell, bytes) else cell for cell in row])
             total += 1
         else:
             exact = not deadline.expired
@@ -171,7 +176,3 @@ def fetch(
         csv=data.getvalue(),
         read_as_text=stream.read_as_text,
     )
-
-
-def _cells(row: Sequence[Any]) -> list[Any]:
-    return [cell.hex() if isinstance(cell, bytes) else cell for cell in row]

@@ -115,7 +115,8 @@ def _check_functions(sql: str, tokens: list[Token], grammar: str) -> None:
     names = [name.text for name, after in pairwise(tokens) if after.text == "("]
     if grammar == "postgres":
         # There `(argument).function` is a call too, and a name can be spelt in escapes.
-        names += [name.text for a, b, name in _triples(tokens) if a.text + b.text == ")."]
+        triples = zip(tokens, tokens[1:], tokens[2:], strict=False)
+        names += [name.text for a, b, name in triples if a.text + b.text == ")."]
         if re.search(r'\bU&"', sql, re.IGNORECASE):
             raise ToolError('Write names plainly, without U&"…".')
     if grammar == "mysql" and re.search(r"\\|--\S", sql):
@@ -124,10 +125,6 @@ def _check_functions(sql: str, tokens: list[Token], grammar: str) -> None:
     for name in names:
         if re.fullmatch(pattern, name, re.IGNORECASE):
             raise ToolError(f"{name}() is not allowed: queries get read-only access to the tables.")
-
-
-def _triples(tokens: list[Token]) -> list[tuple[Token, Token, Token]]:
-    return list(zip(tokens, tokens[1:], tokens[2:], strict=False))
 
 
 def _pragma_reads(tokens: list[Token]) -> bool:

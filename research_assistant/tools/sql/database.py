@@ -58,8 +58,15 @@ class Database:
         """Where it is, with no password."""
         self._lock = threading.RLock()
         self._known = _Known(None, (), dict)
-        if not self._backend.is_file:
-            self._try_connecting()
+        try:
+            if not self._backend.is_file:
+                self._backend.engine.connect().close()
+        # Drivers raise TypeError and ValueError for options in the URL that they don't know.
+        except Exception as error:
+            raise SettingsError(
+                f"Cannot connect to the {self.dialect} database: {self._reason(error)}. "
+                "Check that the server is running, and the address and account in `database`."
+            ) from None
         if not self._backend.guarded:
             listener(Notice(self._unguarded()))
 
@@ -124,16 +131,6 @@ class Database:
 
     def close(self) -> None:
         self._backend.engine.dispose()
-
-    def _try_connecting(self) -> None:
-        try:
-            self._backend.engine.connect().close()
-        # Drivers raise TypeError and ValueError for options in the URL that they don't know.
-        except Exception as error:
-            raise SettingsError(
-                f"Cannot connect to the {self.dialect} database: {self._reason(error)}. "
-                "Check that the server is running, and the address and account in `database`."
-            ) from None
 
     def _tables(self) -> tuple[schema.SqlTable, ...]:
         return self._in_time(self._current).tables
@@ -214,11 +211,6 @@ def find_database(workspace: Workspace, listener: Listener = ignore) -> Path | N
     return found[0] if len(found) == 1 else None
 
 
-def _is_duckdb(path: Path) -> bool:
-    named = path.suffix.lower() in duckdb.SUFFIXES
-    return named or (not sqlite.is_database(path) and duckdb.is_database(path))
-
-
 def _cause(error: BaseException) -> BaseException:
     return getattr(error, "orig", None) or error
 
@@ -227,7 +219,9 @@ def open_backend(location: str | Path) -> Backend:
     """The back end for a SQLite path or a SQLAlchemy URL. It connects to no server yet."""
     if not re.search(r"://|^[\w+]{2,}:/|password=", str(location), re.IGNORECASE):
         path = Path(location).expanduser().absolute()
-        return duckdb.DuckDb(path) if _is_duckdb(path) else Sqlite(path)
+        named = path.suffix.lower() in duckdb.SUFFIXES
+        is_duckdb = named or (not sqlite.is_database(path) and duckdb.is_database(path))
+        return duckdb.DuckDb(path) if is_duckdb else Sqlite(path)
     url = _parse(str(location))
     try:
         return _BACKENDS.get(url.get_backend_name(), _other)(url)

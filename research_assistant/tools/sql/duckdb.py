@@ -12,7 +12,7 @@ import sqlalchemy as sa
 
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.tools.sql import schema
-from research_assistant.tools.sql.backend import Backend, Names, Stream, on_expiry
+from research_assistant.tools.sql.backend import Backend, Names, Stream, list_columns, on_expiry
 
 SUFFIXES = (".duckdb", ".ddb")
 
@@ -67,8 +67,7 @@ class DuckDb(Backend):
         with self._connected() as connection:
             result = connection.execute(sql)
             pieces = iter(lambda: result.fetchmany(_ROWS_AT_ONCE), [])
-            columns = tuple(column[0] for column in result.description or ())
-            yield Stream(columns, chain.from_iterable(pieces))
+            yield Stream(list_columns(result), chain.from_iterable(pieces))
 
     def select(self, sql: str) -> list[Any]:
         with self._connected() as connection:

@@ -60,7 +60,7 @@ class MySql(Backend):
                         # The server accepts neither as a subquery.
                         cursor.execute("PREPARE probe FROM %s", [f"SELECT EXISTS ({sql}\n)"])
                     cursor.execute(sql)
-                    yield Stream(tuple(column[0] for column in cursor.description or ()), rows())
+                    yield Stream(backend.list_columns(cursor), rows())
             finally:
                 # Closing reads whatever the server still has to send.
                 if not finished:

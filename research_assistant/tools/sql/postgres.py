@@ -77,11 +77,11 @@ class Postgres(Backend):
                 if first_word(sql) in ("EXPLAIN", "SHOW"):
                     # A prepared statement cannot have a second one after it.
                     cursor = session.execute(sql, prepare=True)
-                    yield Stream(_columns(cursor), iter(cursor))
+                    yield Stream(backend.list_columns(cursor), iter(cursor))
                     return
                 # Only one query can be declared as a cursor: no COPY, SET or COMMIT.
                 with session.cursor("probe") as probe:
-                    columns = _columns(probe.execute(sql))
+                    columns = backend.list_columns(probe.execute(sql))
                 with closing(session.cursor().stream(sql)) as rows:
                     yield Stream(columns, rows)
 
@@ -118,7 +118,3 @@ def _restrict(connection: sa.Connection) -> None:
         "set_config('standard_conforming_strings', 'on', true)",
         [f"{backend.seconds_left() * 1000:.0f}", f"{backend.LOCK_WAIT_SECONDS}s"],
     )
-
-
-def _columns(cursor: Any) -> tuple[str, ...]:
-    return tuple(column.name for column in cursor.description or ())

@@ -83,11 +83,9 @@ def read_tables(engine: sa.Engine) -> tuple[SqlTable, ...]:
                 )
             except SQLAlchemyError as error:
                 # A view of a dropped table, say, must not hide the other tables.
-                if not isinstance(error, _UNREADABLE) and not re.search(
-                    "no such|denied", str(error)
-                ):
-                    raise
-                continue
+                if isinstance(error, _UNREADABLE) or re.search("no such|denied", str(error)):
+                    continue
+                raise
             tables.append(SqlTable(name, _written(engine.dialect, name), columns, name in views))
     return tuple(tables)
 

@@ -6,7 +6,6 @@ import sqlite3
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from difflib import get_close_matches
-from functools import partial
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -28,14 +27,8 @@ _STEPS_BETWEEN_CHECKS = 10_000
 # Virtual tables (FTS5, R*Tree, json_each) prepare writes when they are opened, so row changes
 # must pass the authorizer. It is `mode=ro` that stops them from running.
 _ALLOWED_ACTIONS = frozenset(
-    {
-        sqlite3.SQLITE_SELECT,
-        sqlite3.SQLITE_READ,
-        sqlite3.SQLITE_RECURSIVE,
-        sqlite3.SQLITE_INSERT,
-        sqlite3.SQLITE_UPDATE,
-        sqlite3.SQLITE_DELETE,
-    }
+    {sqlite3.SQLITE_SELECT, sqlite3.SQLITE_READ, sqlite3.SQLITE_RECURSIVE}
+    | {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 )
 _REFUSED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer"})
 _TOKEN = re.compile(
@@ -74,8 +67,8 @@ class Sqlite(Backend):
                 f"{path} is not a SQLite database, or is empty, damaged or unreadable. "
                 "Pass `database=` a SQLite file; spreadsheets and CSV files go in the workspace."
             )
-        self._path, self._connect = path, partial(connect, path)
-        engine = sa.create_engine("sqlite://", creator=self._connect, poolclass=sa.NullPool)
+        self._path = path
+        engine = sa.create_engine("sqlite://", creator=lambda: connect(path), poolclass=sa.NullPool)
         super().__init__(engine, "SQLite", "sqlite")
 
     @contextmanager
@@ -92,7 +85,7 @@ class Sqlite(Backend):
 
     def fingerprint(self) -> object:
         # `schema_version` would miss a file that was replaced by another.
-        with closing(self._connect()) as connection:
+        with closing(connect(self._path)) as connection:
             return connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
 
     def is_refusal(self, error: BaseException) -> bool:

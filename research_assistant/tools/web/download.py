@@ -44,7 +44,7 @@ def download(url: str, guard: HostGuard) -> Download:
     try:
         return waiting.finish(fetching, deadline)
     except (waiting.Expired, httpx.TimeoutException) as error:
-        raise _too_slow() from error
+        raise ToolError("The page did not arrive in time. Try another source.") from error
     except (httpx.InvalidURL, UnicodeError) as error:
         raise ToolError(f"That is not a valid URL: {error}") from error
     except httpx.HTTPError as error:
@@ -63,7 +63,7 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
         # httpx would read each redirect's body with no limit if it followed them itself.
         for _ in range(MAX_REDIRECTS + 1):
             if deadline.expired:
-                raise _too_slow()
+                raise waiting.Expired
             request.headers["User-Agent"] = user_agent(_contact_for(request.url))
             with closing(client.send(request, stream=True)) as response:
                 if response.next_request is None:
@@ -87,28 +87,27 @@ def _receive(response: httpx.Response, deadline: Deadline) -> Download:
     if response.headers.get("Content-Encoding", "").lower() not in _BOUNDED_ENCODINGS:
         raise ToolError(f"`{url}` is compressed in a way that cannot be read. Try another source.")
     declared = response.headers.get("Content-Length", "")
-    _check_size(int(declared) if declared.isdecimal() else 0, url)
-    data = bytearray()
-    for chunk in response.iter_bytes():
-        data += chunk
-        _check_size(len(data), url)
-        if deadline.expired:
-            raise _too_slow()
+    too_large = (
+        f"`{url}` is over the download limit of {MAX_DOWNLOAD_BYTES // 1_000_000} MB. "
+        "The user can save it in the workspace instead."
+    )
+    if declared.isdecimal() and int(declared) > MAX_DOWNLOAD_BYTES:
+        raise ToolError(too_large)
     return Download(
         url=url,
-        data=bytes(data),
+        data=read_body(response, MAX_DOWNLOAD_BYTES, too_large, deadline),
         media_type=response.headers.get("Content-Type", "").partition(";")[0].strip().lower(),
         charset=response.charset_encoding,
     )
 
 
-def _check_size(size: int, url: str) -> None:
-    if size > MAX_DOWNLOAD_BYTES:
-        raise ToolError(
-            f"`{url}` is over the download limit of {MAX_DOWNLOAD_BYTES // 1_000_000} MB. "
-            "The user can save it in the workspace instead."
-        )
-
-
-def _too_slow() -> ToolError:
-    return ToolError("The page did not arrive in time. Try another source.")
+def read_body(reply: httpx.Response, max_bytes: int, too_large: str, deadline: Deadline) -> bytes:
+    """Read a streamed reply by the deadline. Past `max_bytes`, raise `ToolError(too_large)`."""
+    body = bytearray()
+    for chunk in reply.iter_bytes():
+        body += chunk
+        if len(body) > max_bytes:
+            raise ToolError(too_large)
+        if deadline.expired:
+            raise httpx.ReadTimeout("The reply came too slowly.")
+    return bytes(body)

@@ -61,25 +61,14 @@ class PageTool(ResearchTool):
                 f"`{locator}` has no text. It may be all images, or need JavaScript. "
                 "Try another source."
             )
-        return show_part(
-            document,
-            kind=kind,
-            locator=locator,
-            offset=offset,
-            max_chars=self.context.max_chars,
-            query=query,
-            page=page,
-        )
+        return show_part(document, kind, locator, offset, self.context.max_chars, query, page)
 
     def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
         """The page at a URL. Reading on from an offset uses the copy that the offset refers to."""
         latest = self._latest
         if not (again and latest and url in (latest[0], latest[1].url)):
-            guard = HostGuard(
-                offline=self.context.offline,
-                allow_hosts=self.context.allow_hosts,
-                resolver=self.resolver,
-            )
+            offline, hosts = self.context.offline, self.context.allow_hosts
+            guard = HostGuard(offline=offline, allow_hosts=hosts, resolver=self.resolver)
             latest = self._latest = (url, download(url, guard))
         page = latest[1]
         origin = {"suffix": _suffix(page), "charset": page.charset, "url": page.url}

@@ -147,8 +147,11 @@ class Files:
         place, problem = self.host.ask("fetch", name)
         if problem:
             raise OSError(errno.EIO, f"{name} cannot be read now: {problem}")
-        as_given = f"{os.path.abspath(path)}/".startswith(f"{self._outputs}/")
-        return path if place is None or (as_given and place.startswith(self._outputs)) else place
+        as_given = place is None or (self._is_in_outputs(path) and place.startswith(self._outputs))
+        return path if as_given else place
+
+    def _is_in_outputs(self, path: Any) -> bool:
+        return f"{os.path.abspath(path)}/".startswith(f"{self._outputs}/")
 
     def _open(
         self, real: Any, name: str, path: Any, mode: str = "r", *more: Any, **named: Any
@@ -201,7 +204,7 @@ class Files:
         if theirs is None:
             return real(path)
         entries: dict[str, Any] = {}
-        if f"{os.path.abspath(path)}/".startswith(f"{self._outputs}/") and self._exists(real, path):
+        if self._is_in_outputs(path) and self._exists(real, path):
             entries = {entry.name: entry for entry in real(path)}
         entries |= {key: _Entry(os.fspath(path), key, kind) for key, kind in theirs.items()}
         return _Scan(list(entries.values()))
@@ -219,8 +222,7 @@ class Files:
             in_cwd = folder is None or arguments[folder] in (None, -1)
             if not in_cwd or (name := self._name(path)) is None:
                 continue
-            own = f"{os.path.abspath(path)}/".startswith(f"{self._outputs}/")
-            if not own or self._is_users_file(name):
+            if not self._is_in_outputs(path) or self._is_users_file(name):
                 stem, suffix = os.path.splitext(os.path.basename(name))
                 raise PermissionError(
                     errno.EACCES,

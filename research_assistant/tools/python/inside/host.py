@@ -60,8 +60,7 @@ class Host:
     def _call(self, tool: str, arguments: dict[str, Any]) -> tuple[str, Any]:
         if not self.listening:
             raise ToolError(f"`{tool}` cannot be called from another process.")
-        kind, value = self.ask("call", tool, arguments)
-        return kind, value
+        return self.ask("call", tool, arguments)
 
 
 def functions_for(
@@ -93,4 +92,5 @@ def function_name(tool: str) -> str:
 
 
 def _plain(value: Any) -> Any:
+    """Convert NumPy's numbers and arrays to Python's own, and anything else to text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -15,6 +15,7 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.network import explain_failure, open_transport, proxy_for, retry_after
 from research_assistant.tools.web.contact import CONTACT_ADVICE, user_agent
+from research_assistant.tools.web.download import read_body
 
 SHORT_REST_SECONDS = 2.0
 """A search waits out a rest this short. A longer one makes it fail at once."""
@@ -140,7 +141,8 @@ class Client:
                     httpx.Client(transport=open_transport(proxy), timeout=timeout) as http,
                     http.stream(method, url, **request) as reply,
                 ):
-                    body = _read(reply, deadline)
+                    too_large = f"its reply is over {MAX_REPLY_BYTES // 1_000_000} MB"
+                    body = read_body(reply, MAX_REPLY_BYTES, too_large, deadline)
             except httpx.TimeoutException as error:
                 why = explain_failure(error, proxy) or "it did not answer in time"
                 if not Deadline.current().expired:
@@ -163,17 +165,6 @@ class Client:
         if status in (401, 403) and self.key_variable:
             return f"it refused access ({said}); check {self.key_variable}"
         return f"it is down ({said})" if status >= 500 else f"it refused the request ({said})"
-
-
-def _read(reply: httpx.Response, deadline: Deadline) -> bytes:
-    body = bytearray()
-    for chunk in reply.iter_bytes():
-        body += chunk
-        if len(body) > MAX_REPLY_BYTES:
-            raise ToolError(f"its reply is over {MAX_REPLY_BYTES // 1_000_000} MB")
-        if deadline.expired:
-            raise httpx.ReadTimeout("The reply came too slowly.")
-    return bytes(body)
 
 
 def _message(body: bytes) -> str:
