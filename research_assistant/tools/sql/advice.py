@@ -3,24 +3,25 @@
 import re
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
+from itertools import pairwise
 
-from research_assistant.tools.sql.schema import Lookup, SqlTable
+from research_assistant.tools.sql.backend import Backend
+from research_assistant.tools.sql.check import split_tokens
+from research_assistant.tools.sql.schema import SqlTable
 
 _LIST_CHARS = 600
 _MORE = " more names"
 _KNOWN_WORDING = ("SQLite", "PostgreSQL", "MySQL", "MariaDB")
 
 
-def advise(
-    complaint: str, sql: str, tables: Sequence[SqlTable], dialect: str, lookup: Lookup
-) -> str:
-    """The complaint, followed by the real names that the query may have meant."""
+def advise(complaint: str, sql: str, tables: Sequence[SqlTable], backend: Backend) -> str:
+    """Return the engine's complaint, followed by the real names that the query may have meant."""
     cause, _, name = complaint.partition(": ")
-    used = [table for table in tables if mentions(sql, table.name)]
+    used, dialect, lookup = find_mentioned(sql, tables), backend.dialect, backend.lookup
     if cause == "no such table":
         advice = _for_table(name.rpartition(".")[2], tables)
     elif cause == "no such column":
-        advice = _for_column(name, sql, used, tables)
+        advice = _for_column(name, split_tokens(sql, backend.grammar), used, tables)
     elif cause == "ambiguous column name":
         choices = [f"{table.written}.{name}" for table in _holding(name, used)]
         advice = f"Put its table or alias first, as in {' or '.join(choices) or f'table.{name}'}."
@@ -49,12 +50,12 @@ def _for_table(name: str, tables: Sequence[SqlTable]) -> str:
 
 
 def _for_column(
-    written: str, sql: str, used: Sequence[SqlTable], tables: Sequence[SqlTable]
+    written: str, tokens: list[str], used: Sequence[SqlTable], tables: Sequence[SqlTable]
 ) -> str:
     name = written.rpartition(".")[2]
     holders = _holding(name, used)
     spelt = [c.written for t in holders for c in t.columns if c.name.lower() == name.lower()]
-    if spelt and spelt[0].startswith('"') and spelt[0] not in sql:
+    if spelt and spelt[0].startswith('"') and spelt[0] not in tokens:
         advice = f"Write it with its quotes: {spelt[0]}. "
     elif holders:
         advice = f"{name} is in {holders[0].written}: put that table in FROM and use its alias. "
@@ -64,14 +65,16 @@ def _for_column(
         columns = {c.name: c.written for table in used or tables for c in table.columns}
         near = _nearest(name, columns)
         advice = _suggest(near)
-        if not near and re.search(rf'"{re.escape(name)}"|(=|LIKE)\s*{re.escape(name)}', sql):
+        is_compared = any(a.endswith(("=", "LIKE")) and b == name for a, b in pairwise(tokens))
+        if not near and (is_compared or f'"{name}"' in tokens):
             advice = f"If it is a text value, write '{name}'. "
     relevant = list(dict.fromkeys([*used, *holders])) or tables
     return f"{advice}Columns: {_outlines(relevant)}."
 
 
-def mentions(sql: str, name: str) -> bool:
-    return bool(re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql, re.IGNORECASE))
+def find_mentioned(sql: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
+    """Find the tables that the SQL names. Tokens would split a name that lacks its quotes."""
+    return [t for t in tables if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", sql, re.I)]
 
 
 def _holding(column: str, tables: Sequence[SqlTable]) -> list[SqlTable]:

@@ -72,6 +72,15 @@ def first_word(sql: str) -> str:
     return match[1].upper() if match else ""
 
 
+def split_tokens(sql: str, grammar: str) -> list[str]:
+    """Return each token as it is written, for SQL that passed `check`. It need not parse."""
+    from sqlglot import Dialect
+
+    body = _split_explain(sql, grammar)[1]
+    tokens = (Dialect.get(grammar) or Dialect)().tokenize(body)
+    return [body[token.start : token.end + 1] for token in tokens]
+
+
 @lru_cache(maxsize=64)
 def check(sql: str, grammar: str, dialect: str, guarded: bool) -> str:
     """The statement without its closing semicolon; `ToolError` unless it is a single read."""
@@ -82,8 +91,7 @@ def check(sql: str, grammar: str, dialect: str, guarded: bool) -> str:
         raise ToolError(f"The query is over {MAX_SQL_CHARS:,} characters long. Shorten it.")
     if grammar == "mysql" and re.search(r"/\*M?!", sql):
         raise ToolError("The server would run what is in a /*! comment */. Leave it out.")
-    explain = _EXPLAIN.match(sql) or (_SUMMARIZE.match(sql) if grammar == "duckdb" else None)
-    prefix, body = (explain[0], sql[explain.end() :]) if explain else ("", sql)
+    prefix, body = _split_explain(sql, grammar)
     reader = (Dialect.get(grammar) or Dialect)()
     try:
         tokens = reader.tokenize(body)
@@ -104,10 +112,16 @@ def check(sql: str, grammar: str, dialect: str, guarded: bool) -> str:
     elif word == "SHOW":
         reads = guarded or bool(re.fullmatch(r"[\w\s.]+", body))
     else:
-        reads = bool(explain and _TABLE_AND_COLUMN.fullmatch(body))
+        reads = bool(prefix and _TABLE_AND_COLUMN.fullmatch(body))
     if not reads:
         raise ToolError(f"{READ_ONLY} Send one {dialect} SELECT statement.")
     return prefix + body
+
+
+def _split_explain(sql: str, grammar: str) -> tuple[str, str]:
+    """Split off a leading EXPLAIN, after which sqlglot would read the rest as one token."""
+    explain = _EXPLAIN.match(sql) or (_SUMMARIZE.match(sql) if grammar == "duckdb" else None)
+    return (explain[0], sql[explain.end() :]) if explain else ("", sql)
 
 
 def _check_functions(sql: str, tokens: list[Token], grammar: str) -> None:

@@ -76,6 +76,11 @@ class Database:
         return self._backend.dialect
 
     @property
+    def grammar(self) -> str:
+        """The engine's name in sqlglot."""
+        return self._backend.grammar
+
+    @property
     def is_guarded(self) -> bool:
         """Whether the engine itself refuses writes, and stops a query at the deadline."""
         return self._backend.guarded
@@ -171,7 +176,7 @@ class Database:
         except backend.errors:
             return f"The database cannot be read now: {self._reason(error)}."
         complaint = backend.complaint(error) if backend.guarded else self._reason(error)
-        return advise(complaint, sql, tables, self.dialect, backend.lookup)
+        return advise(complaint, sql, tables, backend)
 
     def _reason(self, error: BaseException) -> str:
         text = hide_secrets(self._backend.complaint(_cause(error)), self._backend.engine.url)

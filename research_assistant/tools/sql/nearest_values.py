@@ -1,15 +1,16 @@
 """Looking words up among a database's text values, to say which column really holds them."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from difflib import get_close_matches
-from itertools import chain
+from itertools import chain, islice
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.tools.profiles import plain, profile_database
-from research_assistant.tools.sql.advice import mentions
+from research_assistant.tools.sql.advice import find_mentioned
+from research_assistant.tools.sql.check import split_tokens
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import Column, SqlTable
 from research_assistant.waiting import Expired
@@ -19,7 +20,6 @@ _MOST_COMPARED = 20_000
 _MOST_VALUES = 4
 _MOST_COLUMNS = 3
 _CATEGORIES = 8
-_CONDITION = re.compile(r"""(\w+|"[^"]+"|`[^`]+`)\s*(=|LIKE|IN\s*\()\s*'((?:[^']|'')+)'""", re.I)
 
 Places = dict[str, list[str]]
 """For each value, the columns that hold it."""
@@ -27,11 +27,12 @@ Places = dict[str, list[str]]
 
 def nearest_values(sql: str, database: Database) -> str:
     """For each text that a query sought and its column surely lacks, the real values like it."""
-    if not (database.is_guarded and (sought := _CONDITION.findall(sql)[:_MOST_VALUES])):
+    sought = list(islice(_find_filters(split_tokens(sql, database.grammar)), _MOST_VALUES))
+    if not (database.is_guarded and sought):
         return ""
     with suppress(SettingsError, Expired), Deadline.current().within(_SECONDS).applied():
         database.table_names()  # The schema may not have been read yet.
-    used = [table for table in database.tables() if mentions(sql, table.name)]
+    used = find_mentioned(sql, database.tables())
     lacking = [(each[0], each[2]) for each in sought if _is_lacking(database, used, *each)]
     places = _read(database, list(dict.fromkeys([*used, *database.tables()]))) if lacking else {}
     advice = []
@@ -45,6 +46,17 @@ def nearest_values(sql: str, database: Database) -> str:
     return " ".join(advice)
 
 
+def _find_filters(tokens: list[str]) -> Iterator[tuple[str, str, str]]:
+    """Yield the column, operator and text of each `= 'text'`, `LIKE 'text'` and `IN ('text'`."""
+    for at, token in enumerate(tokens):
+        if token.startswith("'") and token != "''":
+            match [each.upper() for each in tokens[max(at - 3, 0) : at]]:
+                case [*_, _, "=" | "LIKE" as operator]:
+                    yield tokens[at - 2], operator, token[1:-1]
+                case [_, "IN", "("]:
+                    yield tokens[at - 3], "=", token[1:-1]
+
+
 def _columns(tables: Sequence[SqlTable], name: str) -> list[tuple[SqlTable, Column]]:
     bare = name.strip('"`').lower()
     return [(table, c) for table in tables for c in table.columns if c.name.lower() == bare]
@@ -54,7 +66,7 @@ def _is_lacking(
     database: Database, tables: Sequence[SqlTable], column: str, operator: str, literal: str
 ) -> bool:
     """Whether the condition fails by itself. If it does not, an empty result may well be right."""
-    test = f"{'LIKE' if operator.upper() == 'LIKE' else '='} '{literal}' LIMIT 1"
+    test = f"{operator} '{literal}' LIMIT 1"
     probes = [
         f"SELECT 1 FROM {t.written} WHERE {c.written} {test}" for t, c in _columns(tables, column)
     ]

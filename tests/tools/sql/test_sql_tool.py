@@ -72,6 +72,7 @@ def test_the_rows_are_a_source(context, path):
         ("SELECT country FROM papers", "country is in venues"),
         ("SELECT id FROM papers, venues", "papers.id or venues.id"),
         ("SELECT id FROM venues WHERE country = Peru", "write 'Peru'"),
+        ("EXPLAIN SELECT id FROM venues WHERE country = Peru", "write 'Peru'"),
         ("SELECT 1; SELECT 2", "one SQL statement"),
         ("SELECT median(title) FROM papers", "a value that is no number"),
         ("How many are there", "one SQLite SELECT"),
@@ -82,6 +83,11 @@ def test_a_mistake_comes_back_with_its_fix(ask, sql, advice):
     text = ask(sql)
     assert text.startswith("Error: ")
     assert advice in text
+
+
+def test_a_table_named_without_its_quotes_is_the_one_shown(ask, change):
+    change('CREATE TABLE "sales-2020"(total)')
+    assert ask("SELECT * FROM sales-2020").endswith('Tables: "sales-2020"(total).')
 
 
 @pytest.mark.parametrize(
