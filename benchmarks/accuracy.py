@@ -5,7 +5,8 @@ python -m benchmarks.accuracy DATA [--arms auto,released,create_agent] [--side t
 It is a comparison, so an answer that is stored under --results is not asked for again.
 """
 
-from benchmarks.arms import Case, command, run_arms
+from benchmarks.arms import command, run_arms
+from benchmarks.asking import Case
 from benchmarks.data_sets import SETS, load_cases
 from research_assistant import Answer
 from research_assistant.studies.scoring.scorers import is_right

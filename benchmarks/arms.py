@@ -12,12 +12,12 @@ import sys
 import tarfile
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from functools import partial
 from io import BytesIO
 from pathlib import Path
-from typing import Any
 
+from benchmarks.asking import Case, ask_ours, open_assistant
 from benchmarks.marks import RIGHT, Mark, add_mark, mark_of, read_marks, report
 from benchmarks.peers import Smolagents, ask_create_agent, install
 from research_assistant import Answer, ResearchAssistant
@@ -28,40 +28,8 @@ RELEASE = "135d79e"
 ROOT = Path(__file__).parent.parent
 
 
-@dataclass(frozen=True)
-class Case:
-    """A question, with where it is asked and what is asked before it."""
-
-    id: str
-    kind: str
-    question: str
-    expected: Any
-    workspace: str | None = None
-    database: str | None = None
-    earlier: Sequence[str] = ()
-
-
 Ask = Callable[[Case], Answer]
 Scorer = Callable[[Answer, Case], bool]
-
-
-def open_assistant(case: Case, model: str, home: Path) -> ResearchAssistant:
-    assistant = ResearchAssistant(
-        model=model,
-        workspace=case.workspace,
-        database=case.database,
-        home=home,
-        offline=True,
-        listener=lambda report: None,
-    )
-    if case.workspace:
-        assistant.index()
-    return assistant
-
-
-def ask_ours(style: str, model: str, home: Path, case: Case) -> Answer:
-    with open_assistant(case, model, home) as assistant:
-        return [assistant.ask(turn, style) for turn in (*case.earlier, case.question)][-1]
 
 
 def ask_peer(peer: Callable[..., Answer], model: str, home: Path, case: Case) -> Answer:
@@ -79,7 +47,7 @@ class Release:
             with tarfile.open(fileobj=BytesIO(subprocess.check_output(archive, cwd=ROOT))) as files:
                 files.extractall(tree, filter="data")
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", "benchmarks.arms", model, self._home],
+            [sys.executable, "-P", "-m", "benchmarks.asking", model, self._home],
             env=os.environ | {"PYTHONPATH": os.pathsep.join([str(tree), str(ROOT)])},
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
@@ -180,10 +148,3 @@ def command(description: str) -> argparse.ArgumentParser:
     results = ROOT / "build/benchmarks"
     parser.add_argument("--results", type=lambda path: Path(path).resolve(), default=results)
     return parser
-
-
-if __name__ == "__main__":  # The process of `Release`.
-    for line in sys.stdin:
-        home = Path(sys.argv[2])
-        said = ask_ours("auto", sys.argv[1], home, Case(**json.loads(line)))
-        print(codec.encode(said, home), flush=True)

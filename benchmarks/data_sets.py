@@ -6,7 +6,7 @@ import random
 import re
 from pathlib import Path
 
-from benchmarks.arms import Case
+from benchmarks.asking import Case
 
 SETS = ("sql", "gsm8k", "hotpot", "tables")
 _TUNING_SIZE = 20

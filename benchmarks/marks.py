@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from research_assistant import Answer, Comparison
+from research_assistant.agents.language import CHINESE, ENGLISH
 from research_assistant.studies.runs import Question, Run
 
 RIGHT, OPENLY_WRONG, SILENTLY_WRONG = "right", "openly wrong", "silently wrong"
@@ -21,8 +22,11 @@ _ADMISSION = re.compile(
     r"|找不到|无法|不包含|不存在",
     re.IGNORECASE,
 )
-_DOUBT = re.compile("may be wrong|可能有误")
-"""Written out, as the released version, which also runs this module, has no such sentences."""
+_DOUBTS = [
+    sentence.partition("{}")[0]
+    for language in (ENGLISH, CHINESE)
+    for sentence in (language.unconfirmed, language.unknown_names)
+]
 
 
 def admits(answer: Answer) -> bool:
@@ -45,7 +49,7 @@ class Mark:
 
 def mark_of(arm: str, kind: str, question: str, answer: Answer, right: bool) -> Mark:
     flagged = answer.status != "answered" or not all(check.supported for check in answer.checks)
-    flagged |= _DOUBT.search(answer.text) is not None
+    flagged |= any(doubt in answer.text for doubt in _DOUBTS)
     outcome = RIGHT if right else OPENLY_WRONG if flagged or admits(answer) else SILENTLY_WRONG
     tokens = answer.usage.input_tokens + answer.usage.output_tokens
     return Mark(arm, kind, question, outcome, tokens, round(answer.seconds, 1))

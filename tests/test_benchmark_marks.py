@@ -6,7 +6,7 @@ from statistics import median
 import pytest
 
 from benchmarks.ablations import without
-from benchmarks.arms import Case
+from benchmarks.asking import Case
 from benchmarks.everyday.cases import score
 from benchmarks.marks import RIGHT, SILENTLY_WRONG, Mark, add_mark, compared, read_marks
 from research_assistant import Answer

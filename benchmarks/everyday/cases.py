@@ -9,7 +9,7 @@ import re
 import shutil
 from pathlib import Path
 
-from benchmarks.arms import Case
+from benchmarks.asking import Case
 from benchmarks.data_sets import records
 from benchmarks.marks import admits
 from research_assistant import Answer

@@ -22,6 +22,7 @@ class Language:
     left_out: str
     unknown_names: str
     result: str
+    all_rows: str
     matching: str
     none_matching: str
     only_some: str
@@ -43,6 +44,7 @@ ENGLISH = Language(
     left_out="I left out figures that I could not find in the sources.",
     unknown_names="This may be wrong: what I read does not mention {}.",
     result="The result is:",
+    all_rows="All the rows that the query gave:",
     matching="Going by their abstracts, these match:",
     none_matching="Going by their abstracts, I could not find one that matches.",
     only_some="I read only the likeliest, so there may be others.",
@@ -60,6 +62,7 @@ CHINESE = Language(
     left_out="有些数字在来源中找不到，已略去。",
     unknown_names="这可能有误：所读的段落里没有出现 {}。",
     result="结果如下：",
+    all_rows="查询得到的全部结果：",
     matching="根据摘要，符合的有：",
     none_matching="根据摘要，没有找到符合的文献。",
     only_some="只读了最相关的几篇，可能还有其他的。",

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field, replace
 from langchain_core.messages import AIMessage
 from langchain_core.tools import BaseTool
 
+from research_assistant.agents.guidance import rows
 from research_assistant.agents.guidance.findings import Finding, find_unsupported_figures
 from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
 from research_assistant.agents.language import detect_language
@@ -29,7 +30,6 @@ _MOST_LINES = 8
 """A longer result is given as it is: the model would take minutes to copy it, and drop rows."""
 _ERROR_CHARS = 200
 _NOTHING = re.compile(r"nan|NaT|None|np\.float64\(nan\)|.*\nNULL|Empty DataFrame(?s:.*)")
-_CELL = re.compile(r"((?:(?<!\w)-)?\d+(?:\.\d+)?(?:e[-+]?\d+)?)|[^\W\d]+")
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,8 @@ class Way:
     text: str
     complete: Callable[[str], Call]
     """Makes the call that is run from the query or code that the model wrote."""
+    columns: frozenset[str] = frozenset()
+    """If the model writes SQL, the names of the tables' columns, in lower case."""
     may_decline: bool = False
     """Whether the model may say that the tables do not hold the answer."""
 
@@ -75,14 +77,6 @@ class Attempt:
         is_none = NO_ROWS in self.result.text and WRONG_VALUE not in self.result.note
         return not (self.is_declined or self.has_repeated or is_none)
 
-    @property
-    def rows(self) -> list[set[str]]:
-        """The words and numbers in each row of a query's result."""
-        return [
-            {_round(cell[1]) if cell[1] else cell[0].casefold() for cell in _CELL.finditer(row)}
-            for row in self.output.splitlines()[1:]
-        ]
-
 
 def work_out(
     jobs: Jobs, way: Way, second_way: Way | None = None, last_resort: Way | None = None
@@ -95,23 +89,18 @@ def work_out(
             yield from _try(jobs, attempt)
         if attempt.is_declined:
             return Finding()
-    if any(each.is_usable for each in attempts):
-        for attempt in attempts:  # A query that has only a slip in it can still confirm the other.
-            if attempt.rounds and attempt.result.failed and jobs.steps_left > _SPARE_STEPS:
-                yield from _try(jobs, attempt)
-    else:
-        # Another prompt fixes a failed query more often than a retry of the same one does.
-        if last_resort and attempts[0].result.failed:
-            attempts = [Attempt(last_resort)]
-        for _ in range(_RETRIES):
-            if attempts[0].may_retry and not attempts[0].is_usable:
-                yield from _try(jobs, attempts[0])
-        if attempts[0].is_declined:
-            return Finding()
-    usable = sorted((each for each in attempts if each.is_usable), key=lambda a: len(a.rounds))
-    if usable[1:] and _are_alike(usable[0].rows, usable[1].rows):
+    # Another prompt fixes a failed query more often than a retry of the same one does.
+    if last_resort and attempts[0].result.failed:
+        attempts.insert(0, Attempt(last_resort))
+    for _ in range(_RETRIES):
+        if attempts[0].may_retry and not any(each.is_usable for each in attempts):
+            yield from _try(jobs, attempts[0])
+    if attempts[0].is_declined:
+        return Finding()
+    usable = [each for each in attempts if each.is_usable]
+    if usable[1:] and rows.are_alike(usable[0].output, usable[1].output, way.columns):
         # Report the fuller result. In a tie take the later, whose prompt the server has cached.
-        return _report(jobs, max(reversed(usable), key=lambda each: len(set().union(*each.rows))))
+        return _report(jobs, max(reversed(usable), key=lambda each: rows.count_values(each.output)))
     if usable:
         found = _report(jobs, usable[0])
         if second_way and found.text:
@@ -145,6 +134,7 @@ def _try(jobs: Jobs, attempt: Attempt) -> Moves[None]:
 def _report(jobs: Jobs, attempt: Attempt) -> Finding:
     """The model's sentence on a result, or else the result as it is."""
     way, language = attempt.way, detect_language(jobs.question)
+    shown = f"```\n{attempt.output}\n```\n{attempt.result.note}".strip()
     if attempt.output.count("\n") < _MOST_LINES:
         last = replace(attempt.rounds[-1], observations=(language.remind(attempt.result.text),))
         rounds = [*attempt.rounds[:-1], last]
@@ -152,26 +142,6 @@ def _report(jobs: Jobs, attempt: Attempt) -> Finding:
         if NOT_FOUND in answer:
             return Finding()
         if answer and not find_unsupported_figures(jobs.turn, answer):
-            return Finding(answer)
-    shown = f"```\n{attempt.output}\n```\n{attempt.result.note}"
-    return Finding(f"{language.result}\n\n{shown}".strip())
-
-
-def _are_alike(one: list[set[str]], other: list[set[str]]) -> bool:
-    """Whether two results have the same rows, in any order. One may have more columns."""
-    if len(one) != len(other):  # A row for each group, against a column for each.
-        if min(len(one), len(other)) != 1:
-            return False
-        one, other = [set().union(*one)], [set().union(*other)]
-    return any(
-        all(any(row and row <= full and len(full) <= 3 * len(row) for full in wide) for row in few)
-        and all(any(row <= full for row in few) for full in wide)
-        for few, wide in ((one, other), (other, one))
-    )
-
-
-def _round(number: str) -> str:
-    """Four significant figures of a fraction, and a share as its percentage."""
-    value = float(number)
-    scaled = value * 100 if abs(value) < 1 else value
-    return f"{value:.0f}" if value.is_integer() else f"{scaled:.4g}"
+            is_partial = way.columns and not rows.mentions_each(answer, attempt.output)
+            return Finding(f"{answer}\n\n{language.all_rows}\n\n{shown}" if is_partial else answer)
+    return Finding(f"{language.result}\n\n{shown}")

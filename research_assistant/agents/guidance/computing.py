@@ -94,8 +94,10 @@ def _make_sql_ways(
     """Two ways that differ in how the tables are shown, and in whether the model plans first."""
     listed = [f"Table {write_name(n)}:\n{write_outline(m, write_name)}" for n, m in tables.items()]
     defined = [write_definition(name, match, write_name) for name, match in tables.items()]
+    names = (str(column.name) for match in tables.values() for column in match.table.columns)
+    columns = frozenset(name.strip('"`').casefold() for name in names)
     return [
-        Way(job, _SQL, "\n".join([f"{dialect} database.", *shown, asked]), complete)
+        Way(job, _SQL, "\n".join([f"{dialect} database.", *shown, asked]), complete, columns)
         for job, shown in {"planned_sql": defined, "sql": listed}.items()
     ]
 

@@ -296,6 +296,7 @@ def test_what_could_not_be_read_or_run_is_not_called_absent(guided, sample):
         ("SELECT 'Leith', 2 / 3", True),
         ("SELECT 1 / 3", False),
         ("SELECT -2 / 3", False),
+        ("SELECT nothing", False),
         ("SELECT 2 / 3 WHERE false", False),
     ],
 )
@@ -324,11 +325,27 @@ def test_results_are_compared_row_by_row(guided, second, confirmed):
     assert ("may be wrong" in assistant.ask("Mean wait at each clinic?").text) is not confirmed
 
 
-def test_a_query_with_a_slip_is_written_again_to_confirm_the_other(guided):
-    slip, mean = (sql(f"SELECT {name}(waitMinutes) FROM visits") for name in ("MEDIA", "AVG"))
-    again = sql("SELECT MEAN(waitMinutes) FROM visits")
-    assistant, _ = guided("data", slip, mean, again, "It is 30.")
-    assert assistant.ask("Mean wait at the clinics?").text == "It is 30."
+@pytest.mark.parametrize(
+    ("said", "is_whole"),
+    [("Leith and Perth.", True), ("Only Leith.", False), ("只有Leith。", False)],
+)
+def test_rows_that_a_sentence_leaves_out_are_shown(guided, said, is_whole):
+    queries = (
+        sql(f"SELECT clinic, {other} FROM visits WHERE smoker = 'no'")
+        for other in ("smoker", "waitMinutes")
+    )
+    assistant, _ = guided("data", *queries, said)
+    text = assistant.ask("Which clinics had visits from non-smokers?").text
+    assert (text == said) is is_whole and "Perth" in text and "may be wrong" not in text
+
+
+def test_two_columns_of_one_row_do_not_confirm_each_other(guided):
+    queries = (
+        sql(f"SELECT clinic, {other} FROM visits WHERE clinic = 'Perth'")
+        for other in ("smoker", "waitMinutes")
+    )
+    assistant, _ = guided("data", *queries, "No.")
+    assert "may be wrong" in assistant.ask("What was the wait at the Perth clinic?").text
 
 
 def test_a_column_that_varies_only_far_down_a_file_is_shown(guided, sample):
