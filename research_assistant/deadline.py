@@ -26,7 +26,7 @@ class Deadline:
 
     @staticmethod
     def current() -> Deadline:
-        """The deadline of the question or tool call being worked on; endless outside one."""
+        """The deadline of the running question or tool call; an unlimited one outside those."""
         return _current.get() or Deadline()
 
     @property

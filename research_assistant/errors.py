@@ -1,11 +1,15 @@
-"""The exceptions that this package raises, one class for each cause."""
+"""The exceptions that this package raises. Each message says how to fix the cause.
+
+A question that runs out of time or steps, or whose server keeps failing, raises nothing: see its
+`status`.
+"""
 
 import importlib
 from types import ModuleType
 
 
 class ResearchAssistantError(Exception):
-    """The base of all errors that a caller can put right. The message names the cause and fix."""
+    """The base of all these errors. It is raised itself for an unusable question file."""
 
 
 class SettingsError(ResearchAssistantError):
@@ -13,15 +17,15 @@ class SettingsError(ResearchAssistantError):
 
 
 class MissingExtraError(ResearchAssistantError):
-    """A feature whose optional dependencies are not installed."""
+    """A feature whose extra is not installed."""
 
 
 class ModelError(ResearchAssistantError):
-    """A model that no retry will make usable: a wrong key, an unknown name, a spent quota."""
+    """A failure that no retry will cure: a wrong key, an unknown model or a spent quota."""
 
 
 class StyleError(ModelError):
-    """A style that the model or its server does not have."""
+    """A style that the model or its server does not support."""
 
 
 class ReplayError(ResearchAssistantError):
@@ -37,7 +41,7 @@ class DocumentError(ResearchAssistantError):
 
 
 class ToolError(ResearchAssistantError):
-    """A tool call that failed. The model is shown the message, so it says what to try instead."""
+    """A failed tool call. During a question, the model gets its message instead."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

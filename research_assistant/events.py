@@ -15,31 +15,36 @@ class Event:
     text: str = ""
     """The next piece of the answer, a tool's result, or the whole answer."""
     tool: str = ""
+    """The tool that is called, on `tool_start` and `tool_end`."""
     args: Mapping[str, Any] = field(default_factory=dict)
+    """The call's arguments, on `tool_start` and `tool_end`."""
     step: Step | None = None
-    """Set on `tool_end`."""
+    """The finished step, on `tool_end`."""
     answer: Answer | None = None
-    """Set on `answer`."""
+    """The result, on `answer`."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Progress:
-    """How far a long job has come. The job's last report has `finished` set."""
+    """How far a long job has come, such as indexing or a batch. Its `kind` is `progress`."""
 
     kind: ClassVar[str] = "progress"
     task: str
     """What is being done; the same in every report of one job."""
     done: int
     total: int | None
+    """What `done` counts up to; `None` when that is not known."""
     unit: str = "files"
-    """A plural noun; "bytes" is shown as a size."""
+    """What is counted, such as `files` or `bytes`."""
     detail: str = ""
+    """A short extra text, often empty."""
     finished: bool = False
+    """True in the job's last report."""
 
 
 @dataclass(frozen=True)
 class Notice:
-    """Something that the user should know, though the work goes on."""
+    """Something that you should know, though the work goes on. Its `kind` is `notice`."""
 
     kind: ClassVar[str] = "notice"
     text: str
@@ -50,4 +55,4 @@ Listener = Callable[[Report], None]
 
 
 def ignore(report: Report) -> None:
-    """The listener for when nobody is watching."""
+    """A listener that does nothing."""

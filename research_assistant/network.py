@@ -39,10 +39,10 @@ def proxy_for(url: str) -> str | None:
 
 
 def ssl_context() -> ssl.SSLContext:
-    """TLS that trusts the system's certificates, and those that the usual variables name.
+    """Make a TLS context that trusts the system's certificates and those the environment names.
 
-    Each call gives a new one: truststore locks a context for a whole handshake, so with one for
-    everybody a single stalled server would hold up every other.
+    Each call makes a new context: truststore locks one for a whole handshake, so if it were
+    shared, one stalled server would hold up every other.
     """
     context = truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
     # On macOS and Windows truststore does not read these variables itself.
@@ -54,7 +54,7 @@ def ssl_context() -> ssl.SSLContext:
 
 
 def open_transport(proxy: str | None) -> httpx.HTTPTransport:
-    """Connections through that proxy, or direct ones; `httpx.ProxyError` if it is unusable."""
+    """Open a transport, through the proxy if any. An unusable proxy raises `httpx.ProxyError`."""
     if proxy is None:
         return httpx.HTTPTransport(verify=ssl_context())
     try:
@@ -66,7 +66,7 @@ def open_transport(proxy: str | None) -> httpx.HTTPTransport:
 
 
 def explain_failure(error: BaseException, proxy: str | None) -> str | None:
-    """A clause with the cause and the fix, if a certificate or the proxy failed a request."""
+    """Give the cause and the fix, if a request failed because of a certificate or the proxy."""
     cause: BaseException | None = error
     while cause and not isinstance(cause, ssl.SSLCertVerificationError):
         cause = cause.__cause__ or cause.__context__

@@ -8,11 +8,11 @@ from typing import Any
 _SURELY_A_KEY = re.compile(r"API_?KEY$")
 _PERHAPS_A_KEY = re.compile(r"(_KEY|TOKEN|SECRET|PASSWORD)$")
 _RANDOM_LOOKING = re.compile(r"(?=.*\d)[^/]|\S{24}")
-_SHORTEST = 8
+_MIN_SECRET_CHARS = 8
 
 
 def secrets_in(environment: Mapping[str, str]) -> list[str]:
-    """The variables' values that are keys. A PARTITION_KEY of "customer_id" is none."""
+    """Find the values that look like secrets. A PARTITION_KEY of "customer_id" does not."""
     return [
         value
         for name, value in environment.items()
@@ -22,14 +22,14 @@ def secrets_in(environment: Mapping[str, str]) -> list[str]:
 
 
 def redact(text: str, secrets: Iterable[str], *, error: bool = False) -> str:
-    """The text with *** for each secret. Call it before cutting a text: half a key is not found.
+    """Replace each secret with ***. Call it before truncating, as half a key is not recognised.
 
     A secret such as "ollama" or "12345678" is an ordinary word or number too. It is masked only
     in a server's `error`, which often quotes what was refused, and only as a whole word.
     """
     for secret in sorted(filter(None, map(str.strip, secrets)), key=len, reverse=True):
         ordinary = secret.isalpha() or secret.isdigit()
-        if len(secret) >= _SHORTEST * (2 if ordinary else 1):
+        if len(secret) >= _MIN_SECRET_CHARS * (2 if ordinary else 1):
             text = text.replace(secret, "***")
         elif error:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)

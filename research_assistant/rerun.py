@@ -1,4 +1,4 @@
-"""What a notebook from `Answer.save` calls first, so that the model's code finds what it had."""
+"""The set-up of a notebook from `Answer.save`, which gives its code the same files and tools."""
 
 import os
 import shutil
@@ -21,10 +21,14 @@ __all__ = ["set_up"]
 def set_up(
     namespace: dict[str, Any], *, workspace: str = "", inputs: str = "", database: str = ""
 ) -> None:
-    """Move to a new folder with copies of the user's files, and define the tools as functions."""
+    """Prepare a saved notebook to run; it calls this first.
+
+    Moves to a new folder with copies of your files (links, over 100 MB), and puts the tools in
+    `namespace` as functions.
+    """
     roots = [Path(root).expanduser().resolve() for root in (inputs, workspace) if root]
-    for root in (root for root in roots if not root.is_dir()):
-        raise SettingsError(f"There is no folder `{root}` now. Put in its new place.")
+    if missing := [root for root in roots if not root.is_dir()]:
+        raise SettingsError(f"There is no folder `{missing[0]}` now. Put in its new place.")
     base = Path(tempfile.mkdtemp(prefix="research-assistant-")).resolve()
     files, folder = UserFiles(tuple(map(Workspace, roots))), base / "work"
     folder.mkdir()

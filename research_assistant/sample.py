@@ -13,7 +13,7 @@ from research_assistant.errors import SettingsError
 
 
 def copy_sample(destination: Path) -> Path:
-    """Put the sample's missing files in `destination`, keeping any that are there."""
+    """Copy the sample workspace into `destination`, and return that. Existing files are kept."""
     try:
         destination.mkdir(parents=True, exist_ok=True)
         for name, source in _walk(files("research_assistant.data") / "workspace", Path()):
@@ -28,16 +28,16 @@ def copy_sample(destination: Path) -> Path:
     return destination
 
 
-def _walk(folder: Traversable, above: Path) -> Iterator[tuple[Path, Traversable]]:
+def _walk(folder: Traversable, prefix: Path) -> Iterator[tuple[Path, Traversable]]:
     for entry in folder.iterdir():
         if entry.is_dir():
-            yield from _walk(entry, above / entry.name)
+            yield from _walk(entry, prefix / entry.name)
         else:
-            yield above / entry.name, entry
+            yield prefix / entry.name, entry
 
 
 def _install(source: Traversable, target: Path) -> None:
-    """Build the file aside, so that an interrupt never leaves half of it under its name."""
+    """Write a temporary file and rename it, so that an interrupt leaves no half-written file."""
     target.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix=".", dir=target.parent) as scratch:
         draft = Path(scratch, target.name)

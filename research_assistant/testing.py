@@ -17,18 +17,20 @@ __all__ = ["ScriptedChatModel", "tool_call"]
 
 
 def tool_call(name: str, /, **args: Any) -> AIMessage:
-    """A reply that calls one tool. Every style with tools accepts it."""
+    """Make a reply that calls one tool. Every style with tools accepts it."""
     return AIMessage("", tool_calls=[{"name": name, "args": args, "id": secrets.token_hex(5)}])
 
 
 class ScriptedChatModel(BaseChatModel):
-    """Gives its replies in order, and keeps what it was sent."""
+    """A chat model that gives the replies that you wrote, in order, and keeps what it was sent."""
 
     replies: list[Any] = Field(default_factory=list)
-    """Each a text, an `AIMessage`, an exception to raise, or a function of the messages."""
+    """The replies still to give. Each is a text, an `AIMessage`, an exception to raise, or a
+    function of the messages."""
     prompts: list[list[BaseMessage]] = Field(default_factory=list)
     """The messages of each request so far."""
     model_name: str = "scripted"
+    """The name in `Answer.model`."""
 
     @property
     def _llm_type(self) -> str:

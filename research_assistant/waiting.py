@@ -14,15 +14,15 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 
 T = TypeVar("T")
 Producer = Callable[[Callable[[T], None]], object]
-"""Blocking work that hands over items through the function that it is given."""
+"""Blocking work that passes each of its items to a callback."""
 
 _caller_loop: contextvars.ContextVar[asyncio.AbstractEventLoop | None] = contextvars.ContextVar(
     "caller_loop", default=None
 )
 
-_WIND_DOWN_SECONDS = 5.0
+_STOP_SECONDS = 5.0
 _IDLE_SECONDS = 2.0
-_PATIENT_SECONDS = 0.3
+_SLOW_POLL_SECONDS = 0.3
 """How soon a wait notices a cancellation. Faster polling slows a large batch down."""
 _END: Any = object()
 
@@ -40,7 +40,7 @@ class _ThreadPool:
     def __init__(self) -> None:
         self.idle: dict[queue.SimpleQueue[Callable[[], None]], bool] = {}
 
-    def give(self, job: Callable[[], None]) -> None:
+    def submit(self, job: Callable[[], None]) -> None:
         try:
             inbox = self.idle.popitem()[0]
         except KeyError:
@@ -55,7 +55,7 @@ class _ThreadPool:
             except queue.Empty:
                 if self.idle.pop(inbox, False):
                     return
-                continue  # It has just been picked for a job.
+                continue  # `submit` has just taken this thread, so a job is on its way.
             job()
             del job
             self.idle[inbox] = True
@@ -80,16 +80,16 @@ def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
         else:
             future.set_result(result)
 
-    _pool.give(functools.partial(contextvars.copy_context().run, run))
+    _pool.submit(functools.partial(contextvars.copy_context().run, run))
     return future
 
 
 def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] | None = None) -> T:
-    """The future's result, or `Expired`. `tick` is called now and then while waiting."""
+    """Wait for the future's result, or raise `Expired`. `tick` is called while waiting."""
     done = threading.Lock()
     done.acquire()
     future.add_done_callback(lambda _: done.release())
-    pause = POLL_SECONDS if tick else _PATIENT_SECONDS
+    pause = POLL_SECONDS if tick else _SLOW_POLL_SECONDS
     while not done.acquire(timeout=min(pause, deadline.remaining)):
         if deadline.expired:
             raise Expired
@@ -99,7 +99,7 @@ def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] | Non
 
 
 def loop_for_coroutines() -> asyncio.AbstractEventLoop:
-    """Where to run the user's coroutines: on their own loop if it awaits us, else on ours."""
+    """The loop for the user's coroutines: that of an async caller, or else the background one."""
     return _caller_loop.get() or background_loop()
 
 
@@ -126,7 +126,7 @@ async def in_thread(work: Callable[[], T]) -> T:
 
 
 def iterate(producer: Producer[T]) -> Iterator[T]:
-    """The producer's items as they come. Leaving early cancels its deadline."""
+    """Yield the producer's items as they come. Stopping early cancels its deadline."""
     items: queue.SimpleQueue[T] = queue.SimpleQueue()
     deadline = Deadline.current().within()
     future = start(lambda: producer(items.put), deadline)
@@ -136,18 +136,18 @@ def iterate(producer: Producer[T]) -> Iterator[T]:
         future.result()
     finally:
         deadline.cancel()
-        wait([future], _WIND_DOWN_SECONDS)
+        wait([future], _STOP_SECONDS)
 
 
 async def aiterate(producer: Producer[T]) -> AsyncIterator[T]:
-    """`iterate`, for an event loop."""
+    """The async form of `iterate`."""
     loop = asyncio.get_running_loop()
     items: asyncio.Queue[T] = asyncio.Queue()
 
-    def hand_over(item: T) -> None:
+    def put_item(item: T) -> None:
         loop.call_soon_threadsafe(items.put_nowait, item)
 
-    task = loop.create_task(in_thread(lambda: producer(hand_over)))
+    task = loop.create_task(in_thread(lambda: producer(put_item)))
     task.add_done_callback(lambda _: items.put_nowait(_END))
     try:
         while (item := await items.get()) is not _END:

@@ -18,7 +18,7 @@ _PRIVATE_FOLDER_MARKERS = (HOME_MARKER, "pyvenv.cfg", "conda-meta")
 
 @dataclass(frozen=True)
 class Workspace:
-    """The user's folder, less dot-paths, homes, virtual environments and links to outside."""
+    """The user's folder. It hides dot-files, `home`s, virtual environments and links out of it."""
 
     root: Path
     """Absolute, with symlinks resolved."""
@@ -32,23 +32,23 @@ class Workspace:
             real = written.resolve(strict=True)
         except (OSError, RuntimeError, ValueError):
             return None
-        if written.is_relative_to(self.root) and not self._is_open(written):
+        if written.is_relative_to(self.root) and not self._is_visible(written):
             return None
-        ordinary = real.is_file() or real.is_dir()
-        return real if ordinary and real.is_relative_to(self.root) and self._is_open(real) else None
+        is_inside = (real.is_file() or real.is_dir()) and real.is_relative_to(self.root)
+        return real if is_inside and self._is_visible(real) else None
 
     def files(self, folder: str = "") -> Iterator[str]:
         """Every visible file below a visible folder, as sorted workspace-relative paths."""
         return self._walk(self.root / folder, f"{folder}/" if folder else "", ())
 
-    def _walk(self, folder: Path, prefix: str, above: tuple[Path, ...]) -> Iterator[str]:
+    def _walk(self, folder: Path, prefix: str, ancestors: tuple[Path, ...]) -> Iterator[str]:
         real = folder.resolve()
         # A Windows junction can lead outside, and does not count as a link.
-        if real in above or not real.is_relative_to(self.root):
+        if real in ancestors or not real.is_relative_to(self.root):
             return
         for name, is_folder in self.entries(real):
             if is_folder:
-                yield from self._walk(real / name, f"{prefix}{name}/", (*above, real))
+                yield from self._walk(real / name, f"{prefix}{name}/", (*ancestors, real))
             else:
                 yield prefix + name
 
@@ -70,7 +70,7 @@ class Workspace:
             elif entry.is_dir() and not _is_private_folder(Path(entry.path)):
                 yield entry.name, True
 
-    def _is_open(self, path: Path) -> bool:
+    def _is_visible(self, path: Path) -> bool:
         while path != self.root:
             if _is_private_name(path.name) or path in self.hidden or _is_private_folder(path):
                 return False
@@ -80,7 +80,7 @@ class Workspace:
 
 @dataclass(frozen=True)
 class UserFiles:
-    """Several folders seen as one. Where two have the same name, the earlier folder's counts."""
+    """Several folders seen as one. Where two have a file of one name, the earlier folder wins."""
 
     folders: tuple[Workspace, ...]
 
@@ -97,33 +97,33 @@ class UserFiles:
 
 
 def as_patterns(files: object) -> list[str] | None:
-    """A `files` argument, which may be one name or several, as a list."""
+    """Turn a `files` argument, which may be one name or several, into a list."""
     if files is None:
         return None
     one = isinstance(files, str) or not isinstance(files, Iterable)
-    given = [files] if one else list(cast(Iterable[object], files))
-    if not all(isinstance(each, str | os.PathLike) and str(each).strip() for each in given):
+    names = [files] if one else list(cast(Iterable[object], files))
+    if not all(isinstance(each, str | os.PathLike) and str(each).strip() for each in names):
         raise SettingsError(f"`files` must be a name, a glob or a list of them, not {files!r}.")
-    return list(map(str, given))
+    return list(map(str, names))
 
 
 def matching(names: Sequence[str], pattern: str, root: Path) -> list[str]:
-    """The names that a file's name, a folder or a glob means. With no slash, in any folder."""
+    """Select the names that match a file, folder or glob. One with no slash matches anywhere."""
     path = Path(pattern).expanduser() if pattern.startswith("~/") else Path(pattern)
     text = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()
     if exact := [name for name in names if text in (".", name) or name.startswith(f"{text}/")]:
         return exact
     parts = text.casefold().split("/") if "/" in text else ["**", text.casefold()]
-    return [name for name in names if _matches(name.casefold().split("/"), parts)]
+    return [name for name in names if _is_match(name.casefold().split("/"), parts)]
 
 
-def _matches(parts: list[str], globs: list[str]) -> bool:
+def _is_match(parts: list[str], globs: list[str]) -> bool:
     if globs[:1] == ["**"]:
-        return any(_matches(parts[skipped:], globs[1:]) for skipped in range(len(parts) + 1))
+        return any(_is_match(parts[skipped:], globs[1:]) for skipped in range(len(parts) + 1))
     if not (parts and globs):
         return parts == globs
     fits = parts[0] == globs[0] or fnmatchcase(parts[0], globs[0])
-    return fits and _matches(parts[1:], globs[1:])
+    return fits and _is_match(parts[1:], globs[1:])
 
 
 def prepare_home(home: Path) -> Path:
