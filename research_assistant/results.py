@@ -19,7 +19,7 @@ ET_AL = "et al."
 PLAN = "plan"
 """The `tool` of a step that shows the model's plan."""
 UNUSABLE = "unusable_reply"
-"""The tool of an action that must not run, and of a step whose reply named no tool."""
+"""The `tool` of a step whose reply named no tool, and of an action that must not run."""
 
 _REPR_CHARS = 160
 
@@ -41,23 +41,25 @@ class _FrozenDict(dict[str, Any]):
 
 @dataclass(frozen=True, kw_only=True)
 class Source:
-    """A piece of evidence that a tool returned: a passage, a query's rows or some output."""
+    """Evidence that a tool returned. A detail that is not known is empty or `None`."""
 
     number: int = 0
-    """What the model cites it by, as [n]."""
+    """The `n` that the model cites it by, as `[n]`; 0 outside a question."""
     kind: SourceKind
+    """Where it came from. `tool` is a tool of your own."""
     locator: str
-    """A workspace-relative path, a URL, or the SQL or code that was run."""
+    """A path within the workspace, a URL, or the query, code or call that was run."""
     page: int | None = None
     title: str = ""
     text: str
     """The part that the model was shown."""
     authors: tuple[str, ...] = ()
+    """The last is `et al.` when there are others that are not known."""
     year: int | None = None
     venue: str = ""
     doi: str = ""
     ocr: bool = False
-    """Whether the text was recognised in a picture of the page, so that a digit may be wrong."""
+    """Whether the text was recognised in a scan, so that a digit may be wrong."""
 
 
 def page_suffix(source: Source) -> str:
@@ -71,13 +73,15 @@ class Step:
     """One tool call, or one reply of the model that could not be used."""
 
     tool: str
+    """The tool's name, `plan` for a plan, or `unusable_reply` when the reply named none."""
     args: Mapping[str, Any]
+    """The call's arguments, as a read-only dict."""
     observation: str
     """What the model was told in return."""
     failed: bool = False
     fault: Fault | None = None
-    """What went wrong: the reply's format, the arguments, the tool, a call made again, or an
-    answer that was sent back for lack of evidence."""
+    """What went wrong: `format` (an unreadable reply or an unknown tool), `arguments` (they did
+    not fit), `tool` (its error), `loop` (a repeated call) or `evidence` (an answer sent back)."""
     seconds: float = 0.0
     from_code: bool = False
     """Whether the model's code made the call. It then comes before that code's own step."""
@@ -88,16 +92,19 @@ class Step:
 
 @dataclass(frozen=True, kw_only=True)
 class Check:
-    """One claim of an answer, looked for in the evidence. Found is not the same as true."""
+    """One claim in an answer, and whether it was found in the sources."""
 
     kind: Literal["number", "quote", "citation", "link", "statement"]
     text: str
+    """The claim as the answer wrote it."""
     supported: bool
+    """Whether it was found or derived. That does not prove it true."""
     source: Source | None = None
-    """Where it was found."""
+    """The source where it was found, or that a citation names."""
     start: int = 0
     """Where `text` begins in the answer's text."""
     verdict: Verdict = "not_found"
+    """`derived` means that it follows from other figures in its sentence."""
 
     def __post_init__(self) -> None:
         if self.supported != (self.verdict in ("found", "derived")):
@@ -106,13 +113,13 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """The tokens, requests and cost of the model's replies."""
+    """The number of the model's replies, with their total tokens and cost."""
 
     requests: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
     cost: float | None = None
-    """In US dollars; None when the model's price is not known."""
+    """In US dollars; `None` when the model's price is not known."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -132,58 +139,62 @@ class Origin:
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Answer:
-    """The result of one question: its text and status, its evidence, and the steps taken."""
+    """The result of one question, with its evidence and steps. `str(answer)` is its text."""
 
     question: str
     text: str
+    """The answer. It may be empty unless the status is `answered`."""
     status: Status
+    """How the question ended."""
     value: Any = field(default=None, hash=False)
-    """The answer as the type that `output=` asked for."""
+    """The answer as the type that `output` asked for; otherwise `None`."""
     error: str | None = None
-    """Why the status is not "answered"."""
+    """Why the status is not `answered`; otherwise `None`."""
     steps: tuple[Step, ...] = ()
     sources: tuple[Source, ...] = ()
-    """What the tools returned in this turn, and what the checks rest on from earlier ones."""
+    """What the tools returned for this question, and earlier sources that its checks rely on."""
     checks: tuple[Check, ...] = ()
+    """One for each number, quotation, citation and link, and each sentence that a judge read."""
     artifacts: tuple[Path, ...] = ()
     """The files, figures included, that the tools wrote."""
     usage: Usage = Usage()
     repairs: int = 0
-    """How many of the model's replies had to be mended or asked for again."""
+    """How many of the model's replies had to be corrected or asked for again."""
     seconds: float = 0.0
     style: str = ""
     model: str = ""
     origin: Origin = field(default_factory=Origin)
+    """Private: where its files and database were."""
 
     def __str__(self) -> str:
         return self.text
 
     def __repr__(self) -> str:
-        said = self.text or self.error or ""
-        shown = said if len(said) <= _REPR_CHARS else f"{said[:_REPR_CHARS]}…"
+        text = self.text or self.error or ""
+        shown = text if len(text) <= _REPR_CHARS else f"{text[:_REPR_CHARS]}…"
         unsupported = sum(not check.supported for check in self.checks)
-        doubts = f", {unsupported} unsupported" if unsupported else ""
-        return f"<Answer {self.status}{doubts}: {shown!r}>"
+        note = f", {unsupported} unsupported" if unsupported else ""
+        return f"<Answer {self.status}{note}: {shown!r}>"
 
     def to_markdown(self) -> str:
-        """The answer with its references, and what was not found in them."""
+        """Return the text with its references and unsupported claims."""
         from research_assistant.display.references import to_markdown
 
         return to_markdown(self)
 
     def to_bibtex(self) -> str:
-        """The papers among the sources."""
+        """Return BibTeX entries for the papers among the sources."""
         from research_assistant.display.bibtex import to_bibtex
 
         return to_bibtex(self.sources)
 
     def save(self, path: str | PathLike[str]) -> Path:
-        """Write it to a file, in the format that the suffix names."""
+        """Write it as `.md`, `.html`, `.docx`, `.tex` or `.ipynb`, and return the path."""
         from research_assistant.display.saving import save_answer
 
         return save_answer(self, Path(path))
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.answer import answer_html
+        from research_assistant.display.answer import render_answer
 
-        return answer_html(self)
+        return render_answer(self)

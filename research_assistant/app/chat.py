@@ -6,15 +6,15 @@ import streamlit as st
 
 from research_assistant.agents.styles.registry import list_styles
 from research_assistant.app.answers import show_answer
-from research_assistant.app.state import Site, Tab, Uploads, Work, title_of, uploads_of
-from research_assistant.app.widgets import errors_as_messages, plain, show_work
-from research_assistant.display.escaping import clipped, one_line, printable
+from research_assistant.app.state import Site, Tab, Uploads, Work, read_uploads, title_of
+from research_assistant.app.widgets import escape_label, show_errors, show_work
+from research_assistant.display.escaping import clip, one_line, printable
 from research_assistant.errors import SettingsError
 
 STYLE, SECOND = "style", "second style"
-"""The keys of the two choices of style."""
+"""The session-state keys of the two boxes that choose a style."""
 NO_SECOND = "nothing"
-_DOING = {
+_TOOL_LABELS = {
     "search_academic": "Searching",
     "query_sqlite": "Querying the database",
     "manage_files": "Files",
@@ -30,15 +30,15 @@ def draw(site: Site, tab: Tab) -> None:
     with st.sidebar:
         styles = _choose_styles()
         _list_threads(site, tab, busy)
-    given = st.chat_input(
+    submitted = st.chat_input(
         "Ask a question, or drop files here", accept_file="multiple", disabled=busy, key="ask"
     )
-    if given and not busy:
-        with errors_as_messages(site):
-            _ask(tab, given.text, styles, uploads_of(given.files))
-    history, work = tab.history(), tab.work
+    if submitted and not busy:
+        with show_errors(site):
+            _ask(tab, submitted.text, styles, read_uploads(submitted.files))
+    history, work = site.read_history(tab.thread) if tab.thread else [], tab.work
     if not (history or work):
-        _welcome(site, tab, styles)
+        _show_welcome(site, tab, styles)
     skipped = max(0, len(history) - _TURNS)
     if skipped and st.toggle(f"Show the {skipped} earlier turns"):
         skipped = 0
@@ -53,7 +53,7 @@ def draw(site: Site, tab: Tab) -> None:
         if busy and not tab.busy:
             st.rerun()
     for notice in list(work.notices) if work and not busy else ():
-        st.caption(plain(notice))
+        st.caption(escape_label(notice))
 
 
 def _ask(tab: Tab, question: str, styles: list[str], uploads: Uploads) -> None:
@@ -95,9 +95,9 @@ def _list_threads(site: Site, tab: Tab, busy: bool) -> None:
     listing = st.container(gap=None)
     for name in names[:_THREADS]:
         listing.button(
-            plain(title_of(name)),
+            escape_label(title_of(name)),
             f"open-{name}",
-            on_click=_go_on,
+            on_click=_switch_thread,
             args=(tab, name),
             disabled=busy,
             type="secondary" if name == tab.thread else "tertiary",
@@ -109,7 +109,7 @@ def _list_threads(site: Site, tab: Tab, busy: bool) -> None:
         _confirm_deletion(site, tab, tab.thread)
 
 
-def _go_on(tab: Tab, thread: str, style: str | None = None) -> None:
+def _switch_thread(tab: Tab, thread: str, style: str | None = None) -> None:
     st.session_state[SECOND] = NO_SECOND
     st.session_state[STYLE] = style or st.session_state[STYLE]
     if thread != tab.thread:
@@ -118,29 +118,30 @@ def _go_on(tab: Tab, thread: str, style: str | None = None) -> None:
 
 @st.dialog("Delete this thread?")
 def _confirm_deletion(site: Site, tab: Tab, name: str) -> None:
-    st.markdown(plain(f"The questions and answers of “{title_of(name)}” cannot be brought back."))
+    title = escape_label(title_of(name))
+    st.markdown(f"The questions and answers of “{title}” cannot be brought back.")
     if st.button("Delete", type="primary"):
-        with errors_as_messages(site):
+        with show_errors(site):
             tab.open(None)
             site.reader.delete_thread(name)
             st.rerun()
 
 
-def _welcome(site: Site, tab: Tab, styles: list[str]) -> None:
+def _show_welcome(site: Site, tab: Tab, styles: list[str]) -> None:
     st.header("What would you like to know?", anchor=False)
     st.markdown(
         "Ask about your documents and data, in English or 中文, or drop a file into the box below. "
         "Each answer shows its evidence, and marks any figure that is not in its sources."
     )
     with st.container(key="examples"):
-        for question in _examples(site):
-            if st.button(plain(question)):
+        for question in _suggest_questions(site):
+            if st.button(escape_label(question)):
                 _ask(tab, question, styles, {})
 
 
-def _examples(site: Site) -> Iterator[str]:
-    """Questions that this workspace can answer."""
-    files, tables = site.contents()
+def _suggest_questions(site: Site) -> Iterator[str]:
+    """Suggest questions that this workspace can answer."""
+    files, tables = site.list_contents()
     if tables:
         yield f"How many rows does the database's table {tables[0]} have?"
     sheet = next((name for name in files if name.lower().endswith((".csv", ".xlsx"))), None)
@@ -162,12 +163,12 @@ def _show_pair(tab: Tab) -> None:
     pair = list(tab.pair.items())
     for column, (thread, answer) in zip(st.columns(2) if pair else (), pair, strict=False):
         with column.container(border=True):
-            st.markdown(f"**{plain(answer.style)}**")
+            st.markdown(f"**{escape_label(answer.style)}**")
             show_answer(answer, thread)
             st.button(
                 "Go on in this thread",
                 f"go-{thread}",
-                on_click=_go_on,
+                on_click=_switch_thread,
                 args=(tab, thread, answer.style),
                 disabled=tab.busy,
             )
@@ -178,10 +179,11 @@ def _show_steps(work: Work) -> None:
     for event in list(work.events):
         if event.kind == "tool_start":
             tokens = ""
-            given = one_line(" ".join(map(str, event.args.values())), 200)
-            st.caption(f"**{plain(_DOING.get(event.tool, event.tool))}** {plain(given)}")
+            arguments = one_line(" ".join(map(str, event.args.values())), 200)
+            label = _TOOL_LABELS.get(event.tool, event.tool)
+            st.caption(f"**{escape_label(label)}** {escape_label(arguments)}")
         elif event.kind == "tool_end":
-            st.code(printable(clipped(event.text, 4, 400)), None, wrap_lines=True)
+            st.code(printable(clip(event.text, 4, 400)), None, wrap_lines=True)
         elif event.kind == "token":
             tokens += event.text
     if tokens:

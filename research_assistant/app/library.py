@@ -5,7 +5,7 @@ from typing import Any
 import streamlit as st
 
 from research_assistant.app.state import Site, Tab, Work
-from research_assistant.app.widgets import plain, show_work
+from research_assistant.app.widgets import escape_label, show_work
 from research_assistant.display.escaping import printable
 from research_assistant.results import page_suffix
 
@@ -17,7 +17,7 @@ def draw(site: Site, tab: Tab) -> None:
         return
 
     def index(work: Work) -> Any:
-        with site.assistant(work.listen, mcp={"mcpServers": {}}) as assistant:
+        with site.make_assistant(work.listen, mcp={"mcpServers": {}}) as assistant:
             assistant.index()
             return assistant.library()
 
@@ -53,6 +53,6 @@ def _show_passages(site: Site, query: str) -> None:
         st.info("No passage matches. Try other words.")
     for source in found:
         with st.container(border=True, gap="xsmall"):
-            st.markdown(f"**{plain(' '.join((source.title or source.locator).split()))}**")
-            st.caption(plain(source.locator + page_suffix(source)))
+            st.markdown(f"**{escape_label(' '.join((source.title or source.locator).split()))}**")
+            st.caption(escape_label(source.locator + page_suffix(source)))
             st.text(printable(source.text))

@@ -1,4 +1,4 @@
-"""The page's web server, which listens on loopback and answers no other site."""
+"""The page's web server, which listens on loopback and refuses requests from other sites."""
 
 import socket
 import sys
@@ -41,7 +41,7 @@ _POLICY = (
 
 
 class OwnSiteOnly:
-    """Refuses another site's requests, even one whose name leads here, and forbids framing."""
+    """Middleware that refuses cross-site requests and DNS rebinding, and forbids framing."""
 
     def __init__(self, app: ASGIApp) -> None:
         self._app = app

@@ -1,4 +1,4 @@
-"""What outlasts one drawing of the page: the site, each tab's conversation, and running work."""
+"""The state that survives Streamlit's reruns: the site, each tab's conversation, running work."""
 
 import re
 import secrets
@@ -33,7 +33,7 @@ _GRACE_SECONDS = 8.0
 
 
 class Work:
-    """A job on a thread of its own, and what it has reported so far. The page only looks at it."""
+    """A job on a background thread, with what it has reported so far for the page to show."""
 
     def __init__(self, title: str, job: Callable[["Work"], Any]) -> None:
         self.title, self.began = title, time.monotonic()
@@ -65,30 +65,30 @@ class Site:
         self.options, self.settings = options, Settings.load(**options)
         self.tables: dict[str, Work] = {}
         self.tabs: set[Tab] = set()
-        # It is never asked a question, so it has no kernel.
-        self.reader = self.assistant(ignore, mcp={"mcpServers": {}})
+        # This assistant only searches and manages threads, so it never starts a kernel.
+        self.reader = self.make_assistant(ignore, mcp={"mcpServers": {}})
         self._resources = Resources(ignore)
 
-    def assistant(self, listener: Listener, **changes: Any) -> ResearchAssistant:
+    def make_assistant(self, listener: Listener, **changes: Any) -> ResearchAssistant:
         return ResearchAssistant(**{**self.options, **changes}, listener=listener)
 
-    def contents(self) -> tuple[list[str], list[str]]:
+    def list_contents(self) -> tuple[list[str], list[str]]:
         """The workspace's first files and the database's tables, found without the model."""
         workspace = self._resources.workspace(self.settings)
         database = None if self.settings.replay else self._resources.database(self.settings)
         files = list(islice(workspace.files(), _FIRST_FILES)) if workspace else []
         return files, list(database.table_names()) if database else []
 
-    def table_names(self) -> list[str]:
+    def list_table_names(self) -> list[str]:
         """The stored batches and extractions."""
         store = self._resources.store(self.settings)
         return [each["name"] for kind in ("batch", "extract") for each in list_studies(store, kind)]
 
-    def history(self, thread: str) -> list[Answer]:
+    def read_history(self, thread: str) -> list[Answer]:
         return Thread(self._resources.store(self.settings), thread).answers()
 
     def explain(self, error: BaseException) -> str:
-        """An error as the message that the page shows."""
+        """Turn an error into the message that the page shows, with keys masked."""
         key = [self.settings.api_key.get_secret_value()] if self.settings.api_key else []
         kind = "" if isinstance(error, ResearchAssistantError) else f"{type(error).__name__}: "
         return redact(f"{kind}{error}", [*key, *secrets_in(read_environment())])
@@ -120,31 +120,28 @@ class Tab:
     def busy(self) -> bool:
         return bool(self.work and not self.work.future.done())
 
-    def history(self) -> list[Answer]:
-        return self._site.history(self.thread) if self.thread else []
-
     def ask(self, question: str, style: str, uploads: Uploads) -> None:
-        thread = self.thread = self.thread or _thread_name(question)
+        thread = self.thread = self.thread or _name_thread(question)
 
         def job(work: Work) -> Answer:
-            assistant = self._assistant or self._site.assistant(ignore, thread=thread)
+            assistant = self._assistant or self._site.make_assistant(ignore, thread=thread)
             if work.deadline.cancelled and assistant is not self._assistant:
                 assistant.close()  # The tab may have gone on to another thread.
                 raise waiting.Expired
             self._assistant = assistant
-            return _answer(assistant, work, question, style, uploads)
+            return _run_question(assistant, work, question, style, uploads)
 
         self.pair, self.work = {}, Work(question, job)
 
     def ask_both(self, question: str, styles: Sequence[str], uploads: Uploads) -> None:
-        """Each style starts a thread of its own, so neither sees the other's work."""
+        """Ask with each style in a new thread, so that neither sees the other's work."""
 
         def job(work: Work) -> None:
             for style in styles:
-                thread = _thread_name(f"{style}: {question}")
+                thread = _name_thread(f"{style}: {question}")
                 work.events = []
-                with self._site.assistant(work.listen, thread=thread) as assistant:
-                    pair[thread] = _answer(assistant, work, question, style, uploads)
+                with self._site.make_assistant(work.listen, thread=thread) as assistant:
+                    pair[thread] = _run_question(assistant, work, question, style, uploads)
 
         self.open(None)
         pair = self.pair
@@ -172,7 +169,7 @@ class Tab:
         self._closing.start()
 
     def resume(self) -> bool:
-        """Call off the closing. False if it is too late."""
+        """Cancel `close_soon`. Return False if the tab has already closed."""
         if self._closing:
             self._closing.cancel()
         return self in self._site.tabs
@@ -182,16 +179,16 @@ def title_of(thread: str) -> str:
     return re.sub(r" #[0-9a-f]{6}$", "", thread)
 
 
-def _thread_name(question: str) -> str:
-    """A name that no other thread has had, as a deleted one leaves its files behind."""
+def _name_thread(question: str) -> str:
+    """Make a unique name, as reusing one would pick up a deleted thread's files."""
     words = " ".join(question.split())
     return f"{words[:_TITLE_CHARS]}{'…' * (len(words) > _TITLE_CHARS)} #{secrets.token_hex(3)}"
 
 
-def _answer(
+def _run_question(
     assistant: ResearchAssistant, work: Work, question: str, style: str, uploads: Uploads
 ) -> Answer:
-    with on_disk(uploads) as files:
+    with write_uploads(uploads) as files:
         for report in assistant.stream(question, style, files=files or None, progress=True):
             work.listen(report)
             if isinstance(report, Event) and report.answer:
@@ -200,7 +197,7 @@ def _answer(
 
 
 @contextmanager
-def on_disk(uploads: Uploads) -> Iterator[list[Path]]:
+def write_uploads(uploads: Uploads) -> Iterator[list[Path]]:
     with tempfile.TemporaryDirectory() as folder:
         paths = [Path(folder, Path(name).name) for name in uploads]
         for path, data in zip(paths, uploads.values(), strict=True):
@@ -208,7 +205,7 @@ def on_disk(uploads: Uploads) -> Iterator[list[Path]]:
         yield paths
 
 
-def uploads_of(files: Sequence[Any]) -> Uploads:
+def read_uploads(files: Sequence[Any]) -> Uploads:
     uploads = {file.name: file.getvalue() for file in files}
     if len(uploads) < len(files):
         raise SettingsError("Two of the files have the same name. Rename one.")

@@ -8,9 +8,9 @@ from typing import Any, Literal
 
 import streamlit as st
 
-from research_assistant.app.answers import download, exported
-from research_assistant.app.state import Site, Tab, Work, on_disk, uploads_of
-from research_assistant.app.widgets import errors_as_messages, plain, show_html, show_work
+from research_assistant.app.answers import export_bytes, offer_download
+from research_assistant.app.state import Site, Tab, Work, read_uploads, write_uploads
+from research_assistant.app.widgets import escape_label, show_errors, show_html, show_work
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.display.escaping import printable
 from research_assistant.display.extraction import extraction_html
@@ -28,22 +28,23 @@ _TYPES = {
 }
 _NAME_HELP = "The same name goes on where it stopped, and asks only for what is new."
 _LISTED = 50
+_FOLDER = "tables"
 
 
 def draw(site: Site, tab: Tab) -> None:
     st.header("Tables", anchor=False)
     parts = {
-        "Questions": _batch_form,
-        "Extraction": _extraction_form,
-        "Comparisons": _comparisons,
+        "Questions": _show_batch_form,
+        "Extraction": _show_extraction_form,
+        "Comparisons": _show_comparisons,
     }
     for place, part in zip(st.tabs(list(parts)), parts.values(), strict=True):
-        with place, errors_as_messages(site):
+        with place, show_errors(site):
             part(site)
     _show_tables(site)
 
 
-def _batch_form(site: Site) -> None:
+def _show_batch_form(site: Site) -> None:
     st.caption("Answer every question in a file, each on its own.")
     with st.form("batch"):
         file = st.file_uploader("A spreadsheet with a column named “question”, or a text file")
@@ -52,16 +53,16 @@ def _batch_form(site: Site) -> None:
             return
     if not file:
         raise SettingsError("Choose a file of questions first.")
-    uploads = uploads_of([file])
+    uploads = read_uploads([file])
 
     def answer(assistant: ResearchAssistant, name: str) -> Any:
-        with on_disk(uploads) as (path,):
+        with write_uploads(uploads) as (path,):
             return assistant.batch(path, name)
 
-    _start(site, name.strip() or _dated(Path(file.name).stem), answer)
+    _start(site, name.strip() or _add_date(Path(file.name).stem), answer)
 
 
-def _extraction_form(site: Site) -> None:
+def _show_extraction_form(site: Site) -> None:
     st.caption("Make a table with a row for each document, and a quotation behind each cell.")
     with st.container(border=True):
         rows = []
@@ -86,32 +87,28 @@ def _extraction_form(site: Site) -> None:
     def extract(assistant: ResearchAssistant, name: str) -> Any:
         return assistant.extract(columns, files.strip() or None, name=name)
 
-    _start(site, title.strip() or _dated("Extraction"), extract)
+    _start(site, title.strip() or _add_date("Extraction"), extract)
 
 
-def _dated(name: str) -> str:
+def _add_date(name: str) -> str:
     return f"{name[:100]} {datetime.now():%Y-%m-%d %H.%M.%S}"
 
 
-def _workbooks(site: Site) -> Path:
-    return site.settings.home / "tables"
-
-
-def _workbook(site: Site, name: str) -> Path:
-    return _workbooks(site) / f"{folder_name(name)}.xlsx"
+def _locate_workbook(site: Site, name: str) -> Path:
+    return site.settings.home / _FOLDER / f"{folder_name(name)}.xlsx"
 
 
 def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any]) -> None:
-    """The work belongs to the site, so it goes on when the tab is closed."""
+    """Start making a table. The work belongs to the site, so it goes on if the tab is closed."""
     if (earlier := site.tables.get(name)) and not earlier.future.done():
         raise SettingsError(f"“{name}” is still being made. Wait for it, or stop it.")
 
     def job(work: Work) -> tuple[str, Path]:
-        with site.assistant(work.listen) as assistant:
+        with site.make_assistant(work.listen) as assistant:
             table = make(assistant, name)
         is_extraction = isinstance(table, Extraction)
         html = extraction_html(table, links=False) if is_extraction else table._repr_html_()
-        return html, table.save(_workbook(site, name))
+        return html, table.save(_locate_workbook(site, name))
 
     site.tables.pop(name, None)
     site.tables[name] = Work(name, job)
@@ -122,32 +119,33 @@ def _show_tables(site: Site) -> None:
     for name, work in reversed(list(site.tables.items())):
         with st.container(border=True):
             if not work.future.done() or work.future.exception():
-                st.markdown(f"**{plain(name)}**")
+                st.markdown(f"**{escape_label(name)}**")
             if show_work(site, work):
                 html, path = work.future.result()
                 shown.add(path)
-                download("Download the workbook", path.read_bytes, path.name, name)
+                offer_download("Download the workbook", path.read_bytes, path.name, name)
                 show_html(html, f"table-{name}")
             elif work.future.done():
                 st.caption("Any answers so far are saved. Start it again under this name to go on.")
-    earlier = sorted({*_workbooks(site).glob("*.xlsx")} - shown, key=lambda p: -p.stat().st_mtime)
-    if earlier:
+    stored = set((site.settings.home / _FOLDER).glob("*.xlsx"))
+    if earlier := sorted(stored - shown, key=lambda path: -path.stat().st_mtime):
         st.subheader("Earlier workbooks", anchor=False)
     for path in earlier[:_LISTED]:
-        download(path.stem.rpartition("-")[0] or path.stem, path.read_bytes, path.name, str(path))
+        label = path.stem.rpartition("-")[0] or path.stem
+        offer_download(label, path.read_bytes, path.name, str(path))
 
 
-def _comparisons(site: Site) -> None:
+def _show_comparisons(site: Site) -> None:
     if not (names := comparison_names(site.settings.home)):
         st.info("None is stored yet. The `compare` command makes them.")
     elif name := st.selectbox("Stored comparison", names, None, placeholder="Choose one"):
         comparison = open_comparison(site.settings.home, name)
         with st.container(horizontal=True):
             for label, file in (("Workbook", "comparison.xlsx"), ("Report", "comparison.html")):
-                download(label, partial(exported, comparison, file), file, file)
+                offer_download(label, partial(export_bytes, comparison, file), file, file)
         show_html(comparison._repr_html_(), "comparison")
-    names = [name for name in site.table_names() if name not in site.tables]
-    if unsaved := [name for name in names if not _workbook(site, name).exists()]:
+    names = [name for name in site.list_table_names() if name not in site.tables]
+    if unsaved := [name for name in names if not _locate_workbook(site, name).exists()]:
         with st.expander("Stored without a workbook"):
             st.caption("Start one again under its name, and only what is missing is asked.")
             st.text(printable("\n".join(unsaved[:_LISTED])))

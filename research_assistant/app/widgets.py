@@ -1,4 +1,4 @@
-"""Parts that the pages share. Streamlit reads labels as Markdown, so text goes through `plain`."""
+"""Parts that the pages share. Streamlit reads labels as Markdown, so all text is escaped."""
 
 import re
 import time
@@ -9,7 +9,7 @@ import streamlit as st
 
 from research_assistant.app.state import Site, Work
 from research_assistant.display.escaping import printable
-from research_assistant.display.progress import amount_of
+from research_assistant.display.progress import describe_progress
 
 _REFRESH_SECONDS = 0.4
 _SET_HTML = """export default ({ data, parentElement }) => {
@@ -18,8 +18,8 @@ _SET_HTML = """export default ({ data, parentElement }) => {
 }"""
 
 
-def plain(text: str) -> str:
-    """Text as Markdown that shows just that text."""
+def escape_label(text: str) -> str:
+    """Escape all punctuation, so that Markdown shows the text as it is."""
     return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", printable(text))
 
 
@@ -31,15 +31,15 @@ def show_html(html: str, key: str) -> None:
 
 
 @contextmanager
-def errors_as_messages(site: Site) -> Iterator[None]:
+def show_errors(site: Site) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        st.error(plain(site.explain(error)))
+        st.error(escape_label(site.explain(error)))
 
 
 def show_work(site: Site, work: Work, live: Callable[[Work], None] = lambda work: None) -> bool:
-    """Show its progress and a way to stop it, or why it failed. True once it has its result."""
+    """Show a job's progress and Stop button, or why it failed. Return whether it has a result."""
     if not work.future.done():
         _watch(work, live)
     elif not (error := work.future.exception()):
@@ -47,7 +47,7 @@ def show_work(site: Site, work: Work, live: Callable[[Work], None] = lambda work
     elif work.deadline.cancelled:
         st.info("Stopped.")
     else:
-        st.error(plain(site.explain(error)))
+        st.error(escape_label(site.explain(error)))
     return False
 
 
@@ -61,8 +61,8 @@ def _watch(work: Work, live: Callable[[Work], None]) -> None:
         st.caption(f"Working for {time.monotonic() - work.began:.0f} s")
     with st.container():
         for notice in list(work.notices):
-            st.caption(plain(notice))
+            st.caption(escape_label(notice))
         for job in list(work.progress.values()):
             share = min(1.0, job.done / job.total) if job.total else 0.0
-            st.progress(share, plain(f"{job.task}: {amount_of(job)}"))
+            st.progress(share, escape_label(describe_progress(job)))
         live(work)

@@ -1,22 +1,22 @@
 """An answer as HTML: its text, its figures, its evidence and how it was reached."""
 
-import base64
 import json
 import os
 import secrets
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
 
 from markupsafe import Markup
 
-from research_assistant.display.bibtex import by_document
-from research_assistant.display.escaping import doubts_of, summary_of_checks
+from research_assistant.display import places
+from research_assistant.display.bibtex import group_by_document
+from research_assistant.display.escaping import list_unsupported, summary_of_checks
 from research_assistant.display.html_templates import render
-from research_assistant.display.markdown import prose_html, used_numbers
-from research_assistant.display.places import link_to, locate, phrases_in, picture_of
+from research_assistant.display.markdown import find_used_numbers, render_prose
 from research_assistant.results import Answer, Source, Step
 
 _ENDINGS = {
@@ -27,7 +27,6 @@ _ENDINGS = {
     "invalid": "No value of the type asked for",
     "error": "Failed",
 }
-_LANGUAGES = {"sql_query": "sql", "code": "python"}
 _TYPES = {b"\x89PNG\r\n\x1a\n": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 _SUFFIXES = (".png", ".jpg", ".jpeg")
 _MAX_BYTES = 5_000_000
@@ -39,7 +38,7 @@ class Limits:
     """The limits on how much of an answer is shown. None is no limit."""
 
     chars: int | None
-    """Of each source, argument and tool result."""
+    """The characters shown of each source, argument and tool result."""
     figures: int | None
     pages: int = 0
     """How many references get a picture of their page."""
@@ -49,15 +48,6 @@ WHOLE = Limits(chars=None, figures=None)
 CELL = Limits(chars=2000, figures=12, pages=8)
 GLANCE = Limits(chars=400, figures=0)
 PAGE = Limits(chars=None, figures=None, pages=60)
-
-
-@dataclass(frozen=True)
-class Argument:
-    """One argument of a tool call, as text to highlight."""
-
-    name: str
-    text: str
-    language: str
 
 
 @dataclass(frozen=True)
@@ -87,67 +77,71 @@ class AnswerView:
     anchor: str
     ending: str
     prose: Markup
-    doubts: list[str]
+    unsupported: list[str]
     files: list[File]
     used: list[list[Reference]]
     """The sources that the text cites or rests on, those of one document together."""
     others: list[Reference]
     checked: str
-    steps: list[tuple[Step, list[Argument]]]
+    steps: list[tuple[Step, dict[str, str]]]
+    """Each step, with its arguments as texts."""
     chars: int | None
 
 
-def answer_html(answer: Answer, *, links: bool = True) -> str:
-    """A fragment for a notebook's cell, with `links` to files. It runs and loads nothing."""
-    return render("answer", view=view_of(answer, CELL, Path.cwd() if links else None))
+def render_answer(answer: Answer, *, links: bool = True) -> str:
+    """Render a fragment for a notebook's cell. It runs no script and loads nothing."""
+    return render("answer", view=build_view(answer, CELL, Path.cwd() if links else None))
 
 
-def answer_page(answer: Answer, folder: Path) -> str:
-    """A whole page, to be saved in that folder. It lists only the sources that are used."""
-    view = view_of(answer, PAGE, folder)
+def render_page(answer: Answer, folder: Path) -> str:
+    """Render a whole page, to be saved in `folder`. It lists only the sources that are used."""
+    view = build_view(answer, PAGE, folder)
     return render("page", view=replace(view, others=[], steps=[]))
 
 
-def view_of(answer: Answer, room: Limits, base: Path | None = None) -> AnswerView:
-    """Files are linked only if there is a `base`: the folder that the page is shown from."""
+def build_view(answer: Answer, limits: Limits, base: Path | None = None) -> AnswerView:
+    """Gather what the templates show. Files are linked only with a `base`, the page's folder."""
     anchor = f"ra{secrets.token_hex(5)}"
-    used = used_numbers(answer) or {each.number for each in answer.sources}
-    pictured = [s for s in answer.sources if s.number in used and s.page][: room.pages]
+    used = find_used_numbers(answer) or {each.number for each in answer.sources}
+    pictured = [s for s in answer.sources if s.number in used and s.page][: limits.pages]
 
-    def reference(source: Source) -> Reference:
-        path = locate(source.locator, answer.origin) if source.kind == "file" else None
-        phrases = phrases_in(source, answer) if path and source in pictured else []
-        link = link_to(path, source.page, base) if path and base else ""
-        return Reference(source, link, picture_of(path, source.page, phrases) if phrases else "")
+    def build_reference(source: Source) -> Reference:
+        path = places.locate(source.locator, answer.origin) if source.kind == "file" else None
+        phrases = places.find_phrases(source, answer) if path and source in pictured else []
+        link = places.link_to_file(path, source.page, base) if path and base else ""
+        picture = places.render_excerpt(path, source.page, phrases) if phrases else ""
+        return Reference(source, link, picture)
 
-    groups = by_document(source for source in answer.sources if source.number in used)
+    groups = group_by_document(source for source in answer.sources if source.number in used)
     return AnswerView(
         answer=answer,
         anchor=anchor,
         ending=_ENDINGS.get(answer.status, ""),
-        prose=prose_html(answer, anchor),
-        doubts=doubts_of(answer),
-        files=_files(answer.artifacts, room.figures, base),
-        used=[list(map(reference, group)) for group in groups],
-        others=[reference(source) for source in answer.sources if source.number not in used],
+        prose=render_prose(answer, anchor),
+        unsupported=list_unsupported(answer),
+        files=list(_build_files(answer.artifacts, limits.figures, base)),
+        used=[list(map(build_reference, group)) for group in groups],
+        others=[build_reference(source) for source in answer.sources if source.number not in used],
         checked=summary_of_checks(answer),
-        steps=[(step, [_argument(*each) for each in step.args.items()]) for step in answer.steps],
-        chars=room.chars,
+        steps=[(step, _format_arguments(step)) for step in answer.steps],
+        chars=limits.chars,
     )
 
 
-def _argument(name: str, value: Any) -> Argument:
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return Argument(name, text, _LANGUAGES.get(name, ""))
+def _format_arguments(step: Step) -> dict[str, str]:
+    dump = partial(json.dumps, ensure_ascii=False, default=str)
+    return {name: arg if isinstance(arg, str) else dump(arg) for name, arg in step.args.items()}
 
 
-def _files(paths: tuple[Path, ...], figures: int | None, base: Path | None) -> list[File]:
+def _build_files(paths: tuple[Path, ...], figures: int | None, base: Path | None) -> Iterator[File]:
     shown = [path for path in paths if is_picture(path)][:figures]
-    files = (_figure(path) if path in shown else File(path.name) for path in paths)
-    return [
-        replace(file, link=link_to(path, None, base)) if base and can_open(path) else file
-        for path, file in zip(paths, files, strict=True)
-    ]
+    for path in paths:
+        link = places.link_to_file(path, None, base) if base and can_open(path) else ""
+        try:
+            uri = places.to_data_uri(*read_picture(path)) if path in shown else ""
+            yield File(path.name, uri=uri, link=link)
+        except NotShown as reason:
+            yield File(path.name, note=str(reason), link=link)
 
 
 def can_open(path: Path) -> bool:
@@ -156,19 +150,12 @@ def can_open(path: Path) -> bool:
     return False
 
 
-def _figure(path: Path) -> File:
-    try:
-        return File(path.name, uri=data_uri(path))
-    except NotShown as reason:
-        return File(path.name, note=str(reason))
-
-
 class NotShown(Exception):
     """The error for a figure that cannot be shown. Its message is the reason."""
 
 
-def left_out_figures(answer: Answer) -> list[str]:
-    """A sentence for each figure that a saved file cannot hold."""
+def list_omitted_figures(answer: Answer) -> list[str]:
+    """Write a sentence for each figure that a saved file cannot hold."""
     drawings = (path for path in answer.artifacts if path.suffix.lower() == ".svg")
     sentences = [f"Figure left out: {path.name} (neither PNG nor JPEG)." for path in drawings]
     for path in filter(is_picture, answer.artifacts):
@@ -183,13 +170,8 @@ def is_picture(path: Path) -> bool:
     return path.suffix.lower() in _SUFFIXES
 
 
-def data_uri(path: Path) -> str:
-    kind, data = read_picture(path)
-    return f"data:{kind};base64,{base64.b64encode(data).decode()}"
-
-
 def read_picture(path: Path) -> tuple[str, bytes]:
-    """A picture's type and bytes. A link or a pipe, which code can plant, is not read."""
+    """Read a picture's type and bytes. Links and pipes are refused: code could plant them."""
     try:
         if _is_linked(path):
             raise NotShown("a link, not shown")
@@ -209,7 +191,7 @@ def read_picture(path: Path) -> tuple[str, bytes]:
 
 
 def _is_linked(path: Path) -> bool:
-    """Whether the path has a link below `home/outputs`. Those above it are the user's own."""
+    """Whether the path has a symlink below `home/outputs`. Those above it are the user's own."""
     parts = path.parts
     own = parts.index("outputs") + 1 if "outputs" in parts[:-1] else 0
     return any(Path(*parts[: end + 1]).is_symlink() for end in range(own, len(parts)))

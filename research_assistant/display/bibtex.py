@@ -5,12 +5,11 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import reduce
 from urllib.parse import quote
 
 from research_assistant.results import ET_AL, Source
 
-# BibTeX counts braces even after a backslash, so one that has no partner needs a name.
+# BibTeX counts braces even after a backslash, so they are written as commands.
 ESCAPES = str.maketrans(
     {char: f"\\{char}" for char in "&%$#_"}
     | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}"}
@@ -26,125 +25,127 @@ _ONE_NAME = re.compile(
     re.IGNORECASE,
 )
 RESULT_NAMES = {"sql": "SQL query", "code": "Python", "tool": "Tool call"}
+_DETAILS = ("title", "authors", "year", "venue", "doi")
 _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
 
 
 def to_bibtex(sources: Iterable[Source]) -> str:
-    """One entry for each paper, however often it was found; nothing when there is none."""
+    """Write one entry for each paper, however often it was found."""
     papers = (s for s in sources if s.kind == "paper" or s.doi or (s.title and s.authors))
-    return "\n".join(entry for _, entry in entries(by_document(papers, join_files=True)))
+    documents = group_by_document(papers, join_files=True)
+    return "\n".join(entry for _, entry in write_entries(documents))
 
 
-def entries(documents: Iterable[Sequence[Source]]) -> Iterator[tuple[str, str]]:
-    """The citation key and the BibTeX entry of each document."""
+def write_entries(documents: Iterable[Sequence[Source]]) -> Iterator[tuple[str, str]]:
+    """Yield the citation key and the BibTeX entry of each document."""
     used: Counter[str] = Counter()
-    for paper in map(described, documents):
-        used[stem := _key(paper)] += 1
+    for paper in map(merge_sources, documents):
+        used[stem := _make_key(paper)] += 1
         key = stem if used[stem] == 1 else f"{stem}-{used[stem]}"
-        yield key, _entry(paper, key)
+        yield key, _write_entry(paper, key)
 
 
-def by_document(sources: Iterable[Source], *, join_files: bool = False) -> list[list[Source]]:
-    """The sources in groups, one for each paper, file or page. A result of a tool stands alone.
+def group_by_document(sources: Iterable[Source], *, join_files: bool = False) -> list[list[Source]]:
+    """Group the sources by paper, file or web page. A tool's result is a group by itself.
 
     Two files of one paper, such as an article and its supplement, each have their own pages, so
     they stay apart unless `join_files`.
     """
 
-    def differ(one: Source, other: Source) -> bool:
+    def is_different(one: Source, other: Source) -> bool:
         if one.kind == other.kind == "file" and not join_files:
             return one.locator != other.locator
-        dois = {_doi(each).lower() for each in (one, other) if not _arxiv(each)}
+        dois = {_read_doi(each).lower() for each in (one, other) if not _read_arxiv_id(each)}
         return len(dois - {""}) > 1
 
     groups: list[list[Source]] = []
     places: dict[str, list[int]] = {}
     for source in sources:
-        marks = [] if source.kind in RESULT_NAMES else _identities(source)
-        alike = (place for mark in marks for place in places.get(mark, ()))
-        same = (at for at in alike if not any(differ(source, each) for each in groups[at]))
+        identifiers = [] if source.kind in RESULT_NAMES else _list_identifiers(source)
+        alike = (place for identifier in identifiers for place in places.get(identifier, ()))
+        same = (at for at in alike if not any(is_different(source, each) for each in groups[at]))
         place = next(same, len(groups))
         if place == len(groups):
             groups.append([])
         groups[place].append(source)
-        for mark in marks:
-            places.setdefault(mark, []).append(place)
+        for identifier in identifiers:
+            places.setdefault(identifier, []).append(place)
     return groups
 
 
-def described(document: Sequence[Source]) -> Source:
-    """One source with all that any of a document's sources says of it."""
-    first = reduce(_completed, document)
-    if first.kind in RESULT_NAMES:
-        return replace(first, title=RESULT_NAMES[first.kind], locator=first.locator[:600])
-    return first
+def merge_sources(document: Sequence[Source]) -> Source:
+    """Merge a document's sources into one, taking each detail from the first that has it."""
+    merged = document[0]
+    if merged.kind in RESULT_NAMES:
+        return replace(merged, title=RESULT_NAMES[merged.kind], locator=merged.locator[:600])
+    for other in document[1:]:
+        missing = {name: getattr(other, name) for name in _DETAILS if not getattr(merged, name)}
+        merged = replace(merged, **missing)
+    return merged
 
 
-def _identities(paper: Source) -> list[str]:
+def _list_identifiers(paper: Source) -> list[str]:
     """The keys that identify a paper. A title alone will not do: many are called "Editorial"."""
     title = re.sub(r"\W", "", paper.title.casefold())
-    work = f"{title} {_surname(paper)} {paper.year}" if title and paper.authors else ""
-    return list(filter(None, [_doi(paper).lower(), _arxiv(paper) or paper.locator, work]))
+    work = f"{title} {_read_surname(paper)} {paper.year}" if title and paper.authors else ""
+    return list(
+        filter(None, [_read_doi(paper).lower(), _read_arxiv_id(paper) or paper.locator, work])
+    )
 
 
-def _completed(paper: Source, other: Source) -> Source:
-    names = ("title", "authors", "year", "venue", "doi")
-    return replace(paper, **{name: getattr(paper, name) or getattr(other, name) for name in names})
+def _read_doi(paper: Source) -> str:
+    doi = paper.doi or (paper.locator if _DOI_PREFIX.match(paper.locator) else "")
+    return _DOI_PREFIX.sub("", doi.strip())
 
 
-def _doi(paper: Source) -> str:
-    given = paper.doi or (paper.locator if _DOI_PREFIX.match(paper.locator) else "")
-    return _DOI_PREFIX.sub("", given.strip())
-
-
-def _arxiv(paper: Source) -> str:
+def _read_arxiv_id(paper: Source) -> str:
     return match[1] if (match := _ARXIV.search(paper.locator)) else ""
 
 
-def _surname(paper: Source) -> str:
+def _read_surname(paper: Source) -> str:
     words = paper.authors[0].partition(",")[0].split() if paper.authors else []
     return words[-1].casefold() if words else ""
 
 
-def _key(paper: Source) -> str:
+def _make_key(paper: Source) -> str:
     """A citation key in ASCII, which every BibTeX accepts."""
     name, title = (
         re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
-        for text in (_surname(paper), paper.title.casefold())
+        for text in (_read_surname(paper), paper.title.casefold())
     )
     word = next((word for word in title if word not in _SMALL_WORDS), "")
     return f"{''.join(name) or 'paper'}{paper.year or ''}{word}"
 
 
-def _entry(paper: Source, key: str) -> str:
+def _write_entry(paper: Source, key: str) -> str:
     journal = "" if paper.venue == "arXiv" else paper.venue
     is_url = paper.locator.startswith(("http://", "https://"))
     fields = {
-        "author": " and ".join(_author(name) for name in paper.authors if name.strip()),
-        # The inner braces keep a style from lowering "BERT".
-        "title": f"{{{escaped(paper.title)}}}" if paper.title else "",
-        "journal": escaped(journal),
+        "author": " and ".join(_write_author(name) for name in paper.authors if name.strip()),
+        # The inner braces stop a bibliography style from writing "BERT" in lower case.
+        "title": f"{{{_escape(paper.title)}}}" if paper.title else "",
+        "journal": _escape(journal),
         "year": str(paper.year or ""),
-        "doi": verbatim(_doi(paper)),
-        "eprint": _arxiv(paper),
-        "archiveprefix": "arXiv" if _arxiv(paper) else "",
-        "url": verbatim(paper.locator) if is_url else "",
-        "note": "" if is_url else escaped(paper.locator),
+        "doi": _quote_url(_read_doi(paper)),
+        "eprint": _read_arxiv_id(paper),
+        "archiveprefix": "arXiv" if _read_arxiv_id(paper) else "",
+        "url": _quote_url(paper.locator) if is_url else "",
+        "note": "" if is_url else _escape(paper.locator),
     }
     body = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
     return f"@{'article' if journal else 'misc'}{{{key},\n{body}}}\n"
 
 
-def _author(name: str) -> str:
+def _write_author(name: str) -> str:
     """An author's name, in braces if BibTeX would split it: a Chinese one or an organisation's."""
-    text = "others" if name == ET_AL else escaped(name)
+    text = "others" if name == ET_AL else _escape(name)
     return f"{{{text}}}" if _ONE_NAME.search(text) else text
 
 
-def escaped(text: str) -> str:
-    """One line of text, in which nothing is a command to LaTeX."""
+def _escape(text: str) -> str:
+    """Escape a text for LaTeX, on one line."""
     return _UNPRINTABLE.sub(" ", text).strip().translate(ESCAPES)
 
 
-def verbatim(address: str) -> str:
+def _quote_url(address: str) -> str:
     return quote(address, safe=":/?#@!$&()*+,;=%~<>[]", errors="replace")

@@ -5,23 +5,23 @@ from dataclasses import dataclass, field, replace
 
 from markdown_it.token import Token
 
-from research_assistant.display.answer import left_out_figures
-from research_assistant.display.escaping import explained_doubts, summary_of_checks
+from research_assistant.display.answer import list_omitted_figures
+from research_assistant.display.escaping import explain_unsupported, summary_of_checks
 from research_assistant.display.formulas import Formula
 from research_assistant.display.html_templates import is_web_address
-from research_assistant.display.markdown import MarkedText, doubt_in, unmarked
+from research_assistant.display.markdown import MarkedText, find_unsupported, strip_markers
 from research_assistant.results import Answer, Source
 
 
 @dataclass(frozen=True)
 class Run:
-    """A stretch of text that is set in one way."""
+    """A stretch of text with one formatting."""
 
     text: str = ""
     bold: bool = False
     italic: bool = False
     code: bool = False
-    doubted: bool = False
+    unsupported: bool = False
     cited: tuple[Source, ...] = ()
     formula: Formula | None = None
 
@@ -33,15 +33,15 @@ class Block:
     kind: str
     runs: list[Run] = field(default_factory=list)
     level: int = 0
-    """Of a heading, or of an item's list."""
+    """A heading's level, or the depth of an item's list."""
     marker: str = ""
     """An item's bullet or number."""
     rows: list[list[list[Run]]] = field(default_factory=list)
 
 
-def blocks_of(answer: Answer) -> list[Block]:
-    """The answer's text, under its question unless it has a title, and then how it ended."""
-    blocks = list(_text_blocks(MarkedText(answer, whole_citations=True)))
+def build_blocks(answer: Answer) -> list[Block]:
+    """Build the answer's text, under its question unless it has a title, and any failure."""
+    blocks = list(_read_blocks(MarkedText(answer, whole_citations=True)))
     if not answer.text.startswith("# "):
         blocks.insert(0, Block("heading", [Run(answer.question)], level=1))
     if answer.status != "answered":
@@ -50,15 +50,15 @@ def blocks_of(answer: Answer) -> list[Block]:
     return blocks
 
 
-def notes_of(answer: Answer) -> list[Block]:
-    """What was not found in the sources, what was checked, and which figures are left out."""
-    blocks = [Block("item", [Run(doubt)], 1, "•") for doubt in explained_doubts(answer)]
+def build_notes(answer: Answer) -> list[Block]:
+    """Build the notes: unsupported claims, what was checked, and figures that are left out."""
+    blocks = [Block("item", [Run(claim)], 1, "•") for claim in explain_unsupported(answer)]
     heading = [Block("heading", [Run("Not found in the sources")], level=2)] if blocks else []
-    notes = [summary_of_checks(answer), *left_out_figures(answer)]
+    notes = [summary_of_checks(answer), *list_omitted_figures(answer)]
     return [*heading, *blocks, *(Block("paragraph", [Run(note, italic=True)]) for note in notes)]
 
 
-def _text_blocks(text: MarkedText) -> Iterator[Block]:
+def _read_blocks(text: MarkedText) -> Iterator[Block]:
     depth, quoted, marker, heading = 0, 0, "", 0
     table: Block | None = None
     for token in text.tokens:
@@ -78,40 +78,41 @@ def _text_blocks(text: MarkedText) -> Iterator[Block]:
         elif kind == "tr_open" and table:
             table.rows.append([])
         elif kind in ("fence", "code_block"):
-            yield Block("code", list(_runs(text, token.content.rstrip("\n"), Run(code=True))))
+            yield Block("code", list(_split_runs(text, token.content.rstrip("\n"), Run(code=True))))
         elif kind == "inline" and table:
-            table.rows[-1].append(list(_inline(text, token)))
+            table.rows[-1].append(list(_read_inline(text, token)))
         elif kind == "inline":
             kind = "heading" if heading else "item" if depth else "quote" if quoted else "paragraph"
-            yield Block(kind, list(_inline(text, token)), heading or depth, marker)
+            yield Block(kind, list(_read_inline(text, token)), heading or depth, marker)
             marker = ""
 
 
-def _inline(text: MarkedText, parent: Token) -> Iterator[Run]:
-    look, address = Run(), ""
+def _read_inline(text: MarkedText, parent: Token) -> Iterator[Run]:
+    formatting, address = Run(), ""
     for token in parent.children or ():
         if token.type.startswith("strong"):
-            look = replace(look, bold=token.nesting > 0)
+            formatting = replace(formatting, bold=token.nesting > 0)
         elif token.type.startswith("em"):
-            look = replace(look, italic=token.nesting > 0)
+            formatting = replace(formatting, italic=token.nesting > 0)
         elif token.type.endswith("break"):
             yield Run(" ")
         elif token.type == "link_open":
-            address = "" if token.markup == "autolink" else unmarked(str(token.attrs["href"]))
+            address = "" if token.markup == "autolink" else strip_markers(str(token.attrs["href"]))
         elif token.type == "link_close" and is_web_address(address):
             yield Run(f" ({address})")
         elif token.type == "s_open":
             yield Run("[struck out] ")
         else:
-            yield from _runs(text, token.content, replace(look, code=token.type == "code_inline"))
+            is_code = token.type == "code_inline"
+            yield from _split_runs(text, token.content, replace(formatting, code=is_code))
 
 
-def _runs(text: MarkedText, content: str, look: Run) -> Iterator[Run]:
-    for piece, spans in text.pieces(content):
+def _split_runs(text: MarkedText, content: str, formatting: Run) -> Iterator[Run]:
+    for piece, spans in text.split_pieces(content):
         yield replace(
-            look,
+            formatting,
             text=piece,
-            doubted=doubt_in(spans) is not None,
+            unsupported=find_unsupported(spans) is not None,
             cited=next((span.cited for span in spans if span.cited), ()),
             formula=next((span.formula for span in spans if span.formula), None),
         )

@@ -3,10 +3,10 @@
 import math
 from dataclasses import dataclass
 
-from research_assistant.display.escaping import dollars
+from research_assistant.display.escaping import format_cost
 from research_assistant.studies.comparison.comparison import Comparison
 
-# Mid-tones, which show on white and on black. Each has a shape too.
+# Mid-tones, which show on white and on black. Arms differ in shape too, not only in colour.
 _COLOURS = ("#3b82d6", "#d9730d", "#1f9d6b", "#b565c9", "#d9534f", "#2a9bb0", "#a08c1a")
 _SHAPES = (("●", "o"), ("■", "s"), ("▲", "^"), ("◆", "D"), ("▼", "v"), ("★", "*"))
 _EFFORTS = {"cost": "Cost", "tokens": "Tokens", "seconds": "Seconds"}
@@ -14,13 +14,14 @@ _EFFORTS = {"cost": "Cost", "tokens": "Tokens", "seconds": "Seconds"}
 
 @dataclass(frozen=True, kw_only=True)
 class Point:
-    """One arm's place and look in a chart. A value that is not known is NaN."""
+    """One arm's position and appearance in a chart. A value that is not known is NaN."""
 
     name: str
     share: float
     low: float
     high: float
     effort: float
+    """Its mean cost, tokens or seconds, whichever is the chart's `unit`."""
     colour: str
     glyph: str
     marker: str
@@ -37,19 +38,19 @@ class Chart:
     unit: str
     """The first of cost, tokens and seconds that is known for every arm."""
     ticks: list[float]
-    """From no effort to beyond the greatest."""
+    """The ticks of the effort axis, from zero to beyond the greatest effort."""
 
     @property
     def effort(self) -> str:
         return _EFFORTS[self.unit]
 
-    def label(self, effort: float) -> str:
+    def format_effort(self, effort: float) -> str:
         if self.unit == "cost":
-            return dollars(effort) if effort else "$0"
+            return format_cost(effort) if effort else "$0"
         return f"{effort:,.0f}" if effort >= 100 else f"{effort:.3g}"
 
 
-def chart_of(comparison: Comparison) -> Chart:
+def build_chart(comparison: Comparison) -> Chart:
     rows = comparison.summary().reset_index().to_dict("records")
     scored = any(not math.isnan(row["accuracy"]) for row in rows)
     unit = next((unit for unit in _EFFORTS if _is_known([row[unit] for row in rows])), "seconds")
@@ -66,17 +67,16 @@ def chart_of(comparison: Comparison) -> Chart:
         )
         for index, row in enumerate(rows)
     ]
-    ticks = _ticks(max((point.effort for point in points), default=0) or 1)
-    return Chart(
-        points=points, measure="Accuracy" if scored else "Answered", unit=unit, ticks=ticks
-    )
+    ticks = _choose_ticks(max((point.effort for point in points), default=0) or 1)
+    measure = "Accuracy" if scored else "Answered"
+    return Chart(points=points, measure=measure, unit=unit, ticks=ticks)
 
 
 def _is_known(efforts: list[float]) -> bool:
     return any(efforts) and not any(map(math.isnan, efforts))
 
 
-def _ticks(greatest: float) -> list[float]:
+def _choose_ticks(greatest: float) -> list[float]:
     least = greatest * 1.15 / 5
     power = 10.0 ** math.floor(math.log10(least))
     step = next(power * times for times in (1, 2, 5, 10, 20) if power * times >= least)

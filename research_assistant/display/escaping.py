@@ -1,4 +1,4 @@
-"""Text from a model, a page or a file, made safe to print."""
+"""Text for display: made safe to print, shortened, and saying what the checks found."""
 
 import math
 import re
@@ -9,23 +9,23 @@ _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud
 
 
 def printable(text: str) -> str:
-    """The text without the characters that would steer a terminal or reorder what it shows."""
+    """Replace the characters that would control a terminal or reorder what it shows."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
 
-def clipped(text: str, lines: int, chars: int) -> str:
+def clip(text: str, lines: int, chars: int) -> str:
     start = "\n".join(text[:chars].split("\n")[:lines])
     return text if start == text else f"{start}… ({len(text) - len(start):,} more characters)"
 
 
 def one_line(text: str, chars: int = 90) -> str:
-    """The start of a text that is shown in full elsewhere."""
+    """Put a text on one line, and cut it to `chars`."""
     line = " ".join(text.split())
     return line if len(line) <= chars else f"{line[:chars]}…"
 
 
-def doubts_of(answer: Answer) -> list[str]:
-    """Its unsupported claims. A citation out of "[1, 9]" gets brackets, not to read as a figure."""
+def list_unsupported(answer: Answer) -> list[str]:
+    """List the unsupported claims. The 9 of "[1, 9]" gets brackets, to read as a citation."""
     return [
         f"[{check.text}]" if check.kind == "citation" and check.text[:1].isdigit() else check.text
         for check in answer.checks
@@ -33,29 +33,29 @@ def doubts_of(answer: Answer) -> list[str]:
     ]
 
 
-def explained_doubts(answer: Answer) -> list[str]:
-    """Its unsupported claims, each once, with what is wrong with it."""
-    reasons = (why_doubted(check) for check in answer.checks if not check.supported)
-    pairs = zip(doubts_of(answer), reasons, strict=True)
-    return list(dict.fromkeys(f"{doubt} ({reason})" for doubt, reason in pairs))
+def explain_unsupported(answer: Answer) -> list[str]:
+    """List the unsupported claims, each once, with what is wrong with it."""
+    reasons = (explain_verdict(check) for check in answer.checks if not check.supported)
+    pairs = zip(list_unsupported(answer), reasons, strict=True)
+    return list(dict.fromkeys(f"{claim} ({reason})" for claim, reason in pairs))
 
 
-def why_doubted(check: Check) -> str:
-    """What is wrong with an unsupported claim, in a few words."""
+def explain_verdict(check: Check) -> str:
+    """Say what is wrong with an unsupported claim, in a few words."""
     if check.verdict == "contradicted":
         return "contradicted by its source"
     if check.kind == "statement":
         return "not found in the source cited"
     if check.kind == "citation":
         return "its sentence rests on another source" if check.source else "no such source"
-    return (
-        "found only in a source that is not cited" if check.source else "not found in the sources"
-    )
+    if check.source:
+        return "found only in a source that is not cited"
+    return "not found in the sources"
 
 
 def summary_of_checks(answer: Answer) -> str:
-    """What was checked, how many sentences were not, and whether no tool gave a result."""
-    from research_assistant.evidence.statements import unchecked
+    """Say what was checked, how many sentences were not, and whether every tool call failed."""
+    from research_assistant.evidence.statements import count_unchecked
 
     parts = []
     calls = [step for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
@@ -64,13 +64,13 @@ def summary_of_checks(answer: Answer) -> str:
     for judged, name in ((False, "figures, quotations and references"), (True, "cited sentences")):
         if own := [check for check in answer.checks if (check.kind == "statement") == judged]:
             parts.append(f"{sum(check.supported for check in own)} of {len(own)} {name} found")
-    if count := unchecked(answer):
+    if count := count_unchecked(answer):
         parts.append(f"{count} sentence{'s' * (count > 1)} not checked for meaning")
     return " · ".join(parts)
 
 
-def dollars(value: float | None) -> str:
-    """A cost with at least two significant digits, so that a small one never reads as free."""
+def format_cost(value: float | None) -> str:
+    """Format a cost with two significant digits or more, so a small one never reads as free."""
     if value is None or math.isnan(value):
         return "–"
     places = max(2, 1 - math.floor(math.log10(value))) if value > 0 else 2

@@ -1,11 +1,12 @@
 """An extraction as HTML: a table whose cells unfold to their evidence."""
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
 
 from research_assistant.display.html_templates import render
-from research_assistant.display.places import link_to, locate, parts_of, picture_of
+from research_assistant.display.places import link_to_file, locate, render_excerpt
 from research_assistant.results import Origin
 from research_assistant.studies.extraction.extract import Extraction
 from research_assistant.studies.extraction.table import Cell
@@ -17,15 +18,17 @@ _PICTURES = 40
 
 def extraction_html(extraction: Extraction, *, links: bool = True) -> str:
     cells = [cell for row in extraction.rows for cell in row.cells.values()]
-    origin, left = Origin(workspace=str(extraction.workspace)), iter(range(_PICTURES))
+    origin, picture_budget = Origin(workspace=str(extraction.workspace)), iter(range(_PICTURES))
 
-    def link(file: str, page: int | None = None) -> str:
-        return link_to(path, page, Path.cwd()) if links and (path := locate(file, origin)) else ""
+    def make_link(file: str, page: int | None = None) -> str:
+        path = locate(file, origin) if links else None
+        return link_to_file(path, page, Path.cwd()) if path else ""
 
-    def picture(file: str, cell: Cell) -> str:
-        if not (cell.page and cell.quote) or next(left, None) is None:
+    def make_picture(file: str, cell: Cell) -> str:
+        if not (cell.page and cell.quote) or next(picture_budget, None) is None:
             return ""
-        return picture_of(locate(file, origin), cell.page, parts_of(cell.quote))
+        phrases = [(part, part) for part in re.split(r"…|\.\.\.", cell.quote)]
+        return render_excerpt(locate(file, origin), cell.page, phrases)
 
     return render(
         "extraction",
@@ -34,12 +37,12 @@ def extraction_html(extraction: Extraction, *, links: bool = True) -> str:
         statuses=Counter(row.status for row in extraction.rows).most_common(),
         filled=sum(cell.value is not None for cell in cells),
         supported=sum(bool(cell.supported) for cell in cells),
-        shown=_shown,
-        link=link,
-        picture=picture,
+        format_value=_format_value,
+        make_link=make_link,
+        make_picture=make_picture,
     )
 
 
-def _shown(value: Any) -> str:
+def _format_value(value: Any) -> str:
     value = plain(value)
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -9,7 +9,7 @@ from typing import Any
 
 from lxml import etree
 
-from research_assistant.evidence.assertions import without_code
+from research_assistant.evidence.assertions import mask_code
 
 # "$5 and $10" is no formula: a closing sign follows no space, and no digit follows it.
 _FORMULA = re.compile(
@@ -48,7 +48,7 @@ _ACCENTS = dict(zip("¯―^~→˙", "\u0304\u0304\u0302\u0303\u20d7\u0307", stri
 _SPACED = frozenset("=<>≤≥≈≠×·±")
 
 Piece = tuple[str, str]
-"""A text after its shift: "^" if it is raised, "_" if it is lowered, and otherwise empty."""
+"""A shift and a text. The shift is "^" for a superscript, "_" for a subscript, or empty."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Formula:
 
     @cached_property
     def mathml(self) -> str | None:
-        """It as MathML; None unless it is plain mathematics, which is then safe in LaTeX too."""
+        """The formula as MathML; None unless it is plain mathematics, which is safe in LaTeX."""
         from latex2mathml.converter import convert
 
         bare, depth = _COMMAND.sub("x", self.latex), 0
@@ -77,7 +77,7 @@ class Formula:
             root = etree.fromstring(
                 convert(self.latex, display="block" if self.is_block else "inline")
             )
-        except Exception:  # The converter has an error class for each slip, and no base class.
+        except Exception:  # The converter has many error classes, and no base class for them.
             return None
         for element in root.iter():
             if not isinstance(element.tag, str) or etree.QName(element).localname not in _TAGS:
@@ -88,40 +88,41 @@ class Formula:
 
     @property
     def pieces(self) -> list[Piece]:
-        """It on one line, for a format that can only raise and lower text."""
-        return _pieces(etree.fromstring(self.mathml)) if self.mathml else [("", self.latex)]
+        """The formula on one line, for a format that has only superscripts and subscripts."""
+        return _linearize(etree.fromstring(self.mathml)) if self.mathml else [("", self.latex)]
 
 
-def _pieces(element: Any) -> list[Piece]:
-    tag, parts = etree.QName(element).localname, [_pieces(child) for child in element]
+def _linearize(element: Any) -> list[Piece]:
+    tag, parts = etree.QName(element).localname, [_linearize(child) for child in element]
     if tag == "mfrac":
         between = " choose " if element.get("linethickness") == "0" else "/"
-        top, bottom = (_bracketed(part) for part in parts)
+        top, bottom = (_add_brackets(part) for part in parts)
         return [*top, ("", between), *bottom]
     if tag in ("msqrt", "mroot"):
         index, inside = (parts[1:], parts[:1]) if tag == "mroot" else ([], parts)
-        return [*(("^", _flat(part)) for part in index), ("", "√("), *chain(*inside), ("", ")")]
-    if tag == "mover" and (accent := _ACCENTS.get(_flat(parts[1]))):
-        return [*_bracketed(parts[0]), ("", accent)]
+        degree = [("^", _join_pieces(part)) for part in index]
+        return [*degree, ("", "√("), *chain(*inside), ("", ")")]
+    if tag == "mover" and (accent := _ACCENTS.get(_join_pieces(parts[1]))):
+        return [*_add_brackets(parts[0]), ("", accent)]
     if tag in _SHIFTS:
-        return [*parts[0], *zip(_SHIFTS[tag], map(_flat, parts[1:]), strict=True)]
+        return [*parts[0], *zip(_SHIFTS[tag], map(_join_pieces, parts[1:]), strict=True)]
     text = " " if tag == "mspace" else element.text or ""
     return [*chain(*parts)] if parts else [("", f" {text} " if text in _SPACED else text)]
 
 
-def _bracketed(pieces: list[Piece]) -> list[Piece]:
-    is_one_term = re.fullmatch(r"[\d.]+|\w", _flat(pieces))
+def _add_brackets(pieces: list[Piece]) -> list[Piece]:
+    is_one_term = re.fullmatch(r"[\d.]+|\w", _join_pieces(pieces))
     return pieces if is_one_term else [("", "("), *pieces, ("", ")")]
 
 
-def _flat(pieces: list[Piece]) -> str:
+def _join_pieces(pieces: list[Piece]) -> str:
     return "".join(f"{shift}({text})" if shift else text for shift, text in pieces)
 
 
 def find_formulas(text: str) -> Iterator[tuple[int, int, Formula]]:
     """The start, end and content of each formula that can be typeset."""
     if "$" in text or "\\" in text:
-        for found in _FORMULA.finditer(without_code(text)):
+        for found in _FORMULA.finditer(mask_code(text)):
             formula = Formula(found[found.lastindex or 0].strip(), (found.lastindex or 0) <= 2)
             is_citation = found.lastindex == 2 and not re.search(r"[^\d, –-]", formula.latex)
             if not is_citation and formula.mathml:

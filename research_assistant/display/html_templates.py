@@ -11,23 +11,23 @@ from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
-from research_assistant.display.escaping import dollars, one_line, printable
+from research_assistant.display.escaping import format_cost, one_line, printable
 from research_assistant.studies.comparison.verdict import counted
 
-DOUBT_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
-"""Both colours are given, because JupyterLab drops `inherit` from an untrusted notebook."""
+UNSUPPORTED_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
+"""It sets the text's colour too, as JupyterLab drops `inherit` in an untrusted notebook."""
 
 _LANGUAGES = {"python": "python", "py": "python", "sql": "sql", "sqlite": "sql"}
-# JupyterLab has colours of its own for these classes, which outlive an untrusted <style>.
+# JupyterLab colours these classes itself, even where it strips an untrusted notebook's <style>.
 _CLASSES = {Token.Keyword: "k", Token.String: "s", Token.Comment: "c", Token.Number: "m"}
 _HIGHLIGHT_CHARS = 20_000
 
 
 def render(template: str, **values: Any) -> str:
-    return _environment().get_template(f"{template}.html").render(values)
+    return _build_environment().get_template(f"{template}.html").render(values)
 
 
-def inert(text: str) -> Markup:
+def escape_html(text: str) -> Markup:
     return escape(printable(text))
 
 
@@ -36,45 +36,42 @@ def is_web_address(text: str) -> bool:
     return bool(re.fullmatch(r"https?://\S+", text, re.IGNORECASE))
 
 
-def highlighted(code: str, language: str) -> Markup:
-    """Python and SQL in colour; anything else as it is."""
+def highlight(code: str, language: str) -> Markup:
+    """Highlight Python or SQL as HTML. Any other language is only escaped."""
     name = _LANGUAGES.get(language.lower())
     if name is None or len(code) > _HIGHLIGHT_CHARS:
-        return inert(code)
+        return escape_html(code)
     pieces = []
     for token, text in get_lexer_by_name(name, ensurenl=False).get_tokens(code):
-        look = next((look for kind, look in _CLASSES.items() if token in kind), None)
-        pieces.append(f'<span class="{look}">{inert(text)}</span>' if look else inert(text))
+        css_class = next((each for kind, each in _CLASSES.items() if token in kind), None)
+        html = escape_html(text)
+        pieces.append(f'<span class="{css_class}">{html}</span>' if css_class else html)
     return Markup("".join(pieces))
 
 
-def figure(value: float | None, form: str) -> str:
+def _format_number(value: float | None, form: str) -> str:
     return "–" if value is None or math.isnan(value) else format(value, form)
 
 
 @cache
-def _stylesheet(name: str) -> Markup:
+def _load_stylesheet(name: str) -> Markup:
     css = (files(__package__) / "templates" / f"{name}.css").read_text(encoding="utf-8")
     return Markup(re.sub(r"/\*.*?\*/|(?<=[{};:,])\s+|\s+(?=[{}])", "", css, flags=re.DOTALL))
 
 
-def _finished(value: Any) -> Any:
-    return value if isinstance(value, Markup) else printable(str(value))
-
-
 @cache
-def _environment() -> jinja2.Environment:
+def _build_environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
-        finalize=_finished,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
-    filters = (highlighted, one_line, counted, figure, dollars)
-    environment.filters.update({each.__name__: each for each in filters})
+    environment.filters.update(highlight=highlight, one_line=one_line, counted=counted)
+    environment.filters.update(format_number=_format_number, format_cost=format_cost)
     environment.tests["web_address"] = is_web_address
-    environment.globals.update(stylesheet=_stylesheet, doubt_style=DOUBT_STYLE)
+    environment.globals.update(stylesheet=_load_stylesheet, unsupported_style=UNSUPPORTED_STYLE)
     return environment

@@ -15,14 +15,14 @@ from research_assistant.results import Step
 _ROWS = 12
 
 
-def in_notebook() -> bool:
+def is_in_notebook() -> bool:
     """Whether this runs in a Jupyter kernel. IPython is not imported to tell, as that is slow."""
     ipython = sys.modules.get("IPython")
     return hasattr(ipython and ipython.get_ipython(), "kernel")
 
 
-def aside(html: str, colour: str = "rgba(128,128,128,0.4)") -> str:
-    """The HTML in a box with a bar at its side, which MathJax leaves alone."""
+def wrap_in_box(html: str, colour: str = "rgba(128,128,128,0.4)") -> str:
+    """Put the HTML in a box with a bar at its side. MathJax leaves the box alone."""
     style = f"border-left:3px solid {colour};padding:2px 12px;line-height:1.7"
     return f'<div class="tex2jax_ignore mathjax_ignore" style="{style}">{html}</div>'
 
@@ -50,13 +50,13 @@ class Panel:
 
 @contextmanager
 def live_steps(listener: Listener) -> Iterator[Listener]:
-    """`listener`, which in a notebook also shows the steps until the block ends."""
-    if not in_notebook():
+    """Wrap `listener` so that, in a notebook, the steps are also shown until the block ends."""
+    if not is_in_notebook():
         yield listener
         return
     view = _LiveSteps(listener)
     try:
-        # Drawn from the caller's thread, which is what ties the output to the caller's cell.
+        # The first drawing must be on the caller's thread, or it may land in another cell.
         view.draw()
         yield view
     finally:
@@ -70,7 +70,7 @@ class _Call:
     start: Event
     step: Step | None = None
 
-    def parts(self) -> tuple[str, str, str, str]:
+    def describe(self) -> tuple[str, str, str, str]:
         brief = one_line(" ".join(map(str, self.start.args.values())))
         if self.step is None:
             return "▸", self.start.tool, brief, "running…"
@@ -92,13 +92,13 @@ class _LiveSteps:
         self._listener(report)
         if isinstance(report, Event) and report.kind in ("tool_start", "tool_end"):
             with self._lock:
-                # A tool can outlast the interrupt that ended its question.
+                # A tool may still report after its question was interrupted.
                 if not self._closed:
-                    self._note(report)
+                    self._record(report)
                     self.draw()
 
     def draw(self) -> None:
-        rows = [call.parts() for call in self._calls[-_ROWS:]]
+        rows = [call.describe() for call in self._calls[-_ROWS:]]
         lines = [
             "{} <b>{}</b> <code>{}</code> <small>{}</small>".format(*map(html.escape, row))
             for row in rows
@@ -109,21 +109,20 @@ class _LiveSteps:
         if all(call.step for call in self._calls):
             lines.append("<em>Thinking…</em>")
             texts.append("Thinking…")
-        self._panel.draw(aside(printable("<br>".join(lines))), printable("\n".join(texts)))
+        self._panel.draw(wrap_in_box(printable("<br>".join(lines))), printable("\n".join(texts)))
 
     def close(self) -> None:
         with self._lock:
             self._closed = True
             self._panel.clear()
 
-    def _note(self, event: Event) -> None:
+    def _record(self, event: Event) -> None:
         if event.step is None:
             self._calls.append(_Call(event))
-            return
-        running = [call for call in self._calls if call.step is None]
-        if running:
-            # Calls run side by side, and a step may have its call's name or arguments mended.
-            likest = max(
+        elif running := [call for call in self._calls if call.step is None]:
+            # Calls run in parallel, and a step's tool or arguments may have been corrected since
+            # its call started, so the most similar call is taken.
+            closest = max(
                 running, key=lambda c: (c.start.args == event.args, c.start.tool == event.tool)
             )
-            likest.step = event.step
+            closest.step = event.step

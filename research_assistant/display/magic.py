@@ -10,6 +10,10 @@ from research_assistant.errors import ResearchAssistantError
 from research_assistant.results import Answer
 
 _USAGE = "Write `%%research [--style STYLE] [VARIABLE]`, and the question on the lines below."
+_NO_ASSISTANT = (
+    "`%%research` has no open assistant to ask. "
+    "Make one in an earlier cell: assistant = ResearchAssistant(...)"
+)
 
 
 class Asker(Protocol):
@@ -23,7 +27,7 @@ _serials = count()
 
 
 def enrol(assistant: Asker) -> int:
-    """Make it the current assistant, until `withdraw` is given the number returned."""
+    """Make this the assistant that the magic asks. Return the number to pass to `withdraw`."""
     serial = next(_serials)
     _open[serial] = assistant
     ipython = sys.modules.get("IPython")
@@ -50,7 +54,9 @@ def register(shell: Any) -> None:
         """
         try:
             style, variable = _read_line(line)
-            answer = _current().ask(cell.strip(), style)
+            if not (assistants := dict(_open)):
+                raise ResearchAssistantError(_NO_ASSISTANT)
+            answer = assistants[max(assistants)].ask(cell.strip(), style)
         except ResearchAssistantError as error:
             raise UsageError(str(error)) from None
         if variable:
@@ -58,16 +64,6 @@ def register(shell: Any) -> None:
         return answer
 
     shell.register_magic_function(no_var_expand(research), "cell", "research")
-
-
-def _current() -> Asker:
-    assistants = dict(_open)
-    if not assistants:
-        raise ResearchAssistantError(
-            "`%%research` has no open assistant to ask. "
-            "Make one in an earlier cell: assistant = ResearchAssistant(...)"
-        )
-    return assistants[max(assistants)]
 
 
 def _read_line(line: str) -> tuple[str | None, str | None]:

@@ -1,4 +1,4 @@
-"""An answer's Markdown as inert HTML, with its citations linked and its claims marked.
+"""An answer's Markdown as safe HTML, with its citations linked and its claims marked.
 
 Checks point into the Markdown, and the parser keeps no offsets. So the text is cut wherever a
 claim or citation starts or ends, a marker goes through the parser at each cut, and each piece of
@@ -15,12 +15,12 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from research_assistant.display.escaping import one_line, printable, why_doubted
+from research_assistant.display.escaping import explain_verdict, one_line, printable
 from research_assistant.display.formulas import Formula, find_formulas
 from research_assistant.display.html_templates import (
-    DOUBT_STYLE,
-    highlighted,
-    inert,
+    UNSUPPORTED_STYLE,
+    escape_html,
+    highlight,
     is_web_address,
 )
 from research_assistant.evidence.claims import citation_marks, find_claims
@@ -32,7 +32,7 @@ _PUNCTUATION = "\u2e00"
 _MARKER = re.compile(f"{_PUNCTUATION}?{_OPEN}([0-9]+){_CLOSE}")
 _TARGET = re.compile(r"\[([^\[\]\n]+)\]\(<?\Z")
 _WHOLE = "\ufdd2"
-"""Stands for a stretch that the parser must not see, such as a formula."""
+"""A placeholder for a span that the parser must not see, such as a formula."""
 
 
 @dataclass(frozen=True)
@@ -50,14 +50,17 @@ class MarkedText:
     """An answer's parsed Markdown, whose pieces of text know the spans that cover them."""
 
     def __init__(self, answer: Answer, *, whole_citations: bool = False) -> None:
-        """With `whole_citations`, each pair of brackets is one piece, to be written anew."""
+        """With `whole_citations`, each citation is one piece, for a format that rewrites them."""
         text = re.sub(f"[{_OPEN}{_CLOSE}{_WHOLE}]", "\ufffd", answer.text)
         wholes = [Span(start, end, formula=formula) for start, end, formula in find_formulas(text)]
         if whole_citations:
             wholes += [
-                span for span in _marks(answer) if not any(_overlap(span, w) for w in wholes)
+                m
+                for m in _find_bracket_spans(answer)
+                if not any(_has_overlap(m, w) for w in wholes)
             ]
-        spans = [*_claims(answer), *wholes, *(() if whole_citations else _citations(answer))]
+        citations = () if whole_citations else _find_citation_spans(answer)
+        spans = [*_find_claim_spans(answer), *wholes, *citations]
         self._covering: list[list[Span]] = []
         self._current: list[Span] = []
         pieces, last = [], 0
@@ -65,24 +68,22 @@ class MarkedText:
             if cut < last:
                 continue
             whole = next((span for span in wholes if span.start == cut), None)
-            # Whether `**` closes depends on whether punctuation follows, so the marker keeps that.
-            edge = "" if text[cut : cut + 1].isalnum() else _PUNCTUATION
-            marker = f"{_OPEN}{len(self._covering)}{_CLOSE}"
+            # Markdown closes `**` differently before punctuation, so a marker there has some too.
             is_start = cut == 0 or text[cut - 1] == "\n"
-            pieces.append(
-                f"{text[last:cut]}{'' if is_start else edge}{marker}{_WHOLE if whole else ''}"
-            )
+            edge = "" if is_start or text[cut : cut + 1].isalnum() else _PUNCTUATION
+            marker = f"{_OPEN}{len(self._covering)}{_CLOSE}"
+            pieces.append(f"{text[last:cut]}{edge}{marker}{_WHOLE if whole else ''}")
             piece = whole or Span(cut, cut + 1)
-            self._covering.append([span for span in spans if _overlap(span, piece)])
+            self._covering.append([span for span in spans if _has_overlap(span, piece)])
             last = whole.end if whole else cut
         self.parser = MarkdownIt("js-default", {"breaks": True}).disable("reference")
         # Addresses are judged when they are rendered, so that a refused link still shows its text.
         self.parser.validateLink = lambda url: True  # type: ignore[method-assign]
-        self.parser.normalizeLink = unmarked  # type: ignore[method-assign, assignment]
+        self.parser.normalizeLink = strip_markers  # type: ignore[method-assign, assignment]
         self.tokens = self.parser.parse(printable("".join(pieces) + text[last:]))
 
-    def pieces(self, text: str) -> Iterator[tuple[str, list[Span]]]:
-        """A token's text in pieces, each with its spans. Tokens must be taken in their order."""
+    def split_pieces(self, text: str) -> Iterator[tuple[str, list[Span]]]:
+        """Split a token's text into pieces, each with its spans. Call it on tokens in order."""
         for position, piece in enumerate(_MARKER.split(text)):
             if position % 2:
                 self._current = self._covering[int(piece)]
@@ -90,30 +91,31 @@ class MarkedText:
                 yield piece, self._current
 
 
-def prose_html(answer: Answer, anchor: str) -> Markup:
-    """The answer's text as HTML, in which a source's link leads to the id `{anchor}-{number}`."""
+def render_prose(answer: Answer, anchor: str) -> Markup:
+    """Render the answer's text as HTML. A source's link leads to the id `{anchor}-{number}`."""
     marked = MarkedText(answer)
     renderer = _Renderer(marked, anchor, {source.number for source in answer.sources})
     return Markup(renderer.render(marked.tokens, marked.parser.options, {}))
 
 
-def doubt_in(spans: Sequence[Span]) -> Check | None:
-    """The first unsupported claim among the spans, a figure before its sentence."""
-    doubts = (span.check for span in spans if span.check and not span.check.supported)
-    return min(doubts, key=lambda check: len(check.text), default=None)
+def find_unsupported(spans: Sequence[Span]) -> Check | None:
+    """Find the shortest unsupported claim among the spans, so a figure wins over its sentence."""
+    unsupported = (span.check for span in spans if span.check and not span.check.supported)
+    return min(unsupported, key=lambda check: len(check.text), default=None)
 
 
-def used_numbers(answer: Answer) -> set[int]:
-    """The numbers of the sources that the text cites or rests on."""
-    return cited_numbers(answer) | {check.source.number for check in answer.checks if check.source}
+def find_used_numbers(answer: Answer) -> set[int]:
+    """Find the numbers of the sources that the text cites or relies on."""
+    relied_on = {check.source.number for check in answer.checks if check.source}
+    return find_cited_numbers(answer) | relied_on
 
 
-def cited_numbers(answer: Answer) -> set[int]:
-    return {source.number for span in _marks(answer) for source in span.cited}
+def find_cited_numbers(answer: Answer) -> set[int]:
+    return {source.number for span in _find_bracket_spans(answer) for source in span.cited}
 
 
-def without_markdown(text: str) -> str:
-    """The words alone, for a table's cell."""
+def strip_markdown(text: str) -> str:
+    """Reduce Markdown to its plain words."""
     words = []
     for block in MarkdownIt("js-default").disable("reference").parse(text):
         for token in block.children or [block]:
@@ -122,14 +124,14 @@ def without_markdown(text: str) -> str:
     return "".join(words)
 
 
-def source_name(source: Source) -> str:
-    """What to call a source in one line."""
+def _name_source(source: Source) -> str:
+    """Name a source in one line."""
     if source.kind in ("sql", "code"):
         return f"{'Query' if source.kind == 'sql' else 'Python'}: {one_line(source.locator)}"
     return f"{one_line(source.title or source.locator)}{page_suffix(source)}"
 
 
-def _claims(answer: Answer) -> Iterator[Span]:
+def _find_claim_spans(answer: Answer) -> Iterator[Span]:
     for check in answer.checks:
         start = check.start
         if not answer.text.startswith(check.text, start):
@@ -143,28 +145,29 @@ def _claims(answer: Answer) -> Iterator[Span]:
             yield Span(start - escaped, end, check=check)
 
 
-def _citations(answer: Answer) -> Iterator[Span]:
-    """The citations, read from the text because with `verify="off"` there are no checks."""
+def _find_citation_spans(answer: Answer) -> Iterator[Span]:
+    """Find the citations in the text itself, as there are no checks with `verify="off"`."""
     sources = [source for source in answer.sources if source.number]
     for claim in find_claims(answer.text, [source.number for source in sources]):
         if isinstance(claim.content, range):
             cited = tuple(source for source in sources if source.number in claim.content)
-            yield from [Span(claim.start, claim.end, cited=cited)] if cited else []
+            if cited:
+                yield Span(claim.start, claim.end, cited=cited)
 
 
-def _marks(answer: Answer) -> Iterator[Span]:
-    """Each pair of brackets that cites a source."""
+def _find_bracket_spans(answer: Answer) -> Iterator[Span]:
+    """Find each pair of brackets that cites a source."""
     numbered = {source.number: source for source in answer.sources if source.number}
     for start, end, numbers in citation_marks(answer.text, numbered):
-        cited = tuple(numbered[number] for number in numbers if number in numbered)
-        yield from [Span(start, end, cited=cited)] if cited else []
+        if cited := tuple(numbered[number] for number in numbers if number in numbered):
+            yield Span(start, end, cited=cited)
 
 
-def _overlap(one: Span, other: Span) -> bool:
+def _has_overlap(one: Span, other: Span) -> bool:
     return one.start < other.end and other.start < one.end
 
 
-def unmarked(text: str) -> str:
+def strip_markers(text: str) -> str:
     return _MARKER.sub("", text)
 
 
@@ -177,18 +180,18 @@ class _Renderer(RendererHTML):
         self._links: list[bool] = []
 
     def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
-        return self._marked(tokens[idx].content, linking=not self._links)
+        return self._render_pieces(tokens[idx].content, linking=not self._links)
 
     text_special = text
 
     def code_inline(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
-        return f"<code>{self._marked(tokens[idx].content, linking=False)}</code>"
+        return f"<code>{self._render_pieces(tokens[idx].content, linking=False)}</code>"
 
     def fence(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
-        code, language = tokens[idx].content.rstrip("\n"), unmarked(tokens[idx].info).strip()
-        shown = self._marked(code, linking=False)
+        code, language = tokens[idx].content.rstrip("\n"), strip_markers(tokens[idx].info).strip()
+        shown = self._render_pieces(code, linking=False)
         if "<mark" not in shown:
-            shown = highlighted(unmarked(code), language)
+            shown = highlight(strip_markers(code), language)
         return f'<pre class="highlight">{shown}</pre>'
 
     def code_block(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
@@ -201,7 +204,7 @@ class _Renderer(RendererHTML):
         return "</a>" if self._links.pop() else ""
 
     def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """An image as a link. Loading it could carry what the model has read to another host."""
+        """Render an image as a link. Loading it could leak what the model read to another host."""
         address = str(tokens[idx].attrs["src"])
         opening = self._open_link(address)
         described = self.renderInline(tokens[idx].children or [], options, env)
@@ -218,28 +221,28 @@ class _Renderer(RendererHTML):
         self._links.append(is_web_address(address) and not any(self._links))
         if not self._links[-1]:
             return ""
-        return f'<a href="{inert(address)}" title="{inert(address)}" rel="noopener noreferrer">'
+        href = escape_html(address)
+        return f'<a href="{href}" title="{href}" rel="noopener noreferrer">'
 
-    def _marked(self, text: str, *, linking: bool) -> str:
-        return "".join(self._wrapped(*piece, linking) for piece in self._text.pieces(text))
+    def _render_pieces(self, text: str, *, linking: bool) -> str:
+        pieces = self._text.split_pieces(text)
+        return "".join(self._render_piece(piece, spans, linking) for piece, spans in pieces)
 
-    def _wrapped(self, text: str, spans: list[Span], linking: bool) -> str:
+    def _render_piece(self, text: str, spans: list[Span], linking: bool) -> str:
         formula = next((span.formula for span in spans if span.formula), None)
-        html: str = (formula and formula.mathml) or inert(text)
+        html: str = (formula and formula.mathml) or escape_html(text)
         cited = next((span.cited[0] for span in spans if span.cited), None)
-        found = next(
-            (span.check.source for span in spans if span.check and span.check.source), None
-        )
-        if doubt := doubt_in(spans):
-            why = why_doubted(doubt).capitalize()
-            html = f'<mark title="{why}" style="{DOUBT_STYLE}">{html}</mark>'
+        found = next((s.check.source for s in spans if s.check and s.check.source), None)
+        if unsupported := find_unsupported(spans):
+            why = explain_verdict(unsupported).capitalize()
+            html = f'<mark title="{why}" style="{UNSUPPORTED_STYLE}">{html}</mark>'
         if linking and cited:
-            html = self._link(html, cited, "ra-cite", source_name(cited))
-        elif linking and found and not doubt and found.number in self._listed:
-            title = f"Found in [{found.number}] {source_name(found)}"
-            html = self._link(html, found, "ra-found", title)
+            html = self._add_link(html, cited, "ra-cite", _name_source(cited))
+        elif linking and found and not unsupported and found.number in self._listed:
+            title = f"Found in [{found.number}] {_name_source(found)}"
+            html = self._add_link(html, found, "ra-found", title)
         return html
 
-    def _link(self, html: str, source: Source, look: str, title: str) -> str:
+    def _add_link(self, html: str, source: Source, css_class: str, title: str) -> str:
         target = f"#{self._anchor}-{source.number}"
-        return f'<a class="{look}" href="{target}" title="{inert(title)}">{html}</a>'
+        return f'<a class="{css_class}" href="{target}" title="{escape_html(title)}">{html}</a>'

@@ -10,13 +10,13 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
-from research_assistant.display.chart import Chart, chart_of
+from research_assistant.display.chart import Chart, build_chart
 from research_assistant.display.escaping import one_line, printable
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.tools.python.fonts import find_font
 
-_INK = "#7a7a7a"
-"""As legible on black as on white, since the background is left clear."""
+_GREY = "#7a7a7a"
+"""A grey that is legible on black and on white, since the background is transparent."""
 _LITERAL = {"parse_math": False, "usetex": False}
 _DPI = 100
 
@@ -31,48 +31,48 @@ class NotebookFigure(Figure):
 
 
 def plot_comparison(comparison: Comparison) -> Figure:
-    chart = chart_of(comparison)
+    chart = build_chart(comparison)
     size = (9, max(3.2, 1.2 + 0.32 * len(chart.points)))
     figure = NotebookFigure(figsize=size, dpi=_DPI, layout="constrained", facecolor="none")
     left, right = figure.subplots(1, 2)
-    _intervals(left, chart)
-    _against_effort(right, chart)
+    _plot_intervals(left, chart)
+    _plot_against_effort(right, chart)
     for axes in (left, right):
         axes.set_facecolor("none")
         axes.spines[["top", "right"]].set_visible(False)
-        axes.spines[["left", "bottom"]].set_color(_INK)
-        axes.tick_params(colors=_INK)
-        axes.grid(color=_INK, alpha=0.2)
+        axes.spines[["left", "bottom"]].set_color(_GREY)
+        axes.tick_params(colors=_GREY)
+        axes.grid(color=_GREY, alpha=0.2)
         axes.set_axisbelow(True)
     return figure
 
 
-def _intervals(axes: Axes, chart: Chart) -> None:
+def _plot_intervals(axes: Axes, chart: Chart) -> None:
     for row, point in enumerate(chart.points):
         axes.plot([point.low, point.high], [row, row], color=point.colour, linewidth=2)
         axes.plot(point.share, row, marker=point.marker, color=point.colour, markersize=8)
     names = [printable(one_line(point.name, 40)) for point in chart.points]
-    fonts: dict[str, Any] = {} if "".join(names).isascii() else {"fontfamily": _families()}
+    fonts: dict[str, Any] = {} if "".join(names).isascii() else {"fontfamily": _load_fonts()}
     axes.set_yticks(range(len(names)), names, **fonts, **_LITERAL)
     axes.set(xlim=(-0.03, 1.03), ylim=(max(len(names), 1) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     interval = ", with 95% interval" if chart.measure == "Accuracy" else ""
-    axes.set_xlabel(f"{chart.measure}{interval}", color=_INK)
+    axes.set_xlabel(f"{chart.measure}{interval}", color=_GREY)
 
 
-def _against_effort(axes: Axes, chart: Chart) -> None:
+def _plot_against_effort(axes: Axes, chart: Chart) -> None:
     for point in chart.points:
         axes.plot([point.effort] * 2, [point.low, point.high], color=point.colour, alpha=0.4)
         axes.plot(point.effort, point.share, marker=point.marker, color=point.colour, markersize=8)
-    axes.set_xticks(chart.ticks, [chart.label(tick) for tick in chart.ticks], **_LITERAL)
+    axes.set_xticks(chart.ticks, [chart.format_effort(tick) for tick in chart.ticks], **_LITERAL)
     axes.set(xlim=(-0.03 * chart.ticks[-1], chart.ticks[-1]), ylim=(-0.04, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_xlabel(f"{chart.effort} per run", color=_INK)
-    axes.set_ylabel(chart.measure, color=_INK)
+    axes.set_xlabel(f"{chart.effort} per run", color=_GREY)
+    axes.set_ylabel(chart.measure, color=_GREY)
 
 
 @cache
-def _families() -> list[str]:
+def _load_fonts() -> list[str]:
     """The fonts for labels, with a Chinese one if installed, as matplotlib's own has none."""
     if font := find_font():
         with suppress(OSError, RuntimeError):

@@ -12,15 +12,15 @@ from rich.progress import Progress as Bars
 from rich.text import Text
 
 from research_assistant.display.escaping import printable
-from research_assistant.display.live import Panel, aside, in_notebook
+from research_assistant.display.live import Panel, is_in_notebook, wrap_in_box
 from research_assistant.events import Notice, Progress, Report
 
 _QUIET_SECONDS = 0.5
 """A job that is over sooner than this shows nothing."""
 _LOG_SECONDS = 20.0
 _REDRAW_SECONDS = 0.2
-_PASSING = "tokens"
-"""The unit of jobs that come with every step, and so leave no bar behind."""
+_TRANSIENT_UNIT = "tokens"
+"""The unit of jobs that come with every step. Their bars are removed when they finish."""
 
 
 class ProgressView:
@@ -36,7 +36,7 @@ class ProgressView:
 
     def __call__(self, report: Report) -> None:
         if isinstance(report, Notice):
-            _tell_once(report.text)
+            _show_once(report.text)
         elif isinstance(report, Progress):
             with self._lock:
                 self._show(report)
@@ -48,38 +48,38 @@ class ProgressView:
         if job.finished:
             del self._due[job.task]
         if job.task in self._tasks:
-            self._draw(job)
-        elif in_notebook():
+            self._draw_in_terminal(job)
+        elif is_in_notebook():
             if job.task in self._panels if job.finished else now >= due:
-                self._paint(job)
+                self._draw_in_notebook(job)
         elif (now >= due and not job.finished) or (job.finished and job.task in self._logged):
             console = Console(stderr=True)
             if console.is_terminal:
-                self._draw(job)
+                self._draw_in_terminal(job)
             else:
                 self._log(job, console)
 
-    def _paint(self, job: Progress) -> None:
+    def _draw_in_notebook(self, job: Progress) -> None:
         panel, shown = self._panels.pop(job.task, (Panel(), ""))
-        text = printable(f"{job.task}: {amount_of(job)}")
+        text = describe_progress(job)
         if text != shown:
             values = f'value="{job.done}" max="{job.total}"' if job.total else ""
             panel.draw(f"<progress {values}></progress> {html.escape(text)}", text)
         if not job.finished:
             self._panels[job.task] = panel, text
             self._due[job.task] = time.monotonic() + _REDRAW_SECONDS
-        elif job.unit == _PASSING:
+        elif job.unit == _TRANSIENT_UNIT:
             panel.clear()
 
     def _log(self, job: Progress, console: Console) -> None:
-        text = printable(f"{job.task}: {amount_of(job)}")
+        text = describe_progress(job)
         if text != self._logged.pop(job.task, None):
             console.print(Text(text), soft_wrap=True)
         if not job.finished:
             self._due[job.task] = time.monotonic() + _LOG_SECONDS
             self._logged[job.task] = text
 
-    def _draw(self, job: Progress) -> None:
+    def _draw_in_terminal(self, job: Progress) -> None:
         if self._bars is None:
             self._bars = Bars(
                 TextColumn("{task.description}", markup=False),
@@ -92,11 +92,11 @@ class ProgressView:
             self._bars.start()
         if job.task not in self._tasks:
             self._tasks[job.task] = self._bars.add_task(printable(job.task), amount="")
-        amount = printable(amount_of(job))
+        amount = printable(_format_amount(job))
         self._bars.update(self._tasks[job.task], completed=job.done, total=job.total, amount=amount)
         if job.finished:
             task = self._tasks.pop(job.task)
-            if job.unit == _PASSING:
+            if job.unit == _TRANSIENT_UNIT:
                 self._bars.remove_task(task)
         if not self._tasks:
             self._bars.stop()
@@ -104,16 +104,20 @@ class ProgressView:
 
 
 @lru_cache(maxsize=256)
-def _tell_once(notice: str) -> None:
+def _show_once(notice: str) -> None:
     """Show a notice once, however many assistants or questions raise it."""
     text = printable(notice)
-    if in_notebook():
-        Panel().draw(aside(html.escape(text), "#c77700"), text)
+    if is_in_notebook():
+        Panel().draw(wrap_in_box(html.escape(text), "#c77700"), text)
     else:
         Console(stderr=True).print(Text(text, "yellow"), soft_wrap=True)
 
 
-def amount_of(job: Progress) -> str:
+def describe_progress(job: Progress) -> str:
+    return printable(f"{job.task}: {_format_amount(job)}")
+
+
+def _format_amount(job: Progress) -> str:
     if job.unit == "models":
         return "ready" if job.done else "please wait"
     counts = [count for count in (job.done, job.total) if count is not None]

@@ -4,9 +4,9 @@ import io
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from research_assistant.display.bibtex import RESULT_NAMES, described
-from research_assistant.display.blocks import Block, Run, blocks_of, notes_of
-from research_assistant.display.references import description, listed
+from research_assistant.display.bibtex import RESULT_NAMES, merge_sources
+from research_assistant.display.blocks import Block, Run, build_blocks, build_notes
+from research_assistant.display.references import describe_paper, list_references
 from research_assistant.results import Answer, Source, page_suffix
 from research_assistant.studies.export import UNWRITABLE
 
@@ -17,31 +17,31 @@ def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
     import docx
     from docx.shared import Inches
 
-    document, documents = docx.Document(), listed(answer)
+    document, documents = docx.Document(), list_references(answer)
     document.core_properties.author = document.core_properties.comments = ""
     numbers = {source: n for n, group in enumerate(documents, 1) for source in group}
-    for block in blocks_of(answer):
+    for block in build_blocks(answer):
         _add_block(document, block, numbers)
     for name, data in figures.items():
         picture = document.add_picture(io.BytesIO(data))
         if (scale := Inches(_WIDEST_INCHES) / picture.width) < 1:
             picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
         document.add_paragraph(UNWRITABLE.sub("\ufffd", name), "Caption")
-    for block in [*notes_of(answer), *_references(documents)]:
+    for block in [*build_notes(answer), *_build_references(documents)]:
         _add_block(document, block, numbers)
     document.save(saved := io.BytesIO())
     return saved.getvalue()
 
 
-def _references(documents: Sequence[Sequence[Source]]) -> list[Block]:
+def _build_references(documents: Sequence[Sequence[Source]]) -> list[Block]:
     blocks = [Block("heading", [Run("References")], level=2)] if documents else []
     for number, document in enumerate(documents, 1):
-        paper = described(document)
+        paper = merge_sources(document)
         if paper.kind in RESULT_NAMES:
             blocks.append(Block("paragraph", [Run(f"[{number}] {paper.title}:")]))
             blocks.append(Block("code", [Run(document[0].locator, code=True)]))
         else:
-            parts = [*description(paper), f"doi:{paper.doi}" if paper.doi else paper.locator]
+            parts = [*describe_paper(paper), f"doi:{paper.doi}" if paper.doi else paper.locator]
             blocks.append(Block("paragraph", [Run(f"[{number}] {'. '.join(parts)}")]))
     return blocks
 
@@ -77,5 +77,5 @@ def _add_runs(paragraph: Any, runs: Sequence[Run], numbers: Mapping[Source, int]
             added.font.name = "Consolas" if run.code else None
             if sign:
                 setattr(added.font, "superscript" if sign == "^" else "subscript", True)
-            if run.doubted:
+            if run.unsupported:
                 added.font.highlight_color = WD_COLOR_INDEX.YELLOW

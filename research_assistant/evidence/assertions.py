@@ -1,4 +1,4 @@
-"""The part of a Markdown text that asserts something: no code, addresses or numbering."""
+"""Masking the parts of a Markdown text that claim nothing: code, addresses and numbering."""
 
 import json
 import re
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import islice
 
 BLANK = "\0"
-"""Stands for each character left out, so that spans hold for the original text."""
+"""Replaces each masked character, so that offsets still fit the original text."""
 
 _FENCE = re.compile(r"[ \t>]*+(?:(?:[-*+]|\d+[.)]) +)?(`{3,}+(?!.*`)|~{3,}+)")
 _ITEM = re.compile(r"\s*(?:[-*+]|\d+[.)])\s")
@@ -37,30 +37,31 @@ _IN_LINE = re.compile(r"(?:(?<=[\s(（:：;；，。])|^)(\d\d?)(?:[)）、]|\.(
 _FIRST_CELL = re.compile(r"^\| *+\**(\d{1,3})\.?\** *+\|", re.M)
 _JSON_START = re.compile(r'\{(?=\s*")|\[(?=\s*["{])|\A"|```json\s*\[')
 _JSON_PART = re.compile(r'"((?:[^"\\]|\\.)*+)"(\s*+:)?|[\[\]{},]')
-_MOST_JSON = 200
+_MAX_JSON_STARTS = 200
 _SHORT_LIST = 9
 
 
-def prose_of(text: str) -> str:
-    """`text`, as long as it was, with `BLANK` in place of what claims nothing."""
-    text = _ADDRESS.sub(_gone, without_code(text))
-    return blanked(text, [*_numbering(text), *_file_names(text)])
+def extract_prose(text: str) -> str:
+    """Mask code, addresses, file names and list numbers, which leaves the prose."""
+    text = _ADDRESS.sub(_mask, mask_code(text))
+    file_names = _FILE_NAME.finditer(text) if _SUFFIX.search(text) else ()
+    return mask_spans(text, [*_find_numbering(text), *(name.span() for name in file_names)])
 
 
-def without_code(text: str) -> str:
-    """`text` with `BLANK` in place of code. JSON is data, so its values stay."""
-    data = list(_json_in(text)) if "{" in text or '"' in text else []
+def mask_code(text: str) -> str:
+    """Mask code blocks and inline code. JSON is data, so its values stay."""
+    data = list(_find_json(text)) if "{" in text or '"' in text else []
     if "```" in text or "~~~" in text or "\n\n    " in text:
-        text = _without_blocks(text)
+        text = _mask_code_blocks(text)
     for start, values in data:
         text = text[:start] + values + text[start + len(values) :]
     if "`" in text:
-        text = _INLINE_CODE.sub(lambda m: m[0] if _ONLY_NUMERAL.fullmatch(m[2]) else _gone(m), text)
+        text = _INLINE_CODE.sub(lambda m: m[0] if _ONLY_NUMERAL.fullmatch(m[2]) else _mask(m), text)
     return text
 
 
-def blanked(text: str, spans: list[tuple[int, int]]) -> str:
-    """`text` with `BLANK` over each span."""
+def mask_spans(text: str, spans: list[tuple[int, int]]) -> str:
+    """Replace each span with `BLANK`s."""
     parts, done = [], 0
     for start, end in sorted(spans):
         if end > done:
@@ -70,10 +71,10 @@ def blanked(text: str, spans: list[tuple[int, int]]) -> str:
     return "".join([*parts, text[done:]])
 
 
-def _json_in(text: str) -> Iterator[tuple[int, str]]:
-    """Where the text has JSON, and that JSON with only its values left: no keys, no quote marks."""
+def _find_json(text: str) -> Iterator[tuple[int, str]]:
+    """Yield the start of each piece of JSON, and its text with all but the values masked."""
     position = 0
-    for opening in islice(_JSON_START.finditer(text), _MOST_JSON):
+    for opening in islice(_JSON_START.finditer(text), _MAX_JSON_STARTS):
         if (start := opening.end() - 1) < position:
             continue
         try:
@@ -81,20 +82,20 @@ def _json_in(text: str) -> Iterator[tuple[int, str]]:
         except (ValueError, RecursionError):
             continue
         if text[start] != '"' or (start, position) == (0, len(text)):
-            yield start, _JSON_PART.sub(_value_only, text[start:position])
+            yield start, _JSON_PART.sub(_mask_json_syntax, text[start:position])
 
 
-def _value_only(part: re.Match[str]) -> str:
+def _mask_json_syntax(part: re.Match[str]) -> str:
     if part[1] is None or part[2]:
         return ("\n" if part[0] == "," else BLANK) * len(part[0])
-    return BLANK + re.sub(r"""\\(?:u\w{4}|.)|['“”]""", _gone, part[1]) + BLANK
+    return BLANK + re.sub(r"""\\(?:u\w{4}|.)|['“”]""", _mask, part[1]) + BLANK
 
 
-def _gone(match: re.Match[str]) -> str:
+def _mask(match: re.Match[str]) -> str:
     return BLANK * len(match[0])
 
 
-def _without_blocks(text: str) -> str:
+def _mask_code_blocks(text: str) -> str:
     lines, fence, in_list, after_gap = [], "", False, False
     for line in text.split("\n"):
         mark, indented = _FENCE.match(line), line.startswith(("    ", "\t"))
@@ -110,23 +111,18 @@ def _without_blocks(text: str) -> str:
     return "\n".join(lines)
 
 
-def _file_names(text: str) -> list[tuple[int, int]]:
-    if not _SUFFIX.search(text):
-        return []
-    return [match.span() for match in _FILE_NAME.finditer(text)]
-
-
-def _numbering(text: str) -> list[tuple[int, int]]:
-    """The numbers of list items. A lone "820. That is all" is an answer, not the 820th item."""
+def _find_numbering(text: str) -> list[tuple[int, int]]:
+    """Find the numbers of list items. A lone "820. That is all" is an answer, not item 820."""
     items = list(_NUMBERED.finditer(text))
     seen = {int(item[1]) for item in items}
     found = [m for m in items if (n := int(m[1])) <= _SHORT_LIST or seen & {n - 1, n + 1}]
-    found += [*_HEADING.finditer(text), *_counting(_IN_LINE, text), *_counting(_FIRST_CELL, text)]
+    found += _HEADING.finditer(text)
+    found += _find_sequences(_IN_LINE, text) + _find_sequences(_FIRST_CELL, text)
     return [match.span(1) for match in found]
 
 
-def _counting(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
-    """The matches that count 1, 2, 3 and so on."""
+def _find_sequences(pattern: re.Pattern[str], text: str) -> list[re.Match[str]]:
+    """Find the matches whose numbers run 1, 2, 3 and so on."""
     runs: list[list[re.Match[str]]] = [[]]
     for match in pattern.finditer(text):
         if int(match[1]) == 1:

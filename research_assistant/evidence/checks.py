@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import cast
 
-from research_assistant.evidence.assertions import blanked
+from research_assistant.evidence.assertions import mask_spans
 from research_assistant.evidence.claims import (
     Claim,
     Quotation,
@@ -31,7 +31,7 @@ _FOUND = re.compile(
 )
 _MARKERS = re.compile(r"\[\d+(?:, ?\d+)*\]|^ *\d\d?[.)] ", re.M)
 _NAME_WORDS = 3
-_MOST_FIGURES = 40
+_MAX_FIGURES = 40
 _CLAUSE_END = re.compile(r"[;；，]|, | (?:and|but|while|whereas|vs\.?|versus|against) (?![^()]*\))")
 _PAIRED = re.compile(r"respectively|分别")
 _SO_CALLED = re.compile(
@@ -45,53 +45,54 @@ _REPORTED = re.compile(
 
 
 def check_answer(
-    answer: Answer, earlier: Sequence[Answer] = (), given: str = ""
+    answer: Answer, earlier: Sequence[Answer] = (), context: str = ""
 ) -> tuple[Check, ...]:
-    """The answer's claims in order, each with its source. Their spans never overlap.
+    """Check each of the answer's claims, in order. Their spans never overlap.
 
-    `earlier` is the turns before it, oldest first. What the questions or `given` say is no claim.
+    `earlier` is the turns before it, oldest first. What only repeats a question, or the `context`
+    that the model was told (such as today's date), is not a claim.
     """
     turns = (*earlier, answer)
     claims = find_claims(answer.text, (s.number for turn in turns for s in turn.sources))
     if not claims:
         return ()
-    checker, sentences = _Checker(turns, given), by_sentence(answer.text, claims)
+    checker, sentences = _Checker(turns, context), by_sentence(answer.text, claims)
     return tuple(check for each in sentences if each.claims for check in checker.check(each))
 
 
 class _Checker:
     """The checker of one answer's claims against its conversation's sources."""
 
-    def __init__(self, turns: Sequence[Answer], given: str) -> None:
+    def __init__(self, turns: Sequence[Answer], context: str) -> None:
         self._turns, self._answer, self._text = turns, turns[-1], turns[-1].text
-        self._handed = [text for text in (given, *(turn.question for turn in turns)) if text]
+        self._prompts = [text for text in (context, *(turn.question for turn in turns)) if text]
         self._evidence = Evidence(turns)
-        self._was_handed: dict[Content, bool] = {}
+        self._in_prompts: dict[Content, bool] = {}
 
-    def is_own(self, claim: Claim) -> bool:
-        """Whether the model asserts this, and does not just repeat or name something."""
+    def is_asserted(self, claim: Claim) -> bool:
+        """Whether the model asserts this itself, rather than repeating or naming something."""
         content = claim.content
         if isinstance(content, range):
             return not self._is_in_list(claim)
-        if content not in self._was_handed:
-            texts = map(_quantities, self._handed) if isinstance(content, Amount) else self._handed
-            self._was_handed[content] = any(mentions(text, content) for text in texts)
-        if self._was_handed[content]:
+        if content not in self._in_prompts:
+            texts = [_strip_dates(p) if isinstance(content, Amount) else p for p in self._prompts]
+            self._in_prompts[content] = any(mentions(text, content) for text in texts)
+        if self._in_prompts[content]:
             return False
         return not (isinstance(content, Quotation) and self._is_name(claim, content))
 
     def check(self, sentence: Sentence) -> Iterator[Check]:
-        """Check a sentence's claims. Its citation fails if all were found only elsewhere."""
+        """Check a sentence's claims. A citation fails if they are all in other sources only."""
         cited = [s for number in sentence.cited if (s := self._evidence.numbered.get(number))]
-        own = list(filter(self.is_own, sentence.claims))
-        found = {c: self._trace(c, sentence, cited) for c in own if c.kind != "citation"}
+        asserted = list(filter(self.is_asserted, sentence.claims))
+        found = {c: self._trace(c, sentence, cited) for c in asserted if c.kind != "citation"}
         for claim in [c for c in found if not found[c].source and self._is_scare_quote(c)]:
-            own.remove(claim)
+            asserted.remove(claim)
             del found[claim]
-        found |= self._derived(sentence, found)
+        found |= self._derive(sentence, found)
         places = [finding.source for claim, finding in found.items() if claim.kind != "link"]
         misplaced = bool(places) and all(source and source not in cited for source in places)
-        for claim in own:
+        for claim in asserted:
             if isinstance(claim.content, range):
                 numbered = self._evidence.numbered
                 exists = all(number in numbered for number in claim.content)
@@ -107,16 +108,16 @@ class _Checker:
             )
 
     def _is_in_list(self, claim: Claim) -> bool:
-        """Whether what looks like citations, as [5, 2, 9] does, was given or printed as a list."""
+        """Whether an apparent citation, such as "[5, 2, 9]", is a list from a prompt or output."""
         start, end = self._text.rfind("[", 0, claim.start + 1), self._text.find("]", claim.start)
         written = self._text[start : end + 1].replace(" ", "") if 0 <= start < end else ""
         printed = (source.text for source in self._evidence.sources if source.kind == "code")
-        texts = chain(self._handed, printed)
+        texts = chain(self._prompts, printed)
         return "," in written and any(written in text.replace(" ", "") for text in texts)
 
     def _trace(self, claim: Claim, sentence: Sentence, cited: list[Source]) -> Finding:
         content = cast(Content, claim.content)
-        finding = self._evidence.trace(content, cited, self._wording(claim, sentence))
+        finding = self._evidence.trace(content, cited, self._read_wording(claim, sentence))
         # "I found 3 papers" counts the sources themselves.
         counts = isinstance(content, Amount) and content.value == len(self._documents) > 0
         if not finding.supported and counts and _FOUND.match(self._text, claim.end):
@@ -125,7 +126,7 @@ class _Checker:
             )
         return finding
 
-    def _wording(self, claim: Claim, sentence: Sentence) -> Wording:
+    def _read_wording(self, claim: Claim, sentence: Sentence) -> Wording:
         text = self._text
         start, end = max(sentence.start, claim.start - 600), min(sentence.end, claim.end + 600)
         whole = text[start:end]
@@ -134,11 +135,11 @@ class _Checker:
                 start = cut.end()
             elif cut.start() >= claim.end:
                 end = min(end, cut.start())
-        amounts = (c.content for c in sentence.claims[:_MOST_FIGURES] if start <= c.start < end)
+        amounts = (c.content for c in sentence.claims[:_MAX_FIGURES] if start <= c.start < end)
         return Wording(text[start:end], whole, tuple(a for a in amounts if isinstance(a, Amount)))
 
-    def _derived(self, sentence: Sentence, found: dict[Claim, Finding]) -> dict[Claim, Finding]:
-        """The figures that follow from those in the sentence that are supported, or were asked."""
+    def _derive(self, sentence: Sentence, found: dict[Claim, Finding]) -> dict[Claim, Finding]:
+        """Find the figures that can be calculated from the sentence's trusted figures."""
         figures = {c: c.content for c in sentence.claims if isinstance(c.content, Amount)}
         known = [
             c for c in figures if (c not in found or found[c].supported) and not figures[c].bound
@@ -148,13 +149,13 @@ class _Checker:
         operands, words = [figures[c] for c in known], self._text[sentence.start : sentence.end]
         return {
             claim: Finding("derived", source)
-            for claim in list(figures)[:_MOST_FIGURES]
+            for claim in list(figures)[:_MAX_FIGURES]
             if claim in found and not found[claim].supported
             if is_derived(figures[claim], operands, words)
         }
 
     def _is_scare_quote(self, claim: Claim) -> bool:
-        """Whether it is a word or two in marks that put them in nobody's mouth."""
+        """Whether it is a word or two in quotation marks that are attributed to nobody."""
         words = self._text[claim.start : claim.end]
         before = self._text[max(0, claim.start - 60) : claim.start]
         if (
@@ -192,8 +193,8 @@ class _Checker:
 
 
 @lru_cache(maxsize=256)
-def _quantities(text: str) -> str:
-    """The text less its dates and list marks, so that May 25 does not excuse "25 papers"."""
+def _strip_dates(text: str) -> str:
+    """Remove dates (but not years) and list marks, so that "May 25" cannot excuse "25 papers"."""
     dates = find_dates(text)
     years = " ; ".join(str(date.year) for _, _, date in dates if date.year)
-    return f"{_MARKERS.sub(' ', blanked(text, [found[:2] for found in dates]))} ; {years}"
+    return f"{_MARKERS.sub(' ', mask_spans(text, [found[:2] for found in dates]))} ; {years}"

@@ -9,11 +9,11 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
-from research_assistant.evidence.assertions import BLANK, blanked, prose_of, without_code
+from research_assistant.evidence.assertions import BLANK, extract_prose, mask_code, mask_spans
 from research_assistant.evidence.dates import Date, find_dates
 from research_assistant.evidence.links import Link, find_links
 from research_assistant.evidence.numbers import Amount, amount_of, numerals_in
-from research_assistant.evidence.statistical_notation import is_convention, p_bound
+from research_assistant.evidence.statistical_notation import is_convention, read_p_bound
 
 Words = tuple[str, ...]
 """The parts of a quotation between its ellipses, without case, spaces or punctuation."""
@@ -53,7 +53,7 @@ class Quotation:
 
 @dataclass(frozen=True)
 class Claim:
-    """A span of the answer, and what it says. A citation says which sources it names."""
+    """A span of the answer, and what it claims. A citation's content is its source numbers."""
 
     start: int
     end: int
@@ -79,19 +79,19 @@ class Sentence:
     @property
     def cited(self) -> list[int]:
         ranges = (claim.content for claim in self.claims if isinstance(claim.content, range))
-        return list(dict.fromkeys(number for each in ranges for number in each[:MOST_CITED]))
+        return list(dict.fromkeys(number for each in ranges for number in each[:_MAX_CITED]))
 
 
-MOST_CITED = 50
+_MAX_CITED = 50
 
 _MARKS = re.compile(r"[0-9０-９\"“„「『«‘>]|(?<![A-Za-z])'")
 _LARGE_WORDS = re.compile(
     r"eleven|twelve|teen\b|(?:wen|hir|for|fif|six|ven|igh|ine)ty|hundred|thousand|illion|[十百千万亿]"
 )
 _LARGEST_UNCHECKED_WORD = 10
-_ONE = r"\d{1,4}(?: ?[-–~] ?\d{1,4})?"
+_CITED_RANGE = r"\d{1,4}(?: ?[-–~] ?\d{1,4})?"
 _CITATION = re.compile(
-    rf"(?:\[\^?|【|［)(?:[Ss]ources? |来源 ?)?({_ONE}(?: ?[,;，、] ?{_ONE})*+)"
+    rf"(?:\[\^?|【|［)(?:[Ss]ources? |来源 ?)?({_CITED_RANGE}(?: ?[,;，、] ?{_CITED_RANGE})*+)"
     r"(?:, ?(?:pp?\.|page) ?[\d–-]++|†[^【】\n]{0,40})?[\]】］]",
     re.A,
 )
@@ -109,32 +109,32 @@ _SENTENCE_END = re.compile(
 
 
 def find_claims(text: str, source_numbers: Iterable[int]) -> list[Claim]:
-    """Every claim, in order. No two overlap: a number in a quotation is checked as part of it."""
+    """Find every claim, in order. None overlap: a number in a quotation is part of that."""
     spelled = bool(_LARGE_WORDS.search(text.lower()))
     if not (spelled or _MARKS.search(text) or "http" in text or "www." in text):
         return []
-    # Only here are "[Source 1]" and "[1](url)" still whole.
+    # Citations are matched before masking, which would break up "[Source 1]" and "[1](url)".
     marks = list(_CITATION.finditer(text))
-    prose = prose_of(text)
-    claims, taken = _citations(marks, prose, max(source_numbers, default=0) if marks else 0)
-    quoted = list(_quotations(text, prose, taken))
+    prose = extract_prose(text)
+    claims, taken = _find_citations(marks, prose, max(source_numbers, default=0) if marks else 0)
+    quoted = list(_find_quotations(text, prose, taken))
     taken += [(claim.start, claim.end) for claim in quoted]
     links: list[Claim] = []
-    for found in sorted(find_links(blanked(without_code(text), taken)), key=lambda f: f[:2]):
+    for found in sorted(find_links(mask_spans(mask_code(text), taken)), key=lambda f: f[:2]):
         if not links or found[0] >= links[-1].end:
             links.append(Claim(*found))
     taken += [(claim.start, claim.end) for claim in links]
     claims += links
-    dates = [Claim(*found) for found in find_dates(blanked(prose, taken))]
+    dates = [Claim(*found) for found in find_dates(mask_spans(prose, taken))]
     taken += [(claim.start, claim.end) for claim in dates]
-    claims += [*quoted, *dates, *_numbers(blanked(prose, taken), spelled)]
+    claims += [*quoted, *dates, *_find_numbers(mask_spans(prose, taken), spelled)]
     return sorted(claims, key=lambda claim: claim.start)
 
 
 def by_sentence(text: str, claims: list[Claim]) -> list[Sentence]:
-    """Every sentence, with its claims. A citation just after the full stop belongs to it."""
+    """Split the text into sentences. A citation just after a full stop belongs to that sentence."""
     inside = [(claim.start, claim.end - 1) for claim in claims if claim.kind != "citation"]
-    ends = [match.end() for match in _SENTENCE_END.finditer(blanked(text, inside))]
+    ends = [match.end() for match in _SENTENCE_END.finditer(mask_spans(text, inside))]
     sentences = [Sentence(start, end, []) for start, end in pairwise([0, *ends, len(text)])]
     for claim in claims:
         sentences[bisect_right(ends, claim.start)].claims.append(claim)
@@ -142,20 +142,20 @@ def by_sentence(text: str, claims: list[Claim]) -> list[Sentence]:
 
 
 def citation_marks(text: str, source_numbers: Iterable[int]) -> list[tuple[int, int, list[int]]]:
-    """The start and end of each pair of brackets that cites, and the numbers in it."""
+    """Find each citation's brackets: their start, their end and the source numbers in them."""
     cited = {c.start: c.content for c in find_claims(text, source_numbers) if c.kind == "citation"}
     marks = []
     for mark in _CITATION.finditer(text):
         ranges = (cited.get(at) for at in range(*mark.span()))
-        if numbers := [n for each in ranges if isinstance(each, range) for n in each[:MOST_CITED]]:
+        if numbers := [n for each in ranges if isinstance(each, range) for n in each[:_MAX_CITED]]:
             marks.append((*mark.span(), numbers))
     return marks
 
 
-def _citations(
+def _find_citations(
     marks: list[re.Match[str]], prose: str, highest: int
 ) -> tuple[list[Claim], list[tuple[int, int]]]:
-    """The citations, and the spans of the brackets that hold no numerals."""
+    """Find the citations, and the spans of all brackets whose digits are not figures."""
     claims: list[Claim] = []
     taken, last_cited = [], -1
     for mark in marks:
@@ -168,17 +168,17 @@ def _citations(
         is_index = is_index or (mark[1] == "0" and before[-1:].isalnum())
         if is_link or is_index or (before.endswith("]") and start != last_cited):
             taken.append((start, end))
-        elif items := _items(mark, highest):
+        elif items := _read_citations(mark, highest):
             claims += items
             taken.append((start, end))
             last_cited = end
     return claims, taken
 
 
-def _items(mark: re.Match[str], highest: int) -> list[Claim]:
-    """The citations inside one pair of brackets; none for values such as [0, 1] or [2020]."""
+def _read_citations(mark: re.Match[str], highest: int) -> list[Claim]:
+    """Read the citations in one pair of brackets. Values such as [0, 1] or [2020] give none."""
     items = []
-    for item in re.finditer(_ONE, mark[1]):
+    for item in re.finditer(_CITED_RANGE, mark[1]):
         ends = [int(number) for number in re.findall(r"\d+", item[0])]
         start = mark.start(1) + item.start()
         items.append((start, start + len(item[0]), range(min(ends), max(ends) + 1)))
@@ -191,22 +191,22 @@ def _items(mark: re.Match[str], highest: int) -> list[Claim]:
     return [Claim(*item) for item in items]
 
 
-def _quotations(text: str, prose: str, marks: list[tuple[int, int]]) -> Iterator[Claim]:
-    """The quotations as claims. A citation inside one parts it in two."""
+def _find_quotations(text: str, prose: str, marks: list[tuple[int, int]]) -> Iterator[Claim]:
+    """Yield the quotations as claims. A citation inside one splits it in two."""
     done = 0
-    for start, end in sorted(find_quotations(prose)):
+    for start, end in _find_quoted_spans(prose):
         if start < done:
             continue
         done = end
         for index in range(bisect_right(marks, (start, 0)), len(marks)):
             if marks[index][0] >= end:
                 break
-            yield from _quotation(text, prose, start, marks[index][0])
+            yield from _read_quotation(text, prose, start, marks[index][0])
             start = marks[index][1]
-        yield from _quotation(text, prose, start, end)
+        yield from _read_quotation(text, prose, start, end)
 
 
-def _quotation(text: str, prose: str, start: int, end: int) -> Iterator[Claim]:
+def _read_quotation(text: str, prose: str, start: int, end: int) -> Iterator[Claim]:
     inner = prose[start:end]
     if not inner.strip(_EDGE) or _PLAIN_NUMBER.fullmatch(inner) or not words_of(inner):
         return
@@ -216,8 +216,8 @@ def _quotation(text: str, prose: str, start: int, end: int) -> Iterator[Claim]:
         yield Claim(start, end, Quotation(words))
 
 
-def _numbers(prose: str, spelled: bool) -> Iterator[Claim]:
-    """The numbers as claims, less small ones in words: "two reasons" counts the answer's points."""
+def _find_numbers(prose: str, spelled: bool) -> Iterator[Claim]:
+    """Yield the numbers as claims, but not small ones in words, as in "two reasons"."""
     done = 0
     for numeral in numerals_in(prose, words=spelled):
         if numeral.in_name or numeral.start < done or _NAME_GOES_ON.match(prose, numeral.end):
@@ -231,35 +231,32 @@ def _numbers(prose: str, spelled: bool) -> Iterator[Claim]:
         amount, done = amount_of(numeral, prose)
         before = prose[max(0, numeral.start - 40) : numeral.start]
         if not is_convention(amount, before, prose[done : done + 40]):
-            yield Claim(numeral.start, done, amount._replace(bound=p_bound(before)))
+            yield Claim(numeral.start, done, amount._replace(bound=read_p_bound(before)))
 
 
-def find_quotations(prose: str) -> Iterator[tuple[int, int]]:
-    """The span of each quotation, without its marks."""
-    blocks = [span for block in _BLOCK.finditer(prose) for span in _block_quotation(block)]
-    yield from blocks
-    for match in _QUOTED.finditer(blanked(prose, blocks)):
-        yield match.span(match.lastindex or 0)
-
-
-def _block_quotation(block: re.Match[str]) -> Iterator[tuple[int, int]]:
-    """A block quotation's span; none for a call-out, or where marks inside say what is quoted."""
-    body = _BLOCK_MARKS.sub(lambda match: BLANK * len(match[0]), block[0])
-    if _CALLOUT.match(body) or _QUOTED.match(body.lstrip(f"{BLANK}*_ \n")):
-        return
-    credit = _ATTRIBUTION.search(body)
-    yield block.start(), block.start() + (credit.start(1) if credit else len(body))
+def _find_quoted_spans(prose: str) -> list[tuple[int, int]]:
+    """Find the span of each quotation, without its marks, in order."""
+    blocks = []
+    for block in _BLOCK.finditer(prose):
+        body = _BLOCK_MARKS.sub(lambda match: BLANK * len(match[0]), block[0])
+        # A call-out quotes nothing, and a block with quotation marks quotes only what is in them.
+        if not (_CALLOUT.match(body) or _QUOTED.match(body.lstrip(f"{BLANK}*_ \n"))):
+            credit = _ATTRIBUTION.search(body)
+            length = credit.start(1) if credit else len(body)
+            blocks.append((block.start(), block.start() + length))
+    inline = _QUOTED.finditer(mask_spans(prose, blocks))
+    return sorted(blocks + [match.span(match.lastindex or 0) for match in inline])
 
 
 def words_of(quotation: str) -> Words:
-    """What must be found of a quotation. Brackets mark an editor's words, and so a gap."""
+    """Split a quotation into the parts to look for, at ellipses and [an editor's words]."""
     parts = _GAP.split(_BLOCK_MARKS.sub(" ", quotation))
-    return tuple(filter(None, ("".join(_tokens(part)) for part in parts)))
+    return tuple(filter(None, ("".join(_tokenize(part)) for part in parts)))
 
 
 def quotes(text: str, words: Words) -> bool:
     """Whether `text` has the parts in order, each from the start of a word to the end of one."""
-    letters, boundaries = _folded(text)
+    letters, boundaries = _join_tokens(text)
     at = 0
     for part in words:
         at = letters.find(part, at)
@@ -271,9 +268,9 @@ def quotes(text: str, words: Words) -> bool:
     return True
 
 
-def _tokens(text: str) -> list[str]:
+def _tokenize(text: str) -> list[str]:
     text = unicodedata.normalize("NFKC", _NOISE.sub(" ", text)).casefold().replace("−", "-")
-    # Numbers are fenced, or "1 2" would be "12" once the spaces are gone.
+    # A "#" goes around each number, or "1 2" would match "12" once the tokens are joined.
     return [
         word or f"#{number.replace(' ', '')}#"
         for number, word in _TOKEN.findall(_JOINED.sub("", text))
@@ -281,6 +278,7 @@ def _tokens(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=1024)
-def _folded(text: str) -> tuple[str, bytes]:
-    tokens = _tokens(text)
+def _join_tokens(text: str) -> tuple[str, bytes]:
+    """Join the text's tokens, and flag each offset at which a token starts or ends."""
+    tokens = _tokenize(text)
     return "".join(tokens), b"".join(b"\1".ljust(len(token), b"\0") for token in tokens) + b"\1"

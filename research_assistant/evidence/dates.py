@@ -1,7 +1,6 @@
 """Calendar dates, which match however they are written."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -47,14 +46,14 @@ def find_dates(text: str) -> list[tuple[int, int, Date]]:
     for match in sorted(matches, key=lambda match: (match.start(), -match.end())):
         parts = match.groupdict()
         if not found or match.start() >= found[-1][1]:
-            date = Date(*(_value(parts.get(name) or "0") for name in "ymd"))
+            date = Date(*(_parse(parts.get(name) or "0") for name in "ymd"))
             found.append((*match.span(), date))
     return found
 
 
 def has_date(text: str, date: Date) -> bool:
     """Whether `text` gives that date, or its parts side by side, as in "3 | 15 | 2020"."""
-    dates, groups = _dates_and_groups(text)
+    dates, groups = _find_dates_and_groups(text)
     if any(all(part in (0, own) for part, own in zip(date, d, strict=True)) for d in dates):
         return True
     parts = set(date) - {0}
@@ -62,18 +61,17 @@ def has_date(text: str, date: Date) -> bool:
 
 
 @lru_cache(maxsize=256)
-def _dates_and_groups(text: str) -> tuple[frozenset[Date], frozenset[frozenset[int]]]:
+def _find_dates_and_groups(text: str) -> tuple[frozenset[Date], frozenset[frozenset[int]]]:
     found = find_dates(text)
-    # A date with its year leaves no doubt which parts belong together.
+    # The parts of a date with a year belong together, so they are not grouped with others.
     settled = {at for start, end, date in found if date.year for at in range(start, end)}
-    parts = [(m.start(), _value(m[0])) for m in _PART.finditer(text) if m.start() not in settled]
-    return frozenset(date for _, _, date in found), frozenset(_groups(parts))
+    parts = [(m.start(), _parse(m[0])) for m in _PART.finditer(text) if m.start() not in settled]
+    groups = frozenset(
+        frozenset(value for at, value in parts[index : index + 5] if at - first <= _NEAR)
+        for index, (first, _) in enumerate(parts)
+    )
+    return frozenset(date for _, _, date in found), groups
 
 
-def _groups(parts: list[tuple[int, int]]) -> Iterator[frozenset[int]]:
-    for index, (first, _) in enumerate(parts):
-        yield frozenset(value for at, value in parts[index : index + 5] if at - first <= _NEAR)
-
-
-def _value(part: str) -> int:
+def _parse(part: str) -> int:
     return int(part) if part.isdigit() else _MONTHS[part[:3].title()]

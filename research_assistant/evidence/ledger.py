@@ -1,4 +1,4 @@
-"""The numbering of a conversation's sources. It runs on, so [3] always means one source."""
+"""The numbering of a conversation's sources. It spans turns, so [3] always means one source."""
 
 from collections import deque
 from collections.abc import Sequence
@@ -9,7 +9,7 @@ from research_assistant.results import Answer, Source
 
 
 class Ledger:
-    """A conversation's recent answers, by which new sources are numbered and claims checked."""
+    """A conversation's recent answers, kept to number new sources and to check claims."""
 
     def __init__(self, most_turns: int = 0) -> None:
         self._turns: deque[Answer] = deque(maxlen=most_turns)
@@ -21,7 +21,7 @@ class Ledger:
 
     @property
     def latest_sources(self) -> tuple[Source, ...]:
-        """Those of the last turn that had any."""
+        """The sources of the last turn that had any."""
         return next((turn.sources for turn in reversed(self._turns) if turn.sources), ())
 
     def clear(self) -> None:
@@ -29,15 +29,13 @@ class Ledger:
         self._last_number = 0
 
     def number_source(self, source: Source, this_turn: Sequence[Source]) -> Source:
-        """The source with its number. One that a turn finds twice keeps its first."""
+        """Give the source its number. One that a turn finds twice keeps its first number."""
         same = (each for each in this_turn if replace(source, number=each.number) == each)
         return next(same, None) or replace(source, number=self._last_number + len(this_turn) + 1)
 
-    def check(self, answer: Answer, given: str) -> Answer:
-        """The answer with its checks, and with the earlier turns' sources that they rest on."""
-        checks = check_answer(answer, self._turns, given)
+    def check(self, answer: Answer, context: str) -> Answer:
+        """Add the answer's checks, and the earlier turns' sources that they rely on."""
+        checks = check_answer(answer, self._turns, context)
         found = (*answer.sources, *(check.source for check in checks if check.source))
         sources = {source.number: source for source in found}
-        return replace(
-            answer, checks=checks, sources=tuple(map(sources.__getitem__, sorted(sources)))
-        )
+        return replace(answer, checks=checks, sources=tuple(sources[n] for n in sorted(sources)))

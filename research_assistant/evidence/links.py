@@ -40,14 +40,14 @@ class Link:
 
 
 def find_links(text: str) -> Iterator[tuple[int, int, Link]]:
-    """The start, end and value of each link, in a text whose code has been blanked."""
+    """Yield the start, end and value of each link, in a text whose code has been masked."""
     for found in _ADDRESS.finditer(text):
         address = found[0].rstrip(".,;:!?*_'`")
-        yield found.start(), found.start() + len(address), Link(_plain_address(address))
+        yield found.start(), found.start() + len(address), Link(_normalize_address(address))
     for found in _AUTHOR_YEAR.finditer(text) if re.search(_YEAR, text) else ():
         if not find_dates(found[0]):
             names = (name.split()[-1] for name in re.findall(_NAME, found[0]))
-            bare = tuple(_folded(re.sub("['’]s$", "", name)) for name in names)
+            bare = tuple(_fold(re.sub("['’]s$", "", name)) for name in names)
             yield *found.span(), Link(names=bare, year=re.findall(r"\d{4}", found[0])[-1])
 
 
@@ -56,28 +56,27 @@ def has_link(text: str, link: Link) -> bool:
     if link.address:
         # A PDF may break an address at the end of a line.
         known = unquote(re.sub(r"(?<=[/.-])\s+", "", text)).casefold()
-        return bool(
-            re.search(rf"{re.escape(link.address)}(?![\w-]|\.\d)", f"{known} {text.lower()}")
-        )
-    text = _folded(text)
+        whole_address = rf"{re.escape(link.address)}(?![\w-]|\.\d)"
+        return bool(re.search(whole_address, f"{known} {text.lower()}"))
+    text = _fold(text)
     places = (found.start() for found in re.finditer(rf"(?<!\d){link.year}(?!\d)", text))
-    return any(_follows(text[max(0, at - _NEAR) : at + _NEAR], link) for at in places)
+    return any(_has_citation(text[max(0, at - _NEAR) : at + _NEAR], link) for at in places)
 
 
-def is_of(source: Source, link: Link) -> bool:
+def is_link_to(source: Source, link: Link) -> bool:
     """Whether the link names the source itself."""
     if link.address:
         return has_link(f"{source.locator} {source.doi}", link)
     if not source.authors:
         return has_link(source.locator, link)
     names = link.names[:1] if ET_AL in source.authors else link.names
-    authors = _folded(" ".join(source.authors))
+    authors = _fold(" ".join(source.authors))
     dated = link.year == str(source.year) or (source.year is None and link.year in source.text)
     return dated and all(_has_name(authors, name) for name in names)
 
 
-def _follows(near: str, link: Link) -> bool:
-    """Whether the year is the one that goes with the names, and not a neighbouring citation's."""
+def _has_citation(near: str, link: Link) -> bool:
+    """Whether the text has the names, and their year is the link's, not another citation's."""
     if not all(_has_name(near, name) for name in link.names):
         return False
     years = re.findall(rf"{re.escape(link.names[0])}\D{{0,80}}((?:1[89]|20)\d\d)(?!\d)", near)
@@ -88,12 +87,12 @@ def _has_name(text: str, name: str) -> bool:
     return bool(re.search(rf"(?<![a-z]){re.escape(name)}(?![a-z])", text))
 
 
-def _plain_address(address: str) -> str:
+def _normalize_address(address: str) -> str:
     address = unquote(address.replace("\\", "")).casefold()
     if "doi.org/" in address and (doi := _DOI.search(address)):
         return doi[0]
     return re.sub(r"^(?:https?://)?(?:www\.)?", "", address).partition("#")[0].rstrip("/")
 
 
-def _folded(text: str) -> str:
+def _fold(text: str) -> str:
     return re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)).casefold()

@@ -1,7 +1,7 @@
 """Looking for one claim in a conversation's sources."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
@@ -9,32 +9,32 @@ from typing import NamedTuple
 from research_assistant.evidence.claims import Quotation, quotes
 from research_assistant.evidence.dates import Date, has_date
 from research_assistant.evidence.echoes import Echoes
-from research_assistant.evidence.links import Link, has_link, is_of
+from research_assistant.evidence.links import Link, has_link, is_link_to
 from research_assistant.evidence.numbers import (
     Amount,
-    fits,
+    has_amount,
+    has_same_context,
     has_unit,
     is_conversion,
+    is_typed_in,
     is_year,
     matches,
-    states,
-    was_typed,
 )
-from research_assistant.evidence.statistical_notation import is_within, p_values
+from research_assistant.evidence.statistical_notation import find_p_values, is_within
 from research_assistant.evidence.table_cells import is_misplaced
 from research_assistant.results import Answer, Source, Verdict
 
 Content = Amount | Date | Quotation | Link
 
-_RUN = ("sql", "code", "tool")
+_COMPUTED_KINDS = ("sql", "code", "tool")
 _PAGE_WORDS = ("page", "pages", "p", "pp", "slide", "第")
-# Nearly any passage has these, so one that the sentence does not cite proves little.
-_EVERYWHERE = frozenset(range(21))
+# Nearly any passage has these numbers, so finding one in a source that is not cited proves little.
+_SMALL_NUMBERS = frozenset(range(21))
 _REFERENCES = re.compile(
     r"\[\d{1,3}\]|(?<![\d%=:] )(?<![\d%=])(?<!CI )(?<!range )\[\d{1,3}(?:\s?[,;–-]\s?\d{1,3})+\]"
     r"|(?<=[^\d\s])\^\(?\d{1,3}(?:[,–-]\d{1,3})+"
 )
-_MOST_PLACES = 200
+_MAX_MATCHES = 200
 _TOTAL_ROWS = re.compile(
     r"^(?:Showing \d+ of (?:at least )?|The DataFrame has )([\d,]{1,20}) rows", re.M
 )
@@ -51,7 +51,7 @@ class Wording(NamedTuple):
 
 
 class Finding(NamedTuple):
-    """A claim's verdict. One that is not supported has a source if it is in one not cited."""
+    """A claim's verdict and source. A claim that is only in an uncited source has that one."""
 
     verdict: Verdict
     source: Source | None
@@ -78,87 +78,83 @@ class Evidence:
         return {source.number: source for source in reversed(self.sources) if source.number}
 
     def trace(self, content: Content, cited: Sequence[Source], wording: Wording) -> Finding:
-        """Where a claim is found. In a sentence that cites, it must be in a document cited."""
+        """Find a claim's source. If its sentence cites any, it must be in a document cited."""
         for source in cited:
-            if verdict := self._look(source, content, wording):
+            if verdict := self._check(source, content, wording):
                 return Finding(verdict, source)
-        if cited and isinstance(content, Amount) and content.value in _EVERYWHERE:
+        if cited and isinstance(content, Amount) and content.value in _SMALL_NUMBERS:
             content = content._replace(needs_word=not content.percent)
         documents = {source.locator for source in cited}
         for source in sorted(self.sources, key=lambda source: source.locator not in documents):
-            if verdict := self._look(source, content, wording):
+            if verdict := self._check(source, content, wording):
                 allowed = not cited or source.locator in documents or isinstance(content, Link)
-                counts_rows = isinstance(content, Amount) and self._counts_rows(source, content)
-                return Finding(verdict if allowed or counts_rows else "not_found", source)
+                is_row_count = isinstance(content, Amount) and self._is_row_count(source, content)
+                return Finding(verdict if allowed or is_row_count else "not_found", source)
         return Finding("not_found", None)
 
-    def _look(self, source: Source, content: Content, wording: Wording) -> Verdict | None:
+    def _check(self, source: Source, content: Content, wording: Wording) -> Verdict | None:
         key = content, id(source)
         if key not in self._places:
             self._places[key] = self._find(source, content)
         verdict, places = self._places[key]
         if not places:
             return verdict
-        text = _evidence_in(source)
-        said = [c.start for amount in wording.amounts for c in matches(amount, text, listed=True)]
+        text = _get_searchable_text(source)
+        offsets = [c.start for each in wording.amounts for c in matches(each, text, listed=True)]
         placed = (
-            not is_misplaced(text, at, wording.clause, wording.sentence, said) for at in places
+            not is_misplaced(text, at, wording.clause, wording.sentence, offsets) for at in places
         )
         return verdict if any(placed) else None
 
     def _find(self, source: Source, content: Content) -> tuple[Verdict | None, list[int]]:
-        """Whether the source has it and, for a number, where. That may still be the wrong cell."""
-        is_run = source.kind in _RUN
+        """Return the source's verdict and, for a number, its offsets in the text."""
+        is_computed = source.kind in _COMPUTED_KINDS
         if not isinstance(content, Amount):
             is_in = partial(mentions, content=content)
-            if isinstance(content, Link) and not is_run and is_of(source, content):
+            if isinstance(content, Link) and not is_computed and is_link_to(source, content):
                 return "found", []
-            found = is_in(source.text) or is_in(_details(source))
-            return "found" if found and not self._echoes.explain(source, is_in) else None, []
-        text = _evidence_in(source)
-        if content.bound and (known := p_values(text, is_run)):
+            found = is_in(source.text) or is_in(_join_metadata(source))
+            return "found" if found and not self._echoes.is_echo(source, is_in) else None, []
+        text = _get_searchable_text(source)
+        if content.bound and (known := find_p_values(text, is_computed)):
             within = [at for at, value, sign in known if is_within(value, sign, content)]
             return "found" if within else None, within
         listed = source.locator.endswith(".csv") and " | " not in text
         places = [
             candidate.start
-            for candidate in islice(matches(content, text, listed=listed), _MOST_PLACES)
-            if (is_run or fits(content, candidate, text)) and has_unit(content, candidate, text)
-            if not self._echoes.explain(source, partial(was_typed, candidate), candidate.start)
+            for candidate in islice(matches(content, text, listed=listed), _MAX_MATCHES)
+            if (is_computed or has_same_context(content, candidate, text))
+            and has_unit(content, candidate, text)
+            if not self._echoes.is_echo(source, partial(is_typed_in, candidate), candidate.start)
         ]
-        if self._counts_rows(source, content) or (not is_run and self._in_details(source, content)):
+        in_metadata = not is_computed and self._is_in_metadata(source, content)
+        if in_metadata or self._is_row_count(source, content):
             return "found", []
         if places:
             return "found", places
-        return "derived" if not is_run and is_conversion(content, text) else None, []
+        return "derived" if not is_computed and is_conversion(content, text) else None, []
 
-    def _counts_rows(self, source: Source, amount: Amount) -> bool:
-        return (
-            source.kind == "sql" and not amount.percent and amount.value == self._row_count(source)
-        )
-
-    def _in_details(self, source: Source, amount: Amount) -> bool:
-        if amount.value == source.page and amount.label in _PAGE_WORDS:
-            return True
-        if is_year(amount.value) and states(source.locator, amount):
-            return True
-        is_in = partial(states, amount=amount)
-        return is_in(_details(source)) and not self._echoes.explain(source, is_in)
-
-    def _row_count(self, source: Source) -> int | None:
+    def _is_row_count(self, source: Source, amount: Amount) -> bool:
+        """Whether the amount is the number of rows that a query returned."""
+        if source.kind != "sql" or amount.percent:
+            return False
         rows = source.text.count("\n")
         if rows == 1 and not _LETTER.search(source.text.partition("\n")[2]):
-            return None  # One row of numerals is a total, and not one thing found.
-        return next(self._totals(source), rows)
+            return False  # A single row of numbers is an aggregate, so it does not support "1".
+        totals = (total for observation, total in self._row_totals if source.text in observation)
+        return amount.value == next(totals, rows)
 
-    def _totals(self, source: Source) -> Iterator[int]:
-        """The row counts that the notes of a shortened result give."""
-        for observation, total in self._cut_results:
-            if source.text in observation:
-                yield total
+    def _is_in_metadata(self, source: Source, amount: Amount) -> bool:
+        if amount.value == source.page and amount.label in _PAGE_WORDS:
+            return True
+        if is_year(amount.value) and has_amount(source.locator, amount):
+            return True
+        is_in = partial(has_amount, amount=amount)
+        return is_in(_join_metadata(source)) and not self._echoes.is_echo(source, is_in)
 
     @cached_property
-    def _cut_results(self) -> list[tuple[str, int]]:
+    def _row_totals(self) -> list[tuple[str, int]]:
+        """Each truncated query result, with the full row count that its note gives."""
         return [
             (step.observation, int("0" + note[1].replace(",", "")))
             for turn in reversed(self._turns)
@@ -173,20 +169,20 @@ def mentions(text: str, content: Content) -> bool:
         return has_link(text, content)
     if isinstance(content, Quotation):
         return quotes(text, content.words)
-    return has_date(text, content) if isinstance(content, Date) else states(text, content)
+    return has_date(text, content) if isinstance(content, Date) else has_amount(text, content)
 
 
-def _details(source: Source) -> str:
-    if source.kind in _RUN:
+def _join_metadata(source: Source) -> str:
+    if source.kind in _COMPUTED_KINDS:
         return ""
     return "\n".join([source.title, *source.authors, source.venue, str(source.year or "")])
 
 
-def _evidence_in(source: Source) -> str:
-    return source.text if source.kind in _RUN else _without_references(source.text)
+def _get_searchable_text(source: Source) -> str:
+    return source.text if source.kind in _COMPUTED_KINDS else _mask_references(source.text)
 
 
 @lru_cache(maxsize=1024)
-def _without_references(text: str) -> str:
-    """A passage less the numbers by which it cites. "7 [5–13]" is a median with its range."""
+def _mask_references(text: str) -> str:
+    """Blank out a passage's own citations. "7 [5–13]" is a median and its range, so it stays."""
     return _REFERENCES.sub(lambda found: " " * len(found[0]), text)

@@ -12,7 +12,7 @@ from research_assistant.evidence.units import Unit, converted, is_unit, unit_at
 
 
 class Amount(NamedTuple):
-    """A claimed number, and the values that it can fairly stand for."""
+    """A claimed number, and the range of values that round to it."""
 
     value: Decimal
     low: Decimal
@@ -20,13 +20,13 @@ class Amount(NamedTuple):
     percent: bool = False
     fractional: bool = False
     either_sign: bool = False
-    """Words carry the sign, as in "fell by 3"."""
+    """Whether a negative number supports it too, because words give the sign: "fell by 3"."""
     label: str = ""
     """The word before it: "page" for "page 3", and "gpt" for "GPT 4"."""
     noun: str = ""
     """The word after it, if that says what is counted."""
     needs_word: bool = False
-    """A passage supports it only with the same word before or after it."""
+    """Whether a passage supports it only with the same word before or after it."""
     bare: Decimal | None = None
     """Its digits without their scale: 5.8 for "5.8 million"."""
     unit: Unit = Unit()
@@ -78,14 +78,14 @@ _YEARS = range(1500, 2101)
 
 
 def numerals_in(text: str, *, words: bool = False) -> list[Numeral]:
-    """`find_numerals`, with the separators of typeset text: "0·85", and a no-break space."""
+    """Like `find_numerals`, but also read typeset separators: "0·85", and a no-break space."""
     if "·" in text or "\xa0" in text:
         text = _JOINERS.sub(lambda match: "." if match[0] == "·" else "\u202f", text)
     return find_numerals(text, words=words)
 
 
 def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
-    """What `numeral` claims, given the words around it, and where the claim ends."""
+    """Read what `numeral` claims, given the words around it, and where the claim ends."""
     value, precision, end = numeral.value, numeral.precision, numeral.end
     before = text[max(0, numeral.start - 40) : numeral.start].lower()
     after = text[end : end + 16].lower()
@@ -93,7 +93,7 @@ def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
         power, end = _SHORT_POWERS[scale[0]], scale.end()
         value, precision = value.scaleb(power), precision.scaleb(power)
     digits = _DIGITS.search(text, numeral.start, end) if precision > 1 else None
-    below, above = _leeway(value, precision, numeral.percent, before[-24:], after)
+    below, above = _compute_tolerance(value, precision, numeral.percent, before[-24:], after)
     signed = before.endswith("–") and not before[-2:-1].isdigit()
     return Amount(
         value,
@@ -102,17 +102,20 @@ def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
         percent=numeral.percent,
         fractional=precision < 1,
         either_sign=value > 0 and (signed or bool(_FALL.search(f"{before} {after}"))),
-        label=_word_before(text, numeral.start),
-        noun=_noun_at(text, end),
+        label=_read_word_before(text, numeral.start),
+        noun=_read_noun(text, end),
         bare=Decimal(digits[0].replace(",", "")) if digits else None,
         unit=unit_at(text, numeral.start, end)[0],
     ), end
 
 
-def _leeway(
+def _compute_tolerance(
     value: Decimal, precision: Decimal, percent: bool, before: str, after: str
 ) -> tuple[Decimal, Decimal]:
-    """How far below and above a number may lie. Zeros are rounding only if the words say so."""
+    """Return how far below and above the value a source's number may lie.
+
+    Trailing zeros count as rounding only beside a word such as "about" or "over".
+    """
     half, size = precision / 2, abs(value)
     zeros = Decimal(1).scaleb(int(value.normalize().as_tuple().exponent))
     wide = min(zeros, size * _HEDGED_ERROR) if precision >= 1 else half
@@ -129,37 +132,38 @@ def _leeway(
 
 
 def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Candidate]:
-    """The numerals of `text` that support `amount`. With `listed`, commas also part values."""
-    candidates = _candidates(text, listed)
+    """Yield the numbers in `text` that support `amount`. With `listed`, commas split values."""
+    candidates = _find_candidates(text, listed)
     low, high = amount.low, amount.high
-    for candidate in _between(candidates, low, high):
-        if candidate.name is None or _names(amount, candidate):
+    for candidate in _slice(candidates, low, high):
+        is_same_name = candidate.name == amount.label or is_year(amount.value)
+        if candidate.name is None or (is_same_name and amount.value == candidate.value):
             yield candidate
-    others = [*_between(candidates, -high, -low)] if amount.either_sign else []
+    others = [*_slice(candidates, -high, -low)] if amount.either_sign else []
     if amount.value < 0:
-        others += [r for r in _between(candidates, -high, -low) if _is_negative(r, text)]
+        others += [r for r in _slice(candidates, -high, -low) if _is_negative(r, text)]
     if amount.percent:
-        shares = [*_between(candidates, low / 100, high / 100)]
+        shares = [*_slice(candidates, low / 100, high / 100)]
         if amount.either_sign:
-            shares += _between(candidates, -high / 100, -low / 100)
+            shares += _slice(candidates, -high / 100, -low / 100)
         others += [r for r in shares if r.precision < 1 and not r.percent]
     elif amount.fractional:
-        percents = (r for r in _between(candidates, low * 100, high * 100) if r.percent)
+        percents = (r for r in _slice(candidates, low * 100, high * 100) if r.percent)
         others += [r for r in percents if not _LEVEL.match(text, r.start)]
-    if amount.bare and abs(amount.value) / amount.bare in _heading_scales(text):
-        others += _between(candidates, amount.bare, amount.bare)
+    if amount.bare and abs(amount.value) / amount.bare in _find_heading_scales(text):
+        others += _slice(candidates, amount.bare, amount.bare)
     yield from (candidate for candidate in others if candidate.name is None)
-    yield from _between(_spelled(text), low, high)
+    yield from _slice(_find_spelled(text), low, high)
 
 
-def _heading_scales(text: str) -> set[Decimal]:
+def _find_heading_scales(text: str) -> set[Decimal]:
     """What the text's headings multiply their figures by: 1,000,000 for "in millions"."""
     return {find_numerals(f"1{word}")[0].value for word in set(_UNIT_HEADING.findall(text))}
 
 
 def has_unit(amount: Amount, candidate: Candidate, text: str) -> bool:
-    """Whether nothing beside the two numbers tells them apart, as with "50 g" and "50 mg"."""
-    _, unit = _quantities(text).get(candidate.start, (0, Unit()))
+    """Whether the units beside the two numbers agree. Those of "50 g" and "50 mg" do not."""
+    _, unit = _index_quantities(text).get(candidate.start, (0, Unit()))
     if candidate.percent != amount.percent:
         other = unit if amount.percent else amount.unit
         return not (other.currency or is_unit(other.word))
@@ -170,54 +174,54 @@ def is_conversion(amount: Amount, text: str) -> bool:
     """Whether the text has the quantity in another unit, as 0.05 g is 50 mg."""
     if amount.percent or not is_unit(amount.unit.word):
         return False
-    given = ((value, unit) for value, unit in _quantities(text).values() if is_unit(unit.word))
-    values = (converted(v, unit, amount.unit) for v, unit in given if unit.word != amount.unit.word)
+    known = ((v, unit) for v, unit in _index_quantities(text).values() if is_unit(unit.word))
+    values = (converted(v, unit, amount.unit) for v, unit in known if unit.word != amount.unit.word)
     return any(value is not None and amount.low <= value <= amount.high for value in values)
 
 
 @lru_cache(maxsize=256)
-def _quantities(text: str) -> dict[int, tuple[Decimal, Unit]]:
+def _index_quantities(text: str) -> dict[int, tuple[Decimal, Unit]]:
     numerals = (numeral for numeral in numerals_in(text, words=True) if not numeral.percent)
     return {n.start: (n.value, unit_at(text, n.start, n.end)[0]) for n in numerals}
 
 
-def fits(amount: Amount, candidate: Candidate, text: str) -> bool:
+def has_same_context(amount: Amount, candidate: Candidate, text: str) -> bool:
     """Whether a numeral in a passage can be the one meant, going by the words beside it.
 
     "in 8 episodes" gets no support from "season 8" where the source says "in 9 episodes".
     """
-    if amount.label and _word_before(text, candidate.start) == amount.label:
+    if amount.label and _read_word_before(text, candidate.start) == amount.label:
         return True
     if not (amount.noun or amount.percent or amount.needs_word):
         return True
-    places = _places(text)
-    _, noun = places.get(candidate.start, ("", amount.noun))
+    neighbours = _index_neighbours(text)
+    _, noun = neighbours.get(candidate.start, ("", amount.noun))
     if noun and noun == amount.noun:
         return True
     if amount.percent != candidate.percent and not amount.fractional and candidate.precision == 1:
         counted = noun if amount.percent else amount.noun
         if counted not in ("", "percentage", "point"):
             return False  # 9 patients are not 9%.
-    replaced = amount.label and amount.noun and (amount.label, amount.noun) in places.values()
+    replaced = amount.label and amount.noun and (amount.label, amount.noun) in neighbours.values()
     return not (replaced or amount.needs_word)
 
 
 @lru_cache(maxsize=256)
-def _places(text: str) -> dict[int, tuple[str, str]]:
+def _index_neighbours(text: str) -> dict[int, tuple[str, str]]:
     numerals = numerals_in(text, words=True)
-    return {f.start: (_word_before(text, f.start), _noun_at(text, f.end)) for f in numerals}
+    return {f.start: (_read_word_before(text, f.start), _read_noun(text, f.end)) for f in numerals}
 
 
-def _word_before(text: str, start: int) -> str:
+def _read_word_before(text: str, start: int) -> str:
     word = _WORD_BEFORE.search(text[max(0, start - 16) : start].lower())
     return word[1] if word else ""
 
 
-def _noun_at(text: str, end: int) -> str:
+def _read_noun(text: str, end: int) -> str:
     return word[1].lower().removesuffix("s") if (word := _NOUN.match(text, end)) else ""
 
 
-def states(text: str, amount: Amount) -> bool:
+def has_amount(text: str, amount: Amount) -> bool:
     """Whether `text` gives exactly this number."""
     exact = amount._replace(low=amount.value, high=amount.value, bare=None)
     return any(matches(exact, text))
@@ -228,25 +232,19 @@ def is_year(value: Decimal) -> bool:
     return _YEARS.start <= value < _YEARS.stop and value == int(value)
 
 
-def was_typed(candidate: Candidate, typed: str) -> bool:
+def is_typed_in(candidate: Candidate, typed: str) -> bool:
     """Whether `candidate` is a number of `typed`, perhaps rounded or shown as a percentage."""
-    candidates, half = _candidates(typed, True), candidate.precision / 2
+    candidates, half = _find_candidates(typed, True), candidate.precision / 2
     sizes = [(abs(candidate.value), half), (-abs(candidate.value), half)]
     if candidate.percent:
         sizes += [(size / 100, half / 100) for size, _ in sizes]
     if candidate.precision > 1:
-        sizes = [(size, min(leeway, abs(size) * _PLAIN_ERROR)) for size, leeway in sizes]
+        sizes = [(size, min(tolerance, abs(size) * _PLAIN_ERROR)) for size, tolerance in sizes]
     return any(
         own.name is None or candidate.name is not None
-        for size, leeway in sizes
-        for known in (candidates, _spelled(typed))
-        for own in _between(known, size - leeway, size + leeway)
-    )
-
-
-def _names(amount: Amount, candidate: Candidate) -> bool:
-    return amount.value == candidate.value and (
-        candidate.name == amount.label or is_year(amount.value)
+        for size, tolerance in sizes
+        for known in (candidates, _find_spelled(typed))
+        for own in _slice(known, size - tolerance, size + tolerance)
     )
 
 
@@ -255,7 +253,7 @@ def _is_negative(candidate: Candidate, text: str) -> bool:
     return before.endswith("–") or bool(_FALL.search(before))
 
 
-def _between(candidates: tuple[Candidate, ...], low: Decimal, high: Decimal) -> Iterator[Candidate]:
+def _slice(candidates: tuple[Candidate, ...], low: Decimal, high: Decimal) -> Iterator[Candidate]:
     for index in range(bisect_left(candidates, (low,)), len(candidates)):
         if candidates[index].value > high:
             break
@@ -263,32 +261,31 @@ def _between(candidates: tuple[Candidate, ...], low: Decimal, high: Decimal) -> 
 
 
 @lru_cache(maxsize=1024)
-def _candidates(text: str, listed: bool) -> tuple[Candidate, ...]:
-    found = [each for numeral in numerals_in(text) for each in _read(numeral, text, listed)]
+def _find_candidates(text: str, listed: bool) -> tuple[Candidate, ...]:
+    found = [each for numeral in numerals_in(text) for each in _interpret(numeral, text, listed)]
     for match in _SPACED.finditer(text):
         found.append(Candidate(Decimal(match[0].replace(" ", "")), match.start(), Decimal(1)))
     return tuple(sorted(found, key=lambda candidate: candidate.value))
 
 
-def _read(numeral: Numeral, text: str, listed: bool) -> Iterator[Candidate]:
+def _interpret(numeral: Numeral, text: str, listed: bool) -> Iterator[Candidate]:
     start, end = numeral.start, numeral.end
     candidate = Candidate(numeral.value, start, numeral.precision, numeral.percent)
-    # "\n" in a quoted value, and the "T" of a timestamp, do not make a name.
+    # The letter of an escaped "\n", or the "T" of a timestamp, is not part of a name.
     if numeral.in_name and not re.fullmatch(r"\\[nt]|\dT", text[max(0, start - 2) : start]):
-        candidate = candidate._replace(name=_word_before(text, start) or "?")
+        candidate = candidate._replace(name=_read_word_before(text, start) or "?")
     yield candidate
     if scale := _SHORT_SCALE.match(text, end):
-        power = _SHORT_POWERS[scale[0]]
-        yield candidate._replace(value=numeral.value.scaleb(power))
+        yield candidate._replace(value=numeral.value.scaleb(_SHORT_POWERS[scale[0]]))
     if numeral.value < 0 and re.fullmatch(r"[\d%] ", text[max(0, start - 2) : start]):
-        yield candidate._replace(value=-numeral.value)  # A range, set as "10 -20".
+        yield candidate._replace(value=-numeral.value)  # In the range "10 -20", it is no minus.
     if "," in text[start:end] and (listed or text[start - 1 : start] == "["):
         for piece in re.findall(r"[0-9]+(?:\.[0-9]+)?", text[start:end]):
             yield candidate._replace(value=Decimal(piece))
 
 
 @lru_cache(maxsize=1024)
-def _spelled(text: str) -> tuple[Candidate, ...]:
+def _find_spelled(text: str) -> tuple[Candidate, ...]:
     numerals = (numeral for numeral in numerals_in(text, words=True) if numeral.spelled)
     found = (Candidate(f.value, f.start, f.precision, f.percent) for f in numerals)
     return tuple(sorted(found, key=lambda candidate: candidate.value))

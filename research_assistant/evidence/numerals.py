@@ -15,25 +15,25 @@ class Numeral:
     start: int
     end: int
     precision: Decimal = Decimal(1)
-    """The worth of the last place: 0.01 for "3.14", 100000 for "1.2 million"."""
+    """The value of its last digit's place: 0.01 for "3.14", 100000 for "1.2 million"."""
     percent: bool = False
     spelled: bool = False
     """Written in words."""
     in_name: bool = False
-    """Part of a name or a version, or raised, as in "GPT-4", "Q3", "1.2.3" and "m^2"."""
+    """Part of a name, a version or an exponent, as in "GPT-4", "Q3", "1.2.3" and "m^2"."""
 
     def covers(self, value: Decimal) -> bool:
         """Whether `value` can be rounded to this numeral. A tie may go either way."""
         return abs(value - self.value) * 2 <= self.precision
 
 
-# One character for one, so that spans hold for the original text.
+# Each character maps to exactly one, so that offsets still fit the original text.
 _NARROW = str.maketrans("０１２３４５６７８９．％＋－−", "0123456789.%+--")
 _POWERS = {"hundred": 2, "thousand": 3, "million": 6, "billion": 9, "trillion": 12}
 _HAN_POWERS = {"十": 1, "百": 2, "千": 3, "万": 4, "萬": 4, "亿": 8, "億": 8}
 _DIGITS = re.compile(r"(?:(?<![A-Za-z0-9.)\]])\.)?[0-9]++(?:(?:[,.\u202f\u2009]|\{,\})[0-9]++)*+")
 _GROUPED = re.compile(r"[1-9][0-9]{0,2}(?:(?:[,\u202f\u2009]|\{,\})[0-9]{3})++(?:\.[0-9]+)?")
-_RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺–", "0123456789-+-")
+_SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺–", "0123456789-+-")
 _WHOLE = r"[-+–]? ?[0-9]{1,3}"
 _POWER = (
     rf"(?:\^|\*\*)(?:\{{ ?({_WHOLE}) ?\}}|\(({_WHOLE})\)|({_WHOLE})(?![0-9]|\.[0-9])\^?)"
@@ -44,7 +44,7 @@ _POWER_OF_TEN = re.compile(_POWER)
 _EXPONENT = re.compile(
     r"[eE]([+-]?[0-9]{1,3})(?![0-9A-Za-z])"
     rf"|{_GAP}(?:[×xX*·⋅∙✕]|\\times|\\cdot){_GAP}10(?:{_POWER})"
-    # Copied text often loses the raising, but not the minus sign.
+    # Copied text often loses the superscript, but keeps its minus sign: "× 10-4".
     rf"|{_GAP}×{_GAP}10 ?([-–][0-9]{{1,3}})(?![0-9]|\.[0-9])"
 )
 _SCALE = re.compile(
@@ -56,7 +56,7 @@ _CURRENCY_BEFORE = re.compile(r"(?:USD|EUR|GBP|RMB|CNY|JPY)\Z")
 _MINUS_BEFORE = re.compile(
     r"(?:(?<![A-Za-z0-9%)\]年月万亿-])-[$€£¥]?|负|\b(?:minus|negative) )\Z", re.I
 )
-_LONGEST = 400
+_MAX_CHARS = 400
 
 _SMALL_WORDS = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen "
@@ -85,11 +85,11 @@ _MEASURES = "个個篇位名人次本条项种年月日天岁家份张只件页�
 
 
 def find_numerals(text: str, *, words: bool = False) -> list[Numeral]:
-    """Every number in `text`, in order; with `words`, those like "six" and "十二" too."""
+    """Find every number in `text`, in order; with `words`, those like "six" and "十二" too."""
     text = text.translate(_NARROW)
-    found = list(_in_digits(text))
+    found = list(_find_digits(text))
     if words:
-        found += [*_in_english(text), *_in_chinese(text)]
+        found += [*_find_english(text), *_find_chinese(text)]
         found.sort(key=lambda numeral: numeral.start)
     numerals: list[Numeral] = []
     for numeral in found:
@@ -105,31 +105,31 @@ def find_numerals(text: str, *, words: bool = False) -> list[Numeral]:
     return numerals
 
 
-def _in_digits(text: str) -> Iterator[Numeral]:
+def _find_digits(text: str) -> Iterator[Numeral]:
     for run in _DIGITS.finditer(text):
         pattern = r".+" if _GROUPED.fullmatch(run[0]) else r"[0-9.]+"
         for piece in re.finditer(pattern, run[0]):
             start = run.start() + piece.start()
             if piece[0].count(".") > 1:
-                yield from _version(piece[0], start)
-            elif len(piece[0]) <= _LONGEST:
-                yield _number(text, start, start + len(piece[0]))
+                yield from _read_version(piece[0], start)
+            elif len(piece[0]) <= _MAX_CHARS:
+                yield _read_number(text, start, start + len(piece[0]))
 
 
-def _version(written: str, start: int) -> Iterator[Numeral]:
+def _read_version(written: str, start: int) -> Iterator[Numeral]:
     for part in re.finditer(r"[0-9]+", written):
-        if len(part[0]) <= _LONGEST:
+        if len(part[0]) <= _MAX_CHARS:
             first, last = start + part.start(), start + part.end()
             yield Numeral(value=Decimal(part[0]), start=first, end=last, in_name=True)
 
 
-def _number(text: str, start: int, end: int) -> Numeral:
+def _read_number(text: str, start: int, end: int) -> Numeral:
     digits = re.sub(r"[^0-9.]", "", text[start:end])
     power = 0
     if exponent := _EXPONENT.match(text, end):
-        power, end = _power(exponent), exponent.end()
+        power, end = _read_exponent(exponent), exponent.end()
     elif digits == "10" and (exponent := _POWER_OF_TEN.match(text, end)):
-        digits, power, end = "1", _power(exponent), exponent.end()
+        digits, power, end = "1", _read_exponent(exponent), exponent.end()
     if scale := _SCALE.match(text, end):
         power += _POWERS.get((scale[1] or "").lower(), 0)
         power += sum(_HAN_POWERS[char] for char in scale[2] or "")
@@ -140,34 +140,35 @@ def _number(text: str, start: int, end: int) -> Numeral:
         end=end,
         precision=Decimal(f"1E{power - len(digits.partition('.')[2])}"),
         in_name=bool(
-            _before(_NAME_BEFORE, text, start) and not _before(_CURRENCY_BEFORE, text, start)
+            _match_before(_NAME_BEFORE, text, start)
+            and not _match_before(_CURRENCY_BEFORE, text, start)
         ),
     )
-    return _with_marks(numeral, text)
+    return _add_signs(numeral, text)
 
 
-def _power(exponent: re.Match[str]) -> int:
-    return int(exponent[exponent.lastindex or 0].translate(_RAISED).replace(" ", ""))
+def _read_exponent(exponent: re.Match[str]) -> int:
+    return int(exponent[exponent.lastindex or 0].translate(_SUPERSCRIPTS).replace(" ", ""))
 
 
-def _before(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:
+def _match_before(pattern: re.Pattern[str], text: str, position: int) -> re.Match[str] | None:
     return pattern.search(text, max(0, position - 10), position)
 
 
-def _with_marks(numeral: Numeral, text: str) -> Numeral:
-    """Take in the sign and the percent mark around a numeral."""
+def _add_signs(numeral: Numeral, text: str) -> Numeral:
+    """Extend a numeral to the minus sign and the percent sign beside it."""
     if text.endswith("百分之", 0, numeral.start):
         numeral = replace(numeral, start=numeral.start - 3, percent=True)
     elif percent := _PERCENT.match(text, numeral.end):
         numeral = replace(numeral, end=percent.end(), percent=True)
-    if minus := _before(_MINUS_BEFORE, text, numeral.start):
+    if minus := _match_before(_MINUS_BEFORE, text, numeral.start):
         numeral = replace(numeral, start=minus.start(), value=numeral.value.copy_negate())
     return numeral
 
 
-def _in_english(text: str) -> Iterator[Numeral]:
+def _find_english(text: str) -> Iterator[Numeral]:
     for match in _ENGLISH.finditer(text):
-        if _before(_PRONOUN, text, match.end()):
+        if _match_before(_PRONOUN, text, match.end()):
             continue
         total = group = power = 0
         for word in re.split("[- ]", match[0].lower()):
@@ -178,24 +179,24 @@ def _in_english(text: str) -> Iterator[Numeral]:
                 total, group = total + group * 10**power, 0
             else:
                 group += 1 if word == "a" else _WORDS.get(word, 0)
-        yield _spelled(Decimal(total + group), text, *match.span())
+        yield _build_spelled(Decimal(total + group), text, *match.span())
 
 
-def _in_chinese(text: str) -> Iterator[Numeral]:
+def _find_chinese(text: str) -> Iterator[Numeral]:
     for match in _CHINESE.finditer(text):
         whole, (start, end) = match[1], match.span()
-        if len(match[0]) > _LONGEST or not _is_chinese_number(match):
+        if len(match[0]) > _MAX_CHARS or not _is_chinese_number(match):
             continue
         if len(whole) == 2 and all(_HAN_DIGITS.get(char) for char in whole):
             # "三四篇" is three or four.
             for at in (start, start + 1):
-                yield _spelled(Decimal(_HAN_DIGITS[text[at]]), text, at, at + 1)
+                yield _build_spelled(Decimal(_HAN_DIGITS[text[at]]), text, at, at + 1)
             continue
         places = "".join(str(_HAN_DIGITS[char]) for char in match[2] or "")
-        value = Decimal(f"{_chinese_whole(whole)}.{places}")
+        value = Decimal(f"{_parse_chinese_integer(whole)}.{places}")
         if places and (scale := _SCALE.match(text, end)) and scale[2]:
             value, end = value.scaleb(sum(_HAN_POWERS[char] for char in scale[2])), scale.end()
-        yield _spelled(value, text, start, end)
+        yield _build_spelled(value, text, start, end)
 
 
 def _is_chinese_number(match: re.Match[str]) -> bool:
@@ -209,7 +210,7 @@ def _is_chinese_number(match: re.Match[str]) -> bool:
     return not after.isalpha() and (not before.isalpha() or before in "是有为共或到至负")
 
 
-def _chinese_whole(written: str) -> int:
+def _parse_chinese_integer(written: str) -> int:
     if all(char in _HAN_DIGITS for char in written):
         return int("".join(str(_HAN_DIGITS[char]) for char in written))
     total = group = digit = 0
@@ -227,7 +228,7 @@ def _chinese_whole(written: str) -> int:
     return total + group + digit * 10 ** (_HAN_POWERS.get(written[-2:-1], 1) - 1)
 
 
-def _spelled(value: Decimal, text: str, start: int, end: int) -> Numeral:
+def _build_spelled(value: Decimal, text: str, start: int, end: int) -> Numeral:
     precision = Decimal(f"1E{value.as_tuple().exponent}")
     numeral = Numeral(value=value, start=start, end=end, precision=precision, spelled=True)
-    return _with_marks(numeral, text)
+    return _add_signs(numeral, text)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
-from research_assistant.evidence.assertions import BLANK, without_code
+from research_assistant.evidence.assertions import BLANK, mask_code
 from research_assistant.evidence.claims import by_sentence, citation_marks, find_claims
 from research_assistant.library.terms import key_words, spaced
 from research_assistant.results import Answer, Source
@@ -36,8 +36,8 @@ class Statement:
 
 
 def statements_of(answer: Answer) -> list[Statement]:
-    """The answer's sentences, and any other line that cites. Headings and code are left out."""
-    numbered, prose = {s.number: s for s in answer.sources}, without_code(answer.text)
+    """Find the answer's sentences, and any other line that cites. Skip headings and code."""
+    numbered, prose = {s.number: s for s in answer.sources}, mask_code(answer.text)
     found = []
     for sentence in by_sentence(answer.text, find_claims(answer.text, numbered)):
         lead = _LEAD.match(prose, sentence.start, sentence.end)
@@ -50,20 +50,20 @@ def statements_of(answer: Answer) -> list[Statement]:
     return found
 
 
-def unchecked(answer: Answer) -> int:
-    """How many of the answer's sentences no judge has set against a source."""
+def count_unchecked(answer: Answer) -> int:
+    """Count the answer's sentences that no judge has compared with a source."""
     judged = sum(check.kind == "statement" for check in answer.checks)
     return max(0, len(statements_of(answer)) - judged)
 
 
 def overlap(sentence: str, text: str) -> float:
     """The share of the sentence's key words that the text has."""
-    wanted = _stems(sentence)
-    return len(wanted & _stems(text)) / len(wanted) if wanted else 0.0
+    wanted = _stem_key_words(sentence)
+    return len(wanted & _stem_key_words(text)) / len(wanted) if wanted else 0.0
 
 
 def closest_words(sentence: str, text: str, chars: int) -> str:
-    """The text if it is short enough, and otherwise its sentences that are most like this one."""
+    """Shorten the text to `chars`, keeping the sentences that are most like this one."""
     if len(text) <= chars:
         return text
     parts = [part for part in _BREAK.split(text) if part.strip()]
@@ -74,20 +74,20 @@ def closest_words(sentence: str, text: str, chars: int) -> str:
     return " … ".join(parts[index][:chars] for index in sorted(chosen))
 
 
-def closest_sentence(sentence: str, text: str) -> str:
+def find_closest_sentence(sentence: str, text: str) -> str:
     """The text's one sentence that is most like this one. Shared figures count most."""
     figures = set(_FIGURE.findall(sentence))
 
-    def likeness(part: str) -> float:
+    def score_similarity(part: str) -> float:
         return len(figures & set(_FIGURE.findall(part))) + overlap(sentence, part)
 
-    return max(_BREAK.split(text), key=likeness)
+    return max(_BREAK.split(text), key=score_similarity)
 
 
 def with_citations(text: str, sources: Sequence[Source]) -> str:
-    """The text in which a sentence cites the one source that has most of its words, if any has.
+    """Make each sentence cite the source that has most of its words, if one has enough.
 
-    This is for a model that cannot be trusted with the numbers, so its own are dropped.
+    This is for a model that cites unreliably, so its own citations are removed.
     """
     for start, end, _ in reversed(citation_marks(text, [source.number for source in sources])):
         text = text[:start].rstrip(" ") + text[end:]
@@ -100,6 +100,6 @@ def with_citations(text: str, sources: Sequence[Source]) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _stems(text: str) -> frozenset[str]:
+def _stem_key_words(text: str) -> frozenset[str]:
     words = key_words(text if text.isascii() else spaced(text))
     return frozenset(word.casefold()[:5].removesuffix("s") for word in words)

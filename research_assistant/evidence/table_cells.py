@@ -8,13 +8,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 _NUMERIC = re.compile(r"[\s(<>≤≥~$€£¥±+−–-]*\.?\d")
-_ASIDE = re.compile(r" [(\[][^()\[\]]*[)\]]")
+_PARENTHESIS = re.compile(r" [(\[][^()\[\]]*[)\]]")
 _WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
 _GENERIC = re.compile(
     r"\W*(?:n|no|count|cnt|total|number|value|result|mean|avg|sum)?\W*$|.*\w\(", re.I
 )
 _LONGEST_LABEL = 12
-_MOST_CELLS = 5000
+_MAX_CELLS = 5000
 
 Span = tuple[int, int, str, int]
 """A cell's start and end in the text, its words, and its end in its line."""
@@ -32,68 +32,74 @@ class Cell:
     column: str
 
 
-def cell_at(text: str, position: int) -> Cell | None:
-    cells = _cells(text)
+def find_cell(text: str, position: int) -> Cell | None:
+    cells = _parse_cells(text)
     index = bisect_right(cells, position, key=lambda cell: cell.start) - 1
     return cells[index] if index >= 0 and position < cells[index].end else None
 
 
-def is_misplaced(text: str, position: int, clause: str, sentence: str, said: Sequence[int]) -> bool:
-    """Whether the words name another row or column than the figure's, and give nothing from it.
+def is_misplaced(
+    text: str, position: int, clause: str, sentence: str, others: Sequence[int]
+) -> bool:
+    """Whether the figure at `position` is from another row or column than the words name.
 
-    `said` is where in the text each of the clause's figures can be found. So "a mean of 5 (SD 2)"
-    passes, though the row of the 2 is not named.
+    `others` is where the clause's figures occur in the text. It is enough that one is in the named
+    cell, so "a mean of 5 (SD 2)" passes, though the row of the 2 is not named.
     """
-    if not (own := cell_at(text, position)):
+    if not (own := find_cell(text, position)):
         return False
-    table = [cell for cell in _cells(text) if cell.table == own.table]
-    rows = _named({label for cell in table for label in cell.rows}, clause, sentence)
-    columns = _named({cell.column for cell in table}, clause, sentence)
+    table = [cell for cell in _parse_cells(text) if cell.table == own.table]
+    rows = _find_named_labels({label for cell in table for label in cell.rows}, clause, sentence)
+    columns = _find_named_labels({cell.column for cell in table}, clause, sentence)
 
-    def fits(cell: Cell) -> bool:
+    def is_named(cell: Cell) -> bool:
         in_row = not (rows and cell.rows) or not rows.isdisjoint(cell.rows)
         return in_row and (
             not columns or cell.column in columns or _GENERIC.match(cell.column) is not None
         )
 
-    found = (cell_at(text, at) for at in (position, *said))
-    return not any(cell and cell.table == own.table and fits(cell) for cell in found)
+    found = (find_cell(text, at) for at in (position, *others))
+    return not any(cell and cell.table == own.table and is_named(cell) for cell in found)
 
 
-def _named(labels: set[str], clause: str, sentence: str) -> set[str]:
-    for words in map(_words, (clause, sentence)):
-        if named := {label for label in labels if _is_name(label) and _words(label, True) <= words}:
+def _find_named_labels(labels: set[str], clause: str, sentence: str) -> set[str]:
+    """Find the labels that the clause names, or else those that the sentence names."""
+    for words in map(_tokenize, (clause, sentence)):
+        named = {label for label in labels if _is_name(label) and _tokenize(label, True) <= words}
+        if named:
             return named
     return set()
 
 
 def _is_name(label: str) -> bool:
-    words = _words(label, True)
+    words = _tokenize(label, True)
     return 0 < len(words) <= _LONGEST_LABEL and (len(label) > 1 or not label.isascii())
 
 
 @lru_cache(maxsize=4096)
-def _words(text: str, is_label: bool = False) -> frozenset[str]:
-    words = _WORD.findall((_ASIDE.sub("", text) if is_label else text).casefold())
+def _tokenize(text: str, is_label: bool = False) -> frozenset[str]:
+    words = _WORD.findall((_PARENTHESIS.sub("", text) if is_label else text).casefold())
     return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in words)
 
 
 @lru_cache(maxsize=256)
-def _cells(text: str) -> tuple[Cell, ...]:
+def _parse_cells(text: str) -> tuple[Cell, ...]:
     cells: list[Cell] = []
     header: list[Span] = []
     table, last_kind = 0, ""
-    for kind, row in _rows(text):
+    for kind, row in _split_rows(text):
         figures = [span for span in row if _NUMERIC.match(span[2])]
         if kind != last_kind:
             table, header, last_kind = table + 1, [], kind
-        # Years may head columns, but one label with other figures is a row.
+        # A header has several words, or a word and years. A word and other figures is a data row.
         words = len(row) - len(figures)
-        if kind and not header and (words > 1 or (words and kind != " " and _are_years(figures))):
+        is_header = words > 1 or (words and kind != " " and _has_only_years(figures))
+        if kind and is_header and not header:
             header = row
             continue
-        labels = tuple(s[2] for s in row if s not in figures or (s is row[0] and _are_years([s])))
-        for place, span in enumerate(row if kind and len(cells) < _MOST_CELLS else ()):
+        first_is_year = _has_only_years(row[:1])
+        labels = tuple(s[2] for s in row if s not in figures or (first_is_year and s is row[0]))
+        for place, span in enumerate(row if kind and len(cells) < _MAX_CELLS else ()):
             if span in figures:
                 if kind == " ":  # Programs align a column with the right edge of its heading.
                     column = next((h[2] for h in header if abs(h[3] - span[3]) <= 1), "")
@@ -103,12 +109,12 @@ def _cells(text: str) -> tuple[Cell, ...]:
     return tuple(cells)
 
 
-def _are_years(spans: Sequence[Span]) -> bool:
+def _has_only_years(spans: Sequence[Span]) -> bool:
     return all(re.fullmatch(r"(?:19|20)\d\d", span[2]) for span in spans)
 
 
-def _rows(text: str) -> Iterator[tuple[str, list[Span]]]:
-    """Each line's delimiter and cells. Blank lines and rules are passed over."""
+def _split_rows(text: str) -> Iterator[tuple[str, list[Span]]]:
+    """Yield each line's delimiter and cells. Blank lines and ruled lines are skipped."""
     lines = list(re.finditer(r".*[^\W_].*", text))
     widths = [len(next(csv.reader([line[0][:10_000].replace("\r", " ")]))) for line in lines]
     usual = max(widths, key=widths.count) if 0 < len(widths) < 2000 else 0

@@ -55,46 +55,13 @@ _WORD = (
 )
 _UNIT = re.compile(rf"[*_]{{0,2}}[ \xa0\u2009\u202f-]?({_WORD})((?:(?: ?/ ?| per ){_WORD}){{0,3}})")
 _PER = re.compile(r" ?/ ?| per ")
-# Pint also knows "points", "in" and "a", which in prose are seldom units.
+# Only these count as units. Pint also knows "points", "in" and "a", which in prose seldom are.
 _MEASURES = frozenset(
-    [
-        "gram",
-        "meter",
-        "liter",
-        "second",
-        "minute",
-        "hour",
-        "day",
-        "week",
-        "month",
-        "year",
-        "mole",
-        "molar",
-        "kelvin",
-        "degree_Celsius",
-        "degree_Fahrenheit",
-        "pascal",
-        "hertz",
-        "watt",
-        "joule",
-        "volt",
-        "byte",
-        "bit",
-        "pound",
-        "ounce",
-        "mile",
-        "foot",
-        "inch",
-        "hectare",
-        "acre",
-        "calorie",
-        "dalton",
-        "meter_Hg",
-        "metric_ton",
-        "gray",
-        "electron_volt",
-        "newton",
-    ]
+    """
+    gram meter liter second minute hour day week month year mole molar kelvin degree_Celsius
+    degree_Fahrenheit pascal hertz watt joule volt byte bit pound ounce mile foot inch hectare acre
+    calorie dalton meter_Hg metric_ton gray electron_volt newton
+    """.split()  # noqa: SIM905
 )
 _PREFIXES = ("", "kilo", "centi", "deci", "milli", "micro", "nano", "pico", "mega", "giga", "tera")
 _ORDINARY = frozenset({"in", "us", "pm", "nd", "th", "t", "b", "N", "K", "M", "B", "J", "Ph", "dt"})
@@ -106,7 +73,7 @@ def unit_at(text: str, start: int, end: int) -> tuple[Unit, int]:
     """The unit of the number at `text[start:end]`, and where that unit ends."""
     first = start + len(re.split(r"[\d.]", text[start:end], maxsplit=1)[0])
     money = _CURRENCY_BEFORE.search(text, max(0, first - 8), first)
-    if money and money[0] == "$" and _opens_formula(text, money.start()):
+    if money and money[0] == "$" and _is_formula_start(text, money.start()):
         money = None
     if money := money or _CURRENCY_AFTER.match(text, end):
         return Unit(currency=list(_CURRENCIES)[(money.lastindex or 1) - 1]), max(end, money.end())
@@ -115,21 +82,21 @@ def unit_at(text: str, start: int, end: int) -> tuple[Unit, int]:
     return Unit(found[1], tuple(_PER.split(found[2])[1:])), found.end()
 
 
-def converted(value: Decimal, given: Unit, wanted: Unit, *, strict: bool = False) -> Decimal | None:
-    """The value in the unit wanted; None if they disagree. What is no unit agrees with any.
+def converted(value: Decimal, unit: Unit, wanted: Unit, *, strict: bool = False) -> Decimal | None:
+    """Convert a value to the `wanted` unit; None if the units disagree. A non-unit fits any.
 
-    "5 mg" may leave out the "per day" of "5 mg per day". It may not leave out the "/kg", or, if
-    `strict`, add anything.
+    "5 mg" may leave out the "per day" of "5 mg per day", but not the "/kg" of "5 mg/kg". Unless
+    `strict`, `wanted` may add a "per" that `unit` lacks.
     """
-    if given.currency and wanted.currency:
-        return value if given.currency == wanted.currency else None
-    if given == wanted or not (given.word and wanted.word):
+    if unit.currency and wanted.currency:
+        return value if unit.currency == wanted.currency else None
+    if unit == wanted or not (unit.word and wanted.word):
         return value
-    if not (is_unit(given.word) and is_unit(wanted.word)):
+    if not (is_unit(unit.word) and is_unit(wanted.word)):
         return value
-    if _name(given.word) == _name(wanted.word) and given.per == wanted.per:
+    if _look_up(unit.word) == _look_up(wanted.word) and unit.per == wanted.per:
         return value
-    names = [[_name(word) for word in (u.word, *u.per) if is_unit(word)] for u in (given, wanted)]
+    names = [[_look_up(word) for word in (u.word, *u.per) if is_unit(word)] for u in (unit, wanted)]
     if len(names[0]) != len(names[1]):
         if len(names[0]) == 1 and not strict:
             names[1] = names[1][:1]  # A source often gives "per kg" once, in a heading.
@@ -137,19 +104,19 @@ def converted(value: Decimal, given: Unit, wanted: Unit, *, strict: bool = False
             names = [[own[0], *(name for name in own[1:] if name not in _TIMES)] for own in names]
     with _LOCK:
         try:
-            quantity = _registry().Quantity(float(value), "/".join(names[0]))
+            quantity = _load_registry().Quantity(float(value), "/".join(names[0]))
             return Decimal(f"{quantity.to('/'.join(names[1])).magnitude:.12g}")
         except (TypeError, ValueError, ArithmeticError):
             return None
 
 
 def is_unit(word: str) -> bool:
-    return bool(word and _name(word))
+    return bool(word and _look_up(word))
 
 
 @lru_cache(maxsize=4096)
-def _name(word: str) -> str:
-    """Pint's name for a word; empty if it is not one of the usual units."""
+def _look_up(word: str) -> str:
+    """Return Pint's name for a word; empty if it is not one of the usual units."""
     base, power = re.sub(r"\^?[23²³]$", "", word), {"2": 2, "²": 2, "3": 3, "³": 3}.get(word[-1])
     base = _SPELLINGS.get(base.replace(" ", ""), base.replace("μ", "µ"))
     base = re.sub(r"^degrees? ", "degree_", base)
@@ -157,7 +124,7 @@ def _name(word: str) -> str:
         return ""
     base = base.lower() if base.istitle() and base.isalpha() and len(base) > 3 else base
     with _LOCK:
-        for prefix, unit, _ in _registry().parse_unit_name(base):
+        for prefix, unit, _ in _load_registry().parse_unit_name(base):
             name = prefix + unit
             if prefix in _PREFIXES and (unit in _MEASURES or name == "millimeter_Hg"):
                 scaled = prefix and unit in (*_TIMES[1:], "foot", "inch", "mile", "metric_ton")
@@ -166,13 +133,13 @@ def _name(word: str) -> str:
 
 
 @cache
-def _registry() -> Any:
+def _load_registry() -> Any:
     import pint
 
     return pint.UnitRegistry()
 
 
-def _opens_formula(text: str, at: int) -> bool:
+def _is_formula_start(text: str, at: int) -> bool:
     """Whether a dollar sign begins LaTeX, as in "$3.2 \\times 10^{-4}$"."""
     return bool(
         re.match(r"\$(?:[^$\n]{0,60}[\\^=][^$\n]{0,60}|[-\d.,]+)\$(?!\d)", text[at : at + 130])

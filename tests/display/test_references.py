@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from lxml import html
 from markdown_it import MarkdownIt
 
-from research_assistant.display.bibtex import by_document, to_bibtex
+from research_assistant.display.bibtex import group_by_document, to_bibtex
 from research_assistant.results import Answer, Check, Source
 from research_assistant.studies.export import save_rows
 from research_assistant.studies.questions.reader import read_questions
@@ -115,5 +115,5 @@ def test_saved_rows_say_what_is_supported_and_read_back_as_questions(tmp_path, s
 def test_namesakes_are_two_references_and_so_are_two_files_of_a_paper():
     namesake = replace(PAPER, number=2, locator="https://example.org/c", doi="10.1000/other")
     files = [replace(PAPER, kind="file", locator=name) for name in ("main.pdf", "extra.pdf")]
-    assert len(by_document([PAPER, namesake])) == len(by_document(files)) == 2
+    assert len(group_by_document([PAPER, namesake])) == len(group_by_document(files)) == 2
     assert to_bibtex(files).count("@") == 1

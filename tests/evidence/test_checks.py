@@ -18,8 +18,8 @@ def turn(text, *sources, question="What?", steps=()):
     return Answer(question=question, text=text, status="answered", sources=sources, steps=steps)
 
 
-def verdicts(*args, earlier=(), given="", **options):
-    return [(c.text, c.supported) for c in check_answer(turn(*args, **options), earlier, given)]
+def verdicts(*args, earlier=(), context="", **options):
+    return [(c.text, c.supported) for c in check_answer(turn(*args, **options), earlier, context)]
 
 
 def is_supported(*args, **options):
@@ -104,7 +104,7 @@ def test_what_the_model_was_handed_is_no_claim():
         'On December 25, 2026, 25 of the top 5 "graph models" since 2022 date from 2026.',
         question="And the top five graph models?",
         earlier=[turn("Some.", question="Papers since 2022?")],
-        given="Today is 2026-12-25.",
+        context="Today is 2026-12-25.",
     ) == [("25", False)]
 
 
@@ -297,7 +297,7 @@ TEXTS = st.lists(st.sampled_from([*PIECES, "word", "SELECT ", "[1]", "9" * 50]),
 def test_any_text_gives_spans_in_order_that_do_not_overlap(text, other, kind):
     source = Source(number=1, kind=kind, locator=other + text, text=f"{other}\n{text}")
     done = 0
-    for check in check_answer(turn(text, source), given=other):
+    for check in check_answer(turn(text, source), context=other):
         assert check.text and check.start >= done
         done = check.start + len(check.text)
         assert text[check.start : done] == check.text
