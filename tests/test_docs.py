@@ -14,7 +14,11 @@ from research_assistant.sample import copy_sample
 from tests.chat_server import Failure, answers, calls, says
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+
+
+def name_page(page):
+    return page.relative_to(ROOT).as_posix()
 
 
 class Script(NamedTuple):
@@ -53,9 +57,6 @@ SCRIPTS = {
         "Attention Is All You Need 被引最多。",
     ),
     "What is ReAct?": search("ReAct", "notes/react.md", "It interleaves reasoning and acting."),
-    "How many words are in 'Attention Is All You Need'?": Script(
-        "word_count", {"text": "Attention Is All You Need"}, "5", "It has 5 words."
-    ),
     "What is the mean fare?": Script(
         "execute_python_code",
         {"code": "import pandas as pd\npd.read_csv('fares.csv').fare.mean()"},
@@ -68,13 +69,32 @@ SCRIPTS = {
         "trials.png",
         "The response rises with the dose.",
     ),
+    "How deep is Alder Pond?": search("Alder Pond", "2.4 m", "It is 2.4 m deep."),
+    "And who surveyed it?": search("Alder Pond surveyed", "Okoro", "Okoro did."),
+    "How deep is Birch Pond?": search("Birch Pond", "3.1 m", "It is 3.1 m deep."),
+    "Who surveyed Cedar Pond?": search("Cedar Pond surveyed", "Tanabe", "Tanabe did."),
+    "What is the total number of frogs in counts.csv?": Script(
+        "execute_python_code",
+        {"code": "import pandas as pd\npd.read_csv('counts.csv').frogs.sum()"},
+        "97",
+        "There are 97 frogs.",
+    ),
 }
+CELLS = {"year": r".*\b(20\d\d)\b.*", "depth": r"([\d.]+) m deep", "surveyor": r"(\w+) surveyed it"}
+"""For each column that an example extracts, where its value is in a document."""
 
 
 def style_of(request):
     if native := {"tools", "functions"} & request.keys():
         return native.pop()
-    return "react" if "Action Input" in request["messages"][0]["content"] else "json"
+    system = request["messages"][0]["content"]
+    return "react" if "Action Input" in system else "json" if "action_input" in system else "direct"
+
+
+def fill_cells(text):
+    fields = text.partition("fill in these fields")[2]
+    found = {name: re.search(pattern, text) for name, pattern in CELLS.items() if name in fields}
+    return {name: {"value": match[1], "quote": match[0]} for name, match in found.items()}
 
 
 def scripted_reply(request):
@@ -83,8 +103,7 @@ def scripted_reply(request):
     for message in reversed(request["messages"]):
         text, typed, _ = (message.get("content") or "").partition("\n\nGive the final answer as")
         if "fill in these fields" in text:
-            quote = re.search(r".*\b(20\d\d)\b.*", text)
-            return says(json.dumps({"year": {"value": quote[1], "quote": quote[0]}}))
+            return says(json.dumps(fill_cells(text)))
         if "Plan up to" in text:
             return says(
                 json.dumps({"sections": [{"heading": "ReAct", "question": "What is ReAct?"}]})
@@ -95,6 +114,8 @@ def scripted_reply(request):
         later.append(text)
     else:
         return Failure(418, "Add this question to SCRIPTS in tests/test_docs.py.")
+    if style == "direct":
+        return says("I do not know.")
     if not later:
         return calls(style, asked[0].tool, **asked[0].args)
     if asked[0].needs not in later[0]:
@@ -110,7 +131,7 @@ def examples(page):
 
 
 every_page_with_examples = pytest.mark.parametrize(
-    "page", list(filter(examples, PAGES)), ids=lambda page: page.name
+    "page", list(filter(examples, PAGES)), ids=name_page
 )
 
 
@@ -137,14 +158,14 @@ def test_examples_run_and_each_question_uses_a_tool(page, server, finished, tmp_
     monkeypatch.setenv("RESEARCH_ASSISTANT_OFFLINE", "true")
     names = {"__name__": "__main__"}
     for code in examples(page):
+        code = code.replace('model="local"', 'model="scripted"')
         exec(compile(code, str(page), "exec", optimize=0), names)
 
     assert finished or not server.requests
     for answer in finished:
         assert answer.status == "answered", (answer.question, answer.error)
-        assert answer.sources or any(not step.failed for step in answer.steps), (
-            f"No tool ran: {answer.question}"
-        )
+        has_evidence = answer.sources or any(not step.failed for step in answer.steps)
+        assert has_evidence or answer.style == "direct", f"No tool ran: {answer.question}"
 
 
 @every_page_with_examples
@@ -159,7 +180,7 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=name_page)
 def test_links_lead_to_a_file_and_a_heading(page):
     broken = []
     for link in re.findall(r"\]\((?!https?:)([^)]+)", page.read_text(encoding="utf-8")):
