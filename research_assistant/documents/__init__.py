@@ -1,4 +1,4 @@
-"""The reader of files as text and tables, behind every tool and question file."""
+"""The reader of files as text and tables, which the tools and question files use."""
 
 from research_assistant.documents.document import Document, Outline, Page, Table
 from research_assistant.documents.reader import (

@@ -4,26 +4,22 @@ import re
 
 from research_assistant.errors import DocumentError
 
-# chardet takes form feeds, DOS's end mark and colour codes for binary data. It also believes a
-# Latin-1 label, which software writes by default, whatever it sends.
+# chardet mistakes form feeds, DOS's end mark and colour codes for binary data. It also trusts a
+# Latin-1 label, which software often writes by default even for other encodings.
 _MISLEADING = re.compile(rb"[\x0c\x1a]|\x1b(?=\[)|iso-8859-1\b", re.IGNORECASE)
 
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Text with Unix line ends. Raises `DocumentError` for binary or undecodable data."""
-    return decode_exactly(data, declared).replace("\r\n", "\n").replace("\r", "\n")
-
-
-def decode_exactly(data: bytes, declared: str | None = None) -> str:
-    """Text with the line ends that it was saved with. `declared` is a server's `charset`."""
-    return data.decode(encoding_of(data, declared), errors="replace")
+    text = data.decode(encoding_of(data, declared), errors="replace")
+    return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
 def encoding_of(data: bytes, declared: str | None = None) -> str:
-    """The name of the encoding that the bytes are in."""
+    """The name of the encoding that the bytes are in. `declared` is a server's `charset`."""
     import chardet
 
-    # chardet takes a declared encoding only as a tag, which must not hide or shift Unicode.
+    # chardet takes a hint only as an HTML tag, which would hide a BOM or misalign UTF-16.
     unicode = data.startswith((b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")) or b"\0" in data
     tag = f'<meta charset="{declared}">'.encode() if declared and not unicode else b""
     sample = _MISLEADING.sub(b" ", tag + data)

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from research_assistant.documents.decoding import decode, decode_exactly
+from research_assistant.documents.decoding import decode, encoding_of
 from research_assistant.documents.document import Content, Document, Outline, Page
 from research_assistant.errors import DocumentError
 
@@ -26,34 +26,36 @@ _FENCED = re.compile(r"\s*```\w*\r?\n(.*\n)```\s*", re.DOTALL)
 _QUOTED = re.compile(r'"[^"]*"')
 
 
-def read_delimited(content: Content, usual: str = ",") -> Document:
-    text, delimiter = sniff(decode(content.data, content.charset), usual)
+def read_delimited(content: Content, default: str = ",") -> Document:
+    text, delimiter = sniff(decode(content.data, content.charset), default)
     try:
         return Document("", (Page(None, text, outline(text, delimiter)),))
     except DocumentError as error:
         return Document("", (Page(None, text),), note=f"Shown as plain text: {error}.")
 
 
-def delimited_rows(data: bytes, usual: str, forced: str | None) -> Rows:
-    text, delimiter = sniff(decode_exactly(data).removesuffix("\x1a"), usual)
-    return tuple(tuple(row) for _, _, row in _records(text, forced or delimiter))
+def read_delimited_rows(data: bytes, default: str, forced: str | None) -> Rows:
+    # Not `decode`, which would change the line ends inside cells.
+    text = data.decode(encoding_of(data), errors="replace")
+    text, delimiter = sniff(text.removesuffix("\x1a"), default)
+    return tuple(tuple(row) for _, _, row in _read_rows(text, forced or delimiter))
 
 
 def outline(text: str, delimiter: str, name: str = "", start: int = 0) -> Outline | None:
     """Find the header, below any title lines, and the rows under it. None if there are no rows."""
-    records = (each for each in _records(text, delimiter, start) if any(map(str.strip, each[2])))
+    records = (row for row in _read_rows(text, delimiter, start) if any(map(str.strip, row[2])))
     first = list(islice(records, _SAMPLE_ROWS))
     if not first:
         return None
-    index = _header_index([row for _, _, row in first])
+    index = _find_header([row for _, _, row in first])
     starts = array("q", (begin for begin, _, _ in first[index + 1 :]))
     starts.extend(begin for begin, _, _ in records)
     begin, end, header = first[index]
     return Outline(name, text[begin:end].rstrip("\n"), len(header), starts)
 
 
-def _header_index(rows: list[list[str]]) -> int:
-    """A full row of words above the first row with numbers; else the first half-full row."""
+def _find_header(rows: list[list[str]]) -> int:
+    """The first full row, if it has no digits and the next has; else the first half-full row."""
     filled = [sum(map(bool, row)) for row in rows]
     typical = sorted(filled)[len(filled) // 2]
     wide = [n for n, cells in enumerate(filled) if cells > typical / 2]
@@ -62,24 +64,24 @@ def _header_index(rows: list[list[str]]) -> int:
     return full if numeric == [False, True] else wide[0]
 
 
-def _records(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
+def _read_rows(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
     """Each row, with where it starts and ends."""
     end, exhausted = start, False
 
-    def lines() -> Iterator[str]:
+    def read_lines() -> Iterator[str]:
         nonlocal end, exhausted
         for line in _LINE.finditer(text, end):
             end = line.end()
             yield line[0]
         exhausted = True
 
-    # The limit is one for the whole process, so it is only ever raised.
+    # The limit is shared by the whole process, so it must never be lowered.
     csv.field_size_limit(max(csv.field_size_limit(), len(text)))
     padded = bool(re.search(re.escape(delimiter) + ' +"', _QUOTED.sub('"', text[:_SAMPLE_CHARS])))
-    for row in csv.reader(lines(), delimiter=delimiter, skipinitialspace=padded):
-        written = text[start:end]
-        if '"' in written:
-            row = _checked(row, written, delimiter, padded, exhausted)
+    for row in csv.reader(read_lines(), delimiter=delimiter, skipinitialspace=padded):
+        raw = text[start:end]
+        if '"' in raw:
+            row = _check_row(row, raw, delimiter, padded, exhausted)
             if not row:
                 line = len(_LINE.findall(text, 0, start)) + 1
                 raise DocumentError(
@@ -89,9 +91,9 @@ def _records(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, i
         start = end
 
 
-def _checked(row: list[str], written: str, delimiter: str, padded: bool, cut: bool) -> list[str]:
-    """The row, or nothing if a stray quotation mark has made it swallow others."""
-    lines = _LINE.findall(written)
+def _check_row(row: list[str], raw: str, delimiter: str, padded: bool, cut: bool) -> list[str]:
+    """The row, or an empty list if an unclosed quotation mark has merged it with later rows."""
+    lines = _LINE.findall(raw)
     try:
         # Spaces after a closing quotation mark are harmless, but strict reading refuses them.
         tidy = [re.sub(r'" +', '"', line) if '" ' in line else line for line in lines]
@@ -99,18 +101,18 @@ def _checked(row: list[str], written: str, delimiter: str, padded: bool, cut: bo
     except csv.Error:
         if cut or len(lines) > 1:
             return []
-        # `"Attention" is by whom?` was typed by someone who meant the marks as text.
-        plain = written.rstrip("\r\n").split(delimiter)
+        # In a cell such as `"Attention" is by whom?`, the quotation marks are part of the text.
+        plain = raw.rstrip("\r\n").split(delimiter)
         return plain if len(plain) == len(row) else row
     return row
 
 
 def sniff(
-    text: str, usual: str = ",", rank_header: Callable[[Rows], tuple[int, ...]] | None = None
+    text: str, default: str = ",", rank_header: Callable[[Rows], tuple[int, ...]] | None = None
 ) -> tuple[str, str]:
     """The text without a code fence or Excel's `sep=` line, and its delimiter.
 
-    A caller that knows its headings ranks each way to split with `rank_header`; () is no header.
+    `rank_header` scores the rows that each delimiter gives; it returns () if it finds no header.
     """
     if fenced := _FENCED.fullmatch(text):
         text = fenced[1]
@@ -120,25 +122,25 @@ def sniff(
         ranks = {}
         for each in _HEADER_DELIMITERS:
             with suppress(DocumentError):
-                ranks[each] = rank_header(tuple(tuple(row) for _, _, row in _records(text, each)))
+                ranks[each] = rank_header(tuple(tuple(row) for *_, row in _read_rows(text, each)))
         if any(ranks.values()):
             return text, max(ranks, key=ranks.__getitem__)
     if hint:
         return text, hint[1]
-    sample = _QUOTED.sub("x", text[:_SAMPLE_CHARS]) if '"' in text else text[:_SAMPLE_CHARS]
+    sample = _QUOTED.sub("x", text[:_SAMPLE_CHARS])
     lines = [line for line in _LINE.findall(sample)[:_SAMPLE_ROWS] if line.strip(" \r\n")]
     lines = [line for line in lines if not line.startswith("#")] or lines
-    fits = {each: _fit(lines, each) for each in _DELIMITERS}
+    fits = {each: _score_delimiter(lines, each) for each in _DELIMITERS}
     best = max(fits, key=fits.__getitem__)
     if fits[best][0]:
         return text, best
     # Splitting a single column at its commas would cut sentences short.
-    single = usual == "," and not re.search(r'",|,"', _QUOTED.sub('"', text[:_SAMPLE_CHARS]))
-    return text, ONE_COLUMN if single else usual
+    single = default == "," and not re.search(r'",|,"', _QUOTED.sub('"', text[:_SAMPLE_CHARS]))
+    return text, ONE_COLUMN if single else default
 
 
-def _fit(lines: list[str], delimiter: str) -> tuple[float, bool]:
-    """How many lines it splits alike, and whether it looks unlike punctuation."""
+def _score_delimiter(lines: list[str], delimiter: str) -> tuple[float, bool]:
+    """A score for how evenly the delimiter splits lines, and whether it is unlike punctuation."""
     counts = [line.count(delimiter) for line in lines]
     common = Counter(filter(None, counts)).most_common(1)
     if not common:
@@ -149,7 +151,7 @@ def _fit(lines: list[str], delimiter: str) -> tuple[float, bool]:
     prose = spaced and delimiter in ",;"
     body = counts[lines.index(split[0]) :]
     unbroken = len(body) > 1 and body.count(width) >= 0.9 * len(body)
-    # Punctuation in a single column's sentences leaves its header, or other lines, whole.
+    # Commas missing from the header or other lines are only punctuation in a single column.
     if prose and (0 in body or not counts[0]) and not (unbroken and len(body) > 2):
         return 0, False
     if not counts[0] and len(split) < len(lines) / 3 and not unbroken:

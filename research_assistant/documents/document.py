@@ -6,10 +6,12 @@ from dataclasses import dataclass
 
 @dataclass(frozen=True)
 class Table:
-    """A sheet, or a delimited file: every row as saved, with no header singled out."""
+    """A sheet, or a delimited file such as CSV."""
 
     name: str
+    """The name of the sheet or the file."""
     rows: tuple[tuple[str, ...], ...]
+    """Every row as a tuple of texts, the header included."""
 
 
 @dataclass(frozen=True)
@@ -21,35 +23,39 @@ class Outline:
     header: str
     """The first full row, which probably names the columns."""
     columns: int
+    """The number of columns."""
     row_starts: Sequence[int]
-    """The position in the page's text of each row below the header."""
+    """The offset in the page's text of each row below the header."""
 
 
 @dataclass(frozen=True)
 class Page:
-    """A stretch of a document's text."""
+    """A page, slide or sheet of a document, or all of its text in a format without pages."""
 
     number: int | None
-    """Counted from 1; None in a format that has no pages."""
+    """Counted from 1; `None` in a format without pages."""
     text: str
     outline: Outline | None = None
+    """An `Outline` if the page holds a table, otherwise `None`."""
     ocr: bool = False
     """Whether the text was recognised in a picture of the page, so that a digit may be wrong."""
 
 
 @dataclass(frozen=True)
 class Document:
-    """The text of a file or web page."""
+    """The text of a file or web page, with the bibliographic details that it states clearly."""
 
     title: str
-    """The title that it gives itself; empty when it has none."""
+    """The title that the document gives itself, or empty."""
     pages: tuple[Page, ...]
     note: str = ""
     """What could not be read, such as scanned pages."""
     authors: tuple[str, ...] = ()
-    """Each as "Given Family". Like the fields below, it is empty unless the file makes it plain."""
+    """Names as "Given Family". An incomplete list ends with `others`."""
     year: int | None = None
+    """The year of publication, or `None`."""
     venue: str = ""
+    """The journal, conference or book, or empty."""
     doi: str = ""
 
 
@@ -61,4 +67,4 @@ class Content:
     charset: str | None = None
     """The encoding that a server declared, which may be wrong."""
     url: str | None = None
-    """What relative links start from."""
+    """The address against which relative links are resolved."""

@@ -16,7 +16,7 @@ _SUFFIX = re.compile(r"[JS]r\.?|II|III|IV")
 _ORGANISATION = re.compile(r"\b(inc|ltd|llc|group|consortium|committee|university|and)\b|&", re.I)
 
 
-def identified(
+def add_metadata(
     document: Document,
     *,
     title: str = "",
@@ -25,25 +25,25 @@ def identified(
     venue: str = "",
     identifiers: Iterable[str] = (),
 ) -> Document:
-    """The document with those facts, less any that is only a placeholder."""
+    """Add bibliographic details to a document, ignoring placeholders such as "Unknown"."""
     year = re.search(r"(?<!\d)(1[5-9]|20)\d\d(?=\D|$|\d{4}$)", date)
     dois = (_DOI.fullmatch(unquote(each.strip())) for each in identifiers)
     return replace(
         document,
-        title=_stated(title) or document.title,
-        authors=tuple(_given_first(name) for name in map(_stated, authors) if name),
+        title=_drop_placeholder(title) or document.title,
+        authors=tuple(_reorder_name(name) for name in map(_drop_placeholder, authors) if name),
         year=int(year[0]) if year else None,
-        venue=_stated(venue),
+        venue=_drop_placeholder(venue),
         doi=next((found[1] for found in dois if found), ""),
     )
 
 
-def _stated(text: str) -> str:
+def _drop_placeholder(text: str) -> str:
     text = " ".join(text.split())
     return "" if _PLACEHOLDER.fullmatch(text) else text
 
 
-def _given_first(name: str) -> str:
+def _reorder_name(name: str) -> str:
     parts = [part.strip() for part in name.split(",") if part.strip()]
     suffixes = [part for part in parts if _SUFFIX.fullmatch(part)]
     parts = [part for part in parts if part not in suffixes]
@@ -52,6 +52,6 @@ def _given_first(name: str) -> str:
     return " ".join([parts[1], parts[0], *suffixes])
 
 
-def letters(text: str) -> str:
+def fold_text(text: str) -> str:
     """The letters and digits alone, for comparing two spellings of the same text."""
     return "".join(filter(str.isalnum, unicodedata.normalize("NFKD", text).casefold()))

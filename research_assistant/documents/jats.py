@@ -4,18 +4,16 @@ import re
 from typing import Any
 
 from research_assistant.documents.document import Document, Page
-from research_assistant.documents.html import whole_tree
-from research_assistant.documents.html.editing import disguised
-from research_assistant.documents.identity import identified
-from research_assistant.documents.notation.elements import child, name_of, parse, words
-from research_assistant.documents.notation.marks import settled, shifted, unread
+from research_assistant.documents.html.editing import protect
+from research_assistant.documents.html.reader import convert_tree
+from research_assistant.documents.identity import add_metadata
+from research_assistant.documents.notation.elements import child, get_text, name_of, parse
+from research_assistant.documents.notation.marks import mark_unread, settled, shifted
 from research_assistant.documents.notation.mathml import read_mathml
 
 _TAGS = {
-    **{
-        tag: tag
-        for tag in ("p", "sup", "sub", "table", "thead", "tbody", "tfoot", "tr", "td", "th")
-    },
+    **{tag: tag for tag in ("p", "sup", "sub")},
+    **{tag: tag for tag in ("table", "thead", "tbody", "tfoot", "tr", "td", "th")},
     **dict.fromkeys(["front", "body", "back", "sec", "abstract", "fig", "caption", "ref"], "div"),
     **dict.fromkeys(["table-wrap", "table-wrap-foot", "fn", "disp-formula", "aff"], "div"),
     **dict.fromkeys(["journal-meta", "contrib-group", "kwd-group", "def-item"], "div"),
@@ -28,7 +26,7 @@ _TAGS = {
     "row": "tr",
     "entry": "td",
 }
-# These can stand inside a word. Any other element is a field, which must not run into the next.
+# These may occur inside a word. Any other element is a field, and gets a space after it.
 _WITHIN_WORDS = {"italic", "bold", "sc", "underline", "overline", "monospace", "roman", "xref"}
 _WITHIN_WORDS |= {"named-content", "styled-content", "inline-formula", "alternatives", "sans-serif"}
 _READABLE_FIRST = ("math", "table", "tex-math", "textual-form")
@@ -46,35 +44,32 @@ def read_jats(text: str) -> Document | None:
         return None
     is_one_of_a_set = name_of(root) == "pmc-articleset" and len(root) == 1
     article = root[0] if is_one_of_a_set else root
-    if name_of(article) != "article" or not _is_jats(article):
+    is_jats = child(article, "front") is not None or child(article, "body", "*") is not None
+    if name_of(article) != "article" or not is_jats:
         return None
     meta = child(article, "front", "article-meta")
-    title = _title(child(meta, "title-group", "article-title"))
+    title = _read_title(child(meta, "title-group", "article-title"))
     page = html.document_fromstring("<html><body></body></html>")
     _convert(article, page.find("body"))
-    body = re.sub(r"(?<=\S) {2,}", " ", whole_tree(page))
+    body = re.sub(r"(?<=\S) {2,}", " ", convert_tree(page))
     document = Document(title, (Page(None, f"# {title}\n\n{body}" if title else body),))
-    return document if meta is None else _with_metadata(document, meta)
+    return document if meta is None else _read_metadata(document, meta)
 
 
-def _is_jats(article: Any) -> bool:
-    return child(article, "front") is not None or child(article, "body", "*") is not None
-
-
-def _with_metadata(document: Document, meta: Any) -> Document:
+def _read_metadata(document: Document, meta: Any) -> Document:
     people = meta.iterfind("{*}contrib-group/{*}contrib")
     years = [
-        words(child(date, "year"))
+        get_text(child(date, "year"))
         for date in meta.iterfind("{*}pub-date")
         # An archive's dates of deposit and release can be years after publication.
         if not re.search("pmc|nihms", date.get("pub-type", ""))
     ]
-    return identified(
+    return add_metadata(
         document,
-        authors=[_name(each) for each in people if _is_author(each)],
+        authors=[_read_name(each) for each in people if _is_author(each)],
         date=next(filter(None, years), ""),
-        venue=words(meta.getparent().find("{*}journal-meta//{*}journal-title")),
-        identifiers=map(words, meta.iterfind("{*}article-id[@pub-id-type='doi']")),
+        venue=get_text(meta.getparent().find("{*}journal-meta//{*}journal-title")),
+        identifiers=map(get_text, meta.iterfind("{*}article-id[@pub-id-type='doi']")),
     )
 
 
@@ -83,21 +78,21 @@ def _is_author(person: Any) -> bool:
     return person.get("contrib-type", group).startswith("author")
 
 
-def _name(person: Any) -> str:
+def _read_name(person: Any) -> str:
     if (group := child(person, "collab")) is not None:
-        own = (words(each) for each in group if name_of(each) in _WITHIN_WORDS - {"xref"})
+        own = (get_text(each) for each in group if name_of(each) in _WITHIN_WORDS - {"xref"})
         return " ".join([group.text or "", *own])
-    parts = [words(person.find(f".//{{*}}{part}")) for part in ("given-names", "surname", "suffix")]
-    return " ".join(parts).strip() or words(child(person, "string-name"))
+    parts = (person.find(f".//{{*}}{part}") for part in ("given-names", "surname", "suffix"))
+    return " ".join(map(get_text, parts)).strip() or get_text(child(person, "string-name"))
 
 
-def _title(element: Any) -> str:
+def _read_title(element: Any) -> str:
     if element is None:
         return ""
     text = element.text or ""
     for each in element:
         name = name_of(each)
-        inner = read_mathml(each) if name == "math" else _title(each)
+        inner = read_mathml(each) if name == "math" else _read_title(each)
         if name not in ("xref", "fn", "tex-math"):
             text += shifted(inner, "^" if name == "sup" else "_" if name == "sub" else "")
         text += each.tail or ""
@@ -108,12 +103,12 @@ def _convert(source: Any, parent: Any) -> None:
     """Add an element to the HTML tree."""
     name = name_of(source)
     tag = "h2" if name == "title" else _TAGS.get(name, "span")
-    target = parent.makeelement(tag, _spans(source))
+    target = parent.makeelement(tag, _read_spans(source))
     parent.append(target)
     target.text, target.tail = source.text, source.tail
     children = list(source)
-    if (text := _stand_in(source, name)) is not None:
-        target.text, children = disguised(text), []
+    if (text := _render_special(source, name)) is not None:
+        target.text, children = protect(text), []
     elif name == "alternatives":
         readable = [each for kind in _READABLE_FIRST for each in source if name_of(each) == kind]
         target.text, children = None, (readable or children)[:1]
@@ -126,7 +121,7 @@ def _convert(source: Any, parent: Any) -> None:
         target.tail = " "
 
 
-def _spans(cell: Any) -> dict[str, str]:
+def _read_spans(cell: Any) -> dict[str, str]:
     """A cell's `rowspan` and `colspan`, which a table in the CALS model gives in its own way."""
     spans = {key: value for key, value in cell.items() if key in ("rowspan", "colspan")}
     if (more := cell.get("morerows", "")).isdecimal():
@@ -138,8 +133,8 @@ def _spans(cell: Any) -> dict[str, str]:
     return spans
 
 
-def _stand_in(source: Any, name: str) -> str | None:
-    """The text for an element whose content is not prose."""
+def _render_special(source: Any, name: str) -> str | None:
+    """The text to put in place of an equation, picture or citation; None for prose."""
     parent = name_of(source.getparent()) if source.getparent() is not None else ""
     if name == "math":
         return read_mathml(source)
@@ -147,16 +142,16 @@ def _stand_in(source: Any, name: str) -> str | None:
         tex = "".join(source.itertext())
         return tex.rpartition(r"\begin{document}")[2].partition(r"\end{document}")[0].strip()
     if name == "inline-graphic" or (name == "graphic" and parent in ("disp-formula", "table-wrap")):
-        return unread("picture") if child(source.getparent(), "table") is None else ""
+        return mark_unread("picture") if child(source.getparent(), "table") is None else ""
     if not isinstance(source.tag, str):
         return source.text  # An entity that only the article's DTD defines.
-    if name == "xref" and parent != "sup" and not len(source) and _follows_a_word(source):
+    if name == "xref" and parent != "sup" and not len(source) and _is_after_word(source):
         return f"[{source.text}]" if source.text else ""
     return None
 
 
-def _follows_a_word(element: Any) -> bool:
-    """Whether a citation is set against the text, and so raised by the journal's style."""
+def _is_after_word(element: Any) -> bool:
+    """Whether a citation touches the word before it, and so is printed as a superscript."""
     previous = element.getprevious()
-    before = element.getparent().text if previous is None else previous.tail or words(previous)
+    before = element.getparent().text if previous is None else previous.tail or get_text(previous)
     return bool(re.search(r"[\w.%]$", (before or "")[-1:]))

@@ -8,7 +8,7 @@ from typing import Any
 
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.html import whole_html
+from research_assistant.documents.html.reader import convert_html
 from research_assistant.errors import DocumentError
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -22,54 +22,54 @@ def read_mail(content: Content) -> Document:
         raise DocumentError("it has no mail headers; save the message again as .eml")
     if message.get_content_type() in _ENCRYPTED:
         raise DocumentError("it is encrypted or sealed; save a plain copy from your mail program")
-    text = _message(message)
-    # The parser mends what it can, and only records that a message was cut short or garbled.
+    text = _read_message(message)
+    # The parser does not raise for a truncated or garbled message; it only lists the defects.
     faults = [type(each).__name__ for part in message.walk() for each in part.defects]
     is_damaged = any(re.search("Boundary|Base64", each) for each in faults)
     note = "The message is damaged, so a part may be missing or garbled." if is_damaged else ""
-    return Document(_header(message, "Subject"), (Page(None, text),), note)
+    return Document(_read_header(message, "Subject"), (Page(None, text),), note)
 
 
-def _message(message: Any) -> str:
-    headers = [f"{name}: {value}" for name in _HEADERS if (value := _header(message, name))]
-    return "\n\n".join(filter(None, ["\n".join(headers), *_texts(message)]))
+def _read_message(message: Any) -> str:
+    headers = [f"{name}: {value}" for name in _HEADERS if (value := _read_header(message, name))]
+    return "\n\n".join(filter(None, ["\n".join(headers), *_read_part(message)]))
 
 
-def _header(message: Any, name: str) -> str:
+def _read_header(message: Any, name: str) -> str:
     return " ".join(", ".join(map(str, message.get_all(name, ()))).split())
 
 
-def _texts(part: Any) -> Iterator[str]:
+def _read_part(part: Any) -> Iterator[str]:
     kind = part.get_content_type()
     if kind == "message/rfc822":
-        yield from (f"Attached message:\n{_message(each)}" for each in part.get_payload())
+        yield from (f"Attached message:\n{_read_message(each)}" for each in part.get_payload())
     elif kind in _ENCRYPTED:
         yield "[encrypted part not read]"
     elif kind == "multipart/alternative" and part.is_multipart():
-        # The HTML shows what is raised or struck. Its plain twin has 10<sup>3</sup> as 103.
-        choices = sorted(part.get_payload(), key=_preference)
-        yield next(filter(None, ("\n\n".join(_texts(each)).strip() for each in choices)), "")
+        # HTML is preferred, as the plain version turns 10<sup>3</sup> into 103.
+        choices = sorted(part.get_payload(), key=_rank_alternative)
+        yield next(filter(None, ("\n\n".join(_read_part(each)).strip() for each in choices)), "")
     elif part.is_multipart():
-        yield from (text for each in part.get_payload() for text in _texts(each))
+        yield from (text for each in part.get_payload() for text in _read_part(each))
     elif kind in ("text/plain", "text/html") and not (part.is_attachment() or part.get_filename()):
-        yield _body(part)
+        yield _read_body(part)
     else:
         yield f"[attachment not read: {part.get_filename() or kind}]"
 
 
-def _preference(part: Any) -> int:
+def _rank_alternative(part: Any) -> int:
     kinds = {each.get_content_type() for each in part.walk()}
     return 0 if "text/html" in kinds else 1 if "text/plain" in kinds else 2
 
 
-def _body(part: Any) -> str:
+def _read_body(part: Any) -> str:
     text = decode(part.get_payload(decode=True), part.get_content_charset())
     if part.get_content_subtype() == "html":
-        return whole_html(text)
+        return convert_html(text)
     if text.lstrip().startswith("-----BEGIN PGP MESSAGE-----"):
         return "[encrypted part not read]"
     if str(part.get_param("format")).lower() == "flowed":
-        # A space at a line's end marks a break made for sending, even within a word.
+        # In flowed text, a trailing space marks a line break that the mail program added.
         joint = "" if str(part.get_param("delsp")).lower() == "yes" else " "
         text = re.sub(r"(?<!^--) \n(?![>\n])", joint, text, flags=re.MULTILINE)
     return text.strip()

@@ -4,12 +4,14 @@ import threading
 from dataclasses import dataclass
 from functools import cache
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 from research_assistant.errors import import_extra
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
+
+Picture: TypeAlias = "NDArray[Any]"
 
 ILLEGIBLE = "[illegible]"
 
@@ -17,13 +19,13 @@ _LEGIBLE = 0.6
 _UPRIGHT = 0.9
 """The mean confidence below which a page may be upside down."""
 _OPTIONS = {
-    # The classifier turns single lines over, and digits such as 0, 6, 8 and 9 read either way up.
+    # The orientation classifier can flip a line of digits such as 0, 6, 8 and 9 by mistake.
     "Global.use_cls": False,
     # By default a doubtful line is dropped without a trace.
     "Global.text_score": 0.0,
     "Global.log_level": "critical",
 }
-# The engine keeps each call's options on itself, and one page already takes every core.
+# The engine is not thread-safe, and one page already uses every core.
 _LOCK = threading.Lock()
 
 
@@ -44,31 +46,29 @@ def ocr_available() -> bool:
     return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
 
 
-def recognise(picture: "NDArray[Any]") -> list[Box]:
+def recognise(picture: Picture) -> list[Box]:
     """The text in a picture of a page, whichever way up the page was scanned."""
     import numpy as np
 
     boxes = _read(picture)
-    tall = sum(
-        len(box.text) for box in boxes if box.bottom - box.top > 1.5 * (box.right - box.left)
-    )
-    if 2 * tall > sum(len(box.text) for box in boxes):
+    tall = [box for box in boxes if box.bottom - box.top > 1.5 * (box.right - box.left)]
+    if 2 * sum(len(box.text) for box in tall) > sum(len(box.text) for box in boxes):
         picture = np.rot90(picture)
         boxes = _read(picture)
-    if boxes and _confidence(boxes) < _UPRIGHT:
-        boxes = max(boxes, _read(np.rot90(picture, 2)), key=_confidence)
+    if boxes and _average_confidence(boxes) < _UPRIGHT:
+        boxes = max(boxes, _read(np.rot90(picture, 2)), key=_average_confidence)
     return boxes
 
 
-def _confidence(boxes: list[Box]) -> float:
+def _average_confidence(boxes: list[Box]) -> float:
     widths = [box.right - box.left for box in boxes]
     total = sum(box.confidence * width for box, width in zip(boxes, widths, strict=True))
     return total / (sum(widths) or 1)
 
 
-def _read(picture: "NDArray[Any]") -> list[Box]:
+def _read(picture: Picture) -> list[Box]:
     with _LOCK:
-        result = _engine()(picture.copy())
+        result = _load_engine()(picture.copy())
     if not getattr(result, "txts", None):
         return []
     boxes = []
@@ -81,5 +81,5 @@ def _read(picture: "NDArray[Any]") -> list[Box]:
 
 
 @cache
-def _engine() -> Any:
+def _load_engine() -> Any:
     return import_extra("rapidocr", "ocr").RapidOCR(params=_OPTIONS)

@@ -10,21 +10,20 @@ from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.excel.reader import MERGED_NOTE, sheet_page
+from research_assistant.documents.excel.reader import MERGED_NOTE, make_sheet_page
 from research_assistant.documents.excel.stored_values import MAX_CELLS
-from research_assistant.documents.notation.elements import attribute, child, name_of, parse, words
-from research_assistant.documents.notation.markdown_tables import Merge, markdown_table, spread
-from research_assistant.documents.notation.marks import (
-    HIDDEN_NOTE,
-    PLAIN,
-    Run,
-    Style,
-    tick_box,
-    unread,
-    written,
+from research_assistant.documents.notation import marks
+from research_assistant.documents.notation.elements import (
+    attribute,
+    child,
+    get_text,
+    name_of,
+    parse,
 )
+from research_assistant.documents.notation.markdown_tables import Merge, repeat_merged, write_table
+from research_assistant.documents.notation.marks import PLAIN, Run, Style
 from research_assistant.documents.notation.mathml import read_mathml
-from research_assistant.documents.notation.number_formats import plain
+from research_assistant.documents.notation.number_formats import format_plain
 from research_assistant.documents.office import ENCRYPTED
 from research_assistant.errors import DocumentError
 
@@ -36,14 +35,14 @@ _ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
 
 def read_odt(content: Content) -> Document:
     reader = _Reader(content.data)
-    sections = [reader.text(reader.body)]
+    sections = [reader.read_text(reader.body)]
     for kind in ("header", "footer"):
         parts = reader.shared.iterfind("{*}master-styles/*/*")
-        texts = [reader.text(each).strip() for each in parts if name_of(each).startswith(kind)]
+        texts = [reader.read_text(each).strip() for each in parts if name_of(each).startswith(kind)]
         sections += [f"{kind.capitalize()}:\n{text}" for text in dict.fromkeys(texts) if text]
     text = re.sub(r"\n{3,}", "\n\n", "\n\n".join([*sections, *reader.notes])).strip()
     heading = re.match(r"# (.+)", text)
-    note = HIDDEN_NOTE if reader.hid_text else ""
+    note = marks.HIDDEN_NOTE if reader.hid_text else ""
     return Document(heading[1] if heading else "", (Page(None, text),), note)
 
 
@@ -53,138 +52,138 @@ def read_ods(content: Content) -> Document:
     for comment in reader.body.findall(".//{*}annotation"):
         comment.getparent().remove(comment)
     sheets = reader.body.iterfind("*/{*}table")
-    pages = tuple(sheet_page(attribute(each, "name"), reader.rows(each)) for each in sheets)
+    pages = tuple(make_sheet_page(attribute(s, "name"), reader.read_rows(s)) for s in sheets)
     return Document("", pages, MERGED_NOTE if reader.repeated_cells else "")
 
 
 class _Reader:
     def __init__(self, data: bytes) -> None:
         self._archive = zipfile.ZipFile(BytesIO(data))
-        if self._part("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
+        if self._parse_part("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
             raise DocumentError(ENCRYPTED)
         content = parse(self._archive.read("content.xml"))
-        self.body, self.shared = child(content, "body"), self._part("styles.xml")
+        self.body, self.shared = child(content, "body"), self._parse_part("styles.xml")
         self.notes: list[str] = []
         self.hid_text = self.repeated_cells = False
-        self._room = MAX_CELLS
+        self._budget = MAX_CELLS
         self._fonts, self._styles = {}, {}
         for root in (self.shared, content):
             for font in root.iterfind("{*}font-face-decls/*"):
                 self._fonts[attribute(font, "name")] = attribute(font, "font-family")
             for style in root.iterfind("*/{*}style"):
-                # Both parts number their automatic styles from 1.
+                # Automatic styles in the two parts share names, so the part is in the key.
                 self._styles[root, attribute(style, "name")] = style
         self._controls = {attribute(e, "id"): e for e in self.body.iterfind("*/{*}forms/*//*")}
 
-    def text(self, element: Any, style: Style = PLAIN) -> str:
-        return written(self._inside(element, style))
+    def read_text(self, element: Any, style: Style = PLAIN) -> str:
+        return marks.render_runs(self._read_children(element, style))
 
-    def rows(self, table: Any) -> list[list[str]]:
-        """A table's cells. A sheet ends with a million empty rows, saved as one and a count."""
+    def read_rows(self, table: Any) -> list[list[str]]:
+        """A table's cells, without the million empty rows that a sheet declares at its end."""
         rows: list[list[str]] = []
         merges, top = [], 0
         columns = [
             attribute(column, "default-cell-style-name")
             for column in table.xpath("(.|*)/*[local-name() = 'table-column']")
-            for _ in range(min(_count(column, "number-columns-repeated"), 1024))
+            for _ in range(min(_read_count(column, "number-columns-repeated"), 1024))
         ]
-        for row in _rows(table):
+        for row in _find_rows(table):
             cells, left = list[str](), 0
             for cell in row:
-                count = _count(cell, "number-columns-repeated")
-                usual = attribute(row, "default-cell-style-name") or "".join(
-                    columns[left : left + 1]
-                )
-                if name_of(cell) == "table-cell" and (text := self._cell(cell, usual)):
-                    self._take(left + count - len(cells))
+                count = _read_count(cell, "number-columns-repeated")
+                column_style = "".join(columns[left : left + 1])
+                usual = attribute(row, "default-cell-style-name") or column_style
+                if name_of(cell) == "table-cell" and (text := self._read_cell(cell, usual)):
+                    self._spend_cells(left + count - len(cells))
                     cells += [""] * (left - len(cells)) + [text] * count
-                    down, across = (
-                        _count(cell, f"number-{n}-spanned") for n in ("rows", "columns")
-                    )
+                    down = _read_count(cell, "number-rows-spanned")
+                    across = _read_count(cell, "number-columns-spanned")
                     if down * across > 1:
                         merges.append(Merge(top, left, top + down, left + across))
                 left += count
-            count = _count(row, "number-rows-repeated")
+            count = _read_count(row, "number-rows-repeated")
             if cells:
-                self._take(top - len(rows) + (count - 1) * len(cells))
+                self._spend_cells(top - len(rows) + (count - 1) * len(cells))
                 rows += [[] for _ in range(top - len(rows))] + [cells[:] for _ in range(count)]
             top += count
-        self.repeated_cells |= spread(rows, merges)
+        self.repeated_cells |= repeat_merged(rows, merges)
         width = max(map(len, rows), default=0)
-        self._take(sum(width - len(row) for row in rows if row))
+        self._spend_cells(sum(width - len(row) for row in rows if row))
         return [row + [""] * (width - len(row)) for row in rows if row]
 
-    def _take(self, cells: int) -> None:
-        self._room -= cells
-        if self._room < 0:
+    def _spend_cells(self, cells: int) -> None:
+        self._budget -= cells
+        if self._budget < 0:
             raise DocumentError(f"its tables span more than the limit of {MAX_CELLS:,} cells")
 
-    def _cell(self, cell: Any, usual_style: str) -> str:
+    def _read_cell(self, cell: Any, usual_style: str) -> str:
         if not len(cell) and not attribute(cell, "value-type") and not attribute(cell, "formula"):
             return ""
-        style = self._styled(cell, attribute(cell, "style-name") or usual_style, PLAIN)
-        shown = self.text(cell, style).strip().replace("\n\n", "\n")
-        if value := _stored(cell, " ".join(map(words, cell.iterfind("{*}p")))):
-            return written([Run(value, replace(style, font=""))])
+        style = self._resolve_style(cell, attribute(cell, "style-name") or usual_style, PLAIN)
+        shown = self.read_text(cell, style).strip().replace("\n\n", "\n")
+        if value := _read_stored_value(cell, " ".join(map(get_text, cell.iterfind("{*}p")))):
+            return marks.render_runs([Run(value, replace(style, font=""))])
         formula = attribute(cell, "formula")
         if formula and not len(cell) and not attribute(cell, "value-type"):
             return f"{formula.removeprefix('of:')} [not computed]"
         return shown
 
-    def _part(self, name: str) -> Any:
+    def _parse_part(self, name: str) -> Any:
         return parse(self._archive.read(name) if name in self._archive.NameToInfo else b"<none/>")
 
-    def _inside(self, element: Any, style: Style) -> Iterator[Run]:
+    def _read_children(self, element: Any, style: Style) -> Iterator[Run]:
         is_prose = name_of(element) in ("p", "h") or _is_in_prose(element)
-        yield from self._words(element.text if is_prose else "", style)
+        yield from self._read_words(element.text if is_prose else "", style)
         for each in element:
-            yield from self._runs(each, style)
-            yield from self._words(each.tail if is_prose else "", style)
+            yield from self._read_runs(each, style)
+            yield from self._read_words(each.tail if is_prose else "", style)
 
-    def _words(self, text: str | None, style: Style) -> Iterator[Run]:
+    def _read_words(self, text: str | None, style: Style) -> Iterator[Run]:
         if text:
             self.hid_text |= style.hidden and not text.isspace()
             yield Run(re.sub(r"[ \t\n]+", " ", text), style)
 
-    def _runs(self, element: Any, style: Style) -> Iterator[Run]:
+    def _read_runs(self, element: Any, style: Style) -> Iterator[Run]:
         name = name_of(element)
-        if name in _SKIPPED or (name in ("title", "date") and not _is_field(element)):
+        # A title or date outside the text namespace belongs to a picture or a comment.
+        if name in _SKIPPED or (name in ("title", "date") and ":text:" not in element.tag):
             return
-        style = self._styled(element, attribute(element, "style-name"), style)
+        style = self._resolve_style(element, attribute(element, "style-name"), style)
         if attribute(element, "display") == "none" or attribute(element, "is-hidden") == "true":
             style = replace(style, hidden=name != "hidden-paragraph")
         if name in ("p", "h"):
-            text = self.text(element, style)
-            yield Run(f"{_marker(element)}{text}\n\n" if text.strip() else "")
+            text = self.read_text(element, style)
+            yield Run(f"{_get_prefix(element)}{text}\n\n" if text.strip() else "")
         elif name == "table":
-            yield Run(markdown_table(self.rows(element)) + "\n\n", Style(hidden=style.hidden))
+            yield Run(write_table(self.read_rows(element)) + "\n\n", Style(hidden=style.hidden))
         elif name == "s" or name in _CHARACTERS:
-            yield Run(_CHARACTERS.get(name) or " " * min(_count(element, "c"), 80), style)
+            yield Run(_CHARACTERS.get(name) or " " * min(_read_count(element, "c"), 80), style)
         elif name in ("note", "annotation"):
-            yield Run(self._note(element), Style(hidden=style.hidden))
-        elif text := self._stand_in(element, name):
+            yield Run(self._add_note(element), Style(hidden=style.hidden))
+        elif text := self._render_special(element, name):
             yield Run(text, replace(style, shift="", font=""))
         else:
-            yield from self._inside(element, style)
+            yield from self._read_children(element, style)
 
-    def _note(self, note: Any) -> str:
+    def _add_note(self, note: Any) -> str:
         body = child(note, "note-body")
         label = f"[{'c' if body is None else 'f'}{len(self.notes) + 1}]"
-        self.notes.append(f"{label} {self.text(note if body is None else body).strip()}")
+        self.notes.append(f"{label} {self.read_text(note if body is None else body).strip()}")
         return label
 
-    def _stand_in(self, element: Any, name: str) -> str:
+    def _render_special(self, element: Any, name: str) -> str:
         if name in ("object", "object-ole"):
             path = posixpath.normpath(f"{attribute(element, 'href')}/content.xml")
-            math = element[0] if len(element) else self._part(path)
-            return read_mathml(math) if name_of(math) == "math" else unread("embedded object")
+            math = element[0] if len(element) else self._parse_part(path)
+            is_equation = name_of(math) == "math"
+            return read_mathml(math) if is_equation else marks.mark_unread("embedded object")
         if name == "control":
-            return _answer(self._controls.get(attribute(element, "control")))
+            return _read_control(self._controls.get(attribute(element, "control")))
         if name == "fieldmark":
-            return _word_field(element)
+            return _read_word_field(element)
         return ""
 
-    def _styled(self, element: Any, name: str, style: Style) -> Style:
+    def _resolve_style(self, element: Any, name: str, style: Style) -> Style:
         """The style within an element: the one around it, with the named one's settings."""
         if not name:
             return style
@@ -196,10 +195,10 @@ class _Reader:
             chain.append(named)
             name = attribute(named, "parent-style-name")
         for named in reversed(chain):
-            style = self._with(style, child(named, "text-properties"))
+            style = self._apply_settings(style, child(named, "text-properties"))
         return style
 
-    def _with(self, style: Style, settings: Any) -> Style:
+    def _apply_settings(self, style: Style, settings: Any) -> Style:
         if position := attribute(settings, "text-position").partition(" ")[0]:
             height = {"super": 1.0, "sub": -1.0}.get(position) or float(position.rstrip("%"))
             style = replace(style, shift="^" if height > 0 else "_" if height < 0 else "")
@@ -213,19 +212,18 @@ class _Reader:
         return style
 
 
-def _stored(cell: Any, shown: str) -> str:
+def _read_stored_value(cell: Any, shown: str) -> str:
     """A number or date, free of rounding and of the writer's locale; empty for text."""
     kind = attribute(cell, "value-type")
     if kind == "date":
         return attribute(cell, "date-value").removesuffix("T00:00:00")
     if kind not in ("float", "percentage", "currency") or re.match(r"#[A-Z]|Err:", shown):
         return ""
-    value = plain(float(attribute(cell, "value")))
+    value = format_plain(float(attribute(cell, "value")))
     if kind == "percentage":
         return f"{Decimal(value).scaleb(2):f}%"
-    if value in re.findall(r"-?\d+(?:[.,]\d+)*", shown) or (
-        shown.isdigit() and shown.lstrip("0") == value
-    ):
+    is_zero_padded = shown.isdigit() and shown.lstrip("0") == value
+    if is_zero_padded or value in re.findall(r"-?\d+(?:[.,]\d+)*", shown):
         return shown
     if kind == "currency" and (currency := attribute(cell, "currency")):
         return f"{value} {currency}"
@@ -233,48 +231,43 @@ def _stored(cell: Any, shown: str) -> str:
     return value if is_bare else f"{shown} (stored as {value})"
 
 
-def _answer(control: Any) -> str:
+def _read_control(control: Any) -> str:
     """What a form control holds."""
     kind = "" if control is None else name_of(control)
     if kind == "checkbox":
         state = attribute(control, "current-state") or attribute(control, "state")
-        return f"{tick_box(state == 'checked')} {attribute(control, 'label')} "
+        return f"{marks.mark_tick(state == 'checked')} {attribute(control, 'label')} "
     if kind == "radio":
         state = attribute(control, "current-selected") or attribute(control, "selected")
-        return f"{tick_box(state == 'true')} {attribute(control, 'label')} "
+        return f"{marks.mark_tick(state == 'true')} {attribute(control, 'label')} "
     if kind == "listbox":
         chosen = (each for each in control if attribute(each, "current-selected") == "true")
         return ", ".join(attribute(each, "label") for each in chosen)
     return attribute(control, "current-value")
 
 
-def _word_field(field: Any) -> str:
+def _read_word_field(field: Any) -> str:
     """A tick box or drop-down list that came from Word."""
     settings = [(attribute(each, "name"), attribute(each, "value")) for each in field]
     if attribute(field, "type").endswith("FORMCHECKBOX"):
-        return tick_box(("Checkbox_Checked", "true") in settings)
+        return marks.mark_tick(("Checkbox_Checked", "true") in settings)
     entries = [value for name, value in settings if name == "Dropdown_ListEntry"]
     chosen = int(dict(settings).get("Dropdown_Selected", 0))
     return "".join(entries[chosen : chosen + 1])
 
 
-def _rows(parent: Any) -> Iterator[Any]:
+def _find_rows(parent: Any) -> Iterator[Any]:
     for each in parent:
         if name_of(each) == "table-row":
             yield each
         elif name_of(each) in _ROW_GROUPS:
-            yield from _rows(each)
+            yield from _find_rows(each)
 
 
-def _marker(paragraph: Any) -> str:
+def _get_prefix(paragraph: Any) -> str:
     if name_of(paragraph) == "h" or attribute(paragraph, "style-name") == "Title":
-        return "#" * min(_count(paragraph, "outline-level"), 6) + " "
+        return "#" * min(_read_count(paragraph, "outline-level"), 6) + " "
     return "- " if name_of(paragraph.getparent()) == "list-item" else ""
-
-
-def _is_field(element: Any) -> bool:
-    """Whether a title or date is part of the text, rather than a picture's or a comment's."""
-    return ":text:" in element.tag
 
 
 def _is_in_prose(element: Any) -> bool:
@@ -284,5 +277,5 @@ def _is_in_prose(element: Any) -> bool:
     )
 
 
-def _count(element: Any, name: str) -> int:
+def _read_count(element: Any, name: str) -> int:
     return max(int(attribute(element, name, "1")), 1)

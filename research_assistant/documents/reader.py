@@ -1,29 +1,39 @@
-"""Choosing the reader for a format, and naming the cause when there is none."""
+"""Choosing the reader for a file's format, and explaining why a file cannot be read."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
 
+from research_assistant.documents import office
 from research_assistant.documents.bibtex import read_bibtex
 from research_assistant.documents.decoding import decode
-from research_assistant.documents.delimited import delimited_rows, read_delimited
+from research_assistant.documents.delimited import read_delimited, read_delimited_rows
 from research_assistant.documents.document import Content, Document, Table
 from research_assistant.documents.epub import read_epub
-from research_assistant.documents.excel import read_excel, sheets
-from research_assistant.documents.html import read_html
+from research_assistant.documents.excel.reader import read_excel
+from research_assistant.documents.excel.stored_values import read_sheets
+from research_assistant.documents.html.reader import read_html
 from research_assistant.documents.mail import read_mail
-from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE, office_format
 from research_assistant.documents.opendocument import read_ods, read_odt
-from research_assistant.documents.pdf import read_pdf
-from research_assistant.documents.rtf import RTF_SIGNATURE, read_rtf
+from research_assistant.documents.rtf.reader import read_rtf
+from research_assistant.documents.rtf.syntax import RTF_SIGNATURE
 from research_assistant.documents.slides import read_slides
 from research_assistant.documents.text import read_json, read_markdown, read_notebook, read_plain
-from research_assistant.documents.word import read_word
+from research_assistant.documents.word.reader import read_word
 from research_assistant.documents.xml import read_xml
 from research_assistant.errors import DocumentError
 
 MAX_BYTES = 200_000_000
+"""The size of the largest file that is read."""
+
+
+def _read_pdf(content: Content) -> Document:
+    # Importing PDFium loads and starts a native library, which most runs never need.
+    from research_assistant.documents.pdf.reader import read_pdf
+
+    return read_pdf(content.data)
+
 
 _TEXT_READERS: dict[str, Callable[[Content], Document]] = {
     **dict.fromkeys([".txt", ".text", ".rst", ".tex", ".ris", ".org"], read_plain),
@@ -31,7 +41,7 @@ _TEXT_READERS: dict[str, Callable[[Content], Document]] = {
     **dict.fromkeys([".md", ".markdown", ".qmd", ".rmd"], read_markdown),
     **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
     ".csv": read_delimited,
-    ".tsv": partial(read_delimited, usual="\t"),
+    ".tsv": partial(read_delimited, default="\t"),
     ".ipynb": read_notebook,
     **dict.fromkeys([".xml", ".nxml"], read_xml),
     ".bib": read_bibtex,
@@ -40,7 +50,7 @@ _TEXT_READERS: dict[str, Callable[[Content], Document]] = {
 }
 _BINARY_READERS: dict[str, Callable[[Content], Document]] = {
     **dict.fromkeys([".xlsx", ".xlsm", ".xls"], read_excel),
-    ".pdf": read_pdf,
+    ".pdf": _read_pdf,
     ".docx": read_word,
     ".pptx": read_slides,
     ".odt": read_odt,
@@ -56,14 +66,14 @@ _UNSUPPORTED: dict[bytes | tuple[bytes, ...], str] = {
 
 
 def can_read(name: str) -> bool:
-    """Whether the suffix is that of a known document format."""
+    """Whether a file name has the suffix of a known format."""
     path = PurePath(name)
     # Office keeps a lock file, with the document's suffix, beside each one that is open.
     return path.suffix.lower() in _READERS and not path.name.startswith("~$")
 
 
 def read_document(path: Path) -> Document:
-    """Read a file in its format; one with an unknown suffix is tried as plain text."""
+    """Read the `Document` in a file. One with an unknown suffix is tried as plain text."""
     return read_bytes(load(path), path.name)
 
 
@@ -75,41 +85,43 @@ def read_bytes(
     charset: str | None = None,
     url: str | None = None,
 ) -> Document:
-    """Read what is in memory, by its first bytes, else by `suffix`, else by `name`."""
-    with _explained(name):
+    """Read the `Document` in some bytes. The format is told from the first bytes, else `suffix`,
+    else `name`. `charset` is the encoding that a server declared. Relative links start from `url`.
+    """
+    with _explain_errors(name):
         _check_size(len(data))
         is_rtf = data.startswith(RTF_SIGNATURE)  # Many programs save RTF as .doc or .txt.
-        found = ".rtf" if is_rtf else _format(data, suffix or PurePath(name).suffix)
+        found = ".rtf" if is_rtf else _detect_format(data, suffix or PurePath(name).suffix)
         return _READERS.get(found, read_plain)(Content(data, charset, url))
 
 
 def read_text(path: Path) -> str:
-    """A text file, decoded, with Unix line ends."""
+    """Read a text file, decoded, with Unix line ends."""
     data = load(path)
-    with _explained(path.name):
-        if (found := _format(data, path.suffix)) in _BINARY_READERS:
+    with _explain_errors(path.name):
+        if (found := _detect_format(data, path.suffix)) in _BINARY_READERS:
             raise DocumentError(f"it is a {found} file, not plain text")
         return decode(data)
 
 
 def read_tables(path: Path, delimiter: str | None = None) -> tuple[Table, ...]:
-    """Each sheet of a workbook, or the one table of a delimited file, named after the file."""
+    """Read a `Table` for each sheet of a workbook, or one for a delimited file."""
     data = load(path)
-    with _explained(path.name):
+    with _explain_errors(path.name):
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise DocumentError(f"the delimiter must be one character like ';', not {delimiter!r}")
-        found = _format(data, path.suffix)
+        found = _detect_format(data, path.suffix)
         if _READERS.get(found) is read_excel:
-            return sheets(data)
+            return read_sheets(data)
         if found in _BINARY_READERS or found == ".html":
             raise DocumentError(f"it is a {found} file, not a table; save it as CSV or .xlsx")
-        usual = "\t" if found == ".tsv" else ","
-        return (Table(path.stem, delimited_rows(data, usual, delimiter)),)
+        default = "\t" if found == ".tsv" else ","
+        return (Table(path.stem, read_delimited_rows(data, default, delimiter)),)
 
 
 def load(path: Path) -> bytes:
     """A file's bytes, if it is within the size limit."""
-    with _explained(path.name):
+    with _explain_errors(path.name):
         try:
             _check_size(path.stat().st_size)
             return path.read_bytes()
@@ -117,13 +129,15 @@ def load(path: Path) -> bytes:
             raise DocumentError(error.strerror) from error
 
 
-def _format(data: bytes, suffix: str) -> str:
-    """The suffix that the bytes deserve: downloads and exports are often misnamed."""
+def _detect_format(data: bytes, suffix: str) -> str:
+    """The suffix of the real format, as downloads and exports are often misnamed."""
     suffix = suffix.lower()
     if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
         return ".pdf"
-    if data.startswith((ZIP_SIGNATURE, OLD_SIGNATURE)):
-        return office_format(data, suffix)
+    if data.startswith(office.ZIP_SIGNATURE):
+        return office.detect_zip_format(data)
+    if data.startswith(office.OLD_SIGNATURE):
+        return office.detect_old_format(data, suffix)
     for signature, kind in _UNSUPPORTED.items():
         if data.startswith(signature):
             raise DocumentError(f"it is {kind}")
@@ -144,7 +158,8 @@ def _check_size(size: int) -> None:
 
 
 @contextmanager
-def _explained(name: str) -> Iterator[None]:
+def _explain_errors(name: str) -> Iterator[None]:
+    """Turn a reader's failure into a `DocumentError` that names the file."""
     try:
         yield
     except DocumentError as error:

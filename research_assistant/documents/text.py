@@ -25,11 +25,11 @@ def read_markdown(content: Content) -> Document:
 
 def read_json(content: Content) -> Document:
     """The text as saved, so that numbers keep their digits, with escaped letters spelt out."""
-    text = _JSON_ESCAPES.sub(_unescaped, decode(content.data, content.charset))
+    text = _JSON_ESCAPES.sub(_unescape, decode(content.data, content.charset))
     return Document("", (Page(None, text),))
 
 
-def _unescaped(match: re.Match[str]) -> str:
+def _unescape(match: re.Match[str]) -> str:
     letters = json.loads(f'"{match[1]}"') if match[1] else ""
     return letters if letters and not re.search("[\ud800-\udfff]", letters) else match[0]
 
@@ -38,21 +38,21 @@ def read_notebook(content: Content) -> Document:
     notebook = json.loads(decode(content.data, content.charset))
     if "cells" not in notebook:
         raise DocumentError("it is not a version 4 notebook; open it in Jupyter and save it again")
-    text = _COLOURS_AND_PICTURES.sub("", "\n\n".join(map(_cell, notebook["cells"])))
+    text = _COLOURS_AND_PICTURES.sub("", "\n\n".join(map(_read_cell, notebook["cells"])))
     text = text.encode(errors="replace").decode()
     heading = re.match(r"\s*# +(.+)", text)
     return Document(heading[1].strip() if heading else "", (Page(None, text),))
 
 
-def _cell(cell: dict[str, Any]) -> str:
+def _read_cell(cell: dict[str, Any]) -> str:
     source = "".join(cell.get("source", ""))
     if cell.get("cell_type") != "code":
         return source
-    outputs = "\n".join(_output(each).rstrip() for each in cell.get("outputs", ()))
+    outputs = "\n".join(_read_output(each).rstrip() for each in cell.get("outputs", ()))
     return f"```\n{source}\n```" + (f"\nOutput:\n{outputs}" if outputs else "")
 
 
-def _output(output: dict[str, Any]) -> str:
+def _read_output(output: dict[str, Any]) -> str:
     if output.get("output_type") == "error":
         return f"{output.get('ename')}: {output.get('evalue')}"
     data = output.get("data", {})

@@ -1,4 +1,4 @@
-"""The reader of XML: a JATS article as prose, and any other as saved, with its letters spelt."""
+"""The reader of XML: a JATS article as prose, and any other as saved, with entities decoded."""
 
 import html
 import re
@@ -15,15 +15,15 @@ _SHIFTED = re.compile(r"<(sup|sub)>([^<>]+)</\1>")
 
 
 def read_xml(content: Content) -> Document:
-    text = _REFERENCE.sub(_spelt, decode(content.data, content.charset))
+    text = _REFERENCE.sub(_decode_reference, decode(content.data, content.charset))
     if article := read_jats(text):
         return article
     text = _SHIFTED.sub(lambda found: shifted(found[2], "^" if found[1] == "sup" else "_"), text)
     return Document("", (Page(None, settled(text)),))
 
 
-def _spelt(reference: re.Match[str]) -> str:
-    """The character, unless XML needs it escaped."""
+def _decode_reference(reference: re.Match[str]) -> str:
+    """Decode a character reference, unless XML needs it escaped."""
     name = reference[1]
     if not name:
         return reference[0]

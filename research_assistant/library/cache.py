@@ -18,6 +18,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Outline, Page, read_bytes
 from research_assistant.documents.ocr import ocr_available
 from research_assistant.documents.reader import load
+from research_assistant.errors import DocumentError
 from research_assistant.workspace import prepare_home
 
 MAX_CACHE_BYTES = 2_000_000_000
@@ -41,18 +42,18 @@ class ParseCache:
         self._written = 0
 
     def read(self, path: Path) -> Document:
-        """A file, as it is now."""
+        """Read a file's current content."""
         if is_quick(path):
             return read_bytes(load(path), path.name)
         return self.once((path, stamp_of(path)), lambda: self.parse(load(path), path.name))
 
     def read_bytes(self, data: bytes, name: str, **origin: Any) -> Document:
-        """What is in memory. `origin` has the other arguments of `documents.read_bytes`."""
+        """Read bytes. `origin` has the other arguments of `documents.read_bytes`."""
         key = hashlib.sha256(data).digest(), name, *origin.items()
         return self.once(key, partial(self.parse, data, name, **origin))
 
     def once(self, key: Hashable, parse: Callable[[], Document]) -> Document:
-        """What `parse` gives. Callers with the same key share one run of it."""
+        """Run `parse` and return its result. Callers with the same key share one run."""
         with self._lock:
             future = self._latest.pop(key, None)
             if future is None or (future.done() and future.exception()):
@@ -65,10 +66,10 @@ class ParseCache:
 
     def parse(self, data: bytes, name: str, **origin: Any) -> Document:
         """The document from the disk cache or, failing that, from its parser."""
-        # A web page is seldom the same twice, and its text depends on its address.
+        # Web pages are not cached on disk: they change often, and their text depends on the URL.
         if self.home is None or (origin and not data.startswith((b"%PDF", b"PK"))):
             return read_bytes(data, name, **origin)
-        path = self._place(data, origin.get("suffix") or PurePath(name).suffix)
+        path = self._locate(data, origin.get("suffix") or PurePath(name).suffix)
         with suppress(OSError, ValueError, LookupError, TypeError):
             document = _decode(path.read_bytes())
             path.touch()
@@ -78,13 +79,16 @@ class ParseCache:
             self._save(path, _encode(document))
         return document
 
-    def holds(self, path: Path) -> bool:
+    def has_parsed(self, path: Path) -> bool:
         """Whether the file's present content is in the disk cache."""
-        return self.home is not None and self._place(load(path), path.suffix).exists()
+        try:
+            return self.home is not None and self._locate(load(path), path.suffix).exists()
+        except DocumentError:
+            return False
 
-    def _place(self, data: bytes, suffix: str) -> Path:
+    def _locate(self, data: bytes, suffix: str) -> Path:
         assert self.home is not None
-        digest = hashlib.sha256(os.fsencode(f"{_readers(suffix)} {suffix.lower()} "))
+        digest = hashlib.sha256(os.fsencode(f"{_get_version(suffix)} {suffix.lower()} "))
         digest.update(data)
         return self.home / "parsed" / f"{digest.hexdigest()}.json"
 
@@ -106,7 +110,7 @@ def is_quick(path: Path) -> bool:
     try:
         return path.suffix.lower() in _PLAIN_TEXT and path.stat().st_size < _SMALL_BYTES
     except OSError:
-        return True  # Reading it gives the cause at once.
+        return True  # Reading it will fail at once, with a clear error.
 
 
 def stamp_of(path: str | Path) -> str:
@@ -115,33 +119,33 @@ def stamp_of(path: str | Path) -> str:
         status = os.stat(path)  # noqa: PTH116 (making a Path costs more than the call)
     except OSError:
         return "missing"
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {_readers(str(path))}"
+    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {_get_version(str(path))}"
 
 
-def _readers(name: str) -> str:
-    return _code_digest() + ("+ocr" if name.lower().endswith(".pdf") and ocr_available() else "")
+def _get_version(name: str) -> str:
+    return _hash_readers() + ("+ocr" if name.lower().endswith(".pdf") and ocr_available() else "")
 
 
 @cache
-def _code_digest() -> str:
-    """A digest of the readers' code, so that nothing that an older release misread is kept."""
+def _hash_readers() -> str:
+    """A digest of the readers' code, so that changing a reader invalidates the cache."""
     files = sorted(Path(documents.__file__).parent.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 
 def _prune(folder: Path) -> None:
-    """Delete what was used longest ago, down to the limit."""
-    room = MAX_CACHE_BYTES
+    """Delete the least recently used files, down to the limit."""
+    budget = MAX_CACHE_BYTES
     for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
-        if (room := room - entry.stat().st_size) < 0:
+        if (budget := budget - entry.stat().st_size) < 0:
             Path(entry.path).unlink()
 
 
 def _encode(document: Document) -> bytes:
-    def plain(value: Any) -> Any:
+    def to_json(value: Any) -> Any:
         return list(value) if isinstance(value, array | range) else vars(value)
 
-    return json.dumps(document, default=plain).encode()
+    return json.dumps(document, default=to_json).encode()
 
 
 def _decode(encoded: bytes) -> Document:

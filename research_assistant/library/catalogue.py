@@ -5,25 +5,23 @@ import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from pathlib import PurePosixPath
 
-from research_assistant.documents.identity import letters
+from research_assistant.documents.identity import fold_text
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Bibliography, is_bibliography, read_bibliography
 from research_assistant.library.cache import stamp_of
 from research_assistant.library.identity import Identity
-from research_assistant.results import ET_AL
 from research_assistant.workspace import Workspace
 
-_TELLING_TITLE = 20
-"""The letters in a title that no other paper is likely to share, unlike "Editorial"."""
+_MIN_TITLE_LETTERS = 20
+"""The fewest letters in a title that is likely to be unique, unlike "Editorial"."""
 PAPERS = (".pdf", ".docx", ".odt", ".rtf", ".epub", ".html", ".htm", ".xml")
-"""The formats that papers come in. A note or a table may bear a paper's name, and not be it."""
+"""The formats that papers come in. A note or a table named after a paper is not that paper."""
 
 
 class Catalogue:
-    """The entries of the workspace's .bib and .ris files, by all that can tie one to a file."""
+    """The entries of the workspace's .bib and .ris files, by attachment, DOI, key and title."""
 
     def __init__(self, workspace: Workspace) -> None:
         self._workspace = workspace
@@ -34,7 +32,7 @@ class Catalogue:
     def __bool__(self) -> bool:
         return bool(self._by_clue)
 
-    def problem(self, name: str) -> str:
+    def get_problem(self, name: str) -> str:
         """What could not be read in that bibliography."""
         return self._read[name][1].problem if name in self._read else ""
 
@@ -47,56 +45,56 @@ class Catalogue:
                 stamp, known = stamp_of(root / name), self._read.get(name)
                 read[name] = known if known and known[0] == stamp else (stamp, self._load(name))
             self._read = read
-            self._by_clue = self._clues(names) if read else {}
+            self._by_clue = self._index_clues(names) if read else {}
 
     def identify(self, name: str, own: Identity, opening: str) -> Identity:
         """A file's identity: its entry's, with the gaps filled from what the file itself says."""
-        if not self._by_clue or not (entries := self._entries(name, own, opening)):
+        if not self._by_clue or not (entries := self._find_entries(name, own, opening)):
             return own
         entry = entries[0]
         for other in entries[1:]:
-            entry = entry if _conflict(entry, other) else entry.filled_from(other)
-        # Where the entry names another paper than the file did, the file was misread.
-        disagree = _conflict(entry, own) and letters(entry.title) != letters(own.title)
-        return entry if disagree else entry.filled_from(own)
+            entry = entry if _is_conflict(entry, other) else entry.fill_from(other)
+        # If DOI and title both differ, the file was misread, so none of its details are used.
+        disagree = _is_conflict(entry, own) and fold_text(entry.title) != fold_text(own.title)
+        return entry if disagree else entry.fill_from(own)
 
-    def _entries(self, name: str, own: Identity, opening: str) -> list[Identity]:
+    def _find_entries(self, name: str, own: Identity, opening: str) -> list[Identity]:
         path = PurePosixPath(name)
-        if linked := self._by_clue.get(("file", _folded(name))):
+        if linked := self._by_clue.get(("file", _fold_path(name))):
             return linked
         if path.suffix.lower() not in PAPERS:
             return []
         if found := self._by_clue.get(("doi", own.doi.lower())):
             return found
-        titles = [letters(own.title), *_printed_titles(opening)]
+        titles = [fold_text(own.title), *_list_printed_titles(opening)]
         for clue in [("key", path.stem), *(("title", title) for title in titles)]:
-            found = [each for each in self._by_clue.get(clue, ()) if not _conflict(each, own)]
+            found = [each for each in self._by_clue.get(clue, ()) if not _is_conflict(each, own)]
             if clue[0] == "key":  # Keys such as "smith2020" are shared by chance.
                 found = [each for each in found if not own.title or is_titled(each, own, opening)]
             if found:
                 return found
         return []
 
-    def _clues(self, names: Iterable[str]) -> dict[tuple[str, str], list[Identity]]:
+    def _index_clues(self, names: Iterable[str]) -> dict[tuple[str, str], list[Identity]]:
         by_base: dict[str, list[str]] = defaultdict(list)
-        for name in map(_folded, names):
+        for name in map(_fold_path, names):
             by_base[posixpath.basename(name)].append(name)
         clues: dict[tuple[str, str], list[Identity]] = defaultdict(list)
         links: dict[str, list[tuple[int, str, Identity]]] = defaultdict(list)
         for name, (_, bibliography) in self._read.items():
             for record in bibliography.records:
-                entry, title = record.identity, letters(record.identity.title)
-                title = title if len(title) >= _TELLING_TITLE or _is_chinese(title) else ""
+                entry, title = record.identity, fold_text(record.identity.title)
+                title = title if len(title) >= _MIN_TITLE_LETTERS or _is_chinese(title) else ""
                 for clue in (("doi", entry.doi.lower()), ("key", record.key), ("title", title)):
                     if clue[1]:
                         clues[clue].append(entry)
-                for file in map(_folded, record.files):
-                    path = posixpath.normpath(posixpath.join(_folded(name), "..", file))
-                    for shared, match in _nearest(path, by_base[posixpath.basename(path)]):
+                for file in map(_fold_path, record.files):
+                    path = posixpath.normpath(posixpath.join(_fold_path(name), "..", file))
+                    for shared, match in _match_path(path, by_base[posixpath.basename(path)]):
                         links[match].append((shared, path, entry))
         for name, rivals in links.items():
             best = max(shared for shared, _, _ in rivals)
-            # Many attachments are called "Full Text.pdf": a file that several may mean is none's.
+            # Many attachments are called "Full Text.pdf", so ignore a link that is ambiguous.
             if len({path for shared, path, _ in rivals if shared == best}) == 1:
                 clues["file", name] = [entry for shared, _, entry in rivals if shared == best]
         return dict(clues)
@@ -110,37 +108,31 @@ class Catalogue:
 
 def is_titled(entry: Identity, own: Identity, opening: str) -> bool:
     """Whether an entry's title is the one that a file gives, or prints at its start."""
-    title = letters(entry.title)
-    return bool(title) and any(title in letters(text) for text in (own.title, opening))
+    title = fold_text(entry.title)
+    return bool(title) and any(title in fold_text(text) for text in (own.title, opening))
 
 
-def with_looked_up(identity: Identity, found: Identity) -> Identity:
-    """An identity with its gaps, a cut list of authors among them, filled from a service."""
-    longer = identity.authors[-1:] == (ET_AL,) and found.authors
-    return (replace(identity, authors=()) if longer else identity).filled_from(found)
-
-
-def _printed_titles(opening: str) -> list[str]:
+def _list_printed_titles(opening: str) -> list[str]:
     """Each run of whole lines that could be the title. "Reply to: X" is not the paper X."""
-    lines = [line for line in map(letters, opening.splitlines()) if line][:12]
+    lines = [line for line in map(fold_text, opening.splitlines()) if line][:12]
     return ["".join(lines[a:b]) for a in range(len(lines)) for b in range(a + 1, a + 6)]
 
 
-def _nearest(path: str, names: Sequence[str]) -> list[tuple[int, str]]:
-    """The one name that ends most like the path, as an export's paths are another machine's."""
+def _match_path(path: str, names: Sequence[str]) -> list[tuple[int, str]]:
+    """The one name that ends most like the path, since exported paths may be another machine's."""
     parts = path.split("/")[::-1]
     shared = {n: len(posixpath.commonprefix([parts, n.split("/")[::-1]])) for n in names}
     best = [(count, name) for name, count in shared.items() if count == max(shared.values())]
     return [(len(parts) + 1, path)] if path in shared else best if len(best) == 1 else []
 
 
-def _conflict(one: Identity, other: Identity) -> bool:
+def _is_conflict(one: Identity, other: Identity) -> bool:
     return bool(one.doi and other.doi) and one.doi.lower() != other.doi.lower()
 
 
 def _is_chinese(title: str) -> bool:
-    return sum("\u3400" <= character <= "\u9fff" for character in title) >= _TELLING_TITLE // 3
+    return sum("\u3400" <= character <= "\u9fff" for character in title) >= _MIN_TITLE_LETTERS // 3
 
 
-def _folded(path: str) -> str:
+def _fold_path(path: str) -> str:
     return unicodedata.normalize("NFC", path).casefold()

@@ -39,11 +39,11 @@ class Identity:
     def has_gaps(self) -> bool:
         return not all(vars(self).values()) or ET_AL in self.authors
 
-    def filled_from(self, other: Self) -> Self:
+    def fill_from(self, other: Self) -> Self:
         """This identity, with the other's values where it has none."""
         return type(self)(**{k: value or getattr(other, k) for k, value in vars(self).items()})
 
 
-def opening_of(document: Document) -> str:
+def get_opening(document: Document) -> str:
     """The start of a document, where its title is printed."""
     return next((page.text[:_OPENING_CHARS] for page in document.pages if page.text.strip()), "")

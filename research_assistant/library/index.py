@@ -39,7 +39,7 @@ CREATE TABLE IF NOT EXISTS vectors(embedder INTEGER, digest BLOB, vector BLOB,
 CREATE TABLE IF NOT EXISTS embedded(passage INTEGER, embedder INTEGER, digest BLOB,
     PRIMARY KEY(passage, embedder)) WITHOUT ROWID;
 """
-_NOBODY = Identity()
+_UNKNOWN = Identity()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,10 +54,10 @@ class Entry:
     note: str = ""
     """What part of it could not be read faithfully."""
     pages: int | None = None
-    own: Identity = _NOBODY
+    own: Identity = _UNKNOWN
     """What the file itself says that it is."""
-    identity: Identity = _NOBODY
-    """The same, after bibliographies and services have had their say."""
+    identity: Identity = _UNKNOWN
+    """The same, corrected and completed from bibliographies and look-up services."""
     opening: str = ""
     passages: tuple[Passage, ...] = ()
 
@@ -70,13 +70,13 @@ class Index:
         self._home = home
         self.path = home / "index" / f"{self._key}.v{FORMAT_VERSION}.fts"
 
-    def stamps(self) -> dict[str, str]:
+    def read_stamps(self) -> dict[str, str]:
         """The stamp of every stored file, by name."""
         with self.connect() as connection:
             rows = connection.execute("SELECT name, stamp FROM files")
             return {os.fsdecode(name): stamp for name, stamp in rows}
 
-    def entries(self, where: str = "1") -> Iterator[Entry]:
+    def select(self, where: str = "1") -> Iterator[Entry]:
         """The files that meet an SQL condition, without their passages."""
         columns = "stamp, problem, note, pages, opening"
         with self.connect() as connection:
@@ -90,38 +90,38 @@ class Index:
                 )
 
     def update(self, entries: Sequence[Entry] = (), removed: Iterable[str] = ()) -> None:
-        with self.writing() as connection:
+        with self.transact() as connection:
             for name in [*removed, *(entry.name for entry in entries)]:
                 _delete(connection, name)
             for entry in entries:
                 _insert(connection, entry)
 
-    def rename(self, identities: Mapping[str, Identity]) -> None:
-        """Give files other identities, by which their passages are then found."""
-        with self.writing() as connection:
+    def set_identities(self, identities: Mapping[str, Identity]) -> None:
+        """Change files' identities, and the headings by which their passages are found."""
+        with self.transact() as connection:
             for name, identity in identities.items():
-                for file in file_ids(connection, [name]):
+                for file in find_file_ids(connection, [name]):
                     change = "UPDATE files SET identity = ? WHERE id = ?"
                     connection.execute(change, (identity.to_json(), file))
                     change = "UPDATE passages SET heading = ? WHERE rowid BETWEEN ? AND ?"
-                    connection.execute(change, (_heading(name, identity), *id_range(file)))
+                    connection.execute(change, (_make_heading(name, identity), *get_id_range(file)))
 
-    def looked_up(self) -> dict[str, Identity]:
-        """What services have said of DOIs."""
+    def read_lookups(self) -> dict[str, Identity]:
+        """The identities that look-up services have given, by DOI."""
         with self.connect() as connection:
             rows = connection.execute("SELECT doi, identity FROM looked_up")
             return {doi: Identity.from_json(identity) for doi, identity in rows}
 
-    def keep_looked_up(self, found: Iterable[Identity]) -> None:
+    def save_lookups(self, found: Iterable[Identity]) -> None:
         rows = [(identity.doi.lower(), identity.to_json()) for identity in found]
-        with self.writing() as connection:
+        with self.transact() as connection:
             connection.executemany("INSERT OR REPLACE INTO looked_up VALUES (?, ?)", rows)
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
 
     @contextmanager
-    def writing(self) -> Iterator[sqlite3.Connection]:
+    def transact(self) -> Iterator[sqlite3.Connection]:
         with self.connect() as connection, connection:
             connection.execute("BEGIN IMMEDIATE")
             yield connection
@@ -142,7 +142,7 @@ class Index:
             yield connection
 
 
-def by_words(
+def search_words(
     connection: sqlite3.Connection, terms: Sequence[str], files: Collection[int] | None
 ) -> Iterator[tuple[int, float]]:
     """The id and BM25 score of each passage that has one of the terms, best first."""
@@ -150,7 +150,7 @@ def by_words(
         return
     within = ""
     if files is not None:
-        first, last = id_range(min(files))[0], id_range(max(files))[1]
+        first, last = get_id_range(min(files))[0], get_id_range(max(files))[1]
         within = (
             f"WHERE rowid BETWEEN {first} AND {last} "
             f"AND rowid >> {PASSAGE_BITS} IN (SELECT value FROM json_each(:files))"
@@ -159,10 +159,10 @@ def by_words(
         f"SELECT rowid, -bm25(passages, 2, 1, 1) * iif(rowid & 1, {REFERENCES_WEIGHT}, 1) AS score "
         f"FROM passages(:terms) {within} ORDER BY score DESC, rowid LIMIT :limit OFFSET :offset"
     )
-    given = {"terms": " OR ".join(terms), "files": json.dumps(list(files or ()))}
+    values = {"terms": " OR ".join(terms), "files": json.dumps(list(files or ()))}
     offset, limit = 0, _FIRST_FETCH
     while True:
-        rows = connection.execute(query, given | {"limit": limit, "offset": offset}).fetchall()
+        rows = connection.execute(query, values | {"limit": limit, "offset": offset}).fetchall()
         yield from rows
         if len(rows) < limit:
             return
@@ -179,7 +179,7 @@ def count_passages(connection: sqlite3.Connection, terms: Sequence[str]) -> dict
     return {os.fsdecode(name): count for name, count in rows}
 
 
-def source_of(connection: sqlite3.Connection, passage: int) -> tuple[Source, str]:
+def load_source(connection: sqlite3.Connection, passage: int) -> tuple[Source, str]:
     """A passage as a source, with its file's stamp."""
     name, stamp, identity, page, ocr, text = connection.execute(
         "SELECT name, stamp, identity, page, ocr, coalesce(original, body) FROM files, passages "
@@ -191,25 +191,25 @@ def source_of(connection: sqlite3.Connection, passage: int) -> tuple[Source, str
     return Source(kind="file", locator=name, page=page, text=text, ocr=bool(ocr), **about), stamp
 
 
-def file_ids(connection: sqlite3.Connection, names: Iterable[str]) -> list[int]:
+def find_file_ids(connection: sqlite3.Connection, names: Iterable[str]) -> list[int]:
     query = "SELECT id FROM files WHERE name = ?"
     return [file for name in names for (file,) in connection.execute(query, (os.fsencode(name),))]
 
 
-def id_range(file: int) -> tuple[int, int]:
+def get_id_range(file: int) -> tuple[int, int]:
     """The first and last id that a file's passages can have."""
     return file << PASSAGE_BITS, ((file + 1) << PASSAGE_BITS) - 1
 
 
 def _delete(connection: sqlite3.Connection, name: str) -> None:
-    for file in file_ids(connection, [name]):
+    for file in find_file_ids(connection, [name]):
         connection.execute("DELETE FROM files WHERE id = ?", (file,))
-        connection.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", id_range(file))
-        connection.execute("DELETE FROM embedded WHERE passage BETWEEN ? AND ?", id_range(file))
+        connection.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", get_id_range(file))
+        connection.execute("DELETE FROM embedded WHERE passage BETWEEN ? AND ?", get_id_range(file))
 
 
 def _insert(connection: sqlite3.Connection, entry: Entry) -> None:
-    texts = map(_storable, (entry.problem, entry.note, entry.opening))
+    texts = map(_drop_surrogates, (entry.problem, entry.note, entry.opening))
     identities = entry.own.to_json(), entry.identity.to_json()
     file = connection.execute(
         "INSERT INTO files(name, stamp, pages, problem, note, opening, own, identity) "
@@ -217,11 +217,11 @@ def _insert(connection: sqlite3.Connection, entry: Entry) -> None:
         (os.fsencode(entry.name), entry.stamp, entry.pages, *texts, *identities),
     ).lastrowid
     assert file is not None
-    heading = _heading(entry.name, entry.identity)
+    heading = _make_heading(entry.name, entry.identity)
     for place, passage in enumerate(entry.passages):
         rowid = file << PASSAGE_BITS | place << 1 | passage.is_references
-        text = _storable(passage.text)
-        body, section = indexable(text), indexable(_storable(passage.section))
+        text = _drop_surrogates(passage.text)
+        body, section = indexable(text), indexable(_drop_surrogates(passage.section))
         original = None if body == text else text
         connection.execute(
             "INSERT INTO passages(rowid, heading, section, body, page, ocr, original) "
@@ -230,13 +230,13 @@ def _insert(connection: sqlite3.Connection, entry: Entry) -> None:
         )
 
 
-def _heading(name: str, identity: Identity) -> str:
+def _make_heading(name: str, identity: Identity) -> str:
     """The words by which a query may name a file. They count for each of its passages."""
     year = str(identity.year or "")
     words = [identity.title, Path(name).stem, *identity.authors[:3], year]
-    return indexable(_storable(" ".join(words)))
+    return indexable(_drop_surrogates(" ".join(words)))
 
 
-def _storable(text: str) -> str:
+def _drop_surrogates(text: str) -> str:
     """The text without lone surrogates, which odd file names and PDFs give and SQLite refuses."""
     return text.encode(errors="replace").decode()

@@ -3,22 +3,22 @@
 import threading
 import time
 from collections.abc import Generator, Mapping
-from contextlib import closing, suppress
-from dataclasses import dataclass, field
-from pathlib import Path, PurePosixPath
+from contextlib import closing
+from dataclasses import dataclass, field, replace
+from pathlib import PurePosixPath
 
 from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.documents import Document, can_read
-from research_assistant.errors import DocumentError
 from research_assistant.events import Listener, Notice, Progress
 from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.cache import ParseCache, is_quick, stamp_of
-from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled, with_looked_up
-from research_assistant.library.identity import Identity, opening_of
+from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled
+from research_assistant.library.identity import Identity, get_opening
 from research_assistant.library.index import Entry, Index
-from research_assistant.library.parallel_parsing import parse_all, worker_count
+from research_assistant.library.parallel_parsing import count_workers, parse_all
 from research_assistant.library.passages import passages_of
+from research_assistant.results import ET_AL
 from research_assistant.workspace import Workspace
 
 LARGE_WORKSPACE = 500
@@ -47,7 +47,7 @@ class Coverage:
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """By name, the reason why a document is not searched."""
     passed_over: tuple[str, ...] = ()
-    """The files that are no documents, such as pictures and programs."""
+    """The files that are not documents, such as pictures and programs."""
 
 
 class Indexer:
@@ -61,16 +61,16 @@ class Indexer:
         self.catalogue = Catalogue(workspace)
         self.coverage = Coverage()
         self._lock = threading.Lock()
-        self._next_look = self._next_listing = 0.0
+        self._next_scan = self._next_listing = 0.0
         self._identified: object = None
 
-    def look_again(self) -> None:
+    def force_rescan(self) -> None:
         """Make the next `refresh` look at every file, however large the workspace."""
-        self._next_look = self._next_listing = 0.0
+        self._next_scan = self._next_listing = 0.0
 
     def retry_failed(self) -> None:
-        """Forget the failures, as their cause may have passed: a lock, or too little memory."""
-        self._index.update(removed=[entry.name for entry in self._index.entries("problem != ''")])
+        """Forget failed files, as the cause may have passed: a lock, or too little memory."""
+        self._index.update(removed=[entry.name for entry in self._index.select("problem != ''")])
 
     def refresh(self, deadline: Deadline, *, all_cores: bool = False) -> bool:
         """Index what has changed. False if the deadline left some of it for the next call."""
@@ -78,7 +78,7 @@ class Indexer:
             if deadline.expired:
                 return False
         try:
-            return time.monotonic() < self._next_look or self._catch_up(deadline, all_cores)
+            return time.monotonic() < self._next_scan or self._catch_up(deadline, all_cores)
         finally:
             self._lock.release()
 
@@ -87,38 +87,40 @@ class Indexer:
         if time.monotonic() >= self._next_listing:
             self._list()
         own = Identity.of(document)
-        looked_up = self._index.looked_up() if own.doi and self._index.path.exists() else {}
-        return self._identity(name, own, opening_of(document), looked_up)
+        looked_up = self._index.read_lookups() if own.doi and self._index.path.exists() else {}
+        return self._resolve_identity(name, own, get_opening(document), looked_up)
 
     def identify_all(self) -> None:
         """Bring each indexed file's identity into line with the bibliographies and services."""
-        looked_up = self._index.looked_up()
-        entries = self._index.entries("1" if self.catalogue or looked_up else "identity != own")
-        now = ((e, self._identity(e.name, e.own, e.opening, looked_up)) for e in entries)
+        looked_up = self._index.read_lookups()
+        entries = self._index.select("1" if self.catalogue or looked_up else "identity != own")
+        now = ((e, self._resolve_identity(e.name, e.own, e.opening, looked_up)) for e in entries)
         if changed := {entry.name: new for entry, new in now if new != entry.identity}:
-            self._index.rename(changed)
+            self._index.set_identities(changed)
 
-    def _identity(
+    def _resolve_identity(
         self, name: str, own: Identity, opening: str, looked_up: Mapping[str, Identity]
     ) -> Identity:
         identity = self.catalogue.identify(name, own, opening)
         found = looked_up.get(identity.doi.lower())
         # A DOI that was read from the page may be that of a paper which it cites.
         if found and (identity.doi != own.doi or is_titled(found, identity, opening)):
-            return with_looked_up(identity, found)
+            if identity.authors[-1:] == (ET_AL,) and found.authors:
+                identity = replace(identity, authors=())  # The service has the full list.
+            return identity.fill_from(found)
         return identity
 
     def _list(self) -> list[str]:
         names = list(self._workspace.files())
         self.catalogue.refresh(names)
-        self._next_listing = _after_rest(len(names))
+        self._next_listing = _plan_next_scan(len(names))
         return names
 
     def _catch_up(self, deadline: Deadline, all_cores: bool) -> bool:
         root, names = self._workspace.root, self._list()
         present = {name: stamp_of(f"{root}/{name}") for name in names if can_read(name)}
-        stored = self._index.stamps()
-        # What only this workspace hides stays in the index, for the others that share it.
+        stored = self._index.read_stamps()
+        # Keep files that this workspace only hides, as others on the same folder share the index.
         gone = [n for n in stored if n not in present and Workspace(root).locate(n) is None]
         if gone:
             self._index.update(removed=gone)
@@ -127,17 +129,17 @@ class Indexer:
         if (state := hash(tuple(present.items()))) != self._identified:
             self.identify_all()
             self._identified = state
-        self._cover(present, [name for name in names if name not in present])
+        self._update_coverage(present, [name for name in names if name not in present])
         if complete:
-            self._next_look = _after_rest(len(present))
+            self._next_scan = _plan_next_scan(len(present))
         return complete
 
     def _add(self, stamps: dict[str, str], deadline: Deadline, all_cores: bool) -> bool:
-        done, total, looked_up = 0, len(stamps), self._index.looked_up()
+        done, total, looked_up = 0, len(stamps), self._index.read_lookups()
         batch: list[Entry] = []
         save = Deadline(_SAVE_EVERY_SECONDS)
         try:
-            with closing(self._in_order(list(stamps), all_cores)) as files, deadline.applied():
+            with closing(self._schedule(list(stamps), all_cores)) as files, deadline.applied():
                 for name, problem in files:
                     self._listener(Progress(task=_TASK, done=done, total=total, detail=name))
                     if deadline.expired:
@@ -154,27 +156,20 @@ class Indexer:
         self._index.update(batch)
         return done == total
 
-    def _in_order(
-        self, names: list[str], all_cores: bool
-    ) -> Generator[tuple[str, str], None, None]:
+    def _schedule(self, names: list[str], all_cores: bool) -> Generator[tuple[str, str]]:
         """The names, quick files first, each with the problem that a worker met in it."""
         root, slow = self._workspace.root, {}
         for name in names:
-            if is_quick(path := root / name) or (all_cores and self._is_parsed(path)):
+            if is_quick(path := root / name) or (all_cores and self._cache.has_parsed(path)):
                 yield name, ""
             else:
                 slow[path] = name
         home = self._cache.home
-        if not (all_cores and home and worker_count() > 1 and len(slow) >= _FEWEST_FOR_WORKERS):
+        if not (all_cores and home and count_workers() > 1 and len(slow) >= _FEWEST_FOR_WORKERS):
             yield from ((name, "") for name in slow.values())
             return
         with closing(parse_all(list(slow), home)) as parsed:
             yield from ((slow[path], problem) for path, problem in parsed)
-
-    def _is_parsed(self, path: Path) -> bool:
-        with suppress(DocumentError):
-            return self._cache.holds(path)
-        return False
 
     def _read(
         self, name: str, stamp: str, problem: str, looked_up: Mapping[str, Identity]
@@ -185,9 +180,9 @@ class Indexer:
             document = self._cache.read(self._workspace.root / name)
         except waiting.Expired:
             raise
-        except Exception as error:  # Whatever a parser makes of one file, the rest must go on.
+        except Exception as error:  # One bad file must not stop the others being indexed.
             return Entry(name=name, stamp=stamp, problem=str(error) or type(error).__name__)
-        own, opening = Identity.of(document), opening_of(document)
+        own, opening = Identity.of(document), get_opening(document)
         opening = opening if own.doi or name.lower().endswith(PAPERS) else ""
         return Entry(
             name=name,
@@ -195,14 +190,14 @@ class Indexer:
             note=document.note,
             pages=document.pages[-1].number if document.pages else None,
             own=own,
-            identity=self._identity(name, own, opening, looked_up),
+            identity=self._resolve_identity(name, own, opening, looked_up),
             opening=opening,
             passages=tuple(passages_of(document, is_bibliography=is_bibliography(name))),
         )
 
-    def _cover(self, present: Mapping[str, str], others: list[str]) -> None:
+    def _update_coverage(self, present: Mapping[str, str], others: list[str]) -> None:
         """Work out the coverage, and tell the listener of documents that are newly left out."""
-        failed = self._index.entries("problem != ''")
+        failed = self._index.select("problem != ''")
         unreadable = {entry.name: entry.problem for entry in failed if entry.name in present}
         others = [name for name in others if not PurePosixPath(name).name.startswith("~$")]
         for name in others:
@@ -216,5 +211,6 @@ class Indexer:
             self._listener(Notice("\n  ".join(["Search skips what it cannot read:", *new])))
 
 
-def _after_rest(files: int) -> float:
+def _plan_next_scan(files: int) -> float:
+    """The earliest time at which a workspace of this many files is checked again."""
     return time.monotonic() + files * _REST_PER_FILE_SECONDS if files > LARGE_WORKSPACE else 0.0

@@ -3,28 +3,29 @@
 import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document
-from research_assistant.documents.identity import letters
+from research_assistant.documents.identity import fold_text
 from research_assistant.errors import ModelError, ToolError
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.library.cache import ParseCache, stamp_of
-from research_assistant.library.holdings import Holding
 from research_assistant.library.identity import Identity
 from research_assistant.library.index import (
     PASSAGE_BITS,
+    Entry,
     Index,
-    by_words,
     count_passages,
-    file_ids,
-    source_of,
+    find_file_ids,
+    load_source,
+    search_words,
 )
 from research_assistant.library.indexing import Indexer
-from research_assistant.library.overview import overview
+from research_assistant.library.overview import find_overview
 from research_assistant.library.ranking import fuse
 from research_assistant.library.search_results import Findings
 from research_assistant.library.terms import key_words, terms
@@ -71,7 +72,7 @@ class Library:
 
         With no query, they are each file's abstract and conclusion.
         """
-        return self._with_index(lambda: self._find(query, k, files, per_document))
+        return self._use_index(lambda: self._find(query, k, files, per_document))
 
     @property
     def names(self) -> list[str]:
@@ -85,28 +86,28 @@ class Library:
             with self._index.connect() as connection:
                 return {word: count_passages(connection, terms(word)[:2]) for word in words}
 
-        return self._with_index(count)
+        return self._use_index(count)
 
     def identify(self, name: str, document: Document) -> Identity:
         """Which paper a file of the workspace is."""
-        return self._with_index(lambda: self._indexer.identify(name, document))
+        return self._use_index(lambda: self._indexer.identify(name, document))
 
-    def holdings(self, look_up: LookUp | None = None) -> list[Holding]:
+    def holdings(self, look_up: LookUp | None = None) -> list[Entry]:
         """Every document, in the order of their names."""
-        return self._with_index(lambda: self._holdings(look_up))
+        return self._use_index(lambda: self._list_holdings(look_up))
 
     def index(self, look_up: LookUp | None = None) -> None:
         """Bring the index up to date, vectors included, and try again the files that failed."""
-        self._with_index(self._indexer.retry_failed)
+        self._use_index(self._indexer.retry_failed)
         self.holdings(look_up)
         if vectors := self._vectors:
-            self._with_index(lambda: vectors.refresh(self._indexer.coverage.names, Deadline()))
-            self._with_index(vectors.prune)
-        if names := self._passed_over():
-            self._listener(Notice(f"Not documents, so not searched: {_some(names, 20)}."))
+            self._use_index(lambda: vectors.refresh(self._indexer.coverage.names, Deadline()))
+            self._use_index(vectors.prune)
+        if names := self._list_non_documents():
+            self._listener(Notice(f"Not documents, so not searched: {_list_some(names, 20)}."))
 
-    def _with_index(self, work: Callable[[], T]) -> T:
-        """Do the work, again with a new index if the file turns out to be damaged."""
+    def _use_index(self, work: Callable[[], T]) -> T:
+        """Run `work`, and run it again on a new index if the index file is damaged."""
         try:
             try:
                 return work()
@@ -114,7 +115,7 @@ class Library:
                 if not error.sqlite_errorname.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
                     raise
                 self._index.discard()
-                self._indexer.look_again()
+                self._indexer.force_rescan()
                 if self._vectors:
                     self._vectors.forget()
                 return work()
@@ -124,65 +125,60 @@ class Library:
                 "Check that `home` is writable and has room."
             ) from error
 
-    def _holdings(self, look_up: LookUp | None) -> list[Holding]:
+    def _list_holdings(self, look_up: LookUp | None) -> list[Entry]:
         indexer = self._indexer
-        indexer.look_again()
+        indexer.force_rescan()
         indexer.refresh(Deadline(), all_cores=True)
         names = set(indexer.coverage.names)
         if look_up:
-            papers = (e.identity for e in self._index.entries() if e.name in names)
+            papers = (e.identity for e in self._index.select() if e.name in names)
             dois = {each.doi.lower() for each in papers if each.doi and each.has_gaps}
-            if dois := dois - self._index.looked_up().keys():
-                self._index.keep_looked_up(map(Identity.of, look_up(sorted(dois))))
+            if dois := dois - self._index.read_lookups().keys():
+                self._index.save_lookups(map(Identity.of, look_up(sorted(dois))))
                 indexer.identify_all()
         unreadable = indexer.coverage.unreadable
-        found = {name: Holding(name, Identity(), None, why) for name, why in unreadable.items()}
-        for entry in self._index.entries("problem = ''"):
+        found = {name: Entry(name=name, stamp="", problem=why) for name, why in unreadable.items()}
+        for entry in self._index.select("problem = ''"):
             if entry.name in names:
-                problem = entry.note or indexer.catalogue.problem(entry.name)
-                found[entry.name] = Holding(entry.name, entry.identity, entry.pages, problem)
+                problem = entry.note or indexer.catalogue.get_problem(entry.name)
+                found[entry.name] = replace(entry, problem=problem)
         return [found[name] for name in sorted(found)]
 
     def _find(self, query: str, k: int, files: Sequence[str] | None, per_document: int) -> Findings:
         outer = Deadline.current()
         deadline = outer.within(outer.remaining * _SHARE_OF_TIME_TO_INDEX)
         if files is not None and not all(map(self._indexer.coverage.names.__contains__, files)):
-            self._indexer.look_again()
+            self._indexer.force_rescan()
         for last_try in (False, True):
             complete = self._indexer.refresh(deadline)
-            names = None if files is None else self._named(files)
-            meaning, failure = self._meaning(query, names, deadline) if query else (None, "")
-            sources, stale = self._best(query, meaning, k, names, per_document)
+            names = None if files is None else self._resolve_files(files)
+            vector, failure = self._embed_query(query, names, deadline) if query else (None, "")
+            sources, stale = self._select_best(query, vector, k, names, per_document)
             if last_try or not (stale and complete):
                 break
-            self._indexer.look_again()
+            self._indexer.force_rescan()
         gaps = [] if complete else ["Not every file is indexed yet: search again to cover more."]
         gaps += [failure] if failure else []
         partial = bool(gaps)
-        return Findings(tuple(sources), (*gaps, *self._left_out(names, bool(sources))), partial)
+        return Findings(tuple(sources), (*gaps, *self._list_gaps(names, bool(sources))), partial)
 
-    def _meaning(
+    def _embed_query(
         self, query: str, names: Sequence[str] | None, deadline: Deadline
     ) -> "tuple[Floats | None, str]":
-        """The query's vector, and what kept the search by meaning from being whole."""
+        """The query's vector, and a note if the search by meaning is incomplete."""
         if not self._vectors:
             return None, ""
         try:
             whole = self._vectors.refresh(names or self._indexer.coverage.names, deadline)
             gap = "" if whole else "Some passages were searched by their words alone so far."
-            return self._vectors.query(query), gap
+            return self._vectors.embed_query(query), gap
         except waiting.Expired:
             return None, "Searched by words alone, as the embedding model was too slow."
         except ModelError as error:
             return None, f"Searched by words alone. {error}"
 
-    def _best(
-        self,
-        query: str,
-        meaning: "Floats | None",
-        k: int,
-        names: Sequence[str] | None,
-        per_document: int,
+    def _select_best(
+        self, query: str, vector: "Floats | None", k: int, names: list[str] | None, per_file: int
     ) -> tuple[list[Source], bool]:
         """The best visible passages, and whether a file was passed over for having changed."""
         best: list[Source] = []
@@ -191,27 +187,22 @@ class Library:
         stale = False
         with self._index.connect() as connection:
             connection.execute("BEGIN")
-            files = None if names is None else file_ids(connection, names)
+            files = None if names is None else find_file_ids(connection, names)
             nearest = {}
-            if self._vectors and meaning is not None:
-                nearest = self._vectors.scores(connection, meaning, files)
-            ranked = fuse(by_words(connection, terms(query), files), nearest)
-            for passage in ranked if query else overview(connection, files or ()):
-                if taken[file := passage >> PASSAGE_BITS] >= per_document:
+            if self._vectors and vector is not None:
+                nearest = self._vectors.score_passages(connection, vector, files)
+            ranked = fuse(search_words(connection, terms(query), files), nearest)
+            for passage in ranked if query else find_overview(connection, files or ()):
+                if taken[file := passage >> PASSAGE_BITS] >= per_file:
                     continue
-                source, stamp = source_of(connection, passage)
+                source, stamp = load_source(connection, passage)
                 path = self._workspace.locate(source.locator)
-                changed = (
-                    path is not None and stamp_of(self._workspace.root / source.locator) != stamp
-                )
-                stale |= changed
-                # A file that a link gives a second name is shown under one.
-                if (
-                    not path
-                    or changed
-                    or first_name.setdefault(path, source.locator) != source.locator
-                ):
-                    taken[file] = per_document
+                changed = path and stamp_of(self._workspace.root / source.locator) != stamp
+                stale |= bool(changed)
+                name = source.locator
+                # A file that has a second name through a link is shown under only one.
+                if not path or changed or first_name.setdefault(path, name) != name:
+                    taken[file] = per_file
                     continue
                 taken[file] += 1
                 best.append(source)
@@ -219,51 +210,51 @@ class Library:
                     break
         return best, stale
 
-    def _named(self, files: Sequence[str]) -> list[str]:
+    def _resolve_files(self, files: Sequence[str]) -> list[str]:
         """The documents that these names, globs or folders mean, or else these titles."""
         coverage, found = self._indexer.coverage, []
         known = list(dict.fromkeys([*coverage.names, *coverage.unreadable]))
-        for given in files:
-            names = matching(known, given, self._workspace.root) or self._titled(given)
+        for pattern in files:
+            names = matching(known, pattern, self._workspace.root) or self._find_by_title(pattern)
             if not names:
-                some = f" There are: {_some(known, 10)}." if known else ""
-                raise ToolError(f"`files` has `{given}`, which names no document.{some}")
+                some = f" There are: {_list_some(known, 10)}." if known else ""
+                raise ToolError(f"`files` has `{pattern}`, which names no document.{some}")
             found += names
         return list(dict.fromkeys(found))
 
-    def _titled(self, given: str) -> list[str]:
+    def _find_by_title(self, description: str) -> list[str]:
         """The documents that have all of a description's words in title, authors, year or name."""
-        wanted = {letters(word) for word in key_words(given)} - {"", "et", "al"}
+        wanted = {fold_text(word) for word in key_words(description)} - {"", "et", "al"}
         visible, found = set(self._indexer.coverage.names), []
-        for entry in self._index.entries() if wanted else ():
+        for entry in self._index.select() if wanted else ():
             about = entry.identity
             text = " ".join([about.title, *about.authors, str(about.year), about.doi])
-            words = {letters(word) for word in key_words(f"{text} {Path(entry.name).stem}")}
-            is_title = letters(given) == letters(about.title)
+            words = {fold_text(word) for word in key_words(f"{text} {Path(entry.name).stem}")}
+            is_title = fold_text(description) == fold_text(about.title)
             if entry.name in visible and (is_title or wanted <= words):
                 found.append(entry.name)
         return found
 
-    def _left_out(self, names: Sequence[str] | None, found_any: bool) -> list[str]:
+    def _list_gaps(self, names: Sequence[str] | None, found_any: bool) -> list[str]:
         """Sentences that name what the search could not look at."""
         coverage, gaps = self._indexer.coverage, []
         if unreadable := [n for n in coverage.unreadable if names is None or n in names]:
             why = f" {coverage.unreadable[unreadable[0]]}" if names else ""
-            gaps.append(f"Unreadable, so not searched: {_some(unreadable)}.{why}")
+            gaps.append(f"Unreadable, so not searched: {_list_some(unreadable)}.{why}")
         if found_any:
             return gaps
         chosen = set(coverage.names if names is None else names)
-        if partly := [e.name for e in self._index.entries("note != ''") if e.name in chosen]:
-            gaps.append(f"Perhaps not read in full: {_some(partly)}.")
-        if names is None and (others := self._passed_over()):
-            gaps.append(f"Not documents, so not searched: {_some(others)}.")
+        if partly := [e.name for e in self._index.select("note != ''") if e.name in chosen]:
+            gaps.append(f"Perhaps not read in full: {_list_some(partly)}.")
+        if names is None and (others := self._list_non_documents()):
+            gaps.append(f"Not documents, so not searched: {_list_some(others)}.")
         return gaps
 
-    def _passed_over(self) -> list[str]:
+    def _list_non_documents(self) -> list[str]:
         names = self._indexer.coverage.passed_over
         return [name for name in names if not name.lower().endswith(_DATABASES)]
 
 
-def _some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
+def _list_some(names: Sequence[str], most: int = _MOST_NAMED) -> str:
     more = f" and {len(names) - most} more" if names[most:] else ""
     return ", ".join(names[:most]) + more

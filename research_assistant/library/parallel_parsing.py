@@ -25,16 +25,16 @@ _START = (
 )
 
 
-def worker_count() -> int:
+def count_workers() -> int:
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     return min(cores or 1, _MOST_WORKERS)
 
 
-def parse_all(paths: Sequence[Path], home: Path) -> Generator[tuple[Path, str], None, None]:
+def parse_all(paths: Sequence[Path], home: Path) -> Generator[tuple[Path, str]]:
     """Each path once it is in the cache, or with the reason why it cannot be read."""
     left = list(reversed(paths))
     done: queue.SimpleQueue[tuple[Path, str]] = queue.SimpleQueue()
-    workers = [_Worker(home) for _ in range(min(worker_count(), len(paths)))]
+    workers = [_Worker(home) for _ in range(min(count_workers(), len(paths)))]
 
     def feed(worker: _Worker) -> None:
         with suppress(IndexError):
@@ -66,7 +66,7 @@ class _Worker:
                 self._command, bufsize=0, stdin=pipe, stdout=pipe, stderr=subprocess.DEVNULL
             )
         except OSError:
-            return ""  # With no process to be had, the caller's own read will parse it.
+            return ""  # No process could be started, so the caller will parse the file itself.
         assert process.stdin and process.stdout
         try:
             process.stdin.write(f"{json.dumps(str(path))}\n".encode())
@@ -85,7 +85,7 @@ class _Worker:
 def serve(home: str) -> None:
     """A worker's loop: read a path, parse the file, reply. It ends when its owner does."""
     replies = os.fdopen(os.dup(1), "w")
-    os.dup2(2, 1)  # Whatever a parser prints is no reply.
+    os.dup2(2, 1)  # Send what parsers print to stderr, so it is not taken for a reply.
     cache = ParseCache(Path(home))
     for line in sys.stdin:
         problem = ""

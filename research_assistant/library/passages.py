@@ -26,7 +26,7 @@ _HEADING = re.compile(
 _IS_REFERENCES = re.compile(rf"[\W\d]*(?:{_REFERENCES})\W*", re.IGNORECASE)
 _TABLE = re.compile(r"(?:^\|.*\|(?:\n|\Z)){2,}", re.MULTILINE)
 _YEAR = re.compile(r"(?<![\d.])(?:19|20)\d\d(?!\d)")
-# "Smith JA," and "Smith, J. A." and "J. A. Smith,". Prose cites by family name alone.
+# "Smith JA," and "Smith, J. A." and "J. A. Smith,". Citations in prose have no initials.
 _INITIALS = re.compile(r"[a-z] [A-Z]{1,3}[,.] |[a-z], [A-Z]\.|\b[A-Z]\. [A-Z][a-z]+,")
 _FEWEST_YEARS, _FEWEST_INITIALS = 3, 8
 
@@ -48,12 +48,12 @@ def passages_of(document: Document, *, is_bibliography: bool = False) -> Iterato
     short = sum(len(page.text) for page in document.pages) <= _SHORT_DOCUMENT_CHARS
     section = ""
     for page in document.pages:
-        parts = [("", page.text)] if short or page.outline else _sections(page.text, section)
+        parts = [("", page.text)] if short or page.outline else _split_sections(page.text, section)
         for section, part in parts:
             listed = bool(section and _IS_REFERENCES.fullmatch(section))
             for piece in _split_part(part, _SHORT_DOCUMENT_CHARS if short else PASSAGE_CHARS):
                 if text := piece.strip():
-                    cites = not page.outline and _lists_references(text, listed)
+                    cites = not page.outline and _is_reference_list(text, listed)
                     yield Passage(
                         text=text,
                         page=page.number,
@@ -81,7 +81,7 @@ def _split_part(text: str, size: int) -> Iterator[str]:
     yield from split(text[start:], size)
 
 
-def _sections(text: str, section: str) -> Iterator[tuple[str, str]]:
+def _split_sections(text: str, section: str) -> Iterator[tuple[str, str]]:
     """The text in parts that start at its headings. A very short part joins the next."""
     start = 0
     for heading in _HEADING.finditer(text):
@@ -93,8 +93,8 @@ def _sections(text: str, section: str) -> Iterator[tuple[str, str]]:
     yield section, text[start:]
 
 
-def _lists_references(text: str, under_heading: bool) -> bool:
-    """An appendix may follow the heading with none of its own, so the text is looked at too."""
+def _is_reference_list(text: str, under_heading: bool) -> bool:
+    """Whether text is a reference list. A heading is not enough, as an appendix may follow it."""
     years = len(_YEAR.findall(text))
     if under_heading:
         return years > len(text) // (PASSAGE_CHARS // 2)
@@ -105,7 +105,7 @@ def split(text: str, size: int = PASSAGE_CHARS) -> Iterator[str]:
     """Consecutive pieces of at most `size` characters, cut at the most natural break."""
     start = 0
     while len(text) - start > size:
-        end = _last_break(text, start + size // 3, start + size)
+        end = _find_last_break(text, start + size // 3, start + size)
         yield text[start:end]
         start = end
     yield text[start:]
@@ -118,26 +118,24 @@ def excerpt(text: str, query: str, size: int) -> str:
     pieces = list(split(text, max(size // _PIECES_IN_EXCERPT, 1)))
     found = terms_in(query, pieces)
 
-    def span(start: int) -> range:
+    def fit_span(start: int) -> range:
         end, length = start, len("……")
         while end < len(pieces) and (length := length + len(pieces[end])) <= size:
             end += 1
         return range(start, end)
 
-    def merit(places: range) -> tuple[int, int]:
+    def score_span(places: range) -> tuple[int, int]:
         # An answer tends to follow the words that ask for it, so matches should not come last.
-        whole, early = (
-            {term for at in part for term in found[at]}
-            for part in (places, places[: len(places) // 2])
-        )
+        whole = {term for at in places for term in found[at]}
+        early = {term for at in places[: len(places) // 2] for term in found[at]}
         return len(whole), len(early)
 
-    best = max(map(span, range(len(pieces))), key=merit)
+    best = max(map(fit_span, range(len(pieces))), key=score_span)
     shown = "".join(pieces[best.start : best.stop]).strip()
     return ("…" if best.start else "") + shown + ("…" if best.stop < len(pieces) else "")
 
 
-def _last_break(text: str, low: int, high: int) -> int:
+def _find_last_break(text: str, low: int, high: int) -> int:
     for marks in _BREAKS:
         ends = [at + len(mark) for mark in marks if (at := text.rfind(mark, low, high)) >= 0]
         if ends:

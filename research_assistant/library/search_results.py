@@ -12,6 +12,6 @@ class Findings:
     sources: tuple[Source, ...] = ()
     """Best first."""
     gaps: tuple[str, ...] = ()
-    """Sentences that keep "not searched" from looking like "no results"."""
+    """Notes on what was not searched, so that it is not mistaken for having no results."""
     partial: bool = False
     """Whether a back end failed or did not finish, so that the same search may yet find more."""

@@ -19,7 +19,7 @@ _WEIGHT_OF_WORDS = 2
 """In the reranker's units, how much the best match by words adds."""
 _WEIGHT_OF_PASSAGE = 0.2
 _NEIGHBOUR = 4
-"""The sentences next to the nth best rank with the one that is this many times further down."""
+"""A sentence next to the one at rank n gets, at worst, about this many times n as its rank."""
 _CHARS_A_DOCUMENT = 500
 _GAP = " … "
 _FINDINGS = "results conclusions we found showed"
@@ -37,7 +37,7 @@ class Sentence:
     """A sentence or a table's row."""
 
     passage: int
-    """The place of its passage among those given."""
+    """The index of its passage in the list that was ranked."""
     start: int
     text: str
     header: "Sentence | None" = None
@@ -47,16 +47,16 @@ class Sentence:
 
     @property
     def with_context(self) -> list["Sentence"]:
-        """It, after what it needs to be understood alone."""
+        """The table's header and group heading, if any, followed by this sentence."""
         return [each for each in (self.header, self.group, self) if each]
 
     @property
-    def meaning(self) -> str:
+    def full_text(self) -> str:
         return " ".join(" ".join(each.text for each in self.with_context).split())
 
 
 def split_sentences(text: str, passage: int = 0) -> Iterator[Sentence]:
-    """A heading or another short line stays with the sentence that follows it."""
+    """Split text into sentences and table rows. A short line stays with the next sentence."""
     start, header, group = 0, None, None
     for end in [*(found.end() for found in _END.finditer(text)), len(text)]:
         piece, is_row = text[start:end], text.startswith("|", start)
@@ -84,7 +84,7 @@ def rank_sentences(
     that report findings on the subject of the title.
     """
     sentences = [s for n, each in enumerate(passages) for s in split_sentences(each.text, n)]
-    best = _by_score(sentences, passages, query, rerank)
+    best = _sort_by_score(sentences, passages, query, rerank)
     ranks = {at: float(rank) for rank, at in enumerate(best, 1)}
     for rank, at in enumerate(best, 1):
         for near in range(max(at - 3, 0), min(at + 4, len(sentences))):
@@ -98,17 +98,17 @@ def rank_sentences(
     return [sentences[at] for at in sorted(best, key=ranks.__getitem__)]
 
 
-def _by_score(
+def _sort_by_score(
     sentences: Sequence[Sentence], passages: Sequence[Source], query: str, rerank: Scorer | None
 ) -> list[int]:
-    """The sentences' places, best first."""
-    texts = [sentence.meaning for sentence in sentences]
+    """The sentences' indices, best first."""
+    texts = [sentence.full_text for sentence in sentences]
     if not query:
         query = f"{' '.join(dict.fromkeys(each.title for each in passages))} {_FINDINGS}"
     elif len({passage.locator for passage in passages}) == 1:
-        query = without_name(query, passages[0])
+        query = drop_name_words(query, passages[0])
     else:
-        texts = [f"{passages[s.passage].title}: {s.meaning}" for s in sentences]
+        texts = [f"{passages[s.passage].title}: {s.full_text}" for s in sentences]
     by_words = score_texts(query, texts)
     most = max(by_words, default=0) or 1
     scores = [
@@ -129,8 +129,8 @@ def name_of(document: Source) -> str:
     return " ".join([document.title, PurePosixPath(document.locator).stem, *document.authors[:3]])
 
 
-def without_name(query: str, document: Source) -> str:
-    """The query less the words that only say which document is meant, as all of it is on those."""
+def drop_name_words(query: str, document: Source) -> str:
+    """Drop the words that only name the document, as they do not tell its sentences apart."""
     words = query.split()
     named = terms_in(name_of(document), words)
     kept = " ".join(word for word, terms in zip(words, named, strict=True) if not terms)

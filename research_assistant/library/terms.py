@@ -24,9 +24,9 @@ _RUN = re.compile(
 )
 _SIGN = re.compile(r"(?<=[A-Za-z\d])(?:\+\+|[+#](?![A-Za-z\d]))")
 _SIGN_WORDS = {"++": " plusplus ", "+": " plussign ", "#": " sharpsign "}
-# The tokenizer takes accents off, but knows these as letters of their own.
-_STRUCK = re.compile("[øłđðħıæœ]")
-_UNSTRUCK = dict(zip("øłđðħıæœ", [*"olddhi", "ae", "oe"], strict=True))
+# The tokenizer removes accents, but does not reduce these letters to ASCII.
+_SPECIAL_LETTER = re.compile("[øłđðħıæœ]")
+_ASCII_SPELLINGS = dict(zip("øłđðħıæœ", [*"olddhi", "ae", "oe"], strict=True))
 _UMLAUTS = str.maketrans({"ä": "ae", "ö": "oe", "ü": "ue"})
 _FEW_WORDS = 4
 _PLAIN_WORD = re.compile(r"\w+(?:[-.'’]\w+)*[+#]*")
@@ -47,13 +47,14 @@ _STOP_WORDS = frozenset(
 def indexable(text: str) -> str:
     """The text with a token for each sign of a name such as C++, and for each CJK character.
 
-    A Chinese word is then a phrase, and is found however a segmenter would have cut its sentence.
+    A Chinese word is then searched as a phrase, so finding it does not depend on word segmentation.
     """
     if "+" in text or "#" in text:
         text = _SIGN.sub(lambda sign: _SIGN_WORDS[sign[0]], text)
     if text.isascii():
         return text
-    text = _STRUCK.sub(lambda letter: _UNSTRUCK[letter[0]], _folded(text))
+    text = unicodedata.normalize("NFKC", text).casefold()
+    text = _SPECIAL_LETTER.sub(lambda letter: _ASCII_SPELLINGS[letter[0]], text)
     return _CHARACTER.sub(r" \g<0> ", text)
 
 
@@ -63,10 +64,10 @@ def terms(query: str) -> list[str]:
 
 
 def phrases(query: str) -> list[str]:
-    """The query's telling words, with the other ways in which its names are written."""
+    """The query's words without stop words, plus other spellings of names such as IL-6."""
     runs = list(_RUN.finditer(unicodedata.normalize("NFKC", query)))
-    found = [word for run in runs for word in _words(run) if word not in _STOP_WORDS]
-    found += _lettered(runs)
+    found = [word for run in runs for word in _expand_run(run) if word not in _STOP_WORDS]
+    found += _find_letter_names(runs)
     if runs and not found:
         found = [" ".join(run[0] for run in runs).casefold()]
     return list(dict.fromkeys(found))
@@ -78,12 +79,12 @@ def plain(query: str) -> str:
 
 
 def telling_words(query: str) -> list[str]:
-    """The plain words that tell something, each once."""
+    """The query's distinct words, without stop words."""
     return [word for word in dict.fromkeys(plain(query).split()) if word not in _STOP_WORDS]
 
 
 def key_words(query: str) -> list[str]:
-    """The plain words that tell something; all of them if none does."""
+    """The query's distinct words without stop words, or all of them if none would be left."""
     return telling_words(query) or list(dict.fromkeys(plain(query).split()))
 
 
@@ -108,15 +109,11 @@ def is_chinese(query: str) -> bool:
     return re.fullmatch(f"[{_HAN}]+", characters) is not None
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKC", text).casefold()
-
-
-def _words(run: re.Match[str]) -> list[str]:
+def _expand_run(run: re.Match[str]) -> list[str]:
     if run["han"]:
-        return _chinese_words(run[0])
+        return _split_chinese(run[0])
     if run["unspaced"]:
-        return _pairs(run[0])
+        return _make_bigrams(run[0])
     if run["stem"]:
         stem, tail = run["stem"].casefold(), run["tail"].casefold()
         signed = [f"{stem}{tail}+"] if run["sign"] else []
@@ -128,7 +125,7 @@ def _words(run: re.Match[str]) -> list[str]:
     return [word, word.translate(_UMLAUTS)]
 
 
-def _lettered(runs: Sequence[re.Match[str]]) -> Iterator[str]:
+def _find_letter_names(runs: Sequence[re.Match[str]]) -> Iterator[str]:
     """The phrases in which one letter is a name: "vitamin A", "T cells", "type I"."""
     for place, run in enumerate(runs):
         letter = run["word"] or ""
@@ -146,20 +143,19 @@ def _lettered(runs: Sequence[re.Match[str]]) -> Iterator[str]:
             yield f"{letter} {after}".casefold()
 
 
-def _chinese_words(text: str) -> list[str]:
+def _split_chinese(text: str) -> list[str]:
     import rjieba
 
     words = []
     # A word that the dictionary lacks comes back as single characters, which alone match too much.
-    for single, group in groupby(
-        rjieba.cut_for_search(text), key=lambda word: len(word) == 1 and word not in _STOP_WORDS
-    ):
+    cut = rjieba.cut_for_search(text)
+    for single, group in groupby(cut, key=lambda word: len(word) == 1 and word not in _STOP_WORDS):
         run = list(group)
-        words += _pairs("".join(run)) if single else run
+        words += _make_bigrams("".join(run)) if single else run
     return words
 
 
-def _pairs(characters: str) -> list[str]:
+def _make_bigrams(characters: str) -> list[str]:
     return ["".join(pair) for pair in pairwise(characters)] or [characters]
 
 
@@ -167,7 +163,7 @@ def score_texts(query: str, texts: Sequence[str]) -> list[float]:
     """Each text's BM25 score among these texts, with words matched as the index matches them."""
     scores = [0.0] * len(texts)
     if wanted := " OR ".join(terms(query)):
-        with _indexed(texts) as index:
+        with _open_index(texts) as index:
             for place, score in index.execute("SELECT rowid, -rank FROM texts(?)", (wanted,)):
                 scores[place] = score
     return scores
@@ -176,7 +172,7 @@ def score_texts(query: str, texts: Sequence[str]) -> list[float]:
 def terms_in(query: str, texts: Sequence[str]) -> list[set[str]]:
     """The query's terms that each text has."""
     found: list[set[str]] = [set() for _ in texts]
-    with _indexed(texts) as index:
+    with _open_index(texts) as index:
         for term in terms(query):
             for (place,) in index.execute("SELECT rowid FROM texts(?)", (term,)):
                 found[place].add(term)
@@ -184,7 +180,7 @@ def terms_in(query: str, texts: Sequence[str]) -> list[set[str]]:
 
 
 @contextmanager
-def _indexed(texts: Sequence[str]) -> Iterator[sqlite3.Connection]:
+def _open_index(texts: Sequence[str]) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute(f"CREATE VIRTUAL TABLE texts USING fts5(body, tokenize='{TOKENIZER}')")
         rows = enumerate(indexable(text).encode(errors="replace").decode() for text in texts)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.events import Listener, Progress
-from research_assistant.library.index import PASSAGE_BITS, REFERENCES_WEIGHT, Index, id_range
+from research_assistant.library.index import PASSAGE_BITS, REFERENCES_WEIGHT, Index, get_id_range
 from research_assistant.models.embeddings import Embedder
 
 Floats = NDArray[np.float32]
@@ -38,7 +38,7 @@ class Vectors:
         self.forget()
 
     def forget(self) -> None:
-        """Start afresh, as the index's file has been made anew."""
+        """Forget all state, for when the index file has been recreated."""
         self._id = 0
         self._finished: set[int] = set()
         """The files whose passages all have vectors. A changed file gets a new id."""
@@ -51,31 +51,31 @@ class Vectors:
                 return False
         try:
             self._id = self._id or self._register(deadline)
-            self._embed(*self._missing(set(names)), deadline)
+            self._embed(*self._find_missing(set(names)), deadline)
         except waiting.Expired:
             return False
         finally:
             self._lock.release()
         return True
 
-    def query(self, text: str) -> Floats | None:
+    def embed_query(self, text: str) -> Floats | None:
         """A query's vector; None if the model does not know its language."""
         if not (self._id and self._embedder.understands(text)):
             return None
-        return _unit(lambda: [self._embedder.embed_query(text)], Deadline.current())[0]
+        return _embed_normalised(lambda: [self._embedder.embed_query(text)], Deadline.current())[0]
 
-    def scores(
+    def score_passages(
         self, connection: sqlite3.Connection, query: Floats, files: Collection[int] | None
     ) -> dict[int, float]:
         """The nearest passages by id, from 1 for the nearest down to 0 for an average one."""
-        ids, matrix = self._matrix(connection)
+        ids, matrix = self._load_matrix(connection)
         nearness = matrix @ query if len(ids) else np.zeros(0, np.float32)
         if files is not None:
             chosen = np.isin(ids >> PASSAGE_BITS, list(files))
             ids, nearness = ids[chosen], nearness[chosen]
         if not len(ids):
             return {}
-        # Models differ in how near unrelated texts lie, so the scale is taken from this search.
+        # Models differ in how similar they rate unrelated texts, so scale by this search's scores.
         spread = nearness.max() - nearness.mean()
         scores = (nearness - nearness.mean()) / spread if spread > 0 else np.ones(len(ids))
         scores = np.where(ids & 1, np.minimum(scores, scores * REFERENCES_WEIGHT), scores)
@@ -84,7 +84,7 @@ class Vectors:
 
     def prune(self) -> None:
         """Delete this model's vectors of texts that no file holds any longer."""
-        with self._index.writing() as connection:
+        with self._index.transact() as connection:
             connection.execute(
                 "DELETE FROM vectors WHERE embedder = ?1 "
                 "AND digest NOT IN (SELECT digest FROM embedded WHERE embedder = ?1)",
@@ -94,19 +94,18 @@ class Vectors:
     def _register(self, deadline: Deadline) -> int:
         """The model's id. A name does not tell two models apart, so a vector is compared too."""
         name = self._embedder.name
-        probe = _unit(lambda: [self._embedder.embed_query(_PROBE)], deadline)[0]
-        with self._index.writing() as connection:
+        probe = _embed_normalised(lambda: [self._embedder.embed_query(_PROBE)], deadline)[0]
+        with self._index.transact() as connection:
             known = connection.execute("SELECT id, probe FROM embedders WHERE name = ?", (name,))
             for number, stored in known.fetchall():
                 other = np.frombuffer(stored, np.float32)
-                if np.array_equal(other, probe) or (
-                    len(other) == len(probe) and other @ probe > _SAME_MODEL
-                ):
+                is_near = len(other) == len(probe) and other @ probe > _SAME_MODEL
+                if is_near or np.array_equal(other, probe):
                     return int(number)
             insert = "INSERT INTO embedders(name, probe) VALUES (?, ?)"
             return connection.execute(insert, (name, probe.tobytes())).lastrowid or 0
 
-    def _missing(self, names: set[str]) -> tuple[list[int], list[int]]:
+    def _find_missing(self, names: set[str]) -> tuple[list[int], list[int]]:
         """The files that are not known to be finished, and their passages that have no vector."""
         query = (
             "SELECT rowid FROM passages WHERE rowid BETWEEN ?1 AND ?2 AND rowid NOT IN "
@@ -115,23 +114,23 @@ class Vectors:
         with self._index.connect() as connection:
             rows = connection.execute("SELECT id, name FROM files").fetchall()
             files = [f for f, n in rows if f not in self._finished and os.fsdecode(n) in names]
-            starts = (id_range(file)[0] for file in files)
+            starts = (get_id_range(file)[0] for file in files)
             spans = ((start, start + 2 * MOST_PASSAGES - 1, self._id) for start in starts)
             return files, [row[0] for span in spans for row in connection.execute(query, span)]
 
     def _embed(self, files: list[int], passages: list[int], deadline: Deadline) -> None:
         done, total = 0, len(passages)
+        progress = partial(Progress, task=_TASK, total=total, unit="passages")
         try:
             while done < total:
-                self._listener(Progress(task=_TASK, done=done, total=total, unit="passages"))
+                self._listener(progress(done=done))
                 if deadline.expired:
                     raise waiting.Expired
                 self._embed_batch(passages[done : done + _BATCH], deadline)
                 done = min(done + _BATCH, total)
         finally:
             if total:
-                last = Progress(task=_TASK, done=done, total=total, unit="passages", finished=True)
-                self._listener(last)
+                self._listener(progress(done=done, finished=True))
         self._finished.update(files)
 
     def _embed_batch(self, passages: Sequence[int], deadline: Deadline) -> None:
@@ -148,13 +147,13 @@ class Vectors:
                         new[digest] = text
         texts = list(new.values())
         embed = partial(self._embedder.embed_documents, texts)
-        vectors = list(_unit(embed, deadline)) if new else []
+        vectors = list(_embed_normalised(embed, deadline)) if new else []
         rows = [(self._id, d, vector.tobytes()) for d, vector in zip(new, vectors, strict=True)]
-        with self._index.writing() as connection:
+        with self._index.transact() as connection:
             connection.executemany("INSERT OR IGNORE INTO vectors VALUES (?, ?, ?)", rows)
             connection.executemany("INSERT OR IGNORE INTO embedded VALUES (?, ?, ?)", links)
 
-    def _matrix(self, connection: sqlite3.Connection) -> tuple[NDArray[np.int64], Floats]:
+    def _load_matrix(self, connection: sqlite3.Connection) -> tuple[NDArray[np.int64], Floats]:
         count = "SELECT count(*), max(passage) FROM embedded WHERE embedder = ?"
         state, loaded = connection.execute(count, (self._id,)).fetchone(), self._loaded
         if loaded is None or loaded[0] != state:
@@ -169,8 +168,8 @@ class Vectors:
         return loaded[1:]
 
 
-def _unit(embed: Callable[[], Any], deadline: Deadline) -> Floats:
-    """The vectors that `embed` gives, scaled to length 1. It runs where a deadline can leave it."""
+def _embed_normalised(embed: Callable[[], Any], deadline: Deadline) -> Floats:
+    """Run `embed` in the background until the deadline, and scale its vectors to length 1."""
     vectors = np.array(waiting.finish(waiting.start(embed, deadline), deadline), np.float32)
     lengths = np.linalg.norm(vectors, axis=1, keepdims=True)
     return np.asarray(vectors / np.where(lengths > 0, lengths, 1), np.float32)

@@ -92,5 +92,5 @@ def test_two_columns_are_read_one_after_the_other(monkeypatch):
         for side, x in (("left", 0), ("right", 440))
     ]
     monkeypatch.setattr(scans, "recognise", lambda picture: boxes)
-    texts = [line.text for line in scans.scanned_lines(None)]
+    texts = [line.text for line in scans.recognise_lines(None)]
     assert texts == [f"{side} {n}" for side in ("left", "right") for n in range(6)]

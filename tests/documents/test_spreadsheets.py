@@ -6,7 +6,7 @@ import xlsxwriter
 
 from research_assistant.documents import read_tables
 from research_assistant.documents.notation import markdown_tables
-from research_assistant.documents.notation.number_formats import formatted
+from research_assistant.documents.notation.number_formats import format_number
 from research_assistant.errors import DocumentError
 from tests.documents.archives import edited, text_of
 from tests.documents.samples import workbook
@@ -52,7 +52,7 @@ def rows(data):
     ],
 )
 def test_a_number_keeps_its_format_and_all_its_digits(value, code, text):
-    assert formatted(value, code) == text
+    assert format_number(value, code) == text
 
 
 def styled(sheet, style):

@@ -70,7 +70,7 @@ def test_the_cache_is_bounded(open_library, home, monkeypatch):
 
 
 def test_index_parses_in_other_processes(open_library, parsed, reports, monkeypatch):
-    monkeypatch.setattr(indexing, "worker_count", lambda: 2)
+    monkeypatch.setattr(indexing, "count_workers", lambda: 2)
     assistant = open_library(PAPERS | {"bad.pdf": b"%PDF-1.4 junk"})
     assistant.index()
 
@@ -88,7 +88,7 @@ def test_a_file_that_crashes_its_reader_costs_only_itself(open_library, monkeypa
     monkeypatch.setattr(
         parallel_parsing, "_START", parallel_parsing._START.replace("serve(", crash)
     )
-    monkeypatch.setattr(indexing, "worker_count", lambda: 2)
+    monkeypatch.setattr(indexing, "count_workers", lambda: 2)
     problems = open_library(PAPERS).library().problem
 
     assert ["crashed" in problem for problem in problems] == [False, True, False, False, False]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import PLAIN, Run, Shift, Style
-from research_assistant.documents.notation.number_formats import changes_meaning
+from research_assistant.documents.notation.number_formats import is_meaningful
 from research_assistant.documents.notation.symbol_fonts import is_symbolic
 
 
@@ -19,13 +19,14 @@ class Look:
     """Text to show in place of the value: text in several styles, or a formula with no result."""
 
     @property
-    def matters(self) -> bool:
-        return bool(self.runs) or self.style != PLAIN or changes_meaning(self.number_format)
+    def is_meaningful(self) -> bool:
+        """Whether the formatting changes what the value means."""
+        return bool(self.runs) or self.style != PLAIN or is_meaningful(self.number_format)
 
 
 @dataclass(frozen=True)
 class Layout:
-    """A sheet's merged cells, and the row, column and look of each cell whose look matters."""
+    """A sheet's merged cells, and the position and look of each cell with meaningful formatting."""
 
     looks: Iterable[tuple[int, int, Look]] = ()
     merges: Sequence[Merge] = ()
@@ -34,6 +35,6 @@ class Layout:
     note: str = ""
 
 
-def font_style(name: str, shift: Shift, struck: bool) -> Style:
+def make_font_style(name: str, shift: Shift, struck: bool) -> Style:
     """A font's style, which is `PLAIN` for any ordinary font."""
     return Style(shift, struck, font=name if is_symbolic(name) else "")

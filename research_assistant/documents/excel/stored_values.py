@@ -9,7 +9,7 @@ from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Table
-from research_assistant.documents.notation.number_formats import plain
+from research_assistant.documents.notation.number_formats import format_plain
 from research_assistant.documents.office import ENCRYPTED, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
 
@@ -21,19 +21,19 @@ _UNCOMPUTED = re.compile(
 )
 
 
-def sheets(data: bytes) -> tuple[Table, ...]:
+def read_sheets(data: bytes) -> tuple[Table, ...]:
     return tuple(
-        Table(name, tuple(tuple(map(value_text, row)) for row in grid))
-        for name, grid in grids(data)
+        Table(name, tuple(tuple(map(format_value, row)) for row in grid))
+        for name, grid in read_grids(data)
     )
 
 
-def grids(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
+def read_grids(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
     """Each worksheet's name and values, from cell A1."""
     from python_calamine import CalamineWorkbook, PasswordError, SheetTypeEnum
 
     if data.startswith(ZIP_SIGNATURE):
-        data = _prepared(data)
+        data = _prepare_xlsx(data)
     try:
         workbook = CalamineWorkbook.from_filelike(BytesIO(data))
     except PasswordError as error:
@@ -42,8 +42,8 @@ def grids(data: bytes) -> Iterator[tuple[str, list[list[Any]]]]:
         yield name, workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
-def _prepared(data: bytes) -> bytes:
-    """The workbook with errors and uncomputed formulas as text, for which calamine gives ""."""
+def _prepare_xlsx(data: bytes) -> bytes:
+    """Rewrite errors and uncomputed formulas as text, as calamine would read them as empty."""
     changed, cells = {}, 0
     with zipfile.ZipFile(BytesIO(data)) as archive:
         if "xl/workbook.bin" in archive.namelist():
@@ -51,7 +51,7 @@ def _prepared(data: bytes) -> bytes:
         for name in archive.namelist():
             if "worksheets/" in name and name.endswith(".xml"):
                 xml = archive.read(name)
-                cells += _area(xml)
+                cells += _count_cells(xml)
                 shown = re.sub(rb'(<c [^<>]*)t="e"', rb'\1t="str"', xml) if b't="e"' in xml else xml
                 if b"<f>" in xml:
                     shown = _UNCOMPUTED.sub(rb'<c \1 t="str"><v>=\2</v></c>', shown)
@@ -71,26 +71,26 @@ def _prepared(data: bytes) -> bytes:
     return copy.getvalue()
 
 
-def _area(xml: bytes) -> int:
-    """How many cells a sheet spans. calamine allocates them all, or aborts the process."""
+def _count_cells(xml: bytes) -> int:
+    """How many cells a sheet spans. calamine allocates them all, and aborts if it cannot."""
     letters, height = {b""}, 0
     for cell in _FILLED_CELL.finditer(xml):
         letters.add(cell[1])
         height = max(height, int(cell[2]))
-    return height * max(map(column_number, letters))
+    return height * max(map(parse_column, letters))
 
 
 @lru_cache(maxsize=1024)
-def column_number(letters: bytes) -> int:
+def parse_column(letters: bytes) -> int:
     """1 for column A, and 27 for AA."""
     return reduce(lambda n, letter: n * 26 + letter - 64, letters, 0)
 
 
-def value_text(value: object) -> str:
+def format_value(value: object) -> str:
     if isinstance(value, bool):
         return "TRUE" if value else "FALSE"
     if isinstance(value, float):
-        return plain(value)
+        return format_plain(value)
     if isinstance(value, datetime.datetime):
         return value.isoformat().removesuffix("T00:00:00")
     if isinstance(value, datetime.timedelta):

@@ -6,19 +6,19 @@ from io import StringIO
 from itertools import pairwise
 from typing import Any
 
-from research_assistant.documents.excel.appearance import Layout, Look, font_style
+from research_assistant.documents.excel.appearance import Layout, Look, make_font_style
 from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import Run, Shift, Style
 
 _SHIFTS: dict[int, Shift] = {1: "^", 2: "_"}
 
 
-def xls_layouts(data: bytes) -> Callable[[str], Layout]:
+def open_xls_layouts(data: bytes) -> Callable[[str], Layout]:
     """A function from a sheet's name to its layout."""
     import xlrd
 
     @cache
-    def workbook() -> Any:
+    def open_workbook() -> Any:
         return xlrd.open_workbook(
             file_contents=data,
             formatting_info=True,
@@ -27,31 +27,30 @@ def xls_layouts(data: bytes) -> Callable[[str], Layout]:
             logfile=StringIO(),
         )
 
-    def layout(name: str) -> Layout:
+    def read_layout(name: str) -> Layout:
         try:
-            sheet = workbook().sheet_by_name(name)
+            sheet = open_workbook().sheet_by_name(name)
         except Exception:  # xlrd is stricter than calamine, which has read the values.
             return Layout(note="Cell formats could not be read, so 50% may show as 0.5.")
-        workbook().unload_sheet(name)
-        merges = [
-            Merge(top, left, bottom, right) for top, bottom, left, right in sheet.merged_cells
-        ]
+        open_workbook().unload_sheet(name)
+        ranges = sheet.merged_cells
+        merges = [Merge(top, left, bottom, right) for top, bottom, left, right in ranges]
         lines = [*sheet.rowinfo_map.values(), *sheet.colinfo_map.values()]
         hides = bool(sheet.visibility) or any(each.hidden for each in lines)
-        return Layout(_looks(workbook(), sheet), merges, hides)
+        return Layout(_read_looks(open_workbook(), sheet), merges, hides)
 
-    return layout
+    return read_layout
 
 
-def _looks(book: Any, sheet: Any) -> Iterator[tuple[int, int, Look]]:
+def _read_looks(book: Any, sheet: Any) -> Iterator[tuple[int, int, Look]]:
     import xlrd
 
-    styles = [_style(font) for font in book.font_list]
+    styles = [_read_font(font) for font in book.font_list]
     codes = {key: each.format_str or "General" for key, each in book.format_map.items()}
     looks = [
         Look(codes.get(xf.format_key, "General"), styles[xf.font_index]) for xf in book.xf_list
     ]
-    matters = [look.matters for look in looks]
+    matters = [look.is_meaningful for look in looks]
     for row in range(sheet.nrows):
         for column, kind in enumerate(sheet.row_types(row)):
             if kind in (xlrd.XL_CELL_EMPTY, xlrd.XL_CELL_BLANK):
@@ -68,5 +67,5 @@ def _looks(book: Any, sheet: Any) -> Iterator[tuple[int, int, Look]]:
                 yield row, column, looks[index]
 
 
-def _style(font: Any) -> Style:
-    return font_style(font.name, _SHIFTS.get(font.escapement, ""), bool(font.struck_out))
+def _read_font(font: Any) -> Style:
+    return make_font_style(font.name, _SHIFTS.get(font.escapement, ""), bool(font.struck_out))

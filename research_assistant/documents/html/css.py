@@ -3,18 +3,18 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
 Properties = dict[str, str]
 
 _DECLARATION = re.compile(
     r"(?<![\w-])(vertical-align|text-decoration|font-family|display|visibility|mso-text-raise)"
-    r"(?:-line)?\s*:([^;!]*)",
-    re.IGNORECASE,
+    r"(?:-line)?\s*:([^;!]*)"
 )
 _COMMENT = re.compile(r"/\*.*?(?:\*/|\Z)|<!--|-->", re.DOTALL)
 _SELECTOR = re.compile(r"\s*(\w*)\.([\w-]+)\s*")
-# A page's own style sheets are not fetched, but these names leave little doubt.
+# Linked style sheets are not fetched, so these common class names get their usual meaning.
 _USUAL_CLASSES = """
 span.sup, span.superscript { vertical-align: super }
 span.subscript { vertical-align: sub }
@@ -22,36 +22,33 @@ span.subscript { vertical-align: sub }
 """
 
 
-def styled(tree: Any, linked: str = "") -> Iterator[tuple[Any, Properties]]:
+def find_styles(tree: Any, linked: str = "") -> Iterator[tuple[Any, Properties]]:
     """Each element that has such properties. `linked` is CSS from other files."""
     rules: dict[str, list[tuple[int, str, Properties]]] = defaultdict(list)
     sheets = [_USUAL_CLASSES, linked, *tree.xpath("//style[not(@media='print')]/text()")]
-    for order, (selectors, body) in enumerate(rule for sheet in sheets for rule in _rules(sheet)):
-        if properties := _properties(body):
+    for order, (selectors, body) in enumerate(chain(*map(_parse_css, sheets))):
+        if properties := _parse_properties(body):
             for found in filter(None, map(_SELECTOR.fullmatch, selectors.split(","))):
                 rules[found[2]].append((order, found[1].lower(), properties))
     for element in tree.xpath("//body//*[@style or @class or @face]"):
         merged = {"font-family": element.get("face")} if element.get("face") else {}
-        matching = (
-            rule for name in element.get("class", "").split() for rule in rules.get(name, ())
-        )
+        classes = element.get("class", "").split()
+        matching = (rule for name in classes for rule in rules.get(name, ()))
         for _, tag, properties in sorted(matching, key=lambda rule: (bool(rule[1]), rule[0])):
             if tag in ("", element.tag):
                 merged |= properties
         if element.tag != "span":
-            # A class that hides a block is mostly undone by a script, or on another screen size.
+            # Keep blocks that a class hides: a script or another screen size usually shows them.
             merged = {k: v for k, v in merged.items() if k not in ("display", "visibility")}
-        if merged := merged | _properties(element.get("style", "")):
+        if merged := merged | _parse_properties(element.get("style", "")):
             yield element, merged
 
 
-def _properties(declarations: str) -> Properties:
-    return {
-        name.lower(): value.strip().lower() for name, value in _DECLARATION.findall(declarations)
-    }
+def _parse_properties(declarations: str) -> Properties:
+    return {name: value.strip() for name, value in _DECLARATION.findall(declarations.lower())}
 
 
-def _rules(sheet: str) -> Iterator[tuple[str, str]]:
+def _parse_css(sheet: str) -> Iterator[tuple[str, str]]:
     """The selectors and body of each rule that is not within a condition such as `@media`."""
     depth, selectors = 0, ""
     for text, brace in re.findall(r"([^{}]*)([{}]|\Z)", _COMMENT.sub("", sheet)):

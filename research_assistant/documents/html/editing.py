@@ -4,30 +4,30 @@ from typing import Any
 
 from research_assistant.documents.notation.marks import EDGE, settled
 
-# trafilatura escapes these characters, and drops unprintable ones. It leaves Linear A alone.
+# trafilatura would escape or drop our marks, so unused Linear A code points stand in for them.
 _MARKS = f"_~[]*<{EDGE}"
 _STAND_INS = "".join(chr(0x10760 + n) for n in range(len(_MARKS)))
-_DISGUISE = str.maketrans(_MARKS, _STAND_INS)
-_REVEAL = str.maketrans(_STAND_INS, _MARKS)
+_PROTECT = str.maketrans(_MARKS, _STAND_INS)
+_RESTORE = str.maketrans(_STAND_INS, _MARKS)
 
 
-def disguised(text: str) -> str:
-    return text.translate(_DISGUISE)
+def protect(text: str) -> str:
+    return text.translate(_PROTECT)
 
 
-def revealed(text: str) -> str:
-    """The text with its marks restored, and neighbouring struck pieces as one."""
-    return text.replace(disguised("~~~~"), "").translate(_REVEAL)
+def restore(text: str) -> str:
+    """Restore the marks, and merge neighbouring pieces of struck text."""
+    return text.replace(protect("~~~~"), "").translate(_RESTORE)
 
 
-def finished(text: str) -> str:
-    return settled(revealed(text))
+def finish_text(text: str) -> str:
+    return settled(restore(text))
 
 
 def replace_with(element: Any, text: str) -> None:
     """Put text in an element's place."""
     element.clear(keep_tail=True)
-    element.text = disguised(text)
+    element.text = protect(text)
     if element.getparent() is not None:
         element.drop_tag()
 

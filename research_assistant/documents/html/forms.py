@@ -3,7 +3,7 @@
 from typing import Any
 
 from research_assistant.documents.html.editing import replace_with
-from research_assistant.documents.notation.marks import tick_box
+from research_assistant.documents.notation.marks import mark_tick
 
 _NOT_ANSWERS = {"hidden", "password", "submit", "button", "reset", "image", "file", "search"}
 _BOXES = ("checkbox", "radio")
@@ -11,17 +11,19 @@ _BOXES = ("checkbox", "radio")
 
 def write_answers(tree: Any) -> None:
     for field in tree.xpath("//body//input|//body//select|//body//textarea"):
-        if not (answer := _answer(field)):
+        if not (answer := _read_answer(field)):
             continue
-        if answer != tick_box(False):
+        if answer != mark_tick(False):
             for group in field.iterancestors("form", "fieldset"):
-                _keep(group)
+                _keep_form(group)
         parent = field.getparent()
-        _keep_labels(parent.getparent() if parent.tag == "label" else parent, deep=False)
+        container = parent.getparent() if parent.tag == "label" else parent
+        for label in container.findall("label"):
+            label.tag = "span"
         replace_with(field, f" {answer} ")
 
 
-def _answer(field: Any) -> str:
+def _read_answer(field: Any) -> str:
     if field.tag == "textarea":
         return field.text_content().strip()
     if field.tag == "select":
@@ -29,18 +31,14 @@ def _answer(field: Any) -> str:
         return ", ".join(option.text_content().strip() for option in chosen)
     kind = field.get("type", "").lower()
     if kind in _BOXES:
-        return tick_box(field.get("checked") is not None)
+        return mark_tick(field.get("checked") is not None)
     return "" if kind in _NOT_ANSWERS else field.get("value", "").strip()
 
 
-def _keep(group: Any) -> None:
-    """Rename the parts of a filled form, which trafilatura would drop as a site's controls."""
-    _keep_labels(group, deep=True)
+def _keep_form(group: Any) -> None:
+    """Retag the parts of a filled form, which trafilatura would drop as a site's controls."""
+    for label in group.findall(".//label"):
+        label.tag = "span"
     for part in list(group.iter("form", "fieldset", "legend")):
         holds_blocks = part.xpath("boolean(.//p|.//div|.//table|.//ul|.//ol|.//fieldset|.//legend)")
         part.tag = "div" if holds_blocks else "p"
-
-
-def _keep_labels(parent: Any, deep: bool) -> None:
-    for label in parent.findall(".//label" if deep else "label"):
-        label.tag = "span"

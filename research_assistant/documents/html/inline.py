@@ -2,28 +2,30 @@
 
 import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from research_assistant.documents.html.css import Properties, styled
-from research_assistant.documents.html.editing import disguised, replace_with, revealed, text_before
+from research_assistant.documents.html.css import Properties, find_styles
+from research_assistant.documents.html.editing import protect, replace_with, restore, text_before
 from research_assistant.documents.notation.elements import name_of
 from research_assistant.documents.notation.marks import EDGE, Shift, shifted
 from research_assistant.documents.notation.mathml import read_mathml
-from research_assistant.documents.notation.symbol_fonts import PRIVATE, is_symbolic, spelt
+from research_assistant.documents.notation.symbol_fonts import PRIVATE, decode_symbols, is_symbolic
 
 _INLINE = {"span", "a", "font", "i", "b", "em", "strong", "small"}
-# Beside its MathML, a typeset equation has a drawing made of loose characters.
+_TRIMMED = re.compile(r"\S(.*\S)?", re.DOTALL)
+# These wrappers hold an equation twice: as MathML, and as positioned characters to be dropped.
 _TYPESET = re.compile(r"(?<![\w-])(katex|mwe-math-element|MathJax(_CHTML|_SVG)?)(?![\w-])")
-# An icon font has private characters too, but not inside a word or before a unit.
+# Private-use characters count only next to a letter or digit; elsewhere they are usually icons.
 _PRIVATE_IN_TEXT = re.compile(rf"{PRIVATE.pattern}(?=\w)|(?<=\w){PRIVATE.pattern}")
 
 
 def mark_inline(tree: Any, css: str = "") -> None:
     _write_equations(tree)
     _name_pictures(tree)
-    styles = dict(styled(tree, css))
+    styles = dict(find_styles(tree, css))
     _drop_hidden(tree, styles)
-    _spell_symbols(tree, styles)
+    _replace_symbols(tree, styles)
     _mark_shifts(tree, styles)
     _mark_struck(tree, styles)
 
@@ -38,14 +40,14 @@ def _write_equations(tree: Any) -> None:
         space = " " if math.get("display") == "block" else ""
         replace_with(wrappers[-1] if wrappers else math, space + read_mathml(math) + space)
     for script in tree.xpath("//body//script[starts-with(@type, 'math/tex')]"):
-        # MathJax keeps an equation's source after the frame in which it has drawn it.
+        # MathJax puts the TeX source after the rendered equation, which may be written already.
         drawn = script.get("id", "").startswith("MathJax-Element")
-        if not (drawn and disguised(EDGE) in text_before(script)[-2:]):
+        if not (drawn and protect(EDGE) in text_before(script)[-2:]):
             replace_with(script, f"${(script.text or '').strip()}$")
 
 
 def _name_pictures(tree: Any) -> None:
-    """Keep the place of a picture among words, as publishers show symbols and equations so."""
+    """Leave a note for each picture within a sentence, as it may be a symbol or an equation."""
     for picture in tree.xpath("//p//img|//td//img|//li//img"):
         label = " ".join(picture.get("alt", "").split())
         if len(label) == 1:
@@ -62,37 +64,37 @@ def _drop_hidden(tree: Any, styles: dict[Any, Properties]) -> None:
     ]
     if not hidden:
         return
-    length = _length(tree.find("body"))
+    length = _count_chars(tree.find("body"))
     for element in dict.fromkeys(hidden):
         if element.tag in ("td", "th") and styles.get(element, {}).get("visibility") == "hidden":
             element.clear(keep_tail=True)
-        # A page that hides most of itself is waiting for a script to show it.
-        elif element.tag in _INLINE or _length(element) <= max(length / 2, 200):
+        # A block with most of the page's text is kept, as a script would normally show it.
+        elif element.tag in _INLINE or _count_chars(element) <= max(length / 2, 200):
             element.drop_tree()
 
 
-def _length(element: Any) -> int:
+def _count_chars(element: Any) -> int:
     texts = element.xpath(".//text()[not(parent::script or parent::style)]", smart_strings=False)
     return sum(len(text.strip()) for text in texts)
 
 
-def _spell_symbols(tree: Any, styles: dict[Any, Properties]) -> None:
+def _replace_symbols(tree: Any, styles: dict[Any, Properties]) -> None:
     fonts = {each: style["font-family"] for each, style in styles.items() if "font-family" in style}
     for element, font in fonts.items():
         if is_symbolic(font):
-            _change_text(element, lambda text, font=font: _spelt(text, font), fonts.__contains__)
+            _change_text(element, partial(_decode, font=font), fonts.__contains__)
     if PRIVATE.search(tree.text_content()):
-        _change_text(tree, lambda text: _PRIVATE_IN_TEXT.sub(lambda m: _spelt(m[0], ""), text))
+        _change_text(tree, partial(_PRIVATE_IN_TEXT.sub, lambda found: _decode(found[0], "")))
 
 
-def _spelt(text: str, font: str) -> str:
-    return disguised(spelt(text, font))
+def _decode(text: str, font: str) -> str:
+    return protect(decode_symbols(text, font))
 
 
 def _mark_shifts(tree: Any, styles: dict[Any, Properties]) -> None:
     shifts: dict[Any, Shift] = {}
     for element in tree.iter("sup", "sub", *_INLINE):
-        if shift := _shift(element, styles.get(element, {})):
+        if shift := _find_shift(element, styles.get(element, {})):
             shifts[element] = shift
     for element, shift in reversed(shifts.items()):
         previous = element.getprevious()
@@ -100,7 +102,7 @@ def _mark_shifts(tree: Any, styles: dict[Any, Properties]) -> None:
             previous.append(element)  # One exponent, which an editor saved in two parts.
             previous.tail, element.tail = element.tail, None
             continue
-        text = revealed(element.text_content())
+        text = restore(element.text_content())
         outer = next((shifts[each] for each in element.iterancestors() if each in shifts), "")
         alone = outer == shift and element.getparent().text_content() == element.text_content()
         if alone or (marked := shifted(text, shift)) == text:
@@ -108,12 +110,12 @@ def _mark_shifts(tree: Any, styles: dict[Any, Properties]) -> None:
             continue
         is_struck = _is_struck(element, styles) or any(_is_struck(e, styles) for e in element)
         element.clear(keep_tail=True)
-        element.tag, element.text = "s" if is_struck else "span", disguised(marked)
+        element.tag, element.text = "s" if is_struck else "span", protect(marked)
         if not is_struck:
             element.drop_tag()
 
 
-def _shift(element: Any, style: Properties) -> Shift:
+def _find_shift(element: Any, style: Properties) -> Shift:
     if element.tag in ("sup", "sub"):
         return "^" if element.tag == "sup" else "_"
     align = style.get("vertical-align", "")
@@ -125,15 +127,11 @@ def _shift(element: Any, style: Properties) -> Shift:
 
 
 def _mark_struck(tree: Any, styles: dict[Any, Properties]) -> None:
-    marks = disguised("~~")
+    marked = protect("~~") + r"\g<0>" + protect("~~")
     found = [e for e in [*tree.iter("s", "strike", "del"), *styles] if _is_struck(e, styles)]
     struck = dict.fromkeys(found)
     for element in struck:
-        _change_text(
-            element,
-            lambda text: re.sub(r"(?s)\S(.*\S)?", rf"{marks}\g<0>{marks}", text),
-            struck.__contains__,
-        )
+        _change_text(element, partial(_TRIMMED.sub, marked), struck.__contains__)
     for element in list(tree.iter("s", "strike", "del")):
         element.drop_tag()
 

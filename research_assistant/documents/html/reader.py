@@ -11,11 +11,11 @@ from urllib.parse import urljoin
 
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.html.editing import finished
+from research_assistant.documents.html.editing import finish_text
 from research_assistant.documents.html.forms import write_answers
 from research_assistant.documents.html.inline import mark_inline
 from research_assistant.documents.html.tables import expand_spans
-from research_assistant.documents.identity import identified
+from research_assistant.documents.identity import add_metadata
 from research_assistant.errors import DocumentError
 
 # Below this length trafilatura gives up on structure, and may return a page's text run together.
@@ -33,53 +33,53 @@ def read_html(content: Content) -> Document:
     tree = _parse(decode(content.data, content.charset))
     if tree is None:
         return Document("", (Page(None, ""),))
-    tags = _citation_tags(tree)
+    tags = _read_citation_tags(tree)
     _prepare(tree, content.url)
-    title = tree.xpath("string(//head/title)") or finished(tree.xpath("string(//h1)"))
-    text = _main_text(tree)
+    title = tree.xpath("string(//head/title)") or finish_text(tree.xpath("string(//h1)"))
+    text = _extract_main_text(tree)
     if len(text) < _SHORT_TEXT:
-        text = _whole_text(tree, f"{_NEVER_TEXT}|{_SURROUNDINGS}") or text
+        text = _to_markdown(tree, f"{_NEVER_TEXT}|{_SURROUNDINGS}") or text
 
-    def first(*names: str) -> str:
+    def get_first(*names: str) -> str:
         return next((value for name in names for value in tags.get(name, ())), "")
 
-    return identified(
-        Document(" ".join(title.split()), (Page(None, finished(text)),)),
-        title=first("title"),
-        authors=tags.get("author") or first("authors").split(";"),
-        date=first("publication_date", "date", "year", "cover_date", "online_date"),
-        venue=first("journal_title", "conference_title", "inbook_title"),
+    return add_metadata(
+        Document(" ".join(title.split()), (Page(None, finish_text(text)),)),
+        title=get_first("title"),
+        authors=tags.get("author") or get_first("authors").split(";"),
+        date=get_first("publication_date", "date", "year", "cover_date", "online_date"),
+        venue=get_first("journal_title", "conference_title", "inbook_title"),
         identifiers=tags.get("doi", ()),
     )
 
 
-def whole_html(markup: str, css: str = "") -> str:
-    """All the text of a chapter or a message, which has no site around it to leave out."""
+def convert_html(markup: str, css: str = "") -> str:
+    """Convert all of a chapter or message to Markdown, without looking for a main text."""
     tree = _parse(markup)
-    return "" if tree is None else whole_tree(tree, css)
+    return "" if tree is None else convert_tree(tree, css)
 
 
-def whole_tree(tree: Any, css: str = "") -> str:
+def convert_tree(tree: Any, css: str = "") -> str:
     _prepare(tree, None, css)
-    return finished(_whole_text(tree, _NEVER_TEXT))
+    return finish_text(_to_markdown(tree, _NEVER_TEXT))
 
 
-def _citation_tags(tree: Any) -> dict[str, list[str]]:
+def _read_citation_tags(tree: Any) -> dict[str, list[str]]:
     """The `citation_*` tags that publishers write for Google Scholar."""
     tags: dict[str, list[str]] = {}
     for meta in tree.iter("meta"):
         name = (meta.get("name") or meta.get("property") or "").lower()
         if name.startswith("citation_") and (value := meta.get("content", "").strip()):
-            # A title often keeps its markup.
-            text = _without_markup(value) if re.search(r"</\w+>", value) else value
+            # Publishers often leave HTML tags in a title.
+            text = _strip_markup(value) if re.search(r"</\w+>", value) else value
             tags.setdefault(name.removeprefix("citation_"), []).append(text)
     return tags
 
 
-def _without_markup(markup: str) -> str:
+def _strip_markup(markup: str) -> str:
     tree = _parse(f"<p>{markup}</p>")
     mark_inline(tree)
-    return finished(tree.text_content())
+    return finish_text(tree.text_content())
 
 
 def _prepare(tree: Any, url: str | None, css: str = "") -> None:
@@ -108,7 +108,7 @@ def _parse(text: str) -> Any:
 
 
 def _close_head(tree: Any) -> None:
-    """Move to the body the HTML5 elements that libxml2 leaves in a head with no `</head>`."""
+    """Move into the body the elements that libxml2 leaves in a head that has no `</head>`."""
     strays = [each for each in tree.xpath("head/*") if each.tag not in _HEAD_TAGS]
     if strays and tree.find("body") is None:
         tree.append(tree.makeelement("body"))
@@ -128,7 +128,7 @@ def _complete_links(tree: Any, url: str | None) -> None:
 
 
 @cache
-def _trafilatura() -> Any:
+def _import_trafilatura() -> Any:
     with warnings.catch_warnings():
         # It imports urllib3's SOCKS support, which warns when PySocks is absent.
         warnings.filterwarnings("ignore", message="SOCKS support")
@@ -136,14 +136,14 @@ def _trafilatura() -> Any:
     return trafilatura
 
 
-def _main_text(tree: Any) -> str:
-    text = _trafilatura().extract(
+def _extract_main_text(tree: Any) -> str:
+    text = _import_trafilatura().extract(
         deepcopy(tree), output_format="markdown", include_links=True, include_comments=False
     )
     return (text or "").strip()
 
 
-def _whole_text(tree: Any, left_out: str) -> str:
+def _to_markdown(tree: Any, left_out: str) -> str:
     from lxml import html
     from markdownify import markdownify
 

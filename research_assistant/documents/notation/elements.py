@@ -1,4 +1,4 @@
-"""XML by local names, since one format comes in several namespaces."""
+"""Reading XML by local names, since one format may come in several namespaces."""
 
 from typing import Any
 
@@ -35,6 +35,6 @@ def is_on(setting: Any) -> bool:
     return setting is not None and attribute(setting, "val") not in ("0", "false", "off")
 
 
-def words(element: Any) -> str:
+def get_text(element: Any) -> str:
     """All the text in an element that may be None, on one line."""
     return "" if element is None else " ".join("".join(element.itertext()).split())

@@ -20,13 +20,13 @@ class Merge(NamedTuple):
 
 
 class Joins(Enum):
-    """A place in a table that belongs to a neighbouring cell."""
+    """A position in a table that is merged into the cell to its left or above it."""
 
     LEFT = "left"
     ABOVE = "above"
 
 
-def markdown_table(rows: Iterable[Iterable[str]]) -> str:
+def write_table(rows: Iterable[Iterable[str]]) -> str:
     cells = [[" ".join(cell.split()).replace("|", "\\|") for cell in row] for row in rows]
     if cells:
         cells[0] += [""] * (max(map(len, cells)) - len(cells[0]))
@@ -34,8 +34,8 @@ def markdown_table(rows: Iterable[Iterable[str]]) -> str:
     return "\n".join(f"| {' | '.join(row)} |" for row in cells)
 
 
-def merged_table(places: Sequence[Sequence[str | Joins]]) -> str:
-    """A table whose format marks the places that merged cells cover."""
+def write_merged(places: Sequence[Sequence[str | Joins]]) -> str:
+    """Write a Markdown table, repeating each merged cell's text at its `Joins` positions."""
     rows = [[each.strip() if isinstance(each, str) else "" for each in row] for row in places]
     merges = []
     for top, row in enumerate(places):
@@ -46,12 +46,12 @@ def merged_table(places: Sequence[Sequence[str | Joins]]) -> str:
             height = 1 + len(list(takewhile(lambda each: Joins.ABOVE in each, below)))
             if width * height > 1:
                 merges.append(Merge(top, left, top + height, left + width))
-    spread(rows, merges)
-    return markdown_table(rows)
+    repeat_merged(rows, merges)
+    return write_table(rows)
 
 
-def spread(rows: list[list[str]], merges: Sequence[Merge]) -> bool:
-    """Repeat merged cells in place, and say whether any was.
+def repeat_merged(rows: list[list[str]], merges: Sequence[Merge]) -> bool:
+    """Repeat merged cells in place, and return whether any was repeated.
 
     A title across the table is not repeated, and nor is anything into an otherwise empty row or
     column, which is only there for layout.
@@ -61,14 +61,14 @@ def spread(rows: list[list[str]], merges: Sequence[Merge]) -> bool:
     columns = {n for row in rows for n, text in enumerate(row) if text}
     filled = [len(row) - row.count("") for row in rows]
     first, last = min(columns, default=0), max(columns, default=0)
-    room, repeated = MAX_REPEATED_CHARS, False
+    budget, repeated = MAX_REPEATED_CHARS, False
     for top, left, bottom, right in merges:
         if top >= len(rows) or left >= len(rows[top]) or not (text := rows[top][left]):
             continue
         right = left + 1 if filled[top] == 1 and left == first else min(right, last + 1)
         bottom = min(bottom, len(rows))
-        room -= (bottom - top) * (right - left) * len(text)
-        if room < 0:
+        budget -= (bottom - top) * (right - left) * len(text)
+        if budget < 0:
             raise DocumentError("its merged cells cover too much to repeat; unmerge the largest")
         for n in range(top, bottom):
             row = rows[n]

@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import Literal, NamedTuple
 
-from research_assistant.documents.notation.symbol_fonts import spelt
+from research_assistant.documents.notation.symbol_fonts import decode_symbols
 
 Shift = Literal["", "^", "_"]
+"""Whether text is on the baseline, raised or lowered."""
 
+SHIFTS: dict[str, Shift] = {"superscript": "^", "subscript": "_"}
 EDGE = "\ufdd0"
-"""Where an exponent or equation meets other text. `settled` keeps digits from joining across it."""
+"""Marks the boundary of an exponent or equation, until `settled` removes it."""
 HIDDEN_NOTE = "Hidden text is left out."
 
 _NEEDS_NO_BRACKETS = re.compile(r"[-−–+]?[^\W_]+(?:\.\d+)?|\d*[-−+]|[*†‡§′″®™°]+")
@@ -38,16 +40,16 @@ class Run(NamedTuple):
     style: Style = PLAIN
 
 
-def written(runs: Iterable[Run]) -> str:
-    """The runs as marked text. Editors split an exponent into runs, so those are joined first."""
+def render_runs(runs: Iterable[Run]) -> str:
+    """Write runs as marked text. Editors may split an exponent into runs, so those are joined."""
     shown = (run for run in runs if run.text and not run.style.hidden)
     parts = []
     for is_struck, stretch in groupby(shown, lambda run: run.style.struck):
         text = "".join(
-            shifted("".join(spelt(run.text, run.style.font) for run in level), shift)
+            shifted("".join(decode_symbols(run.text, run.style.font) for run in level), shift)
             for shift, level in groupby(stretch, lambda run: run.style.shift)
         )
-        parts.append(struck(text) if is_struck else text)
+        parts.append(mark_struck(text) if is_struck else text)
     return settled("".join(parts))
 
 
@@ -56,25 +58,26 @@ def shifted(text: str, shift: Shift) -> str:
     core = text.strip()
     if not shift or not core or core.startswith("["):
         return text
-    return text.replace(core, script(core.strip(EDGE), shift) + EDGE, 1)
+    return text.replace(core, mark_script(core.strip(EDGE), shift) + EDGE, 1)
 
 
-def script(text: str, shift: Shift) -> str:
+def mark_script(text: str, shift: Shift) -> str:
     return shift + (text if _NEEDS_NO_BRACKETS.fullmatch(text) else f"({text})")
 
 
-def struck(text: str) -> str:
+def mark_struck(text: str) -> str:
     """Struck text as `~~400~~`, line by line."""
     return re.sub(r"\S(?:[^\n]*\S)?", r"~~\g<0>~~", text)
 
 
 def settled(text: str) -> str:
+    """Remove each `EDGE`, leaving a space where two digits would otherwise join."""
     return _EDGE_IN_DIGITS.sub(" ", text).replace(EDGE, "") if EDGE in text else text
 
 
-def tick_box(ticked: bool) -> str:
+def mark_tick(ticked: bool) -> str:
     return "☑" if ticked else "☐"
 
 
-def unread(thing: str) -> str:
+def mark_unread(thing: str) -> str:
     return f"[{thing} not read]"

@@ -31,7 +31,7 @@ class _Section:
     has_number: bool = False
     as_stored: bool = False
     template: tuple[str, ...] = ()
-    """Places and the text between them, as in a telephone number; else empty."""
+    """Digit placeholders and the text between them, as in a telephone number; else empty."""
     digits: int = 1
     decimals: int = 0
     grouped: bool = False
@@ -45,40 +45,40 @@ class _Section:
         return not (adds_text or self.template or self.thousands or self.digits > 1)
 
 
-def plain(value: float) -> str:
+def format_plain(value: float) -> str:
     # Excel shows 15 digits; what lies beyond is binary noise, as in 0.1 + 0.2.
     return str(int(value)) if value % 1 == 0 and abs(value) < 1e16 else f"{value:.15g}"
 
 
-def changes_meaning(code: str) -> bool:
+def is_meaningful(code: str) -> bool:
     """Whether a format does more than round, group digits and colour."""
-    return not all(section.is_plain for section in _sections(code))
+    return not all(section.is_plain for section in _parse_format(code))
 
 
-def formatted(value: float, code: str) -> str:
+def format_number(value: float, code: str) -> str:
     """A number in a format. A negative one always has a minus sign, not brackets or a colour."""
-    section = _chosen(value, _sections(code))
+    section = _choose_section(value, _parse_format(code))
     if section.is_plain:
-        return plain(value)
+        return format_plain(value)
     if not section.has_number:
-        return f"{section.before.strip()} ({plain(value)})"
-    number = Decimal(plain(abs(value))).scaleb(2 * section.percents - 3 * section.thousands)
+        return f"{section.before.strip()} ({format_plain(value)})"
+    number = Decimal(format_plain(abs(value))).scaleb(2 * section.percents - 3 * section.thousands)
     before, after = section.before, section.after
     if value < 0:
         if "(" in before and ")" in after:
             before, after = before.replace("(", "", 1), "".join(after.rsplit(")", 1))
         before, after = "-" + re.sub(r"^[-−]|[-−]$", "", before.strip()), after.removesuffix("-")
-    text = f"{before}{_digits(number, section)}{after}".strip()
-    return f"{text} (stored as {plain(value)})" if section.thousands else text
+    text = f"{before}{_write_digits(number, section)}{after}".strip()
+    return f"{text} (stored as {format_plain(value)})" if section.thousands else text
 
 
-def formatted_text(text: str, code: str) -> str:
+def format_text(text: str, code: str) -> str:
     """Text in a format such as `@" mg"`."""
-    last = _sections(code)[-1]
+    last = _parse_format(code)[-1]
     return f"{last.before}{text}{last.after}" if "@" in _TOKEN.findall(code) else text
 
 
-def _chosen(value: float, sections: tuple[_Section, ...]) -> _Section:
+def _choose_section(value: float, sections: tuple[_Section, ...]) -> _Section:
     if any(each.condition for each in sections):
         fitting = (
             each
@@ -88,23 +88,23 @@ def _chosen(value: float, sections: tuple[_Section, ...]) -> _Section:
         return next(fitting, _Section(""))
     index = 1 if value < 0 else 2 if value == 0 else 0
     section = sections[index] if index < len(sections) else sections[0]
-    # Accountants show zero as a dash.
+    # Accounting formats show zero as a dash; use the positive section to show 0 instead.
     is_dash = not section.has_number and ("-" in section.before or not section.before.strip())
     return sections[0] if is_dash and sections[0].has_number else section
 
 
-def _digits(number: Decimal, section: _Section) -> str:
+def _write_digits(number: Decimal, section: _Section) -> str:
     if section.as_stored:
-        return plain(float(number))
+        return format_plain(float(number))
     whole, _, part = f"{number:f}".partition(".")
     part = part.rstrip("0").ljust(section.decimals, "0")
     whole = whole.zfill(section.digits)
     if section.template:
         shown = ""
         for token in reversed(section.template):
-            whole, shown = (
-                (whole[:-1], whole[-1:] + shown) if token == "\0" else (whole, token + shown)
-            )
+            if token == "\0":
+                whole, token = whole[:-1], whole[-1:]
+            shown = token + shown
         whole += shown
     elif section.grouped:
         whole = f"{int(whole):,}"
@@ -112,39 +112,39 @@ def _digits(number: Decimal, section: _Section) -> str:
 
 
 @lru_cache(maxsize=1024)
-def _sections(code: str) -> tuple[_Section, ...]:
+def _parse_format(code: str) -> tuple[_Section, ...]:
     groups: list[list[str]] = [[]]
     for token in _TOKEN.findall(code):
         if token == ";":
             groups.append([])
         else:
             groups[-1].append(token)
-    return tuple(map(_section, groups))
+    return tuple(map(_parse_section, groups))
 
 
-def _section(tokens: list[str]) -> _Section:
+def _parse_section(tokens: list[str]) -> _Section:
     found = _CONDITION.search("".join(each for each in tokens if each.startswith("[")))
     condition = (found[1], float(found[2])) if found and found[1] in _COMPARISONS else None
     if any(each.lower() in ("y", "m", "d", "h", "s") for each in tokens):
-        return _Section("", condition=condition)  # A date is written alike in every format.
+        return _Section("", condition=condition)  # Dates are shown as ISO, whatever the format.
     places = [n for n, each in enumerate(tokens) if _is_place(each)]
-    if not places or ("-" in _literal(tokens) and {tokens[n] for n in places} == {"?"}):
-        return _Section(_literal(tokens), condition=condition)
+    if not places or ("-" in _unquote(tokens) and {tokens[n] for n in places} == {"?"}):
+        return _Section(_unquote(tokens), condition=condition)
     start, end = places[0], places[-1] + 1
     if tokens[start - 1 : start] == ["."]:
         start -= 1
     while end < len(tokens) and tokens[end] in set(",./123456789"):
         end += 1
     body = tokens[start:end]
-    # "€ 5" and "€5" differ only in layout.
-    before = re.sub(r"([$¢-¥₠-₿￥]) +$", r"\1", _literal(tokens[:start]).lstrip())
-    after, percents = _literal(tokens[end:]).rstrip(), tokens.count("%")
+    # Drop the padding after a currency sign: "€ 5" becomes "€5".
+    before = re.sub(r"([$¢-¥₠-₿￥]) +$", r"\1", _unquote(tokens[:start]).lstrip())
+    after, percents = _unquote(tokens[end:]).rstrip(), tokens.count("%")
     if "/" in body or any(len(each) > 1 and _is_place(each) for each in body):
-        # A fraction or a power of ten is the same number, but rounded.
+        # Fraction and scientific formats would round the number, so show it as stored.
         return _Section(before, after, True, as_stored=True, percents=percents, condition=condition)
     point = body.index(".") if "." in body else len(body)
     whole, part = body[:point], body[point + 1 :]
-    template = ["\0" if each in _PLACES else _literal([each]) for each in whole if each != ","]
+    template = ["\0" if each in _PLACES else _unquote([each]) for each in whole if each != ","]
     pattern = "".join(each for each in body if each in (*_PLACES, ","))
     return _Section(
         before,
@@ -164,7 +164,7 @@ def _is_place(token: str) -> bool:
     return token in (*_PLACES, "@") or token.lower().startswith(("general", "g/", "e+", "e-"))
 
 
-def _literal(tokens: list[str]) -> str:
+def _unquote(tokens: list[str]) -> str:
     text = ""
     for token in tokens:
         if token.startswith("[$"):

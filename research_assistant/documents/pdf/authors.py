@@ -3,8 +3,8 @@
 import re
 from collections.abc import Sequence
 
-from research_assistant.documents.identity import letters
-from research_assistant.documents.pdf.layout import Vocabulary, joined
+from research_assistant.documents.identity import fold_text
+from research_assistant.documents.pdf.layout import Vocabulary, join_lines
 from research_assistant.documents.pdf.lines import Line
 
 OTHERS = "others"
@@ -21,6 +21,7 @@ _LABEL = re.compile(
 )
 _PARTICLE = re.compile(r"v[ao]n|de[rnl]?|della|d[ao]s?|d[iu]|l[ae]|[ae]l|bin|te[rn]|y")
 _NAME_PART = re.compile(r"(?:[^\W\d_]+[-'’.]{0,2})+")
+_PREFIXED = re.compile(r"(?:al-|d['’])[A-Z]")
 _HAN_NAME = re.compile("[\u4e00-\u9fff]{2,3}")
 _BODY = re.compile(r"\W*(?:abstract|summary|introduction|background|keywords|摘\s*要)", re.I)
 _AFFILIATION = re.compile(
@@ -42,10 +43,10 @@ def find_authors(
     lines: Sequence[Line], claimed: Sequence[str], front: str, words: Vocabulary
 ) -> tuple[str, ...]:
     """The names in the lines after a title, else those in the metadata that are also printed."""
-    page = letters(front)
-    listed = [name for each in claimed for name in _claimed_names(each)]
-    confirmed = [name for name in dict.fromkeys(listed) if letters(name) in page]
-    if printed := _byline(lines[:_MAX_LINES], confirmed, words):
+    page = fold_text(front)
+    listed = [name for each in claimed for name in _split_listed_names(each)]
+    confirmed = [name for name in dict.fromkeys(listed) if fold_text(name) in page]
+    if printed := _read_byline(lines[:_MAX_LINES], confirmed, words):
         return tuple(printed)
     # Publishers often record the first author alone.
     is_whole = len(confirmed) == len(set(listed)) > 1
@@ -53,24 +54,24 @@ def find_authors(
     return (*confirmed, *([] if is_whole else [OTHERS])) if is_first else ()
 
 
-def _claimed_names(text: str) -> list[str]:
+def _split_listed_names(text: str) -> list[str]:
     inverted = [re.fullmatch(r"([^\s,]+), ([^,]+)", part.strip()) for part in text.split(";")]
     if all(inverted):
         text = "; ".join(f"{match[2]} {match[1]}" for match in inverted if match)
-    return [name for name in _candidates(text) if _is_name(name)]
+    return [name for name in _split_candidates(text) if _is_name(name)]
 
 
-def _byline(lines: Sequence[Line], confirmed: list[str], words: Vocabulary) -> list[str]:
-    texts = [", ".join(cell.text for cell in line.cells()) for line in lines]
+def _read_byline(lines: Sequence[Line], confirmed: list[str], words: Vocabulary) -> list[str]:
+    texts = [", ".join(cell.text for cell in line.split_cells()) for line in lines]
     end = next((n for n, text in enumerate(texts) if _BODY.match(text)), None)
     for start in range(min(len(lines) if end is None else end, _MAX_LINES_BEFORE)):
         stop = start + 1
-        while stop < len(lines[:end]) and _goes_on(
-            lines[start], lines[stop], *texts[stop - 1 : stop + 1]
-        ):
+        for line in lines[stop:end]:
+            if not _is_continuation(lines[start], line, texts[stop - 1], texts[stop]):
+                break
             stop += 1
-        text = words.mend(_unwrapped(texts[start:stop]))
-        candidates = _candidates(text)
+        text = words.mend(_join_byline(texts[start:stop]))
+        candidates = _split_candidates(text)
         count = next((n for n, name in enumerate(candidates) if not _is_name(name)), None)
         names = candidates[:count]
         if not names:
@@ -80,14 +81,15 @@ def _byline(lines: Sequence[Line], confirmed: list[str], words: Vocabulary) -> l
         is_placed = any(map(_AFFILIATION.search, texts[stop : stop + 1])) or stop == end
         is_marked = bool(re.search(r"[^\W\d] ?[\^*∗†]|\b[A-Z]\. |^[Bb]y ", text))
         is_list = len(names) > 1 and count is None and (end is not None or len(names) > 2)
-        if not (is_marked or is_placed or is_list or letters(names[0]) in map(letters, confirmed)):
+        is_confirmed = fold_text(names[0]) in map(fold_text, confirmed)
+        if not (is_marked or is_placed or is_list or is_confirmed):
             continue
         if _HAN_NAME.match(names[0]) and end is None and not is_placed:
             continue
-        # Names set in a grid have affiliations between them, and the two can look alike.
+        # In a grid of authors, more names may follow the affiliations; if so, add `OTHERS`.
         later = zip(lines[stop:end], texts[stop:end], strict=True)
         has_more = any(
-            _is_alike(lines[start], line) and _starts_with_name(each) for line, each in later
+            _is_alike(lines[start], line) and _has_leading_name(each) for line, each in later
         )
         is_cut = count is not None and not _AFFILIATION.search(candidates[count])
         names = [name.title() if name.isupper() else name for name in dict.fromkeys(names)]
@@ -99,35 +101,32 @@ def _is_alike(first: Line, line: Line) -> bool:
     return line.style.font == first.style.font and abs(line.size - first.size) < 0.3
 
 
-def _starts_with_name(text: str) -> bool:
-    return not _AFFILIATION.search(text) and any(map(_is_name, _candidates(text)[:1]))
+def _has_leading_name(text: str) -> bool:
+    return not _AFFILIATION.search(text) and any(map(_is_name, _split_candidates(text)[:1]))
 
 
-def _goes_on(first: Line, line: Line, above: str, text: str) -> bool:
+def _is_continuation(first: Line, line: Line, above: str, text: str) -> bool:
     if abs(line.size - first.size) > 0.3 or _AFFILIATION.search(text) or re.search(r"\d{4}", text):
         return False
     if re.search(r"(?:[,&·|]|\band)$", above) or re.match(r"and\b|[,&·|]", text):
         return True
-    if (
-        not _is_alike(first, line)
-        or text.startswith("^")
-        or re.search(r"\band [^,]+ [^,]+$", above)
-    ):
+    list_has_ended = re.search(r"\band [^,]+ [^,]+$", above)
+    if list_has_ended or text.startswith("^") or not _is_alike(first, line):
         return False
-    # A bare name under a bare name may be a place or a firm.
+    # With no footnote mark or separator, the line may name a place or a firm, not an author.
     return bool(_MARK.search(text) or (_SEPARATOR.search(above) and _SEPARATOR.search(text)))
 
 
-def _unwrapped(texts: list[str]) -> str:
-    """The lines as one. A line's end parts two names, unless it leaves a lone word."""
+def _join_byline(texts: list[str]) -> str:
+    """Join the lines, with a comma where a line break falls between two whole names."""
     result = texts[0]
     for text in texts[1:]:
-        sides = _candidates(result)[-1:] + _candidates(text)[:1]
-        result = f"{result}, {text}" if all(map(_is_name, sides)) else joined([result, text])
+        sides = _split_candidates(result)[-1:] + _split_candidates(text)[:1]
+        result = f"{result}, {text}" if all(map(_is_name, sides)) else join_lines([result, text])
     return result
 
 
-def _candidates(text: str) -> list[str]:
+def _split_candidates(text: str) -> list[str]:
     text = _MARK.sub(",", _LABEL.sub("", re.sub(r"\bet al\b\.?", "", text)))
     text = re.sub("(?<=[\u4e00-\u9fff]{2}) (?=[\u4e00-\u9fff]{2})", ",", text)
     text = re.sub("(?<=[\u4e00-\u9fff]) (?=[\u4e00-\u9fff])", "", text)
@@ -138,17 +137,13 @@ def _candidates(text: str) -> list[str]:
 def _is_name(text: str) -> bool:
     if _AFFILIATION.search(text) or _NOT_NAMES.search(text) or _BODY.match(text):
         return False
+    if _HAN_NAME.fullmatch(text):
+        return True
     parts = text.split()
-    return bool(_HAN_NAME.fullmatch(text)) or (
-        2 <= len(parts) <= 6
-        and not _PARTICLE.fullmatch(parts[-1])
-        and all(
-            _NAME_PART.fullmatch(part)
-            and (
-                part[0].isupper()
-                or _PARTICLE.fullmatch(part)
-                or re.match(r"(?:al-|d['’])[A-Z]", part)
-            )
-            for part in parts
-        )
+    if not 2 <= len(parts) <= 6 or _PARTICLE.fullmatch(parts[-1]):
+        return False
+    return all(
+        _NAME_PART.fullmatch(part)
+        and (part[0].isupper() or _PARTICLE.fullmatch(part) or _PREFIXED.match(part))
+        for part in parts
     )

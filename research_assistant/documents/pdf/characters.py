@@ -1,4 +1,4 @@
-"""The characters behind a font's codes, and the marks that stand where they cannot be known."""
+"""Decoding a font's character codes, and marking the characters that cannot be known."""
 
 import re
 import unicodedata
@@ -8,16 +8,11 @@ from research_assistant.documents.pdf.lines import Word
 UNKNOWN = "\ufffd"
 UNDECODABLE = "[text that cannot be decoded]"
 HYPHEN = "\ufffe"
-"""A hyphen that may only be there to break a word. PDFium writes it so too."""
+"""A hyphen that may only break a word at a line's end. PDFium uses the same code."""
 DROPPED = "\u200b"
-"""A character that was removed, and keeps its place so that indices hold."""
-ACCENTS = dict(
-    zip(
-        "`´ˆ˜¯˘˙¨˚˝ˇ¸˛",
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328",
-        strict=True,
-    )
-)
+"""The placeholder for a removed character, which keeps PDFium's indices valid."""
+_COMBINING = "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327\u0328"
+ACCENTS = dict(zip("`´ˆ˜¯˘˙¨˚˝ˇ¸˛", _COMBINING, strict=True))
 
 # Word keeps these fonts' own codes, moved up into the private use area.
 _PRIVATE = 0xF000
@@ -37,7 +32,7 @@ _DISGUISED = re.compile(r"Math\w*Pi|AdvP(?:7D[AB]\w|697C|i\d|SMP|S_?Greek)|Adv\w
 _DISGUISED_TEX = re.compile(r"AdvP4C4E74|Adv\w*MthSy")
 _OPERATORS = str.maketrans("¼þðÞ", "=+()")
 _OPERATOR_WIDTH = (0.75, 0.9)
-"""In ems. A true digit or comma is narrower, and a Chinese font's is wider."""
+"""The width of an operator, in ems. A real digit or comma is narrower, a Chinese one wider."""
 _TEX_TEXT_FONT = re.compile(r"(?:\w{6}\+)?CM(?:R|BX|TI|SL|SS)\d+$")
 _TEX_LIGATURES = dict(zip("\x0b\x0c\r\x0e\x0f\x1b\x1c\x1d\x1e\x1f", "ﬀﬁﬂﬃﬄﬀﬁﬂﬃﬄ", strict=True))
 _COMMON = re.compile(r"\b(?:the|of|and|in|to|is|was|for|with|der|die|und|les|des|que|del)\b")
@@ -59,7 +54,7 @@ def decode(code: str, font: str, as_ascii: bool) -> str:
 
 
 def correct_symbols(words: list[Word]) -> None:
-    """Correct or mark the symbols that a font passes off as letters and digits."""
+    """Correct or mark the symbols that a font wrongly encodes as letters and digits."""
     fonts: dict[str, list[Word]] = {}
     for word in words:
         fonts.setdefault(word.style.font, []).append(word)
@@ -70,11 +65,8 @@ def correct_symbols(words: list[Word]) -> None:
         if _DISGUISED_TEX.search(font):
             table = _OPERATORS
         elif (family := _FONT_FAMILY.match(font)) and family[1].lower() == "symbol":
-            table = {
-                code: each
-                for code, each in _SYMBOL_FONTS["symbol"].items()
-                if each.isalpha() and code < 0x7F
-            }
+            drawn = _SYMBOL_FONTS["symbol"]
+            table = {code: each for code, each in drawn.items() if each.isalpha() and code < 0x7F}
         elif _DISGUISED.search(font) or any(map(_is_disguised_operator, members)):
             table = dict.fromkeys(range(0x21, 0x7F), UNKNOWN)
         else:
@@ -89,7 +81,7 @@ def _is_disguised_operator(word: Word) -> bool:
     return is_wide and len(word.text) == 1 and word.text in "0123456789,." and not word.style.hidden
 
 
-def reads_as_words(text: str, indices: list[int]) -> bool:
+def is_ascii_text(text: str, indices: list[int]) -> bool:
     """Whether unnamed codes are really ASCII, as they are in TeX's bitmap fonts."""
     unnamed = set(indices)
     found = sum(match.start() in unnamed for match in _COMMON.finditer(text))

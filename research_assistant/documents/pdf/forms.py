@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import pypdfium2.raw as raw
 
 from research_assistant.documents.pdf.lines import Style, Word
-from research_assistant.documents.pdf.pdfium import string
+from research_assistant.documents.pdf.pdfium import read_string
 
 _TICKS = (raw.FPDF_FORMFIELD_CHECKBOX, raw.FPDF_FORMFIELD_RADIOBUTTON)
 _CHOICES = (raw.FPDF_FORMFIELD_COMBOBOX, raw.FPDF_FORMFIELD_LISTBOX)
@@ -27,24 +27,23 @@ def read_entries(form: Any, page: Any) -> list[Entry]:
     for index in range(raw.FPDFPage_GetAnnotCount(page)):
         annotation = raw.FPDFPage_GetAnnot(page, index)
         try:
-            if value := " ".join(_value(form, annotation).split()):
+            if value := " ".join(_read_value(form, annotation).split()):
                 box = raw.FS_RECTF()
                 raw.FPDFAnnot_GetRect(annotation, box)
-                name = string(raw.FPDFAnnot_GetFormFieldAlternateName, form, annotation) or string(
-                    raw.FPDFAnnot_GetFormFieldName, form, annotation
-                )
+                label = read_string(raw.FPDFAnnot_GetFormFieldAlternateName, form, annotation)
+                name = label or read_string(raw.FPDFAnnot_GetFormFieldName, form, annotation)
                 entries.append(Entry(name, value, ((box.left, box.bottom), (box.right, box.top))))
         finally:
             raw.FPDFPage_CloseAnnot(annotation)
     return entries
 
 
-def with_entries(words: list[Word], entries: list[Entry]) -> list[Word]:
+def insert_entries(words: list[Word], entries: list[Entry]) -> list[Word]:
     """The words, with each entry beside its label, or under its own name if it has none."""
     style = Style(10, max(words, key=lambda word: len(word.text)).style.angle if words else 0)
     placed = []
     for order, entry in enumerate(entries):
-        xs, ys = zip(*(style.upright(*corner) for corner in entry.corners), strict=True)
+        xs, ys = zip(*(style.to_upright(*corner) for corner in entry.corners), strict=True)
         left, right, bottom, top = min(xs), max(xs), min(ys), max(ys)
         level = [n for n, word in enumerate(words) if bottom - 3 < word.y < top - 1]
         before = [n for n in level if words[n].left < left]
@@ -70,28 +69,26 @@ def with_entries(words: list[Word], entries: list[Entry]) -> list[Word]:
     return [word for _, word in sorted(places + placed, key=lambda pair: pair[0])]
 
 
-def _value(form: Any, annotation: Any) -> str:
+def _read_value(form: Any, annotation: Any) -> str:
     kind = raw.FPDFAnnot_GetSubtype(annotation)
     if raw.FPDFAnnot_GetFlags(annotation) & raw.FPDF_ANNOT_FLAG_HIDDEN:
         return ""
     if kind == raw.FPDF_ANNOT_FREETEXT:
-        return string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
+        return read_string(raw.FPDFAnnot_GetStringValue, annotation, b"Contents")
     if kind != raw.FPDF_ANNOT_WIDGET:
         return ""
     field = raw.FPDFAnnot_GetFormFieldType(form, annotation)
-    value = string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
+    value = read_string(raw.FPDFAnnot_GetFormFieldValue, form, annotation)
     if field in _TICKS:
         # Some programs set a box's value and leave out the state that it is drawn in.
         stateless = not raw.FPDFAnnot_HasKey(annotation, b"AS")
-        saved = string(raw.FPDFAnnot_GetStringValue, annotation, b"V")
-        ticked = raw.FPDFAnnot_IsChecked(form, annotation) or (
-            stateless and saved not in ("", "Off")
-        )
-        return _TICKED if ticked else _UNTICKED
+        saved = read_string(raw.FPDFAnnot_GetStringValue, annotation, b"V")
+        is_set = stateless and saved not in ("", "Off")
+        return _TICKED if is_set or raw.FPDFAnnot_IsChecked(form, annotation) else _UNTICKED
     if field in _CHOICES:
         options = range(raw.FPDFAnnot_GetOptionCount(form, annotation))
         chosen = [n for n in options if raw.FPDFAnnot_IsOptionSelected(form, annotation, n)]
-        labels = (string(raw.FPDFAnnot_GetOptionLabel, form, annotation, n) for n in chosen)
+        labels = (read_string(raw.FPDFAnnot_GetOptionLabel, form, annotation, n) for n in chosen)
         return ", ".join(labels) or value
     is_secret = raw.FPDFAnnot_GetFormFieldFlags(form, annotation) & _PASSWORD
     return value if field == raw.FPDF_FORMFIELD_TEXTFIELD and not is_secret else ""

@@ -7,7 +7,7 @@ from typing import Any
 
 import pypdfium2.raw as raw
 
-from research_assistant.documents.identity import letters
+from research_assistant.documents.identity import fold_text
 from research_assistant.documents.pdf.pdfium import DamagedPageError, open_file, open_page, render
 
 _LONGEST_SIDE = 1500
@@ -21,14 +21,14 @@ Box = tuple[int, int, int, int]
 def highlighted_part(data: bytes, number: int, phrases: Sequence[tuple[str, str]]) -> bytes | None:
     """A PNG of where the phrases are on a page; None if none of them is.
 
-    Each phrase comes with the text that it is part of, which tells it from others like it.
+    Each phrase is paired with its surrounding text, to pick the right occurrence.
     """
     from PIL import Image, ImageChops, ImageDraw
 
     try:
         with open_file(data) as file, open_page(file, number - 1) as page:
             picture = Image.fromarray(render(file, page, _LONGEST_SIDE)).convert("RGB")
-            boxes = list(_boxes(page, phrases, picture.size))
+            boxes = list(_locate(page, phrases, picture.size))
     except DamagedPageError:
         return None
     if not boxes:
@@ -43,23 +43,23 @@ def highlighted_part(data: bytes, number: int, phrases: Sequence[tuple[str, str]
     return png.getvalue()
 
 
-def _boxes(page: Any, phrases: Sequence[tuple[str, str]], size: tuple[int, int]) -> Iterator[Box]:
+def _locate(page: Any, phrases: Sequence[tuple[str, str]], size: tuple[int, int]) -> Iterator[Box]:
     text = raw.FPDFText_LoadPage(page)
     try:
         codes = (raw.FPDFText_GetUnicode(text, n) for n in range(raw.FPDFText_CountChars(text)))
-        kept = [(n, c) for n, code in enumerate(codes) for c in letters(chr(min(code, 0x10FFFF)))]
+        kept = [(n, c) for n, code in enumerate(codes) for c in fold_text(chr(min(code, 0x10FFFF)))]
         printed = "".join(letter for _, letter in kept)
         for phrase, around in phrases:
-            if span := _find(printed, letters(phrase), letters(around)):
+            if span := _find(printed, fold_text(phrase), fold_text(around)):
                 first, last = kept[span[0]][0], kept[span[1] - 1][0]
                 for index in range(raw.FPDFText_CountRects(text, first, last - first + 1)):
-                    yield _on_picture(page, text, index, size)
+                    yield _locate_box(page, text, index, size)
     finally:
         raw.FPDFText_ClosePage(text)
 
 
 def _find(page: str, phrase: str, around: str) -> tuple[int, int] | None:
-    """Where the phrase is. Of a long one, the ends are enough, as a table's middle may differ."""
+    """The phrase's span. For a long one, matching ends suffice, as table text may be reordered."""
     if not phrase:
         return None
     begin = page.find(around[:_ANCHOR_CHARS])
@@ -70,7 +70,7 @@ def _find(page: str, phrase: str, around: str) -> tuple[int, int] | None:
     return (start, end) if 0 <= start < end - _ANCHOR_CHARS <= start + 2 * len(phrase) else None
 
 
-def _on_picture(page: Any, text: Any, index: int, size: tuple[int, int]) -> Box:
+def _locate_box(page: Any, text: Any, index: int, size: tuple[int, int]) -> Box:
     left, top, right, bottom = (ctypes.c_double() for _ in range(4))
     raw.FPDFText_GetRect(text, index, left, top, right, bottom)
     corners = []

@@ -6,10 +6,10 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from research_assistant.documents.document import Document
-from research_assistant.documents.identity import letters
+from research_assistant.documents.identity import fold_text
 from research_assistant.documents.pdf.authors import find_authors
 from research_assistant.documents.pdf.characters import UNDECODABLE, clean
-from research_assistant.documents.pdf.layout import Vocabulary, joined
+from research_assistant.documents.pdf.layout import Vocabulary, join_lines
 from research_assistant.documents.pdf.lines import Line
 from research_assistant.documents.pdf.metadata import Metadata
 
@@ -29,7 +29,7 @@ _LABEL = re.compile(
 )
 _YEAR = r"((?:19|20)\d\d)"
 _DOI = re.compile(r"\b10\.\d{4,9}/[^\s\"|，。]+")
-# Funders, and archives of data and code.
+# The DOI prefixes of funders, and of archives of data and code.
 _NOT_A_PAPER = re.compile(r"10\.(?:13039|5061|5281|6084|7910|17632|15468)/")
 _CITING = re.compile(
     r"\b(?:see|cf|data|dataset|available (?:at|from|in)|deposited|refers? to|reply to|response to|"
@@ -74,48 +74,45 @@ class _Heading(NamedTuple):
 def identify(
     document: Document, front: list[list[Line]], metadata: Metadata, words: Vocabulary
 ) -> Document:
-    """The document, with each field that it makes plain. `front` has its first pages' lines."""
+    """Add the title, authors, year, venue and DOI. `front` has the lines of the first pages."""
     texts = [_REFERENCES.split(page.text)[0] for page in document.pages[: len(front)]]
-    margins = [_margins(lines) for lines in front]
-    venue, year = _venue_and_year(metadata, texts[0], "\n".join(margins))
+    margins = [_read_margins(lines) for lines in front]
+    venue, year = _find_venue_and_year(metadata, texts[0], "\n".join(margins))
     # After a scanned first page, the largest print is only a section's heading.
     is_scanned = document.pages[0].ocr and not front[0]
-    title, below = _title([] if is_scanned else front, metadata, venue, words)
+    title, below = _find_title([] if is_scanned else front, metadata, venue, words)
     authors = find_authors(below, metadata.authors, "\n".join(texts), words)
     # A digit that OCR got wrong would name another paper.
-    doi = _doi(metadata, "" if document.pages[0].ocr else texts[0], margins, title, authors)
+    doi = _choose_doi(metadata, "" if document.pages[0].ocr else texts[0], margins, title, authors)
     if not doi and (stamp := _ARXIV.search(document.pages[0].text)):
         doi, venue = f"10.48550/arXiv.{stamp[1]}", venue or "arXiv"
         year = year or int(stamp[2]) + (1900 if stamp[2] > "90" else 2000)
     return replace(document, title=title, authors=authors, year=year, venue=venue, doi=doi)
 
 
-def _margins(lines: list[Line]) -> str:
+def _read_margins(lines: list[Line]) -> str:
     """The lines of a page's header and footer."""
     ordered = sorted((line for line in lines if not line.style.angle), key=lambda line: -line.y)
     edges = ordered[:_MARGIN_LINES] + ordered[_MARGIN_LINES:][-_MARGIN_LINES:]
     cited = [line.y for line in ordered if _REFERENCES.match(line.text)]
     kept = (line for line in edges if not cited or line.y > cited[0])
-    return clean("\n".join(cell.text for line in kept for cell in line.cells()))
+    return clean("\n".join(cell.text for line in kept for cell in line.split_cells()))
 
 
-def _title(
+def _find_title(
     front: list[list[Line]], metadata: Metadata, venue: str, words: Vocabulary
 ) -> tuple[str, list[Line]]:
     """The title, and the lines that follow it."""
     claimed = [title for title in metadata.titles if _is_title(title, venue)]
     lines = next(filter(None, front), [])
-    headings = [each for each in _headings(lines, words) if _is_title(each.text, venue)]
+    headings = [each for each in _find_headings(lines, words) if _is_title(each.text, venue)]
     largest = max(headings, key=lambda each: round(each.size), default=None)
+    printed = fold_text(largest.text) if largest else ""
     for title in claimed:
-        if (
-            largest
-            and letters(largest.text).startswith(letters(title))
-            and (len(letters(largest.text)) > len(letters(title)) + 3)
-        ):
-            break
+        if printed.startswith(fold_text(title)) and len(printed) > len(fold_text(title)) + 3:
+            break  # The metadata holds only the start of the printed title.
         for page in front:
-            if (below := _below(title, page)) is not None:
+            if (below := _find_lines_below(title, page)) is not None:
                 return title, below
     if largest:
         return largest.text, largest.rest
@@ -123,17 +120,17 @@ def _title(
 
 
 def _is_title(text: str, venue: str) -> bool:
-    bare = letters(text)
+    bare = fold_text(text)
     has_words = " " in text or bool(re.search("[\u3040-\u9fff]{4}", text))
-    is_junk = _JUNK_TITLE.search(text) or _LABEL.fullmatch(bare) or bare == letters(venue)
+    is_junk = _JUNK_TITLE.search(text) or _LABEL.fullmatch(bare) or bare == fold_text(venue)
     is_readable = UNDECODABLE not in text and 2 * sum(map(str.isalpha, text)) > len(text)
     return has_words and is_readable and not is_junk and 4 <= len(bare) < _MAX_TITLE_LENGTH
 
 
-def _below(title: str, lines: list[Line]) -> list[Line] | None:
-    """The lines after the largest printing of a title, if it has lines of its own."""
-    wanted = letters(title)
-    texts = [letters(_unmarked(line.text)) for line in lines]
+def _find_lines_below(title: str, lines: list[Line]) -> list[Line] | None:
+    """The lines after the largest printed copy of a title; None if it fills no whole lines."""
+    wanted = fold_text(title)
+    texts = [fold_text(_strip_footnote_marks(line.text)) for line in lines]
     found = []
     for start, first in enumerate(texts):
         if first and wanted.startswith(first):
@@ -144,11 +141,11 @@ def _below(title: str, lines: list[Line]) -> list[Line] | None:
     return lines[max(found)[2] :] if found else None
 
 
-def _unmarked(text: str) -> str:
+def _strip_footnote_marks(text: str) -> str:
     return re.sub(r"(?<=[^\W\d]{3})\^[\d,]+$|[*∗†‡⋆☆]+$", "", text).strip()
 
 
-def _headings(lines: list[Line], words: Vocabulary) -> list[_Heading]:
+def _find_headings(lines: list[Line], words: Vocabulary) -> list[_Heading]:
     """What is printed larger than the body, in the upper part of the page's text."""
     sizes: Counter[int] = Counter()
     for line in lines:
@@ -161,24 +158,21 @@ def _headings(lines: list[Line], words: Vocabulary) -> list[_Heading]:
     angle = max(lines, key=lambda line: len(line.text) * (round(line.size) == body)).style.angle
     headings, start = [], 0
     for end, line in enumerate(lines, 1):
-        if (
-            end < len(lines)
-            and abs(lines[end].size - line.size) < 0.3
-            and (0 < line.y - lines[end].y < 2.1 * line.size)
-        ):
+        next_is_alike = end < len(lines) and abs(lines[end].size - line.size) < 0.3
+        if next_is_alike and 0 < line.y - lines[end].y < 2.1 * line.size:
             continue
         first = lines[start]
         if line.size > 1.12 * body and line.style.angle == angle:
             above = sum(len(each.text) for each in lines if each.y > first.y)
-            text = clean(words.mend(joined([each.text for each in lines[start:end]])))
+            text = clean(words.mend(join_lines([each.text for each in lines[start:end]])))
             if above < 2 * _MAX_TITLE_LENGTH and not re.match(r"\d(?:\.\d)*\.? [A-Z]", text):
-                text = _unmarked(re.sub("[\u2010\u2011]", "-", text))
+                text = _strip_footnote_marks(re.sub("[\u2010\u2011]", "-", text))
                 headings.append(_Heading(text, line.size, lines[end:]))
         start = end
     return headings
 
 
-def _dois(text: str) -> list[str]:
+def _find_dois(text: str) -> list[str]:
     found = []
     for match in _DOI.finditer(text):
         doi = match[0].rstrip(".,;:]>'’”")
@@ -190,16 +184,16 @@ def _dois(text: str) -> list[str]:
     return found
 
 
-def _doi(
+def _choose_doi(
     metadata: Metadata, text: str, margins: list[str], title: str, authors: tuple[str, ...]
 ) -> str:
     """The paper's own DOI. Where several could be, none is given."""
     is_citation = bool(_VENUE_AND_DOI.match(metadata.subject))
-    claimed = _dois(f"{metadata.identifiers} {metadata.subject if is_citation else ''}")
-    # Typesetters reuse templates, so metadata can hold another paper's DOI. Print comes first.
-    printed = _printed_dois(text, margins, title, authors)
+    claimed = _find_dois(f"{metadata.identifiers} {metadata.subject if is_citation else ''}")
+    # Typesetters reuse templates, so prefer a printed DOI: the metadata's may be stale.
+    printed = _scan_dois(text, margins, title, authors)
     for candidates in (
-        [doi for doi in claimed if letters(doi) in letters(text)],
+        [doi for doi in claimed if fold_text(doi) in fold_text(text)],
         printed,
         [doi for doi in printed if doi in margins[0]],
         [] if printed else claimed,
@@ -209,9 +203,9 @@ def _doi(
     return ""
 
 
-def _printed_dois(text: str, margins: list[str], title: str, authors: tuple[str, ...]) -> list[str]:
+def _scan_dois(text: str, margins: list[str], title: str, authors: tuple[str, ...]) -> list[str]:
     """The DOIs on the first page that are not those of cited works."""
-    own = [letters(each) for each in (title[:40], *(name.split()[-1] for name in authors[:1]))]
+    own = [fold_text(each) for each in (title[:40], *(name.split()[-1] for name in authors[:1]))]
     found: list[str] = []
     # A DOI may be broken across lines, after a dot or a slash.
     text = re.sub(
@@ -220,23 +214,23 @@ def _printed_dois(text: str, margins: list[str], title: str, authors: tuple[str,
     for paragraph in text.split("\n\n"):
         lines = paragraph.split("\n")
         for number, line in enumerate(lines):
-            if not (dois := _dois(line)):
+            if not (dois := _find_dois(line)):
                 continue
             context = lines[max(number - 2, 0) : number + 1]
-            wider = letters(" ".join(lines[max(number - 6, 0) : number + 1]))
+            wider = fold_text(" ".join(lines[max(number - 6, 0) : number + 1]))
             names_itself = bool(own[0]) and own[0] in wider
-            names_author = any(len(each) > 1 and letters(line).startswith(each) for each in own[1:])
+            by_author = any(len(each) > 1 and fold_text(line).startswith(each) for each in own[1:])
             prose = re.findall(r"(?<!\S)[a-z]{2,}(?!\S)", line)
             stands_alone = len(prose) < 3 and not any(map(_CITATION.search, context))
             runs_on = number > 0 and re.search(r" (?:at|in|from|by|\(|doi:?)$", lines[number - 1])
             is_repeated = sum(dois[0] in margin for margin in margins) > 1
             is_cited = runs_on or _CITING.search(" ".join(context[-2:]).replace(title, ""))
-            if is_repeated or (not is_cited and (names_itself or names_author or stands_alone)):
+            if is_repeated or (not is_cited and (names_itself or by_author or stands_alone)):
                 found += dois
     return found
 
 
-def _venue_and_year(metadata: Metadata, text: str, margins: str) -> tuple[str, int | None]:
+def _find_venue_and_year(metadata: Metadata, text: str, margins: str) -> tuple[str, int | None]:
     head = _RUNNING_HEAD.search(margins)
     named = [_VENUE_AND_DOI.match(line) for line in (metadata.subject, *margins.split("\n"))]
     venues = [metadata.venue, *(match[1] for match in (*named, head) if match)]
@@ -247,6 +241,5 @@ def _venue_and_year(metadata: Metadata, text: str, margins: str) -> tuple[str, i
         *_COPYRIGHT.findall(text),
     ]
     venue = next(filter(None, venues), "")
-    return venue.removesuffix(".") if venue.count(".") == 1 else venue, int(
-        years[0]
-    ) if years else None
+    venue = venue.removesuffix(".") if venue.count(".") == 1 else venue
+    return venue, int(years[0]) if years else None

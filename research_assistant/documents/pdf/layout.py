@@ -22,7 +22,7 @@ _ENDINGS = {"er", "est", "ers", "ly", "ing", "ings", "ed", "ened", "ening", "nes
 _PREFIXES = {"anti", "inter", "intra", "macro", "micro", "post", "pre"}
 
 
-def page_text(lines: list[Line]) -> str:
+def write_page(lines: list[Line]) -> str:
     """The text of a page, with `HYPHEN` where a word may have been split."""
     drops = [(a.y - b.y) / b.size for a, b in pairwise(lines)]
     leading = median_low([drop for drop in drops if 0.8 < drop < 3] or [1.2])
@@ -34,21 +34,21 @@ def page_text(lines: list[Line]) -> str:
             if above is None:
                 parts.append("\n\n")
             else:
-                is_new = _starts_paragraph(above, item, parts[-1], text, leading)
-                parts[-1] = _ended(parts[-1], text, "\n\n" if is_new else "\n")
+                is_new = _is_new_paragraph(above, item, parts[-1], text, leading)
+                parts[-1] = _end_line(parts[-1], text, "\n\n" if is_new else "\n")
             parts.append(text)
             above = item
         else:
-            parts += ["\n\n", _table(item)]
+            parts += ["\n\n", _write_table(item)]
             above = None
     text = clean("".join(parts)).replace("\u2010", "-").replace("\u2011", "-")
     # Some fonts give every hyphen and minus sign the code of the soft hyphen.
     return _SOFT.sub(HYPHEN, text).replace("\xad", "-").strip()
 
 
-def joined(texts: list[str], separator: str = " ") -> str:
-    """Consecutive lines of one paragraph, cell or title."""
-    ended = [_ended(text, following, separator) for text, following in pairwise(texts)]
+def join_lines(texts: list[str], separator: str = " ") -> str:
+    """Join consecutive lines of one paragraph, cell or title."""
+    ended = [_end_line(text, following, separator) for text, following in pairwise(texts)]
     return "".join(ended + texts[-1:])
 
 
@@ -72,11 +72,11 @@ class Vocabulary:
 
         def replace(match: re.Match[str]) -> str:
             before = re.split(r"\s", text[max(match.start() - 80, 0) : match.start()])[-1]
-            return self._joint(before, match[1]) + match[1]
+            return self._choose_hyphen(before, match[1]) + match[1]
 
         return _BREAK.sub(replace, text)
 
-    def _joint(self, before: str, right: str) -> str:
+    def _choose_hyphen(self, before: str, right: str) -> str:
         left = re.split(r"[\W_]", before)[-1]
         if not (left[-1:].isalpha() and right[:1].isalpha()) or _ADDRESS.search(before):
             return "-"
@@ -86,11 +86,8 @@ class Vocabulary:
             return "-" if hyphenated > whole else ""
         if second in ("and", "or", "to") and (first in _PREFIXES or first in _ALWAYS_FIRST):
             return "- "
-        if (
-            len(left) == 1
-            or left[-1].isupper() != right[0].isupper()
-            or re.search(r"\d", left + right)
-        ):
+        case_changes = left[-1].isupper() != right[0].isupper()
+        if len(left) == 1 or case_changes or re.search(r"\d", left + right):
             return "-"
         if second in _ENDINGS:
             return ""
@@ -101,7 +98,7 @@ class Vocabulary:
         return "-" if is_chain or (both_words and first not in _PREFIXES) else ""
 
 
-def _starts_paragraph(above: Line, line: Line, ending: str, text: str, leading: float) -> bool:
+def _is_new_paragraph(above: Line, line: Line, ending: str, text: str, leading: float) -> bool:
     if text[:1].islower() and not ending.endswith("."):
         return False
     drop = (above.y - line.y) / line.size
@@ -110,8 +107,8 @@ def _starts_paragraph(above: Line, line: Line, ending: str, text: str, leading: 
     return ending.endswith((".", "。")) and 0.7 < (line.left - above.left) / line.size < 4
 
 
-def _ended(text: str, following: str, separator: str) -> str:
-    """A line with whatever joins it to the next."""
+def _end_line(text: str, following: str, separator: str) -> str:
+    """Add to a line the separator, or hyphen mark, that joins it to the next."""
     if separator != "\n\n" and len(text) > 1 and following:
         if text[-1] in _HYPHENS and not text[-2].isspace() and following[0].isalnum():
             return text[:-1] + HYPHEN
@@ -123,8 +120,8 @@ def _ended(text: str, following: str, separator: str) -> str:
     return text + separator
 
 
-def _table(grid: Grid) -> str:
-    rows = ([joined([line.text for line in cell]) for cell in row] for row in grid)
+def _write_table(grid: Grid) -> str:
+    rows = ([join_lines([line.text for line in cell]) for cell in row] for row in grid)
     return "\n".join(
         "| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows
     )

@@ -27,7 +27,7 @@ class Style(NamedTuple):
     hidden: bool = False
     """Whether it is invisible, as is the text that OCR software lays over a scan."""
 
-    def upright(self, x: float, y: float) -> tuple[float, float]:
+    def to_upright(self, x: float, y: float) -> tuple[float, float]:
         """A point of the page, as distances along this text and up from it."""
         cos, sin = math.cos(math.radians(self.angle)), math.sin(math.radians(self.angle))
         return x * cos + y * sin, y * cos - x * sin
@@ -48,7 +48,7 @@ class Word:
     level: int = 0
     """1 when raised, -1 when lowered."""
     placed: bool = False
-    """Whether it was put in its place afresh, as a table's cell is, with no space typed first."""
+    """Whether the PDF positions it separately, with no space character first, as for a cell."""
 
 
 @dataclass(slots=True)
@@ -76,7 +76,7 @@ class Line:
         for level, group in groupby(self.words, lambda word: word.level):
             part = "".join(word.before + word.text for word in group)
             if level:
-                part = _script(part, level, text, previous)
+                part = _mark_script(part, level, text, previous)
             elif previous and text[-1].isalnum():
                 fuses = _FUSES.match(part) if previous == _RAISED else part[0].isdigit()
                 part = f" {part}" if fuses else part
@@ -86,8 +86,8 @@ class Line:
     def part(self, words: list[Word]) -> "Line":
         return Line(words, self.y, self.size, self.style)
 
-    def cells(self, *, tight: bool = False) -> list["Line"]:
-        """The parts between gaps too wide to be spaces; if `tight`, between all placed words."""
+    def split_cells(self, *, tight: bool = False) -> list["Line"]:
+        """Split the line at gaps wider than spaces; if `tight`, also before each placed word."""
         words, wide = self.words, _CELL_GAP * self.size
         cuts = [
             n
@@ -114,13 +114,13 @@ def find_lines(words: list[Word]) -> list[Line]:
     base = words[0]
     groups = [[base]]
     for word in words[1:]:
-        if not _continues(base, groups[-1][-1], word):
+        if not _is_same_line(base, groups[-1][-1], word):
             groups.append([word])
             base = word
             continue
         last = groups[-1][-1]
         if abs(word.y - base.y) > 0.07 * base.size and not word.style.hidden:
-            word.level = _level(base, last, word)
+            word.level = _find_level(base, last, word)
             if not word.level:
                 _mark_leading(groups[-1], word)
         if _is_fraction(base, last, word):
@@ -138,16 +138,16 @@ def find_lines(words: list[Word]) -> list[Line]:
         groups[-1].append(word)
         if not word.level:
             base = word
-    return [_line(group) for group in groups]
+    return [_make_line(group) for group in groups]
 
 
-def _line(words: list[Word]) -> Line:
+def _make_line(words: list[Word]) -> Line:
     words[0].before = ""
     main = max(words, key=lambda word: 0 if word.level else len(word.text))
     return Line(words, main.y, main.size, main.style)
 
 
-def _continues(base: Word, last: Word, word: Word) -> bool:
+def _is_same_line(base: Word, last: Word, word: Word) -> bool:
     if 3 < (word.style.angle - base.style.angle) % 360 < 357:
         return False
     shift = abs(word.y - base.y)
@@ -173,7 +173,7 @@ def _is_apart(last: Word, word: Word) -> bool:
     return differ and last.text[-1].isdigit() and word.text[0].isdigit()
 
 
-def _level(base: Word, last: Word, word: Word) -> int:
+def _find_level(base: Word, last: Word, word: Word) -> int:
     shift, scale = (word.y - base.y) / base.size, word.size / base.size
     if word.left - last.right > 0.6 * base.size or not 0.4 < scale < 1.05:
         return 0
@@ -185,7 +185,7 @@ def _level(base: Word, last: Word, word: Word) -> int:
 
 
 def _is_fraction(base: Word, upper: Word, lower: Word) -> bool:
-    """Whether one is centred over the other, which stands lower than a subscript would."""
+    """Whether `upper` is centred over `lower`, which stands lower than a subscript would."""
     if (upper.level, lower.level) != (_RAISED, _LOWERED) or base.y - lower.y < 0.3 * base.size:
         return False
     is_centred = abs(upper.left + upper.right - lower.left - lower.right) < 0.2 * base.size
@@ -197,16 +197,13 @@ def _mark_leading(words: list[Word], following: Word) -> None:
     size = following.size
     for word in reversed(words):
         is_small = 0.4 < word.size / size < 0.92 and len(word.text) < 8
-        if (
-            not is_small
-            or word.y - following.y < 0.15 * size
-            or following.left - word.right > 2 * size
-        ):
+        is_far = following.left - word.right > 2 * size
+        if not is_small or is_far or word.y - following.y < 0.15 * size:
             break
         word.level = _RAISED
 
 
-def _script(part: str, level: int, preceding: str, previous_level: int) -> str:
+def _mark_script(part: str, level: int, preceding: str, previous_level: int) -> str:
     """Raised or lowered text, written as `^5` or `_2` wherever it would be misread without."""
     text = part.lstrip()
     space = part[: len(part) - len(text)]

@@ -1,4 +1,4 @@
-"""Running heads and feet, which would otherwise cut into every sentence that crosses a page."""
+"""Finding running headers and footers, which would interrupt sentences that cross a page."""
 
 import re
 from collections import Counter
@@ -24,20 +24,20 @@ def split_margins(
     if not upright:
         return [], lines, []
     size, margin = median_low(line.size for line in upright), _MARGIN * (top - bottom)
-    head = _outermost(upright, sum(line.y > top - margin for line in upright), size)
-    foot = _outermost(upright[::-1], sum(line.y < bottom + margin for line in upright), size)
+    head = _take_outer(upright, sum(line.y > top - margin for line in upright), size)
+    foot = _take_outer(upright[::-1], sum(line.y < bottom + margin for line in upright), size)
     taken = set(map(id, head + foot))
     return head, [line for line in lines if id(line) not in taken], foot[::-1]
 
 
-def without_repeats(pages: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
-    """Each page's heads, or feet, less those that an earlier page has and that recur."""
-    forms = [[set(_forms(text, n)) for text in texts] for n, texts in enumerate(pages)]
+def drop_repeats(pages: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
+    """Drop from each page the running headers, or footers, that an earlier page already has."""
+    forms = [[set(_list_variants(text, n)) for text in texts] for n, texts in enumerate(pages)]
     counts = Counter(form for page in forms for form in set().union(*page))
     kept: list[tuple[str, ...]] = []
     last_seen: dict[str, int] = {}
     for number, (texts, page) in enumerate(zip(pages, forms, strict=True)):
-        # Left and right pages may alternate. A head that returns later starts a new part.
+        # Left and right pages may alternate. A header that returns later is kept again.
         recent = {form for each in page for form in each if last_seen.get(form, -3) >= number - 2}
         repeated = {form for form in recent if counts[form] >= _MIN_PAGES}
         kept.append(tuple(t for t, each in zip(texts, page, strict=True) if not each & repeated))
@@ -45,11 +45,11 @@ def without_repeats(pages: list[tuple[str, ...]]) -> list[tuple[str, ...]]:
     return kept
 
 
-def _outermost(lines: list[Line], in_margin: int, size: float) -> list[Line]:
+def _take_outer(lines: list[Line], in_margin: int, size: float) -> list[Line]:
     for count in range(1, min(in_margin, _MAX_LINES, len(lines) - 1) + 1):
         line, inner = lines[count - 1], lines[count]
-        cells = len(line.cells())
-        is_row = cells > _MAX_CELLS or 1 < cells == len(inner.cells())
+        cells = len(line.split_cells())
+        is_row = cells > _MAX_CELLS or 1 < cells == len(inner.split_cells())
         if is_row or line.size > 1.25 * size:
             break
         if abs(line.y - inner.y) > _CLEARANCE * size:
@@ -57,8 +57,8 @@ def _outermost(lines: list[Line], in_margin: int, size: float) -> list[Line]:
     return []
 
 
-def _forms(text: str, page: int) -> Iterator[str]:
-    """The text, and what it would have in common with others if a number in it counts pages."""
+def _list_variants(text: str, page: int) -> Iterator[str]:
+    """The text, and a variant for each number in it that would match if that is a page number."""
     yield text
     for match in re.finditer(r"(?<!\S)\d{1,5}(?![^\s/])", text):
         # "Patient 3" on page 3 is not a page number.

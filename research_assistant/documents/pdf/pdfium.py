@@ -10,15 +10,13 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pypdfium2.raw as raw
 
+from research_assistant.documents.ocr import Picture
 from research_assistant.documents.office import ENCRYPTED
 from research_assistant.errors import DocumentError
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 DAMAGED = "it is damaged; get another copy"
 LOCK = threading.RLock()
@@ -53,13 +51,13 @@ def open_file(data: bytes) -> Iterator[OpenFile]:
             if not handle:
                 locked = raw.FPDF_GetLastError() in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY)
                 raise DocumentError(ENCRYPTED if locked else DAMAGED)
-            stack.callback(_locked, raw.FPDF_CloseDocument, handle)
+            stack.callback(_call_locked, raw.FPDF_CloseDocument, handle)
             # PDFium keeps a pointer to this until the form is closed.
             callbacks = raw.FPDF_FORMFILLINFO(version=2)
             form = raw.FPDFDOC_InitFormFillEnvironment(handle, callbacks)
-            stack.callback(_locked, raw.FPDFDOC_ExitFormFillEnvironment, form)
+            stack.callback(_call_locked, raw.FPDFDOC_ExitFormFillEnvironment, form)
             info = {
-                key: string(raw.FPDF_GetMetaText, handle, key.encode())
+                key: read_string(raw.FPDF_GetMetaText, handle, key.encode())
                 for key in ("Title", "Author", "Subject", "doi")
             }
             has_xfa = raw.FPDF_GetFormType(handle) == raw.FORMTYPE_XFA_FULL
@@ -82,7 +80,7 @@ def open_page(file: OpenFile, index: int) -> Iterator[Any]:
             raw.FPDF_ClosePage(page)
 
 
-def string(function: Callable[..., int], *arguments: Any) -> str:
+def read_string(function: Callable[..., int], *arguments: Any) -> str:
     """The result of a function that fills a buffer with UTF-16."""
     size = function(*arguments, None, 0)
     buffer = (ctypes.c_ushort * (size // 2))()
@@ -90,31 +88,31 @@ def string(function: Callable[..., int], *arguments: Any) -> str:
     return bytes(buffer).decode("utf-16-le", "replace").rstrip("\0")
 
 
-def holding_gil(function: Any) -> Callable[..., Any]:
-    """A PDFium function for tight loops, which takes and returns pointers as plain addresses.
+def keep_gil(function: Any) -> Callable[..., Any]:
+    """Wrap a PDFium function so that it keeps the GIL, and has plain addresses as pointers.
 
-    ctypes gives up the GIL for each call, and beside a busy thread waits 5 ms to have it back.
+    ctypes releases the GIL for each call, and waits 5 ms to regain it if another thread is busy.
     """
 
-    def plain(kind: Any) -> Any:
+    def simplify(kind: Any) -> Any:
         return ctypes.c_void_p if hasattr(kind, "contents") else kind
 
-    prototype = ctypes.PYFUNCTYPE(plain(function.restype), *map(plain, function.argtypes))
-    return prototype(address(function))
+    prototype = ctypes.PYFUNCTYPE(simplify(function.restype), *map(simplify, function.argtypes))
+    return prototype(get_address(function))
 
 
-def address(pointer: Any) -> int:
+def get_address(pointer: Any) -> int:
     return ctypes.cast(pointer, ctypes.c_void_p).value or 0
 
 
-def vertical_extent(page: Any) -> tuple[float, float]:
+def measure_height_range(page: Any) -> tuple[float, float]:
     """The heights of the page's bottom and top edges, before it is turned."""
     box = raw.FS_RECTF()
     raw.FPDF_GetPageBoundingBox(page, box)
     return box.bottom, box.top
 
 
-def picture_share(page: Any) -> float:
+def measure_image_share(page: Any) -> float:
     """How much of the page is covered by images."""
     area = 0.0
     left, bottom, right, top = (ctypes.c_float() for _ in range(4))
@@ -125,7 +123,7 @@ def picture_share(page: Any) -> float:
     return area / max(raw.FPDF_GetPageWidthF(page) * raw.FPDF_GetPageHeightF(page), 1)
 
 
-def render(file: OpenFile, page: Any, longest_side: int) -> "NDArray[Any]":
+def render(file: OpenFile, page: Any, longest_side: int) -> Picture:
     """A picture of the page as it is shown, in shades of grey."""
     import numpy as np
 
@@ -151,6 +149,6 @@ def _has_image(item: Any, depth: int = 0) -> bool:
     return any(_has_image(raw.FPDFFormObj_GetObject(item, n), depth + 1) for n in parts)
 
 
-def _locked(function: Callable[[Any], None], handle: Any) -> None:
+def _call_locked(function: Callable[[Any], None], handle: Any) -> None:
     with LOCK:
         function(handle)

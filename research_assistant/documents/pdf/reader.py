@@ -9,13 +9,13 @@ from research_assistant.documents import ocr
 from research_assistant.documents.document import Document, Page
 from research_assistant.documents.pdf import pdfium
 from research_assistant.documents.pdf.characters import UNDECODABLE, UNKNOWN
-from research_assistant.documents.pdf.forms import read_entries, with_entries
+from research_assistant.documents.pdf.forms import insert_entries, read_entries
 from research_assistant.documents.pdf.identity import identify
-from research_assistant.documents.pdf.layout import Vocabulary, page_text
+from research_assistant.documents.pdf.layout import Vocabulary, write_page
 from research_assistant.documents.pdf.lines import Line, find_lines
-from research_assistant.documents.pdf.margins import split_margins, without_repeats
+from research_assistant.documents.pdf.margins import drop_repeats, split_margins
 from research_assistant.documents.pdf.metadata import read_metadata
-from research_assistant.documents.pdf.scans import is_blank, scanned_lines
+from research_assistant.documents.pdf.scans import is_blank, recognise_lines
 from research_assistant.documents.pdf.words import read_words
 from research_assistant.errors import DocumentError, MissingExtraError
 
@@ -46,7 +46,7 @@ class _Flaw(Enum):
 
 @dataclass(frozen=True)
 class _Reading:
-    """What came of one page."""
+    """The result of reading one page."""
 
     text: str = ""
     flaws: frozenset[_Flaw] = frozenset()
@@ -56,7 +56,7 @@ class _Reading:
     foot: tuple[str, ...] = ()
 
 
-def read(data: bytes) -> Document:
+def read_pdf(data: bytes) -> Document:
     with pdfium.open_file(data) as file:
         if file.page_count > MAX_PAGES:
             raise DocumentError(f"it has more than the limit of {MAX_PAGES:,} pages; split it")
@@ -66,14 +66,14 @@ def read(data: bytes) -> Document:
         for count, index in enumerate([] if lacks_extra else scans):
             reading = readings[index]
             if count < MAX_OCR_PAGES:
-                readings[index] = _recognised(file, index, reading)
+                readings[index] = _run_ocr(file, index, reading)
             else:
                 readings[index] = replace(reading, flaws=reading.flaws | {_Flaw.PAST_LIMIT})
     if not any(reading.text for reading in readings):
-        raise DocumentError(_why_empty(readings, lacks_extra))
+        raise DocumentError(_explain_empty(readings, lacks_extra))
     words = Vocabulary([reading.text for reading in readings])
-    heads = without_repeats([reading.head for reading in readings])
-    feet = without_repeats([reading.foot for reading in readings])
+    heads = drop_repeats([reading.head for reading in readings])
+    feet = drop_repeats([reading.foot for reading in readings])
     pages = tuple(
         Page(
             index + 1,
@@ -82,7 +82,7 @@ def read(data: bytes) -> Document:
         )
         for index, reading in enumerate(readings)
     )
-    document = Document("", pages, _note(readings, lacks_extra, file.has_xfa))
+    document = Document("", pages, _write_note(readings, lacks_extra, file.has_xfa))
     front = [list(reading.lines) for reading in readings[:_FRONT_PAGES]]
     return identify(document, front, read_metadata(file.info, data), words)
 
@@ -92,10 +92,10 @@ def _read_page(file: pdfium.OpenFile, index: int) -> _Reading:
         with pdfium.open_page(file, index) as page:
             words, guessed = read_words(page)
             entries = read_entries(file.form, page)
-            bottom, top = pdfium.vertical_extent(page)
+            bottom, top = pdfium.measure_height_range(page)
             length = sum(len(word.text) for word in words)
             if words:
-                is_scan = length < _STAMP_LENGTH and pdfium.picture_share(page) > _SCAN_COVER
+                is_scan = length < _STAMP_LENGTH and pdfium.measure_image_share(page) > _SCAN_COVER
             else:
                 is_drawn = raw.FPDFPage_CountObjects(page) > 0
                 is_scan = is_drawn and not is_blank(pdfium.render(file, page, _PREVIEW_PIXELS))
@@ -104,9 +104,9 @@ def _read_page(file: pdfium.OpenFile, index: int) -> _Reading:
     unknown = sum(word.text.count(UNKNOWN) for word in words)
     has_ocr_layer = 2 * sum(len(word.text) for word in words if word.style.hidden) > length
     is_scan = is_scan and not has_ocr_layer
-    lines = find_lines(with_entries(words, entries) if entries else words)
+    lines = find_lines(insert_entries(words, entries) if entries else words)
     head, body, foot = split_margins(lines, bottom, top)
-    text = page_text(body)
+    text = write_page(body)
     found = {
         _Flaw.BLANK: not text and not is_scan,
         _Flaw.SCANNED: is_scan,
@@ -117,20 +117,19 @@ def _read_page(file: pdfium.OpenFile, index: int) -> _Reading:
     flaws = frozenset(flaw for flaw, present in found.items() if present)
     needs_ocr = is_scan or unknown > _GARBLED_SHARE * length
     front = tuple(lines) if index < _FRONT_PAGES else ()
-    head_texts, foot_texts = (tuple(page_text([line]) for line in part) for part in (head, foot))
+    head_texts, foot_texts = (tuple(write_page([line]) for line in part) for part in (head, foot))
     return _Reading(text, flaws, needs_ocr, front, head_texts, foot_texts)
 
 
-def _recognised(file: pdfium.OpenFile, index: int, reading: _Reading) -> _Reading:
+def _run_ocr(file: pdfium.OpenFile, index: int, reading: _Reading) -> _Reading:
     """The page as OCR reads it, unless that adds nothing to its own text."""
     with pdfium.open_page(file, index) as page:
         picture = pdfium.render(file, page, _OCR_PIXELS)
     try:
-        text = page_text(scanned_lines(picture))
-    except MissingExtraError as error:  # Installed, but broken: the file is not to blame.
-        raise DocumentError(
-            f"OCR cannot start ({error.__cause__}); reinstall {_INSTALL}"
-        ) from error
+        text = write_page(recognise_lines(picture))
+    except MissingExtraError as error:  # The extra is installed, but fails to import.
+        problem = f"OCR cannot start ({error.__cause__}); reinstall {_INSTALL}"
+        raise DocumentError(problem) from error
     known = reading.text.replace(UNDECODABLE, "")
     if sum(map(str.isalnum, text)) > 1.1 * sum(map(str.isalnum, known)):
         return _Reading(text, frozenset({_Flaw.OCR}))
@@ -138,7 +137,7 @@ def _recognised(file: pdfium.OpenFile, index: int, reading: _Reading) -> _Readin
     return replace(reading, flaws=flaws)
 
 
-def _why_empty(readings: list[_Reading], lacks_extra: bool) -> str:
+def _explain_empty(readings: list[_Reading], lacks_extra: bool) -> str:
     if lacks_extra:
         return f"it has no text, so it is probably scanned; to read it, install {_INSTALL}"
     if not readings or any(_Flaw.DAMAGED in reading.flaws for reading in readings):
@@ -146,11 +145,11 @@ def _why_empty(readings: list[_Reading], lacks_extra: bool) -> str:
     return "it has no text; its pages are blank, or scanned too poorly to read"
 
 
-def _note(readings: list[_Reading], lacks_extra: bool, has_xfa: bool) -> str:
+def _write_note(readings: list[_Reading], lacks_extra: bool, has_xfa: bool) -> str:
     notes = []
     for flaw in _Flaw:
         if numbers := [n for n, reading in enumerate(readings, 1) if flaw in reading.flaws]:
-            notes.append(flaw.value.format(_pages(numbers)))
+            notes.append(flaw.value.format(_name_pages(numbers)))
     if lacks_extra:
         notes.append(f"To read such pages, install {_INSTALL}.")
     if has_xfa:
@@ -158,7 +157,7 @@ def _note(readings: list[_Reading], lacks_extra: bool, has_xfa: bool) -> str:
     return " ".join(notes)
 
 
-def _pages(numbers: list[int]) -> str:
+def _name_pages(numbers: list[int]) -> str:
     more = f" and {len(numbers) - _PAGES_NAMED} more" if numbers[_PAGES_NAMED:] else ""
     noun = "pages" if numbers[1:] else "page"
     return f"{noun} {', '.join(map(str, numbers[:_PAGES_NAMED]))}{more}"

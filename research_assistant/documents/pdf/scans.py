@@ -1,13 +1,9 @@
 """Scanned pages: telling them from blank ones, and putting recognised text in reading order."""
 
 from statistics import median
-from typing import TYPE_CHECKING, Any
 
-from research_assistant.documents.ocr import ILLEGIBLE, Box, recognise
+from research_assistant.documents.ocr import ILLEGIBLE, Box, Picture, recognise
 from research_assistant.documents.pdf.lines import Line, Style, Word
-
-if TYPE_CHECKING:
-    from numpy.typing import NDArray
 
 _INK_CONTRAST = 60
 _MIN_INK_PIXELS = 25
@@ -16,44 +12,44 @@ _PROSE_WIDTH = 12
 _MIN_PROSE_LINES = 5
 
 
-def is_blank(picture: "NDArray[Any]") -> bool:
+def is_blank(picture: Picture) -> bool:
     """Whether a small picture of a page shows nothing but paper and a few specks."""
     import numpy as np
 
     return bool((abs(picture - np.median(picture)) > _INK_CONTRAST).sum() < _MIN_INK_PIXELS)
 
 
-def scanned_lines(picture: "NDArray[Any]") -> list[Line]:
+def recognise_lines(picture: Picture) -> list[Line]:
     boxes = recognise(picture)
     if all(box.text == ILLEGIBLE for box in boxes):
         return []
     # A box's height varies with its letters, so every line is given the usual size.
     style = Style(0.8 * median(box.bottom - box.top for box in boxes))
-    return [line for column in _columns(boxes, style) for line in _lines(column, style)]
+    return [line for column in _split_columns(boxes, style) for line in _group_lines(column, style)]
 
 
-def _columns(boxes: list[Box], style: Style) -> list[list[Box]]:
+def _split_columns(boxes: list[Box], style: Style) -> list[list[Box]]:
     """The boxes in reading order: by column, between the lines that span both columns."""
     prose = [box for box in boxes if box.right - box.left > _PROSE_WIDTH * style.size]
     if not prose:
         return [boxes]
     middle = (min(box.left for box in prose) + max(box.right for box in prose)) / 2
 
-    def side(box: Box) -> int:
+    def find_side(box: Box) -> int:
         return -1 if box.right < middle + style.size else int(box.left > middle - style.size)
 
-    if any(sum(side(box) == each for box in prose) < _MIN_PROSE_LINES for each in (-1, 1)):
+    if any(sum(find_side(box) == each for box in prose) < _MIN_PROSE_LINES for each in (-1, 1)):
         return [boxes]
     columns: list[list[Box]] = [[], []]
     for box in sorted(boxes, key=lambda each: each.top):
-        if side(box):
-            columns[-1 if side(box) > 0 else -2].append(box)
+        if find_side(box):
+            columns[-1 if find_side(box) > 0 else -2].append(box)
         else:
             columns += [[box], [], []]
     return columns
 
 
-def _lines(boxes: list[Box], style: Style) -> list[Line]:
+def _group_lines(boxes: list[Box], style: Style) -> list[Line]:
     lines: list[Line] = []
     for box in sorted(boxes, key=lambda each: each.top + each.bottom):
         y = -(box.top + box.bottom) / 2

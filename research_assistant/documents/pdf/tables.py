@@ -66,23 +66,24 @@ Grid = list[list[list[Line]]]
 
 def find_tables(lines: list[Line]) -> Iterator[Line | Grid]:
     """The lines in order, with those of each table replaced by its grid."""
-    for block in (part for whole in _blocks(_rows(lines)) for part in _separated(whole)):
-        if grid := _grid(block):
+    blocks = _group_blocks(_group_rows(lines))
+    for block in (part for whole in blocks for part in _split_tables(whole)):
+        if grid := _build_grid(block):
             yield grid
         else:
             yield from (line for row in block for line in row.lines)
 
 
-def _rows(lines: list[Line]) -> list[Row]:
+def _group_rows(lines: list[Line]) -> list[Row]:
     """Lines as rows. A cell that wraps is printed whole, before the cell to its right."""
     rows: list[Row] = []
-    for line, parts in zip(lines, _cells(lines), strict=True):
+    for line, parts in zip(lines, _split_lines(lines), strict=True):
         row = Row([Cell([part]) for part in parts], [line])
         if rows and _is_beside(rows[-1], line):
             _gather_first_cell(rows, line)
             rows[-1].cells += row.cells
             rows[-1].lines.append(line)
-        elif rows and len(row.cells) == 1 and _wraps(rows[-1], line):
+        elif rows and len(row.cells) == 1 and _is_wrapped(rows[-1], line):
             rows[-1].cells[-1].lines.append(line)
             rows[-1].lines.append(line)
         else:
@@ -90,24 +91,24 @@ def _rows(lines: list[Line]) -> list[Row]:
     return rows
 
 
-def _cells(lines: list[Line]) -> Iterator[list[Line]]:
+def _split_lines(lines: list[Line]) -> Iterator[list[Line]]:
     """Each line's cells. Narrow gaps count where a row close by has its gaps there too."""
-    clear = [line.cells() for line in lines]
+    clear = [line.split_cells() for line in lines]
     for n, line in enumerate(lines):
         near = [
             cells
             for cells in clear[max(n - 3, 0) : n + 4]
             if len(cells) > 1 and 0 < abs(cells[0].y - line.y) < _ROW_GAP * line.size
         ]
-        tight = line.cells(tight=True) if near else clear[n]
+        tight = line.split_cells(tight=True) if near else clear[n]
         if len(tight) > len(clear[n]) and any(
-            _line_up(tight, cells) or _line_up(cells, tight) for cells in near
+            _is_aligned(tight, cells) or _is_aligned(cells, tight) for cells in near
         ):
             clear[n] = tight
         yield clear[n]
 
 
-def _line_up(cells: list[Line], others: list[Line]) -> bool:
+def _is_aligned(cells: list[Line], others: list[Line]) -> bool:
     """Whether each of the others is over or under one cell, and no two share it."""
     shared = [
         [n for n, cell in enumerate(cells) if cell.left < other.right and other.left < cell.right]
@@ -129,10 +130,10 @@ def _is_under(cell: Cell, line: Line) -> bool:
     return 0 < drop < _LEADING * line.size and line.left < cell.right and cell.left < line.right
 
 
-def _wraps(row: Row, line: Line) -> bool:
+def _is_wrapped(row: Row, line: Line) -> bool:
     if len(row.cells) < 2 or line.left < row.cells[-2].right or not _is_under(row.cells[-1], line):
         return False
-    # A number under a number is another row.
+    # A number under a number starts a new row; only text wraps.
     return bool(_LETTERS.search(row.cells[-1].lines[-1].text + line.text) or line.text[0] in "([")
 
 
@@ -150,18 +151,18 @@ def _gather_first_cell(rows: list[Row], beside: Line) -> None:
         above.lines += rows.pop().lines
 
 
-def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
+def _group_blocks(rows: list[Row]) -> Iterator[list[Row]]:
     """Runs of rows that could be one table, and every other row alone."""
     block: list[Row] = []
     labels: list[Row] = []
     for row in rows:
         is_label = len(row.cells) == 1
         if block and (
-            not _follows((labels or block)[-1], row)
+            not _is_next_row((labels or block)[-1], row)
             or _CAPTION.match(row.lines[0].text)
             or (is_label and (len(labels) > 2 or len(row.lines[0].text) > _PROSE_LENGTH))
         ):
-            yield from _ended(block, labels)
+            yield from _end_block(block, labels)
             block, labels = [], []
         if _CAPTION.match(row.lines[0].text):
             yield [row]
@@ -172,10 +173,10 @@ def _blocks(rows: list[Row]) -> Iterator[list[Row]]:
             labels.append(row)
         else:
             yield [row]
-    yield from _ended(block, labels)
+    yield from _end_block(block, labels)
 
 
-def _ended(block: list[Row], labels: list[Row]) -> Iterator[list[Row]]:
+def _end_block(block: list[Row], labels: list[Row]) -> Iterator[list[Row]]:
     # A last row may have one value only, which must keep its column.
     while labels and labels[0].cells[0].left > block[-1].cells[0].right:
         block.append(labels.pop(0))
@@ -183,14 +184,14 @@ def _ended(block: list[Row], labels: list[Row]) -> Iterator[list[Row]]:
     yield from ([label] for label in labels)
 
 
-def _follows(above: Row, row: Row) -> bool:
+def _is_next_row(above: Row, row: Row) -> bool:
     line = row.lines[0]
     same_way = line.style.angle == above.lines[0].style.angle
     return same_way and row.top < above.top and above.bottom - row.top < _ROW_GAP * line.size
 
 
-def _separated(rows: list[Row]) -> list[list[Row]]:
-    """Part tables that follow one another closely, at a gap where the columns change."""
+def _split_tables(rows: list[Row]) -> list[list[Row]]:
+    """Split tables that follow one another closely, at a gap where the columns change."""
     if len(rows) < 4:
         return [rows]
     gaps = [above.bottom - row.top for above, row in pairwise(rows)]
@@ -199,66 +200,64 @@ def _separated(rows: list[Row]) -> list[list[Row]]:
     if max(gaps) < 1.25 * median_low(gaps):
         return [rows]
     counts = [sum(len(row.cells) > 1 for row in half) for half in halves]
-    columns = _columns(rows)
-    agree = len(columns) <= max(len(_columns(half)) for half in halves)
-    if min(counts) < 2 or (agree and not _misfits(rows, columns)):
+    columns = _find_columns(rows)
+    agree = len(columns) <= max(len(_find_columns(half)) for half in halves)
+    if min(counts) < 2 or (agree and not _count_misfits(rows, columns)):
         return [rows]
-    return [part for half in halves for block in _blocks(half) for part in _separated(block)]
+    blocks = (block for half in halves for block in _group_blocks(half))
+    return [part for block in blocks for part in _split_tables(block)]
 
 
-def _misfits(rows: list[Row], columns: list[_Column]) -> int:
+def _count_misfits(rows: list[Row], columns: list[_Column]) -> int:
     """How many rows have two cells that reach into one column."""
-    reached = ([n for cell in row.cells for n in _under(cell, columns)] for row in rows)
+    reached = ([n for cell in row.cells for n in _find_overlaps(cell, columns)] for row in rows)
     return sum(len(set(each)) < len(each) for each in reached)
 
 
-def _grid(rows: list[Row]) -> Grid | None:
+def _build_grid(rows: list[Row]) -> Grid | None:
     if len(rows) < 2 or not 2 <= max(len(row.cells) for row in rows) <= _MAX_COLUMNS:
         return None
-    columns = _columns(rows)
+    columns = _find_columns(rows)
     if not _MIN_COLUMNS <= len(columns) <= _MAX_COLUMNS:
         return None
     if sum(len(column.rows) > 1 for column in columns) < 2:
         return None
-    if 3 * _misfits(rows, columns) >= sum(len(row.cells) > 1 for row in rows):
+    if 3 * _count_misfits(rows, columns) >= sum(len(row.cells) > 1 for row in rows):
         return None
     grid: Grid = []
     for row in rows:
         places: list[list[Line]] = [[] for _ in columns]
         at = -1
         for cell in (part for whole in row.cells for part in _split(whole, columns)):
-            under = _under(cell, columns) or [
-                max(range(len(columns)), key=lambda n: columns[n].overlap(cell))
-            ]
+            under = _find_overlaps(cell, columns)
+            under = under or [max(range(len(columns)), key=lambda n: columns[n].overlap(cell))]
             at = next((n for n in under if n > at), max(at, under[-1]))
             places[at] += cell.lines
         grid.append(places)
     return grid
 
 
-def _under(cell: Cell, columns: list[_Column]) -> list[int]:
+def _find_overlaps(cell: Cell, columns: list[_Column]) -> list[int]:
     left, right = cell.left, cell.right
     return [n for n, each in enumerate(columns) if each.left < right and left < each.right]
 
 
-def _columns(rows: list[Row]) -> list[_Column]:
+def _find_columns(rows: list[Row]) -> list[_Column]:
     columns: list[_Column] = []
     # The fullest rows go first, since cells of the others may span columns.
     for number, row in sorted(enumerate(rows), key=lambda pair: (-len(pair[1].cells), -pair[0])):
         for cell in row.cells:
-            under = [columns[n] for n in _under(cell, columns)]
+            under = [columns[n] for n in _find_overlaps(cell, columns)]
             if not under:
                 columns.append(_Column(cell.left, cell.right, {number}))
             elif len(under) == 1 and len(row.cells) > 1:
                 column = under[0]
-                column.left, column.right = (
-                    min(column.left, cell.left),
-                    max(column.right, cell.right),
-                )
+                column.left = min(column.left, cell.left)
+                column.right = max(column.right, cell.right)
                 column.rows.add(number)
     merged: list[_Column] = []
     for column in sorted(columns, key=lambda each: each.left):
-        # A heading that is set to the left may not reach its numbers, set to the right.
+        # A left-aligned heading may not overlap its right-aligned numbers, so join the two.
         if merged and merged[-1].rows == {0} and 0 not in column.rows:
             merged[-1] = _Column(merged[-1].left, column.right, {0, *column.rows})
         else:
@@ -267,9 +266,9 @@ def _columns(rows: list[Row]) -> list[_Column]:
 
 
 def _split(cell: Cell, columns: list[_Column]) -> list[Cell]:
-    """Part the cells of a crowded row, whose gaps are hardly wider than spaces."""
+    """Split the cells of a crowded row, whose gaps are hardly wider than spaces."""
     line = cell.lines[0]
-    if len(line.words) == 1 or len(under := _under(cell, columns)) < 2:
+    if len(line.words) == 1 or len(under := _find_overlaps(cell, columns)) < 2:
         return [cell]
     gutters = [(columns[a].right, columns[b].left) for a, b in pairwise(under)]
     cuts = [

@@ -12,21 +12,21 @@ import pypdfium2.raw as raw
 from research_assistant.documents.pdf import characters
 from research_assistant.documents.pdf.characters import DROPPED, HYPHEN, UNKNOWN
 from research_assistant.documents.pdf.lines import Style, Word
-from research_assistant.documents.pdf.pdfium import DamagedPageError, address, holding_gil
+from research_assistant.documents.pdf.pdfium import DamagedPageError, get_address, keep_gil
 
-_object = holding_gil(raw.FPDFText_GetTextObject)
-_origin = holding_gil(raw.FPDFText_GetCharOrigin)
-_box = holding_gil(raw.FPDFText_GetLooseCharBox)
-_ink = holding_gil(raw.FPDFText_GetCharBox)
-_matrix = holding_gil(raw.FPDFText_GetMatrix)
-_font_size = holding_gil(raw.FPDFText_GetFontSize)
-_unicode = holding_gil(raw.FPDFText_GetUnicode)
-_is_hyphen = holding_gil(raw.FPDFText_IsHyphen)
-_is_generated = holding_gil(raw.FPDFText_IsGenerated)
-_unmapped = holding_gil(raw.FPDFText_HasUnicodeMapError)
-_font = holding_gil(raw.FPDFTextObj_GetFont)
-_font_name = holding_gil(raw.FPDFFont_GetBaseFontName)
-_render_mode = holding_gil(raw.FPDFTextObj_GetTextRenderMode)
+_object = keep_gil(raw.FPDFText_GetTextObject)
+_origin = keep_gil(raw.FPDFText_GetCharOrigin)
+_box = keep_gil(raw.FPDFText_GetLooseCharBox)
+_ink = keep_gil(raw.FPDFText_GetCharBox)
+_matrix = keep_gil(raw.FPDFText_GetMatrix)
+_font_size = keep_gil(raw.FPDFText_GetFontSize)
+_unicode = keep_gil(raw.FPDFText_GetUnicode)
+_is_hyphen = keep_gil(raw.FPDFText_IsHyphen)
+_is_generated = keep_gil(raw.FPDFText_IsGenerated)
+_unmapped = keep_gil(raw.FPDFText_HasUnicodeMapError)
+_font = keep_gil(raw.FPDFTextObj_GetFont)
+_font_name = keep_gil(raw.FPDFFont_GetBaseFontName)
+_render_mode = keep_gil(raw.FPDFTextObj_GetTextRenderMode)
 
 # PDFium puts no line break after a hyphen that ends a line.
 _LINE = re.compile(f"[^\\s{DROPPED}](?:[^\r\n{HYPHEN}]*[^\\s{DROPPED}])?")
@@ -46,7 +46,7 @@ def read_words(page: Any) -> tuple[list[Word], bool]:
     # PDFium orders text as the turned page shows it, which reverses text that is then upside down.
     rotation = raw.FPDFPage_GetRotation(page)
     words, guessed = _read(page)
-    upright = _rotation(words, rotation)
+    upright = _find_rotation(words, rotation)
     if upright != rotation:
         raw.FPDFPage_SetRotation(page, upright)
         words, guessed = _read(page)
@@ -60,14 +60,14 @@ def _read(page: Any) -> tuple[list[Word], bool]:
         raise DamagedPageError
     try:
         layer = _TextLayer(handle)
-        words = list(layer.words())
+        words = list(layer.read_words())
         characters.correct_symbols(words)
         return words, layer.guessed
     finally:
         raw.FPDFText_ClosePage(handle)
 
 
-def _rotation(words: list[Word], default: int) -> int:
+def _find_rotation(words: list[Word], default: int) -> int:
     """The quarter turns that bring most of the text upright."""
     counts = [0] * 4
     for word in words:
@@ -76,10 +76,10 @@ def _rotation(words: list[Word], default: int) -> int:
 
 
 class _TextLayer:
-    """A page's characters. A call for each would be slow, so it asks at the ends of words."""
+    """A page's characters. For speed, positions are asked of PDFium only at the ends of words."""
 
     def __init__(self, handle: Any) -> None:
-        self._page = address(handle)
+        self._page = get_address(handle)
         self._styles: dict[int, Style] = {}
         self._fonts: dict[int, str] = {}
         self._x, self._y, self._rect = ctypes.c_double(), ctypes.c_double(), raw.FS_RECTF()
@@ -87,16 +87,16 @@ class _TextLayer:
         self._rect_at = ctypes.addressof(self._rect)
         self._item = 0
         self.guessed = False
-        self._text = self._with_accents(self._decoded(self._characters(handle)))
+        self._text = self._attach_accents(self._decode(self._read_characters(handle)))
 
-    def words(self) -> Iterator[Word]:
+    def read_words(self) -> Iterator[Word]:
         text, page, previous = self._text, self._page, 0
         for line in _LINE.finditer(text):
             start, end = line.span()
             if end - start >= _PROSE_LENGTH and len(_NUMBER.findall(line[0])) < 2:
                 item = _object(page, start)
                 if item == _object(page, end - 1):
-                    whole = self._word(item, start, end, previous)
+                    whole = self._make_word(item, start, end, previous)
                     if 0 < whole.right - whole.left < _PROSE_WIDTH * whole.size * (end - start):
                         previous = end
                         yield whole
@@ -104,29 +104,29 @@ class _TextLayer:
             for match in _WORD.finditer(text, start, end):
                 first, stop = match.span()
                 item = _object(page, first)
-                # Raised text is an object of its own, so a word within one object has none.
+                # Raised text is a separate text object, so split the word where objects change.
                 if item != _object(page, stop - 1):
                     for index in range(first + 1, stop):
                         if text[index] != DROPPED and (other := _object(page, index)) != item:
-                            yield from self._parts(item, first, index, previous)
+                            yield from self._split_word(item, first, index, previous)
                             item, first, previous = other, index, index
-                yield from self._parts(item, first, stop, previous)
+                yield from self._split_word(item, first, stop, previous)
                 previous = stop
 
-    def _parts(self, item: int, start: int, end: int, previous: int) -> list[Word]:
+    def _split_word(self, item: int, start: int, end: int, previous: int) -> list[Word]:
         """A word, or the cells that PDFium took for one because letter spacing set them apart."""
-        word = self._word(item, start, end, previous)
+        word = self._make_word(item, start, end, previous)
         usual = 0.5 if word.text.isascii() and not word.text.isalpha() else 0.65
         if max(word.text) >= "\u2e80":
             usual = 1
         if end - start == 1 or word.right - word.left < (usual * (end - start) + 0.4) * word.size:
             return [word]
-        parts = [self._word(item, start, start + 1, previous)]
+        parts = [self._make_word(item, start, start + 1, previous)]
         parts[0].placed = word.placed
         for index in range(start + 1, end):
             if self._text[index] == DROPPED:
                 continue
-            letter = self._word(item, index, index + 1, index)
+            letter = self._make_word(item, index, index + 1, index)
             if letter.left - parts[-1].right > _CELL_GAP * word.size:
                 parts.append(letter)
             else:
@@ -134,8 +134,8 @@ class _TextLayer:
                 parts[-1].right = max(parts[-1].right, letter.right)
         return parts
 
-    def _word(self, item: int, start: int, end: int, previous: int) -> Word:
-        style = self._styles.get(item) or self._style(item, start)
+    def _make_word(self, item: int, start: int, end: int, previous: int) -> Word:
+        style = self._styles.get(item) or self._read_style(item, start)
         last = end - 1
         while self._text[last] == DROPPED:
             last -= 1
@@ -144,15 +144,15 @@ class _TextLayer:
         left, y, rect = self._x.value, self._y.value, self._rect
         right = rect.right
         if style.angle:
-            left, y = style.upright(left, y)
+            left, y = style.to_upright(left, y)
             corners = ((a, b) for a in (rect.left, right) for b in (rect.bottom, rect.top))
-            right = max(style.upright(*corner)[0] for corner in corners)
+            right = max(style.to_upright(*corner)[0] for corner in corners)
         before = self._text[previous:start]
         placed = item != self._item and before == " " and _is_generated(self._page, previous) > 0
         self._item = item
         return Word(self._text[start:end], left, right, y, style.size, style, before, 0, placed)
 
-    def _style(self, item: int, index: int) -> Style:
+    def _read_style(self, item: int, index: int) -> Style:
         matrix = raw.FS_MATRIX()
         _matrix(self._page, index, ctypes.addressof(matrix))
         a, b, size = matrix.a, matrix.b, _font_size(self._page, index)
@@ -162,10 +162,10 @@ class _TextLayer:
         height = abs(size * (a * matrix.d - b * matrix.c)) / (math.hypot(a, b) or 1)
         hidden = _render_mode(item) == raw.FPDF_TEXTRENDERMODE_INVISIBLE
         angle = round(math.degrees(math.atan2(b, a))) % 360
-        style = self._styles[item] = Style(height or 1, angle, self._font_of(item), hidden)
+        style = self._styles[item] = Style(height or 1, angle, self._read_font(item), hidden)
         return style
 
-    def _font_of(self, item: int) -> str:
+    def _read_font(self, item: int) -> str:
         font = _font(item)
         if font not in self._fonts:
             name = ctypes.create_string_buffer(256)
@@ -173,7 +173,7 @@ class _TextLayer:
             self._fonts[font] = name.value.decode("latin-1")
         return self._fonts[font]
 
-    def _characters(self, handle: Any) -> str:
+    def _read_characters(self, handle: Any) -> str:
         """The text, with one character at each of PDFium's indices."""
         count = max(raw.FPDFText_CountChars(handle), 0)
         buffer = (ctypes.c_ushort * (2 * count + 1))()
@@ -185,38 +185,36 @@ class _TextLayer:
         codes = (min(_unicode(self._page, index), 0x10FFFF) for index in range(count))
         return "".join(HYPHEN if code == 2 else chr(code) for code in codes)
 
-    def _decoded(self, text: str) -> str:
+    def _decode(self, text: str) -> str:
         """The text, with a mark for each character that its font does not name."""
         page = self._page
         suspects = {match.start() for match in _SUSPECT.finditer(text)}
-        # A code of zero comes out as the hyphen does.
-        suspects.update(
-            m.start() for m in re.finditer(HYPHEN, text) if not _is_hyphen(page, m.start())
-        )
+        # PDFium gives the same character for code zero as for a line-end hyphen.
+        hyphens = (match.start() for match in re.finditer(HYPHEN, text))
+        suspects.update(index for index in hyphens if not _is_hyphen(page, index))
         unmapped = [index for index in range(len(text)) if _unmapped(page, index) > 0]
         if not suspects and not unmapped:
             return text
-        self.guessed = characters.reads_as_words(text, unmapped)
+        self.guessed = characters.is_ascii_text(text, unmapped)
         result = list(text)
         for index in suspects.union(unmapped):
-            font = self._font_of(_object(page, index))
+            font = self._read_font(_object(page, index))
             result[index] = characters.decode(text[index], font, self.guessed)
         return "".join(result)
 
-    def _with_accents(self, text: str) -> str:
+    def _attach_accents(self, text: str) -> str:
         """The text, with each accent that TeX prints separately put on its letter."""
         result = list(text) if _ACCENT.search(text) else []
         for match in _ACCENT.finditer(text):
             at = match.start()
-            left, right, bottom, top = self._ink_box(at)
+            left, right, bottom, top = self._measure_ink(at)
             x, y = (left + right) / 2, (bottom + top) / 2
             near = range(max(at - _ACCENT_REACH, 0), min(at + 4, len(text)))
             for index in sorted(near, key=lambda each: abs(each - at))[1:]:
-                left, right, bottom, top = self._ink_box(index)
+                left, right, bottom, top = self._measure_ink(index)
                 reach = 0.8 * (top - bottom)
-                if text[index] == UNKNOWN or not (
-                    left < x < right and -reach < y - bottom < 2.3 * reach
-                ):
+                is_under_accent = left < x < right and -reach < y - bottom < 2.3 * reach
+                if text[index] == UNKNOWN or not is_under_accent:
                     continue
                 letter = text[index].replace("ı", "i") + characters.ACCENTS[match[0]]
                 if len(letter := unicodedata.normalize("NFC", letter)) == 1 and letter.isalpha():
@@ -226,7 +224,7 @@ class _TextLayer:
                     break
         return "".join(result) or text
 
-    def _ink_box(self, index: int) -> list[float]:
+    def _measure_ink(self, index: int) -> list[float]:
         sides = [ctypes.c_double() for _ in range(4)]
         _ink(self._page, index, *map(ctypes.addressof, sides))
         return [side.value for side in sides]

@@ -5,17 +5,14 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.notation.marks import (
-    HIDDEN_NOTE,
-    PLAIN,
-    Run,
-    Style,
-    tick_box,
-    unread,
-    written,
-)
+from research_assistant.documents.notation import marks
+from research_assistant.documents.notation.marks import PLAIN, Run, Style
 from research_assistant.documents.notation.omml import read_omml
-from research_assistant.documents.notation.symbol_fonts import is_symbolic, spelt, symbol_field
+from research_assistant.documents.notation.symbol_fonts import (
+    decode_symbols,
+    is_symbolic,
+    read_symbol_field,
+)
 from research_assistant.documents.rtf.syntax import Group, Word, parse_rtf
 from research_assistant.documents.rtf.tables import Rows
 
@@ -44,19 +41,19 @@ _CODE_PAGES = {77: "mac_roman", 128: "cp932", 129: "cp949", 130: "johab", 134: "
 _CODE_PAGES |= {0: "cp1252", 161: "cp1253", 162: "cp1254", 163: "cp1258", 177: "cp1255"}
 _CODE_PAGES |= {178: "cp1256", 186: "cp1257", 204: "cp1251", 222: "cp874", 238: "cp1250"}
 _CHARACTER_SETS = {"mac": "mac_roman", "pc": "cp437", "pca": "cp850"}
-_LEAST_SHIFT = 4
+_LEAST_SHIFT = 4  # In half points. Less than this is not a superscript or subscript.
 _DEFAULT_STATE = 25  # A form field's result when it has not been changed.
 
 
 def read_rtf(content: Content) -> Document:
     root = parse_rtf(content.data)
     reader = _Reader(root)
-    body = reader.text(root, _State(font=reader.usual_font))
+    body = reader.read_text(root, _State(font=reader.default_font))
     text = "\n\n".join([body, *dict.fromkeys(reader.notes)])
-    # A character beyond U+FFFF is written as two halves.
+    # RTF writes a character beyond U+FFFF as a surrogate pair, which this joins.
     text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
     text = re.sub(r"\n{3,}", "\n\n", text).strip()
-    return Document("", (Page(None, text),), HIDDEN_NOTE if reader.hid_text else "")
+    return Document("", (Page(None, text),), marks.HIDDEN_NOTE if reader.hid_text else "")
 
 
 @dataclass(frozen=True)
@@ -83,12 +80,12 @@ class _Flow:
 
     def take(self) -> str:
         runs, self.runs = self.runs, []
-        return written(runs)
+        return marks.render_runs(runs)
 
     def end_paragraph(self) -> None:
         self._done += [self.rows.take(), self.take(), "\n\n"]
 
-    def text(self) -> str:
+    def read_text(self) -> str:
         if self.rows.cells:
             self.rows.define(Word("row"))
         return "".join([*self._done, self.rows.take(), self.take()])
@@ -96,32 +93,32 @@ class _Flow:
 
 class _Reader:
     def __init__(self, root: Group) -> None:
-        header = root.numbers()
+        header = root.get_words()
         named = next((page for word, page in _CHARACTER_SETS.items() if word in header), "cp1252")
-        self._encoding = _code_page(header.get("ansicpg")) or named
-        self.usual_font = header.get("deff")
+        self._encoding = _name_code_page(header.get("ansicpg")) or named
+        self.default_font = header.get("deff")
         self._fonts = {
             number: font
             for table in root
             if isinstance(table, Group) and table.name == "fonttbl"
-            for number, font in _fonts(table).items()
+            for number, font in _read_fonts(table).items()
         }
         self.notes: list[str] = []
         self.hid_text = False
 
-    def text(self, group: Group, state: _State) -> str:
+    def read_text(self, group: Group, state: _State) -> str:
         flow = _Flow()
         self._read(group, state, flow)
-        return flow.text()
+        return flow.read_text()
 
     def _read(self, group: Group, state: _State, flow: _Flow) -> None:
         skip = 0
         for item in group:
             if isinstance(item, Group):
                 skip = 0
-                self._group(item, state, flow)
+                self._read_group(item, state, flow)
             elif isinstance(item, bytearray):
-                self._add(self._decoded(item[skip:], state), state, flow)
+                self._add(self._decode(item[skip:], state), state, flow)
                 skip = max(skip - len(item), 0)
             elif item.name == "u" and item.number is not None:
                 self._add(chr(item.number % 0x10000), state, flow)
@@ -130,21 +127,20 @@ class _Reader:
                 self._add("" if skip else _CHARACTERS[item.name], state, flow)
                 skip = max(skip - 1, 0)
             else:
-                skip, state = 0, self._obey(item, state, flow)
+                skip, state = 0, self._apply_word(item, state, flow)
 
-    def _decoded(self, data: bytearray, state: _State) -> str:
+    def _decode(self, data: bytearray, state: _State) -> str:
         name, encoding = self._fonts.get(state.font, ("", ""))
-        return data.decode(
-            "latin-1" if is_symbolic(name) else encoding or self._encoding, "replace"
-        )
+        encoding = "latin-1" if is_symbolic(name) else encoding or self._encoding
+        return data.decode(encoding, "replace")
 
-    def _add(self, text: str, state: _State, flow: _Flow, *, is_spelt: bool = False) -> None:
+    def _add(self, text: str, state: _State, flow: _Flow, *, is_decoded: bool = False) -> None:
         if not state.deleted:
             self.hid_text |= state.style.hidden and bool(text.strip())
-            font = "" if is_spelt else self._fonts.get(state.font, ("", ""))[0]
-            flow.runs.append(Run(spelt(text, font), state.style))
+            font = "" if is_decoded else self._fonts.get(state.font, ("", ""))[0]
+            flow.runs.append(Run(decode_symbols(text, font), state.style))
 
-    def _obey(self, word: Word, state: _State, flow: _Flow) -> _State:
+    def _apply_word(self, word: Word, state: _State, flow: _Flow) -> _State:
         on, style = word.number != 0, state.style
         match word.name:
             case "par" | "sect" | "page" if state.in_table:
@@ -158,20 +154,18 @@ class _Reader:
             case "pard" | "intbl":
                 return replace(state, in_table=word.name == "intbl")
             case "plain":
-                return replace(
-                    state, font=self.usual_font, style=PLAIN, is_script=False, deleted=False
-                )
+                return _State(self.default_font, in_table=state.in_table, fallback=state.fallback)
             case "f":
                 return replace(state, font=word.number)
             case "uc":
                 return replace(state, fallback=word.number or 0)
             case "deleted" | "mvfmf":
                 return replace(state, deleted=on)
+            case "super" | "sub" if on:
+                style = replace(style, shift="^" if word.name == "super" else "_")
+                state = replace(state, is_script=True)
             case "super" | "sub" | "nosupersub":
-                is_level = not on or word.name == "nosupersub"
-                style = replace(
-                    style, shift="" if is_level else "^" if word.name == "super" else "_"
-                )
+                style, state = replace(style, shift=""), replace(state, is_script=False)
             case "up" | "dn" if word.number is None or word.number >= _LEAST_SHIFT:
                 style = replace(style, shift="^" if word.name == "up" else "_")
             case "up" | "dn" if not on and not state.is_script:
@@ -180,60 +174,58 @@ class _Reader:
                 style = replace(style, struck=on)
             case "v":
                 style = replace(style, hidden=on)
-        if word.name in ("super", "sub", "nosupersub"):
-            state = replace(state, is_script=bool(style.shift))
         return state if style is state.style else replace(state, style=style)
 
-    def _group(self, group: Group, state: _State, flow: _Flow) -> None:
+    def _read_group(self, group: Group, state: _State, flow: _Flow) -> None:
         name, apart = group.name, _State(state.font, fallback=state.fallback)
         if name in ("footnote", "annotation"):
             if not state.deleted:
                 label = f"[{name[0]}{len(self.notes) + 1}]"
-                self.notes.append(f"{label} {self.text(group, apart).strip()}")
+                self.notes.append(f"{label} {self.read_text(group, apart).strip()}")
                 flow.runs.append(Run(label))
         elif margin := _MARGINS.fullmatch(name):
-            if text := self.text(group, apart).strip():
+            if text := self.read_text(group, apart).strip():
                 self.notes.append(f"{margin[1].capitalize()}:\n{text}")
-        elif (stand_in := self._stand_in(group, apart)) is not None:
-            if name != "field":  # Word lowers an equation to line it up, which means nothing.
+        elif (stand_in := self._render_special(group, apart)) is not None:
+            if name != "field":  # Word lowers an equation only to align it, so it is no subscript.
                 state = replace(state, style=replace(state.style, shift=""))
-            self._add(stand_in, state, flow, is_spelt=True)
+            self._add(stand_in, state, flow, is_decoded=True)
         elif name == "upr":
             self._read(next(group.groups("ud"), group), state, flow)
         elif name not in _SKIPPED and (not group.is_optional or name in ("shpinst", "moMathPara")):
             self._read(group, state, flow)
 
-    def _stand_in(self, group: Group, state: _State) -> str | None:
-        """The text for a group that is not read as it stands."""
+    def _render_special(self, group: Group, state: _State) -> str | None:
+        """The text to put in place of an equation, object, text box, bullet or field; else None."""
         match group.name:
             case "moMath":
-                return read_omml(self._equation(group, state, None))
+                return read_omml(self._build_omml(group, state, None))
             case "object":
-                kind = "".join(self.text(each, state) for each in group.groups("objclass"))
-                return unread("equation" if "Equation" in kind else "embedded object")
+                kind = "".join(self.read_text(each, state) for each in group.groups("objclass"))
+                return marks.mark_unread("equation" if "Equation" in kind else "embedded object")
             case "shptxt":
-                return f"\n{self.text(group, state)}\n"
+                return f"\n{self.read_text(group, state)}\n"
             case "listtext" | "pntext":
-                return self.text(group, state).strip() + " "
+                return self.read_text(group, state).strip() + " "
             case "field":
-                return self._field(group, replace(state, font=None)) or None
+                return self._read_field(group, replace(state, font=None)) or None
         return None
 
-    def _field(self, field: Group, state: _State) -> str:
-        """What a field shows that saves no result: a symbol, an equation or a form's answer."""
-        instruction = self.text(next(field.groups("fldinst"), Group()), state).strip()
+    def _read_field(self, field: Group, state: _State) -> str:
+        """The text of a field with no saved result: a symbol, an equation or a form's answer."""
+        instruction = self.read_text(next(field.groups("fldinst"), Group()), state).strip()
         if re.match(r"EQ\s", instruction):
             return f"[equation: {instruction}]"
         form = next(field.groups("formfield"), Group())
-        settings = {k: v for each in [form, *form.groups()] for k, v in each.numbers().items()}
+        settings = {k: v for each in [form, *form.groups()] for k, v in each.get_words().items()}
         chosen = settings.get("ffres", _DEFAULT_STATE)
         chosen = (settings.get("ffdefres") if chosen == _DEFAULT_STATE else chosen) or 0
         if instruction.startswith("FORMCHECKBOX"):
-            return tick_box(bool(chosen))
-        entries = [self.text(each, state) for each in form.groups("ffl")]
-        return "".join(entries[chosen : chosen + 1]) or symbol_field(instruction)
+            return marks.mark_tick(bool(chosen))
+        entries = [self.read_text(each, state) for each in form.groups("ffl")]
+        return "".join(entries[chosen : chosen + 1]) or read_symbol_field(instruction)
 
-    def _equation(self, group: Group, state: _State, parent: Any) -> Any:
+    def _build_omml(self, group: Group, state: _State, parent: Any) -> Any:
         """An equation as OMML, whose elements RTF writes as groups with an `m` before the name."""
         from lxml import etree
 
@@ -241,7 +233,7 @@ class _Reader:
         if parent is None:
             element = etree.Element(name)
         elif name == "r" or not any(each.name.startswith("m") for each in group.groups()):
-            text = self.text(Group(group[1:] if name else group), state)
+            text = self.read_text(Group(group[1:] if name else group), state)
             text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").strip("\n")
             is_setting = parent.tag.endswith("Pr")
             element = etree.SubElement(parent, name) if name and name != "r" else parent
@@ -254,17 +246,17 @@ class _Reader:
             element = etree.SubElement(parent, name) if name else parent
         for each in group:
             if isinstance(each, Group):
-                self._equation(each, state, element)
+                self._build_omml(each, state, element)
         return element
 
 
-def _fonts(table: Group) -> dict[int | None, tuple[str, str]]:
+def _read_fonts(table: Group) -> dict[int | None, tuple[str, str]]:
     """Each font's name and encoding. Its entry may or may not have braces of its own."""
     fonts: dict[int | None, tuple[str, str]] = {}
     number, name, encoding = None, "", ""
     for item in table:
         if isinstance(item, Group):
-            fonts |= {} if item.is_optional else _fonts(item)
+            fonts |= {} if item.is_optional else _read_fonts(item)
             continue
         if isinstance(item, bytearray):
             name += item.decode("latin-1").rstrip("; ")
@@ -273,13 +265,11 @@ def _fonts(table: Group) -> dict[int | None, tuple[str, str]]:
         elif item.name == "fcharset":
             encoding = _CODE_PAGES.get(item.number or 0, "")
         elif item.name == "cpg":
-            encoding = _code_page(item.number)
+            encoding = _name_code_page(item.number)
         fonts[number] = (name, encoding)
     fonts.pop(None, None)
     return fonts
 
 
-def _code_page(number: int | None) -> str:
-    return {10000: "mac_roman", 65001: "utf-8"}.get(number or 0) or (
-        f"cp{number}" if number else ""
-    )
+def _name_code_page(number: int | None) -> str:
+    return {10000: "mac_roman", 65001: "utf-8"}.get(number, f"cp{number}") if number else ""

@@ -42,7 +42,7 @@ class Group(list["Word | bytearray | Group"]):
                     yield each
                 yield from each.groups(name)
 
-    def numbers(self) -> dict[str, int | None]:
+    def get_words(self) -> dict[str, int | None]:
         """Its own control words."""
         return {each.name: each.number for each in self if isinstance(each, Word)}
 

@@ -1,8 +1,8 @@
-"""RTF's tables, which are only rows that each state where their cells end."""
+"""RTF's tables, rebuilt from rows that each give the right edges of their cells."""
 
 from bisect import bisect_right
 
-from research_assistant.documents.notation.markdown_tables import Joins, merged_table
+from research_assistant.documents.notation.markdown_tables import Joins, write_merged
 from research_assistant.documents.rtf.syntax import Word
 
 # In twentieths of a point: the edges of one column differ a little from row to row.
@@ -49,4 +49,4 @@ class Rows:
                 if not is_even:
                     row += [Joins.LEFT] * (bisect_right(grid, edge) - len(row))
             places.append(row)
-        return merged_table(places) + "\n\n" if places else ""
+        return write_merged(places) + "\n\n" if places else ""

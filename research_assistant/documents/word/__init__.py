@@ -1,5 +1,1 @@
 """Word documents."""
-
-from research_assistant.documents.word.reader import read_word
-
-__all__ = ["read_word"]

@@ -3,13 +3,13 @@
 from typing import Any
 
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of
-from research_assistant.documents.notation.marks import Shift, Style
+from research_assistant.documents.notation.marks import SHIFTS, Shift, Style
 
 Settings = dict[str, Any]
 
+_ON = ("1", "true")
 _SWITCHES = ("strike", "dstrike", "vanish")
-_SHIFTS: dict[str, Shift] = {"superscript": "^", "subscript": "_"}
-# In half points. Converters from PDF nudge ordinary text by less.
+# In half points. PDF converters shift ordinary text by less than this.
 _LEAST_SHIFT = 4
 
 
@@ -19,40 +19,37 @@ class Styles:
     def __init__(self, root: Any) -> None:
         styles = [] if root is None else root.findall("{*}style")
         self._styles = {attribute(each, "styleId"): each for each in styles}
-        self._defaults = _settings(child(root, "docDefaults", "rPrDefault", "rPr"))
+        self._defaults = _read_settings(child(root, "docDefaults", "rPrDefault", "rPr"))
         self._resolved: dict[str, Settings] = {}
-        self._normal = next(
-            (
-                name
-                for name, each in self._styles.items()
-                if attribute(each, "type") == "paragraph"
-                and attribute(each, "default") in ("1", "true")
-            ),
-            "",
+        defaults = (
+            name
+            for name, each in self._styles.items()
+            if attribute(each, "type") == "paragraph" and attribute(each, "default") in _ON
         )
+        self._normal = next(defaults, "")
 
-    def of(self, run: Any, paragraph_style: str) -> tuple[Style, Settings]:
+    def resolve(self, run: Any, paragraph_style: str) -> tuple[Style, Settings]:
         """The run's style without its font, and all its settings, which name the fonts."""
         own = child(run, "rPr")
-        outer = self._named(paragraph_style or self._normal)
-        inner = self._named(attribute(child(own, "rStyle"), "val"))
+        outer = self._resolve_named(paragraph_style or self._normal)
+        inner = self._resolve_named(attribute(child(own, "rStyle"), "val"))
         # A switch that both styles turn on is off, as italics within italics are.
         toggled = {name: False for name in _SWITCHES if outer.get(name) and inner.get(name)}
-        found: Settings = self._defaults | outer | inner | toggled | _settings(own)
-        shift: Any = _SHIFTS.get(found.get("vertAlign", "")) or found.get("position", "")
+        found: Settings = self._defaults | outer | inner | toggled | _read_settings(own)
+        shift: Any = SHIFTS.get(found.get("vertAlign", "")) or found.get("position", "")
         struck = bool(found.get("strike") or found.get("dstrike"))
         return Style(shift, struck, bool(found.get("vanish"))), found
 
-    def _named(self, name: str) -> Settings:
+    def _resolve_named(self, name: str) -> Settings:
         if name not in self._resolved:
             self._resolved[name] = {}  # Styles may be based on each other in a circle.
             if (style := self._styles.get(name)) is not None:
-                inherited = self._named(attribute(child(style, "basedOn"), "val"))
-                self._resolved[name] = inherited | _settings(child(style, "rPr"))
+                inherited = self._resolve_named(attribute(child(style, "basedOn"), "val"))
+                self._resolved[name] = inherited | _read_settings(child(style, "rPr"))
         return self._resolved[name]
 
 
-def _settings(properties: Any) -> Settings:
+def _read_settings(properties: Any) -> Settings:
     found: Settings = {}
     for setting in () if properties is None else properties:
         name = name_of(setting)
@@ -61,7 +58,7 @@ def _settings(properties: Any) -> Settings:
         elif name == "vertAlign":
             found[name] = attribute(setting, "val")
         elif name == "position":
-            found[name] = _position(attribute(setting, "val", "0"))
+            found[name] = _parse_position(attribute(setting, "val", "0"))
         elif name == "rFonts":
             for script in ("ascii", "hAnsi"):
                 if font := attribute(setting, f"{script}Theme") or attribute(setting, script):
@@ -69,6 +66,6 @@ def _settings(properties: Any) -> Settings:
     return found
 
 
-def _position(value: str) -> Shift:
+def _parse_position(value: str) -> Shift:
     height = float(value.rstrip("ptcmin")) * (2 if value.endswith("pt") else 1)
     return "" if abs(height) < _LEAST_SHIFT else "^" if height > 0 else "_"
