@@ -1,1 +1,1 @@
-"""The MCP server: the five tools and `ask`, for an editor's agent, over stdio."""
+"""This library as an MCP server, for an editor's agent."""

@@ -37,14 +37,14 @@ _MOST_PICTURES = 4
 
 
 class _Service:
-    """The tools belong to an assistant with no model. The one that answers is made when needed."""
+    """The handlers of MCP requests. The tools need no model, so one is loaded only for `ask`."""
 
     def __init__(self, options: Mapping[str, Any], stack: ExitStack) -> None:
         self._options, self._stack, self._asking = options, stack, threading.Lock()
         self._keeps_turns = Settings.load(**options).thread is not None
-        bare = {"model": ScriptedChatModel(), "judge": "self", "mcp": {"mcpServers": {}}}
-        of_model = ("base_url", "api_key", "model_options", "style", "prompt", "record", "replay")
-        own: dict[str, Any] = {k: v for k, v in options.items() if k not in of_model} | bare
+        stubs = {"model": ScriptedChatModel(), "judge": "self", "mcp": {"mcpServers": {}}}
+        for_model = ("base_url", "api_key", "model_options", "style", "prompt", "record", "replay")
+        own: dict[str, Any] = {k: v for k, v in options.items() if k not in for_model} | stubs
         assistant = stack.enter_context(ResearchAssistant(**own))
         self._tools, self.instructions = assistant.tools, assistant.executor.brief().text
 
@@ -62,10 +62,10 @@ class _Service:
             return await waiting.in_thread(partial(self._ask, args))
         if not isinstance(tool := self._tools.get(name), ResearchTool):
             known = ", ".join([*self._tools, _ASK.name])
-            return _result(f"There is no tool `{name}`. Use one of: {known}.", True)
+            return _reply(f"There is no tool `{name}`. Use one of: {known}.", True)
         message = await waiting.in_thread(partial(tool.run, args, tool_call_id=name))
         result = message.artifact
-        return _result(message.content, not result or result.failed, result and result.artifacts)
+        return _reply(message.content, not result or result.failed, result and result.artifacts)
 
     @cached_property
     def _assistant(self) -> ResearchAssistant:
@@ -78,17 +78,17 @@ class _Service:
                     self._assistant.reset()
                 answer = self._assistant.ask(args.get("question", ""), args.get("style"))
             except ResearchAssistantError as error:
-                return _result(str(error), True)
-        return _result(answer.to_markdown(), answer.status != "answered", answer.artifacts)
+                return _reply(str(error), True)
+        return _reply(answer.to_markdown(), answer.status != "answered", answer.artifacts)
 
 
-def _result(text: str, failed: bool, files: Sequence[Path] | None = None) -> types.CallToolResult:
+def _reply(text: str, failed: bool, files: Sequence[Path] | None = None) -> types.CallToolResult:
     text += "".join(f"\nWritten: {file}" for file in files or ())
     said = types.TextContent(type="text", text=text.encode(errors="replace").decode())
-    return types.CallToolResult(content=[said, *_pictures(files or ())], is_error=failed)
+    return types.CallToolResult(content=[said, *_read_pictures(files or ())], is_error=failed)
 
 
-def _pictures(files: Sequence[Path]) -> Iterator[types.ImageContent]:
+def _read_pictures(files: Sequence[Path]) -> Iterator[types.ImageContent]:
     for file in list(filter(is_picture, files))[:_MOST_PICTURES]:
         with suppress(NotShown):
             kind, data = read_picture(file)

@@ -10,10 +10,10 @@ from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResu
 from pydantic import PrivateAttr
 
 from research_assistant.models import ollama
-from research_assistant.models.endings import check_whole
-from research_assistant.models.failures import status_of, words_of
-from research_assistant.models.http_clients import client_arguments
-from research_assistant.models.internals import mixed_with
+from research_assistant.models.endings import check_complete
+from research_assistant.models.failures import describe_error, find_status
+from research_assistant.models.http_clients import build_client_arguments
+from research_assistant.models.internals import copy_with_mixin
 from research_assistant.models.quirks import Quirks
 from research_assistant.models.wire import Json
 
@@ -26,15 +26,15 @@ class _Adapted(BaseChatModel):
     """A mixin for a provider's model that drops refused parameters and rejects broken replies."""
 
     _quirks: Quirks = PrivateAttr(default_factory=Quirks)
-    _says_ending: bool = PrivateAttr(default=True)
+    _gives_finish_reason: bool = PrivateAttr(default=True)
 
     def _generate(
         self, messages: list[BaseMessage], stop: Any = None, run_manager: Any = None, **kwargs: Any
     ) -> ChatResult:
         generate = super()._generate  # type: ignore[safe-super]
         result = self._send(generate, messages, kwargs | {"stop": stop, "run_manager": run_manager})
-        metadata = (result.llm_output or {}) | _metadata(result.generations[0])
-        check_whole(metadata, must_say=self._says_ending)
+        metadata = (result.llm_output or {}) | _read_metadata(result.generations[0])
+        check_complete(metadata, needs_reason=self._gives_finish_reason)
         return result
 
     def _stream(
@@ -49,9 +49,9 @@ class _Adapted(BaseChatModel):
         options = kwargs | {"stop": stop, "run_manager": run_manager}
         metadata: Json = {}
         for chunk in self._send(begin, messages, options):
-            metadata |= _metadata(chunk)
+            metadata |= _read_metadata(chunk)
             yield chunk
-        check_whole(metadata, must_say=self._says_ending)
+        check_complete(metadata, needs_reason=self._gives_finish_reason)
 
     def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         while True:
@@ -64,9 +64,9 @@ class _Adapted(BaseChatModel):
                 return self._ask(ask, messages, sent)
             except Exception as error:
                 # A client may refuse a parameter itself, before any request.
-                status, by_client = status_of(error), isinstance(error, ValueError | TypeError)
+                status, by_client = find_status(error), isinstance(error, ValueError | TypeError)
                 refused = status in (400, 422) if status else by_client
-                if not (refused and self._quirks.learn(body, words_of(error))):
+                if not (refused and self._quirks.learn(body, describe_error(error))):
                     raise
 
     def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
@@ -76,7 +76,7 @@ class _Adapted(BaseChatModel):
 class _Other(_Adapted):
     """The mixin for any other provider, which may not say why a reply ended."""
 
-    _says_ending: bool = PrivateAttr(default=False)
+    _gives_finish_reason: bool = PrivateAttr(default=False)
 
 
 class _Anthropic(_Adapted):
@@ -92,11 +92,11 @@ class _Anthropic(_Adapted):
         if mark and isinstance(first, SystemMessage) and first.content == first.text != "":
             block = {"type": "text", "text": first.content, "cache_control": mark}
             messages = [SystemMessage([block]), *messages[1:]]
-        return ask(list(map(_without_renamed_calls, messages)), **options)
+        return ask(list(map(_drop_renamed_calls, messages)), **options)
 
 
 class _Ollama(_Adapted):
-    """The mixin for Ollama, which checks that a request fitted the context that the model got."""
+    """The mixin for Ollama, which checks that a request fitted the model's context."""
 
     def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         from ollama import Client
@@ -113,13 +113,13 @@ class _Ollama(_Adapted):
         return reply
 
 
-def adapted(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
-    """A copy with our handling of servers, if it comes from a provider's LangChain package."""
+def adapt_provider(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
+    """Copy a provider's LangChain model with our mixin added. Return any other model as it is."""
     package = type(chat).__module__.partition(".")[0]
     provided = package.startswith("langchain_") and package != "langchain_core"
     if not provided or type(chat)._stream is BaseChatModel._stream:
         return chat
-    copy = mixed_with(_MIXINS.get(package, _Other), chat)
+    copy = copy_with_mixin(_MIXINS.get(package, _Other), chat)
     if hasattr(copy, "max_retries"):
         copy.max_retries = 0
     if package in _MIXINS:
@@ -129,13 +129,13 @@ def adapted(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
     if package == "langchain_anthropic" and not (copy.http_client or copy.client):
         import anthropic
 
-        arguments = client_arguments(copy.anthropic_api_url, copy.anthropic_proxy)
+        arguments = build_client_arguments(copy.anthropic_api_url, copy.anthropic_proxy)
         copy.http_client = anthropic.DefaultHttpxClient(**arguments)
     return copy
 
 
-def _without_renamed_calls(message: BaseMessage) -> BaseMessage:
-    """A call whose id was taken gets a new one, and must not also be sent under the old."""
+def _drop_renamed_calls(message: BaseMessage) -> BaseMessage:
+    """Drop the content blocks of calls that got new ids, or those calls would be sent twice."""
     ids = {call["id"] for call in getattr(message, "tool_calls", ())}
     if not ids or isinstance(message.content, str):
         return message
@@ -147,7 +147,7 @@ def _without_renamed_calls(message: BaseMessage) -> BaseMessage:
     return message.model_copy(update={"content": kept})
 
 
-def _metadata(generation: ChatGeneration) -> Json:
+def _read_metadata(generation: ChatGeneration) -> Json:
     told = (generation.generation_info or {}) | generation.message.response_metadata
     return {key: value for key, value in told.items() if value}
 

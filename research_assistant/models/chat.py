@@ -18,9 +18,9 @@ from pydantic_core import to_jsonable_python
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, StyleError
 from research_assistant.models import ollama, responses, wire
-from research_assistant.models.failures import words_of
-from research_assistant.models.http_clients import openai_clients
-from research_assistant.models.internals import WITH_KEY, mixed_with, request_payload
+from research_assistant.models.failures import describe_error
+from research_assistant.models.http_clients import make_openai_clients
+from research_assistant.models.internals import WITH_KEY, build_payload, copy_with_mixin
 from research_assistant.models.quirks import Quirks
 from research_assistant.models.wire import Json
 from research_assistant.network import is_loopback
@@ -48,7 +48,7 @@ class _Tolerant(BaseChatOpenAI):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
-        payload = self._payload(messages, stop, kwargs | {"stream": False})
+        payload = self._prepare(messages, stop, kwargs | {"stream": False})
         try:
             reply = _decode(self._send(payload))
         except _UseResponses:
@@ -71,9 +71,9 @@ class _Tolerant(BaseChatOpenAI):
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
         streamed = {"stream": True, "stream_options": {"include_usage": True}}
-        payload = self._payload(messages, stop, kwargs | streamed)
+        payload = self._prepare(messages, stop, kwargs | streamed)
         try:
-            for message in wire.to_chunks(self._events(payload)):
+            for message in wire.to_chunks(self._stream_events(payload)):
                 chunk = ChatGenerationChunk(message=message)
                 if run_manager:
                     run_manager.on_llm_new_token(chunk.text, chunk=chunk)
@@ -87,11 +87,11 @@ class _Tolerant(BaseChatOpenAI):
     def _astream(self, *args: Any, **kwargs: Any) -> AsyncIterator[ChatGenerationChunk]:
         return BaseChatModel._astream(self, *args, **kwargs)
 
-    def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
+    def _prepare(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
         moved = self._quirks.needs_responses(options) and "functions" not in options
-        payload = request_payload(self, messages, stop, options)
+        payload = build_payload(self, messages, stop, options)
         if moved or "messages" not in payload:
-            payload = self._responses_payload(messages, options)
+            payload = self._prepare_responses(messages, options)
         for sent, message in zip(payload.get("messages", ()), messages, strict=False):
             wire.add_echoes(sent, message)
         if self.openai_api_base and "max_completion_tokens" in payload:
@@ -100,7 +100,7 @@ class _Tolerant(BaseChatOpenAI):
         extra = payload.pop("extra_body", None) or {}
         return {**payload, **(self.extra_body or {}), **extra}
 
-    def _responses_payload(self, messages: list[BaseMessage], options: Json) -> Json:
+    def _prepare_responses(self, messages: list[BaseMessage], options: Json) -> Json:
         if "functions" in options:
             raise StyleError(
                 f"`{self.model_name}` is served by the Responses API, which has no legacy function "
@@ -109,15 +109,15 @@ class _Tolerant(BaseChatOpenAI):
         options = {key: value for key, value in options.items() if key != "stream_options"}
         stored = bool(self.store or self.use_previous_response_id)
         if not stored:
-            # Unless told not to, OpenAI keeps the conversation. So the reasoning travels with it.
+            # OpenAI stores conversations by default. Without that, we must send the reasoning back.
             include = dict.fromkeys([*(self.include or ()), "reasoning.encrypted_content"])
             options = {"store": False, "include": list(include), **options}
         chat = self.model_copy(update={"use_responses_api": True})
-        sent = [responses.with_items(message, stored) for message in messages]
-        payload = request_payload(chat, sent, None, options)
+        sent = [responses.restore_items(message, stored) for message in messages]
+        payload = build_payload(chat, sent, None, options)
         return payload | {"model": getattr(self, "deployment_name", None) or self.model_name}
 
-    def _events(self, payload: Json) -> Iterator[Json]:
+    def _stream_events(self, payload: Json) -> Iterator[Json]:
         deadline = Deadline.current()
         with self._send(payload, stream=True, stream_cls=openai.Stream[object]) as stream:
             events = responses.to_events(stream) if "input" in payload else stream
@@ -152,7 +152,7 @@ class _Tolerant(BaseChatOpenAI):
                     raise
                 payload = mended
             except openai.APIStatusError as error:
-                if not self._learn(body, error.status_code, words_of(error)):
+                if not self._learn(body, error.status_code, describe_error(error)):
                     raise
 
     def _learn(self, body: Json, status: int, complaint: str) -> bool:
@@ -176,7 +176,7 @@ class _Tolerant(BaseChatOpenAI):
         if "input" in body and version and version < _FIRST_AZURE_RESPONSES:
             path, options["params"] = "/v1/responses", {"api-version": "preview"}
         sent: Json = {"body": {k: v for k, v in body.items() if k not in _REQUEST_OPTIONS}}
-        if not version:  # The client's own encoder is slow, but Azure's reads the body.
+        if not version:  # The client's encoder is slow, but Azure's client needs a dict.
             sent = {"content": _encode(sent["body"]).encode()}
         return self.root_client.post(
             path,
@@ -193,7 +193,7 @@ def _decode(text: str) -> Json:
     except ValueError:
         reply = None
     if not isinstance(reply, dict):
-        # Whoever shows this masks keys and then cuts it. Half a key would not be masked.
+        # The text is not cut here: callers mask keys first, and half a key would not be masked.
         raise ConnectionError(f"The server's reply is not a chat completion: {text}")
     if reply.get("error"):
         raise ConnectionError(f"The server reported an error: {reply['error']}")
@@ -208,15 +208,15 @@ class AzureChat(_Tolerant, AzureChatOpenAI):
     """A deployment on Azure OpenAI."""
 
 
-def tolerant(chat: BaseChatModel) -> BaseChatModel:
-    """A copy with our handling of servers, if it is one of LangChain's own OpenAI-based models."""
+def adapt_openai(chat: BaseChatModel) -> BaseChatModel:
+    """Copy a stock OpenAI-based model with our mixin added. Return any other model as it is."""
     stock = type(chat).__module__.startswith("langchain_")
     if not (stock and isinstance(chat, BaseChatOpenAI) and chat.root_client):
         return chat
-    copy = mixed_with(_Tolerant, chat)
+    copy = copy_with_mixin(_Tolerant, chat)
     options: Json = {"max_retries": 0}
     url = str(chat.root_client.base_url)
     if is_loopback(url) and getproxies() and not chat.http_client:
-        options["http_client"] = openai_clients(url)["http_client"]
+        options["http_client"] = make_openai_clients(url)["http_client"]
     copy.root_client = chat.root_client.with_options(**options)
     return cast(BaseChatModel, copy)

@@ -10,23 +10,23 @@ from pydantic import ValidationError
 
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
-from research_assistant.models.adapted import adapted
-from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, openai_clients
+from research_assistant.models.adapted import adapt_provider
+from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, make_openai_clients
 from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
-from research_assistant.models.options import as_fields, secret_values, with_options
-from research_assistant.models.providers import Environment, key_variable, provider_chat
+from research_assistant.models.options import convert_options, find_secrets, with_options
+from research_assistant.models.providers import Environment, key_variable, make_provider_chat
 from research_assistant.redaction import redact
 from research_assistant.settings import Settings
 
 _AZURE_API_VERSION = "2024-10-21"
-_BEST_AT_ITS_DEFAULT = re.compile(r"gemini-([3-9]|\d\d\b|[a-z-]+-latest)")
-"""Google warns that these may loop at a low temperature. No profile or refusal tells of that."""
+_NEEDS_DEFAULT_TEMPERATURE = re.compile(r"gemini-([3-9]|\d\d\b|[a-z-]+-latest)")
+"""Models that Google warns may loop at a low temperature. Neither profile nor error says so."""
 
 
 def local_spec(settings: Settings, environment: Environment) -> str | None:
     """What follows "local:" when the settings mean the embedded model; otherwise None."""
-    name = _name(settings, environment)
+    name = _get_name(settings, environment)
     if name is None:
         configured = settings.base_url or settings.api_key
         variables = {"OPENAI_API_KEY", "OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"}
@@ -38,7 +38,7 @@ def local_spec(settings: Settings, environment: Environment) -> str | None:
 
 def shares_key(settings: Settings, other: Any) -> bool:
     """Whether the `api_key` of these settings may also be sent for another model."""
-    providers = {_provider_of(settings.model), _provider_of(other)}
+    providers = {_find_provider(settings.model), _find_provider(other)}
     return bool(settings.base_url) or None in providers or len(providers) == 1
 
 
@@ -48,8 +48,8 @@ def with_model(settings: Settings, model: Any, **changes: Any) -> Settings:
     return settings.model_copy(update={"model": model, "api_key": key, **changes})
 
 
-def _provider_of(model: Any) -> str | None:
-    """None unless the name is a hosted model's."""
+def _find_provider(model: Any) -> str | None:
+    """Return the provider in a hosted model's name; None for any other model."""
     if not isinstance(model, str) or (prefix := model.partition(":")[0]) == "local":
         return None
     return prefix if ":" in model and is_provider(prefix) else "openai"
@@ -57,41 +57,42 @@ def _provider_of(model: Any) -> str | None:
 
 def choose_model(settings: Settings, environment: Environment, listener: Listener) -> Model:
     """The model that the settings mean. The embedded one is fetched and started if need be."""
-    name = _name(settings, environment)
+    name = _get_name(settings, environment)
     if (spec := local_spec(settings, environment)) is not None:
-        from research_assistant.models.embedded.chat import embedded_model
+        from research_assistant.models.embedded.chat import start_embedded_model
 
-        return embedded_model(spec, settings, listener)
+        return start_embedded_model(spec, settings, listener)
     if name is not None and not isinstance(name, str):
         name_of(name)  # Refuses anything but a chat model.
-        chat = _with_handling(with_options(name, settings.model_options), settings)
-        return _described(chat, settings)
-    model = _named(name, settings, environment)
-    _settle_temperature(model, settings, listener)
+        chat = _adapt(with_options(name, settings.model_options), settings)
+        return _wrap_chat(chat, settings)
+    model = _make_named(name, settings, environment)
+    _adjust_temperature(model, settings, listener)
     return model
 
 
-def _named(name: str | None, settings: Settings, environment: Environment) -> Model:
+def _make_named(name: str | None, settings: Settings, environment: Environment) -> Model:
     base_url = settings.base_url or environment.get("OPENAI_BASE_URL")
     provider, _, rest = (name or "").partition(":")
-    # OPENAI_BASE_URL makes a name literal too, unless the caller chose the provider in code.
+    # With a custom server, "a:b" is a model's whole name, not a provider and a name.
+    # OPENAI_BASE_URL counts as such a server only when the name came from MODEL_NAME.
     literal = settings.base_url or (base_url and settings.model is None)
     if rest and not literal and is_provider(provider):
         if provider == "openai":
-            return _compatible(rest, base_url, settings, environment)
+            return _make_compatible(rest, base_url, settings, environment)
         if provider == "azure_openai":
-            return _azure(rest, settings, environment)
-        return _other_provider(provider, rest, settings, environment)
+            return _make_azure(rest, settings, environment)
+        return _make_other(provider, rest, settings, environment)
     if "AZURE_OPENAI_ENDPOINT" in environment and not (base_url or "OPENAI_API_KEY" in environment):
-        return _azure(name, settings, environment)
-    return _compatible(name, base_url, settings, environment)
+        return _make_azure(name, settings, environment)
+    return _make_compatible(name, base_url, settings, environment)
 
 
-def _name(settings: Settings, environment: Environment) -> Any:
+def _get_name(settings: Settings, environment: Environment) -> Any:
     return environment.get("MODEL_NAME") if settings.model is None else settings.model
 
 
-def _key(settings: Settings, environment: Environment, variable: str) -> str | None:
+def _read_key(settings: Settings, environment: Environment, variable: str) -> str | None:
     key = settings.api_key.get_secret_value() if settings.api_key else environment.get(variable)
     if key and not (key.strip().isascii() and key.strip().isprintable()):
         raise SettingsError(
@@ -100,8 +101,8 @@ def _key(settings: Settings, environment: Environment, variable: str) -> str | N
     return key and key.strip()
 
 
-def _settle_temperature(model: Model, settings: Settings, listener: Listener) -> None:
-    """Leave it to the server where the model takes none, or where only our default is unwise."""
+def _adjust_temperature(model: Model, settings: Settings, listener: Listener) -> None:
+    """Unset the temperature if the model takes none, or if our default is bad for it."""
     chat: Any = model.chat
     if getattr(chat, "temperature", None) is None or "temperature" in settings.model_options:
         return
@@ -109,14 +110,14 @@ def _settle_temperature(model: Model, settings: Settings, listener: Listener) ->
     refused = (chat.profile or {}).get("temperature") is False
     if refused and chosen:
         listener(Notice(f"`{model.name}` takes no `temperature`, so it is left out."))
-    if refused or (not chosen and _BEST_AT_ITS_DEFAULT.search(model.name)):
+    if refused or (not chosen and _NEEDS_DEFAULT_TEMPERATURE.search(model.name)):
         chat.temperature = None
 
 
-def _openai_chat(
+def _make_openai_chat(
     kind: Any, url: str, settings: Settings, environment: Environment, **fields: Any
 ) -> BaseChatModel:
-    options = as_fields(kind, settings.model_options)
+    options = convert_options(kind, settings.model_options)
     for name in options.keys() & {"openai_api_base", "azure_endpoint"}:
         raise SettingsError(f"`model_options` cannot hold `{name}`. Use the `base_url` setting.")
     proxy = options.pop("openai_proxy", None) or environment.get("OPENAI_PROXY")
@@ -126,7 +127,7 @@ def _openai_chat(
         "max_retries": 0,
         "request_timeout": settings.timeout,
         "openai_proxy": None,
-        **openai_clients(url, proxy),
+        **make_openai_clients(url, proxy),
     }
     try:
         return kind(**(fields | options))
@@ -135,11 +136,11 @@ def _openai_chat(
         raise SettingsError(f"The model could not be set up: {cause}") from None
 
 
-def _place(url: str) -> str:
+def _describe_server(url: str) -> str:
     return f"The server at {urlsplit(url).netloc.rpartition('@')[2]}"
 
 
-def _compatible(
+def _make_compatible(
     name: str | None, base_url: str | None, settings: Settings, environment: Environment
 ) -> Model:
     from research_assistant.models.chat import ServerChat
@@ -149,13 +150,13 @@ def _compatible(
             "A key or server is set, but no model is named. Set MODEL_NAME or pass `model`; "
             'model="local" needs no key.'
         )
-    key = _key(settings, environment, "OPENAI_API_KEY")
+    key = _read_key(settings, environment, "OPENAI_API_KEY")
     if not key and not base_url:
         raise SettingsError(
             f"There is no key for the model `{name}`. Set OPENAI_API_KEY, or pass `base_url` "
             'for your own server; model="local" needs neither.'
         )
-    chat = _openai_chat(
+    chat = _make_openai_chat(
         ServerChat,
         base_url or environment.get("OPENAI_API_BASE") or OPENAI_URL,
         settings,
@@ -165,11 +166,11 @@ def _compatible(
         api_key=key or NO_KEY,
         use_responses_api=False if base_url else None,
     )
-    place = _place(base_url) if base_url else "OpenAI"
-    return _described(chat, settings, key, place=place, key_variable="OPENAI_API_KEY")
+    place = _describe_server(base_url) if base_url else "OpenAI"
+    return _wrap_chat(chat, settings, key, place=place, key_variable="OPENAI_API_KEY")
 
 
-def _azure(name: str | None, settings: Settings, environment: Environment) -> Model:
+def _make_azure(name: str | None, settings: Settings, environment: Environment) -> Model:
     from research_assistant.models.chat import AzureChat, ServerChat
 
     endpoint = environment.get("AZURE_OPENAI_ENDPOINT")
@@ -178,7 +179,7 @@ def _azure(name: str | None, settings: Settings, environment: Environment) -> Mo
         or environment.get("AZURE_OPENAI_CHAT_DEPLOYMENT_NAME")
         or environment.get("AZURE_OPENAI_DEPLOYMENT_NAME")
     )
-    key = _key(settings, environment, "AZURE_OPENAI_API_KEY")
+    key = _read_key(settings, environment, "AZURE_OPENAI_API_KEY")
     token = environment.get("AZURE_OPENAI_AD_TOKEN")
     if not (endpoint and deployment and (key or token)):
         raise SettingsError(
@@ -193,28 +194,26 @@ def _azure(name: str | None, settings: Settings, environment: Environment) -> Mo
         kind, fields = AzureChat, {"api_key": key} if key else {"azure_ad_token": token}
         fields["azure_endpoint"] = endpoint.rstrip("/").removesuffix("/openai")
         fields |= {"azure_deployment": deployment, "api_version": version or _AZURE_API_VERSION}
-    chat = _openai_chat(
+    chat = _make_openai_chat(
         kind, endpoint, settings, environment, model=deployment, use_responses_api=False, **fields
     )
-    variable = "AZURE_OPENAI_API_KEY"
-    return _described(chat, settings, key, token, place=_place(endpoint), key_variable=variable)
+    place = _describe_server(endpoint)
+    return _wrap_chat(chat, settings, key, token, place=place, key_variable="AZURE_OPENAI_API_KEY")
 
 
-def _other_provider(
-    provider: str, name: str, settings: Settings, environment: Environment
-) -> Model:
+def _make_other(provider: str, name: str, settings: Settings, environment: Environment) -> Model:
     variable = key_variable(provider, environment)
-    key = _key(settings, environment, variable)
+    key = _read_key(settings, environment, variable)
     try:
-        chat = provider_chat(provider, name, key, settings, environment)
+        chat = make_provider_chat(provider, name, key, settings, environment)
     except SettingsError:
         raise
     except Exception as error:
-        # The whole of a validation error quotes its input, cut short, which may be half a key.
+        # A full validation error quotes its input cut short, and half a key would not be masked.
         cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
         cause = redact(cause, [key or ""], error=True)
         raise SettingsError(f"`{provider}:{name}` could not be set up: {cause}") from None
-    model = _described(_with_handling(chat, settings), settings, key, key_variable=variable)
+    model = _wrap_chat(_adapt(chat, settings), settings, key, key_variable=variable)
     return replace(model, name=f"{provider}:{name}")
 
 
@@ -230,17 +229,17 @@ def name_of(model: Any) -> str:
     return next((name for name in names if name and isinstance(name, str)), type(model).__name__)
 
 
-def _with_handling(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
-    """A provider's own model, made to learn from refusals and to leave retrying to us."""
-    # Importing langchain-openai takes a second, which a model of another make need not wait.
+def _adapt(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
+    """Make a provider's model drop the parameters that it refuses, and leave retries to us."""
+    # Importing langchain-openai takes a second, so it is done only for the models that need it.
     if not hasattr(chat, "root_client"):
-        return adapted(chat, settings.context_tokens)
-    from research_assistant.models.chat import tolerant
+        return adapt_provider(chat, settings.context_tokens)
+    from research_assistant.models.chat import adapt_openai
 
-    return tolerant(chat)
+    return adapt_openai(chat)
 
 
-def _described(chat: Any, settings: Settings, *keys: str | None, **traits: Any) -> Model:
+def _wrap_chat(chat: Any, settings: Settings, *keys: str | None, **traits: Any) -> Model:
     held = [value for value in vars(chat).values() if hasattr(value, "get_secret_value")]
     secrets = [*keys, *(secret.get_secret_value() for secret in held)]
     client = getattr(chat, "root_client", None)
@@ -249,7 +248,7 @@ def _described(chat: Any, settings: Settings, *keys: str | None, **traits: Any) 
         chat=chat,
         name=name_of(chat),
         url=str(client.base_url) if client else None,
-        secrets=(*filter(None, secrets), *secret_values(settings.model_options)),
+        secrets=(*filter(None, secrets), *find_secrets(settings.model_options)),
         context_tokens=settings.context_tokens or context or Model.context_tokens,
         options=tuple(settings.model_options),
         speaks_openai=hasattr(chat, "root_client"),

@@ -9,7 +9,7 @@ from langchain_core.embeddings import Embeddings
 
 from research_assistant.errors import ModelError, SettingsError, import_extra
 from research_assistant.events import Listener
-from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, openai_clients
+from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, make_openai_clients
 from research_assistant.models.providers import key_variable
 from research_assistant.redaction import redact, secrets_in
 
@@ -24,38 +24,38 @@ _MODEL_FIELDS = ("model", "model_name", "model_id", "deployment", "dimensions")
 class Embedder:
     """A LangChain `Embeddings` with a name, whose every failure is a `ModelError`."""
 
-    def __init__(self, given: Any, environment: Mapping[str, str], listener: Listener) -> None:
+    def __init__(self, setting: Any, environment: Mapping[str, str], listener: Listener) -> None:
         self._secrets = secrets_in(environment)
-        if given == "local":
+        if setting == "local":
             self._model: Embeddings = LocalEmbeddings(listener)
-        elif isinstance(given, str) and all(given.partition(":")):
-            self._model = _of_provider(given, environment)
-        elif hasattr(given, "embed_documents") and hasattr(given, "embed_query"):
-            self._model = given
+        elif isinstance(setting, str) and all(setting.partition(":")):
+            self._model = _load_provider_model(setting, environment)
+        elif hasattr(setting, "embed_documents") and hasattr(setting, "embed_query"):
+            self._model = setting
         else:
             raise SettingsError(
-                f'`embeddings` cannot be {given!r}. Give "local", "provider:name" such as '
+                f'`embeddings` cannot be {setting!r}. Give "local", "provider:name" such as '
                 '"openai:text-embedding-3-small", or a LangChain `Embeddings`.'
             )
-        self.name = embeddings_name(given)
+        self.name = embeddings_name(setting)
 
     def understands(self, text: str) -> bool:
-        """The local model knows English. Its vectors for other scripts would only add noise."""
+        """Whether the model can embed this text usefully. The local one knows only English."""
         if not isinstance(self._model, LocalEmbeddings):
             return True
         return len(re.findall("[A-Za-z]+", text)) > len(re.findall(r"[^\W\d\x00-\u024f]", text))
 
     def embed_documents(self, texts: list[str]) -> list[list[float]]:
         masked = [redact(text, self._secrets) for text in texts]
-        vectors = self._explained(lambda: self._model.embed_documents(masked))
+        vectors = self._call_model(lambda: self._model.embed_documents(masked))
         if len(vectors) != len(texts):
             raise ModelError(f"`{self.name}` gave {len(vectors)} vectors for {len(texts)} texts.")
         return vectors
 
     def embed_query(self, text: str) -> list[float]:
-        return self._explained(lambda: self._model.embed_query(text))
+        return self._call_model(lambda: self._model.embed_query(text))
 
-    def _explained(self, embed: Callable[[], T]) -> T:
+    def _call_model(self, embed: Callable[[], T]) -> T:
         try:
             return embed()
         except ModelError:
@@ -65,12 +65,12 @@ class Embedder:
         raise ModelError(f"The embedding model `{self.name}` failed ({cause}).")
 
 
-def embeddings_name(given: Any) -> str:
+def embeddings_name(setting: Any) -> str:
     """What the `embeddings` setting is called in the index and in a stored study."""
-    if isinstance(given, str):
-        return given
-    values = (getattr(given, field, None) for field in _MODEL_FIELDS)
-    return " ".join([type(given).__name__, *(str(v) for v in values if isinstance(v, str | int))])
+    if isinstance(setting, str):
+        return setting
+    values = (getattr(setting, field, None) for field in _MODEL_FIELDS)
+    return " ".join([type(setting).__name__, *(str(v) for v in values if isinstance(v, str | int))])
 
 
 class LocalEmbeddings(Embeddings):
@@ -107,14 +107,14 @@ class LocalEmbeddings(Embeddings):
         tokenizer.truncation, tokenizer.padding = Truncation(_LOCAL_TOKENS), None
         options = onnxruntime.SessionOptions()
         options.log_severity_level = 3
-        # Its idle threads would otherwise keep the cores from the embedded chat model.
+        # ONNX Runtime's idle threads would otherwise take the cores from the embedded chat model.
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
         providers = ["CPUExecutionProvider"]
         session = onnxruntime.InferenceSession(str(model), options, providers=providers)
         return session, tokenizer.compile()
 
 
-def _of_provider(name: str, environment: Mapping[str, str]) -> Embeddings:
+def _load_provider_model(name: str, environment: Mapping[str, str]) -> Embeddings:
     from langchain.embeddings import init_embeddings
 
     provider = name.partition(":")[0]
@@ -125,9 +125,9 @@ def _of_provider(name: str, environment: Mapping[str, str]) -> Embeddings:
         url = environment.get("OPENAI_BASE_URL")
         if url:
             options = {"api_key": NO_KEY, "base_url": url} | options
-        # Its length check downloads a vocabulary, and sends token ids that other servers refuse.
+        # LangChain's length check downloads a vocabulary, and sends ids that other servers refuse.
         options["check_embedding_ctx_length"] = False
-        options |= openai_clients(url or OPENAI_URL)
+        options |= make_openai_clients(url or OPENAI_URL)
     try:
         return init_embeddings(name, **options)
     except Exception as error:  # An unknown provider, a missing package, a missing key.

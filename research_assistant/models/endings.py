@@ -19,24 +19,24 @@ BROKEN = {
 
 
 def ending_of(metadata: Mapping[str, Any]) -> tuple[str, str]:
-    """A reply's ending as the sets above name it, and in the server's words. Empty if untold."""
-    if blocked := _field(metadata.get("prompt_feedback"), "block_reason"):
+    """Return why a reply ended: as a key of the sets above, and in the server's own words."""
+    if blocked := _get_field(metadata.get("prompt_feedback"), "block_reason"):
         return "blocked_prompt", f"the prompt was blocked as {getattr(blocked, 'name', blocked)}"
     reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
-    reasons.append(_field(metadata.get("incomplete_details"), "reason"))
+    reasons.append(_get_field(metadata.get("incomplete_details"), "reason"))
     said = str(next(filter(None, reasons), ""))
     # Gemini's compatible endpoint adds a detail, as in "content_filter: RECITATION".
     return said.partition(":")[0].lower(), said
 
 
-def check_whole(metadata: Mapping[str, Any], *, must_say: bool) -> None:
-    """Raise what is retried if the server gave up part way, or if it `must_say` and did not."""
+def check_complete(metadata: Mapping[str, Any], *, needs_reason: bool) -> None:
+    """Raise a retryable `ConnectionError` if the reply broke off, or lacks a needed reason."""
     ending, said = ending_of(metadata)
     if ending in BROKEN:
         raise ConnectionError(f"The server broke off its reply ({said}).")
-    if must_say and not ending:
+    if needs_reason and not ending:
         raise ConnectionError("The server's reply ended before it was complete.")
 
 
-def _field(holder: Any, name: str) -> Any:
+def _get_field(holder: Any, name: str) -> Any:
     return holder.get(name) if isinstance(holder, dict) else None

@@ -53,7 +53,7 @@ class ServerFailure(Exception):
 def with_retries(
     request: Callable[[], T], model: Model, deadline: Deadline, channel: str = "text"
 ) -> T:
-    """Make a request, again after each passing fault, until `deadline` or `ATTEMPTS`.
+    """Make a request, retrying after transient faults until `deadline` or `ATTEMPTS`.
 
     `channel` is how the request offers its tools, which the server may not know.
     """
@@ -65,40 +65,40 @@ def with_retries(
                 sent = time.monotonic()
                 reply = request()
             if throttle:
-                throttle.accepted()
+                throttle.record_success()
             return reply
         except (Expired, ResearchAssistantError, ContextOverflow):
             raise
         except Exception as error:
             if deadline.expired:
                 raise Expired from None
-            said = model.redact(words_of(error))[:600]
-            _raise_if_lasting(error, said, model, channel)
+            said = model.redact(describe_error(error))[:600]
+            _raise_if_permanent(error, said, model, channel)
             if attempt == ATTEMPTS:
                 raise ServerFailure(
                     f"{model.place} still failed after {attempt} attempts: {said}"
                 ) from None
-            pause = _pause(error, attempt, deadline)
-            if throttle and status_of(error) == 429:
+            pause = _choose_pause(error, attempt, deadline)
+            if throttle and find_status(error) == 429:
                 if pause <= _LONGEST_HOLD:
-                    throttle.refused(sent, pause)
+                    throttle.record_refusal(sent, pause)
                     continue  # The throttle does the waiting, outside the question's time.
-                if pause > deadline.remaining:  # Unlike a timeout, an error is run again.
+                if pause > deadline.remaining:  # A batch retries errors, but not timeouts.
                     raise ServerFailure(f"{model.place} asks for a long wait: {said}") from None
             deadline.sleep(pause)
             if deadline.expired:
                 raise Expired(f"{model.place} last said: {said}") from None
 
 
-def words_of(error: Exception) -> str:
-    """All that a server said in refusing. A client's message may leave out the reply's body."""
+def describe_error(error: Exception) -> str:
+    """Return an error's message, with the reply's body if the client left that out."""
     words, body = str(error) or type(error).__name__, getattr(error, "body", None)
     return words if not body or str(body) in words else f"{words} {body}"
 
 
-def status_of(error: Exception) -> int | None:
+def find_status(error: Exception) -> int | None:
     """The HTTP status of a refusal, wherever its client has put it."""
-    for cause in _causes(error):
+    for cause in _walk_causes(error):
         of_response = getattr(getattr(cause, "response", None), "status_code", None)
         for status in (getattr(cause, "status_code", 0), getattr(cause, "code", 0), of_response):
             if isinstance(status, int) and 400 <= status < 600:
@@ -106,8 +106,8 @@ def status_of(error: Exception) -> int | None:
     return None
 
 
-def _causes(error: BaseException | None) -> Iterator[BaseException]:
-    """An error and those behind it."""
+def _walk_causes(error: BaseException | None) -> Iterator[BaseException]:
+    """Yield an error and the chain of its causes."""
     seen: list[BaseException] = []
     while error is not None and error not in seen:
         yield error
@@ -115,21 +115,21 @@ def _causes(error: BaseException | None) -> Iterator[BaseException]:
         error = error.__cause__
 
 
-def _raise_if_lasting(error: Exception, said: str, model: Model, channel: str) -> None:
-    text, status = f"{type(error).__name__} {words_of(error)}".lower(), status_of(error)
+def _raise_if_permanent(error: Exception, said: str, model: Model, channel: str) -> None:
+    text, status = f"{type(error).__name__} {describe_error(error)}".lower(), find_status(error)
     if status is None and (untrusted := explain_failure(error, None)):
         raise ModelError(f"{model.place} cannot be used: {untrusted}.") from None
-    if fix := _fix(status, text, model, channel):
+    if fix := _diagnose(status, text, model, channel):
         raise type(fix)(f"{fix} It said: {said}") from None
     if status != 429 and (status == 413 or _OVERFLOW.search(text)):
         raise ContextOverflow(said) from None
     if "content_filter" in text or "content filter" in text:
         raise ServerFailure(f"The server's content filter stopped this question: {said}") from None
-    if not _is_passing(error, status):
+    if not _is_transient(error, status):
         raise ServerFailure(f"{model.place} failed: {said}") from None
 
 
-def _fix(status: int | None, text: str, model: Model, channel: str) -> ModelError | None:
+def _diagnose(status: int | None, text: str, model: Model, channel: str) -> ModelError | None:
     place = model.place
     if status == 402 or _NO_CREDIT.search(text):
         return ModelError(
@@ -166,7 +166,7 @@ def _fix(status: int | None, text: str, model: Model, channel: str) -> ModelErro
     return None
 
 
-def _is_passing(error: Exception, status: int | None) -> bool:
+def _is_transient(error: Exception, status: int | None) -> bool:
     if status is not None:
         return status in (408, 409, 429) or status >= 500
     if getattr(error, "is_retryable", False):
@@ -174,23 +174,18 @@ def _is_passing(error: Exception, status: int | None) -> bool:
     # Each provider's SDK has its own classes for a lost connection, and for an error that comes
     # in the middle of a stream, but names them alike.
     kinds = " ".join(kind.__name__ for kind in type(error).__mro__)
-    passing = "Connection|Timeout|TransportError|^API(Status)?Error|^ResponseError"
-    return re.search(passing, kinds) is not None
+    transient = "Connection|Timeout|TransportError|^API(Status)?Error|^ResponseError"
+    return re.search(transient, kinds) is not None
 
 
-def _pause(error: Exception, attempt: int, deadline: Deadline) -> float:
-    """Doubling pauses, shortened when need be so that every attempt fits the deadline."""
-    share = deadline.remaining / 2 ** (ATTEMPTS - attempt)
-    backoff = min(FIRST_PAUSE * 2 ** (attempt - 1), share) * random.uniform(0.7, 1)
-    asked = _retry_after(error)
-    return backoff if asked is None else asked
-
-
-def _retry_after(error: Exception) -> float | None:
-    for cause in _causes(error):
+def _choose_pause(error: Exception, attempt: int, deadline: Deadline) -> float:
+    """Return the wait that the server asked for, or else a backoff that fits the deadline."""
+    for cause in _walk_causes(error):
         headers = getattr(getattr(cause, "response", None), "headers", None) or {}
         if (seconds := retry_after(headers)) is not None:
             return seconds
     # Gemini gives the wait in the reply's body.
-    delay = re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", words_of(error))
-    return float(delay[1]) if delay else None
+    if delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", describe_error(error)):
+        return float(delay[1])
+    share = deadline.remaining / 2 ** (ATTEMPTS - attempt)
+    return min(FIRST_PAUSE * 2 ** (attempt - 1), share) * random.uniform(0.7, 1)

@@ -1,4 +1,4 @@
-"""GBNF grammars, with which the embedded server holds a reply to a style's format."""
+"""GBNF grammars, with which the embedded server forces a reply into a style's format."""
 
 import json
 from collections.abc import Iterable, Mapping
@@ -29,7 +29,7 @@ def allowing(alternatives: Iterable[str]) -> str:
 
 
 def sole_argument(parameters: Mapping[str, Any]) -> str:
-    """An expression for a tool's one argument, written bare. An object has its own keys."""
+    """An expression for a tool's only argument: plain text, or a JSON object of the parameters."""
     return one_of(["bare", arguments(parameters)])
 
 

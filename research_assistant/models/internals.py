@@ -1,4 +1,4 @@
-"""The names of other packages that we use though they are private. A test fails when one moves."""
+"""Our uses of other packages' private names, kept together. A test fails if one is moved."""
 
 from functools import cache, cached_property
 from importlib import import_module
@@ -13,12 +13,12 @@ WITH_KEY: dict[str, Any] = {"security": {"bearer_auth": True}}
 
 def is_provider(prefix: str) -> bool:
     """Whether `init_chat_model` knows this provider."""
-    return prefix in _providers()
+    return prefix in _load_providers()
 
 
-def provider_class(provider: str) -> type[BaseChatModel]:
-    """The class that `init_chat_model` makes. Its package is named if it is missing."""
-    module, name, _ = _providers()[provider]
+def load_provider_class(provider: str) -> type[BaseChatModel]:
+    """Import the class that `init_chat_model` would use. The error names a missing package."""
+    module, name, _ = _load_providers()[provider]
     try:
         return getattr(import_module(module), name)
     except ImportError as error:
@@ -26,30 +26,31 @@ def provider_class(provider: str) -> type[BaseChatModel]:
         raise ImportError(f"{error}. Run: pip install {package}") from None
 
 
-def _providers() -> dict[str, Any]:
+def _load_providers() -> dict[str, Any]:
     from langchain.chat_models.base import _BUILTIN_PROVIDERS
 
     return _BUILTIN_PROVIDERS
 
 
-def request_payload(
+def build_payload(
     chat: Any, messages: list[BaseMessage], stop: list[str] | None, options: dict[str, Any]
 ) -> dict[str, Any]:
     """What one of langchain-openai's models would send."""
     return chat._get_request_payload(messages, stop=stop, **options)
 
 
-def mixed_with(mixin: type, chat: BaseChatModel) -> Any:
+def copy_with_mixin(mixin: type, chat: BaseChatModel) -> Any:
     """A copy of a model, with the same clients, in which the mixin's methods come first."""
-    copy = _mixed_class(mixin, type(chat)).model_construct(set(chat.model_fields_set), **vars(chat))
+    mixed = _make_mixed_class(mixin, type(chat))
+    copy = mixed.model_construct(set(chat.model_fields_set), **vars(chat))
     copy.__pydantic_private__.update(chat.__pydantic_private__ or {})
     for name, value in vars(chat).items():
-        # Gemini's model keeps state beside its fields. A cached client is left, to be made anew.
+        # Gemini's model keeps state outside its fields. Cached clients are left to be made anew.
         if not isinstance(getattr(type(chat), name, None), cached_property):
             vars(copy).setdefault(name, value)
     return copy
 
 
 @cache
-def _mixed_class(mixin: Any, stock: Any) -> Any:
+def _make_mixed_class(mixin: Any, stock: Any) -> Any:
     return type(stock.__name__, (mixin, stock), {"__module__": mixin.__module__})

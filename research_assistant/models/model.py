@@ -13,11 +13,15 @@ EMBEDDED_REPLY_TOKENS = 512
 
 @dataclass(frozen=True, kw_only=True)
 class Model:
-    """A chat model that is ready to use, with its name, limits and abilities."""
+    """A chat model that is ready to use, as `Style.bind` is given it.
+
+    Only `chat`, `name`, `speaks_openai` and `embedded` are public.
+    """
 
     chat: BaseChatModel = field(repr=False)
+    """The LangChain chat model."""
     name: str
-    """Never just "local"."""
+    """The model's name. The embedded model's is in full, never just "local"."""
     place: str = "The model's server"
     """How an error message refers to the server."""
     url: str | None = field(default=None, repr=False)
@@ -25,19 +29,19 @@ class Model:
     key_variable: str = "the provider's key variable"
     secrets: tuple[str, ...] = field(default=(), repr=False)
     context_tokens: int = 128_000
-    """As far as is known; a server that overflows sooner teaches the agent a smaller figure."""
+    """The context's size, as far as is known. The agent lowers it after an overflow."""
     options: tuple[str, ...] = ()
     """The names in `model_options`, so that a refusal of one can be traced to that setting."""
     speaks_openai: bool = False
-    """Whether requests may carry options of OpenAI's, such as `response_format`."""
+    """Whether requests may carry OpenAI's options, such as `response_format`."""
     embedded: bool = False
-    """Whether it runs on this machine, for free, and requests may carry a GBNF `grammar`."""
+    """Whether it is the embedded model, whose requests may carry a GBNF `grammar`."""
     guided: bool = False
-    """Whether a guide leads it: because it is small, or as the `guidance` setting says."""
+    """Whether guidance is on: because the model is small, or as the `guidance` setting says."""
     slots: int = 8
     """How many requests to send it at once."""
     throttle: Throttle | None = field(default=None, repr=False)
-    """Shared by the questions of a batch."""
+    """The limit on concurrent requests that the questions of a batch share."""
     auto_style: str | None = None
     """What the style `auto` meant when the model was recorded."""
 

@@ -7,9 +7,9 @@ from typing import Any
 from research_assistant.models.failures import ContextOverflow
 
 CONTEXT_TOKENS = 16_384
-"""What to ask for. Ollama's own default on most machines, 4,096, holds about one tool result."""
+"""The context to ask for. Ollama's usual default, 4,096, holds about one tool result."""
 FINGERPRINT = "fp_ollama"
-"""How a reply of its OpenAI-compatible endpoint is known."""
+"""The `system_fingerprint` in replies from Ollama's OpenAI-compatible endpoint."""
 
 _SMALLEST_CONTEXT = 2048
 _MARGIN = 1.1
@@ -21,7 +21,7 @@ def check_fitted(name: str, sent: Any, running: Callable[[], Any]) -> None:
 
     `running` gives the server's /api/ps, which has a model's real context once it is loaded.
     """
-    texts = list(_texts(sent))
+    texts = list(_walk_texts(sent))
     # Prose takes about a token for four characters; figures and Chinese take far more.
     pieces = sum(len(_TOKEN.findall(text)) for text in texts)
     tokens = _MARGIN * max(pieces, sum(len(text) / 4 + 1 for text in texts))
@@ -39,11 +39,11 @@ def check_fitted(name: str, sent: Any, running: Callable[[], Any]) -> None:
         )
 
 
-def _texts(value: Any) -> Iterator[str]:
+def _walk_texts(value: Any) -> Iterator[str]:
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, list | tuple):
         for part in value:
-            yield from _texts(part)
+            yield from _walk_texts(part)
     elif value is not None:
         yield str(value)

@@ -15,17 +15,17 @@ Chat = TypeVar("Chat", bound=BaseChatModel)
 _SET_ELSEWHERE = re.compile(
     r"model(_name)?|\w*api_key|messages|input|stream(ing)?|tools|functions|response_format"
 )
-_OF_THE_CLIENT = re.compile(r"client|headers|query|timeout|retries|proxy|_url|_base|endpoint")
+_CLIENT_OPTION = re.compile(r"client|headers|query|timeout|retries|proxy|_url|_base|endpoint")
 _SECRET = re.compile(r"key$|token$|secret|password|auth|credential|headers|cookie", re.IGNORECASE)
 
 
-def field_named(kind: type[BaseChatModel], name: str) -> str | None:
+def find_field(kind: type[BaseChatModel], name: str) -> str | None:
     """The field of a model's class that has this name or alias."""
     fields = kind.model_fields.items()
     return next((field for field, about in fields if name in (field, about.alias)), None)
 
 
-def as_fields(kind: type[BaseChatModel], options: Mapping[str, Any]) -> dict[str, Any]:
+def convert_options(kind: type[BaseChatModel], options: Mapping[str, Any]) -> dict[str, Any]:
     """The options as checked fields of the class. On OpenAI's API, others go in the request."""
     fields: dict[str, Any] = {}
     extra = {}
@@ -35,8 +35,8 @@ def as_fields(kind: type[BaseChatModel], options: Mapping[str, Any]) -> dict[str
                 f"`model_options` cannot hold `{name}`, which comes from the other settings. "
                 "Leave it out."
             )
-        if field := field_named(kind, name):
-            fields[field] = _checked(kind, field, name, value)
+        if field := find_field(kind, name):
+            fields[field] = _validate_option(kind, field, name, value)
         elif "extra_body" in kind.model_fields:
             extra[name] = value
         else:
@@ -52,8 +52,8 @@ def as_fields(kind: type[BaseChatModel], options: Mapping[str, Any]) -> dict[str
 
 def with_options(chat: Chat, options: Mapping[str, Any]) -> Chat:
     """A copy of the user's own model with these options; the model itself if there are none."""
-    fields = as_fields(type(chat), options)
-    for name in filter(_OF_THE_CLIENT.search, fields):
+    fields = convert_options(type(chat), options)
+    for name in filter(_CLIENT_OPTION.search, fields):
         raise SettingsError(
             f"`model_options` cannot change `{name}` of a model that is already made. "
             f"Pass it to {type(chat).__name__} instead."
@@ -64,22 +64,22 @@ def with_options(chat: Chat, options: Mapping[str, Any]) -> Chat:
 
 
 def without_secrets(value: Any) -> Any:
-    """Options less the entries whose names suggest a key."""
+    """Return the options without the entries whose names suggest a key."""
     if isinstance(value, Mapping):
         return {str(k): without_secrets(v) for k, v in value.items() if not _SECRET.search(str(k))}
     return list(map(without_secrets, value)) if isinstance(value, list | tuple) else value
 
 
-def secret_values(value: Any, secret: bool = False) -> Iterator[str]:
+def find_secrets(value: Any, secret: bool = False) -> Iterator[str]:
     """The texts in the entries that `without_secrets` leaves out."""
     if isinstance(value, Mapping):
         for name, part in value.items():
-            yield from secret_values(part, secret or bool(_SECRET.search(str(name))))
+            yield from find_secrets(part, secret or bool(_SECRET.search(str(name))))
     elif secret and isinstance(value, str):
         yield value.removeprefix("Bearer ")
 
 
-def _checked(kind: type[BaseChatModel], field: str, name: str, value: Any) -> Any:
+def _validate_option(kind: type[BaseChatModel], field: str, name: str, value: Any) -> Any:
     config = ConfigDict(arbitrary_types_allowed=True)
     definition: Any = (kind.model_fields[field].annotation, ...)
     holder = create_model("Option", __config__=config, value=definition)

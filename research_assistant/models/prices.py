@@ -8,10 +8,8 @@ from langchain_core.messages import AIMessage
 
 from research_assistant.models.model import Model
 
-_ONLY_FROM_ITS_MAKER = re.compile(
-    r"gpt-(?!oss)|chatgpt|o\d|codex|claude|gemini|grok", re.IGNORECASE
-)
-"""An unknown server can only be passing these on. Any other model may be running there for free."""
+_PROPRIETARY = re.compile(r"gpt-(?!oss)|chatgpt|o\d|codex|claude|gemini|grok", re.IGNORECASE)
+"""Models with closed weights: any server must buy them from their maker, so that price holds."""
 _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens")
 
 
@@ -27,7 +25,7 @@ def price(model: Model, reply: AIMessage) -> float | None:
         return None  # These are not billed at the usual rates.
     # A deployment or an alias has a name of the user's choosing; the reply names the real model.
     names = (metadata.get("model_name"), model.name, model.name.partition(":")[2])
-    listings = (_listing(name, model.url, provider) for name in names if name)
+    listings = (_find_listing(name, model.url, provider) for name in names if name)
     if (listing := next(filter(None, listings), None)) is None:
         return None
     from genai_prices import Usage, calc_price
@@ -44,14 +42,14 @@ def price(model: Model, reply: AIMessage) -> float | None:
 
 
 @lru_cache(maxsize=256)
-def _listing(name: str, url: str | None, provider: str | None) -> tuple[str, str] | None:
-    """The name and its seller in the table: the one at this address, if any, or its maker."""
+def _find_listing(name: str, url: str | None, provider: str | None) -> tuple[str, str] | None:
+    """Find a model and its seller in the price table: the one at this address, or its maker."""
     from genai_prices import Usage, calc_price
 
     places: list[dict[str, Any]] = [{"provider_api_url": url}] if url else []
     if provider and not url:
         places.append({"provider_id": provider})
-    if not url or _ONLY_FROM_ITS_MAKER.match(name):
+    if not url or _PROPRIETARY.match(name):
         places.append({})
     for place in places:
         try:

@@ -4,7 +4,7 @@ import re
 
 from research_assistant.models.wire import ECHOED, Json
 
-_DISPENSABLE = {
+_OPTIONAL_PARAMETERS = {
     "stop": r"""['"`]stop['"`]|\bstop (?:is|are|seq|word|param)|(?:parameter|argument|field|supplied|support)s?:? stop\b|^\W*stop\b""",  # noqa: E501
     "temperature": r"temperature",
     "response_format": r"response.format|json.schema|structured output",
@@ -33,23 +33,23 @@ class Quirks:
         self._wants_reasoning: bool | None = None
 
     def apply(self, payload: Json) -> Json:
-        body = {k: v for k, v in payload.items() if _use(k, payload) not in self._dropped}
+        body = {k: v for k, v in payload.items() if _identify_use(k, payload) not in self._dropped}
         if "text" in payload and "text" not in body:
             rest = {key: value for key, value in payload["text"].items() if key != "format"}
             body |= {"text": rest} if rest else {}
         if self._cap_name and _CAP_NAMES[self._cap_name] in body:
             body[self._cap_name] = body.pop(_CAP_NAMES[self._cap_name])
         if self._wants_reasoning is not None and "messages" in body:
-            body["messages"] = [self._with_reasoning(message) for message in body["messages"]]
+            body["messages"] = [self._adjust_reasoning(message) for message in body["messages"]]
         return body
 
     def learn(self, body: Json, complaint: str) -> bool:
-        """Take note of a refusal; True when the same request would now be sent differently."""
+        """Learn from a refusal. Return whether the same request would now be sent differently."""
         complaint = complaint.lower()
         unknown = re.search(_UNKNOWN, complaint) is not None
         self._dropped |= {
-            _use(name, body)
-            for name, sign in _DISPENSABLE.items()
+            _identify_use(name, body)
+            for name, sign in _OPTIONAL_PARAMETERS.items()
             if name in body and re.search(sign, complaint)
         }
         for name, other in _CAP_NAMES.items():
@@ -68,7 +68,7 @@ class Quirks:
         return ("tools" in request) in self._for_responses
 
     def learn_api(self, body: Json, complaint: str) -> bool:
-        """Take note of a refusal that sends us to the Responses API; False for any other."""
+        """Return whether a refusal asks for the Responses API, and remember it if so."""
         if "messages" not in body or "functions" in body:
             return False
         moved = re.search(_USE_RESPONSES, complaint.lower()) is not None
@@ -76,7 +76,7 @@ class Quirks:
             self._for_responses |= {"tools" in body}
         return moved
 
-    def _with_reasoning(self, message: Json) -> Json:
+    def _adjust_reasoning(self, message: Json) -> Json:
         if message["role"] != "assistant":
             return message
         if self._wants_reasoning:
@@ -84,8 +84,8 @@ class Quirks:
         return {key: value for key, value in message.items() if key not in ECHOED}
 
 
-def _use(name: str, body: Json) -> tuple[str, object]:
-    """A parameter and how it is used. A server that refuses "required" may still take "none"."""
+def _identify_use(name: str, body: Json) -> tuple[str, object]:
+    """Identify a parameter with its use, as a server may refuse "required" but accept "none"."""
     if name in ("tool_choice", "function_call"):
         return name, body[name] if isinstance(body[name], str) else "named"
     return name, name == "grammar" and "tools" in body

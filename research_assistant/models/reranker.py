@@ -21,7 +21,7 @@ _LOADING = threading.Lock()
 
 
 class Reranker:
-    """Scores are logits: above 0 a text probably answers, and below -8 it is on another subject."""
+    """The cross-encoder. A text that scores above 0 probably answers; below -8 it is off topic."""
 
     def __init__(self, weights_file: str, tokenizer_file: str) -> None:
         tokenizers = import_extra("tokenizers", "local")
@@ -45,20 +45,20 @@ class Reranker:
         state = self._normalise(state, "bert.embeddings")
         for layer in (f"bert.encoder.layer.{number}" for number in range(_LAYERS)):
             attended = self._attend(state, f"{layer}.attention.self")
-            state = state + self._linear(attended, f"{layer}.attention.output.dense")
+            state = state + self._project(attended, f"{layer}.attention.output.dense")
             state = self._normalise(state, f"{layer}.attention.output")
-            wide = self._linear(state, f"{layer}.intermediate.dense")
+            wide = self._project(state, f"{layer}.intermediate.dense")
             wide *= 0.5 + 0.5 * np.tanh(0.7978846 * wide * (1 + 0.044715 * wide * wide))  # GELU
-            state = state + self._linear(wide, f"{layer}.output.dense")
+            state = state + self._project(wide, f"{layer}.output.dense")
             state = self._normalise(state, f"{layer}.output")
-        pooled = np.tanh(self._linear(state[0], "bert.pooler.dense"))
-        return float(self._linear(pooled, "classifier")[0])
+        pooled = np.tanh(self._project(state[0], "bert.pooler.dense"))
+        return float(self._project(pooled, "classifier")[0])
 
     def _attend(self, state: Any, name: str) -> Any:
         import numpy as np
 
         query, key, value = (
-            self._linear(state, f"{name}.{part}").reshape(len(state), _HEADS, -1).swapaxes(0, 1)
+            self._project(state, f"{name}.{part}").reshape(len(state), _HEADS, -1).swapaxes(0, 1)
             for part in ("query", "key", "value")
         )
         logits = query @ key.swapaxes(1, 2) / query.shape[-1] ** 0.5
@@ -66,7 +66,7 @@ class Reranker:
         shares /= shares.sum(axis=-1, keepdims=True)
         return (shares @ value).swapaxes(0, 1).reshape(state.shape)
 
-    def _linear(self, state: Any, name: str) -> Any:
+    def _project(self, state: Any, name: str) -> Any:
         return state @ self._weights[f"{name}.weight"].T + self._weights[f"{name}.bias"]
 
     def _normalise(self, state: Any, name: str) -> Any:

@@ -21,7 +21,7 @@ def to_completion(response: Json) -> Json:
     message = {
         "content": text_of(parts),
         "refusal": "".join(part.get("refusal") or "" for part in parts),
-        "tool_calls": [_call(index, item) for index, item in enumerate(calls)],
+        "tool_calls": [_convert_call(index, item) for index, item in enumerate(calls)],
         OUTPUT_ITEMS: items,
     }
     ending = "stop"
@@ -32,12 +32,12 @@ def to_completion(response: Json) -> Json:
     return {
         **{key: response.get(key) for key in ("id", "model", "service_tier")},
         "choices": [{"message": message, "finish_reason": ending}],
-        "usage": _usage(response.get("usage")),
+        "usage": _convert_usage(response.get("usage")),
     }
 
 
 def to_events(events: Iterable[Json]) -> Iterator[Json]:
-    """A stream as a chat completion's: its text as it comes, and the rest from its last event."""
+    """Convert a stream to chat-completion events: the text as it comes, and the rest at the end."""
     streamed = commentary = False
     for event in events:
         kind = event.get("type")
@@ -55,7 +55,7 @@ def to_events(events: Iterable[Json]) -> Iterator[Json]:
             yield last
 
 
-def with_items(message: BaseMessage, stored: bool) -> BaseMessage:
+def restore_items(message: BaseMessage, stored: bool) -> BaseMessage:
     """An earlier reply with its reasoning items, in the form that LangChain sends back.
 
     Its calls keep the ids and arguments that they were run with, which may have been mended.
@@ -76,12 +76,12 @@ def with_items(message: BaseMessage, stored: bool) -> BaseMessage:
     return message.model_copy(update={"content": blocks, "additional_kwargs": {}})
 
 
-def _call(index: int, item: Json) -> Json:
+def _convert_call(index: int, item: Json) -> Json:
     function = {"name": item.get("name"), "arguments": item.get("arguments")}
     return {"index": index, "id": item.get("call_id"), "type": "function", "function": function}
 
 
-def _usage(usage: Json | None) -> Json | None:
+def _convert_usage(usage: Json | None) -> Json | None:
     return usage and {
         "prompt_tokens": usage.get("input_tokens"),
         "completion_tokens": usage.get("output_tokens"),

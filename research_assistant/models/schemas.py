@@ -9,7 +9,7 @@ _STRICT_KEYWORDS = ("type", "enum", "description")
 
 
 def inlined(schema: Schema) -> Schema:
-    """The schema with no titles and no references. Where it refers to itself, anything goes."""
+    """Inline a schema's references and drop its titles. A recursive reference allows any value."""
 
     def inline(part: Any, within: tuple[str, ...]) -> Any:
         if isinstance(part, list):
@@ -47,12 +47,12 @@ def strict(schema: Schema, *, nulls: bool = False) -> Schema | None:
         items = isinstance(schema.get("items"), dict) and strict(schema["items"], nulls=nulls)
         return bare | {"items": items} if items else None
     if schema.get("type") == "object":
-        return _strict_object(schema, nulls)
+        return _make_strict_object(schema, nulls)
     const = {"enum": [schema["const"]]} if "const" in schema else {}
     return bare | const if "type" in schema else None
 
 
-def _strict_object(schema: Schema, nulls: bool) -> Schema | None:
+def _make_strict_object(schema: Schema, nulls: bool) -> Schema | None:
     properties = {}
     for name, field in schema.get("properties", {}).items():
         if not (isinstance(field, dict) and (own := strict(field))):

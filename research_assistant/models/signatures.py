@@ -13,27 +13,28 @@ def describe_tools(tools: Iterable[Schema]) -> str:
 
 
 def signature(tool: Schema) -> str:
-    """Like `name(first, second?: integer)`; an argument with no type is a string."""
-    return f"{tool['name']}({_fields(tool.get('parameters', {}))})"
+    """Write a tool as `name(first, second?: integer)`. An argument with no type is a string."""
+    return f"{tool['name']}({_describe_fields(tool.get('parameters', {}))})"
 
 
-def _fields(schema: Schema) -> str:
+def _describe_fields(schema: Schema) -> str:
     written = []
     for name, field in schema.get("properties", {}).items():
-        kind = _kind(field)
+        kind = _describe_type(field)
         optional = "" if name in schema.get("required", ()) else "?"
         meaning = f" /* {field['description']} */" if field.get("description") else ""
         written.append(f"{name}{optional}{'' if kind == 'string' else ': ' + kind}{meaning}")
     return ", ".join(written)
 
 
-def _kind(schema: Schema) -> str:
+def _describe_type(schema: Schema) -> str:
     if "enum" in schema:
         return "|".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
     if "anyOf" in schema:
-        return "|".join(_kind(option) for option in schema["anyOf"] if option.get("type") != "null")
+        options = (option for option in schema["anyOf"] if option.get("type") != "null")
+        return "|".join(map(_describe_type, options))
     if schema.get("items"):
-        return f"[{_kind(schema['items'])}]"
+        return f"[{_describe_type(schema['items'])}]"
     if schema.get("properties"):
-        return f"{{{_fields(schema)}}}"
+        return f"{{{_describe_fields(schema)}}}"
     return str(schema.get("type", "any"))

@@ -7,7 +7,7 @@ from typing import Any
 from langchain_core.messages import AIMessage, AIMessageChunk, BaseMessage
 from langchain_core.messages.ai import UsageMetadata
 
-from research_assistant.models.endings import check_whole
+from research_assistant.models.endings import check_complete
 
 Json = dict[str, Any]
 
@@ -25,11 +25,11 @@ _TOTALS = ("id", "model", "usage", "service_tier")
 def to_message(reply: Json) -> AIMessage:
     """The message of a whole, unstreamed reply."""
     choice = reply["choices"][0]
-    check_whole(choice, must_say=False)
+    check_complete(choice, needs_reason=False)
     message = choice.get("message") or {}
     return AIMessage(
         content=text_of(message.get("content")),
-        **_fields(message, choice.get("finish_reason"), reply),
+        **_build_fields(message, choice.get("finish_reason"), reply),
     )
 
 
@@ -48,15 +48,15 @@ def to_chunks(events: Iterable[Json]) -> Iterator[AIMessageChunk]:
             delta = choice.get("delta") or {}
             finish_reason = choice.get("finish_reason") or finish_reason
             _extend(message, {key: delta.get(key) for key in _KEPT})
-            for piece in _calls_in(delta):
+            for piece in _list_calls(delta):
                 _extend_calls(message["tool_calls"], by_index, piece)
             if text := text_of(delta.get("content")):
                 yield AIMessageChunk(content=text)
-    check_whole({"finish_reason": finish_reason}, must_say=True)
+    check_complete({"finish_reason": finish_reason}, needs_reason=True)
     if isinstance(message.get("reasoning_details"), list):
-        message["reasoning_details"] = _joined(message["reasoning_details"])
+        message["reasoning_details"] = _join_reasoning(message["reasoning_details"])
     yield AIMessageChunk(
-        content="", chunk_position="last", **_fields(message, finish_reason, totals)
+        content="", chunk_position="last", **_build_fields(message, finish_reason, totals)
     )
 
 
@@ -72,36 +72,36 @@ def text_of(content: Any) -> str:
     """The text of a message's content, which may be a list of blocks."""
     if not isinstance(content, list):
         return "" if content is None else str(content)
-    return "".join(map(_block_text, content))
+    return "".join(map(_get_block_text, content))
 
 
-def _block_text(block: Any) -> str:
+def _get_block_text(block: Any) -> str:
     if isinstance(block, dict) and block.get("type") in ("text", "output_text"):
         block = block.get("text")
     return block if isinstance(block, str) else ""
 
 
-def _calls_in(message: Json) -> list[Json]:
-    """A message's tool calls. One that is no object gets no name, which the model is told of."""
+def _list_calls(message: Json) -> list[Json]:
+    """List a message's tool calls. One that is not an object becomes {}, and is reported later."""
     calls = message.get("tool_calls") or []
     listed = calls if isinstance(calls, list) else [calls]
     return [call if isinstance(call, dict) else {} for call in listed]
 
 
-def _fields(message: Json, finish_reason: str | None, reply: Json) -> Json:
+def _build_fields(message: Json, finish_reason: str | None, reply: Json) -> Json:
     kept = {key: message[key] for key in _KEPT if message.get(key)}
-    calls = _calls_in(message)
+    calls = _list_calls(message)
     metadata = {key: reply[key] for key in ("id", "service_tier") if reply.get(key)}
     metadata |= {"finish_reason": finish_reason, "model_name": reply.get("model")}
     return {
         "additional_kwargs": {**kept, RAW_CALLS: calls} if calls else kept,
-        "tool_calls": [call for call in map(_well_formed, calls) if call],
+        "tool_calls": [call for call in map(_parse_call, calls) if call],
         "response_metadata": metadata,
-        "usage_metadata": _usage(reply.get("usage")),
+        "usage_metadata": _convert_usage(reply.get("usage")),
     }
 
 
-def _well_formed(raw: Json) -> Json | None:
+def _parse_call(raw: Json) -> Json | None:
     try:
         name, args = raw["function"]["name"], json.loads(raw["function"]["arguments"])
     except (KeyError, TypeError, ValueError, RecursionError):
@@ -111,7 +111,7 @@ def _well_formed(raw: Json) -> Json | None:
     return {"name": name, "args": args, "id": str(raw.get("id") or "") or None}
 
 
-def _usage(usage: Json | None) -> UsageMetadata | None:
+def _convert_usage(usage: Json | None) -> UsageMetadata | None:
     if not usage:
         return None
     sent, received = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
@@ -129,8 +129,8 @@ def _usage(usage: Json | None) -> UsageMetadata | None:
     )
 
 
-def _joined(fragments: list[Any]) -> list[Json]:
-    """Whole blocks of reasoning from fragments. OpenRouter streams these, and signs the whole."""
+def _join_reasoning(fragments: list[Any]) -> list[Json]:
+    """Join streamed fragments of reasoning into blocks, as OpenRouter signs only whole blocks."""
     blocks: list[Json] = []
     for piece in (piece for piece in fragments if isinstance(piece, dict)):
         last = blocks[-1] if blocks else {}
@@ -161,17 +161,17 @@ def _extend(whole: Json, piece: Mapping[str, Any]) -> None:
 def _extend_calls(calls: list[Json], by_index: dict[Any, Json], piece: Json) -> None:
     index = piece.get("index")
     call = by_index.get(index)
-    if call is None or _starts_another(call, piece):
+    if call is None or _is_new_call(call, piece):
         call = by_index[index] = {}
         calls.append(call)
     _extend(call, {**piece, "id": None if call.get("id") else piece.get("id")})
 
 
-def _starts_another(call: Json, piece: Json) -> bool:
+def _is_new_call(call: Json, piece: Json) -> bool:
     """Whether a piece begins a new call. Some servers give every call the same index, or none."""
     function = piece.get("function") or {}
     if not function.get("name"):
         return False
     if piece.get("id") and piece["id"] != call.get("id"):
         return True
-    return _well_formed(call) is not None and bool(function.get("arguments"))
+    return _parse_call(call) is not None and bool(function.get("arguments"))

@@ -37,9 +37,9 @@ class ToolContext:
     """The folder of the files that the user has handed in. It may not exist yet."""
     documents: ParseCache = field(default_factory=ParseCache)
     library: Library | None = None
-    """Says which paper a workspace file is."""
+    """The workspace's library, which knows the title and authors of each file."""
     reranker: Callable[[], Scorer | None] = lambda: None
-    """Gives what orders a search's sentences by meaning, if there is one."""
+    """Returns the reranker that orders a search's sentences by meaning, if there is one."""
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""
@@ -49,9 +49,9 @@ class ToolContext:
     allow_hosts: tuple[str, ...] = ()
     listener: Listener = ignore
     secrets: tuple[str, ...] = field(default=(), repr=False)
-    """Taken out of every result: an error that quotes a URL often quotes its key.
+    """Keys to redact from every result, as an error that quotes a URL often quotes its key.
 
-    A tool that cuts a text takes them out first.
+    A tool that cuts a text must redact it first, as half a key would not be found.
     """
 
     @property
@@ -61,7 +61,7 @@ class ToolContext:
 
     @property
     def user_files(self) -> UserFiles:
-        """What was handed in, laid over the workspace."""
+        """The handed-in files and the workspace as one view. Handed-in files come first."""
         own = self.workspace
         own = own and replace(own, hidden=own.hidden | {self.outputs})
         return UserFiles(tuple(filter(None, [self.handed_in, own])))
@@ -93,7 +93,7 @@ class ToolResult:
 
     @property
     def text(self) -> str:
-        return "\n\n".join(filter(None, [*map(_shown, self.sources), self.note]))
+        return "\n\n".join(filter(None, [*map(_format_source, self.sources), self.note]))
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ class Outcome:
     from_code: bool = False
 
 
-def _shown(source: Source) -> str:
+def _format_source(source: Source) -> str:
     number = f"[{source.number}]" if source.number else ""
     if source.kind in ("sql", "code", "tool"):
         return "\n".join(filter(None, [number, source.text]))
@@ -120,7 +120,7 @@ def _shown(source: Source) -> str:
 
 
 def describe_invalid(error: ValidationError) -> str:
-    """Pydantic's findings in one line that a model can act on."""
+    """Describe a validation error in one line that a model can act on."""
     return "; ".join(
         f"`{'.'.join(map(str, problem['loc']))}`: {problem['msg'].lower()}"
         for problem in error.errors()
@@ -151,7 +151,7 @@ class ResearchTool(BaseTool):
         return False
 
     def reserve(self, deadline: Deadline) -> None:
-        """Wait for what it shares with other conversations, before a call's time runs."""
+        """Wait for any resource shared with other conversations, before the call's clock starts."""
 
     def close(self) -> None:
         """Release what this conversation's tool holds."""

@@ -1,4 +1,4 @@
-"""The user's own tools, held to the same rules as the five."""
+"""The user's own tools, given the same limits and error handling as the built-in ones."""
 
 import asyncio
 import json
@@ -26,21 +26,21 @@ from research_assistant.tools.base import (
     describe_invalid,
 )
 from research_assistant.tools.outputs import save_numbered
-from research_assistant.tools.python.inside.host import _plain
+from research_assistant.tools.python.inside.host import to_plain
 
 # The wrapper's run is the one that callbacks see; the inner one would show each call twice.
 _UNTRACED = RunnableConfig(callbacks=[])
 
 
-def as_tool(given: Any) -> BaseTool:
+def as_tool(entry: Any) -> BaseTool:
     """A LangChain tool as it is, or one made from a function with a docstring."""
     try:
-        made = given if isinstance(given, BaseTool) else callable(given) and tool(given)
+        made = entry if isinstance(entry, BaseTool) else callable(entry) and tool(entry)
     except (ValueError, TypeError, AttributeError):
         made = None
     if not isinstance(made, BaseTool):
         raise SettingsError(
-            f"{given!r} in `tools` is not a tool. Pass a LangChain tool, or a function that has "
+            f"{entry!r} in `tools` is not a tool. Pass a LangChain tool, or a function that has "
             "type hints and a docstring."
         )
     if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", made.name):
@@ -79,7 +79,7 @@ class ExtraTool(ResearchTool):
             raise ToolError(f"`{self.name}` did not finish in time.") from None
         except ValidationError as error:
             raise ToolError(f"wrong arguments. {describe_invalid(error)}.") from None
-        return result_of(self, args, value)
+        return build_result(self, args, value)
 
     def _start(self, args: Any, deadline: Deadline) -> Future[Any]:
         if not self._is_async():
@@ -94,13 +94,13 @@ class ExtraTool(ResearchTool):
         return type(self.inner)._arun is not BaseTool._arun
 
 
-def result_of(
+def build_result(
     tool: ResearchTool, args: Mapping[str, Any], value: Any, text: str | None = None
 ) -> ToolResult:
-    """What an outside tool returned, as a source. Code gets the value, and the model the text."""
+    """Turn a user's or MCP tool's reply into a result: a value for code, text for the model."""
     context = tool.context
-    shown = text = redact(_as_text(value) if text is None else text, context.secrets)
-    result = ToolResult(value=_as_data(value) if called_from_code.get() else None)
+    shown = text = redact(_to_text(value) if text is None else text, context.secrets)
+    result = ToolResult(value=_to_data(value) if called_from_code.get() else None)
     if not text.strip():
         return replace(result, note="The tool finished and returned nothing.")
     if len(text) > context.max_chars:
@@ -111,22 +111,22 @@ def result_of(
             f"manage_files, from offset {len(shown)}."
         )
         result = replace(result, note=note, artifacts=(whole,))
-    source = Source(kind="tool", locator=f"{tool.name}({_as_text(args)})", text=shown)
+    source = Source(kind="tool", locator=f"{tool.name}({_to_text(args)})", text=shown)
     return replace(result, sources=(source,))
 
 
-def _as_data(value: Any) -> Any:
+def _to_data(value: Any) -> Any:
     """What a tool returned, as plain values that any kernel can take."""
     try:
-        return json.loads(json.dumps(value, default=_plain))
+        return json.loads(json.dumps(value, default=to_plain))
     except (TypeError, ValueError):
         return str(value)
 
 
-def _as_text(value: Any) -> str:
+def _to_text(value: Any) -> str:
     if isinstance(value, dict | list):
         try:
-            return json.dumps(value, ensure_ascii=False, default=_plain)
+            return json.dumps(value, ensure_ascii=False, default=to_plain)
         except (TypeError, ValueError):
             pass
     return "" if value is None else str(value)

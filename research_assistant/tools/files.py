@@ -43,13 +43,13 @@ class FilesTool(ResearchTool):
     ) -> ToolResult:
         files = VisibleFiles(self.context)
         # Models commonly call the top of the workspace "/".
-        name = "" if filepath == "/" else files.relative(filepath)
+        name = "" if filepath == "/" else files.normalise(filepath)
         if action == "write":
             return _write(files, name, content)
         limit = self.context.max_chars
         if action == "read":
             return show_part(files.read(name), "file", name, offset, limit, query, page)
-        listing = Document("", (Page(None, _listing(files, name, limit)),))
+        listing = Document("", (Page(None, _list_folder(files, name, limit)),))
         return show_part(listing, "tool", name or ".", offset, limit, query)
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
@@ -64,22 +64,22 @@ def _write(files: VisibleFiles, name: str, content: str | None) -> ToolResult:
     return ToolResult(note=f"{verb} `{name}` ({len(content)} characters).", artifacts=(path,))
 
 
-def _listing(files: VisibleFiles, folder: str, limit: int) -> str:
-    """Every file if they all fit; otherwise each subfolder is one line."""
+def _list_folder(files: VisibleFiles, folder: str, limit: int) -> str:
+    """List every file if they all fit; otherwise sum up each subfolder in one line."""
     if files.is_file(folder):
         return folder
     if not files.is_folder(folder):
-        raise files.missing(folder)
-    names = files.below(folder)
-    heading = f"{_count(len(names))} in {f'`{folder}`' if folder else 'the workspace'}"
+        raise files.explain_missing(folder)
+    names = files.list_files(folder)
+    heading = f"{_format_count(len(names))} in {f'`{folder}`' if folder else 'the workspace'}"
     whole = "\n".join([heading, *names])
     if len(whole) <= limit:
         return whole
     start = len(folder) + 1 if folder else 0
     nested = Counter(name[: name.index("/", start) + 1] for name in names if "/" in name[start:])
-    subfolders = [f"{name} ({_count(n)}; list it to see them)" for name, n in nested.items()]
+    subfolders = [f"{name} ({_format_count(n)}; list it to see them)" for name, n in nested.items()]
     return "\n".join([heading, *subfolders, *(name for name in names if "/" not in name[start:])])
 
 
-def _count(files: int) -> str:
+def _format_count(files: int) -> str:
     return "1 file" if files == 1 else f"{files} files"

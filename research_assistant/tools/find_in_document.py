@@ -30,17 +30,17 @@ class Match:
     text: str
 
 
-def fit(text: str, room: int) -> str:
-    """The start of a text that fits, cut at a line or word: half a number reads as another."""
-    if len(text) <= room:
+def truncate(text: str, budget: int) -> str:
+    """Cut a text to the budget at a line or word, as half a number would read as another number."""
+    if len(text) <= budget:
         return text
     for boundary in "\n。 ,，":
-        if (end := text.rfind(boundary, room // 2, room)) >= 0:
+        if (end := text.rfind(boundary, budget // 2, budget)) >= 0:
             return text[: end + 1]
-    return text[:room]
+    return text[:budget]
 
 
-def placed(document: Document) -> Iterator[tuple[int, Page]]:
+def enumerate_pages(document: Document) -> Iterator[tuple[int, Page]]:
     """Each page, with the offset at which it starts."""
     offset = 0
     for page in document.pages:
@@ -48,12 +48,12 @@ def placed(document: Document) -> Iterator[tuple[int, Page]]:
         offset += len(page.text)
 
 
-def exact_rows(document: Document, query: str) -> list[Match]:
-    """The table rows that hold the very words, in order; 17 is not found in 170."""
+def find_exact_rows(document: Document, query: str) -> list[Match]:
+    """Find the table rows that hold the query as an exact phrase; 17 is not found in 170."""
     words = r"\s+".join(map(re.escape, query.split()))
     phrase = re.compile(rf"(?<![a-z0-9])(?<!\d\.){words}(?![a-z0-9]|\.\d)", re.IGNORECASE)
     rows = []
-    for offset, page in placed(document):
+    for offset, page in enumerate_pages(document):
         if page.outline and (starts := page.outline.row_starts):
             hits = phrase.finditer(page.text, starts[0])
             for n in dict.fromkeys(bisect_right(starts, hit.start()) for hit in hits):
@@ -62,15 +62,15 @@ def exact_rows(document: Document, query: str) -> list[Match]:
     return rows
 
 
-def ranked(document: Document, query: str) -> list[Match]:
+def rank_matches(document: Document, query: str) -> list[Match]:
     """Rows or passages with any of the query's words, best first, by the library's rules."""
     wanted = " OR ".join(terms(query[:MAX_QUERY_CHARS]))
     if not wanted:
         return []
     pieces = [
         Match(page, offset + start, page.text[start:end])
-        for offset, page in placed(document)
-        for start, end in _candidates(page, query[:MAX_QUERY_CHARS])
+        for offset, page in enumerate_pages(document)
+        for start, end in _select_spans(page, query[:MAX_QUERY_CHARS])
     ]
     deadline = Deadline.current()
     with closing(sqlite3.connect(":memory:")) as index:
@@ -85,23 +85,24 @@ def ranked(document: Document, query: str) -> list[Match]:
         return [pieces[n] for (n,) in found]
 
 
-def _candidates(page: Page, query: str) -> Iterable[tuple[int, int]]:
-    """The spans of a page's pieces. Of very many, only those with most of the query's words."""
+def _select_spans(page: Page, query: str) -> Iterable[tuple[int, int]]:
+    """Return the spans of a page's rows or passages. If there are too many, keep the likeliest."""
     import numpy as np
 
-    edges = np.fromiter(chain(_starts(page), [len(page.text)]), np.int64)
+    edges = np.fromiter(chain(_find_starts(page), [len(page.text)]), np.int64)
     if len(edges) <= MOST_RANKED:
         return pairwise(edges.tolist())
-    merit = np.zeros(len(edges) - 1)
+    scores = np.zeros(len(edges) - 1)
     for phrase in phrases(query):
-        hits = np.fromiter((hit.start() for hit in _roughly(phrase).finditer(page.text)), np.int64)
+        pattern = _compile_loose(phrase)
+        hits = np.fromiter((hit.start() for hit in pattern.finditer(page.text)), np.int64)
         pieces = np.unique(edges.searchsorted(hits, "right") - 1)
-        merit[pieces] += np.log1p(len(merit) / (len(pieces) + 1))
-    best = np.sort(np.argsort(-merit, kind="stable")[:MOST_RANKED])
-    return [(int(edges[n]), int(edges[n + 1])) for n in best if merit[n]]
+        scores[pieces] += np.log1p(len(scores) / (len(pieces) + 1))
+    best = np.sort(np.argsort(-scores, kind="stable")[:MOST_RANKED])
+    return [(int(edges[n]), int(edges[n + 1])) for n in best if scores[n]]
 
 
-def _roughly(phrase: str) -> re.Pattern[str]:
+def _compile_loose(phrase: str) -> re.Pattern[str]:
     """A pattern for a phrase in any case, with any accents and any ending."""
     stem = phrase[: max(len(phrase) - 3, 3)] if phrase.isalpha() and phrase.isascii() else phrase
     stem = re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFD", stem))
@@ -112,7 +113,7 @@ def _roughly(phrase: str) -> re.Pattern[str]:
     return re.compile("".join(parts).replace("\\ ", r"\W"), 0 if stem.isascii() else re.IGNORECASE)
 
 
-def _starts(page: Page) -> Iterator[int]:
+def _find_starts(page: Page) -> Iterator[int]:
     if page.outline:
         yield 0
         yield from page.outline.row_starts
@@ -120,4 +121,4 @@ def _starts(page: Page) -> Iterator[int]:
     start = 0
     while start < len(page.text):
         yield start
-        start += len(fit(page.text[start : start + _PASSAGE_CHARS + 1], _PASSAGE_CHARS))
+        start += len(truncate(page.text[start : start + _PASSAGE_CHARS + 1], _PASSAGE_CHARS))

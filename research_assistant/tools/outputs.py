@@ -20,7 +20,7 @@ _NO_WAIT = getattr(os, "O_NONBLOCK", 0)
 _NAMING = threading.Lock()
 
 
-def own_files(outputs: Path) -> Iterator[str]:
+def list_outputs(outputs: Path) -> Iterator[str]:
     """The relative paths of the ordinary files, leaving out links and dot-paths."""
     for folder, subfolders, names in os.walk(outputs):
         subfolders[:] = [name for name in subfolders if not name.startswith((".", "__pycache__"))]
@@ -31,7 +31,7 @@ def own_files(outputs: Path) -> Iterator[str]:
 
 def read_output(outputs: Path, name: Path, limit: int) -> bytes:
     """Up to `limit` bytes of an ordinary file; `OSError` if any part of `name` is a link."""
-    with _parent(outputs, name, create=False) as (folder, leaf):
+    with _open_parent(outputs, name, create=False) as (folder, leaf):
 
         def opener(path: str, flags: int) -> int:
             return os.open(path, flags | _NO_FOLLOW | _NO_WAIT, dir_fd=folder)
@@ -44,9 +44,9 @@ def read_output(outputs: Path, name: Path, limit: int) -> bytes:
 
 
 def write_output(outputs: Path, name: Path, data: bytes) -> None:
-    """Write aside and rename, which replaces a link of that name and never its target."""
+    """Write to a temporary file and rename it, so that a link is replaced and never followed."""
     outputs.mkdir(parents=True, exist_ok=True)
-    with _parent(outputs, name, create=True) as (folder, leaf):
+    with _open_parent(outputs, name, create=True) as (folder, leaf):
         opener = partial(os.open, mode=0o666, dir_fd=folder)
         draft = leaf.with_name(f".{secrets.token_hex(8)}")
         try:
@@ -59,7 +59,7 @@ def write_output(outputs: Path, name: Path, data: bytes) -> None:
 
 
 @contextmanager
-def _parent(outputs: Path, name: Path, *, create: bool) -> Iterator[tuple[int | None, Path]]:
+def _open_parent(outputs: Path, name: Path, *, create: bool) -> Iterator[tuple[int | None, Path]]:
     """Hold the folder of `name` open, so that running code cannot swap it for a link."""
     if os.open not in os.supports_dir_fd:
         path = outputs.resolve() / name
@@ -69,12 +69,12 @@ def _parent(outputs: Path, name: Path, *, create: bool) -> Iterator[tuple[int | 
             path.parent.mkdir(parents=True, exist_ok=True)
         yield None, path
         return
-    with opened_folder(outputs, "/".join(name.parent.parts), create) as folder:
+    with open_folder(outputs, "/".join(name.parent.parts), create) as folder:
         yield folder, Path(name.name)
 
 
 @contextmanager
-def opened_folder(root: Path, folder: str, create: bool = False) -> Iterator[int]:
+def open_folder(root: Path, folder: str, create: bool = False) -> Iterator[int]:
     """A descriptor of a folder below the root, reached without passing a link."""
     if os.open not in os.supports_dir_fd:
         raise OSError("Windows cannot open a folder, and runs no kernel that could write in one.")

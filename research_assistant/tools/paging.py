@@ -13,13 +13,13 @@ from research_assistant.tools.base import ToolResult
 from research_assistant.tools.find_in_document import (
     MOST_RANKED,
     Match,
-    exact_rows,
-    fit,
-    placed,
-    ranked,
+    enumerate_pages,
+    find_exact_rows,
+    rank_matches,
+    truncate,
 )
 
-# Moving on matters more than the limit when a locator alone nearly fills it.
+# Each part has at least this much text, so that paging advances even under a long locator.
 _LEAST_CHARS = 50
 _FIRST_ROWS = 5
 _MOST_PASSAGES = 6
@@ -32,10 +32,10 @@ class PagedArguments(BaseModel):
     # inherited into the tools' schemas, and so into the prompt.
     @model_validator(mode="before")
     @classmethod
-    def _drop_nulls(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        return {name: value for name, value in given.items() if value is not None}
+    def _drop_nulls(cls, arguments: Any) -> Any:
+        if not isinstance(arguments, dict):
+            return arguments
+        return {name: value for name, value in arguments.items() if value is not None}
 
 
 def show_part(
@@ -63,8 +63,8 @@ def show_part(
     total = sum(len(each.text) for each in document.pages)
     if offset >= total:
         raise ToolError(f"offset={offset} is past the end: `{locator}` has {total} characters.")
-    blank = Source(kind=kind, locator=locator, text="", **vars(Identity.of(document)))
-    result = _chosen(document, blank, offset, query.strip(), max_chars - len(document.note) - 1)
+    base = Source(kind=kind, locator=locator, text="", **vars(Identity.of(document)))
+    result = _show_best(document, base, offset, query.strip(), max_chars - len(document.note) - 1)
     note = f"{document.note} {result.note}".strip()
     return replace(result, note=f"{note} {where}{again if 'offset=' in note else ''}".strip())
 
@@ -79,64 +79,66 @@ def _check_page(document: Document, number: int, locator: str) -> int | None:
     return last
 
 
-def _on(page: Page, blank: Source, text: str = "") -> Source:
-    return replace(blank, page=page.number, ocr=page.ocr, text=text)
+def _make_source(page: Page, base: Source, text: str = "") -> Source:
+    return replace(base, page=page.number, ocr=page.ocr, text=text)
 
 
-def _chosen(document: Document, blank: Source, offset: int, query: str, room: int) -> ToolResult:
-    part = _from_offset(document, blank, offset, room)
+def _show_best(
+    document: Document, base: Source, offset: int, query: str, budget: int
+) -> ToolResult:
+    part = _show_from(document, base, offset, budget)
     if not part.note and not offset:
         return part
     if query:
-        if found := _matches(document, blank, offset, query, room):
+        if found := _show_matches(document, base, offset, query, budget):
             return found
         missed = f"Nothing {'from this offset on ' if offset else ''}matches the query. "
-        part = _chosen(document, blank, offset, "", room - len(missed))
+        part = _show_best(document, base, offset, "", budget - len(missed))
         return replace(part, note=(missed + part.note).strip())
     if not offset and any(page.outline for page in document.pages):
-        return _overview(document, blank, room) or part
+        return _show_overview(document, base, budget) or part
     return part
 
 
-def _from_offset(document: Document, blank: Source, offset: int, room: int) -> ToolResult:
+def _show_from(document: Document, base: Source, offset: int, budget: int) -> ToolResult:
     total = sum(len(page.text) for page in document.pages)
-    room -= len(_rest(total, total))
+    budget -= len(_describe_rest(total, total))
     sources: list[Source] = []
     position = offset
-    for start, page in placed(document):
+    for start, page in enumerate_pages(document):
         end = start + len(page.text)
         if position >= end:
             continue
-        header = _header(page, room) if position > start else ""
-        room -= _cost(_on(page, blank, header))
-        if sources and room < _LEAST_CHARS:
+        header = _format_header(page, budget) if position > start else ""
+        budget -= _count_chars(_make_source(page, base, header))
+        if sources and budget < _LEAST_CHARS:
             break
-        text = fit(page.text[position - start :], max(room, _LEAST_CHARS))
-        sources.append(_on(page, blank, header + text))
-        position, room = position + len(text), room - len(text)
+        text = truncate(page.text[position - start :], max(budget, _LEAST_CHARS))
+        sources.append(_make_source(page, base, header + text))
+        position, budget = position + len(text), budget - len(text)
         if position < end:
             break
-    note = _rest(total - position, position) if position < total else ""
+    note = _describe_rest(total - position, position) if position < total else ""
     return ToolResult(sources=tuple(sources), note=note)
 
 
-def _rest(left: int, offset: int) -> str:
+def _describe_rest(left: int, offset: int) -> str:
     return f"{left} more characters. Call again with a query, or offset={offset}."
 
 
-def _overview(document: Document, blank: Source, room: int) -> ToolResult | None:
+def _show_overview(document: Document, base: Source, budget: int) -> ToolResult | None:
     """Each table's size and first rows, with the offset at which the rest starts."""
-    tables = [(start, page, page.outline) for start, page in placed(document) if page.outline]
-    room -= _NOTE_CHARS
-    shown = tables[: max(room // (_LEAST_PER_TABLE + _cost(blank)), 0)]
+    tables = [(at, page, page.outline) for at, page in enumerate_pages(document) if page.outline]
+    budget -= _NOTE_CHARS
+    shown = tables[: max(budget // (_LEAST_PER_TABLE + _count_chars(base)), 0)]
     sources, notes = [], []
     for start, page, outline in shown:
         starts, label = outline.row_starts, f"{outline.name}: " if outline.name else ""
         size = f"{len(starts)} rows below the header, {outline.columns} columns\n"
-        share = room // len(shown) - _cost(blank) - len(size) - len(label) - 40
+        share = budget // len(shown) - _count_chars(base) - len(size) - len(label) - 40
         end = starts[_FIRST_ROWS] if len(starts) > _FIRST_ROWS else len(page.text)
-        text = page.text if len(page.text) <= share else fit(page.text[:end], share)
-        sources.append(replace(blank, text=size + text))
+        text = page.text if len(page.text) <= share else truncate(page.text[:end], share)
+        sources.append(replace(base, text=size + text))
         if len(text) < len(page.text):
             notes.append(f"{label}more at offset={start + len(text)}.")
     if left := tables[len(shown) :]:
@@ -148,16 +150,16 @@ def _overview(document: Document, blank: Source, room: int) -> ToolResult | None
     return ToolResult(sources=tuple(sources), note=note) if shown else None
 
 
-def _matches(
-    document: Document, blank: Source, offset: int, query: str, room: int
+def _show_matches(
+    document: Document, base: Source, offset: int, query: str, budget: int
 ) -> ToolResult | None:
-    rows = exact_rows(document, query)
-    found = [match for match in rows or ranked(document, query) if match.offset >= offset]
+    rows = find_exact_rows(document, query)
+    found = [match for match in rows or rank_matches(document, query) if match.offset >= offset]
     if not found:
         return None
-    room -= _NOTE_CHARS
+    budget -= _NOTE_CHARS
     wanted = found if found[0].page.outline else found[:_MOST_PASSAGES]
-    sources, shown = _packed(wanted, blank, room)
+    sources, shown = _pack(wanted, base, budget)
     left = found[len(shown) :]
     if shown[0] != found[0]:
         rest = shown[0].offset + len(shown[0].text)
@@ -172,35 +174,36 @@ def _matches(
     return ToolResult(sources=tuple(sources), note=note)
 
 
-def _packed(matches: list[Match], blank: Source, room: int) -> tuple[list[Source], list[Match]]:
-    """As many as fit, a table's rows together under its header. Only the first may be cut."""
+def _pack(matches: list[Match], base: Source, budget: int) -> tuple[list[Source], list[Match]]:
+    """Pack the matches that fit, a table's rows under one header. Only the first may be cut."""
     sources: list[Source] = []
     shown: list[Match] = []
     for match in matches:
         joins = bool(shown and match.page.outline and shown[-1].page is match.page)
-        source = sources[-1] if joins else _on(match.page, blank, _header(match.page, room))
-        room -= 1 if joins else _cost(source)
-        if shown and len(match.text) > room:
+        header = _format_header(match.page, budget)
+        source = sources[-1] if joins else _make_source(match.page, base, header)
+        budget -= 1 if joins else _count_chars(source)
+        if shown and len(match.text) > budget:
             break
-        text = fit(match.text, max(room, _LEAST_CHARS))
+        text = truncate(match.text, max(budget, _LEAST_CHARS))
         if joins:
             text = text if sources.pop().text.endswith("\n") else f"\n{text}"
         sources.append(replace(source, text=source.text + text))
         shown.append(replace(match, text=text))
-        room -= len(text)
+        budget -= len(text)
         if len(text) < len(match.text):
             break
     return sources, shown
 
 
-def _header(page: Page, room: int) -> str:
-    """The column names again, for rows that are shown away from them."""
+def _format_header(page: Page, budget: int) -> str:
+    """Format a table's header, to repeat above rows that are shown apart from it."""
     if not page.outline:
         return ""
     name, header = page.outline.name, page.outline.header
-    short = fit(header, max(room // 3, _LEAST_CHARS))
+    short = truncate(header, max(budget // 3, _LEAST_CHARS))
     return (f"Sheet: {name}\n" if name else "") + short + ("\n" if short == header else "…\n")
 
 
-def _cost(source: Source) -> int:
+def _count_chars(source: Source) -> int:
     return len(ToolResult(sources=(source,)).text) + len("\n\n")

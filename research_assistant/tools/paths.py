@@ -14,26 +14,26 @@ from research_assistant.errors import ToolError
 from research_assistant.library.identity import Identity
 from research_assistant.redaction import redact, redact_all
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.outputs import own_files, read_output, write_output
+from research_assistant.tools.outputs import list_outputs, read_output, write_output
 
 _NAMES_COMPARED = 20_000
 _NAMES_SUGGESTED = 3
 
 
-def in_time(read: Callable[[], Document], secrets: Sequence[str]) -> Document:
-    """A document from the parse cache, less the secrets."""
+def read_redacted(read: Callable[[], Document], secrets: Sequence[str]) -> Document:
+    """Read a document and redact the secrets in it; `ToolError` if time runs out first."""
     try:
         document = read()
     except waiting.Expired:
         raise ToolError("The document is long and is still being read. Call again.") from None
     if not secrets:
         return document
-    pages = tuple(_redacted_page(page, secrets) for page in document.pages)
+    pages = tuple(_redact_page(page, secrets) for page in document.pages)
     return replace(document, title=redact(document.title, secrets), pages=pages)
 
 
-def _redacted_page(page: Page, secrets: Sequence[str]) -> Page:
-    """A page less the secrets, with its table's rows at their new positions."""
+def _redact_page(page: Page, secrets: Sequence[str]) -> Page:
+    """Redact a page, and move its table's row offsets to match."""
     text = redact(page.text, secrets)
     if not page.outline or text == page.text:
         return replace(page, text=text)
@@ -49,11 +49,11 @@ class VisibleFiles:
 
     context: ToolContext
 
-    def relative(self, given: str) -> str:
+    def normalise(self, filepath: str) -> str:
         """The name as a clean relative path, "" for the top; `ToolError` if it leads outside."""
-        if "\0" in given:
+        if "\0" in filepath:
             raise ToolError("A file name cannot hold a null character.")
-        path = Path(os.path.normpath(given.strip()))
+        path = Path(os.path.normpath(filepath.strip()))
         workspace = self.context.workspace
         # The outputs come first because they may lie inside the workspace's folder.
         for root in [self.context.outputs, *([workspace.root] if workspace else [])]:
@@ -61,34 +61,36 @@ class VisibleFiles:
                 path = path.relative_to(root)
                 break
         if path.anchor or ".." in path.parts:
-            raise ToolError(f"`{given}` is outside the workspace. Use a relative path inside it.")
+            raise ToolError(
+                f"`{filepath}` is outside the workspace. Use a relative path inside it."
+            )
         return path.as_posix() if path.parts else ""
 
-    def below(self, folder: str = "") -> list[str]:
+    def list_files(self, folder: str = "") -> list[str]:
         """The sorted names of all the files under a folder."""
         prefix = f"{folder}/" if folder else ""
-        names = {name for name in own_files(self.context.outputs) if name.startswith(prefix)}
+        names = {name for name in list_outputs(self.context.outputs) if name.startswith(prefix)}
         return sorted(names.union(self.context.user_files.files(folder)))
 
     def is_folder(self, name: str) -> bool:
-        path = self._in_workspace(name) or self._in_outputs(name)
+        path = self._find_in_workspace(name) or self._find_in_outputs(name)
         return not name or (path is not None and path.is_dir())
 
     def is_file(self, name: str) -> bool:
-        path = self._in_workspace(name) or self._in_outputs(name)
+        path = self._find_in_workspace(name) or self._find_in_outputs(name)
         return path is not None and path.is_file()
 
     def read(self, name: str) -> Document:
         if self.is_folder(name):
-            raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._nearest(name)}")
-        if path := self._in_workspace(name):
+            raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._suggest(name)}")
+        if path := self._find_in_workspace(name):
             document, library = self._read_path(path), self.context.library
             if self.context.inputs and path.is_relative_to(self.context.inputs):
                 library = None
             identity = library.identify(name, document) if library else Identity.of(document)
             return replace(document, **vars(identity))
-        if not (path := self._in_outputs(name)):
-            raise self.missing(name)
+        if not (path := self._find_in_outputs(name)):
+            raise self.explain_missing(name)
         outputs = self.context.outputs.resolve()
         if not path.is_relative_to(outputs):
             return self._read_path(path)
@@ -96,7 +98,8 @@ class VisibleFiles:
             data = read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
         except OSError as error:
             raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
-        return in_time(lambda: self.context.documents.read_bytes(data, name), self.context.secrets)
+        context = self.context
+        return read_redacted(lambda: context.documents.read_bytes(data, name), context.secrets)
 
     def write(self, name: str, text: str) -> Path:
         """Save a file among the outputs."""
@@ -105,10 +108,10 @@ class VisibleFiles:
             raise ToolError("Give `filepath` the name of a file to write, such as `summary.md`.")
         if _is_dotted(path):
             raise ToolError(f"`{name}` would be hidden. Choose a name with no leading dot.")
-        if self._in_workspace(name):
+        if self._find_in_workspace(name):
             raise ToolError(
                 f"`{name}` is a workspace file, and those are read-only. "
-                f"Write to another name, such as `{self._unused(path)}`."
+                f"Write to another name, such as `{self._suggest_name(path)}`."
             )
         try:
             write_output(self.context.outputs, path, text.encode(errors="replace"))
@@ -118,31 +121,31 @@ class VisibleFiles:
             ) from error
         return self.context.outputs / path
 
-    def missing(self, name: str) -> ToolError:
-        """The same error for what is hidden as for what is absent."""
-        return ToolError(f"There is no `{name}`. {self._nearest(name)}")
+    def explain_missing(self, name: str) -> ToolError:
+        """Make the error for a missing file. A hidden one gets the same, so it stays hidden."""
+        return ToolError(f"There is no `{name}`. {self._suggest(name)}")
 
     def _read_path(self, path: Path) -> Document:
-        return in_time(lambda: self.context.documents.read(path), self.context.secrets)
+        return read_redacted(lambda: self.context.documents.read(path), self.context.secrets)
 
-    def _in_workspace(self, name: str | Path) -> Path | None:
+    def _find_in_workspace(self, name: str | Path) -> Path | None:
         return self.context.user_files.locate(name)
 
-    def _in_outputs(self, name: str) -> Path | None:
+    def _find_in_outputs(self, name: str) -> Path | None:
         try:
             outputs = self.context.outputs.resolve()
             real = (outputs / name).resolve(strict=True)
         except (OSError, RuntimeError):
             return None
         if not real.is_relative_to(outputs):
-            return self._in_workspace(real)
+            return self._find_in_workspace(real)
         return None if _is_dotted(real.relative_to(outputs)) else real
 
-    def _unused(self, path: Path) -> str:
+    def _suggest_name(self, path: Path) -> str:
         names = (path.with_stem(f"{path.stem}_{n}").as_posix() for n in itertools.count(2))
         return next(name for name in names if not (self.is_file(name) or self.is_folder(name)))
 
-    def _nearest(self, name: str) -> str:
+    def _suggest(self, name: str) -> str:
         wanted = PurePath(name.casefold()[-200:])
 
         def likeness(other: str) -> float:
@@ -151,7 +154,7 @@ class VisibleFiles:
             alike = sum(difflib.SequenceMatcher(None, *pair).ratio() for pair in pairs)
             return alike + 2 * path.is_relative_to(wanted)
 
-        names = sorted(self.below()[:_NAMES_COMPARED], key=likeness, reverse=True)
+        names = sorted(self.list_files()[:_NAMES_COMPARED], key=likeness, reverse=True)
         nearest = ", ".join(f"`{each}`" for each in names[:_NAMES_SUGGESTED])
         return f"Nearest files: {nearest}." if names else "There are no files yet."
 

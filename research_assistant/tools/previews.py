@@ -41,7 +41,7 @@ def tables_named(question: str, names: Iterable[str]) -> list[str]:
 
 
 def preview(name: str, path: Path, max_chars: int) -> str:
-    """What a model should know of a table before it writes code; empty if it cannot be read."""
+    """Describe a table file's columns and first rows for a model; empty if it cannot be read."""
     sheets = read_tables(name, path)
     shown = sheets[:_SHOWN_SHEETS]
     parts = [_describe(call, frame, max_chars // len(shown)) for call, frame in shown]
@@ -64,29 +64,29 @@ def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
     if suffix in (".csv", ".tsv"):
         with path.open("rb") as file:
             data = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)
-        options = _csv_options(data, "\t" if suffix == ".tsv" else ",")
+        options = _detect_csv_options(data, "\t" if suffix == ".tsv" else ",")
         text = data.decode(options.get("encoding", "utf-8-sig"), errors="replace")
         frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
-        formats = {name: form for name, cells in frame.items() if (form := _date_format(cells))}
+        formats = {name: form for name, cells in frame.items() if (form := _guess_format(cells))}
         if formats:
             options |= {"parse_dates": list(formats), "date_format": formats}
             frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
-        yield _call("read_csv", name, options), frame
+        yield _write_call("read_csv", name, options), frame
     elif suffix == ".parquet":
         from pyarrow import parquet
 
         first = next(parquet.ParquetFile(path).iter_batches(SAMPLE_ROWS))
-        yield _call("read_parquet", name, {}), first.to_pandas()
+        yield _write_call("read_parquet", name, {}), first.to_pandas()
     elif path.stat().st_size <= _LARGEST_WORKBOOK:
         sheets = pd.read_excel(path, sheet_name=None, nrows=SAMPLE_ROWS, engine="calamine")
         for sheet, frame in sheets.items():
             options = {"sheet_name": sheet} if len(sheets) > 1 else {}
             options |= {"engine": "calamine"} if suffix == ".ods" else {}
             if len(frame.columns):
-                yield _call("read_excel", name, options), frame
+                yield _write_call("read_excel", name, options), frame
 
 
-def _csv_options(data: bytes, usual: str) -> dict[str, Any]:
+def _detect_csv_options(data: bytes, usual: str) -> dict[str, Any]:
     """The arguments of `read_csv` that the file needs."""
     encoding = codecs.lookup(encoding_of(data)).name
     # chardet names a superset for plain ASCII, which pandas reads as it is.
@@ -104,7 +104,7 @@ def _csv_options(data: bytes, usual: str) -> dict[str, Any]:
     return {name: value for name, value in options.items() if value}
 
 
-def _date_format(cells: Any) -> str:
+def _guess_format(cells: Any) -> str:
     """The format of a column of dates. Empty for any other, or if day and month may be swapped."""
     import pandas as pd
 
@@ -119,7 +119,7 @@ def _date_format(cells: Any) -> str:
     return fit[0] if len(fit) == 1 else ""
 
 
-def _call(function: str, name: str, options: dict[str, Any]) -> str:
+def _write_call(function: str, name: str, options: dict[str, Any]) -> str:
     arguments = [repr(name), *(f"{key}={value!r}" for key, value in options.items())]
     return f"pd.{function}({', '.join(arguments)})"
 
@@ -133,10 +133,10 @@ def _describe(call: str, frame: Any, max_chars: int) -> str:
     lines = [f"{call} has the columns {', '.join(columns[:count])}{more}.", "Its first rows only:"]
     for row in frame.iloc[:_SHOWN_ROWS, :count].itertuples(index=False):
         if len(lines) == 2 or sum(map(len, lines)) < max_chars:
-            lines.append(" | ".join(map(_cell, row)))
+            lines.append(" | ".join(map(_format_cell, row)))
     return "\n".join(lines)
 
 
-def _cell(value: object) -> str:
+def _format_cell(value: object) -> str:
     text = " ".join(str(value).split())
     return text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}…"

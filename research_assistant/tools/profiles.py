@@ -20,7 +20,7 @@ from research_assistant.tools.sql.schema import SqlTable
 
 _SECONDS = 1.5
 _ROWS = 20_000
-"""How many are read of each table. A value further down is just not suggested."""
+"""How many rows of each table are read. A value further down is just not suggested."""
 _LONGEST_VALUE = 80
 _CATEGORIES = 8
 _FEW_NUMBERS = 3
@@ -31,7 +31,7 @@ _BULKY = re.compile(r"BLOB|BINARY|BYTEA|JSON|XML|GEO", re.IGNORECASE)
 @dataclass(frozen=True)
 class ColumnProfile:
     name: Any
-    """As a query must write it, or as pandas has it."""
+    """Its name as a query must write it, or as pandas has it."""
     is_number: bool = False
     is_date: bool = False
     values: Mapping[str, Sequence[Any]] = field(default_factory=dict)
@@ -82,7 +82,7 @@ def _profile_file(name: str, path: Path, stamp: str) -> tuple[TableProfile, ...]
 
 
 def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator[TableProfile]:
-    """Values are read in this order while time lasts, on engines whose queries can be stopped."""
+    """Profile the tables in order. Values are read while time lasts, if queries can be stopped."""
     import pandas as pd
 
     deadline = Deadline.current().within(_SECONDS)

@@ -9,13 +9,13 @@ from tests.chat_server import says
 
 def test_langchain_still_lists_its_providers():
     assert internals.is_provider("anthropic") and not internals.is_provider("qwen3")
-    assert internals.provider_class("openai") is ChatOpenAI
+    assert internals.load_provider_class("openai") is ChatOpenAI
 
 
 def test_langchain_still_builds_a_request_for_either_api():
     for responses, key in ((False, "messages"), (True, "input")):
         chat = ChatOpenAI(model="m", api_key="k", use_responses_api=responses)
-        payload = internals.request_payload(chat, [HumanMessage("Hi")], None, {"top_p": 0.5})
+        payload = internals.build_payload(chat, [HumanMessage("Hi")], None, {"top_p": 0.5})
         assert (payload[key][0]["content"], payload["top_p"]) == ("Hi", 0.5)
 
 
@@ -32,5 +32,5 @@ def test_a_mixed_copy_still_has_the_private_state():
 
     chat = Marked(model="m", api_key="k")
     chat._mark = "set"
-    copy = internals.mixed_with(type("Mixin", (), {}), chat)
+    copy = internals.copy_with_mixin(type("Mixin", (), {}), chat)
     assert (copy._mark, copy.root_client) == ("set", chat.root_client)

@@ -10,7 +10,7 @@ from langchain_openai import ChatOpenAI
 from research_assistant.errors import ModelError, SettingsError
 from research_assistant.events import Notice, ignore
 from research_assistant.models.choose import choose_model
-from research_assistant.models.failures import status_of
+from research_assistant.models.failures import find_status
 from research_assistant.settings import Settings, read_environment
 from tests.chat_server import Failure, Raw, answers, calls, native, says
 from tests.models.services import KEY, events
@@ -219,7 +219,7 @@ def test_gemini_says_how_long_to_wait_and_its_status_is_found(serve, make, pause
     assert (make(model=GEMINI).ask("Hello").text, pauses) == ("Hi.", [7])
     with pytest.raises(Exception, match="RESOURCE_EXHAUSTED") as raised:
         chosen(model=GEMINI).chat.invoke("Hello")
-    assert status_of(raised.value) == 429
+    assert find_status(raised.value) == 429
 
 
 @BOTH_WAYS

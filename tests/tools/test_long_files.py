@@ -9,7 +9,7 @@ from research_assistant.documents import Document
 from research_assistant.errors import ToolError
 from research_assistant.library.cache import ParseCache
 from research_assistant.tools.files import FilesTool
-from research_assistant.tools.paths import in_time
+from research_assistant.tools.paths import read_redacted
 from tests.documents.samples import pdf, workbook
 
 ROWS = [f"{n},site{n},{'oak' if n % 5 else 'elm'}" for n in range(500)]
@@ -86,6 +86,6 @@ def test_a_changed_file_is_read_again(read, folder):
 def test_a_slow_document_is_ready_for_the_next_call():
     reading, go, document = ParseCache(), threading.Event(), Document("Slow", ())
     with Deadline(0).applied(), pytest.raises(ToolError, match="Call again"):
-        in_time(lambda: reading.once("a", lambda: go.wait() and document), ())
+        read_redacted(lambda: reading.once("a", lambda: go.wait() and document), ())
     go.set()
     assert reading.once("a", lambda: None) is document

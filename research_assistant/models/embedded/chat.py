@@ -20,8 +20,8 @@ from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, ignore
 from research_assistant.models import grammar
 from research_assistant.models.chat import ServerChat
-from research_assistant.models.embedded.prompt_cache import prompt_progress
-from research_assistant.models.embedded.server import EmbeddedServer, shared_server
+from research_assistant.models.embedded.prompt_cache import track_prompt_progress
+from research_assistant.models.embedded.server import EmbeddedServer, ensure_server
 from research_assistant.models.embedded.weights import Weights, fetch_weights
 from research_assistant.models.model import EMBEDDED_REPLY_TOKENS, Model
 from research_assistant.models.signatures import describe_tools
@@ -43,55 +43,55 @@ class EmbeddedChat(ServerChat):
     listener: Listener = Field(ignore, exclude=True, repr=False)
 
     def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
-        # Hanging up on a stream is how the server is told to stop.
+        # Always stream, as closing the stream is the only way to make the server stop writing.
         return generate_from_stream(self._stream(*args, **kwargs))
 
-    def _server(self) -> EmbeddedServer:
-        server = shared_server(self.weights, ignore, self.context_tokens)
+    def _connect(self) -> EmbeddedServer:
+        server = ensure_server(self.weights, ignore, self.context_tokens)
         if server.api_key != self.root_client.api_key:  # It died, and was started again.
             self.root_client = self.root_client.with_options(
                 base_url=server.base_url, api_key=server.api_key
             )
         return server
 
-    def _payload(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
-        payload = super()._payload(messages, stop, options)
-        payload["messages"] = _one_system_message(map(_as_text, payload["messages"]))
+    def _prepare(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
+        payload = super()._prepare(messages, stop, options)
+        payload["messages"] = _merge_system_messages(map(_flatten_message, payload["messages"]))
         ends = [n for n, each in enumerate(messages, 1) if each.additional_kwargs.get(LAST_FIXED)]
         return payload | {"return_progress": True, LAST_FIXED: max(ends, default=1)}
 
-    def _events(self, payload: Json) -> Iterator[Json]:
+    def _stream_events(self, payload: Json) -> Iterator[Json]:
         legacy = "functions" in payload
         tools = payload.pop("functions", None) or [t["function"] for t in payload.pop("tools", [])]
         choice = payload.pop("function_call" if legacy else "tool_choice", "auto")
         must_call = payload.pop("must_call", None)
         answer = payload.pop("answer_rule", _PROSE)
         if not tools:
-            return self._served_events(payload)
-        payload["messages"] = _with_tools(payload["messages"], tools)
+            return self._ask_server(payload)
+        payload["messages"] = _add_tools(payload["messages"], tools)
         if must_call:
             tools, choice = [tool for tool in tools if tool["name"] in must_call], "required"
-        payload["grammar"] = _grammar(tools, choice, answer)
-        return _with_calls(self._served_events(payload), legacy)
+        payload["grammar"] = _build_grammar(tools, choice, answer)
+        return _extract_calls(self._ask_server(payload), legacy)
 
-    def _served_events(self, payload: Json) -> Iterator[Json]:
-        server, messages, fixed = self._server(), payload["messages"], payload.pop(LAST_FIXED)
+    def _ask_server(self, payload: Json) -> Iterator[Json]:
+        server, messages, fixed = self._connect(), payload["messages"], payload.pop(LAST_FIXED)
         if messages[0]["role"] == "system":
             messages[0]["content"] += server.family.system_flags
             if server.prompt_cache:
                 options = payload.get("chat_template_kwargs", {})
                 server.prompt_cache.load(messages[:fixed], options, self.listener)
-        with prompt_progress("Reading the prompt", self.listener) as follow:
-            for event in super()._events(payload):
+        with track_prompt_progress("Reading the prompt", self.listener) as follow:
+            for event in super()._stream_events(payload):
                 follow(event)
                 # llama.cpp calls a model by its path, which would reach recordings and traces.
                 yield event | {"model": self.model_name}
 
 
-def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
+def start_embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
     """The model for what follows "local:", fetched and started if need be."""
     weights = fetch_weights(spec, listener)
-    server = shared_server(weights, listener, settings.context_tokens)
+    server = ensure_server(weights, listener, settings.context_tokens)
     if (settings.context_tokens or 0) > server.context_tokens:
         raise SettingsError(
             f"{weights.name} was trained on {server.context_tokens:,} tokens of context. Set "
@@ -108,7 +108,7 @@ def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
         use_responses_api=False,
         # A proxy named in the environment cannot reach this machine's loopback.
         http_client=openai.DefaultHttpxClient(trust_env=False),
-        default_headers={"Connection": "close"},  # As in `PromptCache`.
+        default_headers={"Connection": "close"},  # llama.cpp drops a streamed connection.
         extra_body={"chat_template_kwargs": {"enable_thinking": False}, **settings.model_options},
         temperature=settings.temperature,
         max_retries=0,
@@ -128,7 +128,7 @@ def embedded_model(spec: str, settings: Settings, listener: Listener) -> Model:
     )
 
 
-def _as_text(message: Json) -> Json:
+def _flatten_message(message: Json) -> Json:
     text = text_of(message.get("content"))
     if message["role"] in ("tool", "function"):
         return {"role": "user", "content": f"<tool_response>\n{text}\n</tool_response>"}
@@ -138,7 +138,7 @@ def _as_text(message: Json) -> Json:
     return {"role": message["role"], "content": text}
 
 
-def _one_system_message(messages: Iterable[Json]) -> list[Json]:
+def _merge_system_messages(messages: Iterable[Json]) -> list[Json]:
     """Move later system messages into the next message: many templates take only a first one."""
     kept: list[Json] = []
     for message in messages:
@@ -149,14 +149,14 @@ def _one_system_message(messages: Iterable[Json]) -> list[Json]:
     return kept
 
 
-def _with_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
+def _add_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
     guide = read_prompt("embedded_tools").replace("{tools}", describe_tools(tools))
     if messages[0]["role"] != "system":
         return [{"role": "system", "content": guide}, *messages]
     return [{"role": "system", "content": f"{messages[0]['content']}\n\n{guide}"}, *messages[1:]]
 
 
-def _grammar(tools: list[Json], choice: Any, answer: str) -> str:
+def _build_grammar(tools: list[Json], choice: Any, answer: str) -> str:
     if isinstance(choice, dict):
         tools = [tool for tool in tools if tool["name"] == choice.get("function", choice)["name"]]
     calls, closing = [], grammar.literal(f"}}{_CLOSE}")
@@ -167,33 +167,33 @@ def _grammar(tools: list[Json], choice: Any, answer: str) -> str:
         return grammar.allowing([answer])
     if choice != "auto":
         return grammar.allowing(calls)
-    # A model often says what it will do, and then does it.
+    # Allow prose before a call, as a model often announces what it is about to do.
     announced = [f"{_PROSE} {grammar.one_of(calls)}"] if answer == _PROSE else []
     return grammar.allowing([*calls, answer, *announced])
 
 
-def _with_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:
-    """The same events, with a written call moved to where a server would put it."""
+def _extract_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:
+    """Yield the events, turning a call that was written as text into a structured tool call."""
     held, has_spoken = "", False
     for event in events:
         for choice in event.get("choices") or []:
             held += choice["delta"].get("content") or ""
             if not has_spoken:
                 held = held.lstrip()  # SmolLM3's template has each reply begin with a line break.
-            start = _call_start(held)
+            start = _find_call_start(held)
             said, held = held[:start], held[start:]
             has_spoken |= bool(said)
-            call = _call_delta(held, legacy) if held and choice.get("finish_reason") else {}
+            call = _parse_call(held, legacy) if held and choice.get("finish_reason") else {}
             choice["delta"] |= call | {"content": said + call.get("content", "")}
         yield event
 
 
-def _call_start(text: str) -> int:
-    """Where a call begins, or may be about to; else the text's length."""
+def _find_call_start(text: str) -> int:
+    """Return the index at which a call begins, or may be about to; else the text's length."""
     return next(n for n in range(len(text) + 1) if _OPEN.startswith(text[n : n + len(_OPEN)]))
 
 
-def _call_delta(text: str, legacy: bool) -> Json:
+def _parse_call(text: str, legacy: bool) -> Json:
     try:
         call = json.loads(text.removeprefix(_OPEN).removesuffix(_CLOSE))
     except ValueError:

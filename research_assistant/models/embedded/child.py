@@ -19,7 +19,7 @@ def _end_when_stdin_closes() -> None:
     os._exit(0)
 
 
-def _parameters(llama: Any, settings: dict[str, Any]) -> Any:
+def _build_parameters(llama: Any, settings: dict[str, Any]) -> Any:
     params = llama.CommonParams()
     params.model.path = settings["path"]
     params.hostnames = ["127.0.0.1"]
@@ -31,9 +31,9 @@ def _parameters(llama: Any, settings: dict[str, Any]) -> Any:
     params.n_ctx = settings["context_tokens"] * settings["slots"]
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = settings["threads"]
     if all(device["type"].name.endswith("CPU") for device in llama.get_device_info()):
-        # On a CPU, flash attention writes about a quarter fewer tokens a second.
+        # On a CPU, flash attention makes generation about a quarter slower.
         params.flash_attn_type = llama.llama_flash_attn_type.LLAMA_FLASH_ATTN_TYPE_DISABLED
-        # Progress is reported, and a hang-up noticed, only between batches.
+        # Small batches, as the server reports progress and notices a hang-up only between them.
         params.n_batch = params.n_ubatch = 64
     # Calls and answers copy much from the prompt. A guess at the next three tokens, taken from
     # there, is checked in little more than the time of one.
@@ -54,7 +54,7 @@ def main() -> None:
     os.dup2(2, 1)
     llama = importlib.import_module("xllamacpp")
     try:
-        server = llama.Server(_parameters(llama, settings))
+        server = llama.Server(_build_parameters(llama, settings))
     except RuntimeError:
         os._exit(1)  # llama.cpp has logged the cause, which a traceback would only bury.
     print(server.listening_address, file=reply, flush=True)

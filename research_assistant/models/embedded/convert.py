@@ -65,7 +65,7 @@ class Converter:
         try:
             with closing(self._gguf.GGUFWriter(partial, self._architecture)) as writer:
                 self._describe(writer)
-                self._write_tensors(writer, list(self._tensors(shards)), task, listener)
+                self._write_tensors(writer, list(self._list_tensors(shards)), task, listener)
             partial.replace(target)
         except self._safetensors.SafetensorError as error:
             raise ValueError(f"its weights are damaged ({error})") from error
@@ -94,7 +94,7 @@ class Converter:
             getattr(writer, f"add_{name}")(value)
         self._tokenizer.write(writer, config["vocab_size"])
 
-    def _tensors(self, shards: Sequence[Path]) -> Iterator[_Tensor]:
+    def _list_tensors(self, shards: Sequence[Path]) -> Iterator[_Tensor]:
         layers = self._config["num_hidden_layers"]
         names = self._gguf.get_tensor_name_map(self._gguf.MODEL_ARCH.LLAMA, layers)
         for shard in shards:
@@ -113,7 +113,7 @@ class Converter:
         import numpy as np
 
         for tensor in tensors:
-            kind = self._kind(tensor)
+            kind = self._choose_type(tensor)
             size = int(np.prod(self._gguf.quant_shape_to_byte_shape(tensor.shape, kind)))
             writer.add_tensor_info(tensor.name, tensor.shape, np.dtype("float32"), size, kind)
         writer.write_header_to_file()
@@ -123,17 +123,17 @@ class Converter:
         try:
             for tensor in tensors:
                 listener(Progress(task=task, done=done, total=total, unit="tensors"))
-                data = self._gguf.quantize(self._load(tensor), self._kind(tensor))
+                data = self._gguf.quantize(self._load(tensor), self._choose_type(tensor))
                 writer.write_tensor_data(data)
                 done += 1
         finally:
             listener(Progress(task=task, done=done, total=total, unit="tensors", finished=True))
 
-    def _kind(self, tensor: _Tensor) -> Any:
+    def _choose_type(self, tensor: _Tensor) -> Any:
         kinds = self._gguf.GGMLQuantizationType
         if len(tensor.shape) == 1 or tensor.shape[-1] % _BLOCK:
             return kinds.F32
-        # Rounding in the vocabulary's tables goes straight into the choice of token.
+        # The embedding and output tables stay at 8 bits, as their errors directly change the token.
         return kinds[self._quant] if tensor.name.startswith("blk.") else kinds.Q8_0
 
     def _load(self, tensor: _Tensor) -> Any:
@@ -168,7 +168,7 @@ class Tokenizer:
 
     def write(self, writer: Any, size: int) -> None:
         """Add the tokenizer to a GGUF writer, padded to the model's `size` tokens."""
-        tokens, kinds = self._vocabulary(size)
+        tokens, kinds = self._build_vocabulary(size)
         merges = self._data["model"]["merges"]
         writer.add_tokenizer_model("gpt2")
         writer.add_tokenizer_pre(self._splitter)
@@ -183,7 +183,7 @@ class Tokenizer:
                 text = token if isinstance(token, str) else token["content"]
                 getattr(writer, f"add_{role}_token_id")(tokens.index(text))
 
-    def _vocabulary(self, size: int) -> tuple[list[str], list[int]]:
+    def _build_vocabulary(self, size: int) -> tuple[list[str], list[int]]:
         kind = import_extra("gguf", "local").TokenType
         tokens = [f"[PAD{index}]" for index in range(size)]
         kinds = [kind.UNUSED] * size

@@ -15,7 +15,7 @@ from research_assistant.events import Listener, Progress
 _TIMEOUT_SECONDS = 30
 
 
-def cache_folder() -> Path:
+def get_cache_folder() -> Path:
     """Where this user's models, and the prompts that they have read, are kept."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
     return cache / "research-assistant"
@@ -23,7 +23,7 @@ def cache_folder() -> Path:
 
 def fetch_files(name: str, files: Sequence[str], kind: str, listener: Listener) -> list[Path]:
     """The paths of a small model's files. The hub is asked only if they are not all on disk."""
-    folder = cache_folder() / kind / name.replace("/", "--")
+    folder = get_cache_folder() / kind / name.replace("/", "--")
     paths = [folder / file for file in files]
     if all(path.is_file() for path in paths):
         return paths
@@ -40,7 +40,7 @@ class Repository:
         self._api = self._hub.HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
 
     def files(self) -> list[str]:
-        with self._asking():
+        with self._guard_request():
             info = self._api.model_info(self.name, timeout=_TIMEOUT_SECONDS)
         return sorted(file.rfilename for file in info.siblings or [])
 
@@ -48,29 +48,29 @@ class Repository:
         """The files' paths: in Hugging Face's own cache if it has them, or else in `folder`."""
         cached = {file: self._hub.try_to_load_from_cache(self.name, file) for file in files}
         paths = {file: path for file, path in cached.items() if isinstance(path, str)}
-        with self._asking():
-            sizes = {file: self._size(file) for file in files if file not in paths}
+        with self._guard_request():
+            sizes = {file: self._fetch_size(file) for file in files if file not in paths}
         if sizes:
             meter = _ByteCounter(f"Downloading {self.name}", sum(sizes.values()), listener)
             try:
                 for file, size in sizes.items():
                     meter.report()
-                    with self._asking():
+                    with self._guard_request():
                         paths[file] = self._api.hf_hub_download(
-                            self.name, file, local_dir=folder, tqdm_class=meter.bar_class()
+                            self.name, file, local_dir=folder, tqdm_class=meter.make_bar_class()
                         )
                     meter.count_file(size)
             finally:
                 meter.report(finished=True)
         return [Path(paths[file]) for file in files]
 
-    def _size(self, file: str) -> int:
+    def _fetch_size(self, file: str) -> int:
         # Some mirrors leave sizes out of the listing.
         url = self._hub.hf_hub_url(self.name, file, endpoint=self._api.endpoint)
         return int(self._api.get_hf_file_metadata(url=url, timeout=_TIMEOUT_SECONDS).size or 0)
 
     @contextmanager
-    def _asking(self) -> Iterator[None]:
+    def _guard_request(self) -> Iterator[None]:
         logger = logging.getLogger("huggingface_hub")
         level = logger.level
         logger.setLevel(logging.CRITICAL)
@@ -111,8 +111,8 @@ class _ByteCounter:
             Progress(task=self._task, done=done, total=total, unit="bytes", finished=finished)
         )
 
-    def bar_class(self) -> type:
-        """A tqdm that reports here and draws nothing: the only hook that the hub client has."""
+    def make_bar_class(self) -> type:
+        """Make a silent tqdm class that reports here. The hub client has no other progress hook."""
         report = self.report
         tqdm: Any = import_extra("tqdm", "local").tqdm
 

@@ -20,7 +20,7 @@ class Family:
 
 FAMILIES = {
     "llama": Family(),
-    # Without the override, the template puts the date first, so no prompt's cache lasts a day.
+    # Without /system_override the template starts with the date, so cached prompts expire daily.
     "smollm3": Family(
         splitter="smaug-bpe",
         assumes={"no_rope_layer_interval": 4},

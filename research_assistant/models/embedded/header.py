@@ -19,38 +19,38 @@ def read_header(path: Path) -> tuple[str, int]:
     """The model's architecture, and the number of tokens that it was trained to attend to."""
     try:
         with path.open("rb") as file:
-            return _find(file)
+            return _find_context_length(file)
     except (OSError, ValueError, KeyError, OverflowError, struct.error) as error:
         raise ModelError(
             f"{path} can't be read as a GGUF model ({error}). Replace it with a whole copy."
         ) from error
 
 
-def _find(file: BinaryIO) -> tuple[str, int]:
+def _find_context_length(file: BinaryIO) -> tuple[str, int]:
     if file.read(4) != b"GGUF":
         raise ValueError("it starts with something else")
     _version, _tensors, entries = struct.unpack("<IQQ", file.read(20))
     for _ in range(entries):
-        key = file.read(min(_number(file, "Q"), _LONGEST_KEY))
-        kind = _number(file, "I")
+        key = file.read(min(_read_number(file, "Q"), _LONGEST_KEY))
+        kind = _read_number(file, "I")
         if key.endswith(b".context_length"):
-            return key.decode().partition(".")[0], _number(file, _NUMBERS[kind])
+            return key.decode().partition(".")[0], _read_number(file, _NUMBERS[kind])
         _skip(file, kind)
     raise ValueError("it states no context length")
 
 
-def _number(file: BinaryIO, code: str) -> int:
+def _read_number(file: BinaryIO, code: str) -> int:
     return int(struct.unpack(f"<{code}", file.read(struct.calcsize(code)))[0])
 
 
 def _skip(file: BinaryIO, kind: int) -> None:
     if kind == _ARRAY:
-        inner, count = _number(file, "I"), _number(file, "Q")
+        inner, count = _read_number(file, "I"), _read_number(file, "Q")
         if inner in _NUMBERS:
             file.seek(count * struct.calcsize(_NUMBERS[inner]), os.SEEK_CUR)
         else:
             for _ in range(count):
                 _skip(file, inner)
     else:
-        size = _number(file, "Q") if kind == _STRING else struct.calcsize(_NUMBERS[kind])
+        size = _read_number(file, "Q") if kind == _STRING else struct.calcsize(_NUMBERS[kind])
         file.seek(size, os.SEEK_CUR)

@@ -19,19 +19,19 @@ import httpx
 
 from research_assistant.deadline import Deadline
 from research_assistant.events import Listener, Progress
-from research_assistant.models.embedded.downloads import cache_folder
+from research_assistant.models.embedded.downloads import get_cache_folder
 from research_assistant.models.wire import Json
 from research_assistant.waiting import Expired
 
 MOST_BYTES = 2 * 2**30
 _FEWEST_STORED, _FEWEST_SHOWN = 32, 128
-"""Fewer tokens are soon read, so they are not stored, or not shown as progress."""
+"""The fewest tokens worth caching, and the fewest worth a progress bar."""
 _SLOT = 0
 
 
 @contextmanager
-def prompt_progress(task: str, listener: Listener) -> Iterator[Callable[[Json], None]]:
-    """Gives a function that turns the server's `prompt_progress` events into `Progress`."""
+def track_prompt_progress(task: str, listener: Listener) -> Iterator[Callable[[Json], None]]:
+    """Yield a function that turns the server's progress events into `Progress` reports."""
     done = total = 0
 
     def report(finished: bool) -> None:
@@ -51,9 +51,9 @@ def prompt_progress(task: str, listener: Listener) -> Iterator[Callable[[Json], 
             report(True)
 
 
-def prompts_folder() -> Path | None:
+def make_prompts_folder() -> Path | None:
     """The cache's folder, which only this user can read; None if it cannot be made."""
-    folder = cache_folder() / "prompts"
+    folder = get_cache_folder() / "prompts"
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError:
@@ -62,9 +62,9 @@ def prompts_folder() -> Path | None:
 
 
 class PromptCache:
-    """One server's cache of prompt starts, loaded from disk, or else by having them read.
+    """One server's cache of prompt prefixes, each restored from disk or else computed and saved.
 
-    A server with one slot holds only the latest start, so each change of start loads one again.
+    A server with one slot holds only the latest prefix, so each change of prefix loads one again.
     """
 
     def __init__(self, origin: str, api_key: str, model: Path, folder: Path, slots: int) -> None:
@@ -77,7 +77,7 @@ class PromptCache:
         self._lock = threading.Lock()
 
     def load(self, messages: list[Json], template_options: Json, listener: Listener) -> None:
-        """Have the server hold these messages. Like loading the model, it is no question's time."""
+        """Load these messages into the server's cache. The question's clock is paused meanwhile."""
         key = json.dumps([self._model, messages, template_options])
         name = f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.bin"
         if name in self._loaded:
@@ -86,12 +86,12 @@ class PromptCache:
         client = httpx.Client(
             base_url=self._origin, headers=self._headers, timeout=None, trust_env=False
         )
-        # Without the cache, the request itself reads these messages, or reports what is wrong.
+        # Errors are ignored: the real request then reads these messages, or reports the fault.
         with Deadline.current().paused(), self._lock, client, suppress(httpx.HTTPError, OSError):
             if name not in self._loaded and not self._restore(client, name):
-                tokens = _tokens(client, messages, template_options)
+                tokens = _tokenize(client, messages, template_options)
                 if len(tokens) >= _FEWEST_STORED:
-                    _read(client, tokens, listener)
+                    _prefill(client, tokens, listener)
                     self._save(client, name, len(tokens))
         self._loaded = {name} if self._slots == 1 else self._loaded | {name}
 
@@ -110,9 +110,9 @@ class PromptCache:
                 partial.replace(self._folder / name)
         finally:
             partial.unlink(missing_ok=True)
-        room = MOST_BYTES
+        budget = MOST_BYTES
         for file in sorted(self._folder.iterdir(), key=lambda each: -each.stat().st_mtime_ns):
-            if (room := room - file.stat().st_size) < 0:
+            if (budget := budget - file.stat().st_size) < 0:
                 file.unlink()
 
 
@@ -120,7 +120,7 @@ def _post(client: httpx.Client, path: str, **body: object) -> Json:
     return dict(client.post(path, json=body).raise_for_status().json())
 
 
-def _tokens(client: httpx.Client, messages: list[Json], template_options: Json) -> list[int]:
+def _tokenize(client: httpx.Client, messages: list[Json], template_options: Json) -> list[int]:
     """The tokens that every conversation which opens with these messages starts with."""
     mark = secrets.token_hex(8)
     chat = [*messages, {"role": "user", "content": mark}]
@@ -129,10 +129,10 @@ def _tokens(client: httpx.Client, messages: list[Json], template_options: Json) 
     return list(_post(client, "/tokenize", content=start, add_special=True)["tokens"])
 
 
-def _read(client: httpx.Client, tokens: list[int], listener: Listener) -> None:
+def _prefill(client: httpx.Client, tokens: list[int], listener: Listener) -> None:
     options = {"n_predict": 0, "id_slot": _SLOT, "stream": True, "return_progress": True}
     with (
-        prompt_progress("Reading the instructions, once", listener) as follow,
+        track_prompt_progress("Reading the instructions, once", listener) as follow,
         client.stream("POST", "/completion", json={"prompt": tokens, **options}) as response,
     ):
         for line in response.raise_for_status().iter_lines():

@@ -20,7 +20,7 @@ from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Progress
 from research_assistant.models.embedded.families import FAMILIES, Family
 from research_assistant.models.embedded.header import read_header
-from research_assistant.models.embedded.prompt_cache import PromptCache, prompts_folder
+from research_assistant.models.embedded.prompt_cache import PromptCache, make_prompts_folder
 from research_assistant.models.embedded.weights import Weights
 
 _GIB = 2**30
@@ -44,22 +44,22 @@ class Machine:
 
     @property
     def prompt_cache_mib(self) -> int:
-        """Room for the prompts that other requests have pushed out of a slot."""
+        """The memory for cached prompts that other requests have pushed out of a slot."""
         return min(self.memory_bytes // 8, 2 * _GIB) // 2**20
 
 
-def this_machine() -> Machine:
+def measure_machine() -> Machine:
     """The cores and memory that this process may use, inside a container too."""
     psutil = import_extra("psutil", "local")
     allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     # Beyond a few threads, those that share a physical core only wait for each other.
     cores = min(allowed or 1, max(psutil.cpu_count(logical=False) or allowed or 1, 4))
-    if len(quota := _limit("cpu.max")) == 2:
+    if len(quota := _read_limit("cpu.max")) == 2:
         cores = min(cores, math.ceil(quota[0] / quota[1]))
-    return Machine(cores, min([psutil.virtual_memory().total, *_limit("memory.max")]))
+    return Machine(cores, min([psutil.virtual_memory().total, *_read_limit("memory.max")]))
 
 
-def _limit(name: str) -> list[int]:
+def _read_limit(name: str) -> list[int]:
     try:
         return [int(word) for word in (_CGROUP / name).read_text().split()]
     except (OSError, ValueError):  # No such control group, or "max".
@@ -97,10 +97,10 @@ class _Child:
             start_new_session=True,  # Ctrl-C is for the question, not for the server.
         )
         self._log: deque[bytes] = deque(maxlen=_LOG_LINES)
-        self._reader = threading.Thread(target=self._read_log, daemon=True)
+        self._reader = threading.Thread(target=self._collect_log, daemon=True)
         self._reader.start()
 
-    def _read_log(self) -> None:
+    def _collect_log(self) -> None:
         with cast(IO[bytes], self.process.stderr) as lines:
             self._log.extend(lines)
 
@@ -128,7 +128,7 @@ class _Child:
             with suppress(OSError):
                 cast(IO[bytes], pipe).close()
 
-    def log(self) -> str:
+    def read_log(self) -> str:
         return b"".join(self._log).decode(errors="replace").strip()
 
 
@@ -136,7 +136,7 @@ _running: dict[tuple[Path, int], tuple[_Child, EmbeddedServer]] = {}
 _lock = threading.RLock()
 
 
-def shared_server(
+def ensure_server(
     weights: Weights, listener: Listener, context_tokens: int | None = None
 ) -> EmbeddedServer:
     """The model's server, started if need be. A restarted one has a new address and key.
@@ -167,10 +167,10 @@ def stop_servers() -> None:
 
 def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]:
     import_extra("xllamacpp", "local")
-    machine = this_machine()
+    machine = measure_machine()
     api_key = secrets.token_urlsafe(32)
     architecture, trained_context = read_header(weights.path)
-    context_tokens, folder = min(trained_context, most_context), prompts_folder()
+    context_tokens, folder = min(trained_context, most_context), make_prompts_folder()
     settings = {
         "path": str(weights.path),
         "api_key": api_key,
@@ -192,7 +192,7 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
             raise
         raise ModelError(
             f"The server for {weights.name} did not start: {error}. Check that {weights.path} is "
-            f"a whole GGUF file and that it fits in memory. The log ended with:\n{child.log()}"
+            f"a whole GGUF file and that it fits in memory. The log ended with:\n{child.read_log()}"
         ) from error
     cache = PromptCache(origin, api_key, weights.path, folder, machine.slots) if folder else None
     return child, EmbeddedServer(

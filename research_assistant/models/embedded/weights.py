@@ -14,7 +14,7 @@ from filelock import FileLock, Timeout
 from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.models.embedded import convert
-from research_assistant.models.embedded.downloads import Repository, cache_folder
+from research_assistant.models.embedded.downloads import Repository, get_cache_folder
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF:Q4_K_M"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B:Q4_0"
@@ -47,8 +47,8 @@ def cached_weights(spec: str) -> Weights | None:
         return Weights(str(path), path) if path.is_file() else None
     repo, quant = _parse(spec)
     try:
-        record = json.loads(_record(repo, quant).read_bytes())
-        paths = [_folder(repo) / file for file in record["files"]]
+        record = json.loads(_get_record_path(repo, quant).read_bytes())
+        paths = [_get_folder(repo) / file for file in record["files"]]
         return Weights(record["name"], paths[0]) if all(map(Path.is_file, paths)) else None
     except (OSError, ValueError, LookupError, TypeError):
         return None
@@ -56,7 +56,7 @@ def cached_weights(spec: str) -> Weights | None:
 
 def fetch_weights(spec: str, listener: Listener) -> Weights:
     """The model for what follows "local:". Uses the network only if it is not yet on disk."""
-    # Nobody should wait for gigabytes only to learn that nothing can run them.
+    # Check this first, so that a missing package is reported before a download of gigabytes.
     import_extra("xllamacpp", "local")
     if not spec:
         return _fetch_default(listener)
@@ -70,13 +70,13 @@ def fetch_weights(spec: str, listener: Listener) -> Weights:
             return cached_weights(spec) or _install(Repository(repo), quant, listener)
     except OSError as error:
         raise ModelError(
-            f"Can't store {repo} in {_folder(repo)}: {error}. "
+            f"Can't store {repo} in {_get_folder(repo)}: {error}. "
             "Make room, or set XDG_CACHE_HOME to another folder."
         ) from error
 
 
 def _fetch_default(listener: Listener) -> Weights:
-    """The best default that is on disk, so that no download comes unasked; else the best at all."""
+    """Return the best default model that is already on disk. If none is, download the best."""
     if weights := cached_weights(""):
         if better := _DEFAULTS[: _DEFAULTS.index(weights.name)]:
             names = " or ".join(f'"local:{name}"' for name in better)
@@ -105,17 +105,17 @@ def _parse(spec: str) -> tuple[str, str]:
     return match[1], (match[2] or "").upper()
 
 
-def _folder(repo: str) -> Path:
-    return cache_folder() / "models" / _FORMAT / repo.replace("/", "--")
+def _get_folder(repo: str) -> Path:
+    return get_cache_folder() / "models" / _FORMAT / repo.replace("/", "--")
 
 
-def _record(repo: str, quant: str) -> Path:
-    return _folder(repo) / f"{quant or 'default'}.json"
+def _get_record_path(repo: str, quant: str) -> Path:
+    return _get_folder(repo) / f"{quant or 'default'}.json"
 
 
 @contextmanager
 def _lock(repo: str, listener: Listener) -> Iterator[None]:
-    folder = _folder(repo)
+    folder = _get_folder(repo)
     folder.mkdir(parents=True, exist_ok=True)
     lock = FileLock(folder / "lock")
     try:
@@ -131,14 +131,14 @@ def _lock(repo: str, listener: Listener) -> Iterator[None]:
 
 def _install(repo: Repository, asked: str, listener: Listener) -> Weights:
     files = repo.files()
-    choices = _gguf_choices(files)
+    choices = _group_by_quant(files)
     quant = _choose(repo.name, choices, asked) if choices else asked or convert.QUANTS[0]
     name = f"{repo.name}:{quant}" if quant else repo.name
     weights = cached_weights(name)
     if weights:
-        record = _record(repo.name, quant).read_text(encoding="utf-8")
+        record = _get_record_path(repo.name, quant).read_text(encoding="utf-8")
     else:
-        folder = _folder(repo.name)
+        folder = _get_folder(repo.name)
         if choices:
             paths = repo.download(choices[quant], folder, listener)
         else:
@@ -146,13 +146,13 @@ def _install(repo: Repository, asked: str, listener: Listener) -> Weights:
         stored = [str(p.relative_to(folder) if p.is_relative_to(folder) else p) for p in paths]
         weights, record = Weights(name, paths[0]), json.dumps({"name": name, "files": stored})
     for key in {quant, asked}:
-        partial = _record(repo.name, key).with_suffix(".partial")
+        partial = _get_record_path(repo.name, key).with_suffix(".partial")
         partial.write_text(record, encoding="utf-8")
-        partial.replace(_record(repo.name, key))
+        partial.replace(_get_record_path(repo.name, key))
     return weights
 
 
-def _gguf_choices(files: list[str]) -> dict[str, list[str]]:
+def _group_by_quant(files: list[str]) -> dict[str, list[str]]:
     """Each quantisation's files: one, or the parts of a split one."""
     models: dict[str, list[str]] = {}
     for file in files:
@@ -181,7 +181,7 @@ def _choose(repo: str, choices: dict[str, list[str]], asked: str) -> str:
 def _convert(repo: Repository, files: list[str], quant: str, listener: Listener) -> Path:
     shards = [file for file in files if re.fullmatch(r"model[^/]*\.safetensors", file)]
     small = [*convert.DESCRIPTION_FILES, *(f for f in convert.OPTIONAL_FILES if f in files)]
-    target = _folder(repo.name) / f"{Path(repo.name).name}-{quant}.gguf"
+    target = _get_folder(repo.name) / f"{Path(repo.name).name}-{quant}.gguf"
     sources = target.parent / "sources"
     try:
         if not shards or not set(small) <= set(files):

@@ -1,1 +1,1 @@
-"""The tools of MCP servers, which the `mcp` setting adds to the five."""
+"""The tools of MCP servers, which the `mcp` setting adds to the built-in ones."""

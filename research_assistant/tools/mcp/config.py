@@ -34,23 +34,23 @@ class ServerConfig(BaseModel):
     def secrets(self) -> list[str]:
         """The keys in its variables, headers, flags and URLs."""
         words = [part for arg in self.args for part in arg.split("=", 1)]
-        given = [*self.headers.items(), *pairwise(words), *parse_qsl(self.url.partition("?")[2])]
-        named = {name.upper().replace("-", "_"): value for name, value in given}
+        pairs = [*self.headers.items(), *pairwise(words), *parse_qsl(self.url.partition("?")[2])]
+        named = {name.upper().replace("-", "_"): value for name, value in pairs}
         passwords = _PASSWORD.findall(" ".join([self.url, *self.args, *self.env.values()]))
         bearer = named.get("AUTHORIZATION", "").split()[-1:]
         return [*secrets_in(self.env | named), *bearer, *passwords]
 
 
 def read_servers(
-    given: Mapping[str, Any] | None, variables: Mapping[str, str]
+    setting: Mapping[str, Any] | None, variables: Mapping[str, str]
 ) -> list[ServerConfig]:
     """The servers that are not `disabled`, with each `${NAME}` filled in from `variables`."""
     servers = []
-    for name, entry in (given or {}).get("mcpServers", {}).items():
+    for name, entry in (setting or {}).get("mcpServers", {}).items():
         try:
             if entry.get("disabled"):
                 continue
-            server = ServerConfig.model_validate(_filled({**entry, "name": name}, variables))
+            server = ServerConfig.model_validate(_interpolate({**entry, "name": name}, variables))
         except ValidationError as error:
             problem = describe_invalid(error)
         except KeyError as error:
@@ -64,11 +64,11 @@ def read_servers(
     return servers
 
 
-def _filled(value: Any, variables: Mapping[str, str]) -> Any:
+def _interpolate(value: Any, variables: Mapping[str, str]) -> Any:
     if isinstance(value, Mapping):
-        return {key: _filled(item, variables) for key, item in value.items()}
+        return {key: _interpolate(item, variables) for key, item in value.items()}
     if isinstance(value, list | tuple):
-        return [_filled(item, variables) for item in value]
+        return [_interpolate(item, variables) for item in value]
     if not isinstance(value, str):
         return value.__fspath__() if hasattr(value, "__fspath__") else value
     return _VARIABLE.sub(

@@ -17,7 +17,7 @@ from research_assistant.redaction import redact
 from research_assistant.tools.mcp.config import ServerConfig
 
 _START_SECONDS = 10.0
-"""What a server gets to start in, beyond `tool_timeout`."""
+"""The time that a server has to start, on top of `tool_timeout`."""
 _STOP_SECONDS = 10.0
 _LOG_CHARS = 400
 _MOST_PAGES = 100
@@ -27,7 +27,7 @@ logging.getLogger("mcp").addHandler(logging.NullHandler())
 
 
 class _Link:
-    """One life of a server. The SDK's client must be entered and left by the same task."""
+    """One run of a server, held by one task, as the SDK's client must be closed where it opened."""
 
     def __init__(self, config: ServerConfig) -> None:
         self._config, self._loop = config, waiting.background_loop()
@@ -38,7 +38,7 @@ class _Link:
         self._cause = ""
         self._loop.call_soon_threadsafe(self._begin)
 
-    def cause(self, error: BaseException | None = None) -> str:
+    def explain(self, error: BaseException | None = None) -> str:
         """What went wrong, with the end of what the server wrote to standard error."""
         self._log.seek(0)
         said = redact(self._log.read(), self._config.secrets, error=True).strip()[-_LOG_CHARS:]
@@ -51,15 +51,15 @@ class _Link:
         self._log.close()
 
     def _begin(self) -> None:
-        self._task = self._loop.create_task(self._hold())
+        self._task = self._loop.create_task(self._keep_open())
         self._task.add_done_callback(lambda _: self.ended.set_result(None))
 
-    async def _hold(self) -> None:
+    async def _keep_open(self) -> None:
         from mcp import Client
 
         try:
             async with AsyncExitStack() as stack:
-                client = await stack.enter_async_context(Client(await self._transport(stack)))
+                client = await stack.enter_async_context(Client(await self._open_transport(stack)))
                 pages = [await client.list_tools()]
                 while pages[-1].next_cursor and len(pages) < _MOST_PAGES:
                     pages.append(await client.list_tools(cursor=pages[-1].next_cursor))
@@ -73,7 +73,7 @@ class _Link:
             if not self.ready.done():
                 self.ready.set_exception(ConnectionError())
 
-    async def _transport(self, stack: AsyncExitStack) -> Any:
+    async def _open_transport(self, stack: AsyncExitStack) -> Any:
         import httpx2
         from mcp.client.sse import sse_client
         from mcp.client.stdio import StdioServerParameters, stdio_client
@@ -126,7 +126,7 @@ class Connection:
             raise ToolError(f"The MCP server `{name}` did not finish `{tool}` in time.") from None
         except (ConnectionClosedError, SessionNotFoundError) as error:
             with self._lock:
-                cause = link.cause(error) if link is self._link and self._stop.alive else ""
+                cause = link.explain(error) if link is self._link and self._stop.alive else ""
                 if link is self._link:
                     self.close()
             raise ToolError(
@@ -145,7 +145,7 @@ class Connection:
             return waiting.finish(link.ready, deadline)[1]
         except (ConnectionError, waiting.Expired) as error:
             late = TimeoutError("it gave no answer in time. Raise `tool_timeout` if it is slow")
-            cause = link.cause(late if isinstance(error, waiting.Expired) else None)
+            cause = link.explain(late if isinstance(error, waiting.Expired) else None)
             self.close()
             raise ToolError(f"The MCP server `{self.config.name}` did not start: {cause}") from None
         except BaseException:

@@ -1,4 +1,4 @@
-"""An MCP server's tools, under names that clash with no other, held to the rules of the five."""
+"""An MCP server's tools, with unique names and the same limits as the built-in tools."""
 
 import base64
 import mimetypes
@@ -6,7 +6,6 @@ import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import Any
 
 from pydantic import SkipValidation
@@ -15,7 +14,7 @@ from research_assistant.errors import ToolError
 from research_assistant.models.schemas import inlined
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
-from research_assistant.tools.extra import result_of
+from research_assistant.tools.extra import build_result
 from research_assistant.tools.mcp.connection import Connection
 from research_assistant.tools.outputs import save_numbered
 
@@ -39,7 +38,9 @@ class McpTool(ResearchTool):
         for block in reply.content:
             block = getattr(block, "resource", block)
             if data := getattr(block, "data", None) or getattr(block, "blob", None):
-                files.append(self._save(data, block.mime_type))
+                suffix = mimetypes.guess_extension(block.mime_type or "") or ".bin"
+                content = base64.b64decode(data)
+                files.append(save_numbered(self.context.outputs, self.name, suffix, content))
             else:
                 texts.append(block.text if hasattr(block, "text") else str(block.uri))
         text, value = redact("\n".join(texts), self.context.secrets), reply.structured_content
@@ -48,28 +49,24 @@ class McpTool(ResearchTool):
             raise ToolError(f"The MCP server `{self.connection.config.name}` said: {said}")
         if isinstance(value, dict) and list(value) == ["result"]:  # How the SDK boxes a bare value.
             value = value["result"]
-        result = result_of(self, args, text if value is None else value, text or None)
+        result = build_result(self, args, text if value is None else value, text or None)
         if not files:
             return result
         saved = f"Saved: {', '.join(file.name for file in files)}"
         note = f"{result.note}\n{saved}".strip() if result.sources else saved
         return replace(result, note=note, artifacts=(*result.artifacts, *files))
 
-    def _save(self, data: str, kind: str | None) -> Path:
-        suffix = mimetypes.guess_extension(kind or "") or ".bin"
-        return save_numbered(self.context.outputs, self.name, suffix, base64.b64decode(data))
-
 
 def mcp_tools(
     connections: Sequence[Connection], taken: Collection[str], context: ToolContext
 ) -> list[McpTool]:
-    """A tool keeps its name unless another has it too. Then it is `server_tool`."""
+    """Wrap the servers' tools. One whose name clashes with another's is called `server_tool`."""
     offered = [(connection, tool) for connection in connections for tool in connection.tools]
-    uses = Counter([*taken, *(_usable(tool.name) for _, tool in offered)])
+    uses = Counter([*taken, *(_clean_name(tool.name) for _, tool in offered)])
     tools = []
     for connection, tool in offered:
-        if uses[name := _usable(tool.name)] > 1:
-            name = longer = _usable(f"{connection.config.name}_{tool.name}")
+        if uses[name := _clean_name(tool.name)] > 1:
+            name = longer = _clean_name(f"{connection.config.name}_{tool.name}")
             while uses[name]:
                 uses[longer] += 1
                 name = f"{longer[: _LONGEST_NAME - 4]}_{uses[longer]}"
@@ -88,5 +85,5 @@ def mcp_tools(
     return tools
 
 
-def _usable(name: str) -> str:
+def _clean_name(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME]

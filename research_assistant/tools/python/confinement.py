@@ -17,14 +17,14 @@ from research_assistant.tools.python.interpreter import find_interpreter
 from research_assistant.tools.python.process import (
     RESTRICT,
     Access,
-    environment,
+    build_environment,
     make_scratch,
-    restricted,
+    restrict_command,
 )
 
 Wrap = Callable[[list[str], Access], list[str]]
 
-_ATTEMPTS = """
+_PROBE_SCRIPT = """
 import os, socket, sys
 base, port = sys.argv[1:]
 open(base + "/copies/visible").close()
@@ -48,7 +48,7 @@ print("held")
 
 
 class Confinement(Protocol):
-    """A way to hold a process to the paths of an `Access`."""
+    """A way to restrict a process to the paths of an `Access`."""
 
     name: str
     enforces: str
@@ -65,7 +65,7 @@ class Unconfined:
     enforces = "Only the limits: code can read, write and connect wherever you can."
 
     def wrap(self, command: list[str], access: Access) -> list[str]:
-        return restricted(command, access)
+        return restrict_command(command, access)
 
 
 class Landlock:
@@ -79,9 +79,9 @@ class Landlock:
     )
 
     def wrap(self, command: list[str], access: Access) -> list[str]:
-        if not restrict.landlock_abi():
+        if not restrict.read_landlock_abi():
             raise ToolError("it needs Linux 5.13 or later with Landlock enabled")
-        return restricted(command, access, landlock=True)
+        return restrict_command(command, access, landlock=True)
 
 
 class Seatbelt:
@@ -97,22 +97,22 @@ class Seatbelt:
     def wrap(self, command: list[str], access: Access) -> list[str]:
         rules = [
             Path(__file__).with_name("seatbelt.sb").read_text(encoding="utf-8"),
-            _rule("allow file-read*", access.readable),
-            _rule("allow file-read* file-write*", access.writable),
-            _rule("allow network-bind network-inbound", [str(access.scratch)]),
+            _write_rule("allow file-read*", access.readable),
+            _write_rule("allow file-read* file-write*", access.writable),
+            _write_rule("allow network-bind network-inbound", [str(access.scratch)]),
         ]
         profile = access.scratch / "profile.sb"
         profile.write_text("\n".join(rules), encoding="utf-8")
-        return ["/usr/bin/sandbox-exec", "-f", str(profile), *restricted(command, access)]
+        return ["/usr/bin/sandbox-exec", "-f", str(profile), *restrict_command(command, access)]
 
 
-def _rule(action: str, paths: list[str]) -> str:
+def _write_rule(action: str, paths: list[str]) -> str:
     filters = " ".join(f"(subpath {json.dumps(path, ensure_ascii=False)})" for path in paths)
     return f"({action} {filters})" if paths else ""
 
 
-def candidates() -> list[Confinement]:
-    """This system's ways, best first."""
+def list_confinements() -> list[Confinement]:
+    """List the confinements that this system may have, best first."""
     if sys.platform == "linux":
         return [Bubblewrap(), Landlock()]
     return [Seatbelt()] if sys.platform == "darwin" else []
@@ -129,10 +129,10 @@ def check_platform() -> None:
 
 @functools.cache
 def find_confinement() -> Confinement:
-    """The first way that passes the probe. Once one has, no other is tried in this process."""
+    """Find the first confinement that passes the probe. The process then keeps using it."""
     check_platform()
     faults = []
-    for confinement in candidates():
+    for confinement in list_confinements():
         fault = find_fault(confinement.wrap)
         if fault is None:
             return confinement
@@ -165,32 +165,32 @@ class Bubblewrap:
             line += [word for path in paths for word in (option, path, path)]
         for path in ("/proc", "/dev", "/"):
             line += ["--remount-ro", path]
-        return [*line, "--chdir", str(access.outputs), "--", *restricted(command, access)]
+        return [*line, "--chdir", str(access.outputs), "--", *restrict_command(command, access)]
 
 
 def find_fault(wrap: Wrap) -> str | None:
-    """Why this way of confining cannot be trusted here; None if it held."""
+    """Probe a confinement. Return why it cannot be trusted here, or None if it held."""
     base = make_scratch()
     try:
-        return _attempt(wrap, base)
+        return _probe(wrap, base)
     except (OSError, ToolError, subprocess.TimeoutExpired) as error:
         return "it did not answer" if isinstance(error, subprocess.TimeoutExpired) else str(error)
     finally:
         shutil.rmtree(base, ignore_errors=True)
 
 
-def _attempt(wrap: Wrap, base: Path) -> str | None:
+def _probe(wrap: Wrap, base: Path) -> str | None:
     access = _prepare(base)
     with socket.create_server(("127.0.0.1", 0)) as tcp, socket.socket(socket.AF_UNIX) as unix:
         unix.bind(str(base / "socket"))
         unix.listen()
         port = str(tcp.getsockname()[1])
         result = subprocess.run(
-            wrap([sys.executable, "-I", "-S", "-c", _ATTEMPTS, str(base), port], access),
+            wrap([sys.executable, "-I", "-S", "-c", _PROBE_SCRIPT, str(base), port], access),
             stdin=subprocess.DEVNULL,
             capture_output=True,
             cwd=access.outputs,
-            env=environment(access),
+            env=build_environment(access),
             timeout=30,
         )
     if result.stdout.strip() == b"held":
@@ -208,5 +208,5 @@ def _prepare(base: Path) -> Access:
         scratch=base / "scratch",
         copies=base / "copies",
         python=sys.executable,
-        runtime=find_interpreter().runtime_paths(RESTRICT),
+        runtime=find_interpreter().list_runtime_paths(RESTRICT),
     )

@@ -19,14 +19,14 @@ from typing import Any
 
 from research_assistant.deadline import Deadline
 from research_assistant.tools.base import ToolContext
-from research_assistant.tools.outputs import opened_folder
+from research_assistant.tools.outputs import open_folder
 from research_assistant.tools.python import workdir
 from research_assistant.tools.python.supervisor import remove_links
 from research_assistant.tools.sql import sqlite
 from research_assistant.workspace import matching
 
 FEW_FILES = 300
-"""A workspace of no more files is copied ahead, as far as `_SMALL_BYTES` go."""
+"""A workspace of at most this many files is copied in advance, up to `_SMALL_BYTES`."""
 MOST_AHEAD = 2000
 """How many files of a folder or glob that the code names are copied ahead."""
 
@@ -40,7 +40,7 @@ _TIMES = [f"st_{kind}time{unit}" for kind in "amc" for unit in ("", "_ns")]
 
 
 class Copies:
-    """One kernel's copies. Every name that comes here is the untrusted code's."""
+    """One kernel's copies of the user's files. The names passed in come from untrusted code."""
 
     def __init__(self, context: ToolContext) -> None:
         self._context, self.outputs = context, context.outputs.resolve()
@@ -59,7 +59,7 @@ class Copies:
         literals = [*(found[1] for found in _QUOTED.findall(code)), *_BARE.findall(code)]
         named = [name for name in dict.fromkeys(map(_clean, literals[:1000])) if name]
         self._patterns |= dict.fromkeys(filter(self._is_pattern, named))
-        ahead = [*self._stamps, *named, *self._small_workspace(), *self._matches()]
+        ahead = [*self._stamps, *named, *self._list_small_workspace(), *self._expand_patterns()]
         for name in dict.fromkeys(ahead):
             if Deadline.current().expired:
                 return
@@ -74,13 +74,13 @@ class Copies:
                 return status[:], {field: getattr(status, field) for field in _TIMES}
         return None
 
-    def entries(self, name: str) -> dict[str, bool] | None:
+    def list_folder(self, name: str) -> dict[str, bool] | None:
         """The names in a visible folder, and whether each is a folder."""
         path = self._locate(name)
         return self._files.entries(name) if path and path.is_dir() else None
 
     def fetch(self, name: str) -> tuple[str | None, str]:
-        """Where the code finds a file or folder as it is now, or else what went wrong."""
+        """Refresh the copy of a file or folder. Return its path, or None and what went wrong."""
         path = self._locate(name)
         if path is None or self._is_side_file(name):
             self._forget(name)
@@ -88,7 +88,7 @@ class Copies:
         try:
             if path.is_dir():
                 self._make_folder(name)
-                with opened_folder(self.outputs, name, create=True):
+                with open_folder(self.outputs, name, create=True):
                     return str(self.outputs / name), ""
             self._update(name, path)
         except (OSError, sqlite3.Error) as error:
@@ -106,7 +106,7 @@ class Copies:
         return bool(owner and sqlite.is_database(owner))
 
     def _update(self, name: str, path: Path) -> None:
-        copy, stamp = self.folder / name, _stamp(path)
+        copy, stamp = self.folder / name, _read_stamp(path)
         if self._stamps.get(name) == stamp:
             return
         self._make_folder(name.rpartition("/")[0])
@@ -119,7 +119,7 @@ class Copies:
         self._stamps[name] = stamp if _is_settled(path) else None
 
     def _snapshot(self, name: str, path: Path, copy: Path) -> None:
-        """Write over the last snapshot if that can be done, for the connections that are open."""
+        """Snapshot a database, in place if possible, so that open connections see the new rows."""
         if copy.exists() and copy.stat().st_nlink == 1:
             with suppress(sqlite3.Error), Deadline.current().within(1).applied():
                 return sqlite.snapshot(path, copy)
@@ -134,10 +134,10 @@ class Copies:
             if path.stat().st_size > LINKED_BYTES:
                 with suppress(OSError):  # A hard link needs one disk, and saves the copying.
                     copy.hardlink_to(path)
-                    return _stamp(path)
-            stamp = _stamp(path)
+                    return _read_stamp(path)
+            stamp = _read_stamp(path)
             shutil.copyfile(path, copy)
-            if _stamp(path) == stamp:
+            if _read_stamp(path) == stamp:
                 return stamp
         self.notes[f"`{name}` was being written while it was read, and may be partial."] = None
         return None
@@ -154,21 +154,21 @@ class Copies:
                 (self.folder / name).unlink()
             workdir.unlink(self.outputs, name)
 
-    def _small_workspace(self) -> Iterator[str]:
+    def _list_small_workspace(self) -> Iterator[str]:
         names = [*islice(self._files.files(), FEW_FILES + 1)]
-        return self._within(names if len(names) <= FEW_FILES else [], _SMALL_BYTES)
+        return self._take_within(names if len(names) <= FEW_FILES else [], _SMALL_BYTES)
 
     def _is_pattern(self, name: str) -> bool:
         path = self._locate(name)
         return bool(path and path.is_dir()) or bool(re.search(r"[*?].*\.\w+$|/\*$", name))
 
-    def _matches(self) -> Iterator[str]:
+    def _expand_patterns(self) -> Iterator[str]:
         """The files of the folders and globs that have been named."""
         for pattern in self._patterns:
             top = re.split(r"[^/]*[*?]", pattern)[0].rstrip("/")
             names = [*self._files.files(top)]
             names = names if top == pattern else matching(names, pattern, Path("/"))
-            chosen = [*self._within(names[:MOST_AHEAD], _MOST_BYTES_AHEAD)]
+            chosen = [*self._take_within(names[:MOST_AHEAD], _MOST_BYTES_AHEAD)]
             if len(chosen) < len(names):
                 self.notes[
                     f"`{pattern}` has {len(names):,} files. Python's open() and pandas read any of "
@@ -177,11 +177,11 @@ class Copies:
             else:
                 yield from chosen
 
-    def _within(self, names: list[str], room: int) -> Iterator[str]:
+    def _take_within(self, names: list[str], budget: int) -> Iterator[str]:
         for name in names:
             size = status[0][6] if (status := self.stat(name)) else 0
-            if size <= room:
-                room -= size
+            if size <= budget:
+                budget -= size
                 yield name
 
 
@@ -193,11 +193,11 @@ def _clean(name: str) -> str | None:
     return "/".join(path.parts)
 
 
-def _stamp(path: Path) -> object:
-    return sqlite.stamp_of(path), path.stat().st_ctime_ns
+def _read_stamp(path: Path) -> object:
+    return sqlite.read_stamp(path), path.stat().st_ctime_ns
 
 
 def _is_settled(path: Path) -> bool:
-    """Whether its last change is old enough that the next one will have another time."""
-    changed = max(path.stat().st_ctime_ns, *(each[2] for each in sqlite.stamp_of(path) if each), 0)
-    return workdir.is_settled(changed)
+    """Whether the file's last change is old enough that another would get a new timestamp."""
+    modified = [each[2] for each in sqlite.read_stamp(path) if each]
+    return workdir.is_settled(max(path.stat().st_ctime_ns, *modified, 0))

@@ -26,10 +26,10 @@ class Font:
 @functools.cache
 def find_font() -> Font | None:
     """The font that figures fall back on; None when no such font is installed."""
-    return _from_fontconfig() or _from_folders()
+    return _ask_fontconfig() or _search_folders()
 
 
-def _from_fontconfig() -> Font | None:
+def _ask_fontconfig() -> Font | None:
     # Older matplotlib reads only the first face of a collection.
     command = ["fc-list", "--format", "%{family[0]}\t%{file}\n", ":lang=zh-cn:index=0:outline=true"]
     try:
@@ -41,7 +41,7 @@ def _from_fontconfig() -> Font | None:
     return min(fonts, key=lambda font: font.path.name not in _FAMILIES_BY_FILE, default=None)
 
 
-def _from_folders() -> Font | None:
+def _search_folders() -> Font | None:
     for folder in _FOLDERS:
         for path in sorted(Path(folder).expanduser().rglob("*.tt[cf]")):
             if path.name in _FAMILIES_BY_FILE:

@@ -22,12 +22,12 @@ class Frame:
     name: str
     description: str
     digest: str
-    """Of the contents, and the same in another process."""
+    """A hash of the contents, which is the same in any process."""
     data: bytes = field(repr=False)
     profile: TableProfile = field(repr=False)
 
-    def loading_code(self) -> Iterator[str]:
-        """The cells that load it. Code is the one channel that every kind of kernel has."""
+    def write_loading_code(self) -> Iterator[str]:
+        """Yield the cells that load it into a kernel, as a remote kernel accepts only code."""
         yield "_pieces = []"
         for start in range(0, len(self.data), _PIECE_BYTES):
             yield f"_pieces.append({base64.b64encode(self.data[start : start + _PIECE_BYTES])!r})"

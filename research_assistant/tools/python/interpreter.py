@@ -25,7 +25,7 @@ _MISSING = re.compile(
     r"(?:No module named|optional dependency|`Import) '?([A-Za-z_]\w*)['` ]|requires the (\w+)",
     re.IGNORECASE,
 )
-# Not all of /usr or of a Python prefix: projects live in /usr/src, and beside `pyvenv.cfg`.
+# Granting all of /usr or a prefix would expose projects in /usr/src or beside `pyvenv.cfg`.
 _SYSTEM = """
     /bin /lib /lib64 /usr/bin /usr/lib /usr/lib64 /usr/libexec /usr/local/bin /usr/local/lib
     /usr/share/fonts /usr/local/share/fonts /usr/share/fontconfig /usr/share/zoneinfo
@@ -33,7 +33,7 @@ _SYSTEM = """
     /etc/localtime /etc/mime.types /sys/devices/system/cpu /nix/store
 """
 _IN_PREFIX = ("bin", "lib", "lib64", "pyvenv.cfg", "share/zoneinfo", "share/proj", "share/gdal")
-_FACTS = (
+_INSPECT_SCRIPT = (
     "import json, sys; print(json.dumps([sys.version_info[:2], sys.executable, sys.path, "
     "[sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix]]))"
 )
@@ -48,7 +48,7 @@ class Interpreter:
     package_folders: tuple[str, ...]
     """The folders that packages are installed in."""
     modules: tuple[Path, ...]
-    """Packages and modules from elsewhere on its path. Their folders may hold a `.env` too."""
+    """Modules from elsewhere on its path, listed one by one as their folders may hold a `.env`."""
 
     def has(self, module: str) -> bool:
         elsewhere = any(path.name.partition(".")[0] == module for path in self.modules)
@@ -59,7 +59,7 @@ class Interpreter:
         """Those of the usual packages for analysis that it has."""
         return ", ".join(filter(self.has, _USEFUL)) or "only the standard library"
 
-    def advice(self, error: str) -> tuple[str, str]:
+    def advise(self, error: str) -> tuple[str, str]:
         """For an import that failed: what the model should use, and what the user can install."""
         found = _MISSING.search(error) if re.search("Import|ModuleNotFound", error) else None
         if not found:
@@ -77,8 +77,8 @@ class Interpreter:
             f"The model's code wanted `{module}`, which is not installed. {fix}",
         )
 
-    def runtime_paths(self, *more: Path) -> tuple[str, ...]:
-        """What it needs in order to run, with no path inside another."""
+    def list_runtime_paths(self, *more: Path) -> tuple[str, ...]:
+        """List the paths that it needs in order to run, with none inside another."""
         paths = {*map(Path, [*_SYSTEM.split(), *self.package_folders]), *self.modules, *more}
         paths |= {Path(prefix, part) for prefix in self.prefixes for part in _IN_PREFIX}
         program = Path(self.executable)
@@ -90,16 +90,16 @@ class Interpreter:
         return tuple(sorted(str(path) for path in paths if paths.isdisjoint(path.parents)))
 
 
-def find_interpreter(given: str | None = None, workspace: Path | None = None) -> Interpreter:
+def find_interpreter(setting: str | None = None, workspace: Path | None = None) -> Interpreter:
     """The `python` setting, which names a program or an environment's folder; else this Python."""
     extra = [path for path in os.environ.get("PYTHONPATH", "").split(os.pathsep) if path]
-    if given is None:
+    if setting is None:
         ours = sys.prefix, sys.exec_prefix, sys.base_prefix, sys.base_exec_prefix
         installed = filter(_is_for_packages, sys.path)
-        return _interpreter(sys.executable, ours, [*installed, *extra], workspace)
-    executable, prefixes, folders = _ask(given)
+        return _build_interpreter(sys.executable, ours, [*installed, *extra], workspace)
+    executable, prefixes, folders = _inspect(setting)
     own = [f for f in folders if _is_for_packages(f) or not f.startswith(prefixes)]
-    interpreter = _interpreter(executable, prefixes, [*own, *extra], workspace)
+    interpreter = _build_interpreter(executable, prefixes, [*own, *extra], workspace)
     if not interpreter.has("ipykernel"):
         raise SettingsError(
             f"The `python` environment needs ipykernel. Run: {executable} -m pip install ipykernel"
@@ -107,16 +107,16 @@ def find_interpreter(given: str | None = None, workspace: Path | None = None) ->
     return interpreter
 
 
-def _ask(given: str) -> tuple[str, tuple[str, ...], list[str]]:
-    path = Path(given).expanduser()
+def _inspect(setting: str) -> tuple[str, tuple[str, ...], list[str]]:
+    path = Path(setting).expanduser()
     program = shutil.which(path / "bin" / "python" if path.is_dir() else path)
     try:
-        command = [program or str(path), "-I", "-c", _FACTS]
+        command = [program or str(path), "-I", "-c", _INSPECT_SCRIPT]
         said = subprocess.run(command, capture_output=True, stdin=subprocess.DEVNULL, timeout=60)
         version, executable, folders, prefixes = json.loads(said.stdout.splitlines()[-1])
     except (OSError, ValueError, IndexError, subprocess.TimeoutExpired):
         raise SettingsError(
-            f"`python` ({given}) is not a Python that runs. Pass its program, such as "
+            f"`python` ({setting}) is not a Python that runs. Pass its program, such as "
             ".venv/bin/python, or its environment's folder."
         ) from None
     if version < [3, 11]:
@@ -124,7 +124,7 @@ def _ask(given: str) -> tuple[str, tuple[str, ...], list[str]]:
     return executable, tuple(prefixes), folders
 
 
-def _interpreter(
+def _build_interpreter(
     executable: str, prefixes: tuple[str, ...], path: Iterable[str], workspace: Path | None
 ) -> Interpreter:
     folders = [Path(folder).absolute() for folder in dict.fromkeys(path) if Path(folder).is_dir()]
@@ -134,7 +134,7 @@ def _interpreter(
         for folder in folders
         if folder not in whole and os.access(folder, os.R_OK)
         for entry in sorted(folder.iterdir())
-        if _is_module(entry) and not (workspace and _overlap(entry.resolve(), workspace))
+        if _is_module(entry) and not (workspace and _is_overlapping(entry.resolve(), workspace))
     ]
     return Interpreter(executable, prefixes, tuple(map(str, whole)), tuple(modules))
 
@@ -151,6 +151,6 @@ def _is_module(path: Path) -> bool:
     return os.path.isfile(path / "__init__.py") and not any(path.glob(".env*"))  # noqa: PTH113
 
 
-def _overlap(path: Path, workspace: Path) -> bool:
+def _is_overlapping(path: Path, workspace: Path) -> bool:
     """Whether granting the path could show a hidden file of the workspace, now or later."""
     return path.is_dir() and (path.is_relative_to(workspace) or workspace.is_relative_to(path))

@@ -59,7 +59,7 @@ class JupyterKernel:
             outputs=self._copies.outputs,
             scratch=scratch,
             copies=self._copies.folder,
-            runtime=python.runtime_paths(RESTRICT, *([font.path] if font else [])),
+            runtime=python.list_runtime_paths(RESTRICT, *([font.path] if font else [])),
         )
         try:
             command = confinement.wrap(self._prepare(access, python, font), access)
@@ -88,7 +88,7 @@ class JupyterKernel:
         return self._process.alive
 
     def execute(self, code: str, deadline: Deadline, tools: Functions | None = None) -> Execution:
-        """Without `tools` the code is our own, and needs no files."""
+        """Run code. Without `tools` it is the library's own, so no user files are copied for it."""
         if tools:
             with deadline.applied():
                 self._copies.prepare(code)
@@ -105,7 +105,7 @@ class JupyterKernel:
             ending = "finished" if finished else "died"
         else:
             ending = "interrupted" if self._stop(request, transcript) else "killed"
-        return replace(transcript.execution(), ending=ending, notes=tuple(self._copies.notes))
+        return replace(transcript.summarise(), ending=ending, notes=tuple(self._copies.notes))
 
     def close(self) -> None:
         self._release()
@@ -137,7 +137,7 @@ class JupyterKernel:
     def wait_until_ready(self, deadline: Deadline) -> None:
         while not self._ready:
             if not self.alive:
-                raise ToolError(f"Python could not start: {self._process.last_error_line()}")
+                raise ToolError(f"Python could not start: {self._process.read_last_error()}")
             if deadline.expired:
                 raise ToolError("time ran out while Python was starting. Try again.")
             # Whatever is published before our subscription arrives is lost.
@@ -147,7 +147,7 @@ class JupyterKernel:
                 self._send("kernel_info_request", {})
 
     def _send(self, kind: str, content: dict[str, Any]) -> str:
-        while self._shell.poll(0):  # Replies tell nothing that is not also published.
+        while self._shell.poll(0):  # Discard replies: iopub publishes all that they say.
             self._shell.recv_multipart()
         message = self._session.msg(kind, content)
         self._session.send(self._shell, message)
@@ -156,7 +156,7 @@ class JupyterKernel:
     def _follow(
         self, request: str, transcript: Transcript, deadline: Deadline, tools: Functions
     ) -> bool:
-        """Gather what the code publishes, and serve its requests; whether it finished in time."""
+        """Collect the code's output and serve its requests. Return whether it finished in time."""
         while not deadline.expired:
             ready = dict(self._poller.poll(int(POLL_SECONDS * 1000)))
             if self._requests in ready:
@@ -187,7 +187,7 @@ class JupyterKernel:
                 case ["stat", str(name)]:
                     reply = self._copies.stat(name)
                 case ["list", str(name)]:
-                    reply = self._copies.entries(name)
+                    reply = self._copies.list_folder(name)
                 case ["fetch", str(name)]:
                     reply = self._copies.fetch(name)
                 case ["call", str(name), dict(args)]:
@@ -197,7 +197,7 @@ class JupyterKernel:
             self._requests.send(pickle.dumps((number, reply), _PICKLE_PROTOCOL), zmq.NOBLOCK)
 
     def _stop(self, request: str, transcript: Transcript) -> bool:
-        """Interrupt the request, or failing that end the kernel; whether the kernel is left."""
+        """Interrupt the request, or else end the kernel. Return whether the kernel survived."""
         stopped = False
         try:
             # Twice, as a kernel that has not yet begun the code ignores the signal.
@@ -235,7 +235,7 @@ def _release(
 
 @functools.cache
 def _compile_libraries() -> None:
-    """Write the bytecode that some installers leave out, which a confined kernel cannot."""
+    """Compile the big libraries if their installer did not, as a confined kernel cannot."""
     missing = []
     for module in ("ipykernel.kernelapp", "pandas", "matplotlib.pyplot"):
         spec = importlib.util.find_spec(module.partition(".")[0])

@@ -12,7 +12,7 @@ from research_assistant.tools.python.tool_functions import Functions
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
 _LONGEST_ERROR = 700
-_ROOM_FOR_NOTES = 200
+_NOTE_CHARS = 200
 
 Ending = Literal["finished", "interrupted", "killed", "died"]
 """Variables survive the first two. "killed" is for code that ignored an interrupt."""
@@ -74,25 +74,25 @@ class Transcript:
             elif text := content["data"].get("text/plain"):
                 self._write(f"{text}\n" if self._text[-1:] in ("", "\n") else f"\n{text}\n")
 
-    def execution(self) -> Execution:
+    def summarise(self) -> Execution:
         error = redact(self._error, self._secrets)
         if len(error) > _LONGEST_ERROR:
             half = _LONGEST_ERROR // 2
             error = f"{error[:half]} [… {len(error) - 2 * half:,} characters …] {error[-half:]}"
-        room = max(self._max_chars - len(error) - _ROOM_FOR_NOTES, self._max_chars // 4, 2)
+        budget = max(self._max_chars - len(error) - _NOTE_CHARS, self._max_chars // 4, 2)
         output, omitted = self._text, 0
-        if self._length > room:
+        if self._length > budget:
             # Whole lines where there are some, since half a number reads as another number.
-            head, tail = output[: room // 2], output[-(room // 2) :]
-            head = head.rpartition("\n")[0] if "\n" in head[room // 4 :] else head
-            tail = tail.partition("\n")[2] if "\n" in tail[: room // 4] else tail
+            head, tail = output[: budget // 2], output[-(budget // 2) :]
+            head = head.rpartition("\n")[0] if "\n" in head[budget // 4 :] else head
+            tail = tail.partition("\n")[2] if "\n" in tail[: budget // 4] else tail
             output, omitted = f"{head}\n[…]\n{tail}", self._length - len(head) - len(tail)
         return Execution(output=output, omitted=omitted, error=error, images=tuple(self._images))
 
     def _write(self, text: str) -> None:
         text = _TERMINAL_CODES.sub("", text).replace("\r\n", "\n").replace("\r", "\n")
         text = text.encode(errors="replace").decode()
-        # With what came before, because a key can arrive in two pieces.
+        # Redact the joined text, because a key can arrive in two pieces.
         joined = redact(self._text + text, self._secrets)
         self._length += len(joined) - len(self._text)
         self._text = joined

@@ -19,7 +19,7 @@ from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.kernel import Execution, Transcript
 from research_assistant.tools.python.tool_functions import Functions
 from research_assistant.tools.web.download import read_body
-from research_assistant.tools.web.guard import proxy_unless_private
+from research_assistant.tools.web.guard import choose_proxy
 
 KEY_VARIABLE = "PANDORABOX_API_KEY"
 
@@ -42,7 +42,7 @@ class PandoraBox:
 
     def call(self, route: str, seconds: float, kernel: str = "", code: str | None = None) -> Any:
         place = f"The PandoraBox server at {urlsplit(self.url).netloc.rpartition('@')[2]}"
-        proxy = proxy_unless_private(self.url)
+        proxy = choose_proxy(self.url)
         try:
             with (
                 httpx.Client(transport=open_transport(proxy)) as client,
@@ -100,7 +100,7 @@ class RemoteKernel:
         try:
             with suppress(waiting.Expired):
                 waiting.finish(request, deadline)
-            return self._execution(waiting.finish(request, Deadline(_GRACE_SECONDS)))
+            return self._read_reply(waiting.finish(request, Deadline(_GRACE_SECONDS)))
         except _KernelGone:
             return Execution(ending="died")
         except waiting.Expired:
@@ -112,7 +112,7 @@ class RemoteKernel:
     def close(self) -> None:
         self._release()
 
-    def _execution(self, reply: dict[str, Any]) -> Execution:
+    def _read_reply(self, reply: dict[str, Any]) -> Execution:
         transcript = Transcript(self._context.max_chars, self._context.secrets)
         for lines in filter(None, (reply["logs"]["stdout"], reply["logs"]["stderr"])):
             transcript.add("stream", {"text": "\n".join(lines) + "\n"})
@@ -120,9 +120,9 @@ class RemoteKernel:
             transcript.add("display_data", {"data": {result["type"]: result["data"]}})
         if error := reply["error"]:
             if error["name"] == "KeyboardInterrupt":
-                return replace(transcript.execution(), ending="interrupted")
+                return replace(transcript.summarise(), ending="interrupted")
             transcript.add("error", {"traceback": [f"{error['name']}: {error['value']}"]})
             if error["name"] == "FileNotFoundError":
                 note = "This Python runs on another machine, which has none of the user's files."
-                return replace(transcript.execution(), notes=(note,))
-        return transcript.execution()
+                return replace(transcript.summarise(), notes=(note,))
+        return transcript.summarise()

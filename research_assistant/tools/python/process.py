@@ -1,4 +1,4 @@
-"""A limited process, with none of our environment, that cannot outlive us."""
+"""A process with resource limits and a clean environment, which ends when this one does."""
 
 import json
 import os
@@ -48,7 +48,7 @@ def make_scratch() -> Path:
     return Path(tempfile.mkdtemp(prefix="ra-kernel-", dir=parent)).resolve()
 
 
-def restricted(command: list[str], access: Access, *, landlock: bool = False) -> list[str]:
+def restrict_command(command: list[str], access: Access, *, landlock: bool = False) -> list[str]:
     """The command line that applies the limits, and Linux's rules if asked, then runs `command`."""
     plan = {
         "memory": MEMORY_BYTES,
@@ -62,7 +62,7 @@ def restricted(command: list[str], access: Access, *, landlock: bool = False) ->
     return [access.python, "-I", "-S", str(RESTRICT), str(path), *command]
 
 
-def environment(access: Access) -> dict[str, str]:
+def build_environment(access: Access) -> dict[str, str]:
     """All of a kernel's environment variables."""
     # Each numerical thread reserves memory that counts against the limit.
     threads = str(min(4, os.cpu_count() or 1))
@@ -96,7 +96,7 @@ class SupervisedProcess:
             stderr=self._log,
             bufsize=0,
             cwd=access.outputs,
-            env=environment(access),
+            env=build_environment(access),
             start_new_session=True,
         )
 
@@ -104,7 +104,7 @@ class SupervisedProcess:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def last_error_line(self) -> str:
+    def read_last_error(self) -> str:
         """The last line of its error output."""
         self._log.seek(max(0, self._log.seek(0, os.SEEK_END) - 2000))
         text = self._log.read().decode(errors="replace").strip()

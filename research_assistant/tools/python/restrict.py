@@ -1,4 +1,4 @@
-"""A script that gives up rights (resource limits, Landlock, seccomp), then becomes a command."""
+"""A script that gives up rights (resource limits, Landlock, seccomp), then execs a command."""
 
 import ctypes
 import errno
@@ -64,7 +64,7 @@ def _call(function: str, *arguments: int | bytes | None) -> int:
 _libc = ctypes.CDLL(None, use_errno=True) if os.name == "posix" else None
 
 
-def landlock_abi() -> int:
+def read_landlock_abi() -> int:
     """The version of Landlock that this system offers; 0 for none."""
     with suppress(OSError):
         if sys.platform == "linux":
@@ -96,40 +96,40 @@ def _grant(ruleset: int, path: str, rights: int) -> None:
     os.close(descriptor)
 
 
-def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
+def _encode(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
     return struct.pack("HBBI", code, if_true, if_false, value & 0xFFFFFFFF)
 
 
-def _when(argument: int, values: list[int], verdict: int, mask: int = -1) -> list[bytes]:
+def _match(argument: int, values: list[int], verdict: int, mask: int = -1) -> list[bytes]:
     """Filter steps that give the verdict if the argument has one of the values."""
-    steps = [_step(_LOAD, 16 + 8 * argument), _step(_AND, mask)]
+    steps = [_encode(_LOAD, 16 + 8 * argument), _encode(_AND, mask)]
     for value in values:
-        steps += [_step(_IF_EQUAL, value, 0, 1), _step(_RETURN, verdict)]
+        steps += [_encode(_IF_EQUAL, value, 0, 1), _encode(_RETURN, verdict)]
     return steps
 
 
-def _rules(abi: int) -> dict[str, list[bytes]]:
-    allow, deny = _step(_RETURN, _ALLOW), _step(_RETURN, _DENY)
+def _build_rules(abi: int) -> dict[str, list[bytes]]:
+    allow, deny = _encode(_RETURN, _ALLOW), _encode(_RETURN, _DENY)
     # Unix streams only: a datagram socket could send without `connect`.
     # ZeroMQ aborts if listing the network interfaces fails with any other error than this.
     unsupported = _ERRNO | errno.EOPNOTSUPP
-    unix_stream = [*_when(1, [2, 3], unsupported, mask=0xF), *_when(0, [1], _ALLOW)]
-    unix_stream.append(_step(_RETURN, unsupported))
+    unix_stream = [*_match(1, [2, 3], unsupported, mask=0xF), *_match(0, [1], _ALLOW)]
+    unix_stream.append(_encode(_RETURN, unsupported))
     set_file_flags, set_file_attributes = 0x40086602, 0x401C5820
     rules = {name: [deny] for name in _DENIED}
-    rules |= {name: [_step(_RETURN, _ERRNO)] for name in _IGNORED}
+    rules |= {name: [_encode(_RETURN, _ERRNO)] for name in _IGNORED}
     rules |= {"socket": unix_stream, "socketpair": unix_stream}
-    rules["prlimit64"] = [*_when(0, [0], _ALLOW), deny]
-    rules["ioctl"] = [*_when(1, [set_file_flags, set_file_attributes], _DENY), allow]
+    rules["prlimit64"] = [*_match(0, [0], _ALLOW), deny]
+    rules["ioctl"] = [*_match(1, [set_file_flags, set_file_attributes], _DENY), allow]
     if abi < 3:  # Opening to read can truncate.
         for name, flags in (("open", 1), ("openat", 2)):
             modes = [os.O_TRUNC, os.O_TRUNC | 3]
-            rules[name] = [*_when(flags, modes, _DENY, mask=os.O_TRUNC | 3), allow]
+            rules[name] = [*_match(flags, modes, _DENY, mask=os.O_TRUNC | 3), allow]
     if abi < 6:  # Signals are not scoped.
-        own = [*_when(0, [0, os.getpid(), -os.getpid()], _ALLOW), deny]
+        own = [*_match(0, [0, os.getpid(), -os.getpid()], _ALLOW), deny]
         set_owner = [8, 15]
         rules |= {name: [deny] for name in _SIGNALLING} | {"kill": own, "tgkill": own}
-        rules["fcntl"] = [*_when(1, set_owner, _DENY), allow]
+        rules["fcntl"] = [*_match(1, set_owner, _DENY), allow]
     return rules
 
 
@@ -137,19 +137,19 @@ def _apply_seccomp(abi: int) -> None:
     if os.uname().machine not in _ARCHITECTURES:
         sys.exit(f"there is no system call filter for {os.uname().machine}")
     column, architecture = _ARCHITECTURES[os.uname().machine]
-    unknown = _step(_RETURN, _ERRNO | errno.ENOSYS)
-    steps = [_step(_LOAD, 4), _step(_IF_EQUAL, architecture, 1), unknown]
-    steps += [_step(_LOAD, 0), _step(_IF_AT_LEAST, _FIRST_UNKNOWN_CALL, 0, 1), unknown]
+    unknown = _encode(_RETURN, _ERRNO | errno.ENOSYS)
+    steps = [_encode(_LOAD, 4), _encode(_IF_EQUAL, architecture, 1), unknown]
+    steps += [_encode(_LOAD, 0), _encode(_IF_AT_LEAST, _FIRST_UNKNOWN_CALL, 0, 1), unknown]
     numbers = _DENIED | _IGNORED | _SIGNALLING | _INSPECTED
-    for name, rule in _rules(abi).items():
+    for name, rule in _build_rules(abi).items():
         if (number := numbers[name][column]) is not None:
-            steps += [_step(_IF_EQUAL, number, 0, len(rule)), *rule]
-    steps.append(_step(_RETURN, _ALLOW))
+            steps += [_encode(_IF_EQUAL, number, 0, len(rule)), *rule]
+    steps.append(_encode(_RETURN, _ALLOW))
     program = ctypes.create_string_buffer(b"".join(steps))
     _call("prctl", _PR_SET_SECCOMP, 2, struct.pack("HP", len(steps), ctypes.addressof(program)))
 
 
-def _limit(memory: int, file_size: int) -> None:
+def _set_limits(memory: int, file_size: int) -> None:
     import resource
 
     limits = {resource.RLIMIT_DATA: memory, resource.RLIMIT_FSIZE: file_size}
@@ -162,12 +162,12 @@ def _limit(memory: int, file_size: int) -> None:
 def main(plan_file: str, *command: str, newest_abi: int = sys.maxsize) -> None:
     with open(plan_file, encoding="utf-8") as file:  # noqa: PTH123 (pathlib slows the start)
         plan = json.load(file)
-    _limit(plan["memory"], plan["file_size"])
+    _set_limits(plan["memory"], plan["file_size"])
     if plan["landlock"]:
-        abi = min(landlock_abi(), newest_abi)
+        abi = min(read_landlock_abi(), newest_abi)
         _call("prctl", _PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0)
         _apply_landlock(plan["readable"], plan["writable"], abi)
-        _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # Root keeps no powers.
+        _call("capset", struct.pack("Ii", 0x20080522, 0), bytes(24))  # Drop all capabilities.
         _apply_seccomp(abi)
     os.execv(command[0], command)
 

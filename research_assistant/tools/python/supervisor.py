@@ -19,7 +19,7 @@ _PR_SET_CHILD_SUBREAPER = 36
 
 
 def _watch(child: subprocess.Popen[bytes], owner: int) -> None:
-    # The pipe alone is not enough: the owner's forks hold it open.
+    # Watch the parent too, as its forks can keep the pipe open after it has gone.
     while child.poll() is None and os.getppid() == owner:
         if select.select([0], [], [], 0.05)[0]:
             if os.read(0, 1) != b"i":
@@ -28,7 +28,7 @@ def _watch(child: subprocess.Popen[bytes], owner: int) -> None:
                 os.killpg(child.pid, signal.SIGINT)
 
 
-def _children() -> list[int]:
+def _list_children() -> list[int]:
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         with suppress(OSError, IndexError):
@@ -43,7 +43,7 @@ def _end(child: subprocess.Popen[bytes]) -> None:
     child.kill()
     child.wait()
     # Descendants that left the group become our children as their parents die.
-    while orphans := _children():
+    while orphans := _list_children():
         for orphan in orphans:
             with suppress(OSError):
                 os.kill(orphan, signal.SIGKILL)
@@ -66,7 +66,7 @@ def remove_links(outputs: str, copies: str) -> None:
 def main(owner: str, scratch: str, outputs: str, copies: str, *command: str) -> None:
     if sys.platform == "linux":
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
-    # Inherited, so that an interrupt of the group spares bubblewrap and an idle kernel.
+    # Children inherit this, so an interrupt of the group spares bubblewrap and an idle kernel.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, lambda *_: sys.exit())
     try:

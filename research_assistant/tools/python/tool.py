@@ -63,9 +63,9 @@ class PythonTool(ResearchTool):
     frames: SkipValidation[Mapping[str, Frame]] = Field(default_factory=dict, repr=False)
     """The assistant's own mapping, so that what is attached later shows here."""
     places: SkipValidation[threading.Semaphore | None] = None
-    """Bounds the kernels of a batch. One is held from the first call until `close`."""
+    """Limits how many kernels a batch runs. A slot is held from the first call until `close`."""
 
-    _has_place: bool = PrivateAttr(default=False)
+    _has_slot: bool = PrivateAttr(default=False)
     _kernel: Kernel | None = PrivateAttr(default=None)
     _loaded: dict[str, Frame] = PrivateAttr(default_factory=dict)
     _folder: OutputFolder = PrivateAttr()
@@ -80,7 +80,7 @@ class PythonTool(ResearchTool):
 
     @property
     def time_limit(self) -> float:
-        """Endless, as the start, the code and each tool that it calls have limits of their own."""
+        """No overall limit: the start, the code and each tool that it calls have their own."""
         return math.inf
 
     def has_effects(self, args: Mapping[str, Any]) -> bool:
@@ -88,8 +88,8 @@ class PythonTool(ResearchTool):
 
     def reserve(self, deadline: Deadline) -> None:
         with deadline.paused():
-            while self.places and not self._has_place and not deadline.expired:
-                self._has_place = self.places.acquire(timeout=POLL_SECONDS)
+            while self.places and not self._has_slot and not deadline.expired:
+                self._has_slot = self.places.acquire(timeout=POLL_SECONDS)
 
     def work(self, code: str) -> ToolResult:
         code = unfenced_code(code)
@@ -111,16 +111,16 @@ class PythonTool(ResearchTool):
         try:
             self._discard_kernel()
         finally:
-            if self.places and self._has_place:
-                self._has_place = False
+            if self.places and self._has_slot:
+                self._has_slot = False
                 self.places.release()
             self._lock.release()
 
     def _execute(self, code: str, deadline: Deadline) -> ToolResult:
         if deadline.expired:
             raise ToolError("time ran out before the code could be run.")
-        kernel, restart = self._ready_kernel()
-        self._folder.changes()  # What other tools wrote meanwhile is not this call's work.
+        kernel, restart = self._ensure_kernel()
+        self._folder.find_changes()  # Other tools' files must not count as this call's.
         starting = deadline.within(self.context.timeout + _START_SECONDS)
         kernel.wait_until_ready(starting)
         self._load_frames(kernel, starting)
@@ -129,11 +129,11 @@ class PythonTool(ResearchTool):
         if execution.ending in ("killed", "died"):
             self._discard_kernel()
         figures = [self._folder.save_figure(image) for image in execution.images]
-        written = tuple(dict.fromkeys([*self._folder.changes(), *figures]))
+        written = tuple(dict.fromkeys([*self._folder.find_changes(), *figures]))
         output = execution.output.strip("\n").rstrip()
         problem = _ENDINGS.get(execution.ending, execution.error)
-        notes = [restart, *self._notes(execution, written), problem and f"Error: {problem}"]
-        notes.append(self._about_packages(execution.error))
+        notes = [restart, *self._write_notes(execution, written), problem and f"Error: {problem}"]
+        notes.append(self._advise_on_packages(execution.error))
         if not (output or problem or written):
             notes.append("The code ran, with no output. Use print(...) to see the result.")
         return ToolResult(
@@ -143,14 +143,14 @@ class PythonTool(ResearchTool):
             artifacts=written,
         )
 
-    def _about_packages(self, error: str) -> str:
+    def _advise_on_packages(self, error: str) -> str:
         remote = isinstance(self.sandbox, PandoraBox)
-        for_model, for_user = ("", "") if remote else self.interpreter.advice(error)
+        for_model, for_user = ("", "") if remote else self.interpreter.advise(error)
         if for_user:
             self.context.listener(Notice(for_user))
         return for_user and f"{for_model} The user has been told: {for_user}"
 
-    def _ready_kernel(self) -> tuple[Kernel, str]:
+    def _ensure_kernel(self) -> tuple[Kernel, str]:
         """A live kernel, and what the model must be told if it replaces another."""
         if self._kernel is not None and self._kernel.alive:
             return self._kernel, ""
@@ -171,7 +171,7 @@ class PythonTool(ResearchTool):
         for name, frame in list(self.frames.items()):
             if self._loaded.get(name) is frame:
                 continue
-            for code in frame.loading_code():
+            for code in frame.write_loading_code():
                 execution = kernel.execute(code, deadline)
                 if problem := _ENDINGS.get(execution.ending, execution.error):
                     if execution.ending == "finished":  # Another try would end the same way.
@@ -185,7 +185,7 @@ class PythonTool(ResearchTool):
         if kernel is not None:
             kernel.close()
 
-    def _notes(self, execution: Execution, written: tuple[Path, ...]) -> list[str]:
+    def _write_notes(self, execution: Execution, written: tuple[Path, ...]) -> list[str]:
         notes = list(execution.notes)
         if execution.omitted:
             notes.append(

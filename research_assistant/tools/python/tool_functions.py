@@ -19,7 +19,7 @@ class Functions:
 
     @classmethod
     def direct(cls, tools: Iterable[ResearchTool]) -> Self:
-        """Functions that just run their tools, for when no executor of ours makes steps of them."""
+        """Make functions that run their tools directly, for use outside this library's executor."""
         named = {tool.name: tool for tool in tools}
 
         def run(name: str, args: dict[str, Any]) -> ToolResult:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from research_assistant.tools.outputs import opened_folder, save_numbered
+from research_assistant.tools.outputs import open_folder, save_numbered
 
 _SECOND = 10**9
 
@@ -16,7 +16,7 @@ _SECOND = 10**9
 def link(outputs: Path, name: str, target: Path) -> bool:
     """Make `name` a link to the target. False if something that the code wrote is in the way."""
     folder, _, leaf = name.rpartition("/")
-    with suppress(OSError), opened_folder(outputs, folder, create=True) as at:
+    with suppress(OSError), open_folder(outputs, folder, create=True) as at:
         with suppress(FileNotFoundError):
             if os.readlink(leaf, dir_fd=at) == str(target):
                 return True
@@ -29,13 +29,13 @@ def link(outputs: Path, name: str, target: Path) -> bool:
 def unlink(outputs: Path, name: str) -> None:
     """Remove `name`, if it is a link."""
     folder, _, leaf = name.rpartition("/")
-    with suppress(OSError), opened_folder(outputs, folder) as at:
+    with suppress(OSError), open_folder(outputs, folder) as at:
         if stat.S_ISLNK(os.lstat(leaf, dir_fd=at).st_mode):
             os.unlink(leaf, dir_fd=at)
 
 
 def is_settled(changed_ns: int) -> bool:
-    """Whether a file's change is old enough that the next one will have another time.
+    """Whether a file's change is old enough that another would get a new timestamp.
 
     A file system's clock ticks within 20 ms, or every 2 s where its times are whole seconds.
     """
@@ -48,7 +48,7 @@ class _Listing:
     """One folder's contents at the last look."""
 
     stamp: tuple[int, int] | None
-    """The folder's inode and time of change; None if too recent to tell a later change by."""
+    """The folder's inode and ctime; None if so recent that a later change could share it."""
     files: list[str]
     folders: list[str]
 
@@ -62,7 +62,7 @@ class OutputFolder:
         self._listings: dict[str, _Listing] = {}
         self._files: dict[str, tuple[int, int, int]] = {}
 
-    def changes(self) -> tuple[Path, ...]:
+    def find_changes(self) -> tuple[Path, ...]:
         """The regular files that are new or changed since the last look."""
         before, self._files = self._files, dict(self._scan())
         for name in before.keys() - self._files.keys():
@@ -77,7 +77,7 @@ class OutputFolder:
         pending = [""]
         while pending:
             try:
-                listing = self._listing(pending.pop())
+                listing = self._list_folder(pending.pop())
             except OSError:
                 continue
             pending += listing.folders
@@ -87,13 +87,13 @@ class OutputFolder:
                     if stat.S_ISREG(status.st_mode):
                         yield name, (status.st_ino, status.st_mtime_ns, status.st_size)
 
-    def _listing(self, folder: str) -> _Listing:
+    def _list_folder(self, folder: str) -> _Listing:
         status = os.lstat(self._prefix + folder)
         stamp = (status.st_ino, status.st_ctime_ns)
         if (known := self._listings.get(folder)) and known.stamp == stamp:
             return known
         listing = _Listing(stamp if is_settled(status.st_ctime_ns) else None, [], [])
-        with opened_folder(self._root, folder) as at, os.scandir(at) as entries:
+        with open_folder(self._root, folder) as at, os.scandir(at) as entries:
             for entry in entries:
                 if not (entry.is_symlink() or entry.name.startswith((".", "__pycache__"))):
                     is_folder = entry.is_dir(follow_symlinks=False)

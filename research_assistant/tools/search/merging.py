@@ -26,7 +26,7 @@ class _Ranked:
 
 
 def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) -> list[Source]:
-    """One ranking, best first. What several found rises, and ties go to the earlier back end.
+    """Merge rankings by reciprocal rank fusion, best first. Ties go to the earlier back end.
 
     One back end's passages are all kept, though several may be of one paper.
     """
@@ -34,36 +34,36 @@ def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) 
     known: dict[tuple[str, str], _Ranked] = {}
     for origin, ranking in enumerate(rankings):
         for rank, source in enumerate(ranking, 1):
-            keys = _keys(source)
+            keys = _make_keys(source)
             twins = (
                 known[key]
                 for key in keys
-                if key in known and (key[0] != "title" or _same(known[key], source, origin))
+                if key in known and (key[0] != "title" or _is_same(known[key], source, origin))
             )
             document = None if library_first and origin == 0 else next(twins, None)
-            if document is None or _adds(document, source, origin):
+            if document is None or _is_new_passage(document, source, origin):
                 documents.append(document := _Ranked(source))
             else:
-                document.source = _combined(document.source, source)
+                document.source = _combine(document.source, source)
             document.ranks.setdefault(origin, rank)
             for key in keys:
                 known.setdefault(key, document)
     return [each.source for each in sorted(documents, key=lambda each: -each.score)]
 
 
-def _adds(document: _Ranked, source: Source, origin: int) -> bool:
+def _is_new_passage(document: _Ranked, source: Source, origin: int) -> bool:
     """Whether this is another passage of a file or page that the same back end already gave."""
     again = origin in document.ranks and source.locator == document.source.locator
     return again and source.text != document.source.text
 
 
-def _keys(source: Source) -> list[tuple[str, str]]:
+def _make_keys(source: Source) -> list[tuple[str, str]]:
     title = re.sub(r"[^\w+#]", "", unicodedata.normalize("NFKC", source.title).casefold())
     keys = [("doi", source.doi.casefold()), ("locator", source.locator), ("title", title)]
     return [key for key in keys if key[1]]
 
 
-def _same(document: _Ranked, source: Source, origin: int) -> bool:
+def _is_same(document: _Ranked, source: Source, origin: int) -> bool:
     """Whether a shared title means one document. Two files or two editorials can share one."""
     if origin in document.ranks and source.kind != "paper":
         return False
@@ -71,7 +71,7 @@ def _same(document: _Ranked, source: Source, origin: int) -> bool:
     return sum(bool(doi) and not doi.startswith(_PREPRINT_DOI) for doi in dois) < 2
 
 
-def _combined(first: Source, second: Source) -> Source:
+def _combine(first: Source, second: Source) -> Source:
     """One source from two of a document. The user's own file wins, then whichever has text."""
     kept, other = sorted((first, second), key=lambda each: (each.kind != "file", not each.text))
     return replace(

@@ -12,7 +12,7 @@ from research_assistant.library.search_results import Findings
 from research_assistant.library.terms import key_words, within
 from research_assistant.redaction import redact, secrets_in
 from research_assistant.results import Source
-from research_assistant.tools.search.online.client import Pace
+from research_assistant.tools.search.online.client import RateLimiter
 from research_assistant.waiting import start
 
 CACHE_SECONDS = 3600.0
@@ -30,8 +30,8 @@ class _CachedSearch:
     stale_at: float
 
     @property
-    def reusable(self) -> bool:
-        """Whether to use it again. Services send failures and empty replies by mistake."""
+    def is_reusable(self) -> bool:
+        """Whether to use it again. A failure or an empty reply may be a glitch, so it is not."""
         if not self.future.done():
             return not self.deadline.expired
         found = not self.future.exception() and bool(self.future.result().sources)
@@ -48,13 +48,13 @@ class Remote:
         fetch: Callable[[str, int], Sequence[Source]],
         environment: Mapping[str, str],
         *,
-        pace: Pace | None = None,
+        limiter: RateLimiter | None = None,
         cache_seconds: float = CACHE_SECONDS,
         longest_query: int | None = None,
     ) -> None:
         self.name, self.about = name, about
         self._fetch = fetch
-        self._pace = pace
+        self._limiter = limiter
         self._cache_seconds = cache_seconds
         self._longest_query = longest_query
         self._secrets = secrets_in(environment)
@@ -64,14 +64,14 @@ class Remote:
     @property
     def backlog(self) -> float:
         """About how many seconds its rate limit will hold a new search back."""
-        return self._pace.backlog if self._pace else 0.0
+        return self._limiter.backlog if self._limiter else 0.0
 
     def begin(self, query: str, k: int, deadline: Deadline) -> Future[Findings]:
         """The findings to come, or a `ToolError` that names this back end and the cause."""
         key = " ".join(query.split()), max(k, _FEWEST_FETCHED)
         with self._lock:
             lookup = self._lookups.pop(key, None)
-            if lookup is None or not lookup.reusable:
+            if lookup is None or not lookup.is_reusable:
                 own = deadline.within()
                 future = start(lambda: self._find(*key), own)
                 lookup = _CachedSearch(future, own, time.monotonic() + self._cache_seconds)
@@ -86,7 +86,7 @@ class Remote:
                 lookup.deadline.cancel()
             self._lookups.clear()
 
-    def failure(self, cause: str) -> ToolError:
+    def explain_failure(self, cause: str) -> ToolError:
         cause = " ".join(redact(cause, self._secrets, error=True).split()).rstrip(".")
         if len(cause) > _LONGEST_CAUSE:
             cause = f"{cause[:_LONGEST_CAUSE]}…"
@@ -104,4 +104,4 @@ class Remote:
         except Exception as error:  # Whatever one service sends, the others must go on.
             cause = f"its reply could not be read ({type(error).__name__}: {error})"
         # Raised out here, so that no traceback carries the original text with a key in it.
-        raise self.failure(cause)
+        raise self.explain_failure(cause)

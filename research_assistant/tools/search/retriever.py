@@ -9,11 +9,11 @@ from langchain_core.runnables import Runnable
 
 from research_assistant.errors import ToolError
 from research_assistant.results import Source, SourceKind
-from research_assistant.tools.search.online.plain_text import doi_in, year_in
+from research_assistant.tools.search.online.plain_text import find_doi, find_year
 from research_assistant.tools.search.remote import Remote
 
 _CACHE_SECONDS = 60.0
-"""Short, because the user may be adding to the store behind it."""
+"""A short time to cache results, because the user may be adding to the retriever's store."""
 
 
 def open_retriever(retriever: Runnable[str, Any], environment: Mapping[str, str]) -> Remote:
@@ -24,13 +24,13 @@ def open_retriever(retriever: Runnable[str, Any], environment: Mapping[str, str]
             documents = retriever.invoke(query)
         except Exception as error:
             raise ToolError(f"it failed ({type(error).__name__}: {error})") from None
-        return [_source(document, name) for document in documents]
+        return [_to_source(document, name) for document in documents]
 
     about = getattr(retriever, "name", None) or "the user's collection"
     return Remote(name, about, fetch, environment, cache_seconds=_CACHE_SECONDS)
 
 
-def _source(document: Document, name: str) -> Source:
+def _to_source(document: Document, name: str) -> Source:
     metadata = {str(key).lower(): value for key, value in document.metadata.items()}
 
     def first(*keys: str) -> str:
@@ -39,22 +39,22 @@ def _source(document: Document, name: str) -> Source:
     place = first("url", "source", "entry id", "entry_id", "link")
     own_id = document.id or hashlib.sha256(ascii(document.page_content).encode()).hexdigest()[:8]
     authors = metadata.get("authors") or metadata.get("author") or ()
-    doi = doi_in(first("doi"))
+    doi = find_doi(first("doi"))
     kind: SourceKind = "page" if not place or "://" in place else "file"
     return Source(
         kind="paper" if doi else kind,
         locator=place or (f"https://doi.org/{doi}" if doi else f"{name}:{own_id}"),
-        page=_page(metadata),
+        page=_read_page_number(metadata),
         title=first("title"),
         text=document.page_content,
         authors=tuple(map(str, authors)) if isinstance(authors, list | tuple) else (str(authors),),
-        year=year_in(first("year", "published")),
+        year=find_year(first("year", "published")),
         venue=first("venue", "journal"),
         doi=doi,
     )
 
 
-def _page(metadata: Mapping[str, Any]) -> int | None:
+def _read_page_number(metadata: Mapping[str, Any]) -> int | None:
     """A document's page number. Not from `page`, which some loaders count from 0."""
     label = str(metadata.get("page_number") or metadata.get("page_label"))
     return int(label) if label.isdecimal() else None

@@ -60,7 +60,7 @@ class Searcher:
         self._remotes: list[Remote] = []
         access = access or SearchAccess()
         left_out = []
-        for choice in _chosen(backends, workspace):
+        for choice in _parse_backends(backends, workspace):
             if isinstance(choice, Runnable):
                 self._remotes.append(open_retriever(choice, access.environment))
             elif choice == "library":
@@ -161,7 +161,7 @@ class Searcher:
         except BaseException:
             deadline.cancel()
             raise
-        return [*own, *map(_outcome, self._remotes, futures)]
+        return [*own, *map(_get_outcome, self._remotes, futures)]
 
     def _ask_library(self, query: str, k: int, per_document: int) -> list[Findings | ToolError]:
         try:
@@ -170,7 +170,7 @@ class Searcher:
             return [error]
 
 
-def _chosen(backends: Sequence[Any] | None, workspace: Workspace | None) -> list[Any]:
+def _parse_backends(backends: Sequence[Any] | None, workspace: Workspace | None) -> list[Any]:
     if backends is None:
         return ["library"] if workspace else ["arxiv", "wikipedia"]
     chosen: dict[object, Any] = {}
@@ -202,9 +202,9 @@ def _has_sources(outcome: Findings | BaseException) -> bool:
     return isinstance(outcome, Findings) and bool(outcome.sources)
 
 
-def _outcome(remote: Remote, future: Future[Findings]) -> Findings | ToolError:
+def _get_outcome(remote: Remote, future: Future[Findings]) -> Findings | ToolError:
     if not future.done():
-        return remote.failure("it did not answer in time")
+        return remote.explain_failure("it did not answer in time")
     try:
         return future.result()
     except ToolError as error:

@@ -43,8 +43,8 @@ class SearchArguments(BaseModel):
 
     @field_validator("files", mode="before")
     @classmethod
-    def _as_list(cls, given: Any) -> Any:
-        return [given] if isinstance(given, str) else given
+    def _wrap_in_list(cls, files: Any) -> Any:
+        return [files] if isinstance(files, str) else files
 
 
 class OnlineSearchArguments(BaseModel):
@@ -87,14 +87,14 @@ class SearchTool(ResearchTool):
             overview = self.look("", [found.sources[0].locator])
             others = (each for each in overview if each not in found.sources)
             found = replace(found, sources=(*found.sources, *others))
-        passages = [replace(each, text=_body(each, query)) for each in found.sources]
-        room = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))
-        chosen = self._choose(passages, query, room)
+        passages = [replace(each, text=_extract_body(each, query)) for each in found.sources]
+        budget = self.context.max_chars - len(" ".join([_MORE, _CUT, *found.gaps]))
+        chosen = self._choose(passages, query, budget)
         texts = {at: join_sentences(passages[at].text, some) for at, some in chosen.items()}
         shown: list[Source] = []
         for at in sorted(chosen) if not query else chosen:
             is_first = all(earlier.locator != passages[at].locator for earlier in shown)
-            byline = _byline(passages[at]) if is_first else ""
+            byline = _format_byline(passages[at]) if is_first else ""
             shown.append(replace(passages[at], text=byline + texts[at]))
         more = {each.locator for each in passages} - {each.locator for each in shown}
         cut = any(text != passages[at].text.strip() for at, text in texts.items())
@@ -115,9 +115,9 @@ class SearchTool(ResearchTool):
                 found += library.find(query[:MAX_QUERY_CHARS], _LOOKED_AT, files, each).sources
         return redact_all(found, self.context.secrets)
 
-    def _choose(self, passages: list[Source], query: str, room: int) -> dict[int, set[Sentence]]:
-        """The best sentences that fit, by the place of their passage, best passage first."""
-        chars = min(room, _COMPACT_TEXT_CHARS if self.context.compact and query else _TEXT_CHARS)
+    def _choose(self, passages: list[Source], query: str, budget: int) -> dict[int, set[Sentence]]:
+        """Choose the best sentences that fit, keyed by their passage's index, best first."""
+        chars = min(budget, _COMPACT_TEXT_CHARS if self.context.compact and query else _TEXT_CHARS)
         chosen: dict[int, set[Sentence]] = {}
         for sentence in rank_sentences(passages, query, chars, self.context.reranker()):
             passage, earlier = passages[sentence.passage], chosen.get(sentence.passage, set())
@@ -126,15 +126,15 @@ class SearchTool(ResearchTool):
                 continue
             new = {*sentence.with_context} - earlier
             size = sum(len(each.text) + _GAP_CHARS for each in new)
-            byline = "" if passage.locator in documents else _byline(passage)
+            byline = "" if passage.locator in documents else _format_byline(passage)
             label = ToolResult(sources=(replace(passage, number=100, text=byline),)).text
             whole = size + (0 if earlier else len(label) + _GAP_CHARS)
-            if not chosen and whole > room:
-                new = {replace(sentence, text=sentence.text[: max(room - len(label) - 8, 20)])}
-            elif size > chars or whole > room:
+            if not chosen and whole > budget:
+                new = {replace(sentence, text=sentence.text[: max(budget - len(label) - 8, 20)])}
+            elif size > chars or whole > budget:
                 continue
             chosen[sentence.passage] = earlier | new
-            chars, room = chars - size, room - whole
+            chars, budget = chars - size, budget - whole
         return chosen
 
     def _find(self, query: str, files: list[str] | None, per_document: int) -> Findings:
@@ -144,8 +144,8 @@ class SearchTool(ResearchTool):
         if not (library and folder):
             return self.searcher.find(query, k, files, per_document)
         names = list(folder.files())
-        own = [given for given in files or () if matching(names, given, folder.root)]
-        others = files and [given for given in files if given not in own or "*" in given]
+        own = [pattern for pattern in files or () if matching(names, pattern, folder.root)]
+        others = files and [pattern for pattern in files if pattern not in own or "*" in pattern]
         found = Findings()
         if own or not files:
             found = library.find(query, k, own or None, per_document)
@@ -168,13 +168,13 @@ def gaps_in(result: ToolResult) -> str:
     return re.sub("|".join(map(re.escape, (_MORE, _CUT, _NONE))), "", result.note).strip()
 
 
-def _body(passage: Source, query: str) -> str:
-    """The passage's text less what its label shows. A paper with no abstract has its title."""
+def _extract_body(passage: Source, query: str) -> str:
+    """Return a passage's text without its title. A paper with no abstract gives its title."""
     text = passage.text.removeprefix(f"# {passage.title}\n").lstrip()
     return (text if query else from_abstract(text)) or passage.title
 
 
-def _byline(source: Source) -> str:
+def _format_byline(source: Source) -> str:
     """The line that lets the model say who published a paper, when and where."""
     if source.kind != "paper" and not (source.kind == "file" and source.authors):
         return ""

@@ -19,11 +19,11 @@ def advise(complaint: str, sql: str, tables: Sequence[SqlTable], backend: Backen
     cause, _, name = complaint.partition(": ")
     used, dialect, lookup = find_mentioned(sql, tables), backend.dialect, backend.lookup
     if cause == "no such table":
-        advice = _for_table(name.rpartition(".")[2], tables)
+        advice = _advise_on_table(name.rpartition(".")[2], tables)
     elif cause == "no such column":
-        advice = _for_column(name, split_tokens(sql, backend.grammar), used, tables)
+        advice = _advise_on_column(name, split_tokens(sql, backend.grammar), used, tables)
     elif cause == "ambiguous column name":
-        choices = [f"{table.written}.{name}" for table in _holding(name, used)]
+        choices = [f"{table.written}.{name}" for table in _find_holders(name, used)]
         advice = f"Put its table or alias first, as in {' or '.join(choices) or f'table.{name}'}."
     elif cause == "no such function":
         advice = f"Use {dialect}'s own functions, or select the values and calculate in Python."
@@ -34,42 +34,42 @@ def advise(complaint: str, sql: str, tables: Sequence[SqlTable], backend: Backen
     elif "one statement at a time" in complaint:
         return "Send one SQL statement in each call."
     elif "syntax error" in complaint or cause in ("incomplete input", "unrecognized token"):
-        advice = f"Send one {dialect} SELECT statement. Tables: {_outlines(used or tables)}."
+        advice = f"Send one {dialect} SELECT statement. Tables: {_outline_tables(used or tables)}."
     else:
-        advice = "" if dialect in _KNOWN_WORDING else f"Tables: {_outlines(used or tables)}."
+        advice = "" if dialect in _KNOWN_WORDING else f"Tables: {_outline_tables(used or tables)}."
     if _MORE in advice:
         advice += f" Find tables with {lookup.tables}, and columns with {lookup.columns}."
     return f"{complaint.rstrip('.')}. {advice}".strip()
 
 
-def _for_table(name: str, tables: Sequence[SqlTable]) -> str:
+def _advise_on_table(name: str, tables: Sequence[SqlTable]) -> str:
     if not tables:
         return "The database has no tables."
-    near = _nearest(name, {table.name: table.outline for table in tables})
-    return f"{_suggest(near)}Tables: {_listed(table.written for table in tables)}."
+    near = _find_nearest(name, {table.name: table.outline for table in tables})
+    return f"{_suggest(near)}Tables: {_join_names(table.written for table in tables)}."
 
 
-def _for_column(
+def _advise_on_column(
     written: str, tokens: list[str], used: Sequence[SqlTable], tables: Sequence[SqlTable]
 ) -> str:
     name = written.rpartition(".")[2]
-    holders = _holding(name, used)
+    holders = _find_holders(name, used)
     spelt = [c.written for t in holders for c in t.columns if c.name.lower() == name.lower()]
     if spelt and spelt[0].startswith('"') and spelt[0] not in tokens:
         advice = f"Write it with its quotes: {spelt[0]}. "
     elif holders:
         advice = f"{name} is in {holders[0].written}: put that table in FROM and use its alias. "
-    elif holders := _holding(name, tables):
-        advice = f"{name} is in {_listed(t.written for t in holders)}: select from or JOIN it. "
+    elif holders := _find_holders(name, tables):
+        advice = f"{name} is in {_join_names(t.written for t in holders)}: select from or JOIN it. "
     else:
         columns = {c.name: c.written for table in used or tables for c in table.columns}
-        near = _nearest(name, columns)
+        near = _find_nearest(name, columns)
         advice = _suggest(near)
         is_compared = any(a.endswith(("=", "LIKE")) and b == name for a, b in pairwise(tokens))
         if not near and (is_compared or f'"{name}"' in tokens):
             advice = f"If it is a text value, write '{name}'. "
     relevant = list(dict.fromkeys([*used, *holders])) or tables
-    return f"{advice}Columns: {_outlines(relevant)}."
+    return f"{advice}Columns: {_outline_tables(relevant)}."
 
 
 def find_mentioned(sql: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
@@ -77,11 +77,11 @@ def find_mentioned(sql: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
     return [t for t in tables if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", sql, re.I)]
 
 
-def _holding(column: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
+def _find_holders(column: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
     return [t for t in tables if any(c.name.lower() == column.lower() for c in t.columns)]
 
 
-def _nearest(name: str, shown_by_name: dict[str, str]) -> list[str]:
+def _find_nearest(name: str, shown_by_name: dict[str, str]) -> list[str]:
     shown = {real.lower(): text for real, text in shown_by_name.items()}
     near = get_close_matches(name.lower(), shown, n=2)
     near = near or [real for real in shown if len(name) > 1 and name.lower() in real][:2]
@@ -89,14 +89,14 @@ def _nearest(name: str, shown_by_name: dict[str, str]) -> list[str]:
 
 
 def _suggest(near: Sequence[str]) -> str:
-    return f"Did you mean {_listed(near, ' or ')}? " if near else ""
+    return f"Did you mean {_join_names(near, ' or ')}? " if near else ""
 
 
-def _outlines(tables: Sequence[SqlTable]) -> str:
-    return _listed((table.outline for table in tables), "; ")
+def _outline_tables(tables: Sequence[SqlTable]) -> str:
+    return _join_names((table.outline for table in tables), "; ")
 
 
-def _listed(items: Iterable[str], separator: str = ", ") -> str:
+def _join_names(items: Iterable[str], separator: str = ", ") -> str:
     text = separator.join(items)
     if len(text) <= _LIST_CHARS:
         return text

@@ -14,7 +14,7 @@ _FUNCTIONS: dict[str, tuple[int, Callable[..., float]]] = {
 
 
 class _Aggregate:
-    """Rows with a NULL are left out. The result is NULL where too few are left."""
+    """A SQLite aggregate that skips rows with a NULL, and gives NULL if too few are left."""
 
     def __init__(self, function: Callable[..., float]) -> None:
         self._function = function

@@ -41,7 +41,7 @@ class Backend:
     guarded = False
     """Whether the engine itself is made to refuse writes."""
     is_file = False
-    """Whether there is no server, and so no link that could go silent."""
+    """Whether it is a local file, so that there is no connection that could hang."""
     errors: tuple[type[Exception], ...] = (sa.exc.SQLAlchemyError,)
     lookup = schema.Lookup(
         tables="SELECT table_name FROM information_schema.tables WHERE table_name LIKE '%word%'",
@@ -59,10 +59,10 @@ class Backend:
             driver = connection.connection.driver_connection
             stop = getattr(driver, "interrupt", None) or getattr(driver, "cancel", lambda: None)
             options = {"no_parameters": True, "stream_results": True}
-            with on_expiry(stop), connection.exec_driver_sql(sql, None, options) as result:
+            with stop_on_expiry(stop), connection.exec_driver_sql(sql, None, options) as result:
                 yield Stream(tuple(result.keys()) if result.returns_rows else (), iter(result))
 
-    def fingerprint(self) -> object:
+    def read_fingerprint(self) -> object:
         """Something cheap to read that changes when the schema does."""
         inspector = sa.inspect(self.engine)
         return inspector.get_table_names(), inspector.get_view_names()
@@ -73,15 +73,15 @@ class Backend:
     def read_samples(self, tables: Sequence[schema.SqlTable]) -> schema.Samples:
         return schema.read_samples(self.engine, tables)
 
-    def complaint(self, error: BaseException) -> str:
-        """The error in SQLite's words, where it has some, so that one adviser serves all."""
+    def describe_error(self, error: BaseException) -> str:
+        """Describe an error, in SQLite's wording if it has one, as `advise` matches on that."""
         return str(error)
 
     def is_refusal(self, error: BaseException) -> bool:
         """Whether a statement failed because it would have changed something."""
         return False
 
-    def powers(self) -> list[str]:
+    def list_privileges(self) -> list[str]:
         """What the account may do beyond reading, each to follow "The account can"."""
         return []
 
@@ -96,13 +96,13 @@ def list_columns(cursor: Any) -> tuple[str, ...]:
     return tuple(column[0] for column in cursor.description or ())
 
 
-def seconds_left() -> float:
-    """The current deadline as a server's limit, which is finite and to which 0 means none."""
+def compute_timeout() -> float:
+    """Return the seconds left as a timeout for a server: finite, and never 0, which means none."""
     return min(Deadline.current().remaining, _LONGEST_SECONDS) + POLL_SECONDS
 
 
 @contextmanager
-def on_expiry(stop: Callable[[], object]) -> Iterator[None]:
+def stop_on_expiry(stop: Callable[[], object]) -> Iterator[None]:
     """Call `stop` from another thread while the block outlasts the current deadline."""
     deadline, done = Deadline.current(), threading.Event()
 

@@ -66,7 +66,7 @@ _parsing = ContextVar("parsing", default=False)
 logging.getLogger("sqlglot").addFilter(lambda record: not _parsing.get())
 
 
-def first_word(sql: str) -> str:
+def read_first_word(sql: str) -> str:
     """A statement's first word in capitals, past any comments."""
     match = _FIRST_WORD.match(sql)
     return match[1].upper() if match else ""
@@ -104,11 +104,11 @@ def check(sql: str, grammar: str, dialect: str, guarded: bool) -> str:
     if any(token.token_type == TokenType.SEMICOLON for token in tokens):
         raise ToolError("Send one SQL statement in each call.")
     _check_functions(body, tokens, grammar)
-    word = first_word(body)
+    word = read_first_word(body)
     if word in _QUERIES:
-        reads = _query_reads(reader, body, tokens, guarded)
+        reads = _is_reading_query(reader, body, tokens, guarded)
     elif word == "PRAGMA":
-        reads = grammar == "sqlite" and _pragma_reads(tokens)
+        reads = grammar == "sqlite" and _is_reading_pragma(tokens)
     elif word == "SHOW":
         reads = guarded or bool(re.fullmatch(r"[\w\s.]+", body))
     else:
@@ -128,7 +128,7 @@ def _check_functions(sql: str, tokens: list[Token], grammar: str) -> None:
     pattern = _FUNCTIONS.get(grammar, _ELSEWHERE)
     names = [name.text for name, after in pairwise(tokens) if after.text == "("]
     if grammar == "postgres":
-        # There `(argument).function` is a call too, and a name can be spelt in escapes.
+        # In PostgreSQL `(argument).function` is a call too, and a name can be spelt in escapes.
         triples = zip(tokens, tokens[1:], tokens[2:], strict=False)
         names += [name.text for a, b, name in triples if a.text + b.text == ")."]
         if re.search(r'\bU&"', sql, re.IGNORECASE):
@@ -141,13 +141,13 @@ def _check_functions(sql: str, tokens: list[Token], grammar: str) -> None:
             raise ToolError(f"{name}() is not allowed: queries get read-only access to the tables.")
 
 
-def _pragma_reads(tokens: list[Token]) -> bool:
+def _is_reading_pragma(tokens: list[Token]) -> bool:
     words = [token.text.lower() for token in tokens[1:]]
     name, *argument = (words[2:] if words[1:2] == ["."] else words) or [""]
     return name in LISTING_PRAGMAS or (name in READABLE_SETTINGS and not argument)
 
 
-def _query_reads(reader: Dialect, sql: str, tokens: list[Token], guarded: bool) -> bool:
+def _is_reading_query(reader: Dialect, sql: str, tokens: list[Token], guarded: bool) -> bool:
     from sqlglot import exp
 
     parsing = _parsing.set(True)

@@ -40,7 +40,7 @@ class SchemaUnreadable(Exception):
 
 
 @dataclass(frozen=True)
-class _Known:
+class _SchemaCache:
     """What has been read of one state of the schema."""
 
     fingerprint: object
@@ -54,21 +54,21 @@ class Database:
 
     def __init__(self, location: str | Path, listener: Listener = ignore) -> None:
         self._backend = open_backend(location)
-        self.location = str(location) if self._backend.is_file else _masked(_parse(str(location)))
+        self.location = str(location) if self._backend.is_file else _mask_url(_parse(str(location)))
         """Where it is, with no password."""
         self._lock = threading.RLock()
-        self._known = _Known(None, (), dict)
+        self._cache = _SchemaCache(None, (), dict)
         try:
             if not self._backend.is_file:
                 self._backend.engine.connect().close()
         # Drivers raise TypeError and ValueError for options in the URL that they don't know.
         except Exception as error:
             raise SettingsError(
-                f"Cannot connect to the {self.dialect} database: {self._reason(error)}. "
+                f"Cannot connect to the {self.dialect} database: {self._describe(error)}. "
                 "Check that the server is running, and the address and account in `database`."
             ) from None
         if not self._backend.guarded:
-            listener(Notice(self._unguarded()))
+            listener(Notice(self._explain_unguarded()))
 
     @property
     def dialect(self) -> str:
@@ -89,66 +89,66 @@ class Database:
         """The schema for a prompt, in as much detail as fits, or else `SchemaUnreadable`."""
 
         def read() -> str:
-            known, lookup = self._current(), self._backend.lookup
-            if (max_chars, plain) not in known.descriptions:
-                text = schema.describe(known.tables, known.samples, max_chars, lookup, plain)
-                known.descriptions[max_chars, plain] = text
-            return known.descriptions[max_chars, plain]
+            cached, lookup = self._refresh(), self._backend.lookup
+            if (max_chars, plain) not in cached.descriptions:
+                text = schema.describe(cached.tables, cached.samples, max_chars, lookup, plain)
+                cached.descriptions[max_chars, plain] = text
+            return cached.descriptions[max_chars, plain]
 
         try:
-            return self._in_time(read)
+            return self._read_locked(read)
         except self._backend.errors as error:
             if Deadline.current().expired:
                 raise waiting.Expired(_SILENT) from None
-            reason = self._reason(error)
+            reason = self._describe(error)
             raise SchemaUnreadable(f"The database's schema cannot be read now: {reason}.") from None
 
     def tables(self) -> tuple[schema.SqlTable, ...]:
         """The tables, as they were when last described or queried."""
-        return self._known.tables
+        return self._cache.tables
 
     def table_names(self) -> list[str]:
         """The tables, then the views."""
         try:
-            return [table.name for table in self._tables()]
+            return [table.name for table in self._read_tables()]
         except self._backend.errors as error:
-            raise self._unreadable(error) from None
+            raise self._explain_unreadable(error) from None
 
     def caution(self) -> str:
         """Why this connection is less safe than it could be; empty when it is not."""
         if not self._backend.guarded:
-            return self._unguarded()
+            return self._explain_unguarded()
         try:
-            powers = " and ".join(self._backend.powers())
+            privileges = " and ".join(self._backend.list_privileges())
         except self._backend.errors as error:
-            raise self._unreadable(error) from None
-        return powers and f"The account can {powers}. Use one that can only SELECT."
+            raise self._explain_unreadable(error) from None
+        return privileges and f"The account can {privileges}. Use one that can only SELECT."
 
     def query(self, sql: str, max_rows: int, held_bytes: int = MAX_HELD_BYTES) -> Rows:
         """Run one reading statement within the current deadline, or raise `ToolError`."""
         backend = self._backend
         statement = check(sql, backend.grammar, backend.dialect, backend.guarded)
         try:
-            with backend.run(statement, self._column_names) as stream:
+            with backend.run(statement, self._list_column_names) as stream:
                 return fetch(stream, max_rows, backend.errors, held_bytes)
         except backend.errors as error:
-            raise ToolError(self._explain(_cause(error), sql)) from None
+            raise ToolError(self._explain(_unwrap(error), sql)) from None
 
     def close(self) -> None:
         self._backend.engine.dispose()
 
-    def _tables(self) -> tuple[schema.SqlTable, ...]:
-        return self._in_time(self._current).tables
+    def _read_tables(self) -> tuple[schema.SqlTable, ...]:
+        return self._read_locked(self._refresh).tables
 
-    def _current(self) -> _Known:
-        if (fingerprint := self._backend.fingerprint()) != self._known.fingerprint:
+    def _refresh(self) -> _SchemaCache:
+        if (fingerprint := self._backend.read_fingerprint()) != self._cache.fingerprint:
             tables = self._backend.read_tables()
             samples = cache(partial(self._backend.read_samples, tables))
-            self._known = _Known(fingerprint, tables, samples)
-        return self._known
+            self._cache = _SchemaCache(fingerprint, tables, samples)
+        return self._cache
 
-    def _in_time(self, read: Callable[[], T]) -> T:
-        """Read for one caller at a time. A read that is given up keeps nobody else waiting."""
+    def _read_locked(self, read: Callable[[], T]) -> T:
+        """Run `read` under the lock, which is released at the deadline even if the server hangs."""
         deadline = Deadline.current()
         while not self._lock.acquire(timeout=POLL_SECONDS):
             if deadline.expired:
@@ -162,8 +162,8 @@ class Database:
         finally:
             self._lock.release()
 
-    def _column_names(self) -> list[str]:
-        return [column.name for table in self._tables() for column in table.columns]
+    def _list_column_names(self) -> list[str]:
+        return [column.name for table in self._read_tables() for column in table.columns]
 
     def _explain(self, error: BaseException, sql: str) -> str:
         backend = self._backend
@@ -172,23 +172,23 @@ class Database:
         if backend.is_refusal(error):
             return f"{READ_ONLY} Send a SELECT statement."
         try:
-            tables = self._tables()
+            tables = self._read_tables()
         except backend.errors:
-            return f"The database cannot be read now: {self._reason(error)}."
-        complaint = backend.complaint(error) if backend.guarded else self._reason(error)
+            return f"The database cannot be read now: {self._describe(error)}."
+        complaint = backend.describe_error(error) if backend.guarded else self._describe(error)
         return advise(complaint, sql, tables, backend)
 
-    def _reason(self, error: BaseException) -> str:
-        text = hide_secrets(self._backend.complaint(_cause(error)), self._backend.engine.url)
+    def _describe(self, error: BaseException) -> str:
+        text = hide_secrets(self._backend.describe_error(_unwrap(error)), self._backend.engine.url)
         return " ".join(text.split()).rstrip(".")
 
-    def _unreadable(self, error: BaseException) -> SettingsError:
+    def _explain_unreadable(self, error: BaseException) -> SettingsError:
         return SettingsError(
-            f"The database cannot be read: {self._reason(error)}. "
+            f"The database cannot be read: {self._describe(error)}. "
             "Check that it is reachable and undamaged, and that no program is locking it."
         )
 
-    def _unguarded(self) -> str:
+    def _explain_unguarded(self) -> str:
         return (
             f"Only this library's own check keeps the {self.dialect} database read-only, and its "
             "queries may outlast the time limit. Use an account that can only SELECT."
@@ -216,7 +216,7 @@ def find_database(workspace: Workspace, listener: Listener = ignore) -> Path | N
     return found[0] if len(found) == 1 else None
 
 
-def _cause(error: BaseException) -> BaseException:
+def _unwrap(error: BaseException) -> BaseException:
     return getattr(error, "orig", None) or error
 
 
@@ -229,7 +229,7 @@ def open_backend(location: str | Path) -> Backend:
         return duckdb.DuckDb(path) if is_duckdb else Sqlite(path)
     url = _parse(str(location))
     try:
-        return _BACKENDS.get(url.get_backend_name(), _other)(url)
+        return _BACKENDS.get(url.get_backend_name(), _open_other)(url)
     except (ArgumentError, ImportError, ValueError, TypeError) as error:
         raise SettingsError(
             f"Cannot open a {url.drivername} database: {hide_secrets(str(error), url)}. "
@@ -238,14 +238,14 @@ def open_backend(location: str | Path) -> Backend:
 
 
 def hide_secrets(text: str, url: sa.URL) -> str:
-    """A driver's message, less the URL's passwords."""
+    """Redact the URL's passwords from a driver's message."""
     secrets = [url.password or ""]
     for name, values in url.normalized_query.items():
         secrets += values if _SECRET_OPTION.search(name) else ()
     return redact(text, secrets, error=True)
 
 
-def _masked(url: sa.URL) -> str:
+def _mask_url(url: sa.URL) -> str:
     hidden = {name: "***" for name in url.query if _SECRET_OPTION.search(name)}
     return url.update_query_dict(hidden).render_as_string().replace("%2A", "*")
 
@@ -263,7 +263,7 @@ def _parse(text: str) -> sa.URL:
     return url
 
 
-def _file(url: sa.URL) -> Path:
+def _extract_path(url: sa.URL) -> Path:
     if url.host or url.database in (None, "", ":memory:"):
         example = f"{url.get_backend_name()}:///research.db"
         raise SettingsError(f"`database` names no file. Write it like {example}.")
@@ -271,14 +271,14 @@ def _file(url: sa.URL) -> Path:
     return Path(unquote(name.removeprefix("file:")) if "uri" in url.query else name)
 
 
-def _other(url: sa.URL) -> Backend:
+def _open_other(url: sa.URL) -> Backend:
     name = url.get_backend_name()
     return Backend(sa.create_engine(url, poolclass=sa.NullPool), name, _GRAMMARS.get(name, name))
 
 
 _BACKENDS: dict[str, Callable[[sa.URL], Backend]] = {
-    "sqlite": lambda url: Sqlite(_file(url)),
-    "duckdb": lambda url: duckdb.DuckDb(_file(url)),
+    "sqlite": lambda url: Sqlite(_extract_path(url)),
+    "duckdb": lambda url: duckdb.DuckDb(_extract_path(url)),
     "postgresql": Postgres,
     "postgres": Postgres,
     "mysql": MySql,

@@ -11,8 +11,8 @@ from typing import Any
 import sqlalchemy as sa
 
 from research_assistant.errors import SettingsError, import_extra
-from research_assistant.tools.sql import schema
-from research_assistant.tools.sql.backend import Backend, Names, Stream, list_columns, on_expiry
+from research_assistant.tools.sql import backend, schema
+from research_assistant.tools.sql.backend import Backend, Names, Stream
 
 SUFFIXES = (".duckdb", ".ddb")
 
@@ -64,49 +64,49 @@ class DuckDb(Backend):
 
     @contextmanager
     def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
-        with self._connected() as connection:
+        with self._connect() as connection:
             result = connection.execute(sql)
             pieces = iter(lambda: result.fetchmany(_ROWS_AT_ONCE), [])
-            yield Stream(list_columns(result), chain.from_iterable(pieces))
+            yield Stream(backend.list_columns(result), chain.from_iterable(pieces))
 
     def select(self, sql: str) -> list[Any]:
-        with self._connected() as connection:
+        with self._connect() as connection:
             return list(connection.execute(sql).fetchall())
 
-    def fingerprint(self) -> object:
+    def read_fingerprint(self) -> object:
         return self.select(_COLUMNS)
 
     def read_tables(self) -> tuple[schema.SqlTable, ...]:
         reserved, keys = {word for (word,) in self.select(_RESERVED)}, self.select(_KEYS)
 
-        def written(name: str, space: str = "main") -> str:
+        def quote(name: str, space: str = "main") -> str:
             plain = name.isidentifier() and name.lower() not in reserved
             own = name if plain else '"{}"'.format(name.replace('"', '""'))
-            return own if space == "main" else f"{written(space)}.{own}"
+            return own if space == "main" else f"{quote(space)}.{own}"
 
         primary = {key[:3] for key in keys if not key[3]}
-        links = {key[:3]: (written(key[3], key[0]), written(key[4])) for key in keys if key[3]}
+        links = {key[:3]: (quote(key[3], key[0]), quote(key[4])) for key in keys if key[3]}
         tables = []
         for (is_view, space, table), rows in groupby(self.select(_COLUMNS), lambda row: row[:3]):
             columns = tuple(
-                schema.Column(name, written(name), kind, at in primary, links.get(at))
+                schema.Column(name, quote(name), kind, at in primary, links.get(at))
                 for *_, name, kind in rows
                 for at in [(space, table, name)]
             )
             named = None if space == "main" else space
-            tables.append(schema.SqlTable(table, written(table, space), columns, is_view, named))
+            tables.append(schema.SqlTable(table, quote(table, space), columns, is_view, named))
         return tuple(tables)
 
     def read_samples(self, tables: Sequence[schema.SqlTable]) -> schema.Samples:
         samples = {}
-        with self._connected() as connection:
+        with self._connect() as connection:
             for table in (table for table in tables if not table.is_view):
                 first = connection.execute(f"FROM {table.written} LIMIT {schema.SAMPLE_ROWS}")
-                rows = [list(map(schema.literal, row)) for row in first.fetchall()]
-                samples[table.written] = schema.typical_values(table, rows)
+                rows = [list(map(schema.format_literal, row)) for row in first.fetchall()]
+                samples[table.written] = schema.pick_examples(table, rows)
         return samples
 
-    def complaint(self, error: BaseException) -> str:
+    def describe_error(self, error: BaseException) -> str:
         text = str(error)
         for pattern, cause in _CAUSES.items():
             if match := re.search(pattern, text):
@@ -119,10 +119,10 @@ class DuckDb(Backend):
         return "read-only mode" in str(error)
 
     @contextmanager
-    def _connected(self) -> Iterator[Any]:
+    def _connect(self) -> Iterator[Any]:
         """A connection that is soon closed, as no program can write while one is open."""
         connection = self._driver.connect(str(self._path), read_only=True, config=_OPTIONS)
-        with closing(connection), on_expiry(connection.interrupt):
+        with closing(connection), backend.stop_on_expiry(connection.interrupt):
             with _LOCKING_DOWN:  # Connections to one file share their settings.
                 if connection.execute(_IS_OPEN).fetchone()[0]:
                     connection.execute(_LOCK_DOWN)

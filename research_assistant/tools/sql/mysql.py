@@ -11,12 +11,12 @@ import sqlalchemy as sa
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.tools.sql import backend, schema
 from research_assistant.tools.sql.backend import Backend, Names, Stream
-from research_assistant.tools.sql.check import first_word
+from research_assistant.tools.sql.check import read_first_word
 
 _FINGERPRINT = """
 SELECT count(*), sum(crc32(concat_ws(' ', table_name, column_name, column_type)))
 FROM information_schema.columns WHERE table_schema = database()"""
-_POWERS = {
+_PRIVILEGES = {
     "change tables": r"ALL PRIVILEGES|INSERT|UPDATE|DELETE|DROP|ALTER",
     "create tables": r"ALL PRIVILEGES|CREATE(,| ON)",
     "reach the server's files": r"FILE|ALL PRIVILEGES ON \*\.\*",
@@ -54,10 +54,10 @@ class MySql(Backend):
                 finished = True
 
             try:
-                with backend.on_expiry(stop):
-                    if first_word(sql) not in ("SHOW", "DESCRIBE", "DESC", "EXPLAIN"):
+                with backend.stop_on_expiry(stop):
+                    if read_first_word(sql) not in ("SHOW", "DESCRIBE", "DESC", "EXPLAIN"):
                         # A read-only session still allows INTO OUTFILE, and SET can end it.
-                        # The server accepts neither as a subquery.
+                        # Neither is valid as a subquery, so the statement is prepared as one first.
                         cursor.execute("PREPARE probe FROM %s", [f"SELECT EXISTS ({sql}\n)"])
                     cursor.execute(sql)
                     yield Stream(backend.list_columns(cursor), rows())
@@ -70,10 +70,10 @@ class MySql(Backend):
                     cursor.close()
                 connection.invalidate()
 
-    def fingerprint(self) -> object:
+    def read_fingerprint(self) -> object:
         return self.select(_FINGERPRINT)
 
-    def complaint(self, error: BaseException) -> str:
+    def describe_error(self, error: BaseException) -> str:
         if len(error.args) != 2:
             return str(error)
         code, text = error.args
@@ -86,12 +86,12 @@ class MySql(Backend):
     def is_refusal(self, error: BaseException) -> bool:
         return error.args[:1] == (_READ_ONLY,)
 
-    def powers(self) -> list[str]:
+    def list_privileges(self) -> list[str]:
         grants = [re.sub(r"`[^`]*`| TO .*", "", row[0]) for row in self.select("SHOW GRANTS")]
-        return [power for power, words in _POWERS.items() if re.search(words, "\n".join(grants))]
+        return [name for name, words in _PRIVILEGES.items() if re.search(words, "\n".join(grants))]
 
     def _connect(self, dialect: object, record: object, args: Any, options: dict[str, Any]) -> Any:
-        seconds = backend.seconds_left()
+        seconds = backend.compute_timeout()
         waits = {
             "connect_timeout": backend.CONNECT_SECONDS,
             "read_timeout": seconds + backend.CONNECT_SECONDS,

@@ -25,8 +25,8 @@ Places = dict[str, list[str]]
 """For each value, the columns that hold it."""
 
 
-def nearest_values(sql: str, database: Database) -> str:
-    """For each text that a query sought and its column surely lacks, the real values like it."""
+def suggest_values(sql: str, database: Database) -> str:
+    """Suggest real values for each text that a query filters on but its column does not hold."""
     sought = list(islice(_find_filters(split_tokens(sql, database.grammar)), _MOST_VALUES))
     if not (database.is_guarded and sought):
         return ""
@@ -34,15 +34,16 @@ def nearest_values(sql: str, database: Database) -> str:
         database.table_names()  # The schema may not have been read yet.
     used = find_mentioned(sql, database.tables())
     lacking = [(each[0], each[2]) for each in sought if _is_lacking(database, used, *each)]
-    places = _read(database, list(dict.fromkeys([*used, *database.tables()]))) if lacking else {}
-    advice = []
+    tables = list(dict.fromkeys([*used, *database.tables()]))
+    places, advice = _read_values(database, tables) if lacking else {}, []
     for column, literal in lacking:
-        names = {f"{table.written}.{c.written}" for table, c in _columns(used, column)}
+        names = {f"{table.written}.{c.written}" for table, c in _find_columns(used, column)}
         own = [value for value, columns in places.items() if names.intersection(columns)]
-        if near := _nearest(literal.replace("''", "'").strip("%"), list(places)):
-            advice.append(f"Like '{literal}': {'; '.join(_conditions(v, places) for v in near)}.")
+        if near := _find_nearest(literal.replace("''", "'").strip("%"), list(places)):
+            conditions = "; ".join(_write_conditions(value, places) for value in near)
+            advice.append(f"Like '{literal}': {conditions}.")
         elif 0 < len(own) <= _CATEGORIES and not re.search(r"\d", literal):
-            advice.append(f"{column} has values such as {', '.join(map(_quoted, own))}.")
+            advice.append(f"{column} has values such as {', '.join(map(_quote, own))}.")
     return " ".join(advice)
 
 
@@ -57,7 +58,7 @@ def _find_filters(tokens: list[str]) -> Iterator[tuple[str, str, str]]:
                     yield tokens[at - 3], "=", token[1:-1]
 
 
-def _columns(tables: Sequence[SqlTable], name: str) -> list[tuple[SqlTable, Column]]:
+def _find_columns(tables: Sequence[SqlTable], name: str) -> list[tuple[SqlTable, Column]]:
     bare = name.strip('"`').lower()
     return [(table, c) for table in tables for c in table.columns if c.name.lower() == bare]
 
@@ -65,18 +66,19 @@ def _columns(tables: Sequence[SqlTable], name: str) -> list[tuple[SqlTable, Colu
 def _is_lacking(
     database: Database, tables: Sequence[SqlTable], column: str, operator: str, literal: str
 ) -> bool:
-    """Whether the condition fails by itself. If it does not, an empty result may well be right."""
+    """Whether the condition alone matches no row. If not, an empty result may well be right."""
     test = f"{operator} '{literal}' LIMIT 1"
     probes = [
-        f"SELECT 1 FROM {t.written} WHERE {c.written} {test}" for t, c in _columns(tables, column)
+        f"SELECT 1 FROM {t.written} WHERE {c.written} {test}"
+        for t, c in _find_columns(tables, column)
     ]
     with suppress(ToolError), Deadline.current().within(_SECONDS).applied():
         return bool(probes) and not any(database.query(probe, 1).rows for probe in probes)
     return False
 
 
-def _nearest(text: str, values: Sequence[str]) -> list[str]:
-    """Other spellings of the text. A date or an id with other digits is no such thing."""
+def _find_nearest(text: str, values: Sequence[str]) -> list[str]:
+    """Find other spellings of the text. A date or an id with different digits does not count."""
     digits, wanted = re.findall(r"\d", text), plain(text)
     values = [value for value in values if re.findall(r"\d", value) == digits]
     by_words = {plain(value): value for value in values}
@@ -86,7 +88,7 @@ def _nearest(text: str, values: Sequence[str]) -> list[str]:
     return [by_words[w] for w in close or [w for w in by_words if wanted in w][:2]]
 
 
-def _read(database: Database, tables: Sequence[SqlTable]) -> Places:
+def _read_values(database: Database, tables: Sequence[SqlTable]) -> Places:
     """Each short text value with its columns, on the engines whose queries can be stopped."""
     places: Places = {}
     for table in profile_database(database, tables):
@@ -97,9 +99,9 @@ def _read(database: Database, tables: Sequence[SqlTable]) -> Places:
     return places
 
 
-def _conditions(value: str, places: Places) -> str:
-    return " or ".join(f"{column} = {_quoted(value)}" for column in places[value][:_MOST_COLUMNS])
+def _write_conditions(value: str, places: Places) -> str:
+    return " or ".join(f"{column} = {_quote(value)}" for column in places[value][:_MOST_COLUMNS])
 
 
-def _quoted(value: str) -> str:
+def _quote(value: str) -> str:
     return "'" + value.replace("'", "''") + "'"

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from research_assistant.errors import import_extra
 from research_assistant.tools.sql import backend, schema
 from research_assistant.tools.sql.backend import Backend, Names, Stream
-from research_assistant.tools.sql.check import first_word
+from research_assistant.tools.sql.check import read_first_word
 
 # Python's types cannot hold 'infinity', years BC or months, and would show JSON as a dict.
 _READ_AS_TEXT = ("date", "time", "timetz", "timestamp", "timestamptz", "interval", "json", "jsonb")
@@ -31,7 +31,7 @@ SELECT set_config('search_path', (SELECT coalesce(string_agg(quote_ident(s), ','
        set_config('role', rolname, true)
 FROM pg_roles WHERE rolname = 'pg_read_all_data'
 AND NOT EXISTS (SELECT FROM pg_class WHERE relrowsecurity OR relkind = 'f')"""
-_POWERS = {
+_PRIVILEGES = {
     "change tables": f"EXISTS (SELECT FROM {_RELATIONS} "
     "WHERE has_table_privilege(c.oid, 'DELETE, TRUNCATE') "
     "OR has_any_column_privilege(c.oid, 'INSERT, UPDATE'))",
@@ -73,8 +73,8 @@ class Postgres(Backend):
                 session.execute(_STEP_DOWN)
             for name in _READ_AS_TEXT:
                 session.adapters.register_loader(name, self._driver.types.string.TextLoader)
-            with backend.on_expiry(session.cancel_safe):
-                if first_word(sql) in ("EXPLAIN", "SHOW"):
+            with backend.stop_on_expiry(session.cancel_safe):
+                if read_first_word(sql) in ("EXPLAIN", "SHOW"):
                     # A prepared statement cannot have a second one after it.
                     cursor = session.execute(sql, prepare=True)
                     yield Stream(backend.list_columns(cursor), iter(cursor))
@@ -85,13 +85,13 @@ class Postgres(Backend):
                 with closing(session.cursor().stream(sql)) as rows:
                     yield Stream(columns, rows)
 
-    def fingerprint(self) -> object:
+    def read_fingerprint(self) -> object:
         return self.select(_FINGERPRINT)
 
     def read_tables(self) -> tuple[schema.SqlTable, ...]:
         return schema.read_schemas(self.engine, sorted(name for (name,) in self.select(_SCHEMAS)))
 
-    def complaint(self, error: BaseException) -> str:
+    def describe_error(self, error: BaseException) -> str:
         found = getattr(error, "diag", None)
         if not (found and found.message_primary):
             return str(error)
@@ -103,18 +103,18 @@ class Postgres(Backend):
     def is_refusal(self, error: BaseException) -> bool:
         return getattr(error, "sqlstate", None) == "25006"
 
-    def powers(self) -> list[str]:
-        (held,) = self.select(f"SELECT {', '.join(_POWERS.values())}")
-        return [power for power, has in zip(_POWERS, held, strict=True) if has]
+    def list_privileges(self) -> list[str]:
+        (held,) = self.select(f"SELECT {', '.join(_PRIVILEGES.values())}")
+        return [name for name, has in zip(_PRIVILEGES, held, strict=True) if has]
 
 
 def _restrict(connection: sa.Connection) -> None:
-    """Limit this transaction. Nothing outlives it, so this is safe behind a connection pooler."""
+    """Make this transaction read-only and timed. Nothing outlives it, which suits a pooler."""
     session: Any = connection.connection.driver_connection
     session.read_only = True
     # After this first query the transaction can no longer be made writable.
     session.execute(
         "SELECT set_config('statement_timeout', %s, true), set_config('lock_timeout', %s, true), "
         "set_config('standard_conforming_strings', 'on', true)",
-        [f"{backend.seconds_left() * 1000:.0f}", f"{backend.LOCK_WAIT_SECONDS}s"],
+        [f"{backend.compute_timeout() * 1000:.0f}", f"{backend.LOCK_WAIT_SECONDS}s"],
     )

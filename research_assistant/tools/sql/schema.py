@@ -48,7 +48,7 @@ class SqlTable:
     columns: tuple[Column, ...]
     is_view: bool
     schema: str | None = None
-    """Set when a query has to name it."""
+    """Its schema, if a query has to name that."""
 
     @property
     def outline(self) -> str:
@@ -57,7 +57,7 @@ class SqlTable:
 
 @dataclass(frozen=True, kw_only=True)
 class Lookup:
-    """The queries by which a model finds what its prompt has no room for."""
+    """The queries with which a model can list the tables and columns that its prompt left out."""
 
     tables: str
     columns: str
@@ -70,12 +70,12 @@ Samples = Mapping[str, Mapping[str, Sequence[str]]]
 def read_tables(engine: sa.Engine) -> tuple[SqlTable, ...]:
     """Every table and view that can be queried."""
     tables = []
-    with _quietly(), engine.connect() as connection:
+    with _hide_warnings(), engine.connect() as connection:
         inspector = sa.inspect(connection)
         views = inspector.get_view_names()
         for name in [*inspector.get_table_names(), *views]:
             try:
-                columns = _columns(
+                columns = _to_columns(
                     engine.dialect,
                     inspector.get_columns(name),
                     inspector.get_pk_constraint(name),
@@ -86,14 +86,14 @@ def read_tables(engine: sa.Engine) -> tuple[SqlTable, ...]:
                 if isinstance(error, _UNREADABLE) or re.search("no such|denied", str(error)):
                     continue
                 raise
-            tables.append(SqlTable(name, _written(engine.dialect, name), columns, name in views))
+            tables.append(SqlTable(name, _quote_name(engine.dialect, name), columns, name in views))
     return tuple(tables)
 
 
 def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[SqlTable, ...]:
     """The tables and views of several schemas, in a few queries for each."""
     tables, dialect = [], engine.dialect
-    with _quietly(), engine.connect() as connection:
+    with _hide_warnings(), engine.connect() as connection:
         inspector = sa.inspect(connection)
         # With no schema given, SQLAlchemy lists all that the search path makes visible.
         for schema in [None, *(s for s in schemas if s != inspector.default_schema_name)]:
@@ -102,8 +102,8 @@ def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[SqlTable, .
             links = inspector.get_multi_foreign_keys(schema)
             found = inspector.get_multi_columns(schema, kind=sa.engine.ObjectKind.ANY)
             for at in sorted(found):
-                columns = _columns(dialect, found[at], keys.get(at, {}), links.get(at, []))
-                written = _written(dialect, at[1], schema)
+                columns = _to_columns(dialect, found[at], keys.get(at, {}), links.get(at, []))
+                written = _quote_name(dialect, at[1], schema)
                 tables.append(SqlTable(at[1], written, columns, at[1] not in stored, schema))
     return tuple(sorted(tables, key=lambda table: table.is_view))
 
@@ -116,14 +116,14 @@ def read_samples(engine: sa.Engine, tables: Sequence[SqlTable]) -> Samples:
     for table in stored:
         columns = [sa.Column(column.name, _Sample()) for column in table.columns]
         sa.Table(table.name, metadata, *columns)
-    with _quietly():
-        describer = _describer_class()(
+    with _hide_warnings():
+        describer = _import_describer()(
             engine,
             metadata=metadata,
             sample_rows_in_table_info=SAMPLE_ROWS,
             lazy_table_reflection=True,
         )
-        return {table.written: _sample(describer, table) for table in stored}
+        return {table.written: _read_sample(describer, table) for table in stored}
 
 
 def describe(
@@ -133,43 +133,45 @@ def describe(
     lookup: Lookup,
     plain: bool = False,
 ) -> str:
-    """The fullest account that fits: with samples, with types, with keys, or names alone.
+    """Describe the tables as fully as fits: with samples, with types, with keys, or by name alone.
 
     A `plain` one has no types or samples, which a small model copies into its queries.
     """
     if not tables:
         return "The database has no tables."
-    typed = "\n".join(_line(table, {}, typed=True) for table in tables)
+    typed = "\n".join(_format(table, {}, typed=True) for table in tables)
     if len(typed) <= max_chars and not plain:
         values = samples()
         for most in (_MOST_CATEGORIES, 1):
-            text = "\n".join(_line(t, values.get(t.written, {}), True, most) for t in tables)
+            text = "\n".join(_format(t, values.get(t.written, {}), True, most) for t in tables)
             if len(text) <= max_chars:
                 return text
         return typed
-    keyed = "\n".join(_line(table, {}, typed=False) for table in tables)
+    keyed = "\n".join(_format(table, {}, typed=False) for table in tables)
     outlined = "\n".join(table.outline for table in tables)
     fitting = [text for text in (keyed, outlined) if len(text) <= max_chars]
-    return fitting[0] if fitting else _names_only(tables, max_chars, lookup)
+    return fitting[0] if fitting else _describe_names(tables, max_chars, lookup)
 
 
-def _names_only(tables: Sequence[SqlTable], max_chars: int, lookup: Lookup) -> str:
+def _describe_names(tables: Sequence[SqlTable], max_chars: int, lookup: Lookup) -> str:
     columns = f"\nFor a table's columns: {lookup.columns}"
     names = [table.written for table in tables]
     if len(whole := f"Tables: {', '.join(names)}{columns}") <= max_chars:
         return whole
     rest = "{} more: " + lookup.tables + columns
-    room = max_chars - len("Tables: " + rest.format(len(names)))
+    budget = max_chars - len("Tables: " + rest.format(len(names)))
     shown = []
     for name in names:
-        room -= len(name) + 2
-        if room < 0:
+        budget -= len(name) + 2
+        if budget < 0:
             break
         shown.append(name)
     return "Tables: " + ", ".join([*shown, rest.format(len(names) - len(shown))])
 
 
-def _line(table: SqlTable, samples: Mapping[str, Sequence[str]], typed: bool, most: int = 0) -> str:
+def _format(
+    table: SqlTable, samples: Mapping[str, Sequence[str]], typed: bool, most: int = 0
+) -> str:
     columns = ", ".join(
         " ".join(filter(None, [column.written, column.type if typed else "", column.role]))
         for column in table.columns
@@ -178,17 +180,17 @@ def _line(table: SqlTable, samples: Mapping[str, Sequence[str]], typed: bool, mo
     return f"{table.written}({columns})" + (f"\n  e.g. {examples}" if examples else "")
 
 
-def _columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> tuple[Column, ...]:
+def _to_columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> tuple[Column, ...]:
     key = primary.get("constrained_columns", [])
     references = {}
     for link in links:
-        target = _written(dialect, link["referred_table"], link["referred_schema"])
+        target = _quote_name(dialect, link["referred_table"], link["referred_schema"])
         for own, other in zip(link["constrained_columns"], link["referred_columns"], strict=False):
-            references[own] = target, _written(dialect, other)
+            references[own] = target, _quote_name(dialect, other)
     return tuple(
         Column(
             found["name"],
-            _written(dialect, found["name"]),
+            _quote_name(dialect, found["name"]),
             "" if isinstance(found["type"], NullType) else type(found["type"]).__name__,
             key == [found["name"]],
             references.get(found["name"]),
@@ -197,9 +199,9 @@ def _columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> tup
     )
 
 
-def _written(dialect: sa.Dialect, name: str, schema: str | None = None) -> str:
+def _quote_name(dialect: sa.Dialect, name: str, schema: str | None = None) -> str:
     if schema:
-        return f"{_written(dialect, schema)}.{_written(dialect, name)}"
+        return f"{_quote_name(dialect, schema)}.{_quote_name(dialect, name)}"
     preparer = dialect.identifier_preparer
     # SQLAlchemy quotes every name with a capital in it, which SQLite and MySQL do not need.
     plain = name.isidentifier() and name.lower() not in preparer.reserved_words
@@ -210,17 +212,17 @@ def _written(dialect: sa.Dialect, name: str, schema: str | None = None) -> str:
     return quoted.replace("%%", "%") if quoted.count("%") > name.count("%") else quoted
 
 
-def _sample(describer: Any, table: SqlTable) -> dict[str, list[str]]:
+def _read_sample(describer: Any, table: SqlTable) -> dict[str, list[str]]:
     try:
         description = describer.get_table_info([table.name])
     except (SQLAlchemyError, ValueError):
         return {}
     header = "\t".join(column.name for column in table.columns)
     body = description.partition(f" table:\n{header}\n")[2].removesuffix("\n*/")
-    return typical_values(table, [line.split("\t") for line in body.split("\n")])
+    return pick_examples(table, [line.split("\t") for line in body.split("\n")])
 
 
-def typical_values(table: SqlTable, rows: Sequence[Sequence[str]]) -> dict[str, list[str]]:
+def pick_examples(table: SqlTable, rows: Sequence[Sequence[str]]) -> dict[str, list[str]]:
     """From rows of literals: all the values of a column that has few, and one of any other."""
     samples = {}
     for column, cells in zip(table.columns, zip(*rows, strict=True), strict=False):
@@ -241,10 +243,10 @@ class _Sample(UserDefinedType[str]):
         return "TEXT"
 
     def result_processor(self, dialect: sa.Dialect, coltype: object) -> Callable[[Any], str]:
-        return literal
+        return format_literal
 
 
-def literal(value: object) -> str:
+def format_literal(value: object) -> str:
     """A text as a short SQL literal on one line; empty for any other value."""
     if not isinstance(value, str):
         return ""
@@ -253,15 +255,15 @@ def literal(value: object) -> str:
 
 
 @cache
-def _describer_class() -> Any:
+def _import_describer() -> Any:
     with warnings.catch_warnings(action="ignore"):  # It announces its retirement on import.
         from langchain_community.utilities.sql_database import SQLDatabase
     return SQLDatabase
 
 
 @contextmanager
-def _quietly() -> Iterator[None]:
-    """Hide SQLAlchemy's remarks on odd schemas. No lock is held, as a link can go silent."""
+def _hide_warnings() -> Iterator[None]:
+    """Hide SQLAlchemy's warnings on odd schemas, without a lock, which a hung server would hold."""
     rule: Any = ("ignore", None, sa.exc.SAWarning, None, 0)
     filters: Any = warnings.filters
     filters.insert(0, rule)

@@ -73,17 +73,17 @@ class Sqlite(Backend):
 
     @contextmanager
     def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
-        before = stamp_of(self._path)
+        before = read_stamp(self._path)
         with (
             self.engine.connect() as connection,
-            _refusing_torn(connection.connection.driver_connection, self._path, before),
+            _refuse_if_changed(connection.connection.driver_connection, self._path, before),
         ):
-            settled, values = settle_quotes(connection, sql, column_names)
-            with connection.exec_driver_sql(settled) as result:
+            resolved, values = resolve_quotes(connection, sql, column_names)
+            with connection.exec_driver_sql(resolved) as result:
                 columns = tuple(result.keys()) if result.returns_rows else ()
                 yield Stream(columns, iter(result) if columns else iter(()), values)
 
-    def fingerprint(self) -> object:
+    def read_fingerprint(self) -> object:
         # `schema_version` would miss a file that was replaced by another.
         with closing(connect(self._path)) as connection:
             return connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
@@ -124,7 +124,7 @@ def is_database(path: Path) -> bool:
 
 def snapshot(path: Path, copy: Path) -> None:
     """Make `copy` hold one committed state of a database. Connections to the copy see it too."""
-    patience, before = Deadline.current().within(LOCK_WAIT_SECONDS), stamp_of(path)
+    patience, before = Deadline.current().within(LOCK_WAIT_SECONDS), read_stamp(path)
 
     def watch(status: int, *_: int) -> None:
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) and patience.expired:
@@ -133,7 +133,7 @@ def snapshot(path: Path, copy: Path) -> None:
     with (
         closing(_open_locking(path, patience.remaining)) as source,
         closing(sqlite3.connect(copy, timeout=0)) as target,
-        _refusing_torn(source, path, before),
+        _refuse_if_changed(source, path, before),
     ):
         target.execute("PRAGMA synchronous=OFF")
         source.backup(target, progress=watch, sleep=POLL_SECONDS)
@@ -158,7 +158,7 @@ def _open_locking(path: Path, wait: float) -> sqlite3.Connection:
     return connection
 
 
-def stamp_of(path: Path) -> tuple[tuple[int, int, int] | None, ...]:
+def read_stamp(path: Path) -> tuple[tuple[int, int, int] | None, ...]:
     """A value that differs once a database, or its log, has been written to."""
 
     def stamp(file: Path) -> tuple[int, int, int] | None:
@@ -175,9 +175,9 @@ class _Unlocked(sqlite3.Connection):
 
 
 @contextmanager
-def _refusing_torn(connection: object, path: Path, before: object) -> Iterator[None]:
+def _refuse_if_changed(connection: object, path: Path, before: object) -> Iterator[None]:
     yield
-    if isinstance(connection, _Unlocked) and stamp_of(path) != before:
+    if isinstance(connection, _Unlocked) and read_stamp(path) != before:
         raise sqlite3.OperationalError(
             "the database changed while it was read, and cannot be locked in a read-only folder"
         )
@@ -204,10 +204,10 @@ def _authorize(action: int, first: str | None, second: str | None, *_: str | Non
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def settle_quotes(
+def resolve_quotes(
     connection: Connection, sql: str, columns: Callable[[], Sequence[str]]
 ) -> tuple[str, tuple[str, ...]]:
-    """The SQL with its "values" in single quotes, and those values. A misspelt name raises."""
+    """Put double-quoted values in single quotes, and list them. A misspelt column name raises."""
     tokens = [token for token in _TOKEN.finditer(sql) if not token[0].startswith(("--", "/*"))]
     words = [token[0].upper() for token in tokens]
     names = {
@@ -218,7 +218,7 @@ def settle_quotes(
     values: dict[int, str] = {}
     while names and words[0] not in ("EXPLAIN", "PRAGMA"):
         # A name in backticks is never taken for a value.
-        strict = _rewrite(sql, tokens, _quoted(names, "`") | _quoted(values, "'"))
+        strict = _rewrite(sql, tokens, _quote_all(names, "`") | _quote_all(values, "'"))
         try:
             connection.exec_driver_sql(f"EXPLAIN {strict}").close()
             break
@@ -227,14 +227,14 @@ def settle_quotes(
                 break
             text = str(error.orig).removeprefix(_MISSING)
             places = [at for at, name in names.items() if name == text]
-            honest = [at for at in places if _is_value(words, at, text, columns)]
-            if not honest:
+            as_values = [at for at in places if _is_value(words, at, text, columns)]
+            if not as_values:
                 raise
-            values |= {at: names.pop(at) for at in honest}
-    return _rewrite(sql, tokens, _quoted(values, "'")), tuple(dict.fromkeys(values.values()))
+            values |= {at: names.pop(at) for at in as_values}
+    return _rewrite(sql, tokens, _quote_all(values, "'")), tuple(dict.fromkeys(values.values()))
 
 
-def _quoted(texts: dict[int, str], mark: str) -> dict[int, str]:
+def _quote_all(texts: dict[int, str], mark: str) -> dict[int, str]:
     return {at: mark + text.replace(mark, mark * 2) + mark for at, text in texts.items()}
 
 
@@ -247,7 +247,7 @@ def _rewrite(sql: str, tokens: list[re.Match[str]], changes: dict[int, str]) -> 
 def _is_value(words: list[str], at: int, text: str, columns: Callable[[], Sequence[str]]) -> bool:
     """Whether a quoted text that names no column stands where people write values."""
     before, after = words[at - 1], words[at + 1] if at + 1 < len(words) else ""
-    owner, owner_at = _owner(words, at) if before in ("(", ",") else ("", 0)
+    owner, owner_at = _find_owner(words, at) if before in ("(", ",") else ("", 0)
     if (
         before in _BEFORE_VALUES
         or owner in ("IN", "VALUES")
@@ -257,10 +257,10 @@ def _is_value(words: list[str], at: int, text: str, columns: Callable[[], Sequen
         return True
     if get_close_matches(text.lower(), [name.lower() for name in columns()], cutoff=0.75):
         return False
-    # Nobody aggregates a constant, sums a word, or selects a year beside columns named by years.
+    # It is a misspelt column if aggregated, summed in a CASE, or a year among year columns.
     if owner in _AGGREGATES and (before, after) == ("(", ")"):
         return False
-    if text.isidentifier() and before in ("THEN", "ELSE") and _owner(words, at)[0] in _SUMS:
+    if text.isidentifier() and before in ("THEN", "ELSE") and _find_owner(words, at)[0] in _SUMS:
         return False
     if text.isdigit() and any(name.isdigit() for name in columns()):
         return False
@@ -276,7 +276,7 @@ def _is_value(words: list[str], at: int, text: str, columns: Callable[[], Sequen
     )
 
 
-def _owner(words: list[str], at: int) -> tuple[str, int]:
+def _find_owner(words: list[str], at: int) -> tuple[str, int]:
     """The function or keyword whose brackets hold this token, and its place."""
     depth = 0
     for place in range(at - 1, 0, -1):

@@ -16,14 +16,14 @@ from research_assistant.tools.base import ResearchTool, Table, ToolResult, calle
 from research_assistant.tools.outputs import save_numbered
 from research_assistant.tools.sql.backend import MAX_SAVED_BYTES, MAX_SAVED_ROWS, Rows
 from research_assistant.tools.sql.database import Database
-from research_assistant.tools.sql.nearest_values import nearest_values
+from research_assistant.tools.sql.nearest_values import suggest_values
 
 MAX_ROWS = 100
 WRONG_VALUE = "The filter may have the wrong value or column."
 NO_ROWS = "No rows match."
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
-_COUNTED_AT_A_GLANCE = 5
+_MOST_ROWS_WITHOUT_COUNT = 5
 _PLAIN = (str, int, float, bool, bytes, date, datetime, time, timedelta)
 _FENCED = re.compile(
     r"```(?:(?:my|postgre)?sql\w*\b|postgres\b)?(.*)```", re.DOTALL | re.IGNORECASE
@@ -46,16 +46,16 @@ class SqlTool(ResearchTool):
         fenced = _FENCED.fullmatch(sql_query.strip())
         sql = (fenced[1] if fenced else sql_query).strip()
         if called_from_code.get():
-            return self._for_code(sql)
+            return self._query_for_code(sql)
         found = redact_all(self.database.query(sql, MAX_ROWS), self.context.secrets)
         text, note, whole = _present(found, self.context.max_chars)
-        if _is_empty(found) and (near := nearest_values(sql, self.database)):
+        if _is_empty(found) and (near := suggest_values(sql, self.database)):
             note = f"{note} {WRONG_VALUE} {near}".strip()
         result = ToolResult(sources=(Source(kind="sql", locator=sql, text=text),), note=note)
-        return result if whole else self._with_file(result, found)
+        return result if whole else self._attach_csv(result, found)
 
-    def _for_code(self, sql: str) -> ToolResult:
-        """Every row, for a DataFrame. A part would give wrong totals, so it is an error."""
+    def _query_for_code(self, sql: str) -> ToolResult:
+        """Fetch every row for a DataFrame. Too many is an error, as a part gives wrong totals."""
         found = self.database.query(sql, MAX_SAVED_ROWS, MAX_SAVED_BYTES)
         if not found.exact or len(found.rows) < found.total:
             raise ToolError(
@@ -67,10 +67,10 @@ class SqlTool(ResearchTool):
         return ToolResult(
             sources=(Source(kind="sql", locator=sql, text=text),),
             note=f"The DataFrame has {found.total:,} rows.",
-            value=Table(found.columns, [tuple(map(_portable, row)) for row in found.rows]),
+            value=Table(found.columns, [tuple(map(_make_portable, row)) for row in found.rows]),
         )
 
-    def _with_file(self, result: ToolResult, found: Rows) -> ToolResult:
+    def _attach_csv(self, result: ToolResult, found: Rows) -> ToolResult:
         try:
             path = save_numbered(self.context.outputs, "query", ".csv", found.csv)
         except OSError as error:
@@ -85,48 +85,48 @@ def _is_empty(found: Rows) -> bool:
     return len(found.rows) < 2 and all(v is None or v == 0 for row in found.rows for v in row)
 
 
-def _portable(value: object) -> object:
+def _make_portable(value: object) -> object:
     """A value that needs no database driver, as the kernel may have none."""
     if isinstance(value, Decimal):
         return int(value) if value.as_tuple().exponent == 0 else float(value)
     if isinstance(value, list | tuple):
-        return list(map(_portable, value))
+        return list(map(_make_portable, value))
     if isinstance(value, dict):
-        return {str(key): _portable(item) for key, item in value.items()}
+        return {str(key): _make_portable(item) for key, item in value.items()}
     if isinstance(value, datetime) and value.tzinfo:
         return value.astimezone(UTC)
     return value if value is None or type(value) in _PLAIN else str(value)
 
 
 def _present(found: Rows, max_chars: int) -> tuple[str, str, bool]:
-    """The rows under their header, a note of what was left out, and whether nothing was."""
-    room = max(max_chars - _NOTE_CHARS, max_chars // 2)
-    header, *lines = [_line(row, room) for row in [found.columns, *found.rows]]
-    width = room
-    if sum(len(line) + 1 for line in [header, *lines]) > room:
-        width = max(_SHORTEST_CUT, room // (len(found.columns) * (len(found.rows) + 1)))
-        lines = [_line(row, width) for row in found.rows]
+    """Format the rows that fit. Also return a note of what was cut, and whether all was shown."""
+    budget = max(max_chars - _NOTE_CHARS, max_chars // 2)
+    header, *lines = [_format_row(row, budget) for row in [found.columns, *found.rows]]
+    width = budget
+    if sum(len(line) + 1 for line in [header, *lines]) > budget:
+        width = max(_SHORTEST_CUT, budget // (len(found.columns) * (len(found.rows) + 1)))
+        lines = [_format_row(row, width) for row in found.rows]
     text, shown = header, 0
     for line in lines:
-        if shown and len(text) + len(line) >= room:
+        if shown and len(text) + len(line) >= budget:
             break
         text, shown = f"{text}\n{line}", shown + 1
-    notes = [_row_note(found, shown)]
-    if len(text) > room:
-        half = room // 2 - 2
+    notes = [_describe_rows(found, shown)]
+    if len(text) > budget:
+        half = budget // 2 - 2
         text = "\n".join(f"{line[:half]}…" for line in text.split("\n"))
         notes.append(f"The {len(found.columns)} columns do not fit: select fewer.")
-    elif any(len(_text(v)) > width for row in found.rows[:shown] for v in row):
+    elif any(len(_format_value(v)) > width for row in found.rows[:shown] for v in row):
         notes.append("Long values are cut: read on with substr(column, start).")
     whole = not found.rows or not any(notes)
-    if whole and shown > _COUNTED_AT_A_GLANCE:
+    if whole and shown > _MOST_ROWS_WITHOUT_COUNT:
         notes.append(f"{shown} rows.")
     if not found.rows and found.read_as_text:
         notes.append(f'"{found.read_as_text[0][:60]}" is not a column, so it was read as text.')
     return text, " ".join(filter(None, notes)), whole
 
 
-def _row_note(found: Rows, shown: int) -> str:
+def _describe_rows(found: Rows, shown: int) -> str:
     if not found.rows:
         return NO_ROWS
     if found.exact and shown == found.total:
@@ -138,11 +138,11 @@ def _row_note(found: Rows, shown: int) -> str:
     )
 
 
-def _line(values: Iterable[object], width: int) -> str:
-    return " | ".join(_cell(value, width) for value in values)
+def _format_row(values: Iterable[object], width: int) -> str:
+    return " | ".join(_format_cell(value, width) for value in values)
 
 
-def _text(value: object) -> str:
+def _format_value(value: object) -> str:
     if isinstance(value, bytes):
         return f"<BLOB of {len(value):,} bytes>"
     if isinstance(value, list):
@@ -150,10 +150,10 @@ def _text(value: object) -> str:
     return f"{value:f}" if isinstance(value, Decimal) else str(value)
 
 
-def _cell(value: object, width: int) -> str:
+def _format_cell(value: object, width: int) -> str:
     if value is None:
         return "NULL"
-    text = _text(value)
+    text = _format_value(value)
     shown = text[:width]
     if shown in ("", "NULL") or "|" in shown or not shown.isprintable():
         shown = json.dumps(shown, ensure_ascii=False)

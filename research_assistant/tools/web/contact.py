@@ -12,12 +12,12 @@ CONTACT_VARIABLE = f"{PREFIX}CONTACT"
 CONTACT_ADVICE = f"an email address in {CONTACT_VARIABLE} raises the limit"
 
 
-def contact_in(environment: Mapping[str, str]) -> str:
+def read_contact(environment: Mapping[str, str]) -> str:
     """The user's contact, fit for a header; empty if they gave none."""
     return quote(environment.get(CONTACT_VARIABLE, "").strip(), safe=f"{string.punctuation} ")
 
 
 @functools.cache
-def user_agent(contact: str) -> str:
+def build_user_agent(contact: str) -> str:
     """The User-Agent header, in the form that Wikimedia asks for."""
     return f"research-assistant/{version('research-assistant')} ({contact or 'a Python library'})"

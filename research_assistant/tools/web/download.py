@@ -10,7 +10,7 @@ from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.settings import read_environment
-from research_assistant.tools.web.contact import CONTACT_ADVICE, contact_in, user_agent
+from research_assistant.tools.web.contact import CONTACT_ADVICE, build_user_agent, read_contact
 from research_assistant.tools.web.guard import GuardedTransport, HostGuard
 
 MAX_DOWNLOAD_BYTES = 50_000_000
@@ -21,7 +21,7 @@ _SILENT_SECONDS = 120.0
 _WIKIMEDIA = re.compile(
     r"(^|\.)(wiki(pedia|media|data|source|books|quote|news|versity|voyage)|wiktionary)\.org\.?$"
 )
-# One read of these grows about a thousandfold at most; other or stacked ones have no such bound.
+# These expand a chunk about a thousandfold at most; other or stacked encodings have no bound.
 _BOUNDED_ENCODINGS = ("", "identity", "none", "gzip", "deflate")
 
 
@@ -64,7 +64,7 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
         for _ in range(MAX_REDIRECTS + 1):
             if deadline.expired:
                 raise waiting.Expired
-            request.headers["User-Agent"] = user_agent(_contact_for(request.url))
+            request.headers["User-Agent"] = build_user_agent(_choose_contact(request.url))
             with closing(client.send(request, stream=True)) as response:
                 if response.next_request is None:
                     return _receive(response, deadline)
@@ -72,9 +72,9 @@ def _follow(url: str, guard: HostGuard, deadline: Deadline) -> Download:
     raise ToolError(f"The page redirects more than {MAX_REDIRECTS} times. Try another source.")
 
 
-def _contact_for(url: httpx.URL) -> str:
+def _choose_contact(url: httpx.URL) -> str:
     """The user's contact if the URL is Wikimedia's, which asks for it. No other site is told."""
-    return contact_in(read_environment()) if _WIKIMEDIA.search(url.host) else ""
+    return read_contact(read_environment()) if _WIKIMEDIA.search(url.host) else ""
 
 
 def _receive(response: httpx.Response, deadline: Deadline) -> Download:
@@ -82,7 +82,7 @@ def _receive(response: httpx.Response, deadline: Deadline) -> Download:
     if not response.is_success:
         status = httpx.codes.get_reason_phrase(response.status_code)
         throttled = response.status_code == 429 and _WIKIMEDIA.search(response.url.host)
-        status += f"; {CONTACT_ADVICE}" if throttled and not _contact_for(response.url) else ""
+        status += f"; {CONTACT_ADVICE}" if throttled and not _choose_contact(response.url) else ""
         raise ToolError(f"`{url}` answered {response.status_code} {status}. Try another source.")
     if response.headers.get("Content-Encoding", "").lower() not in _BOUNDED_ENCODINGS:
         raise ToolError(f"`{url}` is compressed in a way that cannot be read. Try another source.")

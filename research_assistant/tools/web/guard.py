@@ -25,7 +25,7 @@ def resolve(host: str) -> list[str]:
     return list(dict.fromkeys(str(entry[4][0]) for entry in found))
 
 
-def proxy_unless_private(url: str) -> str | None:
+def choose_proxy(url: str) -> str | None:
     """The proxy for a server that the user named. One on a private network is reached directly."""
     proxy = proxy_for(url)
     return proxy if proxy and all(map(_is_public, _look_up(httpx.URL(url), resolve))) else None
@@ -39,7 +39,7 @@ class HostGuard:
     allow_hosts: tuple[str, ...]
     resolver: Resolver = resolve
 
-    def addresses(self, url: httpx.URL, *, proxied: bool = False) -> Sequence[str]:
+    def find_addresses(self, url: httpx.URL, *, proxied: bool = False) -> Sequence[str]:
         """Where a request for this URL may connect; `ToolError` if nowhere.
 
         Behind a proxy, often only the proxy can find outside hosts. Such a host has no addresses,
@@ -47,7 +47,7 @@ class HostGuard:
         """
         if url.scheme not in ("http", "https") or not url.host:
             raise ToolError(f"Only http(s) URLs with a host can be fetched, not `{url}`.")
-        allowed = any(_matches(entry, url) for entry in self.allow_hosts)
+        allowed = any(_is_match(entry, url) for entry in self.allow_hosts)
         if self.offline and not allowed:
             raise ToolError(
                 f"The assistant is offline and `{url.host}` is not in `allow_hosts`. "
@@ -77,12 +77,12 @@ class GuardedTransport(httpx.BaseTransport):
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
         proxy = proxy_for(str(request.url))
-        addresses = self._guard.addresses(request.url, proxied=proxy is not None)
+        addresses = self._guard.find_addresses(request.url, proxied=proxy is not None)
         if not all(map(_is_public, addresses)):
             proxy = None
-        *others, last = [request] if proxy else [_pinned(request, each) for each in addresses]
+        *others, last = [request] if proxy else [_pin_address(request, each) for each in addresses]
         try:
-            # A pool knows only addresses, so reuse would skip a second host's certificate check.
+            # A new pool each time, as a reused connection would skip a host's certificate check.
             transport = self._opened.enter_context(open_transport(proxy))
             for attempt in others:
                 with suppress(httpx.ConnectError, httpx.ConnectTimeout):
@@ -104,7 +104,7 @@ def _look_up(url: httpx.URL, resolver: Resolver) -> Sequence[str]:
         return []
 
 
-def _pinned(request: httpx.Request, address: str) -> httpx.Request:
+def _pin_address(request: httpx.Request, address: str) -> httpx.Request:
     return httpx.Request(
         request.method,
         request.url.copy_with(host=address),
@@ -113,7 +113,7 @@ def _pinned(request: httpx.Request, address: str) -> httpx.Request:
     )
 
 
-def _matches(entry: str, url: httpx.URL) -> bool:
+def _is_match(entry: str, url: httpx.URL) -> bool:
     """Whether an entry of `allow_hosts` fits: a host, for any port, or `host:port`."""
     port = url.port or (443 if url.scheme == "https" else 80)
     hosts = {url.host.rstrip("."), url.raw_host.decode(), f"[{url.host}]"}

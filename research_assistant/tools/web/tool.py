@@ -14,7 +14,7 @@ from research_assistant.documents import Document, can_read
 from research_assistant.results import SourceKind
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
-from research_assistant.tools.paths import VisibleFiles, in_time
+from research_assistant.tools.paths import VisibleFiles, read_redacted
 from research_assistant.tools.web.download import Download, download
 from research_assistant.tools.web.guard import HostGuard, Resolver, resolve
 
@@ -44,17 +44,17 @@ class PageTool(ResearchTool):
     def work(
         self, url_or_filepath: str, offset: int = 0, query: str = "", page: int | None = None
     ) -> ToolResult:
-        given = url_or_filepath.strip()
+        target = url_or_filepath.strip()
         files = VisibleFiles(self.context)
-        if given.lower().startswith("file://"):
-            given = url2pathname(given[len("file://") :])
-        elif _BARE_URL.match(given) and not _is_local(given, files):
-            given = f"https://{given}"
-        kind: SourceKind = "page" if _URL.match(given) else "file"
+        if target.lower().startswith("file://"):
+            target = url2pathname(target[len("file://") :])
+        elif _BARE_URL.match(target) and not _is_local(target, files):
+            target = f"https://{target}"
+        kind: SourceKind = "page" if _URL.match(target) else "file"
         if kind == "page":
-            locator, document = self._fetch(given, again=bool(offset or query or page))
+            locator, document = self._fetch(target, again=bool(offset or query or page))
         else:
-            locator = files.relative(given)
+            locator = files.normalise(target)
             document = files.read(locator)
         if not any(each.text.strip() for each in document.pages):
             return ToolResult.failure(
@@ -71,18 +71,18 @@ class PageTool(ResearchTool):
             guard = HostGuard(offline=offline, allow_hosts=hosts, resolver=self.resolver)
             latest = self._latest = (url, download(url, guard))
         page = latest[1]
-        origin = {"suffix": _suffix(page), "charset": page.charset, "url": page.url}
+        origin = {"suffix": _choose_suffix(page), "charset": page.charset, "url": page.url}
         read = partial(self.context.documents.read_bytes, page.data, page.url, **origin)
-        return page.url, in_time(read, self.context.secrets)
+        return page.url, read_redacted(read, self.context.secrets)
 
 
-def _is_local(given: str, files: VisibleFiles) -> bool:
-    first = given.partition("/")[0]
+def _is_local(target: str, files: VisibleFiles) -> bool:
+    first = target.partition("/")[0]
     return files.is_file(first) or files.is_folder(first)
 
 
-def _suffix(page: Download) -> str:
-    """The format, by the server's word, else the URL's ending, else the first bytes."""
+def _choose_suffix(page: Download) -> str:
+    """Choose the format: from the media type, else the URL's ending, else the first bytes."""
     path = PurePosixPath(urlsplit(page.url).path)
     if "html" in page.media_type:
         return ".html"

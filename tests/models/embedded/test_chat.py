@@ -27,7 +27,7 @@ def scripted(request, tiny, server, monkeypatch):
         base_url=server.url, api_key="key", slots=1, context_tokens=8192, parameters=size, pid=0
     )
     for module in (chat, serving):
-        monkeypatch.setattr(module, "shared_server", lambda *_: running)
+        monkeypatch.setattr(module, "ensure_server", lambda *_: running)
     return tiny
 
 

@@ -10,7 +10,7 @@ from research_assistant.agents import briefing
 from research_assistant.deadline import Deadline
 from research_assistant.events import Progress, ignore
 from research_assistant.models.embedded import prompt_cache
-from research_assistant.models.embedded.chat import embedded_model
+from research_assistant.models.embedded.chat import start_embedded_model
 from research_assistant.models.embedded.server import stop_servers
 from research_assistant.settings import Settings
 from tests.models.embedded import tiny_model
@@ -26,7 +26,7 @@ def tiny(hub):
 
 
 def stored():
-    return sorted(prompt_cache.prompts_folder().iterdir())
+    return sorted(prompt_cache.make_prompts_folder().iterdir())
 
 
 def ask_afresh(system=RULES, question="Why?", model="a/tiny", listener=ignore):
@@ -38,7 +38,7 @@ def ask_afresh(system=RULES, question="Why?", model="a/tiny", listener=ignore):
         reports.append(report)
         listener(report)
 
-    chat = embedded_model(model, Settings(max_tokens=8), listen).chat
+    chat = start_embedded_model(model, Settings(max_tokens=8), listen).chat
     reply = chat.bind(grammar="root ::= [a-z]+").invoke(
         [SystemMessage(system), HumanMessage(question)]
     )
@@ -69,7 +69,7 @@ def test_the_question_shows_progress_but_is_not_stored():
 
 def test_every_start_is_saved_though_the_server_drops_connections():
     stop_servers()
-    chat = embedded_model("a/tiny", Settings(max_tokens=1), ignore).chat
+    chat = start_embedded_model("a/tiny", Settings(max_tokens=1), ignore).chat
     for number in range(20):
         chat.bind(grammar="root ::= [a-z]+").invoke(
             [SystemMessage(f"{number} {RULES}"), HumanMessage("Why?")]

@@ -13,16 +13,16 @@ import pytest
 
 from research_assistant.errors import ModelError
 from research_assistant.events import ignore
-from research_assistant.models.embedded.server import Machine, shared_server, stop_servers
+from research_assistant.models.embedded.server import Machine, ensure_server, stop_servers
 from research_assistant.models.embedded.weights import fetch_weights
 from tests.models.embedded import tiny_model
 
 PARENT = """
 import sys
 from research_assistant.events import ignore
-from research_assistant.models.embedded.server import shared_server
+from research_assistant.models.embedded.server import ensure_server
 from research_assistant.models.embedded.weights import fetch_weights
-print(shared_server(fetch_weights(sys.argv[1], ignore), ignore).pid, flush=True)
+print(ensure_server(fetch_weights(sys.argv[1], ignore), ignore).pid, flush=True)
 sys.stdin.read()
 """
 
@@ -59,7 +59,7 @@ def has_ended(pid):
 
 
 def test_a_converted_model_chats_under_constraints_and_in_silence(weights, capfd):
-    server = shared_server(weights, ignore)
+    server = ensure_server(weights, ignore)
     assert server.context_tokens == tiny_model.CONTEXT
     assert server.parameters == sum(map(math.prod, tiny_model.SHAPES.values()))
     grammar = 'root ::= "yes" | "no"'
@@ -73,7 +73,7 @@ def test_a_converted_model_chats_under_constraints_and_in_silence(weights, capfd
 
 
 def test_the_server_is_private_and_out_of_reach_of_ctrl_c(weights):
-    server = shared_server(weights, ignore)
+    server = ensure_server(weights, ignore)
     assert server.base_url.startswith("http://127.0.0.1:")
     assert chat(server, key="wrong").status_code == 401
     assert httpx.get(server.base_url.removesuffix("v1"), trust_env=False).is_client_error
@@ -83,10 +83,10 @@ def test_the_server_is_private_and_out_of_reach_of_ctrl_c(weights):
 
 def test_threads_share_one_server_which_is_restarted_if_it_dies(weights):
     with ThreadPoolExecutor(3) as pool:
-        (server,) = set(pool.map(shared_server, [weights] * 3, [ignore] * 3))
+        (server,) = set(pool.map(ensure_server, [weights] * 3, [ignore] * 3))
     psutil.Process(server.pid).kill()
     os.waitpid(server.pid, 0)
-    assert reply(shared_server(weights, ignore), grammar='root ::= "back"') == "back"
+    assert reply(ensure_server(weights, ignore), grammar='root ::= "back"') == "back"
 
 
 def test_the_server_ends_when_its_parent_is_killed(weights):
@@ -103,7 +103,7 @@ def test_the_server_ends_when_its_parent_is_killed(weights):
 def test_a_cut_file_is_explained(weights, capfd, kept, message):
     weights.path.write_bytes(weights.path.read_bytes()[:kept])
     with pytest.raises(ModelError, match=message):
-        shared_server(weights, ignore)
+        ensure_server(weights, ignore)
     assert capfd.readouterr() == ("", "")
 
 

@@ -167,7 +167,7 @@ def test_a_file_replaced_by_an_editor_is_read_as_it_now_is(python):
 
 
 def test_with_no_confinement_it_refuses_and_names_the_way_out(tmp_path, monkeypatch):
-    monkeypatch.setattr(confinement, "candidates", lambda: [confinement.Unconfined()])
+    monkeypatch.setattr(confinement, "list_confinements", lambda: [confinement.Unconfined()])
     confinement.find_confinement.cache_clear()
     result = run(PythonTool(context=ToolContext(workspace=None, outputs=tmp_path)), "1")
     assert result.failed and 'sandbox="none"' in result.note and "hidden file" in result.note

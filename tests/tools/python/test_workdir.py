@@ -27,14 +27,14 @@ def test_links_are_neither_artifacts_nor_written_through(outputs, tmp_path):
     (outputs / "figure_1.png").symlink_to(tmp_path / "new")
     folder = OutputFolder(outputs)
     folder.save_figure(b"png")
-    assert folder.changes() == (outputs / "figure_2.png",)
+    assert folder.find_changes() == (outputs / "figure_2.png",)
     assert not (tmp_path / "new").exists()
 
 
 def test_an_artifact_swapped_for_a_link_is_removed(outputs, tmp_path):
     folder = OutputFolder(outputs)
     folder.save_figure(b"png")
-    (artifact,) = folder.changes()
+    (artifact,) = folder.find_changes()
     artifact.unlink()
     artifact.symlink_to(tmp_path / "elsewhere")
-    assert folder.changes() == () and not artifact.is_symlink()
+    assert folder.find_changes() == () and not artifact.is_symlink()

@@ -24,7 +24,7 @@ def services(isolated, monkeypatch):
     for name, service in SERVICES.items():
         monkeypatch.setitem(SERVICES, name, replace(service, interval=0))
     monkeypatch.setenv("no_proxy", "127.0.0.1")
-    monkeypatch.setattr(client, "_PACES", {})
+    monkeypatch.setattr(client, "_LIMITERS", {})
     try:
         monkeypatch.setattr("ddgs.DDGS", None)
     except ImportError:

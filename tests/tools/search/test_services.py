@@ -187,7 +187,7 @@ def test_wikipedia_is_asked_slowly_without_a_contact(
     services.reply("wikipedia", {"error": {"code": "ratelimited"}})
     with pytest.raises(ToolError, match="throttled") as raised:
         using("wikipedia").search("bees")
-    assert [each.backlog for each in client._PACES.values()] == [pytest.approx(seconds)]
+    assert [each.backlog for each in client._LIMITERS.values()] == [pytest.approx(seconds)]
     assert ("RESEARCH_ASSISTANT_CONTACT" in str(raised.value)) == (not contact)
     assert ("@lab.test)" in services.requests[0].headers["User-Agent"]) == bool(contact)
 
@@ -210,4 +210,4 @@ def test_arxiv_is_left_alone_however_it_says_to_slow_down(using, services, statu
 def test_an_exponent_in_an_abstract_stays_apart_from_its_number():
     abstract = "4 × 10<sup>6</sup> cells"
     parsed = plain_text.parse_xml(f"<a>{abstract}</a>".encode(), "a")
-    assert plain_text.text_of(parsed) == plain_text.without_tags(abstract) == "4 × 10^6 cells"
+    assert plain_text.text_of(parsed) == plain_text.strip_tags(abstract) == "4 × 10^6 cells"

@@ -14,7 +14,7 @@ from research_assistant.settings import Settings
 from research_assistant.tools.search import searcher as searching
 from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import client
-from research_assistant.tools.search.online.client import Pace
+from research_assistant.tools.search.online.client import RateLimiter
 from research_assistant.tools.search.tool import SearchTool
 from tests.tools.search.services import EMPTY
 
@@ -51,10 +51,10 @@ def test_the_same_query_is_sent_once(using, services):
     assert len(services.requests) == 1
 
 
-@pytest.mark.parametrize("pace", [Pace(600, 2), Pace(0, 1)])
-def test_a_request_waits_for_the_interval_and_for_a_connection(pace):
+@pytest.mark.parametrize("limiter", [RateLimiter(600, 2), RateLimiter(0, 1)])
+def test_a_request_waits_for_the_interval_and_for_a_connection(limiter):
     late = pytest.raises(ToolError, match="rate limit")
-    with pace.slot(), Deadline(0.05).applied(), late, pace.slot():
+    with limiter.slot(), Deadline(0.05).applied(), late, limiter.slot():
         pass
 
 

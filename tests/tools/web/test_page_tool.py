@@ -78,9 +78,9 @@ def test_a_host_that_is_not_allowed_is_refused_even_after_a_redirect(site, make,
 )
 def test_the_guard_judges_what_the_resolver_says(address):
     guard = HostGuard(offline=False, allow_hosts=("lab.test:81",), resolver=lambda host: [address])
-    assert guard.addresses(httpx.URL("http://lab.test:81")) == [address]
+    assert guard.find_addresses(httpx.URL("http://lab.test:81")) == [address]
     with pytest.raises(ToolError, match="private or local"):
-        guard.addresses(httpx.URL("http://lab.test"))
+        guard.find_addresses(httpx.URL("http://lab.test"))
 
 
 @pytest.mark.parametrize(

@@ -21,7 +21,7 @@ class _Window(FigureManagerBase):
 
     @classmethod
     def pyplot_show(cls, *, block: bool | None = None) -> None:
-        # Set aside, not closed: `savefig` after `show` must not save a blank page.
+        # Shown figures are kept, so that `savefig` after `show` does not save a blank page.
         _shown.extend(each.canvas for each in Gcf.get_all_fig_managers())
         Gcf.destroy_all()
 
@@ -49,7 +49,7 @@ _shown: list[Any] = []
 
 
 def _is_blank(canvas: Any) -> bool:
-    return len(canvas.figure.get_children()) == 1  # Its background.
+    return len(canvas.figure.get_children()) == 1  # A blank figure has only its background.
 
 
 def _publish() -> None:

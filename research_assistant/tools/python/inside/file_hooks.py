@@ -17,7 +17,7 @@ from typing import Any, Self
 from urllib.parse import quote, unquote
 
 _WRITING = os.O_WRONLY | os.O_RDWR | os.O_TRUNC | os.O_CREAT
-# For each audit event, where its paths are, and where the folder that each is relative to.
+# For each audit event, the positions of its path arguments, each with that of its `dir_fd`.
 _CHANGES: dict[str, dict[int, int | None]] = {
     "open": {0: None},
     "os.chmod": {0: 2},
@@ -105,7 +105,7 @@ class Files:
             sqlite3.connect: self._connect,
         }
         for real, replacement in replacements.items():
-            wrapped = self._wrapped(real, replacement)
+            wrapped = self._wrap(real, replacement)
             for module in (builtins, io, os, sqlite3, sqlite3.dbapi2):
                 if vars(module).get(real.__name__) is real:
                     vars(module)[real.__name__] = wrapped
@@ -113,7 +113,7 @@ class Files:
                 able.update([wrapped] if real in able else [])
         sys.addaudithook(self._audit)
 
-    def _wrapped(self, real: Any, replacement: Any) -> Callable[..., Any]:
+    def _wrap(self, real: Any, replacement: Any) -> Callable[..., Any]:
         lists = replacement in (self._list, self._scan)
 
         def wrapper(*arguments: Any, **options: Any) -> Any:
@@ -121,7 +121,7 @@ class Files:
                 arguments = tuple(options.pop(key) for key in _PATH_ARGUMENTS if key in options)
             if lists and arguments in ((), (None,)):
                 arguments = (".",)
-            name = self._name(arguments[0]) if arguments and not options.get("dir_fd") else None
+            name = self._locate(arguments[0]) if arguments and not options.get("dir_fd") else None
             if name is None:
                 return real(*arguments, **options)
             return replacement(real, name, *arguments, **options)
@@ -129,7 +129,7 @@ class Files:
         # A partial, unlike a function, does not become a method when a class holds it.
         return functools.update_wrapper(functools.partial(wrapper), real)
 
-    def _name(self, path: Any) -> str | None:
+    def _locate(self, path: Any) -> str | None:
         """The name that the path would have among the user's files, if it could have one."""
         if not (isinstance(path, str | os.PathLike) and self.host and self.host.listening):
             return None
@@ -142,13 +142,13 @@ class Files:
                 return full[len(root) + 1 : -1]
         return None
 
-    def _fetched(self, name: str, path: Any) -> Any:
+    def _fetch(self, name: str, path: Any) -> Any:
         """The path at which the file, as it is now, can be opened."""
         place, problem = self.host.ask("fetch", name)
         if problem:
             raise OSError(errno.EIO, f"{name} cannot be read now: {problem}")
-        as_given = place is None or (self._is_in_outputs(path) and place.startswith(self._outputs))
-        return path if as_given else place
+        keep = place is None or (self._is_in_outputs(path) and place.startswith(self._outputs))
+        return path if keep else place
 
     def _is_in_outputs(self, path: Any) -> bool:
         return f"{os.path.abspath(path)}/".startswith(f"{self._outputs}/")
@@ -157,25 +157,25 @@ class Files:
         self, real: Any, name: str, path: Any, mode: str = "r", *more: Any, **named: Any
     ) -> Any:
         writes = set(str(mode)) & set("wax+")
-        return real(path if writes else self._fetched(name, path), mode, *more, **named)
+        return real(path if writes else self._fetch(name, path), mode, *more, **named)
 
     def _open_descriptor(
         self, real: Any, name: str, path: Any, flags: int, *more: Any, **named: Any
     ) -> Any:
-        return real(path if flags & _WRITING else self._fetched(name, path), flags, *more, **named)
+        return real(path if flags & _WRITING else self._fetch(name, path), flags, *more, **named)
 
     def _enter(self, real: Any, name: str, path: Any) -> Any:
-        return real(self._fetched(name, path))
+        return real(self._fetch(name, path))
 
     def _connect(self, real: Any, name: str, path: Any, *more: Any, **named: Any) -> Any:
-        """SQLite opens files itself, so no audit event tells of its writes."""
+        """Open a user's database read-only, as SQLite's writes bypass the audit hook."""
         if (address := os.fspath(path)).startswith("file:"):
             address = unquote(address.removeprefix("file:").partition("?")[0])
-            name = self._name("/" + address.lstrip("/") if address[:1] == "/" else address) or ""
+            name = self._locate("/" + address.lstrip("/") if address[:1] == "/" else address) or ""
         if not self._is_users_file(name):
             self.host.ask("fetch", name.rpartition("/")[0])
             return real(path, *more, **named)
-        self._fetched(name, address)
+        self._fetch(name, address)
         copy = quote(f"{self._copies}/{name}")
         return real(f"file:{copy}?mode=ro", *more, **named | {"uri": True})
 
@@ -200,13 +200,13 @@ class Files:
         return [entry.name for entry in os.scandir(path)]
 
     def _scan(self, real: Any, name: str, path: Any) -> Any:
-        theirs = self.host.ask("list", name)
-        if theirs is None:
+        users_entries = self.host.ask("list", name)
+        if users_entries is None:
             return real(path)
         entries: dict[str, Any] = {}
         if self._is_in_outputs(path) and self._exists(real, path):
             entries = {entry.name: entry for entry in real(path)}
-        entries |= {key: _Entry(os.fspath(path), key, kind) for key, kind in theirs.items()}
+        entries |= {key: _Entry(os.fspath(path), key, kind) for key, kind in users_entries.items()}
         return _Scan(list(entries.values()))
 
     def _is_users_file(self, name: str) -> bool:
@@ -220,7 +220,7 @@ class Files:
         for place, folder in _CHANGES[event].items():
             path = arguments[place]
             in_cwd = folder is None or arguments[folder] in (None, -1)
-            if not in_cwd or (name := self._name(path)) is None:
+            if not in_cwd or (name := self._locate(path)) is None:
                 continue
             if not self._is_in_outputs(path) or self._is_users_file(name):
                 stem, suffix = os.path.splitext(os.path.basename(name))

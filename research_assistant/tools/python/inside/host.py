@@ -38,7 +38,7 @@ class Host:
             if not self._greeted:  # What is sent before the host has connected is dropped.
                 self._greeted = bool(self._socket.recv_multipart())
             number = next(self._numbers)
-            message = json.dumps([number, *request], default=_plain).encode()
+            message = json.dumps([number, *request], default=to_plain).encode()
             self._socket.send_multipart([IDENTITY, message])
             while True:  # The reply to a request that was interrupted may come first.
                 answered, reply = pickle.loads(self._socket.recv_multipart()[-1])
@@ -91,6 +91,6 @@ def function_name(tool: str) -> str:
     return "_" * tool[:1].isdigit() + tool.replace("-", "_")
 
 
-def _plain(value: Any) -> Any:
+def to_plain(value: Any) -> Any:
     """Convert NumPy's numbers and arrays to Python's own, and anything else to text."""
     return value.tolist() if hasattr(value, "tolist") else str(value)

@@ -12,7 +12,7 @@ from typing import Any
 _FONT_FILE, _FONT_FAMILY = os.environ.get("FONT_PATH"), os.environ.get("FONT_FAMILY")
 
 
-def _plain_numbers(numpy: Any) -> None:
+def _print_plain_numbers(numpy: Any) -> None:
     if not numpy.__version__.startswith("1."):
         numpy.set_printoptions(legacy="1.25")  # 5.5, not np.float64(5.5)
 
@@ -28,14 +28,14 @@ def _keep_back_end(matplotlib: Any) -> None:
 
 
 def _fall_back_on_chinese(font_manager: Any) -> None:
-    """A style or theme replaces the list of fonts, so ours is added wherever a list is read."""
+    """Add a font for Chinese whenever a list of fonts is read, as themes replace the list."""
     chosen = font_manager.FontProperties.get_family
     spare = ["DejaVu Sans", _FONT_FAMILY] if _FONT_FAMILY else []
     font_manager.FontProperties.get_family = lambda self: [*chosen(self), *spare]
 
 
 def _replace_missing_fonts(image_font: Any) -> None:
-    """Models name fonts that they remember, such as simhei.ttf for a word cloud."""
+    """Use the installed font in place of a missing one, as models name fonts such as simhei.ttf."""
     load = image_font.truetype
 
     @functools.wraps(load)
@@ -67,7 +67,7 @@ class AfterImport:
     """The import hook that makes the adjustments."""
 
     adjustments: dict[str, Callable[[Any], None]] = {
-        "numpy": _plain_numbers,
+        "numpy": _print_plain_numbers,
         "pandas": _widen_tables,
         "matplotlib": _keep_back_end,
         "matplotlib.font_manager": _fall_back_on_chinese,

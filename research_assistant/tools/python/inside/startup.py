@@ -31,12 +31,12 @@ class _CappedStream:
     def write(self, text: str) -> int:
         if not isinstance(text, str):
             raise TypeError(f"write() argument must be str, not {type(text).__name__}")
-        room = max(0, self._limit - self._written)
+        budget = max(0, self._limit - self._written)
         self._written += len(text)
-        if room:
-            self._write(text[:room].encode(errors="replace").decode())
-        if len(text) > room:
-            self._held = (self._held + text[max(room, len(text) - self._limit) :])[-self._limit :]
+        if budget:
+            self._write(text[:budget].encode(errors="replace").decode())
+        if len(text) > budget:
+            self._held = (self._held + text[max(budget, len(text) - self._limit) :])[-self._limit :]
         return len(text)
 
     def release(self) -> None:
@@ -50,7 +50,7 @@ class _CappedStream:
             stream.session.send(stream.pub_thread, "omitted", content, stream.parent_header)
 
 
-def _nearest_columns(name: str, namespace: dict[str, Any]) -> list[str]:
+def _find_similar_columns(name: str, namespace: dict[str, Any]) -> list[str]:
     """The columns of the code's tables that are spelt almost as `name` is."""
     frame = getattr(sys.modules.get("pandas"), "DataFrame", ())
     tables = [value for value in namespace.values() if isinstance(value, frame)]
@@ -61,9 +61,9 @@ def _nearest_columns(name: str, namespace: dict[str, Any]) -> list[str]:
     return [spellings[near] for near in difflib.get_close_matches(name.casefold(), spellings, n=2)]
 
 
-def _advice(error: BaseException, namespace: dict[str, Any]) -> str:
+def _advise(error: BaseException, namespace: dict[str, Any]) -> str:
     if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):
-        nearest = " or ".join(map(repr, _nearest_columns(error.args[0], namespace)))
+        nearest = " or ".join(map(repr, _find_similar_columns(error.args[0], namespace)))
         return nearest and f"Did you mean the column {nearest}?"
     if isinstance(error, NameError) and error.name:
         usual = _USUAL_IMPORTS.get(error.name)
@@ -92,7 +92,7 @@ def _describe(error: BaseException, namespace: dict[str, Any]) -> list[str]:
     lines = [
         f"{type(error).__name__}: {message}" if message else type(error).__name__,
         f"Line {number}: {line.strip()}" if line.strip() else "",
-        _advice(error, namespace),
+        _advise(error, namespace),
     ]
     return list(filter(None, lines))
 

@@ -6,9 +6,9 @@ from typing import Any
 from research_assistant.errors import ToolError
 from research_assistant.library.terms import key_words, telling_words
 from research_assistant.results import Source
-from research_assistant.tools.search.online.client import REST_SECONDS, Client
-from research_assistant.tools.search.online.plain_text import parse_xml, text_of, year_in
-from research_assistant.tools.search.online.query_syntax import ARXIV_TERM, Identifiers, untagged
+from research_assistant.tools.search.online.client import BACKOFF_SECONDS, Client
+from research_assistant.tools.search.online.plain_text import find_year, parse_xml, text_of
+from research_assistant.tools.search.online.query_syntax import ARXIV_TERM, Identifiers, untag
 from research_assistant.tools.search.online.service import Service
 
 _SYNTAX = re.compile(
@@ -21,31 +21,31 @@ _OPERATORS = ("AND", "OR", "ANDNOT")
 def search(client: Client, query: str, k: int) -> list[Source]:
     """Papers with all of the words or, failing that, with some."""
     if ARXIV_TERM.search(query):
-        return _matching(client, _as_written(query), k)
-    fields = list(map(_anywhere, key_words(untagged(query))))
-    papers = _matching(client, " AND ".join(fields), k)
-    return papers if papers or len(fields) < 2 else _matching(client, " OR ".join(fields), k)
+        return _run_query(client, _complete_query(query), k)
+    fields = list(map(_tag_word, key_words(untag(query))))
+    papers = _run_query(client, " AND ".join(fields), k)
+    return papers if papers or len(fields) < 2 else _run_query(client, " OR ".join(fields), k)
 
 
 def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
-    """Papers by their ids. The API has no field for a journal's DOI, so that is a phrase."""
+    """Find papers by their ids. The API has no DOI field, so a DOI is searched for as a phrase."""
     ids, dois = identifiers.arxiv, [f'all:"{doi}"' for doi in identifiers.dois]
     papers = _ask(client, id_list=",".join(ids), max_results=len(ids)) if ids else []
-    return papers + (_matching(client, " OR ".join(dois), len(dois)) if dois else [])
+    return papers + (_run_query(client, " OR ".join(dois), len(dois)) if dois else [])
 
 
-def _as_written(query: str) -> str:
-    """A query with field tags, and `all:` and AND wherever arXiv needs them."""
+def _complete_query(query: str) -> str:
+    """Complete a query that has field tags, adding `all:` and AND wherever arXiv needs them."""
     parts: list[str] = []
     for place, piece in enumerate(_SYNTAX.split(query)):
-        for part in [_spelled(piece)] if place % 2 else map(_anywhere, telling_words(piece)):
+        for part in [_normalise(piece)] if place % 2 else map(_tag_word, telling_words(piece)):
             if parts and parts[-1] not in ("(", *_OPERATORS) and part not in (")", *_OPERATORS):
                 parts.append("AND")
             parts.append(part)
     return " ".join(parts).replace("( ", "(").replace(" )", ")")
 
 
-def _spelled(piece: str) -> str:
+def _normalise(piece: str) -> str:
     if ARXIV_TERM.match(piece):
         field, _, value = piece.partition(":")
         return f"{field.lower()}:{value.rstrip('.')}"
@@ -54,27 +54,27 @@ def _spelled(piece: str) -> str:
     return "ANDNOT" if piece.endswith("NOT") else piece
 
 
-def _anywhere(word: str) -> str:
+def _tag_word(word: str) -> str:
     return f'all:"{word}"' if "-" in word else f"all:{word}"
 
 
-def _matching(client: Client, expression: str, k: int) -> list[Source]:
+def _run_query(client: Client, expression: str, k: int) -> list[Source]:
     return _ask(client, search_query=expression, sortBy="relevance", max_results=min(k, 100))
 
 
 def _ask(client: Client, **params: str | int) -> list[Source]:
     body = client.send("GET", f"{client.url}/api/query", params=params)
     if body.startswith(b"Rate exceeded"):  # Sent with status 200.
-        client.pace.rest(REST_SECONDS, "it is throttled")
+        client.limiter.back_off(BACKOFF_SECONDS, "it is throttled")
         raise ToolError("it is throttled")
     feed = parse_xml(body, "feed")
     entries = feed.findall("{*}entry")
     if not entries and int(text_of(feed, "{*}totalResults") or 0):
         raise ToolError("it counted matches but sent none; search again")
-    return [_paper(entry) for entry in entries]
+    return [_parse_paper(entry) for entry in entries]
 
 
-def _paper(entry: Any) -> Source:
+def _parse_paper(entry: Any) -> Source:
     if "/api/errors" in text_of(entry, "{*}id"):
         raise ToolError(f"it refused the request ({text_of(entry, '{*}summary')})")
     return Source(
@@ -83,7 +83,7 @@ def _paper(entry: Any) -> Source:
         title=text_of(entry, "{*}title"),
         text=text_of(entry, "{*}summary"),
         authors=tuple(map(text_of, entry.findall("{*}author/{*}name"))),
-        year=year_in(text_of(entry, "{*}published")),
+        year=find_year(text_of(entry, "{*}published")),
         venue=text_of(entry, "{*}journal_ref") or "arXiv",
         doi=text_of(entry, "{*}doi").partition(" ")[0],
     )

@@ -14,27 +14,27 @@ import httpx
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.network import explain_failure, open_transport, proxy_for, retry_after
-from research_assistant.tools.web.contact import CONTACT_ADVICE, user_agent
+from research_assistant.tools.web.contact import CONTACT_ADVICE, build_user_agent
 from research_assistant.tools.web.download import read_body
 
-SHORT_REST_SECONDS = 2.0
-"""A search waits out a rest this short. A longer one makes it fail at once."""
+SHORT_BACKOFF_SECONDS = 2.0
+"""The longest back-off that a search waits for. A longer one makes it fail at once."""
 REQUEST_SECONDS = 15.0
 MAX_REPLY_BYTES = 10_000_000
-REST_SECONDS = 30.0
+BACKOFF_SECONDS = 30.0
 """How long a service is left alone when it is silent, or throttled and names no time."""
-_LONGEST_REST_SECONDS = 3600
+_MAX_BACKOFF_SECONDS = 3600
 
 
-class Pace:
-    """A service's rate limit, shared in the process. It also rests a throttled or silent one."""
+class RateLimiter:
+    """A service's rate limit, shared in the process. It backs off after a 429 or a timeout."""
 
     def __init__(self, interval: float, connections: int) -> None:
         self._interval = interval
         self._connections = connections
         self._lock = threading.Lock()
         self._waiting = self._open = 0
-        self._next_start = self._rest_end = 0.0
+        self._next_start = self._backoff_end = 0.0
         self._why = ""
 
     @property
@@ -42,10 +42,10 @@ class Pace:
         """About how many seconds a new request would wait for a slot."""
         return self._waiting * self._interval + max(0.0, self._next_start - time.monotonic())
 
-    def rest(self, seconds: float, why: str) -> None:
+    def back_off(self, seconds: float, why: str) -> None:
         with self._lock:
-            if (end := time.monotonic() + seconds) > self._rest_end:
-                self._rest_end, self._why = end, why
+            if (end := time.monotonic() + seconds) > self._backoff_end:
+                self._backoff_end, self._why = end, why
 
     @contextmanager
     def slot(self) -> Iterator[None]:
@@ -68,22 +68,22 @@ class Pace:
     def _begin(self, deadline: Deadline) -> bool:
         with self._lock:
             now = time.monotonic()
-            if (rest := self._rest_end - now) > min(SHORT_REST_SECONDS, deadline.remaining):
+            if (rest := self._backoff_end - now) > min(SHORT_BACKOFF_SECONDS, deadline.remaining):
                 raise ToolError(f"{self._why}; it can be asked again in {math.ceil(rest)} s")
             if deadline.expired:
                 raise ToolError("time ran out before its rate limit allowed a request")
-            if now < max(self._next_start, self._rest_end) or self._open >= self._connections:
+            if now < max(self._next_start, self._backoff_end) or self._open >= self._connections:
                 return False
             self._next_start = now + self._interval
             self._open += 1
             return True
 
 
-_PACES: dict[tuple[str, str, float], Pace] = {}
+_LIMITERS: dict[tuple[str, str, float], RateLimiter] = {}
 
 
-def shared_pace(name: str, url: str, interval: float, connections: int) -> Pace:
-    return _PACES.setdefault((name, url, interval), Pace(interval, connections))
+def get_limiter(name: str, url: str, interval: float, connections: int) -> RateLimiter:
+    return _LIMITERS.setdefault((name, url, interval), RateLimiter(interval, connections))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -92,7 +92,7 @@ class Client:
 
     url: str
     """The base URL, in which `{lang}` may stand for a language."""
-    pace: Pace
+    limiter: RateLimiter
     allowed: Callable[[str], bool]
     key: str = field(default="", repr=False)
     key_variable: str = ""
@@ -119,12 +119,12 @@ class Client:
             raise ToolError(
                 f"the assistant is offline and `{httpx.URL(url).host}` is not in `allow_hosts`"
             )
-        request["headers"] = {"User-Agent": user_agent(self.contact), **(headers or {})}
+        request["headers"] = {"User-Agent": build_user_agent(self.contact), **(headers or {})}
         reply, body = self._exchange(method, url, request)
         if reply.is_server_error or reply.status_code in self.throttled:
             reply, body = self._exchange(method, url, request)
         if reply.status_code in self.throttled and "Retry-After" not in reply.headers:
-            self.pace.rest(REST_SECONDS, self._explain(reply.status_code, body))
+            self.limiter.back_off(BACKOFF_SECONDS, self._explain(reply.status_code, body))
         if not reply.is_success:
             raise ToolError(self._explain(reply.status_code, body))
         return body
@@ -132,7 +132,7 @@ class Client:
     def _exchange(
         self, method: str, url: str, request: Mapping[str, Any]
     ) -> tuple[httpx.Response, bytes]:
-        with self.pace.slot():
+        with self.limiter.slot():
             deadline = Deadline.current().within(REQUEST_SECONDS)
             timeout = max(deadline.remaining, 0.001)
             proxy = proxy_for(url)
@@ -146,7 +146,7 @@ class Client:
             except httpx.TimeoutException as error:
                 why = explain_failure(error, proxy) or "it did not answer in time"
                 if not Deadline.current().expired:
-                    self.pace.rest(REST_SECONDS, why)
+                    self.limiter.back_off(BACKOFF_SECONDS, why)
                 raise ToolError(why) from None
             except httpx.HTTPError as error:
                 # Only the class is named, because the text can quote a header.
@@ -154,12 +154,14 @@ class Client:
                 raise ToolError(explain_failure(error, proxy) or why) from None
             if reply.status_code in self.throttled:
                 asked = retry_after(reply.headers)
-                seconds = SHORT_REST_SECONDS if asked is None else min(asked, _LONGEST_REST_SECONDS)
-                self.pace.rest(seconds, self._explain(reply.status_code, body))
+                seconds = (
+                    SHORT_BACKOFF_SECONDS if asked is None else min(asked, _MAX_BACKOFF_SECONDS)
+                )
+                self.limiter.back_off(seconds, self._explain(reply.status_code, body))
             return reply, body
 
     def _explain(self, status: int, body: bytes) -> str:
-        said = f"HTTP {status}{_message(body)}"
+        said = f"HTTP {status}{_extract_message(body)}"
         if status in self.throttled:
             return f"it is throttled ({said}){self.advice}"
         if status in (401, 403) and self.key_variable:
@@ -167,7 +169,7 @@ class Client:
         return f"it is down ({said})" if status >= 500 else f"it refused the request ({said})"
 
 
-def _message(body: bytes) -> str:
+def _extract_message(body: bytes) -> str:
     try:
         said = json.loads(body)
     except ValueError:

@@ -4,7 +4,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import REQUEST_SECONDS, Client
-from research_assistant.tools.search.online.query_syntax import untagged
+from research_assistant.tools.search.online.query_syntax import untag
 from research_assistant.tools.search.online.service import Service
 
 
@@ -12,10 +12,10 @@ def search(client: Client, query: str, k: int) -> list[Source]:
     from ddgs import DDGS
     from ddgs.exceptions import DDGSException, TimeoutException
 
-    with client.pace.slot():
+    with client.limiter.slot():
         seconds = max(1, int(min(REQUEST_SECONDS, Deadline.current().remaining)))
         try:
-            hits = DDGS(timeout=seconds).text(untagged(query), max_results=min(k, 20))
+            hits = DDGS(timeout=seconds).text(untag(query), max_results=min(k, 20))
         except TimeoutException:
             raise ToolError("it did not answer in time") from None
         except DDGSException as error:

@@ -7,15 +7,15 @@ from typing import Any
 from research_assistant.library.terms import plain
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.plain_text import doi_in, without_tags
-from research_assistant.tools.search.online.query_syntax import Identifiers, untagged
+from research_assistant.tools.search.online.plain_text import find_doi, strip_tags
+from research_assistant.tools.search.online.query_syntax import Identifiers, untag
 from research_assistant.tools.search.online.service import Service
 
 _FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    return _ask(client, search=plain(untagged(query)), per_page=min(k, 100))
+    return _ask(client, search=plain(untag(query)), per_page=min(k, 100))
 
 
 def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
@@ -27,10 +27,10 @@ def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
 def _ask(client: Client, **params: str | int) -> list[Source]:
     params["select"] = _FIELDS
     body = client.send("GET", f"{client.url}/works", client.bearer, params=params)
-    return [_paper(work) for work in json.loads(body)["results"]]
+    return [_parse_paper(work) for work in json.loads(body)["results"]]
 
 
-def _paper(work: dict[str, Any]) -> Source:
+def _parse_paper(work: dict[str, Any]) -> Source:
     places = work.get("abstract_inverted_index") or {}
     abstract = sorted((place, word) for word in places for place in places[word])
     authors = [each.get("author") or {} for each in work.get("authorships") or ()]
@@ -38,12 +38,12 @@ def _paper(work: dict[str, Any]) -> Source:
     return Source(
         kind="paper",
         locator=work.get("doi") or work["id"],
-        title=without_tags(work.get("title") or ""),
+        title=strip_tags(work.get("title") or ""),
         text=" ".join(word for _, word in abstract),
         authors=tuple(filter(None, (author.get("display_name") for author in authors))),
         year=work.get("publication_year"),
         venue=journal.get("display_name") or "",
-        doi=doi_in(work.get("doi") or ""),
+        doi=find_doi(work.get("doi") or ""),
     )
 
 

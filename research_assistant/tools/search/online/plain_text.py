@@ -29,15 +29,15 @@ def text_of(element: Any, path: str = ".") -> str:
     return "" if found is None else " ".join(settled("".join(found.itertext())).split())
 
 
-def without_tags(fragment: str) -> str:
+def strip_tags(fragment: str) -> str:
     """The fragment's text, with exponents written as `10^6`."""
     marked = re.sub(r"<sup>([^<>]*)</sup>", lambda found: shifted(found[1], "^"), fragment)
     return " ".join(html.unescape(settled(re.sub(r"</?[a-zA-Z][^<>]*>", "", marked))).split())
 
 
-def year_in(date: str) -> int | None:
+def find_year(date: str) -> int | None:
     return int(match[0]) if (match := re.search(r"\d{4}", date)) else None
 
 
-def doi_in(text: str) -> str:
+def find_doi(text: str) -> str:
     return match[0] if (match := re.search(r"10\.\d+/\S+", text)) else ""

@@ -7,23 +7,23 @@ from research_assistant.errors import ToolError
 from research_assistant.library.terms import plain
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.plain_text import parse_xml, text_of, year_in
-from research_assistant.tools.search.online.query_syntax import PUBMED_TAG, Identifiers, untagged
+from research_assistant.tools.search.online.plain_text import find_year, parse_xml, text_of
+from research_assistant.tools.search.online.query_syntax import PUBMED_TAG, Identifiers, untag
 from research_assistant.tools.search.online.service import Service
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
     """Papers that match the query. One with PubMed's field tags goes as it was written."""
-    return _matching(client, query if PUBMED_TAG.search(query) else plain(untagged(query)), k)
+    return _run_query(client, query if PUBMED_TAG.search(query) else plain(untag(query)), k)
 
 
 def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
     """Papers by their DOIs. PubMed does not know arXiv's ids."""
     terms = [f'"{doi}"[aid]' for doi in identifiers.dois]
-    return _matching(client, " OR ".join(terms), len(terms)) if terms else []
+    return _run_query(client, " OR ".join(terms), len(terms)) if terms else []
 
 
-def _matching(client: Client, term: str, k: int) -> list[Source]:
+def _run_query(client: Client, term: str, k: int) -> list[Source]:
     reply = _ask(client, "esearch", term=term, retmode="json", retmax=min(k, 100), sort="relevance")
     result = json.loads(reply)["esearchresult"]
     if "ERROR" in result:
@@ -32,7 +32,7 @@ def _matching(client: Client, term: str, k: int) -> list[Source]:
         return []
     records = parse_xml(_ask(client, "efetch", id=",".join(ids), retmode="xml"), "PubmedArticleSet")
     by_id = {text_of(record, ".//PMID"): record for record in records.findall("*")}
-    if not (papers := [_paper(pmid, by_id[pmid]) for pmid in ids if pmid in by_id]):
+    if not (papers := [_parse_paper(pmid, by_id[pmid]) for pmid in ids if pmid in by_id]):
         raise ToolError("it counted matches but sent none; search again")
     return papers
 
@@ -48,14 +48,14 @@ def _ask(client: Client, program: str, **fields: str | int) -> bytes:
     return client.send("GET", url, params=fields)
 
 
-def _paper(pmid: str, record: Any) -> Source:
+def _parse_paper(pmid: str, record: Any) -> Source:
     return Source(
         kind="paper",
         locator=f"https://pubmed.ncbi.nlm.nih.gov/{pmid}/",
         title=text_of(record, ".//ArticleTitle") or text_of(record, ".//BookTitle"),
-        text=" ".join(map(_section, record.findall(".//Abstract/AbstractText"))),
-        authors=tuple(map(_name, record.xpath(".//AuthorList[not(@Type='editors')]/Author"))),
-        year=year_in(text_of(record, ".//PubDate")),
+        text=" ".join(map(_format_section, record.findall(".//Abstract/AbstractText"))),
+        authors=tuple(map(_read_name, record.xpath(".//AuthorList[not(@Type='editors')]/Author"))),
+        year=find_year(text_of(record, ".//PubDate")),
         venue=text_of(record, ".//Journal/Title") or text_of(record, ".//BookTitle"),
         # The references have ids of the same form, deeper down.
         doi=text_of(record, "*/ArticleIdList/ArticleId[@IdType='doi']")
@@ -63,11 +63,11 @@ def _paper(pmid: str, record: Any) -> Source:
     )
 
 
-def _section(part: Any) -> str:
+def _format_section(part: Any) -> str:
     return ": ".join(filter(None, [part.get("Label"), text_of(part)]))
 
 
-def _name(author: Any) -> str:
+def _read_name(author: Any) -> str:
     parts = (text_of(author, tag) for tag in ("ForeName", "LastName", "CollectiveName"))
     return " ".join(filter(None, parts))
 

@@ -48,7 +48,7 @@ def has_tags(query: str) -> bool:
     return bool(ARXIV_TERM.search(query) or PUBMED_TAG.search(query))
 
 
-def untagged(query: str) -> str:
+def untag(query: str) -> str:
     """The query for a service that lacks its syntax: no tags, operators or excluded terms."""
     if not has_tags(query):
         return query

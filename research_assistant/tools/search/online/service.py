@@ -9,20 +9,20 @@ import httpx
 from research_assistant.errors import SettingsError, ToolError, import_extra
 from research_assistant.results import Source
 from research_assistant.settings import PREFIX
-from research_assistant.tools.search.online.client import Client, shared_pace
+from research_assistant.tools.search.online.client import Client, get_limiter
 from research_assistant.tools.search.online.query_syntax import (
     Identifiers,
     has_tags,
     split_identifiers,
 )
 from research_assistant.tools.search.remote import Remote
-from research_assistant.tools.web.contact import contact_in
+from research_assistant.tools.web.contact import read_contact
 from research_assistant.tools.web.guard import HostGuard
 
 
 @dataclass(frozen=True, kw_only=True)
 class SearchAccess:
-    """The keys that the user has, and where they let a search go."""
+    """The user's keys, and the hosts that a search may reach."""
 
     environment: Mapping[str, str] = field(default_factory=dict, repr=False)
     offline: bool = False
@@ -34,7 +34,7 @@ class SearchAccess:
         # Only names are compared: offline, not even a look-up may leave the machine.
         guard = HostGuard(offline=True, allow_hosts=self.allow_hosts, resolver=lambda host: [host])
         try:
-            return bool(guard.addresses(httpx.URL(url)))
+            return bool(guard.find_addresses(httpx.URL(url)))
         except ToolError:
             return False
 
@@ -50,7 +50,7 @@ class Service:
     """Finds papers by DOI or arXiv id, which `search` is then not given."""
     longest_query: int | None = None
     url: str = ""
-    """Empty for one that has no single host, and so never runs offline."""
+    """The base URL. A service with no single host has none, and so never runs offline."""
     languages: tuple[str, ...] = ("en",)
     """What `{lang}` in the URL can stand for."""
     interval: float
@@ -65,7 +65,7 @@ class Service:
 
     def open(self, name: str, access: SearchAccess) -> Remote | None:
         """The back end, or None when `offline` rules it out. Nothing is contacted."""
-        url = self._base_url(name, access.environment)
+        url = self._read_base_url(name, access.environment)
         if not any(access.allows(url.replace("{lang}", each)) for each in self.languages):
             return None
         key = access.environment.get(self.key_variable, "").strip()
@@ -78,11 +78,11 @@ class Service:
             raise SettingsError(f"{self.key_variable} holds odd characters. Copy the key again.")
         if self.needs_module:
             import_extra(self.needs_module, "web")
-        contact = contact_in(access.environment)
+        contact = read_contact(access.environment)
         interval = self.interval * (1 if contact else self.slowdown_without_contact)
         client = Client(
             url=url,
-            pace=shared_pace(name, url, interval, self.connections),
+            limiter=get_limiter(name, url, interval, self.connections),
             allowed=access.allows,
             key=key,
             key_variable=self.key_variable,
@@ -95,19 +95,19 @@ class Service:
             self.about,
             partial(self._find, client),
             access.environment,
-            pace=client.pace,
+            limiter=client.limiter,
             longest_query=self.longest_query,
         )
 
     def _find(self, client: Client, query: str, k: int) -> Sequence[Source]:
-        """The papers that the query names come first, and then what its other words find."""
+        """Look up the papers that the query names by id, then search for its other words."""
         identifiers, rest = split_identifiers(query)
         if not (self.look_up and identifiers) or has_tags(query):
             return self.search(client, query, k)
         named = self.look_up(client, identifiers)
         return [*named, *self.search(client, rest, k)] if any(map(str.isalnum, rest)) else named
 
-    def _base_url(self, name: str, environment: Mapping[str, str]) -> str:
+    def _read_base_url(self, name: str, environment: Mapping[str, str]) -> str:
         variable = f"{PREFIX}{name.upper()}_URL"
         if not self.url:
             return ""

@@ -4,12 +4,12 @@ import json
 
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.query_syntax import untagged
+from research_assistant.tools.search.online.query_syntax import untag
 from research_assistant.tools.search.online.service import Service
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    request = {"query": untagged(query), "max_results": min(k, 20)}
+    request = {"query": untag(query), "max_results": min(k, 20)}
     body = client.send("POST", f"{client.url}/search", client.bearer, json=request)
     return [
         Source(

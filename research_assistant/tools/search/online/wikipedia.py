@@ -7,8 +7,8 @@ from research_assistant.errors import ToolError
 from research_assistant.library.terms import is_chinese, key_words, plain, spaced, within
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
-from research_assistant.tools.search.online.plain_text import without_tags
-from research_assistant.tools.search.online.query_syntax import split_identifiers, untagged
+from research_assistant.tools.search.online.plain_text import strip_tags
+from research_assistant.tools.search.online.query_syntax import split_identifiers, untag
 from research_assistant.tools.search.online.service import Service
 
 _LONGEST_QUERY = 300
@@ -19,16 +19,16 @@ def search(client: Client, query: str, k: int) -> list[Source]:
     """Articles with all of the key words or, failing that, with some."""
     chinese = is_chinese(query)
     site = client.url.replace("{lang}", "zh" if chinese else "en")
-    identifiers, rest = split_identifiers(untagged(query))
+    identifiers, rest = split_identifiers(untag(query))
     words = [f'"{each}"' for each in (*identifiers.arxiv, *identifiers.dois)]
-    words += key_words(spaced(rest)) if chinese else _words(rest)
+    words += key_words(spaced(rest)) if chinese else _pick_words(rest)
     pages = _ask(client, site, within(_LONGEST_QUERY, words), k)
     if pages or len(words) < 2:
         return pages
     return _ask(client, site, within(_LONGEST_QUERY, words, " OR "), k)
 
 
-def _words(query: str) -> list[str]:
+def _pick_words(query: str) -> list[str]:
     """The key words, and the small ones that belong to a name such as "World War I"."""
     words = plain(query).split()
     if len(words) <= _MOST_WORDS_IN_A_NAME:
@@ -52,7 +52,7 @@ def _ask(client: Client, site: str, expression: str, k: int) -> list[Source]:
             kind="page",
             locator=f"{site}/wiki/{quote(hit['title'].replace(' ', '_'))}",
             title=hit["title"],
-            text=without_tags(hit.get("snippet", "")),
+            text=strip_tags(hit.get("snippet", "")),
             venue="Wikipedia",
         )
         for hit in reply["query"]["search"]
