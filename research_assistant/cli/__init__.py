@@ -1,1 +1,1 @@
-"""The `research-assistant` command. Heavy imports wait inside the commands, for `--help`."""
+"""The `research-assistant` command. Heavy imports are inside the commands, so `--help` is fast."""

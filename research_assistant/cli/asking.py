@@ -11,7 +11,7 @@ import typer
 
 import research_assistant
 from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
-from research_assistant.cli.types import output_type
+from research_assistant.cli.types import read_type
 
 if TYPE_CHECKING:
     from research_assistant import ResearchAssistant
@@ -21,7 +21,7 @@ DEMO_QUESTION = (
     "to two decimal places?"
 )
 _DEMO_SECONDS: Options = {"timeout": 24 * 3600, "tool_timeout": 600}
-"""A first try shows its progress, and should not end because the machine is slow or busy."""
+"""The demo's time limits are long, so that a first try does not fail on a slow machine."""
 
 
 @with_settings
@@ -38,7 +38,7 @@ def ask(
 
     if save:
         check_destination(save)
-    output = output_type(type_)
+    output = read_type(type_)
     question = sys.stdin.read() if question == "-" else question
     with research_assistant.ResearchAssistant(**options) as assistant:
         answered = _answer(assistant, question, as_json, files=file or None, output=output)
@@ -52,7 +52,7 @@ def chat(options: Options, as_json: AsJson = False) -> None:
     """Hold a conversation. /reset starts afresh; /exit or Ctrl-D leaves."""
     answered = True
     with research_assistant.ResearchAssistant(**options) as assistant:
-        for line in _lines():
+        for line in _read_lines():
             if line == "/reset":
                 assistant.reset()
                 continue
@@ -74,8 +74,8 @@ def demo(options: Options, as_json: AsJson = False) -> None:
     sample = copy_sample(prepare_home(settings.home) / "sample")
     print(f"Workspace: {sample}\nQuestion: {DEMO_QUESTION}", file=sys.stderr)
     fixed: Options = {"workspace": sample, "database": sample / "research.db", "offline": True}
-    patience = {k: v for k, v in _DEMO_SECONDS.items() if k not in settings.model_fields_set}
-    with research_assistant.ResearchAssistant(**(options | fixed | patience)) as assistant:
+    limits = {k: v for k, v in _DEMO_SECONDS.items() if k not in settings.model_fields_set}
+    with research_assistant.ResearchAssistant(**(options | fixed | limits)) as assistant:
         answered = _answer(assistant, DEMO_QUESTION, as_json)
     raise typer.Exit(0 if answered else 1)
 
@@ -89,7 +89,7 @@ def _answer(assistant: "ResearchAssistant", question: str, as_json: bool, **more
     return answer.status == "answered"
 
 
-def _lines() -> Iterator[str]:
+def _read_lines() -> Iterator[str]:
     with suppress(ImportError):
         import readline  # noqa: F401  (importing it gives `input` line editing)
     while True:

@@ -58,13 +58,13 @@ def diagnose(settings: Settings, listener: Listener) -> Iterator[Diagnosis]:
     for part, check in _CHECKS.items():
         try:
             with closing(Resources(listener)) as resources:
-                finding = Diagnosis(part, *check(settings, resources))
-            yield finding
+                result = check(settings, resources)
         except ResearchAssistantError as error:
-            yield Diagnosis(part, "problem", str(error))
+            result = "problem", str(error)
+        yield Diagnosis(part, *result)
 
 
-def _model(settings: Settings, resources: Resources) -> Result:
+def _check_model(settings: Settings, resources: Resources) -> Result:
     if (spec := local_spec(settings, resources.environment)) is not None:
         import_extra("xllamacpp", "local")
         if cached_weights(spec) is None:
@@ -74,13 +74,13 @@ def _model(settings: Settings, resources: Resources) -> Result:
     seconds = min(settings.timeout, _LOADING_SECONDS if local else _MODEL_SECONDS)
     style = find_style(settings.style, model).name
     try:
-        return _styles(model, style, settings.timeout if model.embedded else seconds)
+        return _check_styles(model, style, settings.timeout if model.embedded else seconds)
     except (ServerFailure, ContextOverflow, Expired) as error:
         return "problem", f"`{model.name}` gave no reply. Check `base_url` and the server. {error}"
 
 
-def _styles(model: Model, wanted: str, seconds: float) -> Result:
-    """Ask for one tool call. The styles that are written as text need only a reply."""
+def _check_styles(model: Model, wanted: str, seconds: float) -> Result:
+    """Find which styles work, by asking for one tool call. Text styles need only a reply."""
     demand: dict[str, Any] = {"tool_choice": "required"} if model.speaks_openai else {}
     try:
         chat = model.chat.bind_tools([{"type": "function", "function": _PING}], **demand)
@@ -92,7 +92,7 @@ def _styles(model: Model, wanted: str, seconds: float) -> Result:
         if not called:
             advice = 'If it answers without its tools, use style="json" or style="react".'
             return "ok", f"{model.name} replies, but made no tool call when asked for one. {advice}"
-        legacy = model.embedded or _calls_functions(model, seconds)
+        legacy = model.embedded or _can_call_functions(model, seconds)
         able, said = ["tools", "functions"] if legacy else ["tools"], "replies, and called a tool"
     styles = ", ".join([*able, "react", "json", "code", "plan", "direct"])
     detail = f"{model.name} {said}. Styles: {styles}."
@@ -101,7 +101,7 @@ def _styles(model: Model, wanted: str, seconds: float) -> Result:
     return "ok", detail
 
 
-def _calls_functions(model: Model, seconds: float) -> bool:
+def _can_call_functions(model: Model, seconds: float) -> bool:
     try:
         reply = _probe(model.chat.bind(functions=[_PING]), model, seconds, "function_call")
     except (StyleError, ServerFailure, Expired):
@@ -127,7 +127,7 @@ def _database(settings: Settings, resources: Resources) -> Result:
     return ("warning", f"{detail} {caution}") if caution else ("ok", detail)
 
 
-def _confinement(settings: Settings, resources: Resources) -> Result:
+def _check_confinement(settings: Settings, resources: Resources) -> Result:
     sandbox = resources.sandbox(settings)
     if isinstance(sandbox, PandoraBox):
         sandbox.close_kernel(sandbox.call("create", _MODEL_SECONDS)["kernel_id"])
@@ -139,7 +139,7 @@ def _confinement(settings: Settings, resources: Resources) -> Result:
     return "ok", f"{confinement.name}: {confinement.enforces}"
 
 
-def _packages(settings: Settings, resources: Resources) -> Result:
+def _check_packages(settings: Settings, resources: Resources) -> Result:
     python = resources.interpreter(settings)
     has = f"{python.executable} has {python.useful_packages}."
     if all(map(python.has, ANALYSIS)) or settings.python:
@@ -157,17 +157,17 @@ def _search(settings: Settings, resources: Resources) -> Result:
     return ("warning", f"{names}: {' '.join(gaps)}") if gaps else ("ok", f"{names}.")
 
 
-def _fonts(settings: Settings, resources: Resources) -> Result:
+def _check_fonts(settings: Settings, resources: Resources) -> Result:
     if font := find_font():
         return "ok", f"Figures can show Chinese, in {font.family}."
     return "warning", "Figures cannot show Chinese. Install a CJK font, such as Noto Sans CJK."
 
 
 _CHECKS: dict[str, Callable[[Settings, Resources], Result]] = {
-    "model": _model,
+    "model": _check_model,
     "database": _database,
-    "confinement": _confinement,
-    "python": _packages,
+    "confinement": _check_confinement,
+    "python": _check_packages,
     "search": _search,
-    "fonts": _fonts,
+    "fonts": _check_fonts,
 }

@@ -13,7 +13,7 @@ _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 @with_settings
 def doctor(options: Options, as_json: AsJson = False) -> None:
-    """Check the model, the database, confinement and search. Exits with 1 on a problem."""
+    """Check the model, database, sandbox, Python, search and fonts. Exits with 1 on a problem."""
     from research_assistant.cli.diagnosis import diagnose
     from research_assistant.display.progress import ProgressView
     from research_assistant.settings import Settings

@@ -6,7 +6,7 @@ from research_assistant.cli.flags import AsJson, Options, with_settings
 
 @with_settings
 def index(options: Options, as_json: AsJson = False) -> None:
-    """Read and index the workspace now, on all cores. --json lists its documents."""
+    """Bring the workspace's index up to date now. --json lists its documents."""
     with research_assistant.ResearchAssistant(**options) as assistant:
         assistant.index()
         library = assistant.library()

@@ -1,4 +1,4 @@
-"""The `research-assistant` command. Heavy imports wait inside the commands, for `--help`."""
+"""The command's entry point: it registers the subcommands, and prints an error as one line."""
 
 import sys
 

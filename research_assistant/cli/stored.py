@@ -12,11 +12,12 @@ from research_assistant.display.escaping import printable
 if TYPE_CHECKING:
     from research_assistant.store.database import Store
 
-Home = Annotated[str | None, typer.Option(help="Where the store is.")]
+Action = Literal["list", "show", "delete"]
+Home = Annotated[str | None, typer.Option(help="The folder that holds the store.")]
 
 
 def threads(
-    action: Annotated[Literal["list", "show", "delete"], typer.Argument()] = "list",
+    action: Annotated[Action, typer.Argument(help="What to do.")] = "list",
     name: Annotated[str | None, typer.Argument(help="The thread to show or delete.")] = None,
     home: Home = None,
     as_json: AsJson = False,
@@ -33,7 +34,7 @@ def threads(
             Thread(store, name).delete()
             data, lines = {"deleted": name}, [f"Deleted {name}."]
         else:
-            (thread := Thread(store, name)).require()
+            (thread := Thread(store, name)).check_exists()
             answers = thread.answers()
             data = [answer_fields(answer) for answer in answers]
             lines = [f"? {a.question}\n{a.text or a.error}\n" for a in answers]

@@ -9,19 +9,22 @@ import typer
 
 import research_assistant
 from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
-from research_assistant.cli.types import TYPE_HELP, columns_of, output_type, read_mapping
+from research_assistant.cli.types import TYPE_HELP, read_columns, read_mapping, read_type
 from research_assistant.display.escaping import printable
 
 if TYPE_CHECKING:
     from research_assistant import Answer, Batch, Comparison, Extraction
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
-Name = Annotated[str | None, typer.Option(help="The same name goes on where it stopped.")]
-Concurrency = Annotated[int | None, typer.Option(help="How many questions at once.")]
-Column = Annotated[str | None, typer.Option(help="The heading of the questions.")]
+Name = Annotated[str | None, typer.Option(help="The name to save under. Reuse it to resume.")]
+Concurrency = Annotated[int | None, typer.Option(help="How many questions to run at once.")]
+Column = Annotated[str | None, typer.Option(help="The heading of the question column.")]
 Cluster = Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")]
-Retry = Annotated[str | None, typer.Option(help="Statuses to run again, separated by commas.")]
+Retry = Annotated[str | None, typer.Option(help="Statuses to ask again, separated by commas.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the results here.")]
+Scorer = Annotated[str | None, typer.Option(help="One of default, exact, f1, judge, rule+judge.")]
+Documents = Annotated[list[str] | None, typer.Argument(help="File names or globs. Default: all.")]
+_STYLES_HELP = "Styles, separated by commas. Default: all seven built-in (no `code` on PandoraBox)."
 
 
 @with_settings
@@ -38,10 +41,10 @@ def batch(
     as_json: AsJson = False,
 ) -> None:
     """Answer a file of questions. Exits with 1 when any is not answered."""
-    _check(output, questions)
+    _check_output(output, questions)
     with research_assistant.ResearchAssistant(**options) as assistant:
         answers = assistant.batch(
-            questions, name, concurrency, column, cluster, output=output_type(type_), retry=retry
+            questions, name, concurrency, column, cluster, output=read_type(type_), retry=retry
         )
     _save(answers, output)
     if as_json:
@@ -59,13 +62,11 @@ def batch(
 def compare(
     options: Options,
     questions: File,
-    styles: Annotated[list[str] | None, typer.Option(help="Separated by commas.")] = None,
-    models: Annotated[list[str] | None, typer.Option(help="Separated by commas.")] = None,
-    arms: Annotated[Path | None, typer.Option(help="A JSON or TOML file of settings.")] = None,
+    styles: Annotated[list[str] | None, typer.Option(help=_STYLES_HELP)] = None,
+    models: Annotated[list[str] | None, typer.Option(help="Models, separated by commas.")] = None,
+    arms: Annotated[Path | None, typer.Option(help="A JSON or TOML file of named arms.")] = None,
     repeats: Annotated[int, typer.Option(help="How often to ask each question.")] = 1,
-    scorer: Annotated[
-        str | None, typer.Option(help="default, exact, f1, judge or rule+judge.")
-    ] = None,
+    scorer: Scorer = None,
     output: Output = None,
     name: Name = None,
     concurrency: Concurrency = None,
@@ -76,7 +77,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare styles or models on a file of questions, and say whether any does better."""
-    _check(output, questions, also=(".html",))
+    _check_output(output, questions, also=(".html",))
     with research_assistant.ResearchAssistant(**options) as assistant:
         comparison = assistant.compare(
             questions,
@@ -89,18 +90,14 @@ def compare(
             column=column,
             cluster=cluster,
             arms=read_mapping(arms) if arms else None,
-            output=output_type(type_),
+            output=read_type(type_),
             retry=retry,
         )
     _save(comparison, output)
     summary, failures = comparison.summary(), comparison.failures()
     if as_json:
-        tables = {
-            "summary": summary.reset_index(),
-            "pairs": comparison.pairs(),
-            "failures": failures.reset_index(),
-        }
-        rows = _records(tables)
+        pairs = comparison.pairs()
+        rows = _to_json(summary=summary.reset_index(), pairs=pairs, failures=failures.reset_index())
         print(json.dumps({"name": comparison.name, "verdict": comparison.verdict, **rows}))
     else:
         shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
@@ -110,12 +107,12 @@ def compare(
 @with_settings
 def extract(
     options: Options,
-    files: Annotated[list[str] | None, typer.Argument(help="Names or globs; else all.")] = None,
+    files: Documents = None,
     column: Annotated[
         list[str] | None,
-        typer.Option("--column", "-c", help=f"NAME=MEANING or NAME:TYPE=MEANING ({TYPE_HELP})."),
+        typer.Option("--column", "-c", help=f"A column, as NAME[:TYPE]=MEANING ({TYPE_HELP})."),
     ] = None,
-    columns: Annotated[Path | None, typer.Option(help="A JSON or TOML file of them.")] = None,
+    columns: Annotated[Path | None, typer.Option(help="A JSON or TOML file of columns.")] = None,
     output: Output = None,
     name: Name = None,
     concurrency: Concurrency = None,
@@ -126,16 +123,15 @@ def extract(
     """Make a table from the workspace's documents. Exits with 1 when any row failed."""
     if not (column or columns):
         raise typer.BadParameter('Name the columns, as in --column "n:int=Participants enrolled".')
-    wanted = columns_of(column or [], columns)
-    _check(output, None)
+    wanted = read_columns(column or [], columns)
+    _check_output(output, None)
     with research_assistant.ResearchAssistant(**options) as assistant:
         table = assistant.extract(
             wanted, files or None, name=name, concurrency=concurrency, cluster=cluster, retry=retry
         )
     _save(table, output)
     if as_json:
-        frames = {"rows": table.to_frame(), "evidence": table.evidence()}
-        rows = _records(frames)
+        rows = _to_json(rows=table.to_frame(), evidence=table.evidence())
         print(json.dumps({"name": table.name, **rows, "errors": table.errors}))
     elif output is None:
         print(printable(table.to_frame().to_string(index=False, na_rep="-")))
@@ -150,14 +146,14 @@ def extract(
 def report(
     options: Options,
     topic: Annotated[str, typer.Argument(help="What the report is about.")],
-    files: Annotated[list[str] | None, typer.Argument(help="Names or globs; else all.")] = None,
+    files: Documents = None,
     output: Output = None,
     name: Name = None,
     concurrency: Concurrency = None,
     retry: Retry = None,
     as_json: AsJson = False,
 ) -> None:
-    """Write a cited report, as Markdown or to a file. Exits with 1 when it is not whole."""
+    """Write a cited report, as Markdown or to a file. Exits with 1 when a section failed."""
     from research_assistant.display.escaping import summary_of_checks
     from research_assistant.display.saving import check_destination
 
@@ -176,7 +172,7 @@ def report(
     raise typer.Exit(0 if answer.status == "answered" else 1)
 
 
-def _check(output: Path | None, questions: Path | None, also: tuple[str, ...] = ()) -> None:
+def _check_output(output: Path | None, questions: Path | None, also: tuple[str, ...] = ()) -> None:
     """Refuse a wrong output name before any question is asked."""
     from research_assistant.studies.export import check_destination
 
@@ -189,7 +185,7 @@ def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | No
         print(f"Saved {results.save(output)}", file=sys.stderr)
 
 
-def _records(frames: dict[str, Any]) -> Any:
+def _to_json(**frames: Any) -> Any:
     """The DataFrames as JSON's values. pandas' own `to_json` would round 3e-12 to 0."""
     from research_assistant.studies.rows import plain
 

@@ -19,12 +19,12 @@ _COLUMN = re.compile(r"([^:=]+?)\s*(?::\s*([^=]+?)\s*)?=(.*)", re.DOTALL)
 TYPE_HELP = "int, float, bool, str, list[str], choices such as yes|no"
 
 
-def named_type(name: str) -> Any:
+def parse_type(name: str) -> Any:
     if inner := re.fullmatch(r"list\[(.+)\]", name):
-        return list[named_type(inner[1])]  # type: ignore[misc]
+        return list[parse_type(inner[1])]  # type: ignore[misc]
     first, *others = choices = [choice.strip() for choice in name.split("|")]
     if others == ["None"] and (first in _NAMES or first.startswith("list[")):
-        return named_type(first) | None
+        return parse_type(first) | None
     if others:
         return Literal[tuple(choices)]
     if name not in _NAMES:
@@ -32,25 +32,25 @@ def named_type(name: str) -> Any:
     return _NAMES[name]
 
 
-def output_type(given: str | None) -> Any:
-    """A type's name, or a JSON Schema file."""
-    if given and given.lower().endswith(".json"):
-        return read_mapping(Path(given))
-    return None if given is None else named_type(given)
+def read_type(text: str | None) -> Any:
+    """The type that `--type` gives: by its name, or as a JSON Schema file."""
+    if text and text.lower().endswith(".json"):
+        return read_mapping(Path(text))
+    return None if text is None else parse_type(text)
 
 
-def columns_of(flags: list[str], file: Path | None) -> dict[str, Any]:
+def read_columns(flags: list[str], file: Path | None) -> dict[str, Any]:
     """The columns of a file, then those of flags such as "n:int=Participants enrolled"."""
     columns = {}
     for name, meaning in (read_mapping(file) if file else {}).items():
         if isinstance(meaning, dict):
             meaning = [meaning.get("type", "str"), meaning.get("description", name)]
         typed = isinstance(meaning, list) and len(meaning) == 2
-        columns[name] = (named_type(str(meaning[0])), meaning[1]) if typed else meaning
+        columns[name] = (parse_type(str(meaning[0])), meaning[1]) if typed else meaning
     for flag in flags:
         if not (parts := _COLUMN.fullmatch(flag)):
             raise SettingsError(f"Write the column `{flag}` as NAME=MEANING or NAME:TYPE=MEANING.")
-        columns[parts[1]] = named_type(parts[2] or "str"), parts[3]
+        columns[parts[1]] = parse_type(parts[2] or "str"), parts[3]
     return columns
 
 

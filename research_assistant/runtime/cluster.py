@@ -37,11 +37,11 @@ class ClusterWorkers:
 
     def __init__(self, plan: Plan, cluster: Any, listener: Listener) -> None:
         distributed = import_extra("distributed", "dask")
-        # Each machine has keys of its own.
+        # Only variables that choose the model are sent. Each machine uses its own API keys.
         shared = {k: v for k, v in plan.environment.items() if _NAMES_THE_MODEL.fullmatch(k)}
         self._plan, self._token = replace(plan, environment=shared), secrets.token_hex(8)
         for arm in plan.arms:
-            _check_travels(arm.settings)
+            _check_sendable(arm.settings)
         self._owned = not isinstance(cluster, distributed.Client)
         self._client = _connect(distributed, cluster) if self._owned else cluster
         self._resolved: dict[str, Resolved] = {}
@@ -49,13 +49,13 @@ class ClusterWorkers:
         self._looked_at, self._empty_since = time.monotonic(), 0.0
 
     def resolve(self, arm: str) -> Resolved:
-        self._resolved[arm] = self._call(_resolve, arm)
+        self._resolved[arm] = self._call(_Remote.resolve, arm)
         return self._resolved[arm]
 
     def answer(self, job: Job, outputs: Path) -> Answer:
-        if job.output and not _travels(job.output):  # The study validates the value again.
+        if job.output and not _can_pickle(job.output):  # The study validates the value again.
             job = replace(job, output=OutputType(job.output.schema, job.output.form))
-        answer, files = self._call(_answer, job)
+        answer, files = self._call(_Remote.answer, job)
         if (expected := self._resolved[job.arm].model) and answer.model != expected:
             raise SettingsError(
                 f"One worker uses `{expected}` and another `{answer.model}`. Name it in full."
@@ -63,8 +63,8 @@ class ClusterWorkers:
         return replace(answer, artifacts=unpack_files(files, outputs))
 
     def close(self) -> None:
-        with suppress(Exception):  # A cluster that has gone holds nothing of ours.
-            self._client.run(_leave, self._token, on_error="ignore")
+        with suppress(Exception):  # If the cluster has gone, there is nothing to clean up.
+            self._client.run(_close_remote, self._token, on_error="ignore")
         if self._owned:
             self._client.close()
 
@@ -72,9 +72,7 @@ class ClusterWorkers:
         """Run a function on the cluster. Dask gives the task of a worker that dies to another."""
         deadline, done = Deadline.current(), threading.Event()
         # Bytes, because Dask looks inside its arguments and rebuilds the dataclasses there.
-        sent = import_extra("cloudpickle", "dask").dumps(
-            (function, self._plan, self._token, argument)
-        )
+        sent = _pickle((function, self._plan, self._token, argument))
         future = self._client.submit(_perform, sent, pure=False)
         future.add_done_callback(lambda _: done.set())
         while not done.wait(POLL_SECONDS):
@@ -90,7 +88,7 @@ class ClusterWorkers:
         return outcome
 
     def _check_for_workers(self) -> None:
-        """Dask would wait for ever. A cluster that has asked for workers may take its time."""
+        """Raise if the cluster stays empty and is not scaling up, as Dask would wait for ever."""
         with self._watching:
             now = time.monotonic()
             if now < self._looked_at + _LOOK_SECONDS:
@@ -119,15 +117,19 @@ def _connect(distributed: Any, cluster: Any) -> Any:
         ) from None
 
 
-def _travels(value: Any) -> bool:
+def _pickle(value: Any) -> Any:
+    return import_extra("cloudpickle", "dask").dumps(value)
+
+
+def _can_pickle(value: Any) -> bool:
     try:
-        pickle.loads(import_extra("cloudpickle", "dask").dumps(value))
+        pickle.loads(_pickle(value))
     except Exception:  # Pickling raises whatever the class at fault does.
         return False
     return True
 
 
-def _check_travels(settings: Settings) -> None:
+def _check_sendable(settings: Settings) -> None:
     if not all(isinstance(model, str | None) for model in (settings.model, settings.judge)):
         raise SettingsError(
             "A live model object cannot travel to a cluster. Give `model` as a name, such as "
@@ -137,7 +139,7 @@ def _check_travels(settings: Settings) -> None:
         raise SettingsError("`record` and `replay` use a file here. Leave them or `cluster` out.")
     for name in ("tools", "search", "prompt"):
         try:
-            import_extra("cloudpickle", "dask").dumps(getattr(settings, name))
+            _pickle(getattr(settings, name))
         except Exception as error:
             raise SettingsError(
                 f"`{name}` cannot travel to a cluster: {error}. Open connections inside the "
@@ -153,6 +155,20 @@ class _Remote:
     home: Path
     deadline: Deadline
 
+    def resolve(self, arm: str) -> Resolved:
+        return self.workers.resolve(arm)
+
+    def answer(self, job: Job) -> tuple[Answer, dict[str, str]]:
+        outputs = self.home / "outputs" / secrets.token_hex(8)
+        try:
+            with self.deadline.applied():
+                answer = self.workers.answer(job, outputs)
+            # The value goes back as JSON, because the user's class may be only a copy here.
+            files = pack_files(answer.artifacts, outputs)
+            return replace(answer, value=as_json(answer.value)), files
+        finally:
+            shutil.rmtree(outputs, ignore_errors=True)
+
 
 _remotes: dict[str, _Remote] = {}
 _REMOTES_LOCK = threading.Lock()
@@ -162,12 +178,12 @@ def _perform(sent: bytes) -> bytes:
     """Run a task. An error is returned, which keeps its traceback out of the worker's log."""
     try:
         function, plan, token, argument = pickle.loads(sent)
-        return pickle.dumps(function(_remote(plan, token), argument))
+        return pickle.dumps(function(_open_remote(plan, token), argument))
     except Exception as error:
         return pickle.dumps(error)
 
 
-def _remote(plan: Plan, token: str) -> _Remote:
+def _open_remote(plan: Plan, token: str) -> _Remote:
     with _REMOTES_LOCK:
         if token not in _remotes:
             settings = plan.arms[0].settings
@@ -176,27 +192,14 @@ def _remote(plan: Plan, token: str) -> _Remote:
                     raise SettingsError(f"A worker has no folder `{folder}`. Mount it on each one.")
             scratch = import_extra("distributed", "dask").get_worker().local_directory
             home = Path(tempfile.mkdtemp(prefix="research-assistant-", dir=scratch)).resolve()
-            plan = replace(plan, hidden=plan.hidden | {settings.home}).with_settings(home=home)
+            moved = {"home": home}
+            arms = (replace(a, settings=a.settings.model_copy(update=moved)) for a in plan.arms)
+            plan = replace(plan, arms=tuple(arms), hidden=plan.hidden | {settings.home})
             _remotes[token] = _Remote(Workers(plan, ignore), home, Deadline())
         return _remotes[token]
 
 
-def _resolve(remote: _Remote, arm: str) -> Resolved:
-    return remote.workers.resolve(arm)
-
-
-def _answer(remote: _Remote, job: Job) -> tuple[Answer, dict[str, str]]:
-    outputs = remote.home / "outputs" / secrets.token_hex(8)
-    try:
-        with remote.deadline.applied():
-            answer = remote.workers.answer(job, outputs)
-        # The user's class may be only a copy here. The study validates the value again.
-        return replace(answer, value=as_json(answer.value)), pack_files(answer.artifacts, outputs)
-    finally:
-        shutil.rmtree(outputs, ignore_errors=True)
-
-
-def _leave(token: str) -> None:
+def _close_remote(token: str) -> None:
     if remote := _remotes.pop(token, None):
         remote.deadline.cancel()
         remote.workers.close()

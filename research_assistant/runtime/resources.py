@@ -48,7 +48,7 @@ _MODEL_SETTINGS = (
 
 
 class Resources:
-    """Opens each resource on first use, once for all the settings that mean the same one."""
+    """Opens each resource on first use, and shares it among all settings that name the same one."""
 
     def __init__(
         self,
@@ -58,7 +58,7 @@ class Resources:
         hidden: frozenset[Path] = frozenset(),
         study_date: date | None = None,
     ) -> None:
-        """A study gives the files that its tools must not see, and the date that it began on."""
+        """A study passes the files that its tools must not see, and the date that it began on."""
         self.environment = read_environment() if environment is None else environment
         self.hidden, self.study_date = hidden, study_date
         self.frames: dict[str, Frame] = {}
@@ -68,7 +68,7 @@ class Resources:
         self._lock = threading.RLock()
 
     def listener(self, report: Report) -> None:
-        """Pass a report on to whoever is listening to the present work."""
+        """Pass a report to the listener of the work in progress."""
         self._listener.get()(report)
 
     @contextmanager
@@ -81,8 +81,8 @@ class Resources:
             self._listener.reset(token)
 
     def shared(self, make: Callable[[], T], *key: Any) -> T:
-        """What `make` gave the first time that this key was asked for."""
-        if (found := _hashable(key)) not in self._opened:
+        """The resource with this key, which `make` creates on first use."""
+        if (found := _to_hashable(key)) not in self._opened:
             with self._lock:
                 if found not in self._opened:
                     self._opened[found] = make()
@@ -119,17 +119,17 @@ class Resources:
         def open_library() -> Library | None:
             if not (workspace := self.workspace(settings)):
                 return None
-            embedder = None if given is None else Embedder(given, self.environment, self.listener)
+            embedder = None if name is None else Embedder(name, self.environment, self.listener)
             cache = self.documents(settings)
             return Library(workspace, settings.home, self.listener, cache, embedder)
 
-        given = settings.embeddings
-        if given is not None and not settings.workspace:
+        name = settings.embeddings
+        if name is not None and not settings.workspace:
             raise SettingsError("`embeddings` searches a workspace. Pass `workspace=` a folder.")
-        return self.shared(open_library, "library", settings.workspace, given)
+        return self.shared(open_library, "library", settings.workspace, name)
 
     def reranker(self) -> Scorer | None:
-        """The reranker; None, with a notice, where it cannot be had."""
+        """The reranker; None, with a notice, if it cannot be loaded."""
 
         def load() -> Scorer | None:
             try:
@@ -147,7 +147,7 @@ class Resources:
             home = prepare_home(settings.home)
             return Searcher(search, self.workspace(settings), home, self.listener, access, library)
 
-        search, offline, hosts = settings.search, settings.offline, settings.allow_hosts
+        search, offline, hosts = settings.search, settings.offline, tuple(settings.allow_hosts)
         library = self.library(settings)
         return self.shared(open_searcher, "searcher", search, library, offline, hosts)
 
@@ -186,7 +186,7 @@ class Resources:
 
     @contextmanager
     def closed_on_error(self) -> Iterator[None]:
-        """For a set-up that may fail half-way, when a server has already started."""
+        """Close everything if the block fails, as a set-up may already have started a server."""
         try:
             yield
         except BaseException:
@@ -203,11 +203,11 @@ def _check_reachable(address: str, settings: Settings, user: str) -> None:
         )
 
 
-def _hashable(value: Any) -> Hashable:
-    """Plain values count as the same when equal; a user's objects, only when identical."""
+def _to_hashable(value: Any) -> Hashable:
+    """A cache key: plain values are compared by equality, and a user's objects by identity."""
     if isinstance(value, dict):
-        return frozenset(map(_hashable, value.items()))
+        return frozenset(map(_to_hashable, value.items()))
     if isinstance(value, tuple | list):
-        return tuple(map(_hashable, value))
+        return tuple(map(_to_hashable, value))
     plain = isinstance(value, str | int | float | Path | SecretStr | None)
     return value if plain else ("object", id(value))

@@ -5,7 +5,7 @@ from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
-from typing import Any, Protocol, Self
+from typing import Protocol
 
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.output import OutputType
@@ -23,7 +23,7 @@ from research_assistant.tools.python.frames import Frame
 class Ask(Protocol):
     """Puts one question, in a session of its own, to the job's arm or to another by name."""
 
-    def __call__(self, asked: TurnInput, of: str | None = None) -> Answer: ...
+    def __call__(self, asked: TurnInput, arm_name: str | None = None) -> Answer: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -54,15 +54,10 @@ class Plan:
     """Files that the tools must not see, as they hold the answers."""
     date: date = field(default_factory=date.today)
 
-    def with_settings(self, **changes: Any) -> Self:
-        """The same plan, with these settings changed in every arm."""
-        arms = (replace(arm, settings=arm.settings.model_copy(update=changes)) for arm in self.arms)
-        return replace(self, arms=tuple(arms))
-
 
 @dataclass(frozen=True, kw_only=True)
 class Resolved:
-    """What an arm's settings turned out to mean, once its model was opened."""
+    """The model, style and database that an arm got, which are known once its model is open."""
 
     model: str
     style: str
@@ -86,26 +81,25 @@ class Workers:
         self._resources.frames.update(plan.frames)
         with self._resources.closed_on_error():
             self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms if not arm.agent}
-        self._own = {arm.name: arm for arm in plan.arms if arm.agent}
+        self._functions = {arm.name: arm for arm in plan.arms if arm.agent}
 
-    def resolve(self, arm: str) -> Resolved:
-        if own := self._own.get(arm):  # Nothing says that the function is safe on several threads.
+    def resolve(self, name: str) -> Resolved:
+        if own := self._functions.get(name):  # One slot, as the function may not be thread-safe.
             style = f"function {own.version}".strip()
             return Resolved(model="", style=style, slots=1, embedded=False, database=None)
-        model, style = self._arms[arm].model, self._arms[arm].style().name
-        settings = self._arms[arm].settings
-        unused = settings.replay or not self._arms[arm].style().uses_tools
-        found = None if unused else self._resources.found_database(settings)
+        arm = self._arms[name]
+        unused = arm.settings.replay or not arm.style().uses_tools
+        found = None if unused else self._resources.found_database(arm.settings)
         return Resolved(
-            model=model.name,
-            style=style,
-            slots=model.slots,
-            embedded=model.embedded,
-            database=found.relative_to(str(settings.workspace)).as_posix() if found else None,
+            model=arm.model.name,
+            style=arm.style().name,
+            slots=arm.model.slots,
+            embedded=arm.model.embedded,
+            database=found.relative_to(str(arm.settings.workspace)).as_posix() if found else None,
         )
 
     def answer(self, job: Job, outputs: Path) -> Answer:
-        if (own := self._own.get(job.arm)) and own.agent:
+        if (own := self._functions.get(job.arm)) and own.agent:
             if not isinstance(answer := own.agent(job.question), Answer):
                 raise SettingsError(
                     f"The arm `{own.name}` gave a {type(answer).__name__}. Have its function "
@@ -116,10 +110,9 @@ class Workers:
         place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
         arm = self._arms[job.arm]
 
-        def ask(asked: TurnInput, of: str | None = None) -> Answer:
-            with closing(
-                Session(self._arms[of or job.arm], Conversation(), outputs, **place)
-            ) as session:
+        def ask(asked: TurnInput, arm_name: str | None = None) -> Answer:
+            session = Session(self._arms[arm_name or job.arm], Conversation(), outputs, **place)
+            with closing(session):
                 return session.answer(replace(asked, listener=ignore))
 
         return job.task(arm, ask) if job.task else ask(TurnInput(job.question, output=job.output))

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.results import Answer, Check, Origin, Source, Step, Usage
-from research_assistant.store.typed_values import as_json, classes_of, restored
+from research_assistant.store.typed_values import as_json, describe_classes, restore_value
 
 
 def encode(answer: Answer, home: Path) -> str:
@@ -22,7 +22,7 @@ def encode(answer: Answer, home: Path) -> str:
         "checks": [vars(c) | {"source": c.source and c.source.number} for c in answer.checks],
         "artifacts": artifacts,
         "value": as_json(answer.value),
-        "value_classes": classes_of(answer.value),
+        "value_classes": describe_classes(answer.value),
         "usage": vars(answer.usage),
         "origin": vars(origin) | {"earlier_steps": list(map(vars, origin.earlier_steps))},
     }
@@ -34,21 +34,19 @@ def decode(text: str, home: Path) -> Answer:
     sources = tuple(decode_source(source) for source in fields["sources"])
     numbered = {source.number: source for source in sources}
     checks = (check | {"source": numbered.get(check["source"])} for check in fields["checks"])
+    origin = fields.get("origin", {})
+    origin["frames"] = tuple(origin.get("frames", ()))
+    origin["earlier_steps"] = tuple(Step(**step) for step in origin.get("earlier_steps", ()))
     parts = {
         "checks": tuple(Check(**check) for check in checks),
         "steps": tuple(Step(**step) for step in fields["steps"]),
         "sources": sources,
-        "value": restored(fields.get("value"), fields.pop("value_classes", None)),
+        "value": restore_value(fields.get("value"), fields.pop("value_classes", None)),
         "artifacts": tuple(home / name for name in fields["artifacts"]),
         "usage": Usage(**fields["usage"]),
-        "origin": _decode_origin(fields.get("origin", {})),
+        "origin": Origin(**origin),
     }
     return Answer(**(fields | parts))
-
-
-def _decode_origin(fields: dict[str, Any]) -> Origin:
-    steps = tuple(Step(**step) for step in fields.get("earlier_steps", ()))
-    return replace(Origin(**fields), frames=tuple(fields.get("frames", ())), earlier_steps=steps)
 
 
 def decode_source(fields: dict[str, Any]) -> Source:

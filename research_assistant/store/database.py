@@ -27,7 +27,7 @@ class Store:
             isolation_level="AUTOCOMMIT",
             pool_size=1,
         )
-        # With a write-ahead log this survives any crash of the process, at no fsync for each write.
+        # With a write-ahead log, this level survives a crash of the process and needs few fsyncs.
         sa.event.listen(self._engine, "connect", lambda raw, _: raw.execute("PRAGMA synchronous=1"))
         self._lock = threading.RLock()
         try:
@@ -37,7 +37,7 @@ class Store:
             raise
 
     @contextmanager
-    def reading(self) -> Iterator[sa.Connection]:
+    def connect(self) -> Iterator[sa.Connection]:
         try:
             with self._lock, self._engine.connect() as connection:
                 yield connection
@@ -48,9 +48,9 @@ class Store:
             ) from None
 
     @contextmanager
-    def writing(self) -> Iterator[sa.Connection]:
-        """A transaction that takes the write lock at once, so that it never fails to upgrade."""
-        with self.reading() as connection:
+    def begin(self) -> Iterator[sa.Connection]:
+        """A write transaction. It locks at once, as SQLite may refuse to upgrade a read lock."""
+        with self.connect() as connection:
             connection.exec_driver_sql("BEGIN IMMEDIATE")
             try:
                 yield connection
@@ -67,16 +67,16 @@ class Store:
             return
         with FileLock(self.home / f"{FILE_NAME}.lock"):
             version = self._version()
-            with self.reading() as connection:
+            with self.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")
-            with self.writing() as connection:
+            with self.begin() as connection:
                 for step in MIGRATIONS[version:]:
                     for statement in step:
                         connection.exec_driver_sql(statement)
                 connection.exec_driver_sql(f"PRAGMA user_version={len(MIGRATIONS)}")
 
     def _version(self) -> int:
-        with self.reading() as connection:
+        with self.connect() as connection:
             version: int = connection.exec_driver_sql("PRAGMA user_version").scalar_one()
         if version > len(MIGRATIONS):
             raise StoreError(

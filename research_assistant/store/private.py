@@ -17,12 +17,11 @@ def mark_private(home: Path, path: Path) -> None:
     names = [{"path": str(real)}]
     with suppress(ValueError):  # On Windows no relative path leads to another drive.
         names.append({"path": os.path.relpath(real, home)})
-    with closing(Store(prepare_home(home))) as store, store.writing() as connection:
+    with closing(Store(prepare_home(home))) as store, store.begin() as connection:
         connection.execute(saved_files.insert().prefix_with("OR IGNORE"), names)
 
 
 def private_files(store: Store) -> set[Path]:
-    with store.reading() as connection:
-        return {
-            (store.home / name).resolve() for name in connection.scalars(sa.select(saved_files))
-        }
+    with store.connect() as connection:
+        names = connection.scalars(sa.select(saved_files))
+        return {(store.home / name).resolve() for name in names}

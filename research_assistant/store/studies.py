@@ -17,7 +17,7 @@ from research_assistant.store.database import Store
 from research_assistant.store.schema import comparisons, runs, studies
 from research_assistant.store.threads import folder_name
 
-_KEEP = runs.insert().prefix_with("OR REPLACE")
+_SAVE_RUN = runs.insert().prefix_with("OR REPLACE")
 _FINISHED = runs.c.status != "error"
 
 
@@ -35,7 +35,7 @@ def list_studies(store: Store, kind: str | None = None) -> list[dict[str, Any]]:
     query = sa.select(studies.c.name, studies.c.date, finished.scalar_subquery().label("finished"))
     if kind:
         query = query.where(sa.func.json_extract(studies.c.settings, "$.kind") == kind)
-    with store.reading() as connection:
+    with store.connect() as connection:
         return [row._asdict() for row in connection.execute(query.order_by(studies.c.id.desc()))]
 
 
@@ -48,64 +48,62 @@ class StoredStudy:
         self._id = 0
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
-        """Hold the name, or two processes would both pay for every question."""
+    def lock(self) -> Iterator[None]:
+        """Lock the name, so that two processes do not both pay for every question."""
         lock = FileLock(self._store.home / "locks" / f"study-{folder_name(self.name)}")
         try:
-            lock.acquire(blocking=False)
+            held = lock.acquire(blocking=False)
         except Timeout:
             raise StoreError(
                 f"`{self.name}` is running elsewhere. Wait for it to end, or use another `name`."
             ) from None
-        try:
+        with held:
             yield
-        finally:
-            lock.release()
 
-    def fixed(self) -> FixedSettings | None:
-        """Its fixed settings. None until a run has finished, so a wrong try binds nobody."""
-        binding = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
-        with self._store.reading() as connection:
-            row = connection.execute(sa.select(studies).where(self._named, binding)).first()
-        self._id = row.id if row else 0
-        return (
-            FixedSettings(date.fromisoformat(row.date), json.loads(row.settings)) if row else None
-        )
+    def load_settings(self) -> FixedSettings | None:
+        """Its fixed settings. None until a run has finished, so a false start can be corrected."""
+        has_finished = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
+        with self._store.connect() as connection:
+            row = connection.execute(sa.select(studies).where(self._named, has_finished)).first()
+        if row is None:
+            return None
+        self._id = row.id
+        return FixedSettings(date.fromisoformat(row.date), json.loads(row.settings))
 
     def begin(self, fixed: FixedSettings) -> None:
         values = {"date": fixed.date.isoformat(), "settings": json.dumps(fixed.settings)}
-        with self._store.writing() as connection:
+        with self._store.begin() as connection:
             if not connection.execute(studies.update().where(self._named), values).rowcount:
                 connection.execute(studies.insert(), {"name": self.name, **values})
             self._id = connection.execute(sa.select(studies.c.id).where(self._named)).scalar_one()
-            # Its marks are of answers that may now be replaced.
+            # Stored scores go, because the answers that they are for may now be replaced.
             connection.execute(comparisons.delete().where(comparisons.c.study_id == self._id))
 
-    def finished(self, *, or_failed: bool = False) -> Iterator[tuple[str, Answer]]:
-        """Every run that need not be made again, with its key, the oldest first."""
+    def load_answers(self, *, or_failed: bool = False) -> Iterator[tuple[str, Answer]]:
+        """The finished runs, and with `or_failed` the others, by key, the oldest first."""
         query = sa.select(runs.c.key, runs.c.answer).join(studies).where(self._named)
         query = query if or_failed else query.where(_FINISHED)
-        with self._store.reading() as connection:
+        with self._store.connect() as connection:
             for row in connection.execute(query.order_by(sa.text("runs.rowid"))):
                 yield row.key, codec.decode(row.answer, self._store.home)
 
-    def keep(self, key: str, answer: Answer, *, finished: bool = True) -> None:
+    def save_answer(self, key: str, answer: Answer, *, finished: bool = True) -> None:
         """Save a run. One that is not `finished` is made again the next time."""
         text = codec.encode(answer, self._store.home)
         status = answer.status if finished else "error"
         row = {"study_id": self._id, "key": key, "status": status, "answer": text}
-        with self._store.reading() as connection:  # One statement is a transaction by itself.
-            connection.execute(_KEEP, row)
+        with self._store.connect() as connection:  # One statement is a transaction by itself.
+            connection.execute(_SAVE_RUN, row)
 
-    def layout(self) -> Any:
-        """What `keep_layout` was last given, or None."""
+    def load_layout(self) -> Any:
+        """What `save_layout` last saved, or None."""
         query = sa.select(comparisons.c.layout).join(studies).where(self._named)
-        with self._store.reading() as connection:
+        with self._store.connect() as connection:
             return json.loads(connection.scalar(query) or "null")
 
-    def keep_layout(self, layout: Any) -> None:
+    def save_layout(self, layout: Any) -> None:
         """Save what a comparison needs, beside its runs, to be shown again."""
         own = sa.select(studies.c.id).where(self._named).scalar_subquery()
         row = {"study_id": own, "layout": json.dumps(layout, default=str)}
-        with self._store.writing() as connection:
+        with self._store.begin() as connection:
             connection.execute(comparisons.insert().prefix_with("OR REPLACE").values(row))

@@ -35,7 +35,7 @@ def inputs_folder(home: Path, folder: str) -> Path:
 def thread_names(store: Store) -> list[str]:
     """The names of the stored threads, the most recently used first."""
     latest = sa.select(sa.func.max(turns.c.id)).where(turns.c.thread_id == threads.c.id)
-    with store.reading() as connection:
+    with store.connect() as connection:
         query = sa.select(threads.c.name).order_by(latest.scalar_subquery().desc())
         return list(connection.scalars(query))
 
@@ -45,7 +45,8 @@ class Thread:
 
     def __init__(self, store: Store, name: str) -> None:
         self._store, self.name = store, name
-        self._row = sa.select(threads.c.id, threads.c.reset_after).where(threads.c.name == name)
+        self._named = threads.c.name == name
+        self._row = sa.select(threads.c.id, threads.c.reset_after).where(self._named)
         self._lock = FileLock(store.home / "locks" / f"thread-{folder_name(name)}")
         self._seen_row: tuple[int, ...] | None = None
         self._seen_turn = 0
@@ -55,36 +56,37 @@ class Thread:
         """Wait until no other process is taking a turn in this thread."""
         while True:
             try:
-                self._lock.acquire(timeout=POLL_SECONDS)
+                held = self._lock.acquire(timeout=POLL_SECONDS)
                 break
             except Timeout:
                 if Deadline.current().expired:
                     raise Expired from None
-        try:
+        with held:
             yield
-        finally:
-            self._lock.release()
 
     def answers(self) -> list[Answer]:
         """Every turn since the last reset."""
-        with self._store.reading() as connection:
+        with self._store.connect() as connection:
             row = connection.execute(self._row).first()
             return self._load(connection, row.id, row.reset_after, None)[0] if row else []
 
     def catch_up(self, most: int) -> tuple[list[Answer], bool]:
-        """The latest turns that this object has not seen, and whether those it saw still stand."""
-        with self._store.reading() as connection:
+        """The latest turns not yet seen, and whether the earlier ones are still valid.
+
+        They are not if another process has reset or deleted the thread.
+        """
+        with self._store.connect() as connection:
             row = connection.execute(self._row).first()
-            stands = (row and tuple(row)) == self._seen_row
+            still_valid = (row and tuple(row)) == self._seen_row
             self._seen_row = row and tuple(row)
             if row is None:
-                return [], stands
-            after = self._seen_turn if stands else row.reset_after
+                return [], still_valid
+            after = self._seen_turn if still_valid else row.reset_after
             answers, self._seen_turn = self._load(connection, row.id, after, most)
-        return answers, stands
+        return answers, still_valid
 
     def append(self, answer: Answer) -> None:
-        with self._store.writing() as connection:
+        with self._store.begin() as connection:
             if connection.execute(self._row).first() is None:
                 connection.execute(threads.insert(), {"name": self.name, "reset_after": 0})
             row = connection.execute(self._row).one()
@@ -97,14 +99,12 @@ class Thread:
         self._seen_row, self._seen_turn = tuple(row), added
 
     def reset(self) -> None:
-        """Go on from nothing. The earlier turns stay in the store until the thread is deleted."""
+        """Start again with no turns. The earlier ones stay stored until the thread is deleted."""
         last = sa.select(sa.func.max(turns.c.id)).scalar_subquery()
-        with self._store.writing() as connection:
-            connection.execute(
-                threads.update().where(threads.c.name == self.name).values(reset_after=last)
-            )
+        with self._store.begin() as connection:
+            connection.execute(threads.update().where(self._named).values(reset_after=last))
 
-    def require(self) -> None:
+    def check_exists(self) -> None:
         names = thread_names(self._store)
         if self.name not in names:
             nearest = difflib.get_close_matches(self.name, names, n=5, cutoff=0)
@@ -112,11 +112,11 @@ class Thread:
             raise StoreError(f"There is no thread `{self.name}` in `{self._store.home}`. {hint}")
 
     def delete(self) -> None:
-        self.require()
-        with self._store.writing() as connection:
-            thread_id = sa.select(threads.c.id).where(threads.c.name == self.name).scalar_subquery()
+        self.check_exists()
+        with self._store.begin() as connection:
+            thread_id = sa.select(threads.c.id).where(self._named).scalar_subquery()
             connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
-            connection.execute(threads.delete().where(threads.c.name == self.name))
+            connection.execute(threads.delete().where(self._named))
         shutil.rmtree(inputs_folder(self._store.home, folder_name(self.name)), ignore_errors=True)
 
     def _load(

@@ -1,8 +1,8 @@
-"""The arguments of a study: checked before any request, then run."""
+"""Checks a study's arguments before any request, and runs batches and comparisons."""
 
 import secrets
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -25,11 +25,11 @@ from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
 from research_assistant.store.database import Store
 from research_assistant.store.private import mark_private, private_files
-from research_assistant.studies.arms import arms_of, listed
+from research_assistant.studies.arms import make_arms, read_list
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
-from research_assistant.studies.comparison.stored import keep_comparison
-from research_assistant.studies.questions.reader import read_questions, source_of
+from research_assistant.studies.comparison.stored import save_comparison
+from research_assistant.studies.questions.reader import find_question_file, read_questions
 from research_assistant.studies.runs import Question, Run
 from research_assistant.studies.scoring.scorers import check_scorer
 from research_assistant.studies.study import Study
@@ -60,73 +60,62 @@ class StudyRequest:
         name = self.name
         if name is not None and not (isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME):
             raise SettingsError(f"`name` must be a text of 1 to {_LONGEST_NAME} characters.")
-        for status in self._statuses:
+        object.__setattr__(self, "retry", read_list("retry", self.retry) if self.retry else [])
+        for status in self.retry:
             if status not in get_args(Status):
                 known = ", ".join(get_args(Status))
                 raise SettingsError(f"`retry` has {status!r}, which is no status. Use: {known}.")
 
-    @property
-    def _statuses(self) -> list[str]:
-        return listed("retry", self.retry) if self.retry else []
-
-    def batch(self, given: Any) -> Batch:
-        settings = self.settings
-        questions, source = self._read(given)
-        study = self.study("batch", [ArmSettings("", settings)], hidden=_set(source))
+    def batch(self, raw_questions: Any) -> Batch:
+        questions, source = self._read_questions(raw_questions)
+        hidden = frozenset([source] if source else [])
+        study = self.make_study("batch", [ArmSettings("", self.settings)], hidden)
         (answers,) = study.run([question.text for question in questions]).values()
         return Batch(
             name=study.plan.name,
             questions=questions,
             answers=tuple(answers.values()),
-            home=settings.home,
+            home=self.settings.home,
             source=source,
             typed=self.output is not None,
         )
 
     def compare(
-        self, given: Any, styles: Any, models: Any, repeats: int, scorer: Any, arms: Any
+        self, raw_questions: Any, styles: Any, models: Any, repeats: int, scorer: Any, arms: Any
     ) -> Comparison:
         settings = self.settings
-        arms = arms_of(settings, styles, models, arms)
+        arms = make_arms(settings, styles, models, arms)
         _check_count("repeats", repeats)
         check_scorer(scorer)
-        questions, source = self._read(given)
-        roots = {arm.settings.workspace for arm in arms}
-        hidden = _set(source).union(*(_notebooks(root, settings.home) for root in roots))
-        study = self.study("compare", arms, hidden, repeats)
+        questions, source = self._read_questions(raw_questions)
+        hidden = frozenset(filter(None, [source, *_find_notebooks(arms, settings.home)]))
+        study = self.make_study("compare", arms, hidden, repeats)
         columns = study.run([question.text for question in questions])
         runs = [
-            Run(
-                arm=arm,
-                position=position,
-                repeat=repeat,
-                question=questions[position],
-                answer=answer,
-            )
+            Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answer)
             for (arm, repeat), answers in columns.items()
-            for position, answer in enumerate(answers.values())
+            for at, answer in enumerate(answers.values())
         ]
-        marking = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
+        judge_request = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
         comparison = Comparison(
             name=study.plan.name,
             runs=runs,
             scorer=scorer,
-            consult=_Judging(marking),
+            consult=_Judge(judge_request),
             typed=self.output is not None,
             home=settings.home,
             source=source,
         )
-        keep_comparison(comparison, study.stored_name, list(chain(*columns.values())))
+        save_comparison(comparison, study.stored_name, list(chain(*columns.values())))
         return comparison
 
-    def tell(self, text: str) -> None:
-        self.listener(Notice(text))
-
-    def documents(self, patterns: Sequence[str] | None, doing: str) -> tuple[Path, list[str]]:
-        """The workspace, and the names of the files that the patterns mean, or of all."""
+    def find_documents(
+        self, patterns: Sequence[str] | None, feature: str
+    ) -> tuple[Path, list[str]]:
+        """The workspace, and the names of the files that match the patterns, or of all files."""
         root, home = self.settings.workspace, self.settings.home
         if root is None:
-            raise SettingsError(f"`{doing}` reads a workspace. Pass `workspace=` a folder.")
+            raise SettingsError(f"`{feature}` reads a workspace. Pass `workspace=` a folder.")
         with closing(Store(prepare_home(home))) as store:
             names = list(Workspace(root, frozenset({home, *private_files(store)})).files())
         if patterns is None:
@@ -141,25 +130,22 @@ class StudyRequest:
             chosen |= dict.fromkeys(found)
         return root, list(chosen)
 
-    def reader(self, prompt: str, name: str = "", **changes: Any) -> ArmSettings:
-        """An arm with no tools, which works from the passages that it is given."""
-        template = ChatPromptTemplate(
-            [
-                SystemMessage(read_prompt(prompt)),
-                ("human", "{input}"),
-                MessagesPlaceholder("agent_scratchpad", optional=True),
-            ]
-        )
+    def make_reader(self, prompt: str, name: str = "", **changes: Any) -> ArmSettings:
+        """An arm with no tools, which answers from the passages in its question."""
+        system = SystemMessage(read_prompt(prompt))
+        scratchpad = MessagesPlaceholder("agent_scratchpad", optional=True)
+        template = ChatPromptTemplate([system, ("human", "{input}"), scratchpad])
         bare = {"style": "direct", "prompt": template, "verify": "off", "tools": (), "mcp": None}
         return ArmSettings(name, self.settings.model_copy(update=bare | changes))
 
-    def _read(self, given: Any) -> tuple[tuple[Question, ...], Path | None]:
-        questions, source = read_questions(given, self.column, bool(self.output)), source_of(given)
+    def _read_questions(self, raw_questions: Any) -> tuple[tuple[Question, ...], Path | None]:
+        questions = read_questions(raw_questions, self.column, bool(self.output))
+        source = find_question_file(raw_questions)
         if source and any(question.expected is not None for question in questions):
             mark_private(self.settings.home, source)
         return questions, source
 
-    def study(
+    def make_study(
         self,
         kind: str,
         arms: Sequence[ArmSettings],
@@ -187,46 +173,37 @@ class StudyRequest:
             concurrency=self.concurrency,
             cluster=self.cluster,
             output=self.output,
-            retry=self._statuses,
+            retry=self.retry,
         )
 
 
 @dataclass(frozen=True)
-class _Judging:
+class _Judge:
     """Puts a judge's prompts to a model as a study, so they are saved, resumed and recorded."""
 
     request: StudyRequest
 
     def __call__(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
         settings = self.request.settings
-        settings = judging(
-            settings if model is None else settings.model_copy(update={"judge": model})
-        )
+        settings = judging(settings.model_copy(update={} if model is None else {"judge": model}))
         alias = "" if settings.judge in (None, "self") else name_of(settings.judge)
-        changes: dict[str, Any] = {
-            "instructions": "",
-            "prompt": None,
-            "verify": "off",
-            "judge": None,
-            "mcp": None,
-        }
-        if settings.temperature:  # Left unset, it is 0 only where that is advised.
+        changes: dict[str, Any] = dict.fromkeys(("prompt", "judge", "mcp"))
+        changes |= {"style": "direct", "instructions": "", "verify": "off"}
+        if settings.temperature:  # If it is unset, each model keeps its own advised default.
             changes["temperature"] = 0
-        settings = settings.model_copy(update=changes | {"style": "direct"})
-        study = replace(self.request, settings=settings).study(
-            "judge",
-            [ArmSettings("judge", settings, alias)],
-            suffix=f", judged by {alias or 'its own model'}",
-        )
+        settings = settings.model_copy(update=changes)
+        request = replace(self.request, settings=settings)
+        suffix = f", judged by {alias or 'its own model'}"
+        study = request.make_study("judge", [ArmSettings("judge", settings, alias)], suffix=suffix)
         (answers,) = study.run(prompts).values()
         return list(answers.values())
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickled comparison must not carry the keys."""
-        return partial, (_no_judge,)
+        """Pickle as a judge that refuses, so that a pickled comparison holds no API key."""
+        return partial, (_refuse_to_judge,)
 
 
-def _no_judge(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
+def _refuse_to_judge(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
     raise SettingsError("A copy of a comparison has no model. Run `compare` under its name again.")
 
 
@@ -235,13 +212,8 @@ def _check_count(name: str, value: Any) -> None:
         raise SettingsError(f"`{name}` must be a whole number, 1 or more, not {value!r}.")
 
 
-def _set(path: Path | None) -> frozenset[Path]:
-    return frozenset({path} if path else ())
-
-
-def _notebooks(root: Path | None, home: Path) -> frozenset[Path]:
-    """The workspace's notebooks. The one that runs a comparison often holds its answers."""
-    if root is None:
-        return frozenset()
-    names = Workspace(root, frozenset({home})).files()
-    return frozenset((root / name).resolve() for name in names if name.lower().endswith(".ipynb"))
+def _find_notebooks(arms: Sequence[ArmSettings], home: Path) -> Iterator[Path]:
+    """The workspaces' notebooks. The one that runs a comparison often has the expected answers."""
+    for root in filter(None, {arm.settings.workspace for arm in arms}):
+        names = Workspace(root, frozenset({home})).files()
+        yield from ((root / name).resolve() for name in names if name.lower().endswith(".ipynb"))

@@ -1,6 +1,7 @@
 """The arms of a comparison, from the styles and models or the settings that the user gave."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
+from itertools import product
 from typing import Any
 
 from research_assistant.agents.styles.registry import BUILT_IN, check_style
@@ -12,9 +13,10 @@ from research_assistant.settings import Settings
 _SHARED = ("home", "thread", "record", "replay")
 
 
-def arms_of(settings: Settings, styles: Any, models: Any, arms: Any) -> list[ArmSettings]:
+def make_arms(settings: Settings, styles: Any, models: Any, arms: Any) -> list[ArmSettings]:
+    """Check the arguments of `compare`, and make its arms."""
     if arms is None:
-        return _crossed(settings, styles, models)
+        return _cross_styles_and_models(settings, styles, models)
     if styles is not None or models is not None:
         raise SettingsError(
             "`arms` cannot go with `styles` or `models`. Give each arm its `style` and `model`."
@@ -23,33 +25,33 @@ def arms_of(settings: Settings, styles: Any, models: Any, arms: Any) -> list[Arm
         raise SettingsError(
             '`arms` must map names to settings, as in {"coder": {"style": "code"}}.'
         )
-    return [_named(settings, name, changes) for name, changes in arms.items()]
+    return [_make_named_arm(settings, name, changes) for name, changes in arms.items()]
 
 
-def _named(base: Settings, name: Any, changes: Any) -> ArmSettings:
+def _make_named_arm(base: Settings, name: Any, changes: Any) -> ArmSettings:
     changes = {"agent": changes} if callable(changes) else changes
     if not (isinstance(name, str) and name.strip() and isinstance(changes, Mapping)):
         raise SettingsError(
             f"The arm {name!r} needs a text as its name, and a dict of settings or a function."
         )
     if "agent" in changes:
-        return _function_arm(base, name, changes)
+        return _make_function_arm(base, name, changes)
     for shared in changes.keys() & _SHARED:
         raise SettingsError(f"The arm `{name}` cannot have a `{shared}` of its own. Leave it out.")
-    given = {field: getattr(base, field) for field in base.model_fields_set}
+    inherited = {field: getattr(base, field) for field in base.model_fields_set}
     moves = changes.get("base_url", base.base_url) != base.base_url
     if moves or not shares_key(base, changes.get("model")):
-        given.pop("api_key", None)  # One server's key must not go to another.
+        inherited.pop("api_key", None)  # One server's key must not go to another.
     try:
-        settings = Settings.load(**given | dict(changes))
+        settings = Settings.load(**inherited | dict(changes))
         check_style(settings.style)
     except SettingsError as error:
         raise SettingsError(f"In the arm `{name}`: {error}") from None
     return ArmSettings(name, settings, NAMED + name)
 
 
-def _function_arm(base: Settings, name: str, given: Mapping[str, Any]) -> ArmSettings:
-    if not callable(given["agent"]) or given.keys() - {"agent", "version"}:
+def _make_function_arm(base: Settings, name: str, changes: Mapping[str, Any]) -> ArmSettings:
+    if not callable(changes["agent"]) or changes.keys() - {"agent", "version"}:
         raise SettingsError(
             f"The arm `{name}` takes a function as its `agent`, and beside it only a `version`."
         )
@@ -58,45 +60,37 @@ def _function_arm(base: Settings, name: str, given: Mapping[str, Any]) -> ArmSet
             f"The arm `{name}` is a function, whose requests cannot be recorded or replayed. "
             "Leave out `record` and `replay`."
         )
-    version = str(given.get("version", ""))
-    return ArmSettings(name, base, NAMED + name, agent=given["agent"], version=version)
+    version = str(changes.get("version", ""))
+    return ArmSettings(name, base, NAMED + name, agent=changes["agent"], version=version)
 
 
-def _crossed(settings: Settings, styles: Any, models: Any) -> list[ArmSettings]:
-    """Every style on every model."""
+def _cross_styles_and_models(settings: Settings, styles: Any, models: Any) -> list[ArmSettings]:
+    """An arm for every style on every model. With no `styles`, all the built-in ones."""
     is_remote = "://" in settings.sandbox  # A PandoraBox server cannot run the `code` style.
     usual = [style for style in BUILT_IN if not (style == "code" and is_remote)]
-    styles = usual if styles is None else listed("styles", styles)
+    styles = usual if styles is None else read_list("styles", styles)
     for style in styles:
         check_style(style)
-    aliased = {"": settings.model} if models is None else _aliased(listed("models", models))
-    return [
-        ArmSettings(
-            f"{alias}/{style}" if len(aliased) > 1 else style,
-            with_model(settings, model, style=style),
-            alias,
-        )
-        for alias, model in aliased.items()
-        for style in styles
-    ]
+    aliased = {"": settings.model} if models is None else {}
+    for number, model in enumerate([] if models is None else read_list("models", models), 1):
+        name = name_of(model)
+        aliased[f"{name}#{number}" if name in aliased else name] = model
+    arms = []
+    for (alias, model), style in product(aliased.items(), styles):
+        name = f"{alias}/{style}" if len(aliased) > 1 else style
+        arms.append(ArmSettings(name, with_model(settings, model, style=style), alias))
+    return arms
 
 
-def listed(name: str, given: Any) -> list[Any]:
-    if isinstance(given, str):
-        given = [part.strip() for part in given.split(",")]
-    # A chat model can be iterated, like any pydantic model.
-    items = list(given) if isinstance(given, Iterable) and not hasattr(given, "invoke") else [given]
+def read_list(name: str, value: Any) -> list[Any]:
+    """The items of an argument that is a list, a text with commas, or a single value."""
+    if isinstance(value, str):
+        value = [part.strip() for part in value.split(",")]
+    # A chat model is one item, although every pydantic model is iterable.
+    items = list(value) if isinstance(value, Iterable) and not hasattr(value, "invoke") else [value]
     if not items:
         raise SettingsError(f"`{name}` is empty. Give at least one, or leave it out.")
     for place, item in enumerate(items):
         if isinstance(item, str) and item in items[:place]:
             raise SettingsError(f"`{name}` has `{item}` twice. To run it again, use `repeats`.")
     return items
-
-
-def _aliased(models: Sequence[Any]) -> dict[str, Any]:
-    aliased: dict[str, Any] = {}
-    for number, model in enumerate(models, 1):
-        name = name_of(model)
-        aliased[f"{name}#{number}" if name in aliased else name] = model
-    return aliased

@@ -14,11 +14,11 @@ from research_assistant.store.private import mark_private
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.rows import (
     answer_columns,
-    basics_of,
-    headings_of,
-    merged_row,
-    typed_frame,
-    value_columns,
+    describe_question,
+    list_headings,
+    make_frame,
+    make_value_columns,
+    merge_row,
 )
 from research_assistant.studies.runs import Question
 
@@ -28,17 +28,19 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Batch(Sequence[Answer]):
-    """One answer for each question, in the order of the input."""
+    """A sequence of `Answer`s in the order of the questions. A slice of it is a `Batch` too."""
 
     name: str
     """Pass it as `name=` to resume."""
     questions: tuple[Question, ...]
     answers: tuple[Answer, ...]
+    """In the same order as `questions`."""
     home: Path
+    """The folder where it is stored."""
     source: Path | None = None
     """The question file, if there was one."""
     typed: bool = False
-    """Whether `output=` was given, so that its rows have the values."""
+    """Whether `output` was given."""
 
     @overload
     def __getitem__(self, index: int) -> Answer: ...
@@ -70,23 +72,22 @@ class Batch(Sequence[Answer]):
         return batch_html(self)
 
     def to_frame(self) -> pd.DataFrame:
-        """A row for each question: its own columns, then the answer's."""
-        return typed_frame(self._rows(), headings_of(self._values()))
+        """A DataFrame with a row for each question: its own columns, then the answer's."""
+        typed = list_headings(make_value_columns(self.answers, self.typed))
+        return make_frame(self._make_rows(), typed)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the rows of `to_frame` as .xlsx, .csv or .jsonl."""
+        """Write the rows of `to_frame` as `.xlsx`, `.csv` or `.jsonl`, and return the path."""
         target = check_destination(path, self.source)
         mark_private(self.home, target)
-        save_rows(self._rows(), target)
+        save_rows(self._make_rows(), target)
         return target
 
-    def _rows(self) -> list[dict[str, Any]]:
-        own = [each.columns or basics_of(each) for each in self.questions]
-        blank = dict.fromkeys(headings_of(own))
+    def _make_rows(self) -> list[dict[str, Any]]:
+        own = [each.columns or describe_question(each) for each in self.questions]
+        blank = dict.fromkeys(list_headings(own))
+        values = make_value_columns(self.answers, self.typed)
         return [
-            merged_row({**blank, **columns}, values | answer_columns(answer))
-            for columns, values, answer in zip(own, self._values(), self.answers, strict=True)
+            merge_row({**blank, **columns}, value | answer_columns(answer))
+            for columns, value, answer in zip(own, values, self.answers, strict=True)
         ]
-
-    def _values(self) -> list[dict[str, Any]]:
-        return value_columns(self.answers) if self.typed else [{}] * len(self)

@@ -11,11 +11,10 @@ from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO, StringIO
 from pathlib import Path
-from types import MappingProxyType
 from typing import Any
 
 from research_assistant.errors import SettingsError
-from research_assistant.studies.rows import Rows, headings_of, native, plain
+from research_assistant.studies.rows import Rows, list_headings, plain, to_native
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
@@ -31,7 +30,7 @@ _NEGATIVE = re.compile(r"-(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?")
 def check_destination(
     path: str | os.PathLike[str], source: Path | None, also: tuple[str, ...] = ()
 ) -> Path:
-    """The absolute path to save to, or the reason why results cannot go there."""
+    """Return the absolute path to save to, or raise if results cannot be saved there."""
     target = Path(path).expanduser().absolute()
     if os.path.isdir(target):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         raise SettingsError(f"`{path}` is a folder. Name a file in it, such as `results.xlsx`.")
@@ -40,7 +39,7 @@ def check_destination(
             f"Cannot save results as `{target.name}`: "
             f"end its name in one of {', '.join(SUFFIXES + also)}."
         )
-    if source is not None and _same_file(target, source):
+    if source is not None and _is_same_file(target, source):
         raise SettingsError(
             f"`{path}` is the question file, which is never overwritten. "
             f"Save under another name, such as `{source.stem}_results{target.suffix}`."
@@ -48,14 +47,14 @@ def check_destination(
     return target
 
 
-def _same_file(one: Path, other: Path) -> bool:
+def _is_same_file(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return one.samefile(other)
     return os.path.realpath(one) == os.path.realpath(other)
 
 
 def write_atomically(path: Path, data: bytes) -> None:
-    """Write aside and rename, so that a failure leaves any earlier file whole."""
+    """Write a temporary file and rename it, so that a failure leaves any earlier file whole."""
     target = Path(os.path.realpath(path))
     draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
     try:
@@ -77,24 +76,24 @@ def write_atomically(path: Path, data: bytes) -> None:
 def save_rows(
     rows: Rows,
     path: Path,
-    more_sheets: Mapping[str, Rows] = MappingProxyType({}),
+    more_sheets: Mapping[str, Rows] | None = None,
     marked: Collection[tuple[int, str]] = (),
 ) -> None:
-    """Write in the format of the suffix. Only a workbook has room for `more_sheets`.
+    """Write the rows in the format that the suffix names.
 
-    It also colours the cells that are `marked`, by their row's position and their heading.
+    A workbook also gets `more_sheets`, and colour on the `marked` cells: (row position, heading).
     """
     suffix = check_destination(path, None).suffix.lower()
     if suffix == ".xlsx":
-        data = _workbook([("results", rows), *more_sheets.items()], marked)
+        data = _encode_xlsx([("results", rows), *(more_sheets or {}).items()], marked)
     else:
-        data = _csv(rows) if suffix == ".csv" else _jsonl(rows)
+        data = _encode_csv(rows) if suffix == ".csv" else _encode_jsonl(rows)
     write_atomically(path, data)
 
 
-def _jsonl(rows: Rows) -> bytes:
+def _encode_jsonl(rows: Rows) -> bytes:
     text = "".join(json.dumps(plain(r), ensure_ascii=False, allow_nan=False) + "\n" for r in rows)
-    # Some readers end a line at these.
+    # Some readers take these characters for line ends, so they are escaped.
     for separator in "\x85\u2028\u2029":
         text = text.replace(separator, f"\\u{ord(separator):04x}")
     # Strict parsers refuse half a surrogate pair, even as an escape, so it is spelt out.
@@ -102,24 +101,25 @@ def _jsonl(rows: Rows) -> bytes:
     return text.translate(halves).encode()
 
 
-def _csv(rows: Rows) -> bytes:
-    headings, text = headings_of(rows), StringIO()
-    # Excel splits at semicolons in many countries, and at the start of a cell looks for a formula.
+def _encode_csv(rows: Rows) -> bytes:
+    headings, text = list_headings(rows), StringIO()
+    # In many countries Excel splits at semicolons, and runs what follows one if it is a formula.
+    # So a row that has a semicolon or a tab is quoted.
     writer = csv.writer(text)
     quoting = csv.writer(text, quoting=csv.QUOTE_ALL)
     for values in [headings, *([row.get(name) for name in headings] for row in rows)]:
-        cells = [csv_cell(value) for value in values]
+        cells = [_to_csv_cell(value) for value in values]
         (quoting if any(";" in cell or "\t" in cell for cell in cells) else writer).writerow(cells)
     # Without the byte-order mark, Excel reads it in the computer's legacy encoding.
     return text.getvalue().encode("utf-8-sig")
 
 
-def _workbook(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[int, str]]) -> bytes:
+def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[int, str]]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import PatternFill
 
-    grids = [(name, _grid(rows)) for name, rows in sheets]
+    grids = [(name, _make_grid(rows)) for name, rows in sheets]
     book = Workbook(write_only=True)
     for name, grid in grids:
         sheet = book.create_sheet(name)
@@ -127,13 +127,14 @@ def _workbook(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[int, 
         headings = list(grid[0]) if grid else []
         for position, values in enumerate(grid, -1):
             for index, value in enumerate(values):
-                # openpyxl takes these for formulas and error codes.
-                if isinstance(value, str) and value.startswith(("=", "#")):
+                # openpyxl would take such a text for a formula or an error code.
+                is_risky = isinstance(value, str) and value.startswith(("=", "#"))
+                is_marked = grid is grids[0][1] and (position, headings[index]) in marked
+                if is_risky or is_marked:
                     values[index] = WriteOnlyCell(sheet, value)
+                if is_risky:
                     values[index].data_type = "s"
-                if grid is grids[0][1] and (position, headings[index]) in marked:
-                    cell = values[index]
-                    values[index] = cell if cell is not value else WriteOnlyCell(sheet, value)
+                if is_marked:
                     values[index].fill = PatternFill("solid", fgColor="FFE3A8")
             sheet.append(values)
     data = BytesIO()
@@ -141,38 +142,38 @@ def _workbook(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[int, 
     return data.getvalue()
 
 
-def _grid(rows: Rows) -> list[list[Any]]:
+def _make_grid(rows: Rows) -> list[list[Any]]:
     """The header and rows. Text too long for a cell goes on in the columns to its right."""
     columns: list[list[Any]] = []
-    for name in headings_of(rows):
-        parts = [excel_cells(value) for value in (str(name), *(row.get(name) for row in rows))]
+    for name in list_headings(rows):
+        parts = [_to_excel_cells(value) for value in (str(name), *(row.get(name) for row in rows))]
         for n in range(max(map(len, parts))):
             column = [each[n] if n < len(each) else None for each in parts]
-            column[0] = column[0] or (excel_cells(f"{name} (part {n + 1})")[0] if n else None)
+            column[0] = column[0] or (_to_excel_cells(f"{name} (part {n + 1})")[0] if n else None)
             columns.append(column)
     if len(rows) >= _EXCEL_ROWS or len(columns) > _EXCEL_COLUMNS:
         raise SettingsError("The results are too many for an Excel sheet. Save as .csv or .jsonl.")
     return [list(row) for row in zip(*columns, strict=True)]
 
 
-def csv_cell(value: Any) -> str:
-    """Text, behind an apostrophe if a spreadsheet would run it."""
-    text = _text(value)
+def _to_csv_cell(value: Any) -> str:
+    """A value as text, with an apostrophe first if a spreadsheet would run it as a formula."""
+    text = _to_text(value)
     return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
 
 
-def unguarded(text: str) -> str:
-    """What `csv_cell` was given."""
+def unescape_formula(text: str) -> str:
+    """Remove the apostrophe that `_to_csv_cell` put before a formula."""
     return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
-def excel_cells(value: Any) -> list[Any]:
+def _to_excel_cells(value: Any) -> list[Any]:
     """One cell, or several for a text that is too long for one."""
-    value = native(value)
-    if value is None or _fits_excel(value):
+    value = to_native(value)
+    if value is None or _can_excel_hold(value):
         return [value]
-    text = _text(value)
-    # Excel counts an emoji as two characters, and openpyxl cuts text after it is escaped.
+    text = _to_text(value)
+    # Pieces are halved where Excel counts an emoji as two characters, or escaping makes them grow.
     size = _EXCEL_CHARS
     if len(text) > size // 2 and max(text) > "\uffff":
         size //= 2
@@ -182,7 +183,7 @@ def excel_cells(value: Any) -> list[Any]:
     return [_EXCEL_ESCAPE.sub("_x005F_", piece) for piece in pieces] or [None]
 
 
-def _fits_excel(value: Any) -> bool:
+def _can_excel_hold(value: Any) -> bool:
     if isinstance(value, int):
         return abs(value) < 10**_EXCEL_DIGITS
     if isinstance(value, datetime.date):
@@ -190,7 +191,7 @@ def _fits_excel(value: Any) -> bool:
     return isinstance(value, float) and math.isfinite(value)
 
 
-def _text(value: Any) -> str:
+def _to_text(value: Any) -> str:
     """A value as text. Characters that a spreadsheet refuses are spelt out, as in `\\x1b`."""
     value = plain(value)
     if isinstance(value, list | dict):

@@ -9,34 +9,34 @@ from research_assistant.results import Answer, Source, Usage
 
 _MOST_BYTES = 60_000
 _MOST_EMBEDDED_BYTES = 6000
-"""The embedded model reads slowly, and loses its way in more."""
+"""The embedded model reads slowly, and answers worse from more text than this."""
 
 
-def reading_room(model: Model) -> int:
+def choose_budget(model: Model) -> int:
     """How many bytes of passages one request may show. The rest is for instructions and reply."""
     most = _MOST_EMBEDDED_BYTES if model.embedded else _MOST_BYTES
     return min(most, model.context_tokens * BYTES_PER_TOKEN // 2)
 
 
-def size_of(source: Source) -> int:
+def count_bytes(source: Source) -> int:
     return measure(source.text + source.locator + source.title[:120])
 
 
-def fitting(sources: Iterable[Source], room: int) -> list[Source]:
+def fit_sources(sources: Iterable[Source], max_bytes: int) -> list[Source]:
     """As many of the sources as fit, the first of them even if it has to be cut."""
     chosen: list[Source] = []
     for source in sources:
-        if not chosen and size_of(source) > room:
-            source = replace(source, text=source.text[: len(source.text) * room // size_of(source)])
-            return [source]
-        if size_of(source) <= room:
+        size = count_bytes(source)
+        if not chosen and size > max_bytes:
+            return [replace(source, text=source.text[: len(source.text) * max_bytes // size])]
+        if size <= max_bytes:
             chosen.append(source)
-            room -= size_of(source)
+            max_bytes -= size
     return chosen
 
 
 def total_usage(answers: Sequence[Answer]) -> Usage:
-    """The sum. A run that never reached the model has no price, and leaves the cost known."""
+    """The answers' usage, added up. Those that made no request do not make the cost unknown."""
     used = [answer.usage for answer in answers if answer.usage.requests or answer.usage.cost]
     priced = used and all(usage.cost is not None for usage in used)
     return Usage(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from research_assistant.results import Answer, Source, page_suffix
+from research_assistant.results import Answer, page_suffix
 from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 Rows = Sequence[Mapping[Any, Any]]
 RENAMED = "_original"
-"""Added to a heading of the user's that one of ours would overwrite."""
+"""The suffix for a user's heading that is also the name of a result column."""
 RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "judge_unclear")
 """What a comparison's rows have besides `ANSWER_COLUMNS`."""
 
@@ -27,11 +27,15 @@ def answer_columns(answer: Answer) -> dict[str, Any]:
     """What a saved row says about one answer."""
     usage, checks = answer.usage, answer.checks
     unsupported = [check.text for check in checks if not check.supported]
+    cited = [
+        (f"[{source.number}] " if source.number else "") + source.locator + page_suffix(source)
+        for source in answer.sources
+    ]
     return {
         "answer": answer.text,
         "status": answer.status,
         "error": answer.error,
-        "sources": "\n".join(map(_cited, answer.sources)),
+        "sources": "\n".join(cited),
         "supported": (len(checks) - len(unsupported)) / len(checks) if checks else None,
         "unsupported": "\n".join(" ".join(text.split()) for text in unsupported),
         "steps": len(answer.steps),
@@ -45,10 +49,12 @@ def answer_columns(answer: Answer) -> dict[str, Any]:
     }
 
 
-def value_columns(answers: Sequence[Answer]) -> list[dict[str, Any]]:
-    """For each typed answer, its `value` and, of an object, each field in a column of its own."""
-    values = [as_fields(answer.value) for answer in answers]
-    fields = headings_of([value for value in values if isinstance(value, dict)])
+def make_value_columns(answers: Sequence[Answer], typed: bool) -> list[dict[str, Any]]:
+    """For each answer, if they are `typed`, its `value` and a column for each of its fields."""
+    if not typed:
+        return [{}] * len(answers)
+    values = [to_fields(answer.value) for answer in answers]
+    fields = list_headings([value for value in values if isinstance(value, dict)])
     taken = {"value", "id", "question", "expected", *RUN_COLUMNS, *ANSWER_COLUMNS}
     names = {field: f"value.{field}" if field in taken else str(field) for field in fields}
     return [
@@ -58,19 +64,19 @@ def value_columns(answers: Sequence[Answer]) -> list[dict[str, Any]]:
     ]
 
 
-def as_fields(value: Any) -> Any:
-    """A typed value with a dict in the place of each model, as a table holds it."""
+def to_fields(value: Any) -> Any:
+    """A typed value with each model or dataclass as a dict, and each enum as its value."""
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, list):
-        return list(map(as_fields, value))
+        return list(map(to_fields, value))
     if isinstance(value, BaseModel) or (is_dataclass(value) and not isinstance(value, type)):
-        return {name: as_fields(item) for name, item in vars(value).items()}
+        return {name: to_fields(item) for name, item in vars(value).items()}
     return value
 
 
-def typed_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
-    """The rows as a DataFrame, in which a gap does not turn a `typed` column's 3 into 3.0."""
+def make_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
+    """The rows as a DataFrame. Whole numbers in `typed` columns stay whole beside missing ones."""
     import pandas as pd
 
     frame = pd.DataFrame(rows)
@@ -83,16 +89,11 @@ def typed_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
     return frame
 
 
-def _cited(source: Source) -> str:
-    number = f"[{source.number}] " if source.number else ""
-    return f"{number}{source.locator}{page_suffix(source)}"
-
-
 ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
 
 
-def merged_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
-    """The user's columns, then ours. Theirs is renamed where both have a name."""
+def merge_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
+    """The user's columns, then the results'. Where both have a name, the user's is renamed."""
     row = {}
     for heading, value in own.items():
         name = heading
@@ -102,12 +103,12 @@ def merged_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any
     return {**row, **ours}
 
 
-def headings_of(rows: Collection[Mapping[Any, Any]]) -> list[Any]:
+def list_headings(rows: Collection[Mapping[Any, Any]]) -> list[Any]:
     """Every heading, in the order in which they first appear."""
     return list(dict.fromkeys(heading for row in rows for heading in row))
 
 
-def native(value: Any) -> Any:
+def to_native(value: Any) -> Any:
     """Python's own type for one of NumPy's, and None for every kind of missing value."""
     if isinstance(value, str):
         return str(value)
@@ -115,7 +116,7 @@ def native(value: Any) -> Any:
     if kind.__module__ == "numpy":
         if kind.__name__ in ("datetime64", "timedelta64"):
             return None if str(value) == "NaT" else str(value)
-        # By way of its text, a 32-bit 0.1 does not become 0.10000000149.
+        # Going through its text keeps a 32-bit 0.1 from becoming 0.10000000149.
         value = float(str(value)) if kind.__name__.startswith("float") else value.tolist()
     if kind.__name__ in ("NAType", "NaTType") or (isinstance(value, float) and math.isnan(value)):
         return None
@@ -124,7 +125,7 @@ def native(value: Any) -> Any:
 
 def plain(value: Any) -> Any:
     """The value as strict JSON can hold it."""
-    value = native(value)
+    value = to_native(value)
     if value is None or isinstance(value, str | int):
         return value
     if isinstance(value, float):
@@ -138,6 +139,6 @@ def plain(value: Any) -> Any:
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 
-def basics_of(question: Question) -> dict[str, Any]:
-    """What every question has, under the headings that we give it."""
+def describe_question(question: Question) -> dict[str, Any]:
+    """A question's id, text and expected answer, under the standard headings."""
     return {"id": question.id, "question": question.text, "expected": question.expected}

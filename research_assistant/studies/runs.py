@@ -9,15 +9,15 @@ from research_assistant.results import Answer
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    """One row of the user's questions."""
+    """One of the questions of a batch or a comparison."""
 
     id: str
-    """The user's own, or the position counted from 1."""
+    """Your id as a text, or else the position, counted from 1."""
     text: str
     expected: Any = None
-    """A text, a number or a tuple of acceptable ones; None when there is none."""
+    """A text, a number, a tuple of acceptable answers, or None."""
     columns: Mapping[str, Any] = field(default_factory=dict)
-    """The whole row, under the user's own headings."""
+    """The whole row, under your own headings."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +25,9 @@ class Run:
     """One arm's answer to one question."""
 
     arm: str
+    """The arm's name."""
     position: int
-    """The question's place in the input, from 0. Ids and texts need not be unique."""
+    """The question's place in the input, counted from 0."""
     repeat: int
     """Counted from 0."""
     question: Question

@@ -2,7 +2,6 @@ import json
 import subprocess
 import sys
 
-from research_assistant.cli.flags import _FLAGS
 from research_assistant.settings import Settings
 from tests.chat_server import Failure, calls, prompt_of, says
 
@@ -59,5 +58,8 @@ def test_a_mistake_is_one_line_and_no_traceback():
     assert ran.stderr.startswith("Error: The workspace") and ran.stderr.count("\n") == 1
 
 
-def test_every_plain_setting_is_a_flag():
-    assert Settings.model_fields.keys() - _FLAGS.keys() == {"tools"}
+def test_every_plain_setting_is_a_flag(run):
+    shown = run("ask", "--help").output
+    assert [n for n in Settings.model_fields if f"--{n.replace('_', '-')} " not in shown] == [
+        "tools"
+    ]

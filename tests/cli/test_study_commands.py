@@ -6,7 +6,7 @@ from typer.testing import CliRunner
 
 from research_assistant import ResearchAssistantError
 from research_assistant.cli.main import app
-from research_assistant.cli.types import named_type
+from research_assistant.cli.types import parse_type
 from tests.chat_server import Failure, answers, says
 from tests.studies.scripts import style_of
 
@@ -50,7 +50,7 @@ def test_a_bad_output_shows_before_any_request(run, server, quiz, output):
     ("name", "kind"), [("int|None", int | None), ("list[yes|no]", list[Literal["yes", "no"]])]
 )
 def test_the_name_of_a_type(name, kind):
-    assert named_type(name) == kind
+    assert parse_type(name) == kind
 
 
 def test_json_keeps_a_small_number(run, server, folder):

@@ -148,14 +148,14 @@ def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatc
         Store(home)
     monkeypatch.setattr(database, "MIGRATIONS", [*released, (add,)])
     for _ in range(2):
-        with closing(Store(home)) as store, store.reading() as connection:
+        with closing(Store(home)) as store, store.connect() as connection:
             assert connection.exec_driver_sql("SELECT name, note FROM threads").all() == [
                 ("论文", None)
             ]
 
 
 def test_the_migrations_give_the_tables_that_the_code_uses(home):
-    with closing(Store(home)) as store, store.reading() as connection:
+    with closing(Store(home)) as store, store.connect() as connection:
         for name, table in schema.metadata.tables.items():
             found = [column["name"] for column in sa.inspect(connection).get_columns(name)]
             assert found == table.columns.keys()

@@ -233,9 +233,17 @@ def test_a_style_that_the_server_lacks_loses_without_stopping_the_others(make, s
     lacking = Failure(400, "Unrecognized request argument supplied: functions")
     server.otherwise = lambda r: lacking if "functions" in r else answers(style_of(r), "4")
     comparison = make().compare([{"question": "Two and two?", "expected": 4}])
-    assert comparison.arms == ("tools", "functions", "react", "json", "direct")
-    assert comparison.summary()["accuracy"].tolist() == [1, 0, 1, 1, 1]
+    assert comparison.arms == ("tools", "functions", "react", "json", "code", "plan", "direct")
+    assert comparison.summary()["accuracy"].tolist() == [1, 0, 1, 1, 1, 1, 1]
     assert comparison.failures().loc["functions", "server"] == 1
+
+
+def test_on_pandorabox_the_default_styles_leave_out_code(make, server, monkeypatch):
+    monkeypatch.setenv("PANDORABOX_API_KEY", "key")
+    server.otherwise = lambda request: answers(style_of(request), "4")
+    comparison = make(sandbox=server.url).compare(["Two and two?"])  # No Python is run there.
+    assert comparison.arms == ("tools", "functions", "react", "json", "plan", "direct")
+    assert {run.answer.status for run in comparison.runs} == {"answered"}
 
 
 def test_a_judge_is_asked_once_and_rescoring_asks_no_question_again(make, server):

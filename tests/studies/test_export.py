@@ -15,8 +15,8 @@ from research_assistant.store.database import Store
 from research_assistant.store.private import private_files
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.export import save_rows, write_atomically
-from research_assistant.studies.questions.reader import read_questions, source_of
-from research_assistant.studies.rows import merged_row
+from research_assistant.studies.questions.reader import find_question_file, read_questions
+from research_assistant.studies.rows import merge_row
 
 FORMATS = ["out.xlsx", "out.csv", "out.jsonl"]
 
@@ -29,7 +29,9 @@ def batch_of(given, home):
         Answer(question=q.text, text="北京", status="answered", sources=(source,), usage=usage)
         for q in questions
     )
-    return Batch(name="b", questions=questions, answers=answers, home=home, source=source_of(given))
+    return Batch(
+        name="b", questions=questions, answers=answers, home=home, source=find_question_file(given)
+    )
 
 
 def test_a_batch_is_a_sequence_of_answers(home):
@@ -49,7 +51,7 @@ def test_the_users_columns_come_first_and_none_is_overwritten(home):
         ("answer", "北京"),
     ]
     assert (row.sources, row.tokens, row.cost) == ("[1] a.pdf, p. 3", 7, None)
-    assert list(merged_row({"a": 1, "a_original": 2}, {"a": 3}).values()) == [1, 2, 3]
+    assert list(merge_row({"a": 1, "a_original": 2}, {"a": 3}).values()) == [1, 2, 3]
 
 
 @pytest.mark.parametrize("name", FORMATS)

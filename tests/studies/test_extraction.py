@@ -11,8 +11,8 @@ import pytest
 from pydantic import BaseModel, Field
 
 from research_assistant import ResearchAssistantError
-from research_assistant.studies.extraction.cells import bears_out
-from research_assistant.studies.extraction.columns import read_columns, reply_type
+from research_assistant.studies.extraction.cells import is_supported_by
+from research_assistant.studies.extraction.columns import make_reply_type, read_columns
 from tests.chat_server import Failure, Reply, prompt_of, says
 from tests.documents.samples import pdf
 
@@ -98,7 +98,7 @@ def test_a_value_is_not_taken_on_the_models_word(assistant, server, tmp_path, ce
     ],
 )
 def test_what_a_quotation_bears_out(quote, value, schema, supported):
-    assert bears_out(quote, value, schema) is supported
+    assert is_supported_by(quote, value, schema) is supported
 
 
 def test_a_new_column_or_document_costs_only_its_own_work(assistant, papers, server):
@@ -186,5 +186,5 @@ def test_after_a_kill_the_command_repeats_only_what_was_in_flight(server, folder
 
 @pytest.mark.parametrize(("given", "value"), [("%", "%"), ("++", "++"), ("N/A", None), ("", None)])
 def test_a_symbol_is_a_value(given, value):
-    reply = reply_type(read_columns({"unit": "The unit"}))
+    reply = make_reply_type(read_columns({"unit": "The unit"}))
     assert reply.read(json.dumps({"unit": given}))["unit"]["value"] == value

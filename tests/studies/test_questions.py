@@ -5,7 +5,7 @@ import pandas as pd
 import pytest
 
 from research_assistant.errors import ResearchAssistantError
-from research_assistant.studies.questions.reader import read_questions, source_of
+from research_assistant.studies.questions.reader import find_question_file, read_questions
 
 PAIR = [("Who?", "Wei"), ("Why?", "0")]
 
@@ -162,14 +162,14 @@ def test_two_sheets_with_questions_are_refused():
     ],
 )
 def test_other_values_are_refused_with_the_cause(given, cause):
-    assert source_of(given) is None
+    assert find_question_file(given) is None
     with pytest.raises(ResearchAssistantError, match=cause):
         read_questions(given)
 
 
 def test_the_source_is_the_real_file():
     Path("link.txt").symlink_to(saved("q.txt", "Who?"))
-    assert source_of("link.txt") == Path("q.txt").resolve()
+    assert find_question_file("link.txt") == Path("q.txt").resolve()
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ from scipy import stats
 
 from benchmarks.false_alarms import called_different
 from research_assistant.studies.comparison.statistics import (
+    compute_paired_interval,
+    compute_wilson_interval,
+    estimate_sample_size,
     holm,
-    paired_interval,
     paired_p_value,
-    questions_needed,
-    wilson,
 )
 
 
@@ -21,7 +21,9 @@ def flips(gains, losses, ties=0):
 @pytest.mark.parametrize(("k", "n"), [(0, 1), (0, 20), (7, 20), (20, 20), (5100, 10000)])
 def test_wilson_and_mcnemar_agree_with_scipy(k, n):
     result = stats.binomtest(k, n)
-    assert wilson(k, n) == pytest.approx(tuple(result.proportion_ci(method="wilson")))
+    assert compute_wilson_interval(k, n) == pytest.approx(
+        tuple(result.proportion_ci(method="wilson"))
+    )
     assert paired_p_value(flips(k, n - k, 5)) == pytest.approx(result.pvalue)
 
 
@@ -37,10 +39,12 @@ def test_with_repeats_it_is_the_exact_permutation_test(seed):
 
 def test_the_paired_interval_is_wilsons_where_they_must_meet():
     assert paired_p_value(flips(0, 0, 20)) == 1
-    assert paired_interval(flips(0, 0, 20)) == pytest.approx((-wilson(0, 20)[1], wilson(0, 20)[1]))
+    assert compute_paired_interval(flips(0, 0, 20)) == pytest.approx(
+        (-compute_wilson_interval(0, 20)[1], compute_wilson_interval(0, 20)[1])
+    )
     for gains, losses in [(14, 6), (20, 0)]:
-        expected = [2 * limit - 1 for limit in wilson(gains, 20)]
-        assert paired_interval(flips(gains, losses)) == pytest.approx(expected)
+        expected = [2 * limit - 1 for limit in compute_wilson_interval(gains, 20)]
+        assert compute_paired_interval(flips(gains, losses)) == pytest.approx(expected)
 
 
 def test_holm():
@@ -58,6 +62,6 @@ def test_a_real_difference_is_found():
 
 
 def test_the_questions_said_to_be_needed_are_about_enough():
-    rng, n = random.Random(0), questions_needed(0.2, 0.3)
+    rng, n = random.Random(0), estimate_sample_size(0.2, 0.3)
     samples = (rng.choices(flips(1, 1, 1), (0.25, 0.05, 0.7), k=n) for _ in range(400))
     assert 0.75 <= sum(paired_p_value(sample) < 0.05 for sample in samples) / 400 <= 0.92

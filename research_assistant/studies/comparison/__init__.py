@@ -1,1 +1,1 @@
-"""The result of a comparison: several arms, such as styles or models, on the same questions."""
+"""Comparisons: their result, its statistics and verdict, and its stored form."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from functools import cached_property
 from pathlib import Path
@@ -19,22 +19,23 @@ from research_assistant.studies.comparison.tally import (
     ArmTally,
     Pair,
     cause_of_loss,
+    identify_question,
     mean,
+    tally_arm,
     tally_arms,
     tally_pairs,
-    unit_of,
 )
 from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import check_destination, save_rows, write_atomically
 from research_assistant.studies.reading import total_usage
 from research_assistant.studies.rows import (
     answer_columns,
-    basics_of,
-    headings_of,
-    merged_row,
+    describe_question,
+    list_headings,
+    make_frame,
+    make_value_columns,
+    merge_row,
     plain,
-    typed_frame,
-    value_columns,
 )
 from research_assistant.studies.runs import Consult, Run
 from research_assistant.studies.scoring.scorers import Score, score_runs
@@ -49,10 +50,11 @@ _PAIR_COLUMNS = [column.name for column in fields(Pair) if column.name != "mean_
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SideBySide:
-    """Every arm's runs of one question."""
+    """The runs of one question. A notebook shows each arm's answer and steps."""
 
     runs: tuple[Run, ...]
     scores: tuple[Score, ...]
+    """In the same order as `runs`."""
 
     def __repr__(self) -> str:
         return f"<SideBySide {self.runs[0].question.id!r}: {len(self.runs)} runs>"
@@ -65,19 +67,26 @@ class SideBySide:
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Comparison:
-    """The scored runs of a comparison."""
+    """The scored runs of several arms on the same questions. Its `str` is the verdict.
+
+    An arm is one of the things compared: a style on a model, or any named settings.
+    """
 
     name: str
+    """Pass it as `name=` to resume."""
     runs: Sequence[Run]
     scorer: Any = None
+    """The scorer, as you passed it."""
     consult: Consult
+    """Private: puts a judge's prompts to its model."""
     home: Path
+    """The folder where it is stored."""
     source: Path | None = None
-    """The question file, which `save` will not overwrite."""
+    """The question file, if there was one."""
     typed: bool = False
-    """Whether `output=` was given, so that its rows have the values."""
+    """Whether `output` was given."""
     scores: tuple[Score, ...] = field(init=False)
-    """One for each of `runs`, in the same order."""
+    """A `Score` for each of `runs`, in the same order."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "runs", tuple(self.runs))
@@ -85,72 +94,71 @@ class Comparison:
 
     @property
     def arms(self) -> tuple[str, ...]:
+        """The arms' names."""
         return tuple(arm.name for arm in self._arms)
 
     @property
     def verdict(self) -> str:
-        """Who beats whom, or how many questions it would take to tell."""
+        """A paragraph on which arm beats which, or how many questions it would take to tell."""
         return write_verdict(self._arms, self._pairs)
 
     def summary(self, by: str | None = None) -> pd.DataFrame:
-        """For each arm, its accuracy with a 95% interval, and the means of a run.
+        """A DataFrame with a row for each arm: accuracy with its 95% interval, cost and time.
 
-        `by` names a column of the questions, for a row for each arm and each of its values.
+        With `by`, a column of the questions, there is a row for each arm and each value.
         """
         if by is None:
-            return _frame([_summary_row(arm) for arm in self._arms], index="arm")
-        known = headings_of([run.question.columns for run in self.runs])
+            return _to_frame([_summarise_arm(arm) for arm in self._arms], index="arm")
+        known = list_headings([run.question.columns for run in self.runs])
         if by not in known:
             names = ", ".join(map(repr, known)) or "none"
             raise SettingsError(f"The questions have no column {by!r}. They have: {names}.")
         groups = defaultdict(list)
         for run, score in zip(self.runs, self.scores, strict=True):
             value = plain(run.question.columns.get(by))
-            groups[run.arm, str(value) if isinstance(value, list | dict) else value].append(
-                (run, score)
-            )
-        rows = [_summary_row(tally_arms(*zip(*g, strict=True))[0]) for g in groups.values()]
+            label = str(value) if isinstance(value, list | dict) else value
+            groups[run.arm, label].append((run, score))
+        rows = [_summarise_arm(tally_arm(arm, scored)) for (arm, _), scored in groups.items()]
         import pandas as pd
 
         index = pd.MultiIndex.from_tuples(list(groups), names=["arm", by])
         return pd.DataFrame(rows, index=index).drop(columns="arm")
 
     def pairs(self) -> pd.DataFrame:
-        """For each two arms, the accuracy of `a` less that of `b`, with its test."""
-        return _frame(self._pair_rows(), columns=_PAIR_COLUMNS)
+        """A DataFrame with a row for each pair of arms: the difference and its test."""
+        return _to_frame(self._make_pair_rows(list), columns=_PAIR_COLUMNS)
 
     def failures(self) -> pd.DataFrame:
-        """For each arm, how many runs it lost to each cause."""
-        return _frame(self._failure_rows(), index="arm")
+        """A DataFrame with a row for each arm: the runs that it lost to each cause."""
+        return _to_frame(list(map(_count_losses, self._arms)), index="arm")
 
     def to_frame(self) -> pd.DataFrame:
-        """One row for each run."""
-        return typed_frame(self._run_rows(), headings_of(self._values()))
+        """A DataFrame with a row for each run."""
+        return make_frame(self._make_run_rows(), list_headings(self._values))
 
     def side_by_side(self, id: str | int) -> SideBySide:
-        """The question with this id: a notebook shows each arm's answer and steps."""
-        found = [index for index, run in enumerate(self.runs) if run.question.id == str(id)]
+        """A `SideBySide` of the question with this id."""
+        scored = zip(self.runs, self.scores, strict=True)
+        found = [(run, score) for run, score in scored if run.question.id == str(id)]
         if not found:
             ids = list(dict.fromkeys(run.question.id for run in self.runs))
             some = ", ".join(map(repr, ids[:5])) + (", …" if ids[5:] else "")
             raise SettingsError(f"No question has the id {id!r}. Pass one of the ids: {some}")
-        return SideBySide(
-            runs=tuple(self.runs[index] for index in found),
-            scores=tuple(self.scores[index] for index in found),
-        )
+        runs, scores = zip(*found, strict=True)
+        return SideBySide(runs=runs, scores=scores)
 
     def plot(self) -> Figure:
-        """Accuracy with its intervals, and against cost (or tokens, or time, if not known)."""
+        """A matplotlib `Figure`: accuracy with its intervals, and against cost, tokens or time."""
         from research_assistant.display.plot import plot_comparison
 
         return plot_comparison(self)
 
     def rescore(self, scorer: Any) -> Comparison:
-        """The same runs under another scorer. No question is asked again."""
+        """A new `Comparison` of the same runs under another scorer. No question is asked again."""
         return replace(self, scorer=scorer)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write an .html report, or the runs as .csv, .jsonl or .xlsx (with the other tables)."""
+        """Write an `.html` report, or the runs as `.xlsx`, `.csv` or `.jsonl`; return the path."""
         destination = check_destination(path, self.source, also=(".html",))
         mark_private(self.home, destination)
         if destination.suffix.lower() == ".html":
@@ -158,16 +166,12 @@ class Comparison:
 
             write_atomically(destination, report_html(self).encode())
             return destination
-        flipped = [
-            row | {side: ", ".join(row[side]) for side in ("only_a", "only_b")}
-            for row in self._pair_rows()
-        ]
         sheets = {
-            "summary": [_summary_row(arm) for arm in self._arms],
-            "pairs": flipped,
-            "failures": self._failure_rows(),
+            "summary": [_summarise_arm(arm) for arm in self._arms],
+            "pairs": self._make_pair_rows(", ".join),
+            "failures": list(map(_count_losses, self._arms)),
         }
-        save_rows(self._run_rows(), destination, more_sheets=sheets)
+        save_rows(self._make_run_rows(), destination, more_sheets=sheets)
         return destination
 
     def __repr__(self) -> str:
@@ -189,26 +193,21 @@ class Comparison:
     def _pairs(self) -> tuple[Pair, ...]:
         return tally_pairs(self._arms)
 
-    def _pair_rows(self) -> list[Row]:
+    def _make_pair_rows(self, format_ids: Callable[[Sequence[str]], Any]) -> list[Row]:
         return [
             {column: row[column] for column in _PAIR_COLUMNS}
-            | {"only_a": list(row["only_a"]), "only_b": list(row["only_b"])}
+            | {"only_a": format_ids(row["only_a"]), "only_b": format_ids(row["only_b"])}
             for row in map(asdict, self._pairs)
         ]
 
-    def _failure_rows(self) -> list[Row]:
-        return [
-            {"arm": arm.name} | {cause: arm.losses[cause] for cause in CAUSES} for arm in self._arms
-        ]
-
-    def _run_rows(self) -> list[Row]:
+    def _make_run_rows(self) -> list[Row]:
         judged = any(score.judge_reply is not None for score in self.scores)
-        parts = zip(self.runs, self.scores, self._values(), strict=True)
-        return [_run_row(run, score, values, judged) for run, score, values in parts]
+        parts = zip(self.runs, self.scores, self._values, strict=True)
+        return [_make_run_row(run, score, values, judged) for run, score, values in parts]
 
+    @cached_property
     def _values(self) -> list[Row]:
-        answers = [run.answer for run in self.runs]
-        return value_columns(answers) if self.typed else [{}] * len(answers)
+        return make_value_columns([run.answer for run in self.runs], self.typed)
 
 
 def share_supported(answers: Iterable[Answer]) -> float:
@@ -216,27 +215,27 @@ def share_supported(answers: Iterable[Answer]) -> float:
     return mean(check.supported for answer in answers for check in answer.checks)
 
 
-def _run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
+def _make_run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
     question = run.question
+    basics = describe_question(question)
     ours = {
         "arm": run.arm,
         "repeat": run.repeat,
-        # The user's own column of that name already says it.
-        **{
-            name: value
-            for name, value in basics_of(question).items()
-            if name not in question.columns
-        },
+        **{name: value for name, value in basics.items() if name not in question.columns},
         "correct": score.correct,
         "score": score.value,
         "failure": cause_of_loss(run.answer, score.correct),
     }
     if judged:
         ours |= {"judge_reply": score.judge_reply, "judge_unclear": score.unclear}
-    return merged_row(question.columns, ours | values | answer_columns(run.answer))
+    return merge_row(question.columns, ours | values | answer_columns(run.answer))
 
 
-def _summary_row(arm: ArmTally) -> Row:
+def _count_losses(arm: ArmTally) -> Row:
+    return {"arm": arm.name} | {cause: arm.losses[cause] for cause in CAUSES}
+
+
+def _summarise_arm(arm: ArmTally) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
     cost = total_usage(answers).cost
@@ -244,7 +243,7 @@ def _summary_row(arm: ArmTally) -> Row:
     low, high = arm.interval
     return {
         "arm": arm.name,
-        "n": len(arm.shares) or len({unit_of(run) for run in arm.runs}),
+        "n": len(arm.shares) or len({identify_question(run) for run in arm.runs}),
         "accuracy": arm.accuracy,
         "ci_low": low,
         "ci_high": high,
@@ -261,7 +260,7 @@ def _summary_row(arm: ArmTally) -> Row:
     }
 
 
-def _frame(rows: list[Row], index: str = "", columns: list[str] | None = None) -> pd.DataFrame:
+def _to_frame(rows: list[Row], index: str = "", columns: list[str] | None = None) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(rows, columns=columns)

@@ -14,7 +14,7 @@ _FINEST_GRID = 60
 _NEGLIGIBLE = 1e-20
 
 
-def wilson(successes: float, n: int) -> tuple[float, float]:
+def compute_wilson_interval(successes: float, n: int) -> tuple[float, float]:
     """The 95% Wilson interval of a share."""
     if not n:
         return math.nan, math.nan
@@ -23,21 +23,21 @@ def wilson(successes: float, n: int) -> tuple[float, float]:
     return (centre - half if successes else 0.0), (centre + half if successes < n else 1.0)
 
 
-def paired_interval(differences: Sequence[Fraction]) -> tuple[float, float]:
+def compute_paired_interval(differences: Sequence[Fraction]) -> tuple[float, float]:
     """Tango's 95% score interval for the mean of paired differences, each from -1 to 1."""
     if not differences:
         return math.nan, math.nan
     values = [float(difference) for difference in differences]
-    # Means of repeats vary less than single runs. The weight is 1 without repeats, and the added
-    # whole flip keeps a few small differences from claiming too much.
+    # Means of repeats vary less than single runs, so they weigh more; without repeats the weight
+    # is 1. Adding 1 to both sums keeps a few small differences from narrowing the interval too far.
     weight = (sum(map(abs, values)) + 1) / (sum(value**2 for value in values) + 1)
     gains = weight * sum(value for value in values if value > 0)
     losses = -weight * sum(value for value in values if value < 0)
     n = weight * len(values)
-    return -_upper_limit(losses, gains, n), _upper_limit(gains, losses, n)
+    return -_find_upper_limit(losses, gains, n), _find_upper_limit(gains, losses, n)
 
 
-def _upper_limit(gains: float, losses: float, n: float) -> float:
+def _find_upper_limit(gains: float, losses: float, n: float) -> float:
     low, high = (gains - losses) / n, 1.0
     for _ in range(60):
         delta = (low + high) / 2
@@ -53,15 +53,17 @@ def _upper_limit(gains: float, losses: float, n: float) -> float:
 
 def paired_p_value(differences: Sequence[Fraction]) -> float:
     """The exact two-sided sign-flip test, which for differences of ±1 is McNemar's."""
-    steps = _on_grid([difference for difference in differences if difference])
+    # The differences are scaled to whole numbers. Rounding ignores the sign, so the test is valid.
+    grid = min(math.lcm(*(d.denominator for d in differences)), _FINEST_GRID)
+    steps = [max(1, round(abs(d) * grid)) * (1 if d > 0 else -1) for d in differences if d]
     if not steps:
         return 1.0
     lesser = min(sum(s for s in steps if s > 0), -sum(s for s in steps if s < 0))
     (size, count), *others = Counter(map(abs, steps)).most_common()
     chances = {0: 1.0}
     for other_size, other_count in others:
-        chances = _with_flips(chances, other_size, other_count)
-    at_most = list(accumulate(_binomial(count)))
+        chances = _add_flips(chances, other_size, other_count)
+    at_most = list(accumulate(_compute_binomial(count)))
     tail = sum(
         chance * at_most[min(count, (lesser - total) // size)]
         for total, chance in chances.items()
@@ -70,20 +72,15 @@ def paired_p_value(differences: Sequence[Fraction]) -> float:
     return min(1.0, max(2 * tail, _NEGLIGIBLE if others else 0.0))
 
 
-def _on_grid(differences: Sequence[Fraction]) -> list[int]:
-    """Whole numbers in proportion. Rounding ignores the sign, so the test stays valid."""
-    grid = min(math.lcm(*(d.denominator for d in differences)), _FINEST_GRID)
-    return [max(1, round(abs(d) * grid)) * (1 if d > 0 else -1) for d in differences]
-
-
-def _binomial(n: int) -> list[float]:
+def _compute_binomial(n: int) -> list[float]:
     whole = math.lgamma(n + 1) - n * math.log(2)
     return [math.exp(whole - math.lgamma(k + 1) - math.lgamma(n - k + 1)) for k in range(n + 1)]
 
 
-def _with_flips(chances: dict[int, float], size: int, count: int) -> dict[int, float]:
+def _add_flips(chances: dict[int, float], size: int, count: int) -> dict[int, float]:
+    """The distribution of a sum, after adding `size` for each head in `count` coin flips."""
     combined: defaultdict[int, float] = defaultdict(float)
-    for heads, weight in enumerate(_binomial(count)):
+    for heads, weight in enumerate(_compute_binomial(count)):
         if weight > _NEGLIGIBLE:
             for total, chance in chances.items():
                 combined[total + heads * size] += chance * weight
@@ -100,8 +97,8 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def questions_needed(difference: float, mean_square: float, tests: int = 1) -> int:
-    """How many questions find a true `difference` four times in five, among so many tests."""
+def estimate_sample_size(difference: float, mean_square: float, tests: int = 1) -> int:
+    """How many questions detect a true `difference` with 80% power, among `tests` tests."""
     gap = abs(difference)
     mean_square = max(mean_square, gap**2)
     z_alpha, z_power = NormalDist().inv_cdf(1 - ALPHA / tests / 2), NormalDist().inv_cdf(POWER)

@@ -1,8 +1,9 @@
 """A comparison as the store keeps it, so that it can be opened without its file or its scorer."""
 
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from contextlib import closing
+from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +13,11 @@ from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_studies
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.runs import Question, Run
-from research_assistant.studies.scoring.scorers import KeptScores, Score
+from research_assistant.studies.scoring.scorers import Score, StoredScores
 
 
-def keep_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> None:
-    """`keys` are those of its runs in the store."""
+def save_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> None:
+    """Store a comparison's questions and scores. `keys` are its runs' keys in the store."""
     questions = {
         run.position: [run.question.id, run.question.text, run.question.expected]
         for run in comparison.runs
@@ -27,7 +28,7 @@ def keep_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> N
     ]
     layout = {"questions": questions, "runs": runs, "typed": comparison.typed}
     with closing(Store(comparison.home)) as store:
-        StoredStudy(store, name).keep_layout(layout)
+        StoredStudy(store, name).save_layout(layout)
 
 
 def comparison_names(home: Path) -> list[str]:
@@ -36,47 +37,41 @@ def comparison_names(home: Path) -> list[str]:
 
 
 def open_comparison(home: Path, name: str) -> Comparison:
-    """A comparison with the marks that it had. One that never finished, or is older, has none."""
+    """Load a comparison with its stored scores. An unfinished or old one has none."""
     with closing(Store(home)) as store:
         stored = StoredStudy(store, name)
-        layout, answers = stored.layout(), dict(stored.finished(or_failed=True))
+        layout, answers = stored.load_layout(), dict(stored.load_answers(or_failed=True))
     if not answers:
         raise StoreError(f"There is no comparison `{name}` in `{home}`.")
     if layout is None:
-        return Comparison(name=name, runs=_unmarked(answers.values()), consult=_nobody, home=home)
+        return Comparison(name=name, runs=_infer_runs(answers), consult=_ask_nobody, home=home)
     questions = {
-        int(position): Question(id=id_, text=text, expected=_as_expected(expected))
-        for position, (id_, text, expected) in layout["questions"].items()
+        int(at): Question(id=id_, text=text, expected=tuple(want) if type(want) is list else want)
+        for at, (id_, text, want) in layout["questions"].items()
     }
     runs = [
         Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answers[key])
         for key, arm, at, repeat, _ in layout["runs"]
     ]
-    marks = KeptScores(Score(**run[-1]) for run in layout["runs"])
+    scores = StoredScores(Score(**run[-1]) for run in layout["runs"])
     return Comparison(
-        name=name, runs=runs, scorer=marks, consult=_nobody, home=home, typed=layout["typed"]
+        name=name, runs=runs, scorer=scores, consult=_ask_nobody, home=home, typed=layout["typed"]
     )
 
 
-def _unmarked(answers: Iterable[Answer]) -> list[Run]:
-    """Runs whose arms are known only by their model and style."""
+def _infer_runs(answers: Mapping[str, Answer]) -> list[Run]:
+    """Runs for answers with no stored layout, whose arms are named by model and style."""
     positions: dict[str, int] = {}
-    repeats: Counter[tuple[str, int]] = Counter()
+    repeats: defaultdict[tuple[str, int], count[int]] = defaultdict(count)
     runs = []
-    for answer in answers:
+    for answer in answers.values():
         arm = f"{answer.model}/{answer.style}"
         at = positions.setdefault(answer.question, len(positions))
         asked = Question(id=str(at + 1), text=answer.question)
-        runs.append(
-            Run(arm=arm, position=at, repeat=repeats[arm, at], question=asked, answer=answer)
-        )
-        repeats[arm, at] += 1
+        repeat = next(repeats[arm, at])
+        runs.append(Run(arm=arm, position=at, repeat=repeat, question=asked, answer=answer))
     return runs
 
 
-def _as_expected(value: Any) -> Any:
-    return tuple(value) if isinstance(value, list) else value
-
-
-def _nobody(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
+def _ask_nobody(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
     return ()

@@ -10,14 +10,14 @@ from itertools import combinations
 
 from research_assistant.results import Answer
 from research_assistant.studies.comparison.statistics import (
+    compute_paired_interval,
+    compute_wilson_interval,
     holm,
-    paired_interval,
     paired_p_value,
-    wilson,
 )
 from research_assistant.studies.runs import Run
 from research_assistant.studies.scoring.scorers import Score
-from research_assistant.studies.scoring.tokens import normalised, tokens_of, without_citations
+from research_assistant.studies.scoring.tokens import normalise, strip_citations, tokenise
 
 CAUSES = ("format", "arguments", "tool_error", "loop", "limit", "server", "wrong_answer")
 
@@ -40,7 +40,7 @@ class ArmTally:
 
     @property
     def interval(self) -> tuple[float, float]:
-        return wilson(float(sum(self.shares.values())), len(self.shares))
+        return compute_wilson_interval(float(sum(self.shares.values())), len(self.shares))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +59,7 @@ class Pair:
     only_b: tuple[str, ...]
     agreement: float
     mean_square: float
-    """Of the differences for each question: without repeats, the share that flipped."""
+    """The mean squared difference on a question. Without repeats, the share where they differ."""
 
 
 def mean(values: Iterable[float | Fraction]) -> float:
@@ -67,7 +67,8 @@ def mean(values: Iterable[float | Fraction]) -> float:
     return math.fsum(numbers) / len(numbers) if numbers else math.nan
 
 
-def unit_of(run: Run) -> str:
+def identify_question(run: Run) -> str:
+    """The question's text with its spacing evened out, so that copies count as one question."""
     return " ".join(run.question.text.split())
 
 
@@ -75,14 +76,14 @@ def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[ArmTally, 
     grouped = defaultdict(list)
     for run, score in zip(runs, scores, strict=True):
         grouped[run.arm].append((run, score))
-    return tuple(_arm(name, scored) for name, scored in grouped.items())
+    return tuple(tally_arm(name, scored) for name, scored in grouped.items())
 
 
-def _arm(name: str, scored: list[tuple[Run, Score]]) -> ArmTally:
+def tally_arm(name: str, scored: list[tuple[Run, Score]]) -> ArmTally:
     units = defaultdict(list)
     for run, score in scored:
         if score.value is not None:
-            units[unit_of(run)].append(score)
+            units[identify_question(run)].append(score)
     causes = (cause_of_loss(run.answer, score.correct) for run, score in scored)
     return ArmTally(
         name=name,
@@ -102,7 +103,7 @@ def tally_pairs(arms: Sequence[ArmTally]) -> tuple[Pair, ...]:
         return ()
     gists = {
         arm.name: {
-            (run.position, run.repeat): _gist(run, score)
+            (run.position, run.repeat): _summarise_run(run, score)
             for run, score in zip(arm.runs, arm.scores, strict=True)
         }
         for arm in arms
@@ -111,16 +112,16 @@ def tally_pairs(arms: Sequence[ArmTally]) -> tuple[Pair, ...]:
     for a, b in combinations(arms, 2):
         first, second = gists[a.name], gists[b.name]
         agreement = mean(bool(gist & second[key]) for key, gist in first.items() if key in second)
-        pairs.append(_pair(a, b, agreement))
+        pairs.append(_tally_pair(a, b, agreement))
     adjusted = holm([pair.p_value for pair in pairs])
     return tuple(replace(pair, p_adjusted=p) for pair, p in zip(pairs, adjusted, strict=True))
 
 
-def _pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
+def _tally_pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
     gaps = {unit: share - b.shares[unit] for unit, share in a.shares.items() if unit in b.shares}
     differences = list(gaps.values())
-    ids = {unit_of(run): run.question.id for run in reversed(a.runs)}
-    low, high = paired_interval(differences)
+    ids = {identify_question(run): run.question.id for run in reversed(a.runs)}
+    low, high = compute_paired_interval(differences)
     return Pair(
         a=a.name,
         b=b.name,
@@ -136,14 +137,15 @@ def _pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
     )
 
 
-def _gist(run: Run, score: Score) -> set[object]:
-    """The marks of what a run said. Two runs agree if they share one, as when both are right."""
+def _summarise_run(run: Run, score: Score) -> set[object]:
+    """Several summaries of what a run said. Two runs agree if they have any one in common."""
     if run.answer.status != "answered":
         return set()
-    text, question = without_citations(run.answer.text), run.question.text
-    words = normalised(text)
-    new_words = frozenset(words) - {*normalised(question), "is", "was", "it", "answer", "是"}
-    gist: set[object] = {words, new_words or words, _numbers(text) - _numbers(question) or words}
+    text, question = strip_citations(run.answer.text), run.question.text
+    words = normalise(text)
+    new_words = frozenset(words) - {*normalise(question), "is", "was", "it", "answer", "是"}
+    new_numbers = _find_numbers(text) - _find_numbers(question)
+    gist: set[object] = {words, new_words or words, new_numbers or words}
     if opening := re.match(r"\W*(yes|no)\W*?(?:[,.!]|$)", text.lower()):
         gist.add(opening[1])
     if score.correct:
@@ -151,8 +153,8 @@ def _gist(run: Run, score: Score) -> set[object]:
     return gist
 
 
-def _numbers(text: str) -> frozenset[object]:
-    return frozenset(token.numeral.value for token in tokens_of(text) if token.numeral)
+def _find_numbers(text: str) -> frozenset[object]:
+    return frozenset(token.numeral.value for token in tokenise(text) if token.numeral)
 
 
 def cause_of_loss(answer: Answer, correct: bool | None) -> str | None:
@@ -165,7 +167,7 @@ def cause_of_loss(answer: Answer, correct: bool | None) -> str | None:
         return "format"
     if answer.status not in ("answered", "step_limit"):
         return "limit"
-    # A fault that a later step got past did not lose the run, unless faults used up the steps.
+    # Only a fault in the last step is blamed, unless faults used up most of the step limit.
     steps = [step for step in answer.steps if step.fault != "evidence"]
     fault = steps[-1].fault if steps else None
     faults = Counter(step.fault for step in steps if step.fault)

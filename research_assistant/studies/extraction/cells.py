@@ -29,47 +29,48 @@ def find_quotation(quote: str, document: Document) -> Page | None:
     return None
 
 
-def bears_out(quote: str, value: Any, schema: dict[str, Any]) -> bool:
-    """Whether a quotation has the value, which is plain JSON.
+def is_supported_by(quote: str, value: Any, schema: dict[str, Any]) -> bool:
+    """Whether a quotation contains the value, which is plain JSON.
 
-    A yes, a no or a choice is a judgement that no word has to show. Such a value fails only if
+    A yes, a no or a choice is a judgement, so the quotation need not name it. It fails only if
     the quotation names another of the choices, and not this one.
     """
-    quote = re.sub(r"\[[^\[\]]{1,40}\]", " ", quote)  # `find_quotation` passes over these.
+    # Text in brackets is no evidence, because `find_quotation` does not look for it.
+    quote = re.sub(r"\[[^\[\]]{1,40}\]", " ", quote)
     parts = schema.get("anyOf", [schema])
     if choices := [str(choice) for part in parts for choice in part.get("enum", ())]:
         named = [choice for choice in choices if _has_words(quote, choice, 1)]
         is_verdict = bool({"yes", "no", "include", "exclude"} & set(map(str.lower, choices)))
         return is_verdict or not named or str(value) in named
     if isinstance(value, list):
-        return all(bears_out(quote, item, schema.get("items") or {}) for item in value)
+        return all(is_supported_by(quote, item, schema.get("items") or {}) for item in value)
     if isinstance(value, dict):
         fields = schema.get("properties", {})
-        return all(bears_out(quote, item, fields.get(key, {})) for key, item in value.items())
+        return all(is_supported_by(quote, item, fields.get(key, {})) for key, item in value.items())
     if value is None or isinstance(value, bool):
         return True
     text = str(value)
     if dates := find_dates(text):
         return all(mentions(quote, date) for _, _, date in dates)
-    return all(_numbers_found(text, quote)) and (text != value or _has_words(quote, text, 0.5))
+    return all(_match_numbers(text, quote)) and (text != value or _has_words(quote, text, 0.5))
 
 
-def _numbers_found(text: str, quote: str) -> Iterator[bool]:
+def _match_numbers(text: str, quote: str) -> Iterator[bool]:
     for numeral in numerals_in(text):
         amount = amount_of(numeral, text)[0]
-        if numeral.precision == 1 and not numeral.percent:  # A count is never a rounding.
+        if numeral.precision == 1 and not numeral.percent:  # A whole number must match exactly.
             amount = amount._replace(low=amount.value, high=amount.value)
         yield numeral.in_name or any(has_unit(amount, c, quote) for c in matches(amount, quote))
 
 
 def _has_words(quote: str, text: str, share: float) -> bool:
-    def stems(words: str) -> set[str]:
+    def find_stems(words: str) -> set[str]:
         # Chinese is taken by character, as the same words are cut differently in a sentence.
         spaced = re.sub(r"[\u3400-\u9fff]", r" \g<0> ", words)
         found = (word.casefold().replace("z", "s") for word in key_words(spaced))
         return {word[:_STEM].removesuffix("s") for word in found if not word[:1].isdigit()}
 
-    wanted = stems(text)
+    wanted = find_stems(text)
     if not wanted:
         return share < 1 or quotes(quote, words_of(text))
-    return len(wanted & stems(quote)) >= share * len(wanted)
+    return len(wanted & find_stems(quote)) >= share * len(wanted)

@@ -12,7 +12,7 @@ from typing_extensions import TypedDict
 
 from research_assistant.agents.output import OutputType
 from research_assistant.errors import SettingsError
-from research_assistant.studies.study import digest
+from research_assistant.studies.study import make_key
 
 MAX_COLUMNS = 100
 
@@ -37,31 +37,31 @@ class Column:
     @cached_property
     def key(self) -> str:
         schema = json.dumps(self.output.schema, default=str)
-        return digest(self.name, self.description, schema)[:10]
+        return make_key(self.name, self.description, schema)[:10]
 
     @property
     def line(self) -> str:
-        """How the model is told of it."""
+        """The line that describes it in the prompt."""
         form = "text" if self.output.schema == {"type": "string"} else self.output.form
         return f"- {json.dumps(self.name, ensure_ascii=False)} ({form}): {self.description}"
 
 
-def read_columns(given: Any) -> tuple[Column, ...]:
+def read_columns(columns: Any) -> tuple[Column, ...]:
     """The columns of a pydantic model, or of a dict of descriptions or (type, description)s."""
-    if isinstance(given, type) and issubclass(given, BaseModel):
-        given = {
+    if isinstance(columns, type) and issubclass(columns, BaseModel):
+        columns = {
             name: (field.rebuild_annotation(), field.description or name.replace("_", " "))
-            for name, field in given.model_fields.items()
+            for name, field in columns.model_fields.items()
         }
-    if not (isinstance(given, Mapping) and 0 < len(given) <= MAX_COLUMNS):
+    if not (isinstance(columns, Mapping) and 0 < len(columns) <= MAX_COLUMNS):
         raise SettingsError(
             f"`columns` must be a pydantic model, or a dict of 1 to {MAX_COLUMNS} such as "
             '{"design": "The study design", "n": (int, "Participants enrolled")}.'
         )
-    return tuple(_column(name, meaning) for name, meaning in given.items())
+    return tuple(_read_column(name, meaning) for name, meaning in columns.items())
 
 
-def _column(name: Any, meaning: Any) -> Column:
+def _read_column(name: Any, meaning: Any) -> Column:
     if not (isinstance(name, str) and name.strip()) or name in _RESERVED:
         raise SettingsError(f"A column cannot be called {name!r}. Give it another name.")
     pair = (str, meaning) if isinstance(meaning, str) else meaning
@@ -76,24 +76,25 @@ def _column(name: Any, meaning: Any) -> Column:
 
 
 @lru_cache(maxsize=64)
-def reply_type(columns: Sequence[Column]) -> OutputType:
-    """The type of a reply that fills these columns. A small model does better quoting first."""
+def make_reply_type(columns: Sequence[Column]) -> OutputType:
+    """The type of a reply that fills these columns. Quoting first helps a small model."""
     make: Any = TypedDict
     cells = {}
     for column in columns:
-        kind = Annotated[Optional[column.output.given], BeforeValidator(_tidier(column))]  # type: ignore[name-defined] # noqa: UP045
+        kind = Annotated[Optional[column.output.given], BeforeValidator(_make_tidier(column))]  # type: ignore[name-defined] # noqa: UP045
         cell = make("Cell", {"quote": str | None, "value": kind})
-        cells[column.name] = Annotated[cell, BeforeValidator(_as_cell)]
+        cells[column.name] = Annotated[cell, BeforeValidator(_to_cell)]
     return OutputType(make("Row", cells), _FORM)
 
 
-def _as_cell(given: Any) -> Any:
+def _to_cell(value: Any) -> Any:
     """A null, or a bare value, as a cell with no quotation."""
-    is_cell = isinstance(given, dict) and "value" in given
-    return {"quote": None, **given} if is_cell else {"quote": None, "value": given}
+    is_cell = isinstance(value, dict) and "value" in value
+    return {"quote": None, **value} if is_cell else {"quote": None, "value": value}
 
 
-def _tidier(column: Column) -> Any:
+def _make_tidier(column: Column) -> Any:
+    """A validator that mends common slips: a choice's case, "1,200", "not reported" for null."""
     schema = column.output.schema
     options = {str(each).casefold(): each for each in schema.get("enum", ())}
 

@@ -15,14 +15,14 @@ from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
-from research_assistant.studies.extraction.cells import bears_out, find_quotation
-from research_assistant.studies.extraction.columns import Column, reply_type
-from research_assistant.studies.reading import fitting, reading_room, size_of, total_usage
+from research_assistant.studies.extraction.cells import find_quotation, is_supported_by
+from research_assistant.studies.extraction.columns import Column, make_reply_type
+from research_assistant.studies.reading import choose_budget, count_bytes, fit_sources, total_usage
 
-_BYTES_A_COLUMN = 1300
-"""In a long document, each column of a request has room for at least its best passage."""
-_TOKENS_A_CELL = 110
-_PASSAGES_A_COLUMN = 20
+_BYTES_PER_COLUMN = 1300
+"""The bytes kept for each column in a long document: enough for its best passage."""
+_TOKENS_PER_CELL = 110
+_PASSAGES_PER_COLUMN = 20
 
 
 @dataclass(frozen=True)
@@ -36,12 +36,11 @@ class ExtractRow:
         try:
             document = self._read(arm)
             answers = []
-            for columns, passages in self._requests(arm, document):
+            for columns, passages in self._plan_requests(arm, document):
                 fields = "\n".join(column.line for column in columns)
                 question = read_prompt("fields").format(file=self.file, fields=fields)
-                answers.append(
-                    ask(TurnInput(question, output=reply_type(columns), passages=passages))
-                )
+                asked = TurnInput(question, output=make_reply_type(columns), passages=passages)
+                answers.append(ask(asked))
                 if answers[-1].status != "answered":
                     return replace(answers[-1], sources=(), usage=total_usage(answers))
         except (DocumentError, ToolError) as error:
@@ -51,7 +50,7 @@ class ExtractRow:
         return replace(
             answers[-1],
             text="\n".join(answer.text for answer in answers),
-            value={c.name: _checked(replies[c.name], c, document) for c in self.columns},
+            value={c.name: _check_cell(replies[c.name], c, document) for c in self.columns},
             sources=(),
             usage=total_usage(answers),
             seconds=sum(answer.seconds for answer in answers),
@@ -66,25 +65,29 @@ class ExtractRow:
         whole: Document = redact_all(document, arm.secrets)
         return whole
 
-    def _requests(
+    def _plan_requests(
         self, arm: Arm, document: Document
     ) -> Iterator[tuple[tuple[Column, ...], tuple[Source, ...]]]:
         """The columns in groups that fit one request, each with what the model reads for it."""
-        room = reading_room(arm.model)
+        max_bytes = choose_budget(arm.model)
         reply = arm.settings.max_tokens or (512 if arm.model.embedded else 4000)
-        at_once = max(1, min(reply, arm.model.context_tokens // 7) // _TOKENS_A_CELL)
-        pages = tuple(self._source(p.text, p.number, p.ocr) for p in document.pages if p.text)
-        is_short = sum(map(size_of, pages)) <= room
-        at_once = at_once if is_short else max(1, min(at_once, room // _BYTES_A_COLUMN - 1))
+        at_once = max(1, min(reply, arm.model.context_tokens // 7) // _TOKENS_PER_CELL)
+        pages = tuple(self._make_source(p.text, p.number, p.ocr) for p in document.pages if p.text)
+        is_short = sum(map(count_bytes, pages)) <= max_bytes
+        at_once = at_once if is_short else max(1, min(at_once, max_bytes // _BYTES_PER_COLUMN - 1))
         for start in range(0, len(self.columns), at_once):
             columns = self.columns[start : start + at_once]
-            yield columns, pages if is_short else self._passages(arm, document, columns, room)
+            shown = pages if is_short else self._choose_passages(arm, document, columns, max_bytes)
+            yield columns, shown
 
-    def _passages(
-        self, arm: Arm, document: Document, columns: Sequence[Column], room: int
+    def _choose_passages(
+        self, arm: Arm, document: Document, columns: Sequence[Column], max_bytes: int
     ) -> tuple[Source, ...]:
-        """Each column's best passage, the opening, then the next best, in the document's order."""
-        library, most = arm.resources.library(arm.settings), _PASSAGES_A_COLUMN
+        """The passages that fit, in the document's order.
+
+        Each column's best passage is chosen first, then the opening, then the next best.
+        """
+        library, most = arm.resources.library(arm.settings), _PASSAGES_PER_COLUMN
         assert library
         rankings = [
             library.find(f"{column.name} {column.description}"[:1000], most, [self.file], most)
@@ -93,17 +96,17 @@ class ExtractRow:
         best, *others = [*zip_longest(*(found.sources for found in rankings))] or [()]
         opening = [p for p in passages_of(document) if not p.is_references][:most]
         ranked = filter(None, chain(best, opening[:1], *others, opening))
-        sources = dict.fromkeys(self._source(each.text, each.page, each.ocr) for each in ranked)
-        chosen = fitting(redact_all(list(sources), arm.secrets), room)
+        sources = dict.fromkeys(self._make_source(p.text, p.page, p.ocr) for p in ranked)
+        chosen = fit_sources(redact_all(list(sources), arm.secrets), max_bytes)
         texts = {page.number: page.text for page in document.pages}
         return tuple(sorted(chosen, key=lambda s: (s.page or 0, texts[s.page].find(s.text[:200]))))
 
-    def _source(self, text: str, page: int | None, ocr: bool) -> Source:
+    def _make_source(self, text: str, page: int | None, ocr: bool) -> Source:
         return Source(kind="file", locator=self.file, page=page, text=text, ocr=ocr)
 
 
-def _checked(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:
-    """A cell, with its page and whether it is supported, neither of which is the model's word."""
+def _check_cell(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:
+    """A cell. Its page and whether it is supported come from the document, not from the model."""
     value, quote = as_json(reply["value"]), (reply["quote"] or "").strip()
     if value is None:
         return {"value": None}
@@ -114,5 +117,5 @@ def _checked(reply: dict[str, Any], column: Column, document: Document) -> dict[
         "found": page is not None,
         "page": page and page.number,
         "ocr": bool(page and page.ocr),
-        "supported": page is not None and bears_out(quote, value, column.output.schema),
+        "supported": page is not None and is_supported_by(quote, value, column.output.schema),
     }

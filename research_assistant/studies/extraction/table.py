@@ -17,12 +17,13 @@ from research_assistant.store.private import mark_private
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
 from research_assistant.studies.reading import total_usage
-from research_assistant.studies.rows import as_fields, typed_frame
+from research_assistant.studies.rows import make_frame, to_fields
 
 if TYPE_CHECKING:
     import pandas as pd
 
 _EVIDENCE = ("file", "column", "value", "quote", "page", "supported")
+_DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -58,13 +59,13 @@ class Row:
     answers: tuple[Answer, ...]
 
     @classmethod
-    def of(cls, file: str, found: Sequence[tuple[Column, Answer]]) -> Self:
+    def from_answers(cls, file: str, found: Sequence[tuple[Column, Answer]]) -> Self:
         cells = {}
         for column, answer in found:
             if answer.status == "answered":
                 fields = dict(answer.value[column.name])
-                with suppress(InvalidValue):  # Not reported, so null.
-                    fields["value"] = as_fields(column.output.validate(fields["value"]))
+                with suppress(InvalidValue):  # A null, for a value that is not reported, stays.
+                    fields["value"] = to_fields(column.output.validate(fields["value"]))
                 cells[column.name] = Cell(**fields)
         answers = tuple({id(answer): answer for _, answer in found}.values())
         last = next((answer for answer in answers if answer.status != "answered"), answers[0])
@@ -78,40 +79,42 @@ class Extraction:
     name: str
     """Pass it as `name=` to resume, or to add columns or documents."""
     columns: tuple[Column, ...]
+    """Private: the fields that were asked for."""
     rows: tuple[Row, ...]
+    """Private: each document's cells."""
     home: Path
+    """The folder where it is stored."""
     workspace: Path
+    """Private: the folder of the documents."""
 
     @property
     def usage(self) -> Usage:
+        """The `Usage` of all its requests."""
         return total_usage([answer for row in self.rows for answer in row.answers])
 
     @property
     def errors(self) -> dict[str, str]:
-        """By file, why its status is not "answered"."""
+        """A dict that says, by file, why a status is not `answered`."""
         return {row.file: row.error or row.status for row in self.rows if row.status != "answered"}
 
     def to_frame(self) -> pd.DataFrame:
-        """The `file`, its `status`, and a typed column for each field."""
-        frame = typed_frame(self._values(), [column.name for column in self.columns])
+        """A DataFrame with a row for each document: `file`, `status` and the typed fields."""
+        frame = make_frame(self._make_value_rows(), [column.name for column in self.columns])
         for column in self.columns:
-            kind = {"integer": "Int64", "number": "float64", "boolean": "boolean"}.get(
-                str(column.output.schema.get("type"))
-            )
+            kind = _DTYPES.get(str(column.output.schema.get("type")))
             if kind and frame[column.name].isna().all():
                 frame[column.name] = frame[column.name].astype(kind)
         return frame
 
     def evidence(self) -> pd.DataFrame:
-        """A row for each cell, with its quotation and page, and whether they support it."""
+        """A DataFrame of the cells: `file`, `column`, `value`, `quote`, `page` and `supported`."""
         import pandas as pd
 
-        rows = self._evidence()
-        frame = pd.DataFrame(rows, columns=list(_EVIDENCE), dtype=object)
+        frame = pd.DataFrame(self._make_evidence_rows(), columns=list(_EVIDENCE), dtype=object)
         return frame.astype({"page": "Int64", "supported": "boolean"})
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the table as .xlsx, which has an evidence sheet too, or as .csv or .jsonl."""
+        """Write the table as `.xlsx` (with its evidence), `.csv` or `.jsonl`; return the path."""
         target = check_destination(path, None)
         if target.resolve() in {self.workspace / row.file for row in self.rows}:
             raise SettingsError(f"`{path}` is one of the documents. Save under another name.")
@@ -119,10 +122,10 @@ class Extraction:
         doubted = [[name for name, cell in row.cells.items() if cell.doubt] for row in self.rows]
         rows = [
             values | {"unsupported": ", ".join(names), "error": row.error}
-            for values, names, row in zip(self._values(), doubted, self.rows, strict=True)
+            for values, names, row in zip(self._make_value_rows(), doubted, self.rows, strict=True)
         ]
         marked = {(position, name) for position, names in enumerate(doubted) for name in names}
-        save_rows(rows, target, {"evidence": self._evidence()}, marked)
+        save_rows(rows, target, {"evidence": self._make_evidence_rows()}, marked)
         return target
 
     def __len__(self) -> int:
@@ -139,7 +142,7 @@ class Extraction:
 
         return extraction_html(self)
 
-    def _values(self) -> list[dict[str, Any]]:
+    def _make_value_rows(self) -> list[dict[str, Any]]:
         blank = dict.fromkeys(column.name for column in self.columns)
         return [
             {"file": row.file, "status": row.status, **blank}
@@ -147,15 +150,15 @@ class Extraction:
             for row in self.rows
         ]
 
-    def _evidence(self) -> list[dict[str, Any]]:
+    def _make_evidence_rows(self) -> list[dict[str, Any]]:
         return [
             {"file": row.file, "column": name}
             | {field: getattr(cell, field) for field in _EVIDENCE[2:]}
-            | {"note": cell.doubt or _note(cell)}
+            | {"note": cell.doubt or _write_note(cell)}
             for row in self.rows
             for name, cell in row.cells.items()
         ]
 
 
-def _note(cell: Cell) -> str:
+def _write_note(cell: Cell) -> str:
     return "Not reported." if cell.value is None else "Read by OCR." if cell.ocr else ""

@@ -1,1 +1,1 @@
-"""The user's questions, from a list, a DataFrame or a file."""
+"""Reading the user's questions: the entry point, the file formats, and finding the columns."""

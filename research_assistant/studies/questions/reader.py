@@ -1,4 +1,4 @@
-"""The user's questions, from a list, a DataFrame or a file."""
+"""Turns a list, a DataFrame or a file into `Question`s."""
 
 import json
 import os
@@ -9,63 +9,62 @@ from io import IOBase
 from pathlib import Path
 from typing import Any
 
-from research_assistant.studies.questions.formats import file_grid, records_grid
+from research_assistant.studies.questions.formats import read_file, read_records
 from research_assistant.studies.questions.grid import (
     Grid,
     QuestionsError,
-    distinct,
+    find_own_headings,
     find_roles,
-    listed,
-    own_headings,
+    make_distinct,
+    quote_all,
 )
-from research_assistant.studies.rows import as_fields, native, plain
+from research_assistant.studies.rows import plain, to_fields, to_native
 from research_assistant.studies.runs import Question
 
 
 def read_questions(
-    given: Any, column: str | None = None, typed: bool = False
+    source: Any, column: str | None = None, typed: bool = False
 ) -> tuple[Question, ...]:
-    """Every question, in order. `column` names the one that holds them, if its heading is odd."""
+    """Every question, in order. `column` is their heading, if it is not a usual one."""
     column = None if column is None else str(column)
-    grid = _grid(given, column)
-    questions = _questions(grid, column, typed) if grid.rows else ()
+    grid = _read_grid(source, column)
+    questions = _make_questions(grid, column, typed) if grid.rows else ()
     if not questions:
         raise QuestionsError(f"There are no questions in {grid.origin}. Add at least one.")
     return questions
 
 
-def source_of(given: Any) -> Path | None:
-    """The question file, if `given` names one."""
-    if isinstance(given, str | os.PathLike):
+def find_question_file(questions: Any) -> Path | None:
+    """The question file, if `questions` names one."""
+    if isinstance(questions, str | os.PathLike):
         # A question given in place of a path can be too long, or odd, for the file system.
         with suppress(OSError, ValueError, RuntimeError):
-            path = Path(given).expanduser().resolve()
+            path = Path(questions).expanduser().resolve()
             return path if path.is_file() else None
     return None
 
 
-def _grid(given: Any, column: str | None) -> Grid:
-    if isinstance(given, str | os.PathLike):
-        if source_of(given) is None:
+def _read_grid(source: Any, column: str | None) -> Grid:
+    if isinstance(source, str | os.PathLike):
+        if find_question_file(source) is None:
             raise QuestionsError(
-                f"There is no question file `{given}` (looked from `{Path.cwd()}`). Give the path "
+                f"There is no question file `{source}` (looked from `{Path.cwd()}`). Give the path "
                 'of a file, or put questions in a list: `["..."]`.'
             )
-        return file_grid(Path(given).expanduser(), column)
+        return read_file(Path(source).expanduser(), column)
     pandas = sys.modules.get("pandas")
-    if pandas and isinstance(given, pandas.Series):
-        return _frame_grid(given.to_frame(column or "question"), "the Series")
-    if pandas and isinstance(given, pandas.DataFrame):
-        return _frame_grid(given, "the DataFrame")
+    if pandas and isinstance(source, pandas.Series):
+        return _read_frame(source.to_frame(column or "question"), "the Series")
+    if pandas and isinstance(source, pandas.DataFrame):
+        return _read_frame(source, "the DataFrame")
     # A set's order changes from run to run, so a batch of it could not be resumed.
-    if not isinstance(given, Iterable) or isinstance(
-        given, Mapping | set | frozenset | bytes | IOBase
-    ):
+    is_refused = isinstance(source, Mapping | set | frozenset | bytes | IOBase)
+    if is_refused or not isinstance(source, Iterable):
         raise QuestionsError(
-            f"Cannot read questions from a value of type {type(given).__name__}. "
+            f"Cannot read questions from a value of type {type(source).__name__}. "
             "Give a list of texts or of dicts, a DataFrame, or the path of a file."
         )
-    grid = records_grid(enumerate(given, 1), column, "the list", "item")
+    grid = read_records(enumerate(source, 1), column, "the list", "item")
     for number, cells in grid.rows:
         # Leaving it out would shift every later answer against the caller's list.
         if all(map(_is_blank, cells)):
@@ -73,7 +72,7 @@ def _grid(given: Any, column: str | None) -> Grid:
     return grid
 
 
-def _frame_grid(frame: Any, origin: str) -> Grid:
+def _read_frame(frame: Any, origin: str) -> Grid:
     named = [name for name in frame.index.names if name is not None and name not in frame.columns]
     if named:
         frame = frame.reset_index(named)
@@ -82,34 +81,35 @@ def _frame_grid(frame: Any, origin: str) -> Grid:
     return Grid(origin, list(map(str, frame.columns)), rows)
 
 
-def _questions(grid: Grid, column: str | None, typed: bool) -> tuple[Question, ...]:
-    own = own_headings(grid.headings)
+def _make_questions(grid: Grid, column: str | None, typed: bool) -> tuple[Question, ...]:
+    own = find_own_headings(grid.headings)
     headings = list(own.values())
-    roles, names = find_roles(headings, column, grid.origin), distinct(headings)
+    roles, names = find_roles(headings, column, grid.origin), make_distinct(headings)
     questions: list[Question] = []
     for number, row in grid.rows:
-        cells = [native(row[n]) for n in own]
+        cells = [to_native(row[n]) for n in own]
         if all(map(_is_blank, cells)):
             continue
         place = f"In {grid.origin}, {grid.unit} {number}"
-        own_id = None if roles.id is None else cells[roles.id]
+        by_role = {role: cells[position] for role, position in roles.items()}
+        own_id = by_role.get("id")
+        if isinstance(own_id, float) and own_id.is_integer():
+            own_id = int(own_id)  # One missing value turns a DataFrame's integers into floats.
         questions.append(
             Question(
-                id=str(len(questions) + 1) if _is_blank(own_id) else _id(own_id),
-                text=_text(cells, roles.question, names[roles.question], place),
-                expected=None
-                if roles.expected is None
-                else _expected(cells[roles.expected], place, typed),
+                id=str(len(questions) + 1) if _is_blank(own_id) else str(own_id).strip(),
+                text=_read_text(cells, roles["question"], names[roles["question"]], place),
+                expected=_read_expected(by_role.get("expected"), place, typed),
                 columns=dict(zip(names, cells, strict=True)),
             )
         )
     return tuple(questions)
 
 
-def _text(cells: list[Any], position: int, heading: str, place: str) -> str:
+def _read_text(cells: list[Any], position: int, heading: str, place: str) -> str:
     value = cells[position]
     if _is_blank(value):
-        others = listed(str(cell) for cell in cells if not _is_blank(cell))
+        others = quote_all(str(cell) for cell in cells if not _is_blank(cell))
         hint = ' pandas reads "NA" as missing, unless `keep_default_na=False`.'
         raise QuestionsError(
             f"{place} has {others} but nothing under `{heading}`. Fill in the question, or "
@@ -122,16 +122,9 @@ def _text(cells: list[Any], position: int, heading: str, place: str) -> str:
     return str(value).replace("\r\n", "\n").strip()
 
 
-def _id(value: Any) -> str:
-    # One missing value turns a DataFrame's whole numbers into floats.
-    whole = isinstance(value, float) and value.is_integer()
-    return str(int(value) if whole else value).strip()
-
-
-def _expected(value: Any, place: str, typed: bool) -> Any:
-    """With `typed` answers, one that has parts of its own is kept as JSON."""
-    value = as_fields(value)
-    value = plain(value)
+def _read_expected(value: Any, place: str, typed: bool) -> Any:
+    """A cell's expected answer. For `typed` answers, a nested one is kept as JSON text."""
+    value = plain(to_fields(value))
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
             parsed = json.loads(value, parse_float=str)

@@ -1,1 +1,1 @@
-"""A cited report: an outline from what the sources hold, then a saved question for each section."""
+"""Cited reports: the steps that write one, the workers' tasks, and joining the sections."""

@@ -23,10 +23,10 @@ _WORDS = {
 }
 _MOST_LISTED = 200
 _NO_SOURCE = "[999]"
-"""In place of a citation of a source that its section never had, so that it stays unsupported."""
+"""Replaces a citation of a source that the section never had, so that it stays unsupported."""
 
 
-def joined(
+def join_sections(
     topic: str,
     outline: Answer,
     parts: Sequence[tuple[Section, Answer]],
@@ -34,10 +34,11 @@ def joined(
     *,
     checked: bool,
 ) -> Answer:
-    language = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
-    words = {name: forms[language] for name, forms in _WORDS.items()}
+    """The report as one answer. `checked` says whether its claims are checked again."""
+    is_chinese = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
+    words = {name: forms[is_chinese] for name, forms in _WORDS.items()}
     answers = [answer for _, answer in parts]
-    sources, numbers = _numbered(answers)
+    sources, numbers = _number_sources(answers)
     text, missing = f"# {' '.join(topic.split())}", []
     checks: list[Check] = []
     for (section, answer), renumbered in zip(parts, numbers, strict=True):
@@ -49,15 +50,15 @@ def joined(
         if not (answer.text and answer.sources):
             text += f"## {section.heading}\n\n{words['nothing']}"
             continue
-        body = f"## {section.heading}\n\n{_renumbered(answer, renumbered)}"
+        body = f"## {section.heading}\n\n{_renumber_citations(answer, renumbered)}"
         own = replace(answer, question=topic, text=body, sources=tuple(renumbered.values()))
-        found = _checks(own, answer, renumbered) if checked else []
+        found = _check_section(own, answer, renumbered) if checked else []
         checks += [replace(check, start=check.start + len(text)) for check in found]
         text += body if renumbered else f"{body}\n\n*{words['uncited']}*"
     code = "\n".join(source.locator for source in sources if source.kind == "code")
     used = {source.locator for source in sources} | {name for name in documents if name in code}
-    text += _listed(words["not_found"], missing)
-    text += _listed(words["not_used"], [f"`{name}`" for name in documents if name not in used])
+    text += _write_list(words["not_found"], missing)
+    text += _write_list(words["not_used"], [f"`{name}`" for name in documents if name not in used])
     failed = next((a for a in answers or [outline] if a.status != "answered"), None)
     if not (failed or sources):
         error = "The sources gave nothing on this topic. Try other words, or add documents."
@@ -81,8 +82,8 @@ def joined(
     )
 
 
-def _numbered(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[int, Source]]]:
-    """The sources that are used, in order, and what each section's own numbers now mean.
+def _number_sources(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[int, Source]]]:
+    """The sources in use, renumbered, and for each section a map from its old numbers to them.
 
     Passages from one page of one document become one source.
     """
@@ -103,7 +104,7 @@ def _numbered(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[int, S
     return list(merged.values()), [{n: merged[key] for n, key in own.items()} for own in keys]
 
 
-def _renumbered(answer: Answer, sources: dict[int, Source]) -> str:
+def _renumber_citations(answer: Answer, sources: dict[int, Source]) -> str:
     text = answer.text
     for start, end, numbers in reversed(citation_marks(text, [s.number for s in answer.sources])):
         new = (f"[{sources[n].number}]" if n in sources else _NO_SOURCE for n in numbers)
@@ -111,8 +112,8 @@ def _renumbered(answer: Answer, sources: dict[int, Source]) -> str:
     return re.sub(r"(?m)^#{1,2} ", "### ", re.sub(r"\A#+ .*\n+", "", text))
 
 
-def _checks(section: Answer, written: Answer, sources: dict[int, Source]) -> list[Check]:
-    """The checks of a renumbered section. A figure in the model's own outline is a claim too."""
+def _check_section(section: Answer, written: Answer, sources: dict[int, Source]) -> list[Check]:
+    """Check a renumbered section with its heading, and carry over the judge's verdicts."""
     checks = list(check_answer(section))
     words = {statement.start: statement.words for statement in statements_of(written)}
     judged = {words.get(c.start): c for c in written.checks if c.kind == "statement" and c.source}
@@ -123,7 +124,7 @@ def _checks(section: Answer, written: Answer, sources: dict[int, Source]) -> lis
     return sorted(checks, key=lambda check: check.start)
 
 
-def _listed(heading: str, items: Sequence[str]) -> str:
+def _write_list(heading: str, items: Sequence[str]) -> str:
     more = [f"… (+{len(items) - _MOST_LISTED:,})"] if items[_MOST_LISTED:] else []
     lines = "\n".join(f"- {item}" for item in [*items[:_MOST_LISTED], *more])
     return f"\n\n## {heading}\n\n{lines}" if items else ""

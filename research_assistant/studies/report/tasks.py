@@ -19,8 +19,8 @@ from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
-from research_assistant.studies.reading import fitting, reading_room, total_usage
-from research_assistant.tools.sql.database import Database, SchemaUnreadable
+from research_assistant.studies.reading import choose_budget, fit_sources, total_usage
+from research_assistant.tools.sql.database import SchemaUnreadable
 
 MOST_SECTIONS = 8
 _MOST_GUIDED_SECTIONS = 3
@@ -52,11 +52,11 @@ class Budget:
     limit: float | None
     answers: list[Answer] = field(default_factory=list)
 
-    def ask(self, arm: Arm, ask: Ask, asked: TurnInput, of: str | None = None) -> Answer:
-        """Put a question to the arm, or to the arm named `of`, if any money is left."""
+    def ask(self, arm: Arm, ask: Ask, asked: TurnInput, arm_name: str | None = None) -> Answer:
+        """Put a question to the job's arm, or to the one named, if any money is left."""
         spent = total_usage(self.answers)
         if not self.limit or (arm.model.embedded and arm.settings.judge in (None, "self")):
-            return ask(asked, of)
+            return ask(asked, arm_name)
         if spent.requests and spent.cost is None and not arm.model.embedded:
             raise SettingsError(
                 f"`max_cost` cannot be kept: `{arm.model.name}` has no known price."
@@ -64,7 +64,7 @@ class Budget:
         if (left := self.limit - (spent.cost or 0)) <= 0:
             error = f"The report's cost reached ${spent.cost:.4g}. Raise `max_cost`."
             return Answer(question=asked.question, text="", status="budget", error=error)
-        self.answers.append(ask(replace(asked, max_cost=left), of))
+        self.answers.append(ask(replace(asked, max_cost=left), arm_name))
         return self.answers[-1]
 
 
@@ -76,22 +76,21 @@ class WriteOutline:
     budget: Budget
 
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
-        room = reading_room(arm.model)
-        found = _search(arm, self.topic, _SURVEYED if room > 10_000 else 6, 1)
-        chars = max(200, room // 2 // max(len(found), 1) - 150)
+        max_bytes = choose_budget(arm.model)
+        found = _search(arm, self.topic, _SURVEYED if max_bytes > 10_000 else 6, 1)
+        chars = max(200, max_bytes // 2 // max(len(found), 1) - 150)
         shown = [replace(each, text=excerpt(each.text, self.topic, chars)) for each in found]
         most = _MOST_GUIDED_SECTIONS if arm.model.guided else 5
-        question = _schema(arm, room // 4) + read_prompt("topic").format(
-            topic=self.topic, most=most
-        )
-        given = tuple(fitting(shown, room * 3 // 4))
-        asked = TurnInput(question, output=OutputType(_Outline), passages=given)
+        request = read_prompt("topic").format(topic=self.topic, most=most)
+        question = _describe_database(arm, max_bytes // 4) + request
+        passages = tuple(fit_sources(shown, max_bytes * 3 // 4))
+        asked = TurnInput(question, output=OutputType(_Outline), passages=passages)
         answer = self.budget.ask(arm, ask, asked)
         entries = as_json(answer.value)["sections"] if answer.value else []
         return replace(answer, value=entries[: most if arm.model.guided else MOST_SECTIONS])
 
 
-def sections_of(outline: Answer, topic: str) -> list[Section]:
+def read_sections(outline: Answer, topic: str) -> list[Section]:
     """The outline's sections. A model that would not write JSON may have written a list."""
     if outline.status not in ("answered", "invalid", "cut_off"):
         return []
@@ -113,19 +112,20 @@ class WriteSection:
         question, model = self.section.question, arm.model
         found = _search(arm, f"{question} {self.topic}"[:1500], _PASSAGES, 3)
         # A small model does better with just the passages than with tools, unless it needs SQL.
-        database = _database(arm)
+        database = arm.resources.database(arm.settings)
         tables = " ".join(database.table_names()) if database and model.guided else ""
-        reads = not arm.style().uses_tools or (model.guided and not terms_in(question, [tables])[0])
-        room = reading_room(model) * 2 // (3 if reads else 5)
-        given = () if model.guided and not reads else tuple(fitting(found, room))
-        if reads and not given:
+        no_sql = model.guided and not terms_in(question, [tables])[0]
+        uses_reader = no_sql or not arm.style().uses_tools
+        max_bytes = choose_budget(model) * 2 // (3 if uses_reader else 5)
+        passages = () if model.guided and not uses_reader else tuple(fit_sources(found, max_bytes))
+        if uses_reader and not passages:
             return Answer(question=question, text="", status="answered", model=model.name)
         text = read_prompt("section_question").format(topic=self.topic, question=question)
-        # A small model pads its text from memory, and heeds most what it read last.
-        asked = TurnInput(f"{text}\n{read_prompt('findings')}" if reads and model.guided else text)
-        return self.budget.ask(
-            arm, ask, replace(asked, passages=given), "reader" if reads else None
-        )
+        if uses_reader and model.guided:
+            # A small model adds facts from memory, and best obeys the rule that it reads last.
+            text += f"\n{read_prompt('findings')}"
+        asked = TurnInput(text, passages=passages)
+        return self.budget.ask(arm, ask, asked, "reader" if uses_reader else None)
 
 
 def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
@@ -140,17 +140,12 @@ def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
     if found.partial:
         arm.resources.listener(Notice(" ".join(found.gaps)))
     sources = [source for source in found.sources if not is_bibliography(source.locator)]
-    redacted: list[Source] = redact_all(sources, arm.secrets)
-    return redacted
+    return list(redact_all(sources, arm.secrets))
 
 
-def _database(arm: Arm) -> Database | None:
-    """It shapes the questions, so a replay needs it too, although its arm has none."""
-    return arm.resources.database(arm.settings)
-
-
-def _schema(arm: Arm, chars: int) -> str:
-    database = _database(arm)
+def _describe_database(arm: Arm, chars: int) -> str:
+    # It comes from the resources because a replay's arm has no database, yet asks the same.
+    database = arm.resources.database(arm.settings)
     try:
         return f"A database:\n{database.describe(chars, plain=True)}\n\n" if database else ""
     except SchemaUnreadable as error:

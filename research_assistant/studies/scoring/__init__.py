@@ -1,1 +1,1 @@
-"""Marking runs right or wrong: by a named rule, by a model as judge, or by a function."""
+"""Scoring answers: the scorers, and the default rule with the text handling that it needs."""

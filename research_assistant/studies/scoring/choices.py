@@ -2,7 +2,7 @@
 
 import re
 
-from research_assistant.studies.scoring.tokens import normalised
+from research_assistant.studies.scoring.tokens import normalise
 
 _LETTER = r"(?<![A-Za-z0-9'’.-])([A-J])(?![A-Za-z0-9+#'’-]|\.[A-Za-z])"
 _EXPECTED = re.compile(r"\W*(?:(?i:option) )?([A-Ja-j])[\s).\]]*")
@@ -21,11 +21,11 @@ _DENIED = re.compile(
 )
 
 
-def expected_letter(expected: str) -> str | None:
+def read_expected_letter(expected: str) -> str | None:
     return found[1].upper() if (found := _EXPECTED.fullmatch(expected)) else None
 
 
-def chosen_letter(text: str, question: str) -> str | None:
+def read_chosen_letter(text: str, question: str) -> str | None:
     """The letter that is announced, or else the only one given, or that of the option named."""
     if whole := _EXPECTED.fullmatch(text.strip(" *")):
         return whole[1].upper()
@@ -37,7 +37,7 @@ def chosen_letter(text: str, question: str) -> str | None:
         return opening[1]
     if letters:
         return str(letters.pop()) if len(letters) == 1 else None
-    said = f" {' '.join(normalised(text))} "
-    options = ((letter, " ".join(normalised(words))) for letter, words in _OPTION.findall(question))
+    said = f" {' '.join(normalise(text))} "
+    options = ((letter, " ".join(normalise(words))) for letter, words in _OPTION.findall(question))
     named = [letter for letter, words in options if words and f" {words} " in said]
     return str(named[0]).upper() if len(named) == 1 and " not " not in said else None

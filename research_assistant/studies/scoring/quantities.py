@@ -12,35 +12,33 @@ _FRACTION = re.compile(
 )
 
 
-def with_decimals(text: str) -> str:
+def to_decimals(text: str) -> str:
     """The text with 0.75 in place of 3/4."""
 
-    def decimal(fraction: re.Match[str]) -> str:
-        whole, above, below = (
-            int(n or 0) for n in (fraction.groups()[3 * (not fraction[2]) :][:3])
-        )
+    def to_decimal(fraction: re.Match[str]) -> str:
+        parts = fraction.groups()[:3] if fraction[2] else fraction.groups()[3:]
+        whole, above, below = (int(n or 0) for n in parts)
         if not below:
             return fraction[0]
         return f"{(whole + round(Decimal(above) / below, 12)).normalize():f}"
 
-    return _FRACTION.sub(decimal, text)
+    return _FRACTION.sub(to_decimal, text)
 
 
-def quantity_of(expected: str) -> tuple[str, Unit] | None:
+def read_quantity(expected: str) -> tuple[str, Unit] | None:
     """The number and the unit, if that is all that the expected answer is."""
     numerals = find_numerals(expected)
     if len(numerals) != 1 or numerals[0].in_name:
         return None
     start, end = numerals[0].start, numerals[0].end
     unit, after = unit_at(expected, start, end)
-    alone = len(expected[:start].strip()) <= 3 * bool(unit.currency) and not expected[after:].strip(
-        " ."
-    )
+    before, rest = expected[:start].strip(), expected[after:].strip(" .")
+    alone = len(before) <= (3 if unit.currency else 0) and not rest
     return (expected[start:end], unit) if alone and (unit.currency or is_unit(unit.word)) else None
 
 
-def in_unit(text: str, wanted: Unit, as_written: str) -> str:
-    """The text with each quantity in the unit wanted, and without those that cannot be."""
+def convert_units(text: str, wanted: Unit, as_written: str) -> str:
+    """The text with each quantity converted to the unit wanted, or "other" if it cannot be."""
     for numeral in reversed(find_numerals(text, words=True)[:200]):
         unit, end = unit_at(text, numeral.start, numeral.end)
         if not (unit.currency if wanted.currency else is_unit(unit.word)):

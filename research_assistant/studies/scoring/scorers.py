@@ -4,17 +4,21 @@ import inspect
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
+
+from langchain_core.language_models import BaseChatModel
 
 from research_assistant.errors import SettingsError
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer
-from research_assistant.studies.rows import basics_of
+from research_assistant.studies.rows import describe_question
 from research_assistant.studies.runs import Consult, Run
-from research_assistant.studies.scoring.default import acceptable, is_right, is_unread
-from research_assistant.studies.scoring.tokens import normalised, without_citations
+from research_assistant.studies.scoring.default import is_right, is_unread, list_acceptable
+from research_assistant.studies.scoring.tokens import normalise, strip_citations
 from research_assistant.studies.scoring.typed import is_right_value
 
 __all__ = ["Score", "check_scorer", "is_right", "score_runs"]
@@ -30,28 +34,30 @@ _CLOSING = re.compile(rf"(?:[.:,。：，\n]|\bis)[ *\"']*{_VERDICT}\W*$")
 
 @dataclass(frozen=True, kw_only=True)
 class Score:
-    """One run's mark."""
+    """How right one run was."""
 
     value: float | None
     """From 0 to 1; None when the question has no expected answer."""
     judge_reply: str | None = None
+    """What the judge said; None without a judge."""
     unclear: bool = False
-    """The judge gave no verdict, so the run counts as wrong."""
+    """Whether the judge said neither yes nor no, which counts as wrong."""
     unread: bool = False
-    """The default rule found no answer that it could read, so the run counts as wrong."""
+    """Whether the default rule found no answer that it could read, which counts as wrong."""
 
     @property
     def correct(self) -> bool | None:
+        """Whether `value` is 0.5 or more; None when `value` is."""
         return None if self.value is None else self.value >= PASS_MARK
 
 
-class KeptScores(tuple[Score, ...]):
-    """The scorer of a stored comparison: the marks that its runs were given."""
+class StoredScores(tuple[Score, ...]):
+    """The scores of a stored comparison, which stand in for its scorer."""
 
 
 def check_scorer(scorer: Any) -> None:
     """Refuse a scorer that could not be used, before anything is spent."""
-    if scorer is None or (isinstance(scorer, str) and scorer in _NAMES) or _is_model(scorer):
+    if isinstance(scorer, BaseChatModel | None) or (isinstance(scorer, str) and scorer in _NAMES):
         return
     if not callable(scorer):
         raise SettingsError(
@@ -61,7 +67,7 @@ def check_scorer(scorer: Any) -> None:
     if inspect.iscoroutinefunction(scorer):
         raise SettingsError("The `scorer` function is async. Pass a plain function.")
     try:
-        inspect.signature(scorer).bind(None, None, **_row_argument(scorer, None))
+        inspect.signature(scorer).bind(None, None, **_make_row_argument(scorer, None))
     except TypeError as error:
         raise SettingsError(
             f"The `scorer` function cannot be called with two arguments ({error}). "
@@ -74,43 +80,28 @@ def check_scorer(scorer: Any) -> None:
 
 def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult) -> tuple[Score, ...]:
     """One score for each run. A run that was not answered is wrong, whatever its text."""
-    if isinstance(scorer, KeptScores):
+    if isinstance(scorer, StoredScores):
         return tuple(scorer)
     check_scorer(scorer)
     scores = [Score(value=None if run.question.expected is None else 0.0) for run in runs]
-    to_mark = {
-        index: run
-        for index, run in enumerate(runs)
-        if run.question.expected is not None and run.answer.status == "answered"
-    }
-    if not (_is_model(scorer) or scorer == "judge"):
-        for index, run in to_mark.items():
-            scores[index] = _mark(run, None if scorer == "rule+judge" else scorer)
-        refused = {index: run for index, run in to_mark.items() if not scores[index].correct}
-        to_mark = refused if scorer == "rule+judge" else {}
-    replies = ask_judge(list(to_mark.values()), scorer if _is_model(scorer) else None, consult)
-    for index, reply in zip(to_mark, replies, strict=True):
-        scores[index] = _judged(reply)
+    answered = {index: run for index, run in enumerate(runs) if run.answer.status == "answered"}
+    to_score = {index: run for index, run in answered.items() if run.question.expected is not None}
+    model = scorer if isinstance(scorer, BaseChatModel) else None
+    if model is None and scorer != "judge":
+        for index, run in to_score.items():
+            scores[index] = _score_run(run, None if scorer == "rule+judge" else scorer)
+        refused = {index: run for index, run in to_score.items() if not scores[index].correct}
+        to_score = refused if scorer == "rule+judge" else {}
+    for index, score in zip(to_score, _ask_judge(to_score.values(), model, consult), strict=True):
+        scores[index] = score
     return tuple(scores)
 
 
-def _is_model(scorer: Any) -> bool:
-    from langchain_core.language_models import BaseChatModel
-
-    return isinstance(scorer, BaseChatModel)
-
-
-def _judged(reply: Answer) -> Score:
-    verdict = read_verdict(reply)
-    said = reply.text if reply.status == "answered" else f"({reply.status}) {reply.error or ''}"
-    return Score(value=float(bool(verdict)), judge_reply=said, unclear=verdict is None)
-
-
-def _mark(run: Run, scorer: Any) -> Score:
+def _score_run(run: Run, scorer: Any) -> Score:
     if callable(scorer):
-        return Score(value=_by_function(run, scorer))
+        return Score(value=_score_by_function(run, scorer))
     if scorer not in (None, "default"):
-        return Score(value=_by_words(run, scorer))
+        return Score(value=_score_by_words(run, scorer))
     answer, expected, question = run.answer, run.question.expected, run.question.text
     if answer.value is None:
         right = is_right(answer.text, expected, question)
@@ -121,27 +112,24 @@ def _mark(run: Run, scorer: Any) -> Score:
     return Score(value=float(right), unread=unread)
 
 
-def _by_words(run: Run, scorer: str) -> float:
-    given = normalised(without_citations(_text(run.answer)))
-    options = [normalised(option) for option in acceptable(run.question.expected)]
+def _score_by_words(run: Run, scorer: str) -> float:
+    text = run.answer.value if isinstance(run.answer.value, str) else run.answer.text
+    said = normalise(strip_citations(text))
+    options = [normalise(option) for option in list_acceptable(run.question.expected)]
     if scorer == "exact":
-        return float(bool(given) and given in options)
-    return max((_f1(given, option) for option in options), default=0.0)
+        return float(bool(said) and said in options)
+    return max((_compute_f1(said, option) for option in options), default=0.0)
 
 
-def _f1(given: tuple[str, ...], wanted: tuple[str, ...]) -> float:
+def _compute_f1(said: tuple[str, ...], wanted: tuple[str, ...]) -> float:
     # As in HotpotQA, a yes or a no earns no partial credit.
-    if given != wanted and {given, wanted} & {("yes",), ("no",)}:
+    if said != wanted and {said, wanted} & {("yes",), ("no",)}:
         return 0.0
-    shared = (Counter(given) & Counter(wanted)).total()
-    return 2 * shared / (len(given) + len(wanted)) if shared else 0.0
+    shared = (Counter(said) & Counter(wanted)).total()
+    return 2 * shared / (len(said) + len(wanted)) if shared else 0.0
 
 
-def _text(answer: Answer) -> str:
-    return answer.value if isinstance(answer.value, str) else answer.text
-
-
-def _row_argument(scorer: Any, run: Run | None) -> dict[str, Any]:
+def _make_row_argument(scorer: Any, run: Run | None) -> dict[str, Any]:
     """The question's whole row, for a function with a `row`, or with a third required argument."""
     try:
         others = list(inspect.signature(scorer).parameters.values())[2:]
@@ -151,35 +139,36 @@ def _row_argument(scorer: Any, run: Run | None) -> dict[str, Any]:
     wanted = [p.name for p in named if p.name == "row" or p.default is p.empty][:1]
     if run is None:
         return dict.fromkeys(wanted)
-    return {name: basics_of(run.question) | dict(run.question.columns) for name in wanted}
+    return {name: describe_question(run.question) | dict(run.question.columns) for name in wanted}
 
 
-def _by_function(run: Run, scorer: Any) -> float:
+def _score_by_function(run: Run, scorer: Any) -> float:
     where = f"question {run.question.id} ({run.question.text[:80]!r}) in arm `{run.arm}`"
     fix = "The runs are saved: mend it and compare under the same `name`, which only scores again."
     try:
-        result = scorer(run.answer, run.question.expected, **_row_argument(scorer, run))
+        result = scorer(run.answer, run.question.expected, **_make_row_argument(scorer, run))
     except Exception as error:
         raise SettingsError(
             f"The `scorer` function raised {type(error).__name__}: {error}, on {where}. {fix}"
         ) from error
-    try:
+    with suppress(TypeError, ValueError):
         if not isinstance(result, str) and 0 <= float(result) <= 1:
             return float(result)
-    except (TypeError, ValueError):
-        pass
     raise SettingsError(
         f"The `scorer` function returned {result!r} on {where}, "
         f"but must return a bool, or a number from 0 to 1. {fix}"
     )
 
 
-def ask_judge(runs: Sequence[Run], model: Any, consult: Consult) -> list[Answer]:
-    """The judge's reply for each run. Runs that would read the same to it are asked once."""
-    prompts = [_prompt(run) for run in runs]
+def _ask_judge(runs: Iterable[Run], model: Any, consult: Consult) -> Iterator[Score]:
+    """The judge's score for each run. Runs with the same prompt share one request."""
+    prompts = [_write_judge_prompt(run) for run in runs]
     distinct = list(dict.fromkeys(prompts))
     replies = dict(zip(distinct, consult(distinct, model), strict=True)) if distinct else {}
-    return [replies[prompt] for prompt in prompts]
+    for reply in (replies[prompt] for prompt in prompts):
+        verdict = read_verdict(reply)
+        said = reply.text if reply.status == "answered" else f"({reply.status}) {reply.error or ''}"
+        yield Score(value=float(bool(verdict)), judge_reply=said, unclear=verdict is None)
 
 
 def read_verdict(reply: Answer) -> bool | None:
@@ -191,13 +180,10 @@ def read_verdict(reply: Answer) -> bool | None:
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def _prompt(run: Run) -> str:
+def _write_judge_prompt(run: Run) -> str:
+    quote = partial(json.dumps, ensure_ascii=False)
     return read_prompt("judge").format(
-        question=_quoted(run.question.text),
-        expected=" or ".join(map(_quoted, acceptable(run.question.expected))),
-        answer=_quoted(run.answer.text),
+        question=quote(run.question.text),
+        expected=" or ".join(map(quote, list_acceptable(run.question.expected))),
+        answer=quote(run.answer.text),
     )
-
-
-def _quoted(text: str) -> str:
-    return json.dumps(text, ensure_ascii=False)

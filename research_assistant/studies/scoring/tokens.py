@@ -1,8 +1,7 @@
-"""An answer as a row of words, numbers and marks, free of what does not change its meaning."""
+"""Splits an answer into words, numbers and punctuation, each in one standard spelling."""
 
 import re
 import unicodedata
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 from research_assistant.evidence.numerals import Numeral, find_numerals
@@ -19,7 +18,7 @@ _SIGNS = {
     ">=": "at least",
     "≥": "at least",
 }
-# A tag, an arrow and the mark of a quotation are matched first, to be left as they are.
+# HTML tags, arrows and Markdown's quotation mark match first, so that they are not read as signs.
 _SIGN = re.compile(r"</?\w+>|[-=]>|^> |(?P<sign>[<>]=?|[≤≥]) ?(?=-?\.?\d)", re.M)
 _ARTICLES = {"a", "an", "the"}
 _CITATION = re.compile(r"[\[【]\^?\d{1,3}(?: ?[,;–-] ?\d{1,3}){0,20}[\]】](?:\([^\s()]{0,500}\))?")
@@ -27,20 +26,10 @@ _LINK = re.compile(r"(?<=\])\(https?://[^\s()]{0,500}\)")
 _PLACE = re.compile(r"\((?:pp?\.|page|source|table|figure) ?\d{1,4}\)", re.I)
 _BULLET = re.compile(r"^[ \t]*+(?:[-*+•] |\|)", re.M)
 _NUMBERING = re.compile(r"^[ \t*]*+\(?(\d{1,3})(?:[.)]\**[ \t]+|、)(?=\S)", re.M)
-_MONTHS = [
-    "january",
-    "february",
-    "march",
-    "april",
-    "may",
-    "june",
-    "july",
-    "august",
-    "september",
-    "october",
-    "november",
-    "december",
-]
+_MONTH_NAMES = (
+    "january february march april may june july august september october november december"
+)
+_MONTHS = _MONTH_NAMES.split()
 _MONTH = rf"(?P<m>{'|'.join(_MONTHS)}|{'|'.join(name[:3] for name in _MONTHS)}|sept)\.?"
 _DAY = r"(?P<d>\d\d?)(?:st|nd|rd|th)?"
 _DATES = [
@@ -66,7 +55,7 @@ class Token:
         return self.numeral is None and not self.text[0].isalnum()
 
 
-def without_citations(text: str) -> str:
+def strip_citations(text: str) -> str:
     """Drop citation marks, and turn list numbering into bullets."""
     text = unicodedata.normalize("NFKC", _RAISED.sub(r"^\g<0>", text))
     bare = _PLACE.sub(" ", _LINK.sub("", _CITATION.sub(" ", text)))
@@ -76,19 +65,19 @@ def without_citations(text: str) -> str:
     return _BULLET.sub("• ", bare)
 
 
-def tokens_of(text: str, *, literal: bool = False) -> list[Token]:
+def tokenise(text: str, *, literal: bool = False) -> list[Token]:
     """A text's tokens. Unless `literal`, number words become numbers and dates get one spelling."""
-    text = _folded(text)
+    text = _fold(text)
     if not literal:
         for pattern in _DATES:
-            text = pattern.sub(_date, text)
+            text = pattern.sub(_spell_date, text)
     tokens: list[Token] = []
     position = 0
     for numeral in find_numerals(text, words=not literal):
-        tokens += _words(text[position : numeral.start])
+        tokens += map(Token, _TOKEN.findall(text[position : numeral.start]))
         tokens.append(Token(text[numeral.start : numeral.end], numeral))
         position = numeral.end
-    tokens += _words(text[position:])
+    tokens += map(Token, _TOKEN.findall(text[position:]))
     kept = [token for token in tokens if token.text not in _ARTICLES]
     return kept if words_of(kept) else tokens
 
@@ -97,15 +86,15 @@ def words_of(tokens: list[Token]) -> list[Token]:
     return [token for token in tokens if not token.is_mark]
 
 
-def normalised(text: str) -> tuple[str, ...]:
+def normalise(text: str) -> tuple[str, ...]:
     """The words of a text, with one spelling for each number."""
     return tuple(
         str(token.numeral.value.normalize()) if token.numeral else token.text
-        for token in words_of(tokens_of(text, literal=True))
+        for token in words_of(tokenise(text, literal=True))
     )
 
 
-def _folded(text: str) -> str:
+def _fold(text: str) -> str:
     text = unicodedata.normalize("NFKD", _RAISED.sub(r"^\g<0>", text)).casefold().translate(_MARKS)
     text = unicodedata.normalize("NFC", re.sub("[\u0300-\u036f]", "", text))
     text = re.sub(r"(?<![a-z])(?:[a-z]\.){2,}", lambda short: short[0].replace(".", ""), text)
@@ -115,15 +104,11 @@ def _folded(text: str) -> str:
     return text.replace("n't", " not").replace("cannot", "can not").replace("&", " and ")
 
 
-def _words(text: str) -> Iterator[Token]:
-    return map(Token, _TOKEN.findall(text))
-
-
-def _date(match: re.Match[str]) -> str:
+def _spell_date(match: re.Match[str]) -> str:
     written = match["m"]
     month = int(written) if written.isdigit() else [m[:3] for m in _MONTHS].index(written[:3]) + 1
     if not 1 <= month <= len(_MONTHS):
         return match[0]
-    # The day is made a name, so that it is not taken for a count.
+    # The day is written as a word, such as "day5", so that it is not taken for a count.
     day = f"day{int(match['d'])}" if match["d"] else ""
     return f" {day} {_MONTHS[month - 1]} {match['y']} "

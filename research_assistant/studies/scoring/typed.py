@@ -7,18 +7,21 @@ from typing import Any
 
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.scoring.default import is_right
-from research_assistant.studies.scoring.tokens import normalised
-from research_assistant.studies.scoring.variants import variants
+from research_assistant.studies.scoring.tokens import normalise
+from research_assistant.studies.scoring.variants import list_variants
 
 
 def is_right_value(value: Any, expected: Any) -> bool:
-    """For a list, a tuple of expected items is the list. For any other value it is a choice."""
+    """Whether a typed value is the expected one.
+
+    An expected tuple is the wanted items if the value is a list, and otherwise the alternatives.
+    """
     value = as_json(value)
     if isinstance(expected, str) and isinstance(value, list | dict):
         with suppress(ValueError):
             expected = json.loads(expected)
     if isinstance(value, list):
-        return _same_items(value, expected)
+        return _has_same_items(value, expected)
     if isinstance(expected, tuple | list):
         return any(is_right_value(value, option) for option in expected)
     if isinstance(value, dict):
@@ -27,30 +30,25 @@ def is_right_value(value: Any, expected: Any) -> bool:
     if value is None or expected is None:
         return value is expected
     if isinstance(value, bool):
-        return is_right(
-            str(value), {"1": "yes", "0": "no"}.get(str(expected).removesuffix(".0"), expected)
-        )
-    if isinstance(value, str) and not normalised(value):  # Signs alone, such as "+".
+        digits = {"1": "yes", "0": "no"}
+        return is_right(str(value), digits.get(str(expected).removesuffix(".0"), expected))
+    if isinstance(value, str) and not normalise(value):  # Signs alone, such as "+".
         return value.strip() == str(expected).strip()
     if isinstance(value, str) and not re.search(r"\d", value):
-        # A value has no sentence around it: "not significant" is not "significant".
-        same = normalised(value) in map(normalised, variants(str(expected)))
-        return same or (len(normalised(value)) == 1 and is_right(value, expected))
+        # The whole value must match, or "not significant" would pass for "significant".
+        same = normalise(value) in map(normalise, list_variants(str(expected)))
+        return same or (len(normalise(value)) == 1 and is_right(value, expected))
     return is_right(str(value), expected)
 
 
-def _same_items(values: list[Any], expected: Any) -> bool:
+def _has_same_items(values: list[Any], expected: Any) -> bool:
     if isinstance(expected, str):
-        if len(values) == 1 and normalised(str(values[0])) == normalised(expected) != ():
+        if len(values) == 1 and normalise(str(values[0])) == normalise(expected) != ():
             return True  # "Trinidad and Tobago" is one item.
         expected = re.split(r"\s*(?:[,;，、]|\band\b)+\s*", expected.strip())
-    wanted = (
-        [item for item in expected if item != ""]
-        if isinstance(expected, tuple | list)
-        else [expected]
-    )
+    wanted = expected if isinstance(expected, tuple | list) else [expected]
     left = list(values)
-    for item in wanted:
+    for item in (item for item in wanted if item != ""):
         match = next((n for n, value in enumerate(left) if is_right_value(value, item)), None)
         if match is None:
             return False

@@ -18,7 +18,7 @@ _ORDERED = re.compile(
 )
 
 
-def variants(expected: str) -> Iterator[str]:
+def list_variants(expected: str) -> Iterator[str]:
     """The answer itself, then without a leading "in" or "Sir", or without a middle name."""
     yield expected
     bare = _LEAD_IN.sub("", expected).strip()
@@ -28,7 +28,7 @@ def variants(expected: str) -> Iterator[str]:
         yield f"{name[1]} {name[2]}"
 
 
-def items_of(expected: str, question: str) -> list[str]:
+def split_items(expected: str, question: str) -> list[str]:
     """The items of a list whose order does not matter; none for any other answer."""
     items = [item.strip(" .") for item in _SEPARATOR.split(expected) if item.strip(" .")]
     wordy = all(re.search(r"[^\W\d]{2}", item) for item in items)
