@@ -1,1 +1,1 @@
-"""The one reader of the model's replies, and the notations that it knows."""
+"""Parsing a model's reply into calls or an answer, in each notation that models use."""

@@ -1,4 +1,4 @@
-"""Markdown code fences, inside which protocol words are only quoted."""
+"""Finding Markdown code fences. A label or a tag inside one is only quoted, and is no call."""
 
 import re
 from collections.abc import Iterator
@@ -7,7 +7,7 @@ _FENCE = re.compile(r"[ \t]{0,8}(`{3,}+|~{3,}+)([^`]*+)$")
 _WHOLE = re.compile(r"(`{3,}+)(?:[\w+#-]*+[ \t]*+\r?\n)?")
 
 
-def lines(text: str) -> Iterator[tuple[int, str, bool]]:
+def scan_lines(text: str) -> Iterator[tuple[int, str, bool]]:
     """Each line with its offset, and whether it belongs to a fenced block."""
     start, fence = 0, ""
     for line in text.split("\n"):

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from research_assistant.agents.reading.fences import lines, unfenced
+from research_assistant.agents.reading.fences import scan_lines, unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_keywords, unescape
 from research_assistant.agents.reading.objects import is_final, read_action
 from research_assistant.agents.reading.results import Call, Reading
@@ -25,6 +25,7 @@ _LABEL = re.compile(
     r"|(?(heading)(?=\s*+$)|(?!)))[ \t]*+",
     re.IGNORECASE,
 )
+_STANDARD = re.compile(r" ?[A-Z][A-Za-z ]+: *")
 _RUN_ON = re.compile(
     r"(?<=[\w.!?。,;] )(?=Action Input[:：]|Action[:：] ?\w+_)"
     r"|(?:(?<=[.!?] )|(?<=[。！？]))(?=Final Answer[:：]|Action[:：])"
@@ -54,7 +55,7 @@ class _Label:
 
 def starts_labelled(text: str) -> bool:
     match = _LABEL.match(text.lstrip().partition("\n")[0])
-    return match is not None and _kind(match) in ("thought", "action", "final")
+    return match is not None and _get_kind(match) in ("thought", "action", "final")
 
 
 def read_labels(text: str) -> Reading | None:
@@ -67,36 +68,34 @@ def read_labels(text: str) -> Reading | None:
 
 def answer_start(text: str) -> int | None:
     """Where the final answer begins, unless an action comes first."""
-    first = next((label for label in _labels(text) if label.kind in ("action", "final")), None)
+    first = next((label for label in _find_labels(text) if label.kind in ("action", "final")), None)
     return first.end if first and first.kind == "final" and not first.unclosed else None
 
 
 def _read(text: str) -> Reading | None:
-    labels = list(_labels(text))
+    labels = list(_find_labels(text))
     for index, label in enumerate(labels):
         if label.kind == "final":
-            return _answer(text, label, labels[index + 1 :])
-        if label.kind == "action" and _until_next(text, labels, index).lower() not in _NO_ACTION:
+            return _read_answer(text, label, labels[index + 1 :])
+        if label.kind == "action" and _read_body(text, labels, index).lower() not in _NO_ACTION:
             thought = text[labels[0].end if labels[0].kind == "thought" else 0 : label.start]
-            return replace(_action(text, labels[index:]), thought=thought.strip())
+            return replace(_read_labelled_action(text, labels[index:]), thought=thought.strip())
     invented = labels and labels[0].kind == "observation" and not text[: labels[0].start].strip()
     if invented or any(label.kind in ("thought", "action", "input") for label in labels):
         return Reading(problem="Your reply has neither an Action nor a Final Answer.")
     return None
 
 
-def _labels(text: str) -> Iterator[_Label]:
+def _find_labels(text: str) -> Iterator[_Label]:
     verbatim = False
-    for start, line, fenced in lines(text):
+    for start, line, fenced in scan_lines(text):
         if fenced:
             continue
         offsets = [0] if verbatim else [0, *(match.start() for match in _RUN_ON.finditer(line))]
         for offset in offsets:
             if match := _LABEL.match(line, offset):
-                kind = _kind(match)
-                standard = (
-                    not offset and re.fullmatch(r" ?[A-Z][A-Za-z ]+: *", match[0]) is not None
-                )
+                kind = _get_kind(match)
+                standard = not offset and _STANDARD.fullmatch(match[0]) is not None
                 bold = match["bold"] or ""
                 unclosed = "" if bold in line[match.end("bold") : match.end()] else bold
                 yield _Label(kind, start + offset, start + match.end(), standard, unclosed)
@@ -105,16 +104,16 @@ def _labels(text: str) -> Iterator[_Label]:
                     break
 
 
-def _kind(match: re.Match[str]) -> str:
+def _get_kind(match: re.Match[str]) -> str:
     return next(kind for kind in _KINDS if match[kind])
 
 
-def _until_next(text: str, labels: list[_Label], index: int) -> str:
+def _read_body(text: str, labels: list[_Label], index: int) -> str:
     end = labels[index + 1].start if index + 1 < len(labels) else len(text)
     return text[labels[index].end : end].strip()
 
 
-def _answer(text: str, label: _Label, later: list[_Label]) -> Reading:
+def _read_answer(text: str, label: _Label, later: list[_Label]) -> Reading:
     """An answer runs to the end, unless the model goes on to a question of its own."""
     end = len(text)
     for this, following in pairwise(later):
@@ -123,11 +122,11 @@ def _answer(text: str, label: _Label, later: list[_Label]) -> Reading:
             end = end if introduced else this.start
             break
     cut = end < len(text)
-    answer = _after(label, text, end).strip()
+    answer = _read_after(label, text, end).strip()
     return Reading(answer=answer, repaired=cut or not label.standard, complete=cut)
 
 
-def _after(label: _Label, text: str, end: int) -> str:
+def _read_after(label: _Label, text: str, end: int) -> str:
     line, newline, rest = text[label.end : end].partition("\n")
     if label.unclosed and line.count(label.unclosed) % 2:
         before, _, after = line.rpartition(label.unclosed)
@@ -135,62 +134,62 @@ def _after(label: _Label, text: str, end: int) -> str:
     return line + newline + rest
 
 
-def _action(text: str, labels: list[_Label]) -> Reading:
-    name = _until_next(text, labels, 0)
+def _read_labelled_action(text: str, labels: list[_Label]) -> Reading:
+    name = _read_body(text, labels, 0)
     if len(labels) < 2 or labels[1].kind != "input":
         if inline := _INLINE_INPUT.fullmatch(name):
-            args = _inline_input(inline[2] or inline[3] or "")
+            args = _read_inline_input(inline[2] or inline[3] or "")
             return Reading(calls=(Call(inline[1], args),), repaired=True)
         if reading := read_action(name):
             return replace(reading, repaired=True)
         if is_final(name) and len(labels) > 1 and labels[1].kind == "final":
-            return replace(_answer(text, labels[1], labels[2:]), repaired=True)
+            return replace(_read_answer(text, labels[1], labels[2:]), repaired=True)
         return Reading(calls=(Call(name.partition("\n")[0], None),))
     if is_final(name):
-        return replace(_answer(text, labels[1], labels[2:]), repaired=True)
-    end = _input_end(text, labels[1], labels[2:])
-    written = _trimmed(_after(labels[1], text, end))
+        return replace(_read_answer(text, labels[1], labels[2:]), repaired=True)
+    end = _find_input_end(text, labels[1], labels[2:])
+    written = _trim(_read_after(labels[1], text, end))
     if (fence := _OPEN_FENCE.match(written)) and not written.endswith(fence[1]):
         return Reading(problem="The code fence around your Action Input is not closed.")
-    value, cut = _unwrapped(written), end < len(text)
+    value, cut = _unwrap(written), end < len(text)
     repaired = cut or value != written or not (labels[0].standard and labels[1].standard)
     return Reading(calls=(Call(name.partition("\n")[0], value),), repaired=repaired, complete=cut)
 
 
-def _inline_input(written: str) -> object:
+def _read_inline_input(written: str) -> object:
     try:
         args, end = read_keywords(written, 0)
     except Unreadable:
         return written
-    return args if args and end == len(written) else _unwrapped(written)
+    return args if args and end == len(written) else _unwrap(written)
 
 
-def _trimmed(written: str) -> str:
-    """Code that starts on a line of its own keeps its indentation, as its other lines do."""
+def _trim(written: str) -> str:
+    """Strip an input. Code that starts on a line of its own keeps its first indentation."""
     first, _, rest = written.rstrip().partition("\n")
     rest = rest.lstrip("\r\n")
     indented = not first.strip() and "\n" in rest and not _OPEN_FENCE.match(rest)
     return rest if indented else written.strip()
 
 
-def _input_end(text: str, label: _Label, later: list[_Label]) -> int:
-    """Where the model starts on something else. A label inside the code is part of the code."""
+def _find_input_end(text: str, label: _Label, later: list[_Label]) -> int:
+    """Where an Action Input ends. A label inside its code does not end it."""
     if opened := _OPEN_FENCE.match(text, label.end):
         fences = re.compile(rf"^[ \t]{{0,3}}{opened[1]}", re.MULTILINE).finditer(text, opened.end())
-        if closed := _first_unquoted(text, opened.end(), (fence.end() for fence in fences)):
+        if closed := _find_first_unquoted(text, opened.end(), (fence.end() for fence in fences)):
             return closed
-    manner = _manner(text, label)
-    starts = (other.start for other in later if _manner(text, other) in ("", manner))
-    return _first_unquoted(text, label.end, starts) or len(text)
+    spelling = _describe_spelling(text, label)
+    starts = (other.start for other in later if _describe_spelling(text, other) in ("", spelling))
+    return _find_first_unquoted(text, label.end, starts) or len(text)
 
 
-def _manner(text: str, label: _Label) -> str:
-    """What makes a label look like code, as `action: str` in a class or a `# Question:` does."""
+def _describe_spelling(text: str, label: _Label) -> str:
+    """A label's indentation, `#` and case, which tell code such as `action: str` from a label."""
     written = text[label.start : label.end]
     return written[: len(written) - len(written.lstrip(" \t#"))] + "a" * written[0].islower()
 
 
-def _first_unquoted(text: str, start: int, positions: Iterator[int]) -> int | None:
+def _find_first_unquoted(text: str, start: int, positions: Iterator[int]) -> int | None:
     strings = _STRING.finditer(text, start)
     string = next(strings, None)
     for position in positions:
@@ -201,13 +200,13 @@ def _first_unquoted(text: str, start: int, positions: Iterator[int]) -> int | No
     return None
 
 
-def _unwrapped(written: str) -> str:
+def _unwrap(written: str) -> str:
     if (inside := unfenced(written)) is not written:
         return inside
     if (fence := _OPEN_FENCE.match(written)) and written.endswith(f"\n{fence[1]}"):
         return written[fence.end() : -len(fence[1]) - 1]  # The code has a fence in a string.
     if written.endswith("\n```") and written.count("```") == 1:
-        return _unwrapped(written.removesuffix("```").rstrip())
+        return _unwrap(written.removesuffix("```").rstrip())
     match = _WRAPPED.fullmatch(written)
     if match is None:
         return written

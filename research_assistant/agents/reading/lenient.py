@@ -40,9 +40,9 @@ class Unreadable(ValueError):
 def read_value(text: str, start: int = 0) -> tuple[Any, int, bool]:
     """The value that starts at `start`, where it ends, and whether it had to be mended."""
     scanner = _Scanner(text, start)
-    value = scanner.value(0, None)
+    value = scanner.read_value(0, None)
     end = scanner.at
-    # In "print("}")" the object seems to end early, and half of the code would run.
+    # An unescaped quote, as in "print("}")", ends the object early. Half of the code must not run.
     leftover = _MORE_QUOTED if scanner.guessed_quotes else _LEFT_OVER
     if text[start] in "{[" and leftover.match(text, end):
         raise Unreadable("a quote inside a string is not escaped", end)
@@ -57,7 +57,7 @@ def read_keywords(text: str, start: int) -> tuple[dict[str, Any], int]:
     scanner, args = _Scanner(text, start), {}
     while keyword := _KEYWORD.match(text, scanner.at):
         scanner.at = keyword.end()
-        args[keyword[1]] = scanner.value(0, None)
+        args[keyword[1]] = scanner.read_value(0, None)
         if separator := _SEPARATOR.match(text, scanner.at):
             scanner.at = separator.end()
     return args, scanner.at
@@ -96,17 +96,17 @@ class _Scanner:
         self.text, self.at = text, at
         self.guessed_quotes = False
 
-    def value(self, depth: int, follower: re.Pattern[str] | None) -> Any:
+    def read_value(self, depth: int, follower: re.Pattern[str] | None) -> Any:
         if depth > _MAX_DEPTH:
             raise Unreadable("it is nested too deeply", self.at)
         char = self._peek()
         if char == "{":
-            return self._object(depth + 1)
+            return self._read_object(depth + 1)
         if char == "[":
-            return self._array(depth + 1)
+            return self._read_array(depth + 1)
         if char in _QUOTES:
-            return self._string(follower)
-        word = self._word()
+            return self._read_string(follower)
+        word = self._read_word()
         if word.lower() in _WORDS:
             return _WORDS[word.lower()]
         try:
@@ -124,37 +124,37 @@ class _Scanner:
         self.at += found
         return found
 
-    def _word(self) -> str:
+    def _read_word(self) -> str:
         match = _WORD.match(self.text, self.at)
         if not match:
             raise Unreadable("a name or value is missing", self.at)
         self.at = match.end()
         return match[0]
 
-    def _object(self, depth: int) -> dict[str, Any]:
+    def _read_object(self, depth: int) -> dict[str, Any]:
         self.at += 1
         members: dict[str, Any] = {}
         while not self._take("}"):
-            key = self._string(None) if self._peek() in _QUOTES else self._word()
+            key = self._read_string(None) if self._peek() in _QUOTES else self._read_word()
             if not self._take(":", "："):
                 raise Unreadable(f"there is no colon after `{key[:40]}`", self.at)
-            members[key] = self.value(depth, _AFTER_MEMBER)
+            members[key] = self.read_value(depth, _AFTER_MEMBER)
             if not self._peek() and self.text.rstrip()[-1] in "\"'”]}":
                 break  # Only the closing brace is missing.
             if not self._take(",", "，") and self._peek() != "}":
                 raise Unreadable("a comma or closing brace is missing", self.at)
         return members
 
-    def _array(self, depth: int) -> list[Any]:
+    def _read_array(self, depth: int) -> list[Any]:
         self.at += 1
         items = []
         while not self._take("]"):
-            items.append(self.value(depth, _AFTER_ITEM))
+            items.append(self.read_value(depth, _AFTER_ITEM))
             if not self._take(",", "，") and self._peek() != "]":
                 raise Unreadable("a comma or closing bracket is missing", self.at)
         return items
 
-    def _string(self, follower: re.Pattern[str] | None) -> str:
+    def _read_string(self, follower: re.Pattern[str] | None) -> str:
         """A string ends at the first quote that is followed by what JSON allows there."""
         triple = self.text[self.at : self.at + 3]
         close = triple if triple in _STOPS else _QUOTES[self.text[self.at]]

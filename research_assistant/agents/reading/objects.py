@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from research_assistant.agents.reading.fences import lines, unfenced
+from research_assistant.agents.reading.fences import scan_lines, unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_value
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.prompts import read_prompt
@@ -21,11 +21,15 @@ _NAMED = re.compile(r"""\[?\s*+\{\s*+["'](?:name|action|tool)["']\s*+:\s*+["']([
 _BETWEEN = re.compile(r"[\s;,]*+")
 
 
+def fold_name(name: str) -> str:
+    return re.sub(r"[\W_]", "", name).lower()
+
+
 def is_final(name: str) -> bool:
-    return re.sub(r"[\W_]", "", name).lower() in ("finalanswer", "最终答案")
+    return fold_name(name) in ("finalanswer", "最终答案")
 
 
-def as_call(value: Any) -> Call | None:
+def _to_call(value: Any) -> Call | None:
     """The call that a JSON value describes, if it has that shape."""
     if not isinstance(value, dict):
         return None
@@ -35,15 +39,14 @@ def as_call(value: Any) -> Call | None:
     name_key = next((key for key in _NAME_KEYS if isinstance(fields.get(key), str)), None)
     if name_key is None:
         return None
-    beside = {
-        k: v for k, v in value.items() if k.lower() not in (name_key, "thought", "type", "id")
-    }
+    not_arguments = (name_key, "thought", "type", "id")
+    beside = {key: item for key, item in value.items() if key.lower() not in not_arguments}
     args = next((fields[key] for key in _INPUT_KEYS if key in fields), beside or None)
     return Call(fields[name_key], args)
 
 
-def as_calls(value: Any) -> tuple[Call, ...]:
-    calls = [as_call(item) for item in (value if isinstance(value, list) else [value])]
+def to_calls(value: Any) -> tuple[Call, ...]:
+    calls = [_to_call(item) for item in (value if isinstance(value, list) else [value])]
     return tuple(filter(None, calls)) if all(calls) else ()
 
 
@@ -60,40 +63,40 @@ def read_action(text: str) -> Reading | None:
                 return Reading(problem=f"Your JSON could not be read: {error}.")
             continue
         keys = list(value) if isinstance(value, dict) else []
-        if _ACTION_KEY.search(text, start, position) and (calls := as_calls(value)):
+        if _ACTION_KEY.search(text, start, position) and (calls := to_calls(value)):
             stray = unfenced(text).strip() != text[start:position]
             closed = not mended and bool(text[position:].strip())
-            return replace(_reading(calls), repaired=mended or stray, complete=closed)
+            return replace(_make_reading(calls), repaired=mended or stray, complete=closed)
         if "action_input" in keys or (keys == ["thought"] and not text[position:].strip()):
             return Reading(problem=read_prompt("no_action"))
         if keys and is_final(keys[-1]) and keys[:-1] in ([], ["thought"]):
-            return replace(_reading((Call(FINAL, value[keys[-1]]),)), repaired=True)
+            return replace(_make_reading((Call(FINAL, value[keys[-1]]),)), repaired=True)
     return None
 
 
 def read_bare(text: str, tools: Container[str]) -> Reading | None:
-    """A text that is, or ends in unquoted lines of, calls of real tools or an answer, as JSON."""
+    """Read JSON calls of real tools, or a JSON answer, that end the text and have no markup."""
     body = unfenced(text).strip()
-    starts = (at for at, line, fenced in lines(body) if not fenced and line.startswith(("{", "[")))
+    starts = (at for at, line, fenced in scan_lines(body) if not fenced and line[:1] in ("{", "["))
     start = next((at for at in starts if _OPENING.match(body, at)), None)
     if start is None:
         return None
     try:
-        calls = _calls_to_the_end(body, start)
+        calls = _read_calls_to_end(body, start)
     except Unreadable as error:
         if (named := _NAMED.match(body)) and named[1] in tools:
             return Reading(problem=f"Your tool call could not be read: {error}.")
         return None
     if calls and all(c.args is not None and (c.tool in tools or is_final(c.tool)) for c in calls):
-        return replace(_reading(calls), thought=body[:start].strip(), repaired=True)
+        return replace(_make_reading(calls), thought=body[:start].strip(), repaired=True)
     return None
 
 
-def _calls_to_the_end(text: str, position: int) -> tuple[Call, ...]:
+def _read_calls_to_end(text: str, position: int) -> tuple[Call, ...]:
     calls: list[Call] = []
     while _OPENING.match(text, position):
         value, position, _ = read_value(text, position)
-        if not (found := as_calls(value)):
+        if not (found := to_calls(value)):
             return ()
         calls += found
         if between := _BETWEEN.match(text, position):
@@ -101,7 +104,7 @@ def _calls_to_the_end(text: str, position: int) -> tuple[Call, ...]:
     return () if text[position:].strip("}]") else tuple(calls)
 
 
-def _reading(calls: tuple[Call, ...]) -> Reading:
+def _make_reading(calls: tuple[Call, ...]) -> Reading:
     if not is_final(calls[0].tool):
         return Reading(calls=tuple(call for call in calls if not is_final(call.tool)))
     answer = calls[0].args

@@ -1,4 +1,4 @@
-"""One reader for every style. It sees the whole message, and why the message ended."""
+"""Reads a reply for every style, from the whole message and the reason why it ended."""
 
 import secrets
 from collections.abc import Callable, Collection
@@ -28,12 +28,15 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
     `notation` reads the style's own text format, and `channel` is where the style expects calls:
     "tool_calls", "function_call" or "text".
     """
-    text = without_thinking(text_of(_content(message)))
-    calls, used = _native_calls(message)
+    content = message.content
+    if not isinstance(content, str):
+        content = [b for b in content if isinstance(b, str) or isinstance(b.get("text"), str)]
+    text = without_thinking(text_of(content))
+    calls, used = _read_native_calls(message)
     if calls:
         reading = Reading(calls=calls, thought=text.strip(), repaired=used != channel)
     else:
-        reading = notation(text) or _stray_notation(text, toolbox, channel)
+        reading = notation(text) or _read_other_notation(text, toolbox, channel)
         if reading.problem and (tagged := read_tags(text)) and starts_labelled(text):
             reading = tagged
     return check_reading(reading, message, toolbox, as_json=bool(calls))
@@ -41,17 +44,14 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
 
 def check_reading(reading: Reading, message: AIMessage, toolbox: Toolbox, as_json: bool) -> Reading:
     """The reading with its calls fitted to their tools, or the problem of a cut or empty reply."""
-    if is_cut_off(message) and not reading.complete:
+    is_cut_off = ending_of(message.response_metadata)[0] in LENGTH
+    if is_cut_off and not reading.complete:
         return Reading(problem=CUT_OFF, answer=reading.answer)
     if reading.calls:
         return _fit_calls(reading, toolbox, as_json)
     if not reading.problem and not (reading.answer or "").strip():
         return Reading(problem=read_prompt("empty"), interim=reading.interim, plan=reading.plan)
     return reading
-
-
-def is_cut_off(message: AIMessage) -> bool:
-    return ending_of(message.response_metadata)[0] in LENGTH
 
 
 def find_refusal(message: AIMessage) -> str | None:
@@ -68,41 +68,32 @@ def find_refusal(message: AIMessage) -> str | None:
     return None
 
 
-def _content(message: AIMessage) -> Any:
-    if isinstance(message.content, str):
-        return message.content
-    return [b for b in message.content if isinstance(b, str) or isinstance(b.get("text"), str)]
-
-
-def _fields(value: Any) -> dict[str, Any]:
+def _ensure_dict(value: Any) -> dict[str, Any]:
     return value if isinstance(value, dict) else {}
 
 
-def _native_calls(message: AIMessage) -> tuple[tuple[Call, ...], str]:
+def _read_native_calls(message: AIMessage) -> tuple[tuple[Call, ...], str]:
     extras = message.additional_kwargs
     if raw_calls := extras.get(RAW_CALLS):
-        raws = map(_fields, raw_calls if isinstance(raw_calls, list) else [raw_calls])
-        return tuple(_raw(raw.get("function"), raw.get("id")) for raw in raws), "tool_calls"
+        raws = map(_ensure_dict, raw_calls if isinstance(raw_calls, list) else [raw_calls])
+        return tuple(_read_raw(raw.get("function"), raw.get("id")) for raw in raws), "tool_calls"
     # A streamed message's `tool_calls` are guesses at how unfinished JSON would have ended.
-    parsed: list[Any] = getattr(message, "tool_call_chunks", None) or [
-        *message.tool_calls,
-        *message.invalid_tool_calls,
-    ]
-    if parsed:
+    chunks: Any = getattr(message, "tool_call_chunks", None)
+    if parsed := chunks or [*message.tool_calls, *message.invalid_tool_calls]:
         calls = (Call(call["name"] or "", call["args"], call["id"] or "") for call in parsed)
         return tuple(calls), "tool_calls"
     if function := extras.get("function_call"):
-        return (_raw(function, None),), "function_call"
+        return (_read_raw(function, None),), "function_call"
     return (), "text"
 
 
-def _raw(function: Any, call_id: Any) -> Call:
-    fields = _fields(function)
+def _read_raw(function: Any, call_id: Any) -> Call:
+    fields = _ensure_dict(function)
     return Call(str(fields.get("name") or ""), fields.get("arguments"), str(call_id or ""))
 
 
-def _stray_notation(text: str, toolbox: Toolbox, channel: str) -> Reading:
-    """A call in another style's notation counts only where it cannot be a quotation."""
+def _read_other_notation(text: str, toolbox: Toolbox, channel: str) -> Reading:
+    """Read a call in another style's notation, unless it may be a quotation; else an answer."""
     plain = Reading(answer=text.strip(), repaired=channel == "text")
     if not toolbox.definitions:
         return plain
@@ -110,11 +101,11 @@ def _stray_notation(text: str, toolbox: Toolbox, channel: str) -> Reading:
         known = all(call.tool in toolbox for call in reading.calls)
         if channel == "text" or (known and not reading.problem):
             return replace(reading, repaired=True)
-    return _unlabelled_calls(text, toolbox) or plain
+    return _read_unlabelled_calls(text, toolbox) or plain
 
 
-def _unlabelled_calls(text: str, toolbox: Toolbox) -> Reading | None:
-    """The notation that opens the text comes first: its arguments may quote another."""
+def _read_unlabelled_calls(text: str, toolbox: Toolbox) -> Reading | None:
+    """Read Python, JSON or tagged calls. The one that opens the text wins: it may quote another."""
     if reading := read_python_calls(text, toolbox):
         return reading
     if text.lstrip().startswith(("{", "[", "`")):
@@ -128,15 +119,14 @@ def _fit_calls(reading: Reading, toolbox: Toolbox, as_json: bool) -> Reading:
     repaired = reading.repaired
     for written in reading.calls:
         call, mended = toolbox.fit(written, as_json=as_json)
-        call = with_new_id(call, ids)
+        calls.append(with_new_id(call, ids))
+        ids.add(calls[-1].id)
         repaired |= mended
-        ids.add(call.id)
-        calls.append(call)
     return replace(reading, calls=tuple(calls), repaired=repaired)
 
 
 def with_new_id(call: Call, taken: Collection[str]) -> Call:
-    """Servers refuse a conversation in which an id is missing or appears twice."""
+    """The call with a unique id, as servers refuse a conversation with a missing or reused one."""
     if call.id and call.id not in taken:
         return call
     # Nine letters and digits is the one form that every server takes.

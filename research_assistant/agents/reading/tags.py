@@ -4,9 +4,9 @@ import re
 from collections.abc import Container
 from typing import Any
 
-from research_assistant.agents.reading.fences import lines
+from research_assistant.agents.reading.fences import scan_lines
 from research_assistant.agents.reading.lenient import Unreadable, read_keywords, read_value
-from research_assistant.agents.reading.objects import as_calls
+from research_assistant.agents.reading.objects import to_calls
 from research_assistant.agents.reading.results import Call, Reading
 
 _NAME = r"([\w.-]{1,80}+)"
@@ -41,14 +41,13 @@ _PYTHON_END = re.compile(r"\]?\s*+(?:<\|\w{1,20}\|>\s*+)*+")
 
 def read_tags(text: str) -> Reading | None:
     """The calls from the first marker that is not a quotation; None when there is none."""
-    marker = _first_marker(text)
-    if marker is None:
+    if not (marker := _find_first_marker(text)):
         return None
     before = text[: marker.start()]
     calls: list[Call] = []
     while marker:
         try:
-            found, end = _calls_after(marker, text)
+            found, end = _read_calls_after(marker, text)
         except Unreadable as error:
             return Reading(problem=f"Your tool call could not be read: {error}.")
         calls += found
@@ -81,8 +80,8 @@ def read_python_calls(text: str, tools: Container[str]) -> Reading | None:
     return None
 
 
-def _first_marker(text: str) -> re.Match[str] | None:
-    for start, line, fenced in lines(text):
+def _find_first_marker(text: str) -> re.Match[str] | None:
+    for start, line, fenced in scan_lines(text):
         if fenced or line.startswith(">") or not (found := _MARKER.search(line)):
             continue
         in_code_span = line.count("`", 0, found.start()) % 2
@@ -91,19 +90,19 @@ def _first_marker(text: str) -> re.Match[str] | None:
     return None
 
 
-def _calls_after(marker: re.Match[str], text: str) -> tuple[tuple[Call, ...], int]:
+def _read_calls_after(marker: re.Match[str], text: str) -> tuple[tuple[Call, ...], int]:
     name = next(filter(None, marker.groups()), "")
     if name and text.startswith("<", marker.end()):
-        args, end = _parameters(text, marker.end())
+        args, end = _read_parameters(text, marker.end())
         return (Call(name, args),), end
     value, end, _ = read_value(text, marker.end())
-    calls = (Call(name, value),) if name else as_calls(value)
+    calls = (Call(name, value),) if name else to_calls(value)
     if not calls:
         raise Unreadable("it names no tool", end)
     return calls, end
 
 
-def _parameters(text: str, position: int) -> tuple[dict[str, Any], int]:
+def _read_parameters(text: str, position: int) -> tuple[dict[str, Any], int]:
     args = {}
     while opening := _PARAMETER.match(text, position):
         close = "</parameter>" if opening[1] else "</arg_value>"

@@ -26,11 +26,11 @@ def without_thinking(text: str) -> str:
         position = closing.end()
     if final := _FINAL_CHANNEL.match(text, position):
         return text[final.end() :].removesuffix("<|return|>")
-    return text[position or _unopened_end(text) :]
+    return text[position or _find_unopened_end(text) :]
 
 
-def _unopened_end(text: str) -> int:
-    """Some chat templates put the opening tag in the prompt, so the reply has only the close."""
+def _find_unopened_end(text: str) -> int:
+    """Where thinking ends if the chat template, not the reply, has its opening tag; else 0."""
     start = text.find(_CLOSE)
     if start < 0 or "<think>" in text[:start]:
         return 0

@@ -10,16 +10,20 @@ from langchain_core.utils.function_calling import convert_to_openai_function
 
 from research_assistant.agents.reading.fences import unfenced
 from research_assistant.agents.reading.lenient import Unreadable, read_value, read_whole
+from research_assistant.agents.reading.objects import fold_name
 from research_assistant.agents.reading.results import Call
 from research_assistant.models.signatures import describe_tools, signature
 
 _ENVELOPES = ("arguments", "parameters", "args", "action_input", "properties")
 _USUAL_NAMES = ("input", "query", "sql", "q", "url")
-"""An object with such a key is a try at the arguments, and not a text to pass on."""
+"""A JSON object with one of these keys is meant as arguments, and not as the tool's text."""
 
 
 class Toolbox:
-    """Tools by name, as OpenAI function definitions."""
+    """The tools on offer. `name in toolbox` works."""
+
+    definitions: dict[str, dict[str, Any]]
+    """OpenAI function definitions, by tool name."""
 
     def __init__(self, tools: Iterable[BaseTool]) -> None:
         self.definitions = {tool.name: convert_to_openai_function(tool) for tool in tools}
@@ -28,13 +32,15 @@ class Toolbox:
         return name in self.definitions
 
     def describe(self) -> str:
+        """All the tools, described for a prompt."""
         return describe_tools(self.definitions.values())
 
     def parameters(self, name: str) -> dict[str, Any]:
+        """The JSON schema of a tool's arguments."""
         return dict(self.definitions[name].get("parameters") or {})
 
     def sole_argument(self, name: str) -> str | None:
-        """The argument that a bare input can only be meant for."""
+        """The name of the tool's only required argument (or only argument), or None."""
         parameters = self.parameters(name)
         names = parameters.get("required") or list(parameters.get("properties", ()))
         return names[0] if len(names) == 1 else None
@@ -45,33 +51,32 @@ class Toolbox:
         return schema.get("type") == "string" and "enum" not in schema
 
     def fit(self, call: Call, *, as_json: bool) -> tuple[Call, bool]:
-        """The call with a real name and a dict of arguments, or with a problem; and if mended.
+        """Private: match a call to a tool, and say whether it had to be repaired.
 
-        With `as_json`, a text input was meant to be JSON, so broken JSON is not taken as text.
+        The result has a real name and a dict of arguments, or else a `problem`. With `as_json`,
+        a text input was meant to be JSON, so broken JSON is not taken as text.
         """
-        name = self._real_name(call.tool)
+        name = self._match_name(call.tool)
         if name is None:
             known = ", ".join(self.definitions) or "none"
             problem = f"There is no tool `{call.tool[:80]}`. The tools are: {known}."
-            return replace(call, args=_as_dict(call.args), problem=problem), False
+            return replace(call, args=_to_dict(call.args), problem=problem), False
         try:
-            args, mended = self._arguments(name, call.args, as_json)
+            args, mended = self._fit_arguments(name, call.args, as_json)
             self._check(name, args)
         except ValueError as error:
             problem = f"{error} Call it as {signature(self.definitions[name])}."
-            return replace(call, tool=name, args=_as_dict(call.args), problem=problem), False
+            return replace(call, tool=name, args=_to_dict(call.args), problem=problem), False
         return replace(call, tool=name, args=args), mended or name != call.tool
 
-    def _real_name(self, written: str) -> str | None:
+    def _match_name(self, written: str) -> str | None:
         if written in self:
             return written
-        bare = _plain(
-            re.sub(r"^\W*(functions|tools?|default_api)[.:]", "", written.partition("<|")[0])
-        )
-        matches = [name for name in self.definitions if _plain(name) == bare]
+        bare = re.sub(r"^\W*(functions|tools?|default_api)[.:]", "", written.partition("<|")[0])
+        matches = [name for name in self.definitions if fold_name(name) == fold_name(bare)]
         return matches[0] if len(matches) == 1 else None
 
-    def _arguments(self, name: str, written: Any, as_json: bool) -> tuple[dict[str, Any], bool]:
+    def _fit_arguments(self, name: str, written: Any, as_json: bool) -> tuple[dict[str, Any], bool]:
         parameters = self.parameters(name)
         properties, required = parameters.get("properties", {}), parameters.get("required", ())
         value, mended = written, False
@@ -79,12 +84,14 @@ class Toolbox:
             value, mended = self._decode(name, written, as_json)
         if value is None or (not properties and not isinstance(value, dict)):
             return {}, mended
-        if isinstance(value, list) and len(value) == 1 and self._is_boxed(name, value[0]):
-            value, mended = value[0], True
+        if isinstance(value, list) and len(value) == 1:
+            is_arguments = isinstance(value[0], dict) and value[0].keys() <= properties.keys()
+            if is_arguments or self.takes_text(name):
+                value, mended = value[0], True
         if isinstance(value, dict):
             keys = [key for key in value if (key, value[key]) != ("name", name)]
-            boxed = len(keys) == 1 and keys[0] in _ENVELOPES and keys[0] not in properties
-            if boxed and isinstance(value[keys[0]], dict):
+            is_wrapped = len(keys) == 1 and keys[0] in _ENVELOPES and keys[0] not in properties
+            if is_wrapped and isinstance(value[keys[0]], dict):
                 value, mended = value[keys[0]], True
             return {k: v for k, v in value.items() if v is not None or k in required}, mended
         sole = self.sole_argument(name)
@@ -93,12 +100,6 @@ class Toolbox:
         if isinstance(value, int | float) and self.takes_text(name):
             value = str(value)
         return {sole: value}, mended or as_json
-
-    def _is_boxed(self, name: str, item: Any) -> bool:
-        properties = self.parameters(name).get("properties", {})
-        return self.takes_text(name) or (
-            isinstance(item, dict) and item.keys() <= properties.keys()
-        )
 
     def _decode(self, name: str, text: str, as_json: bool, depth: int = 0) -> tuple[Any, bool]:
         body = (unfenced(text) if as_json else text).strip()
@@ -131,7 +132,7 @@ class Toolbox:
 
 
 def _read_before_prose(text: str) -> tuple[Any, bool]:
-    """An object of arguments may be followed by lines of talk."""
+    """Read a JSON value, allowing lines of prose after an object."""
     try:
         return read_whole(text)
     except Unreadable:
@@ -141,11 +142,7 @@ def _read_before_prose(text: str) -> tuple[Any, bool]:
         return value, True
 
 
-def _plain(name: str) -> str:
-    return re.sub(r"[\W_]", "", name).lower()
-
-
-def _as_dict(args: Any) -> dict[str, Any]:
+def _to_dict(args: Any) -> dict[str, Any]:
     """What to show of arguments that could not be used."""
     if isinstance(args, str):
         try:
