@@ -63,7 +63,7 @@ def describe(thing: Any) -> str:
 
 def write_signature(name: str, value: Any) -> str:
     """A name, and if it is a function's, its arguments with their defaults."""
-    if not inspect.isroutine(value):
+    if not (inspect.isfunction(value) or inspect.ismethod(value)):
         return f"`{name}`"
     parameters = inspect.signature(value).parameters.values()
     bare = [p.replace(annotation=p.empty) for p in parameters if p.name != "self"]
@@ -91,7 +91,11 @@ def list_members(cls: type) -> Iterator[tuple[str, str, str]]:
         elif isinstance(node, ast.AnnAssign):
             name, text = node.target.id, after.value.value if isinstance(after, ast.Expr) else ""
             choices = ", ".join(f"`{each}`" for each in list_choices(get_hint(cls, name)))
-            yield name, f"`{name}`", " ".join([*text.split(), *filter(None, [choices])])
+            yield (
+                name,
+                f"`{name}`",
+                " ".join([*text.split(), *([f"One of {choices}."] if choices else [])]),
+            )
 
 
 def write_class(cls: type) -> str:
@@ -109,12 +113,12 @@ def write_class(cls: type) -> str:
 
 
 def write_module(name: str, members: dict[str, Any]) -> str:
-    classes = [value for value in members.values() if inspect.isclass(value)]
+    classes = [c for c in members.values() if inspect.isclass(c) and not issubclass(c, Exception)]
     others = [
         f"- {write_signature(each, value)}: "
         + (describe(value) if inspect.isroutine(value) else f"{value:,}")
         for each, value in members.items()
-        if value not in classes
+        if not inspect.isclass(value)
     ]
     return "\n\n".join(filter(None, [f"## {name}", "\n".join(others), *map(write_class, classes)]))
 
@@ -137,7 +141,8 @@ def write_api() -> str:
     )
     returned = write_module("Objects that you are given", {c.__name__: c for c in RETURNED})
     table = write_table(("Class", "Subclass of", "Meaning"), rows)
-    return "\n\n".join([API, first, returned, *others, f"## {errors.__name__}", table])
+    base = "`ResearchAssistantError` can also be imported from `research_assistant`."
+    return "\n\n".join([API, first, returned, *others, f"## {errors.__name__}", base, table])
 
 
 def write_settings() -> str:
