@@ -9,7 +9,7 @@ from benchmarks.arms import command, run_arms
 from benchmarks.asking import Case
 from benchmarks.data_sets import SETS, load_cases
 from research_assistant import Answer
-from research_assistant.studies.scoring.scorers import is_right
+from research_assistant.studies.scoring.default import is_right
 
 
 def score(answer: Answer, case: Case) -> bool:

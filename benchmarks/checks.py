@@ -18,7 +18,7 @@ from research_assistant import Answer, ResearchAssistant, Source
 from research_assistant.agents import judge
 from research_assistant.deadline import Deadline
 from research_assistant.evidence.checks import check_answer
-from research_assistant.evidence.statements import Statement, overlap
+from research_assistant.evidence.statements import Statement, measure_overlap
 
 MARKS = Path(__file__).with_name("marks_judge.json")
 
@@ -84,7 +84,9 @@ def judged(folder: Path, count: int) -> None:
             MARKS.write_text(json.dumps(marks, indent=0) + "\n")
 
     def by_overlap(rows: list[dict], least: float) -> float:
-        shares = ((overlap(r["claim"], source(r).text), r["label"] == "supported") for r in rows)
+        shares = (
+            (measure_overlap(r["claim"], source(r).text), r["label"] == "supported") for r in rows
+        )
         return balanced_accuracy([(share >= least, truth) for share, truth in shares])
 
     least = max((n / 20 for n in range(20)), key=lambda least: by_overlap(others, least))

@@ -8,7 +8,11 @@ import sys
 from fractions import Fraction
 from itertools import combinations
 
-from research_assistant.studies.comparison.statistics import ALPHA, holm, paired_p_value
+from research_assistant.studies.comparison.statistics import (
+    ALPHA,
+    adjust_holm,
+    compute_paired_p_value,
+)
 
 
 def simulate(rng, questions, arms, repeats, affinity, gap):
@@ -35,10 +39,10 @@ def called_different(trials, questions, arms=2, repeats=1, affinity=0.0, gap=0.0
     for _ in range(trials):
         shares = simulate(rng, questions, arms, repeats, affinity, gap)
         p_values = [
-            paired_p_value([x - y for x, y in zip(a, b, strict=True)])
+            compute_paired_p_value([x - y for x, y in zip(a, b, strict=True)])
             for a, b in combinations(shares, 2)
         ]
-        called += min(holm(p_values)) < ALPHA
+        called += min(adjust_holm(p_values)) < ALPHA
     return called / trials
 
 

@@ -12,7 +12,7 @@ import unicodedata
 from pathlib import Path
 
 from research_assistant.documents import read_tables
-from research_assistant.documents.ocr import ocr_available
+from research_assistant.documents.ocr import has_ocr
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.files import FilesTool
 from research_assistant.workspace import Workspace
@@ -38,7 +38,7 @@ def main(folder: Path) -> None:
         for case in cases:
             text = normalised(tool.invoke({"action": "read", "filepath": case["file"]}))
             wanted = case.get("must_contain") or ["Error:", case["must_explain"]]
-            if case.get("must_explain") == "scanned" and ocr_available():
+            if case.get("must_explain") == "scanned" and has_ocr():
                 wanted = ["Read by OCR"]
             missing = [each for each in wanted if normalised(each) not in text]
             passed += not missing

@@ -16,7 +16,8 @@ from typing import NamedTuple
 from benchmarks.data_sets import records
 from research_assistant import Answer, ResearchAssistant
 from research_assistant.studies.runs import Question, Run
-from research_assistant.studies.scoring.scorers import is_right, score_runs
+from research_assistant.studies.scoring.default import is_right
+from research_assistant.studies.scoring.scorers import score_runs
 
 
 class Case(NamedTuple):

@@ -90,7 +90,9 @@ def list_members(cls: type) -> Iterator[tuple[str, str, str]]:
             yield node.name, write_signature(node.name, value), describe(value)
         elif isinstance(node, ast.AnnAssign):
             name, text = node.target.id, after.value.value if isinstance(after, ast.Expr) else ""
-            choices = ", ".join(f"`{each}`" for each in list_choices(get_hint(cls, name)))
+            choices = ", ".join(
+                f"`{each}`" for each in list_choices(get_hint(cls, name)) if f"`{each}`" not in text
+            )
             yield (
                 name,
                 f"`{name}`",

@@ -24,7 +24,7 @@ if TYPE_CHECKING:
     from research_assistant.results import Usage as Usage
     from research_assistant.studies.batch import Batch as Batch
     from research_assistant.studies.comparison.comparison import Comparison as Comparison
-    from research_assistant.studies.extraction.extract import Extraction as Extraction
+    from research_assistant.studies.extraction.table import Extraction as Extraction
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {

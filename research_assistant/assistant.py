@@ -14,7 +14,7 @@ from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.turn import TurnInput
 from research_assistant.display import magic
-from research_assistant.display.live import live_steps
+from research_assistant.display.live import show_live_steps
 from research_assistant.display.progress import ProgressView
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
@@ -25,14 +25,15 @@ from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
 from research_assistant.runtime.session import Session
 from research_assistant.settings import Settings, takes_settings
-from research_assistant.store.threads import Thread, thread_names
+from research_assistant.store.threads import Thread, list_threads
 from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
-from research_assistant.studies.extraction.extract import Extraction, extract
+from research_assistant.studies.extraction.extract import extract
+from research_assistant.studies.extraction.table import Extraction
 from research_assistant.studies.report.write import report
 from research_assistant.tools.python.frames import freeze
-from research_assistant.workspace import as_patterns
+from research_assistant.workspace import parse_patterns
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -67,7 +68,7 @@ class ResearchAssistant:
         self._listener: Listener = ProgressView() if listener is None else listener
         self._settings = Settings.load(**settings)
         self._resources = Resources(self._listener)
-        with self._resources.closed_on_error():
+        with self._resources.close_on_error():
             self._session = Session.open(Arm(ArmSettings("", self._settings), self._resources))
         self._serial = magic.enrol(self)
 
@@ -80,7 +81,7 @@ class ResearchAssistant:
         copied in for the rest of the conversation.
         """
         asked = _make_input(question, style, output, files)
-        with live_steps(self._listener) as listener:
+        with show_live_steps(self._listener) as listener:
             return self._session.answer(replace(asked, listener=listener))
 
     async def aask(
@@ -88,8 +89,8 @@ class ResearchAssistant:
     ) -> Answer:
         """`ask`, without blocking the event loop."""
         asked = _make_input(question, style, output, files)
-        with live_steps(self._listener) as listener:
-            return await waiting.in_thread(
+        with show_live_steps(self._listener) as listener:
+            return await waiting.run_in_thread(
                 lambda: self._session.answer(replace(asked, listener=listener))
             )
 
@@ -170,7 +171,7 @@ class ResearchAssistant:
     ) -> Extraction:
         """A table with a row for each document, in which each cell has its quotation and page."""
         request = self._make_study(name, concurrency, None, cluster, None, retry)
-        return extract(request, columns, as_patterns(files))
+        return extract(request, columns, parse_patterns(files))
 
     def report(
         self,
@@ -183,7 +184,7 @@ class ResearchAssistant:
     ) -> Answer:
         """A cited report in sections, with every sentence checked. The same `name` resumes."""
         request = self._make_study(name, concurrency, None, None, None, retry)
-        return report(request, topic, as_patterns(files))
+        return report(request, topic, parse_patterns(files))
 
     def search(
         self,
@@ -194,7 +195,7 @@ class ResearchAssistant:
         per_document: int = 1,
     ) -> list[Source]:
         """The `k` passages that match best, of the `files` if given. No chat model is used."""
-        return self._session.arm.searcher.search(query, k, as_patterns(files), per_document)
+        return self._session.arm.searcher.search(query, k, parse_patterns(files), per_document)
 
     def index(self) -> None:
         """Bring the workspace's index up to date now, on all cores and with no time limit."""
@@ -234,7 +235,7 @@ class ResearchAssistant:
 
     def threads(self) -> list[str]:
         """The names of the conversations stored in `home`, the most recently used first."""
-        return thread_names(self._resources.store(self._settings))
+        return list_threads(self._resources.store(self._settings))
 
     def delete_thread(self, name: str) -> None:
         """Remove a conversation and its copies of files handed in. What its tools wrote stays."""
@@ -282,12 +283,12 @@ class ResearchAssistant:
         )
 
     def _stream_to(self, asked: TurnInput, progress: bool, put: Listener) -> None:
-        with self._resources.reporting_to(put if progress else self._listener):
+        with self._resources.report_to(put if progress else self._listener):
             self._session.answer(replace(asked, listener=put, streaming=True))
 
 
 def _make_input(question: str, style: str | None, output: Any, files: Files) -> TurnInput:
-    return TurnInput(question, style, as_patterns(files) or (), _make_output_type(output))
+    return TurnInput(question, style, parse_patterns(files) or (), _make_output_type(output))
 
 
 def _make_output_type(output: Any) -> OutputType | None:

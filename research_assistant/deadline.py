@@ -57,7 +57,7 @@ class Deadline:
             time.sleep(min(pause.remaining, POLL_SECONDS))
 
     @contextmanager
-    def paused(self) -> Iterator[None]:
+    def pause(self) -> Iterator[None]:
         """Stop this deadline's own clock inside the block. Pauses that overlap count once."""
         with self._lock:
             if not self._pauses:
@@ -74,7 +74,7 @@ class Deadline:
                 self._pauses -= 1
 
     @contextmanager
-    def applied(self) -> Iterator[Deadline]:
+    def apply(self) -> Iterator[Deadline]:
         """Make this the current deadline inside the block."""
         token = _current.set(self)
         try:

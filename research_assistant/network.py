@@ -27,7 +27,7 @@ def is_loopback(url: str) -> bool:
     return address.is_loopback or address.is_unspecified
 
 
-def proxy_for(url: str) -> str | None:
+def find_proxy(url: str) -> str | None:
     """The environment's proxy for the URL; None for this machine and for a host in NO_PROXY."""
     parts, proxies = urlsplit(url), getproxies()
     proxy = proxies.get(parts.scheme) or proxies.get("all")
@@ -38,7 +38,7 @@ def proxy_for(url: str) -> str | None:
     return f"{'socks5' if scheme == 'socks' else scheme or 'http'}://{place}"
 
 
-def ssl_context() -> ssl.SSLContext:
+def make_ssl_context() -> ssl.SSLContext:
     """Make a TLS context that trusts the system's certificates and those the environment names.
 
     Each call makes a new context: truststore locks one for a whole handshake, so if it were
@@ -56,13 +56,13 @@ def ssl_context() -> ssl.SSLContext:
 def open_transport(proxy: str | None) -> httpx.HTTPTransport:
     """Open a transport, through the proxy if any. An unusable proxy raises `httpx.ProxyError`."""
     if proxy is None:
-        return httpx.HTTPTransport(verify=ssl_context())
+        return httpx.HTTPTransport(verify=make_ssl_context())
     try:
-        to_proxy = ssl_context() if proxy.startswith("https:") else None
+        to_proxy = make_ssl_context() if proxy.startswith("https:") else None
         route = httpx.Proxy(proxy, ssl_context=to_proxy)
     except (ValueError, httpx.InvalidURL):
         raise httpx.ProxyError("it is not an http, https or socks5 URL") from None
-    return httpx.HTTPTransport(verify=ssl_context(), proxy=route)
+    return httpx.HTTPTransport(verify=make_ssl_context(), proxy=route)
 
 
 def explain_failure(error: BaseException, proxy: str | None) -> str | None:
@@ -83,7 +83,7 @@ def explain_failure(error: BaseException, proxy: str | None) -> str | None:
     return None
 
 
-def retry_after(headers: Mapping[str, str]) -> float | None:
+def read_retry_after(headers: Mapping[str, str]) -> float | None:
     """The seconds in a response's `Retry-After` or `retry-after-ms`; None if there are none."""
     try:
         for name, unit in (("retry-after-ms", 1000), ("retry-after", 1)):

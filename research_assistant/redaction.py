@@ -11,7 +11,7 @@ _RANDOM_LOOKING = re.compile(r"(?=.*\d)[^/]|\S{24}")
 _MIN_SECRET_CHARS = 8
 
 
-def secrets_in(environment: Mapping[str, str]) -> list[str]:
+def find_secrets(environment: Mapping[str, str]) -> list[str]:
     """Find the values that look like secrets. A PARTITION_KEY of "customer_id" does not."""
     return [
         value

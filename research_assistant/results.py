@@ -62,7 +62,7 @@ class Source:
     """Whether the text was recognised in a scan, so that a digit may be wrong."""
 
 
-def page_suffix(source: Source) -> str:
+def format_page(source: Source) -> str:
     """What follows a source's name in a reference: ", p. 4", ", p. 4 (OCR)" or nothing."""
     page = "" if source.page is None else f", p. {source.page}"
     return f"{page} (OCR)" if source.ocr else page

@@ -72,14 +72,14 @@ class Settings(BaseSettings):
     workspace: Location | None = None
     """The folder that the tools may read."""
     database: Secret[Text | None] = None
-    """A SQLite or DuckDB path, or a SQLAlchemy URL. By default, the workspace's database file, if
-    it has exactly one."""
+    """A SQLite or DuckDB path, or a SQLAlchemy URL. By default, the workspace's only SQLite
+    file, or else its only DuckDB file."""
     search: Annotated[Sequence[Any] | None, NoDecode] = None
     """Where to search. By default, "library" with a workspace, or else "arxiv" and "wikipedia"."""
     embeddings: Object = None
     """To search by meaning too: "local", "provider:name" or a LangChain `Embeddings`."""
     offline: bool = False
-    """Keeps every tool off the network."""
+    """Keeps the five built-in tools off the network."""
     allow_hosts: Items[str] = ()
     """Each `host` or `host:port` that may be fetched even when offline or private."""
     tools: Items[Any] = ()

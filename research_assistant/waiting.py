@@ -73,7 +73,7 @@ def start(work: Callable[[], T], deadline: Deadline) -> Future[T]:
 
     def run() -> None:
         try:
-            with deadline.applied():
+            with deadline.apply():
                 result = work()
         except BaseException as error:
             future.set_exception(error)
@@ -98,20 +98,20 @@ def finish(future: Future[T], deadline: Deadline, tick: Callable[[], None] | Non
     return future.result()
 
 
-def loop_for_coroutines() -> asyncio.AbstractEventLoop:
+def choose_loop() -> asyncio.AbstractEventLoop:
     """The loop for the user's coroutines: that of an async caller, or else the background one."""
-    return _caller_loop.get() or background_loop()
+    return _caller_loop.get() or get_background_loop()
 
 
 @functools.cache
-def background_loop() -> asyncio.AbstractEventLoop:
+def get_background_loop() -> asyncio.AbstractEventLoop:
     """An event loop on a thread of its own, which lasts as long as the process."""
     loop = asyncio.new_event_loop()
     threading.Thread(target=loop.run_forever, daemon=True).start()
     return loop
 
 
-async def in_thread(work: Callable[[], T]) -> T:
+async def run_in_thread(work: Callable[[], T]) -> T:
     """Await blocking work. Cancelling the task cancels the work's deadline."""
     deadline = Deadline.current().within()
     token = _caller_loop.set(asyncio.get_running_loop())
@@ -147,7 +147,7 @@ async def aiterate(producer: Producer[T]) -> AsyncIterator[T]:
     def put_item(item: T) -> None:
         loop.call_soon_threadsafe(items.put_nowait, item)
 
-    task = loop.create_task(in_thread(lambda: producer(put_item)))
+    task = loop.create_task(run_in_thread(lambda: producer(put_item)))
     task.add_done_callback(lambda _: items.put_nowait(_END))
     try:
         while (item := await items.get()) is not _END:

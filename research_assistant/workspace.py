@@ -96,7 +96,7 @@ class UserFiles:
         return dict(entry for folder, real in found if real for entry in folder.entries(real))
 
 
-def as_patterns(files: object) -> list[str] | None:
+def parse_patterns(files: object) -> list[str] | None:
     """Turn a `files` argument, which may be one name or several, into a list."""
     if files is None:
         return None
@@ -107,7 +107,7 @@ def as_patterns(files: object) -> list[str] | None:
     return list(map(str, names))
 
 
-def matching(names: Sequence[str], pattern: str, root: Path) -> list[str]:
+def select_matching(names: Sequence[str], pattern: str, root: Path) -> list[str]:
     """Select the names that match a file, folder or glob. One with no slash matches anywhere."""
     path = Path(pattern).expanduser() if pattern.startswith("~/") else Path(pattern)
     text = (path.relative_to(root) if path.is_relative_to(root) else path).as_posix()

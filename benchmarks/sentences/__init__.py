@@ -11,7 +11,7 @@ from benchmarks.sentences.outputs import CODE, SET_UP
 from research_assistant import Answer, Source
 from research_assistant.documents import read_document
 from research_assistant.library.identity import Identity
-from research_assistant.library.passages import passages_of
+from research_assistant.library.passages import split_passages
 
 
 class Sentence(NamedTuple):
@@ -35,7 +35,7 @@ def read_sentences(papers: Path) -> Iterator[Sentence]:
 
 def _passage(papers: Path, name: str, words: str) -> Source:
     document = read_document(papers / "pdf" / name)
-    passages = list(passages_of(document))
+    passages = list(split_passages(document))
     found = [
         next(p for p in passages if part in " ".join(p.text.split())) for part in words.split(" + ")
     ]

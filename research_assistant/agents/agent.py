@@ -29,7 +29,7 @@ from research_assistant.agents.decisions import (
 from research_assistant.agents.language import detect_language
 from research_assistant.agents.parser import LastReply, ReplyParser
 from research_assistant.agents.prompt import build_prompt
-from research_assistant.agents.reading.replies import find_refusal, with_new_id
+from research_assistant.agents.reading.replies import ensure_unique_id, find_refusal
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.request import Request
 from research_assistant.agents.scratchpad import convert_step, group_rounds
@@ -154,13 +154,15 @@ class ResearchAgent(RunnableMultiActionAgent):
         if isinstance(first, ReplyAction) and first.reading.problem:
             raise UnusableReply(first)
         for action in decision if isinstance(decision, list) else ():
-            action.call = with_new_id(action.call, {earlier.call.id for earlier, _ in done})
+            action.call = ensure_unique_id(action.call, {earlier.call.id for earlier, _ in done})
         return decision
 
     async def aplan(
         self, intermediate_steps: Steps, callbacks: Callbacks = None, **inputs: Any
     ) -> Any:
-        return await waiting.in_thread(lambda: self.plan(intermediate_steps, callbacks, **inputs))
+        return await waiting.run_in_thread(
+            lambda: self.plan(intermediate_steps, callbacks, **inputs)
+        )
 
     def ask(self, request: Request, turn: Turn) -> Decision:
         """Send a request through `runnable`, and add the reply to the turn's bill."""

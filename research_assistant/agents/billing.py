@@ -7,7 +7,7 @@ from research_assistant.agents.reading.results import Call
 from research_assistant.agents.turn import Turn
 from research_assistant.events import Event
 from research_assistant.models.model import Model
-from research_assistant.models.prices import price
+from research_assistant.models.prices import compute_cost
 from research_assistant.results import PLAN, Usage
 from research_assistant.tools.base import Outcome, ToolResult
 
@@ -27,7 +27,7 @@ def count_reply(turn: Turn, decision: Decision) -> None:
 def bill(turn: Turn, model: Model, reply: AIMessage) -> None:
     """Add a reply to the turn's usage. Beside a paid model, the embedded one counts as free."""
     used, so_far = reply.usage_metadata, turn.usage
-    cost = 0.0 if model.embedded and so_far.cost else price(model, reply)
+    cost = 0.0 if model.embedded and so_far.cost else compute_cost(model, reply)
     free_so_far = not so_far.requests or turn.model.embedded
     known = cost is not None and (so_far.cost is not None or free_so_far)
     turn.usage = Usage(

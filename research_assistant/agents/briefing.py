@@ -14,7 +14,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.redaction import redact
 from research_assistant.results import Origin
 from research_assistant.tools.base import ResearchTool, ToolContext
-from research_assistant.tools.previews import SUFFIXES, preview, tables_named
+from research_assistant.tools.previews import SUFFIXES, find_named_tables, preview
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.sql.database import Database, SchemaUnreadable
@@ -92,11 +92,11 @@ def add_files(
     context = next(iter(tools)).context
     databases = (tool.database for tool in tools if isinstance(tool, SqlTool))
     database = None if briefing.schema else next(databases, None)  # One that was uploaded.
-    own = list(folder.files()) if (folder := context.handed_in) else []
+    own = list(folder.files()) if (folder := context.uploads) else []
     workspace, many = context.workspace, len(briefing.files) > _COUNTED_FILES
     names = chain(own, workspace.files() if workspace and many else briefing.files)
     brought = [name for name in uploads if name.lower().endswith(SUFFIXES)]
-    tables = list(dict.fromkeys([*tables_named(question, names), *brought]))[:_PREVIEWED]
+    tables = list(dict.fromkeys([*find_named_tables(question, names), *brought]))[:_PREVIEWED]
     parts = [f"Files that the user has handed in: {', '.join(own)}"] if own else []
     if database:
         with suppress(SchemaUnreadable):
@@ -117,7 +117,7 @@ def find_origin(context: ToolContext, tools: Collection[ResearchTool]) -> Origin
     """Where the files, database and DataFrames are that these tools work on."""
     return Origin(
         workspace=str(context.workspace.root) if context.workspace else "",
-        inputs=str(folder.root) if (folder := context.handed_in) else "",
+        inputs=str(folder.root) if (folder := context.uploads) else "",
         database=next((tool.database.location for tool in tools if isinstance(tool, SqlTool)), ""),
         frames=tuple(n for tool in tools if isinstance(tool, PythonTool) for n in tool.frames),
     )

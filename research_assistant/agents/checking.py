@@ -6,7 +6,7 @@ from research_assistant.agents.judge import add_verdicts
 from research_assistant.agents.output import InvalidValue
 from research_assistant.agents.traffic import Judge
 from research_assistant.agents.turn import Turn
-from research_assistant.evidence.statements import with_citations
+from research_assistant.evidence.statements import add_citations
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer, Status
 from research_assistant.settings import Verify
@@ -26,7 +26,7 @@ class Checker:
     def check(self, turn: Turn, status: Status, text: str, error: str | None = None) -> Answer:
         """The turn's answer, with each of its claims looked up in the sources."""
         if turn.input.passages and text and turn.model.guided and not turn.input.output:
-            text = with_citations(text, turn.sources)  # A guided model is not asked to cite.
+            text = add_citations(text, turn.sources)  # A guided model is not asked to cite.
         answer = _read_value(turn, turn.to_answer(status, text, error))
         if turn.draft and answer.status != "answered":  # A repair that fails loses nothing.
             answer = _read_value(turn, turn.to_answer("answered", turn.draft.text))

@@ -11,7 +11,7 @@ from typing import Any
 from langchain_core.callbacks import Callbacks
 
 from research_assistant import waiting
-from research_assistant.agents.reading.replies import with_new_id
+from research_assistant.agents.reading.replies import ensure_unique_id
 from research_assistant.agents.reading.results import Call
 from research_assistant.agents.tool_threads import OUT_OF_TIME, await_tool, start_tool
 from research_assistant.agents.turn import Turn
@@ -68,7 +68,7 @@ class CallsFromCode:
         turn = self._turn
         if len(self._steps) >= MOST_CALLS_FROM_CODE:
             return ToolResult.failure(f"One block may make only {MOST_CALLS_FROM_CODE} calls.")
-        call = with_new_id(turn.toolbox.fit(call, as_json=False)[0], ())
+        call = ensure_unique_id(turn.toolbox.fit(call, as_json=False)[0], ())
         turn.listener(Event(kind="tool_start", tool=call.tool, args=call.args))
         outcome = Outcome(ToolResult.failure(call.problem), "arguments")
         if not call.problem:

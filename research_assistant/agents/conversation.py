@@ -89,13 +89,13 @@ class Conversation:
         return self._thread.answers() if self._thread else list(self._unstored)
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Wait until no other call, in this process or another, is using the conversation."""
         while not self._lock.acquire(timeout=POLL_SECONDS):
             if Deadline.current().expired:
                 raise Expired
         try:
-            with self._thread.locked() if self._thread else nullcontext():
+            with self._thread.lock() if self._thread else nullcontext():
                 self._catch_up()
                 yield
         finally:

@@ -148,7 +148,7 @@ class ResearchExecutor(ExecutorBase):
     def _read_briefing(self, turn: Turn) -> Briefing:
         """It is read once a turn, so that the server can keep the prompt's start cached."""
         asked = turn.input
-        with turn.deadline.applied():
+        with turn.deadline.apply():
             briefing = add_files(self.brief(), asked.question, asked.files, turn.tools.values())
         hint = f"{ToolResult(sources=asked.passages).text}\n\n" if asked.passages else ""
         return replace(briefing, hint=hint)

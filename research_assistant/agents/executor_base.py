@@ -50,11 +50,11 @@ class ExecutorBase(AgentExecutor):
     tracing: dict[str, Any] = Field(default_factory=dict, repr=False)
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        with self.conversation.locked(), trace(self.tracing):
+        with self.conversation.lock(), trace(self.tracing):
             return super().invoke(input, config, **kwargs)
 
     async def ainvoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return await waiting.in_thread(lambda: self.invoke(input, config, **kwargs))
+        return await waiting.run_in_thread(lambda: self.invoke(input, config, **kwargs))
 
     def stream(
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
@@ -89,7 +89,7 @@ class ExecutorBase(AgentExecutor):
         return outputs if return_only_outputs else {**inputs, **outputs}  # The turn has been saved.
 
     def _put_chunks(self, input: Any, config: Any, options: Any, put: Callable[..., None]) -> None:
-        with self.conversation.locked(), trace(self.tracing):
+        with self.conversation.lock(), trace(self.tracing):
             for chunk in super().stream(input, config, **options):
                 put(chunk)
 
@@ -110,7 +110,7 @@ class ExecutorBase(AgentExecutor):
         agent, tools, added = self.agent, {}, False
         for tool in self.tools:
             if not isinstance(tool, ResearchTool):
-                tool, added = ExtraTool.around(as_tool(tool), self.tool_context), True
+                tool, added = ExtraTool.wrap(as_tool(tool), self.tool_context), True
             if tool.name in tools:
                 raise SettingsError(f"Two tools are called `{tool.name}`. Rename yours.")
             tools[tool.name] = tool

@@ -10,12 +10,17 @@ from langchain_core.messages import AIMessage
 
 from research_assistant import waiting
 from research_assistant.agents.billing import bill
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.traffic import Judge
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
-from research_assistant.evidence.statements import Statement, closest_words, overlap, statements_of
-from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.evidence.statements import (
+    Statement,
+    find_statements,
+    measure_overlap,
+    select_closest,
+)
+from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
 from research_assistant.prompts import read_prompt
@@ -37,7 +42,7 @@ _AT_ONCE = 8
 
 def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
     """The answer, with a check for each cited sentence on which the judge gives a verdict."""
-    cited = [statement for statement in statements_of(answer) if statement.cited]
+    cited = [statement for statement in find_statements(answer) if statement.cited]
     new = list({each.text: each for each in cited if each.text not in turn.verdicts}.values())
     at_once = 1 if turn.limits.cost else _AT_ONCE
     for some in (new[start : start + at_once] for start in range(0, len(new), at_once)):
@@ -61,7 +66,7 @@ def write_prompt(statement: Statement, model: Model) -> str:
     passages = []
     for source in statement.cited:
         about = source.locator if source.kind in ("sql", "code", "tool") else source.title
-        passages.append(f"{about[:300]}\n{closest_words(sentence, source.text, each)}".strip())
+        passages.append(f"{about[:300]}\n{select_closest(sentence, source.text, each)}".strip())
     return read_prompt("statement").format(passages="\n\n".join(passages), sentence=sentence)
 
 
@@ -70,7 +75,7 @@ def ask_judge(model: Model, prompts: Sequence[str], deadline: Deadline) -> list[
     chat = model.chat.bind(grammar=_GRAMMAR) if model.embedded else model.chat
 
     def ask(prompt: str) -> AIMessage:
-        return with_retries(lambda: chat.invoke(prompt), model, deadline)
+        return call_with_retries(lambda: chat.invoke(prompt), model, deadline)
 
     running = [waiting.start(partial(ask, prompt), deadline) for prompt in prompts]
     replies: list[AIMessage | None] = []
@@ -84,7 +89,7 @@ def ask_judge(model: Model, prompts: Sequence[str], deadline: Deadline) -> list[
 
 def read_verdict(reply: AIMessage | None) -> Verdict | None:
     """The verdict that the reply opens with, or its only one; None if it is unclear."""
-    text = without_thinking(text_of(reply.content)).strip().lower() if reply else ""
+    text = strip_thinking(text_of(reply.content)).strip().lower() if reply else ""
     found = list(_VERDICT.finditer(text))
     opens = found and not re.sub(r"verdict|answer|[\W_]", "", text[: found[0].start()])
     verdicts = {each.lastgroup for each in (found[:1] if opens else found)}
@@ -97,6 +102,6 @@ def read_verdict(reply: AIMessage | None) -> Verdict | None:
 
 def _make_check(statement: Statement, verdict: Verdict) -> Check:
     """The check of a sentence, whose source is the closest of those that it cites."""
-    source = max(statement.cited, key=lambda each: overlap(statement.words, each.text))
+    source = max(statement.cited, key=lambda each: measure_overlap(statement.words, each.text))
     check = Check(kind="statement", text=statement.text, supported=False, start=statement.start)
     return replace(check, supported=verdict == "found", verdict=verdict, source=source)

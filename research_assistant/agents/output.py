@@ -10,11 +10,11 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import to_json
 
-from research_assistant.agents.reading.fences import unfenced
+from research_assistant.agents.reading.fences import strip_fence
 from research_assistant.agents.reading.lenient import Unreadable, read_whole
 from research_assistant.errors import SettingsError
 from research_assistant.evidence.numerals import find_numerals
-from research_assistant.models.schemas import inlined
+from research_assistant.models.schemas import inline_refs
 from research_assistant.prompts import read_prompt
 
 _TRIMMINGS = re.compile(
@@ -42,7 +42,9 @@ class OutputType:
         """`form` describes a value to the model, in place of its schema."""
         self.given = given
         try:
-            self.schema = inlined(given if isinstance(given, dict) else self._make_schema(given))
+            self.schema = inline_refs(
+                given if isinstance(given, dict) else self._make_schema(given)
+            )
             self._validator  # noqa: B018 (it fails for a bad schema)
         except Exception as error:
             raise SettingsError(
@@ -118,7 +120,7 @@ class OutputType:
         return kind(self.given, registry=Registry())  # So no remote schema is fetched.
 
     def _list_candidates(self, text: str) -> Iterator[Any]:
-        whole = unfenced(text).strip()
+        whole = strip_fence(text).strip()
         trimmed = _TRIMMINGS.sub("", whole).strip()
         if self.schema.get("type") == "string" and not whole.startswith(('"', "{")):
             yield from [] if self.schema.keys() & {"enum", "const"} else [trimmed or whole]

@@ -12,11 +12,11 @@ from pydantic import ConfigDict
 
 from research_assistant.agents.decisions import Decision, ReplyAction, ReplyFinish, make_decision
 from research_assistant.agents.output import OutputType
-from research_assistant.agents.reading.fences import unfenced
-from research_assistant.agents.reading.labels import starts_labelled
+from research_assistant.agents.reading.fences import strip_fence
+from research_assistant.agents.reading.labels import has_opening_label
 from research_assistant.agents.reading.replies import CUT_OFF, check_reading, read_reply
 from research_assistant.agents.reading.results import Call, Reading
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Style
 from research_assistant.errors import SettingsError
@@ -76,10 +76,10 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
         """The reply, if it is just the typed value, which may look like a call or lack a label."""
         if not self.output or reading.problem == CUT_OFF or reading.interim:
             return ""
-        text = without_thinking(text_of(reply.content)).strip()
+        text = strip_thinking(text_of(reply.content)).strip()
         is_call = any(call.tool in self.toolbox for call in reading.calls) or reply.tool_calls
-        is_read = reading.answer and not (reading.repaired and unfenced(text).strip() == text)
-        if is_call or is_read or "action_input" in text or starts_labelled(text):
+        is_read = reading.answer and not (reading.repaired and strip_fence(text).strip() == text)
+        if is_call or is_read or "action_input" in text or has_opening_label(text):
             return ""
         is_prose = self.output.schema == {"type": "string"} and not text.startswith('"')
         return text if not is_prose and self.output.accepts(text) else ""

@@ -16,7 +16,7 @@ from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
-from research_assistant.network import explain_failure, open_transport, proxy_for
+from research_assistant.network import explain_failure, find_proxy, open_transport
 
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", re.ASCII)
 _SECONDS = 30.0
@@ -63,7 +63,7 @@ def _fetch(name: str, environment: Mapping[str, str]) -> str:
         module = _copy_client_module()
         warnings.simplefilter("ignore")
         client = module.Client(environment.get("LANGCHAIN_HUB_API_URL"), api_key=key)
-        proxy = proxy_for(client.api_url)
+        proxy = find_proxy(client.api_url)
         try:
             transport = open_transport(proxy)
             with httpx.Client(transport=transport, timeout=_SECONDS, follow_redirects=True) as http:

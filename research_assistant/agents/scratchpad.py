@@ -9,7 +9,7 @@ from langchain_core.agents import AgentAction
 from langchain_core.messages import AIMessage
 
 from research_assistant.agents.decisions import ReplyAction
-from research_assistant.agents.reading.replies import with_new_id
+from research_assistant.agents.reading.replies import ensure_unique_id
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.style import Round
 from research_assistant.prompts import read_prompt
@@ -21,7 +21,7 @@ def convert_step(action: AgentAction, observation: Any) -> tuple[ReplyAction, St
     if not isinstance(action, ReplyAction):
         args = action.tool_input
         call = Call(action.tool, args if isinstance(args, dict) else {"input": args})
-        call, reading = with_new_id(call, ()), Reading(calls=(call,))
+        call, reading = ensure_unique_id(call, ()), Reading(calls=(call,))
         if action.tool == "_Exception":  # A stock executor's record of a parsing error.
             reading = Reading(problem=str(observation))
         reply = AIMessage(action.log)

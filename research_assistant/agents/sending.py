@@ -12,7 +12,7 @@ from research_assistant.agents.decisions import Decision
 from research_assistant.agents.request import Request
 from research_assistant.agents.token_stream import TokenStream
 from research_assistant.agents.turn import Turn
-from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 
 NO_REPLY = "Most of it went on waiting for the model's server."
 """In the error of a timeout that looks like an outage, which a study runs again."""
@@ -28,7 +28,7 @@ def send(invoke: Invoke, request: Request, turn: Turn) -> Decision:
     while True:
         try:
             attempt = partial(_try_once, partial(invoke, variables), request, turn)
-            decision = with_retries(attempt, turn.model, turn.deadline, request.style.channel)
+            decision = call_with_retries(attempt, turn.model, turn.deadline, request.style.channel)
             request.budget.lower_to(budget)
             return decision
         except waiting.Expired as expired:

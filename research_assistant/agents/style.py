@@ -9,11 +9,11 @@ from langchain_core.runnables import Runnable
 
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.reading.results import Call, Reading
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.models.grammar import allowing, json_value
+from research_assistant.models.grammar import build_grammar, json_value
 from research_assistant.models.model import Model
-from research_assistant.models.schemas import closed, response_format, strict
+from research_assistant.models.schemas import build_response_format, make_closed_object, make_strict
 from research_assistant.models.wire import text_of
 
 _UNUSABLE_CHARS = 400
@@ -47,11 +47,13 @@ class Expect:
         if not (self.output and model.speaks_openai) or self.tools:
             return {}
         if model.embedded:
-            return {"grammar": allowing([json_value(self.output.schema)])}
+            return {"grammar": build_grammar([json_value(self.output.schema)])}
         schema = self.output.schema
-        schema = schema if schema.get("type") == "object" else closed({"value": schema})
-        enforced = strict(schema)
-        return {"response_format": response_format("answer", enforced or schema, bool(enforced))}
+        schema = schema if schema.get("type") == "object" else make_closed_object({"value": schema})
+        enforced = make_strict(schema)
+        return {
+            "response_format": build_response_format("answer", enforced or schema, bool(enforced))
+        }
 
     @property
     def embedded_options(self) -> dict[str, Any]:
@@ -65,7 +67,7 @@ def make_grammar_option(model: Model, alternatives: Sequence[str]) -> dict[str, 
 
     Other servers ignore it, or refuse it once.
     """
-    option = {"grammar": allowing(alternatives)}
+    option = {"grammar": build_grammar(alternatives)}
     return option if model.embedded else {"extra_body": option} if model.speaks_openai else {}
 
 
@@ -143,7 +145,7 @@ class Style:
                 draft = self.write_answer(round_.reading.answer or "")
                 messages += [AIMessage(draft), HumanMessage(round_.observations[0])]
             else:
-                said = without_thinking(text_of(round_.reply.content)).strip()
+                said = strip_thinking(text_of(round_.reply.content)).strip()
                 shown = said if len(said) <= _UNUSABLE_CHARS else f"{said[:_UNUSABLE_CHARS]}…"
                 messages += [AIMessage(shown or "…"), HumanMessage(round_.observations[0])]
         return messages

@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.callbacks import BaseCallbackHandler
 
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.style import Style
 from research_assistant.events import Event, Listener
 from research_assistant.models.wire import text_of
@@ -40,7 +40,7 @@ class TokenStream(BaseCallbackHandler):
             if not self._closed and self._length > self._scanned * growth:
                 text = "".join(self._pieces)
                 self._pieces, self._scanned = [text], self._length
-                self._note(self._style.answer_so_far(without_thinking(text)).rstrip())
+                self._note(self._style.answer_so_far(strip_thinking(text)).rstrip())
         self.tick()
 
     def tick(self) -> None:

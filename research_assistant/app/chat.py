@@ -8,7 +8,7 @@ from research_assistant.agents.styles.registry import list_styles
 from research_assistant.app.answers import show_answer
 from research_assistant.app.state import Site, Tab, Uploads, Work, read_uploads, title_of
 from research_assistant.app.widgets import escape_label, show_errors, show_work
-from research_assistant.display.escaping import clip, one_line, printable
+from research_assistant.display.escaping import clip, make_printable, one_line
 from research_assistant.errors import SettingsError
 
 STYLE, SECOND = "style", "second style"
@@ -156,7 +156,7 @@ def _suggest_questions(site: Site) -> Iterator[str]:
 
 
 def _show_question(text: str) -> None:
-    st.chat_message("user", avatar=":material/person:").text(printable(text))
+    st.chat_message("user", avatar=":material/person:").text(make_printable(text))
 
 
 def _show_pair(tab: Tab) -> None:
@@ -183,8 +183,8 @@ def _show_steps(work: Work) -> None:
             label = _TOOL_LABELS.get(event.tool, event.tool)
             st.caption(f"**{escape_label(label)}** {escape_label(arguments)}")
         elif event.kind == "tool_end":
-            st.code(printable(clip(event.text, 4, 400)), None, wrap_lines=True)
+            st.code(make_printable(clip(event.text, 4, 400)), None, wrap_lines=True)
         elif event.kind == "token":
             tokens += event.text
     if tokens:
-        st.text(printable(tokens))
+        st.text(make_printable(tokens))

@@ -6,8 +6,8 @@ import streamlit as st
 
 from research_assistant.app.state import Site, Tab, Work
 from research_assistant.app.widgets import escape_label, show_work
-from research_assistant.display.escaping import printable
-from research_assistant.results import page_suffix
+from research_assistant.display.escaping import make_printable
+from research_assistant.results import format_page
 
 
 def draw(site: Site, tab: Tab) -> None:
@@ -54,5 +54,5 @@ def _show_passages(site: Site, query: str) -> None:
     for source in found:
         with st.container(border=True, gap="xsmall"):
             st.markdown(f"**{escape_label(' '.join((source.title or source.locator).split()))}**")
-            st.caption(escape_label(source.locator + page_suffix(source)))
-            st.text(printable(source.text))
+            st.caption(escape_label(source.locator + format_page(source)))
+            st.text(make_printable(source.text))

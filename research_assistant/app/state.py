@@ -17,7 +17,7 @@ from research_assistant.assistant import ResearchAssistant
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, SettingsError
 from research_assistant.events import Event, Listener, Notice, Progress, Report, ignore
-from research_assistant.redaction import redact, secrets_in
+from research_assistant.redaction import find_secrets, redact
 from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings, read_environment
@@ -77,7 +77,7 @@ class Site:
         workspace = self._resources.workspace(self.settings)
         database = None if self.settings.replay else self._resources.database(self.settings)
         files = list(islice(workspace.files(), _FIRST_FILES)) if workspace else []
-        return files, list(database.table_names()) if database else []
+        return files, list(database.list_tables()) if database else []
 
     def list_table_names(self) -> list[str]:
         """The stored batches and extractions."""
@@ -91,7 +91,7 @@ class Site:
         """Turn an error into the message that the page shows, with keys masked."""
         key = [self.settings.api_key.get_secret_value()] if self.settings.api_key else []
         kind = "" if isinstance(error, ResearchAssistantError) else f"{type(error).__name__}: "
-        return redact(f"{kind}{error}", [*key, *secrets_in(read_environment())])
+        return redact(f"{kind}{error}", [*key, *find_secrets(read_environment())])
 
     def close(self) -> None:
         for work in list(self.tables.values()):

@@ -12,12 +12,12 @@ from research_assistant.app.answers import export_bytes, offer_download
 from research_assistant.app.state import Site, Tab, Work, read_uploads, write_uploads
 from research_assistant.app.widgets import escape_label, show_errors, show_html, show_work
 from research_assistant.assistant import ResearchAssistant
-from research_assistant.display.escaping import printable
-from research_assistant.display.extraction import extraction_html
+from research_assistant.display.escaping import make_printable
+from research_assistant.display.extraction import render_extraction
 from research_assistant.errors import SettingsError
-from research_assistant.store.threads import folder_name
+from research_assistant.store.threads import make_folder_name
 from research_assistant.studies.comparison.stored import comparison_names, open_comparison
-from research_assistant.studies.extraction.extract import Extraction
+from research_assistant.studies.extraction.table import Extraction
 
 _TYPES = {
     "text": str,
@@ -95,7 +95,7 @@ def _add_date(name: str) -> str:
 
 
 def _locate_workbook(site: Site, name: str) -> Path:
-    return site.settings.home / _FOLDER / f"{folder_name(name)}.xlsx"
+    return site.settings.home / _FOLDER / f"{make_folder_name(name)}.xlsx"
 
 
 def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any]) -> None:
@@ -107,7 +107,7 @@ def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any])
         with site.make_assistant(work.listen) as assistant:
             table = make(assistant, name)
         is_extraction = isinstance(table, Extraction)
-        html = extraction_html(table, links=False) if is_extraction else table._repr_html_()
+        html = render_extraction(table, links=False) if is_extraction else table._repr_html_()
         return html, table.save(_locate_workbook(site, name))
 
     site.tables.pop(name, None)
@@ -148,4 +148,4 @@ def _show_comparisons(site: Site) -> None:
     if unsaved := [name for name in names if not _locate_workbook(site, name).exists()]:
         with st.expander("Stored without a workbook"):
             st.caption("Start one again under its name, and only what is missing is asked.")
-            st.text(printable("\n".join(unsaved[:_LISTED])))
+            st.text(make_printable("\n".join(unsaved[:_LISTED])))

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 import streamlit as st
 
 from research_assistant.app.state import Site, Work
-from research_assistant.display.escaping import printable
+from research_assistant.display.escaping import make_printable
 from research_assistant.display.progress import describe_progress
 
 _REFRESH_SECONDS = 0.4
@@ -20,7 +20,7 @@ _SET_HTML = """export default ({ data, parentElement }) => {
 
 def escape_label(text: str) -> str:
     """Escape all punctuation, so that Markdown shows the text as it is."""
-    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", printable(text))
+    return re.sub(r"[!-/:-@\[-`{-~]", r"\\\g<0>", make_printable(text))
 
 
 def show_html(html: str, key: str) -> None:

@@ -13,9 +13,9 @@ from research_assistant.agents.styles.registry import find_style
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, StyleError, import_extra
 from research_assistant.events import Listener
-from research_assistant.models.choose import local_spec
-from research_assistant.models.embedded.weights import cached_weights
-from research_assistant.models.failures import ContextOverflow, ServerFailure, with_retries
+from research_assistant.models.choose import find_local_spec
+from research_assistant.models.embedded.weights import find_cached_weights
+from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 from research_assistant.models.model import Model
 from research_assistant.network import is_loopback
 from research_assistant.runtime.resources import Resources
@@ -65,9 +65,9 @@ def diagnose(settings: Settings, listener: Listener) -> Iterator[Diagnosis]:
 
 
 def _check_model(settings: Settings, resources: Resources) -> Result:
-    if (spec := local_spec(settings, resources.environment)) is not None:
+    if (spec := find_local_spec(settings, resources.environment)) is not None:
         import_extra("xllamacpp", "local")
-        if cached_weights(spec) is None:
+        if find_cached_weights(spec) is None:
             return "warning", "The embedded model is not here yet. The first question downloads it."
     model = resources.model(settings)
     local = is_loopback(model.url or "") or hasattr(model.chat, "num_ctx")
@@ -115,14 +115,14 @@ def _probe(chat: Runnable[Any, Any], model: Model, seconds: float, channel: str)
     def request() -> AIMessage:
         return waiting.finish(waiting.start(lambda: chat.invoke(_PROBE), deadline), deadline)
 
-    return with_retries(request, model, deadline, channel)
+    return call_with_retries(request, model, deadline, channel)
 
 
 def _database(settings: Settings, resources: Resources) -> Result:
     database = resources.database(settings)
     if database is None:
         return "warning", "None. Pass `database`, or keep exactly one SQLite file in the workspace."
-    detail = f"{database.dialect}, read-only. Tables: {len(database.table_names())}."
+    detail = f"{database.dialect}, read-only. Tables: {len(database.list_tables())}."
     caution = database.caution()
     return ("warning", f"{detail} {caution}") if caution else ("ok", detail)
 

@@ -6,7 +6,7 @@ from dataclasses import asdict
 import typer
 
 from research_assistant.cli.flags import AsJson, Options, with_settings
-from research_assistant.display.escaping import printable
+from research_assistant.display.escaping import make_printable
 
 _COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
@@ -23,7 +23,7 @@ def doctor(options: Options, as_json: AsJson = False) -> None:
         findings.append(finding)
         if not as_json:
             state = typer.style(f"{finding.state:<8}", fg=_COLOURS[finding.state])
-            typer.echo(f"{state} {finding.part:<12} {printable(finding.detail)}")
+            typer.echo(f"{state} {finding.part:<12} {make_printable(finding.detail)}")
     if as_json:
         print(json.dumps([asdict(finding) for finding in findings]))
     raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))

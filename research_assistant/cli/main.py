@@ -5,7 +5,7 @@ import sys
 import typer
 
 from research_assistant.cli import asking, doctor, library, serving, stored, studies
-from research_assistant.display.escaping import printable
+from research_assistant.display.escaping import make_printable
 from research_assistant.errors import ResearchAssistantError
 
 app = typer.Typer(
@@ -27,5 +27,5 @@ def main() -> None:
     try:
         app(prog_name="research-assistant")
     except ResearchAssistantError as error:
-        print(f"Error: {printable(str(error))}", file=sys.stderr)
+        print(f"Error: {make_printable(str(error))}", file=sys.stderr)
         sys.exit(2)

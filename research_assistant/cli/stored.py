@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 
 from research_assistant.cli.flags import AsJson, answer_fields
-from research_assistant.display.escaping import printable
+from research_assistant.display.escaping import make_printable
 
 if TYPE_CHECKING:
     from research_assistant.store.database import Store
@@ -23,13 +23,13 @@ def threads(
     as_json: AsJson = False,
 ) -> None:
     """List the stored conversations, or show or delete one."""
-    from research_assistant.store.threads import Thread, thread_names
+    from research_assistant.store.threads import Thread, list_threads
 
     if (action == "list") != (name is None):
         raise typer.BadParameter("Write `threads`, `threads show NAME` or `threads delete NAME`.")
     with closing(_open_store(home)) as store:
         if name is None:
-            data: object = (lines := thread_names(store))
+            data: object = (lines := list_threads(store))
         elif action == "delete":
             Thread(store, name).delete()
             data, lines = {"deleted": name}, [f"Deleted {name}."]
@@ -39,7 +39,7 @@ def threads(
             data = [answer_fields(answer) for answer in answers]
             lines = [f"? {a.question}\n{a.text or a.error}\n" for a in answers]
     for line in [json.dumps(data, default=str)] if as_json else lines:
-        print(printable(line))
+        print(make_printable(line))
 
 
 def batches(home: Home = None, as_json: AsJson = False) -> None:
@@ -50,7 +50,7 @@ def batches(home: Home = None, as_json: AsJson = False) -> None:
         studies = list_studies(store)
     lines = [f"{each['date']}  {each['finished']:>6,} answers  {each['name']}" for each in studies]
     for line in [json.dumps(studies)] if as_json else lines:
-        print(printable(line))
+        print(make_printable(line))
 
 
 def _open_store(home: str | None) -> "Store":

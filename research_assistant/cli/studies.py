@@ -10,7 +10,7 @@ import typer
 import research_assistant
 from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
 from research_assistant.cli.types import TYPE_HELP, read_columns, read_mapping, read_type
-from research_assistant.display.escaping import printable
+from research_assistant.display.escaping import make_printable
 
 if TYPE_CHECKING:
     from research_assistant import Answer, Batch, Comparison, Extraction
@@ -52,7 +52,7 @@ def batch(
     elif output is None:
         for answer in answers:
             said = answer.text if answer.status == "answered" else f"({answer.error})"
-            print(printable(f"? {answer.question}\n{said}\n"))
+            print(make_printable(f"? {answer.question}\n{said}\n"))
     answered = sum(answer.status == "answered" for answer in answers)
     print(f"{answered:,} of {len(answers):,} answered.", file=sys.stderr)
     raise typer.Exit(0 if answered == len(answers) else 1)
@@ -101,7 +101,7 @@ def compare(
         print(json.dumps({"name": comparison.name, "verdict": comparison.verdict, **rows}))
     else:
         shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
-        print(printable("\n\n".join(shown)))
+        print(make_printable("\n\n".join(shown)))
 
 
 @with_settings
@@ -134,11 +134,11 @@ def extract(
         rows = _to_json(rows=table.to_frame(), evidence=table.evidence())
         print(json.dumps({"name": table.name, **rows, "errors": table.errors}))
     elif output is None:
-        print(printable(table.to_frame().to_string(index=False, na_rep="-")))
+        print(make_printable(table.to_frame().to_string(index=False, na_rep="-")))
     doubted = [f"{r.file}: {n}" for r in table.rows for n, cell in r.cells.items() if cell.doubt]
     problems = [f"{file}: {error}" for file, error in table.errors.items()]
     for line in [*problems, *(f"Not supported by a quotation: {cell}" for cell in doubted)]:
-        print(printable(line), file=sys.stderr)
+        print(make_printable(line), file=sys.stderr)
     raise typer.Exit(1 if table.errors else 0)
 
 
@@ -154,7 +154,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a cited report, as Markdown or to a file. Exits with 1 when a section failed."""
-    from research_assistant.display.escaping import summary_of_checks
+    from research_assistant.display.escaping import summarize_checks
     from research_assistant.display.saving import check_destination
 
     if output:
@@ -167,8 +167,8 @@ def report(
     if as_json:
         print(json.dumps(answer_fields(answer), default=str))
     elif output is None:
-        print(printable(answer.to_markdown()))
-    print(printable(answer.error or summary_of_checks(answer)), file=sys.stderr)
+        print(make_printable(answer.to_markdown()))
+    print(make_printable(answer.error or summarize_checks(answer)), file=sys.stderr)
     raise typer.Exit(0 if answer.status == "answered" else 1)
 
 
@@ -187,6 +187,6 @@ def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | No
 
 def _to_json(**frames: Any) -> Any:
     """The DataFrames as JSON's values. pandas' own `to_json` would round 3e-12 to 0."""
-    from research_assistant.studies.rows import plain
+    from research_assistant.studies.rows import to_plain
 
-    return plain({name: frame.to_dict("records") for name, frame in frames.items()})
+    return to_plain({name: frame.to_dict("records") for name, frame in frames.items()})

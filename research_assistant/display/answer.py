@@ -14,7 +14,7 @@ from markupsafe import Markup
 
 from research_assistant.display import places
 from research_assistant.display.bibtex import group_by_document
-from research_assistant.display.escaping import list_unsupported, summary_of_checks
+from research_assistant.display.escaping import list_unsupported, summarize_checks
 from research_assistant.display.html_templates import render
 from research_assistant.display.markdown import find_used_numbers, render_prose
 from research_assistant.results import Answer, Source, Step
@@ -122,7 +122,7 @@ def build_view(answer: Answer, limits: Limits, base: Path | None = None) -> Answ
         files=list(_build_files(answer.artifacts, limits.figures, base)),
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],
-        checked=summary_of_checks(answer),
+        checked=summarize_checks(answer),
         steps=[(step, _format_arguments(step)) for step in answer.steps],
         chars=limits.chars,
     )

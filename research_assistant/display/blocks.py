@@ -6,7 +6,7 @@ from dataclasses import dataclass, field, replace
 from markdown_it.token import Token
 
 from research_assistant.display.answer import list_omitted_figures
-from research_assistant.display.escaping import explain_unsupported, summary_of_checks
+from research_assistant.display.escaping import explain_unsupported, summarize_checks
 from research_assistant.display.formulas import Formula
 from research_assistant.display.html_templates import is_web_address
 from research_assistant.display.markdown import MarkedText, find_unsupported, strip_markers
@@ -54,7 +54,7 @@ def build_notes(answer: Answer) -> list[Block]:
     """Build the notes: unsupported claims, what was checked, and figures that are left out."""
     blocks = [Block("item", [Run(claim)], 1, "•") for claim in explain_unsupported(answer)]
     heading = [Block("heading", [Run("Not found in the sources")], level=2)] if blocks else []
-    notes = [summary_of_checks(answer), *list_omitted_figures(answer)]
+    notes = [summarize_checks(answer), *list_omitted_figures(answer)]
     return [*heading, *blocks, *(Block("paragraph", [Run(note, italic=True)]) for note in notes)]
 
 

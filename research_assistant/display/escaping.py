@@ -8,7 +8,7 @@ from research_assistant.results import PLAN, UNUSABLE, Answer, Check
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def printable(text: str) -> str:
+def make_printable(text: str) -> str:
     """Replace the characters that would control a terminal or reorder what it shows."""
     return _CONTROL.sub("\ufffd", text.replace("\r\n", "\n"))
 
@@ -53,7 +53,7 @@ def explain_verdict(check: Check) -> str:
     return "not found in the sources"
 
 
-def summary_of_checks(answer: Answer) -> str:
+def summarize_checks(answer: Answer) -> str:
     """Say what was checked, how many sentences were not, and whether every tool call failed."""
     from research_assistant.evidence.statements import count_unchecked
 

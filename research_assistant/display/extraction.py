@@ -8,15 +8,14 @@ from typing import Any
 from research_assistant.display.html_templates import render
 from research_assistant.display.places import link_to_file, locate, render_excerpt
 from research_assistant.results import Origin
-from research_assistant.studies.extraction.extract import Extraction
-from research_assistant.studies.extraction.table import Cell
-from research_assistant.studies.rows import plain
+from research_assistant.studies.extraction.table import Cell, Extraction
+from research_assistant.studies.rows import to_plain
 
 _ROWS = 50
 _PICTURES = 40
 
 
-def extraction_html(extraction: Extraction, *, links: bool = True) -> str:
+def render_extraction(extraction: Extraction, *, links: bool = True) -> str:
     cells = [cell for row in extraction.rows for cell in row.cells.values()]
     origin, picture_budget = Origin(workspace=str(extraction.workspace)), iter(range(_PICTURES))
 
@@ -44,5 +43,5 @@ def extraction_html(extraction: Extraction, *, links: bool = True) -> str:
 
 
 def _format_value(value: Any) -> str:
-    value = plain(value)
+    value = to_plain(value)
     return ", ".join(map(str, value)) if isinstance(value, list) else str(value)

@@ -11,8 +11,8 @@ from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
-from research_assistant.display.escaping import format_cost, one_line, printable
-from research_assistant.studies.comparison.verdict import counted
+from research_assistant.display.escaping import format_cost, make_printable, one_line
+from research_assistant.studies.comparison.verdict import pluralise
 
 UNSUPPORTED_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
 """It sets the text's colour too, as JupyterLab drops `inherit` in an untrusted notebook."""
@@ -28,7 +28,7 @@ def render(template: str, **values: Any) -> str:
 
 
 def escape_html(text: str) -> Markup:
-    return escape(printable(text))
+    return escape(make_printable(text))
 
 
 def is_web_address(text: str) -> bool:
@@ -64,13 +64,13 @@ def _build_environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(str(value)),
+        finalize=lambda value: value if isinstance(value, Markup) else make_printable(str(value)),
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         auto_reload=False,
     )
-    environment.filters.update(highlight=highlight, one_line=one_line, counted=counted)
+    environment.filters.update(highlight=highlight, one_line=one_line, pluralise=pluralise)
     environment.filters.update(format_number=_format_number, format_cost=format_cost)
     environment.tests["web_address"] = is_web_address
     environment.globals.update(stylesheet=_load_stylesheet, unsupported_style=UNSUPPORTED_STYLE)

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from research_assistant.display.escaping import one_line, printable
+from research_assistant.display.escaping import make_printable, one_line
 from research_assistant.events import Event, Listener, Report
 from research_assistant.results import Step
 
@@ -49,7 +49,7 @@ class Panel:
 
 
 @contextmanager
-def live_steps(listener: Listener) -> Iterator[Listener]:
+def show_live_steps(listener: Listener) -> Iterator[Listener]:
     """Wrap `listener` so that, in a notebook, the steps are also shown until the block ends."""
     if not is_in_notebook():
         yield listener
@@ -109,7 +109,9 @@ class _LiveSteps:
         if all(call.step for call in self._calls):
             lines.append("<em>Thinking…</em>")
             texts.append("Thinking…")
-        self._panel.draw(wrap_in_box(printable("<br>".join(lines))), printable("\n".join(texts)))
+        self._panel.draw(
+            wrap_in_box(make_printable("<br>".join(lines))), make_printable("\n".join(texts))
+        )
 
     def close(self) -> None:
         with self._lock:

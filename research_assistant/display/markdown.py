@@ -15,7 +15,7 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from research_assistant.display.escaping import explain_verdict, one_line, printable
+from research_assistant.display.escaping import explain_verdict, make_printable, one_line
 from research_assistant.display.formulas import Formula, find_formulas
 from research_assistant.display.html_templates import (
     UNSUPPORTED_STYLE,
@@ -23,8 +23,8 @@ from research_assistant.display.html_templates import (
     highlight,
     is_web_address,
 )
-from research_assistant.evidence.claims import citation_marks, find_claims
-from research_assistant.results import Answer, Check, Source, page_suffix
+from research_assistant.evidence.claims import find_citation_marks, find_claims
+from research_assistant.results import Answer, Check, Source, format_page
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
@@ -80,7 +80,7 @@ class MarkedText:
         # Addresses are judged when they are rendered, so that a refused link still shows its text.
         self.parser.validateLink = lambda url: True  # type: ignore[method-assign]
         self.parser.normalizeLink = strip_markers  # type: ignore[method-assign, assignment]
-        self.tokens = self.parser.parse(printable("".join(pieces) + text[last:]))
+        self.tokens = self.parser.parse(make_printable("".join(pieces) + text[last:]))
 
     def split_pieces(self, text: str) -> Iterator[tuple[str, list[Span]]]:
         """Split a token's text into pieces, each with its spans. Call it on tokens in order."""
@@ -128,7 +128,7 @@ def _name_source(source: Source) -> str:
     """Name a source in one line."""
     if source.kind in ("sql", "code"):
         return f"{'Query' if source.kind == 'sql' else 'Python'}: {one_line(source.locator)}"
-    return f"{one_line(source.title or source.locator)}{page_suffix(source)}"
+    return f"{one_line(source.title or source.locator)}{format_page(source)}"
 
 
 def _find_claim_spans(answer: Answer) -> Iterator[Span]:
@@ -158,7 +158,7 @@ def _find_citation_spans(answer: Answer) -> Iterator[Span]:
 def _find_bracket_spans(answer: Answer) -> Iterator[Span]:
     """Find each pair of brackets that cites a source."""
     numbered = {source.number: source for source in answer.sources if source.number}
-    for start, end, numbers in citation_marks(answer.text, numbered):
+    for start, end, numbers in find_citation_marks(answer.text, numbered):
         if cited := tuple(numbered[number] for number in numbers if number in numbered):
             yield Span(start, end, cited=cited)
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from research_assistant.display.references import sanitize_markdown, to_markdown
 from research_assistant.results import Answer, Origin, Step
-from research_assistant.tools.python.tool import unfenced_code
+from research_assistant.tools.python.tool import extract_code
 from research_assistant.tools.python.tool_functions import PYTHON
 
 _WARNING = (
@@ -49,7 +49,7 @@ def _write_setup(origin: Origin) -> str:
 def _write_code(step: Step) -> str:
     """Write the code that repeats a step; empty if there is nothing to repeat."""
     if step.tool == PYTHON:
-        code = unfenced_code(str(step.args.get("code", "")))
+        code = extract_code(str(step.args.get("code", "")))
         return _trim_failed_code(code, step.observation) if step.failed else code
     if step.failed or step.from_code:
         return ""

@@ -10,8 +10,8 @@ from urllib.parse import quote
 
 from research_assistant.documents.reader import load
 from research_assistant.errors import DocumentError
-from research_assistant.evidence.statements import find_closest_sentence, statements_of
-from research_assistant.library.cache import stamp_of
+from research_assistant.evidence.statements import find_closest_sentence, find_statements
+from research_assistant.library.cache import read_stamp
 from research_assistant.results import Answer, Origin, Source
 from research_assistant.workspace import UserFiles, Workspace
 
@@ -39,12 +39,12 @@ def render_excerpt(path: Path | None, page: int | None, phrases: Sequence[tuple[
     """Render the part of a PDF's page that has the phrases, as a data URI; empty if none has."""
     if not (path and page and path.suffix.lower() == ".pdf"):
         return ""
-    return _render_cached(path, stamp_of(path), page, tuple(phrases[:_MAX_PHRASES]))
+    return _render_cached(path, read_stamp(path), page, tuple(phrases[:_MAX_PHRASES]))
 
 
 def find_phrases(source: Source, answer: Answer) -> list[tuple[str, str]]:
     """Find the source's sentences that the answer relies on, each with the passage around it."""
-    sentences = [s.words for s in statements_of(answer) if source in s.cited]
+    sentences = [s.words for s in find_statements(answer) if source in s.cited]
     claims = [c.text for c in answer.checks if c.source == source and c.kind != "citation"]
     passages = source.text.split("\n\n…\n\n")
     found = []
@@ -57,9 +57,9 @@ def find_phrases(source: Source, answer: Answer) -> list[tuple[str, str]]:
 @lru_cache(maxsize=64)
 def _render_cached(path: Path, stamp: str, page: int, phrases: tuple[tuple[str, str], ...]) -> str:
     """`stamp` is only part of the cache's key, so that a changed file is rendered again."""
-    from research_assistant.documents.pdf.highlights import highlighted_part
+    from research_assistant.documents.pdf.highlights import render_highlights
 
     with suppress(DocumentError):
-        if png := highlighted_part(load(path), page, phrases):
+        if png := render_highlights(load(path), page, phrases):
             return to_data_uri("image/png", png)
     return ""

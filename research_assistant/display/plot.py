@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 from research_assistant.display.chart import Chart, build_chart
-from research_assistant.display.escaping import one_line, printable
+from research_assistant.display.escaping import make_printable, one_line
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.tools.python.fonts import find_font
 
@@ -51,7 +51,7 @@ def _plot_intervals(axes: Axes, chart: Chart) -> None:
     for row, point in enumerate(chart.points):
         axes.plot([point.low, point.high], [row, row], color=point.colour, linewidth=2)
         axes.plot(point.share, row, marker=point.marker, color=point.colour, markersize=8)
-    names = [printable(one_line(point.name, 40)) for point in chart.points]
+    names = [make_printable(one_line(point.name, 40)) for point in chart.points]
     fonts: dict[str, Any] = {} if "".join(names).isascii() else {"fontfamily": _load_fonts()}
     axes.set_yticks(range(len(names)), names, **fonts, **_LITERAL)
     axes.set(xlim=(-0.03, 1.03), ylim=(max(len(names), 1) - 0.5, -0.5))

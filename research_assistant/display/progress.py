@@ -11,7 +11,7 @@ from rich.progress import BarColumn, TaskID, TextColumn, TimeRemainingColumn
 from rich.progress import Progress as Bars
 from rich.text import Text
 
-from research_assistant.display.escaping import printable
+from research_assistant.display.escaping import make_printable
 from research_assistant.display.live import Panel, is_in_notebook, wrap_in_box
 from research_assistant.events import Notice, Progress, Report
 
@@ -91,8 +91,8 @@ class ProgressView:
             )
             self._bars.start()
         if job.task not in self._tasks:
-            self._tasks[job.task] = self._bars.add_task(printable(job.task), amount="")
-        amount = printable(_format_amount(job))
+            self._tasks[job.task] = self._bars.add_task(make_printable(job.task), amount="")
+        amount = make_printable(_format_amount(job))
         self._bars.update(self._tasks[job.task], completed=job.done, total=job.total, amount=amount)
         if job.finished:
             task = self._tasks.pop(job.task)
@@ -106,7 +106,7 @@ class ProgressView:
 @lru_cache(maxsize=256)
 def _show_once(notice: str) -> None:
     """Show a notice once, however many assistants or questions raise it."""
-    text = printable(notice)
+    text = make_printable(notice)
     if is_in_notebook():
         Panel().draw(wrap_in_box(html.escape(text), "#c77700"), text)
     else:
@@ -114,7 +114,7 @@ def _show_once(notice: str) -> None:
 
 
 def describe_progress(job: Progress) -> str:
-    return printable(f"{job.task}: {_format_amount(job)}")
+    return make_printable(f"{job.task}: {_format_amount(job)}")
 
 
 def _format_amount(job: Progress) -> str:

@@ -9,9 +9,9 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 
 from research_assistant.display.bibtex import RESULT_NAMES, group_by_document, merge_sources
-from research_assistant.display.escaping import explain_verdict, summary_of_checks
+from research_assistant.display.escaping import explain_verdict, summarize_checks
 from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
-from research_assistant.results import Answer, Check, Source, page_suffix
+from research_assistant.results import Answer, Check, Source, format_page
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.")
@@ -39,7 +39,7 @@ def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
     if documents := list_references(answer):
         parts += ["## References", *map(_write_reference, documents)]
     if documents or answer.steps:
-        parts.append(f"*{summary_of_checks(answer)}*")
+        parts.append(f"*{summarize_checks(answer)}*")
     return _CONTROL.sub("\ufffd", "\n\n".join(p for p in parts if p.strip("*"))) + "\n"
 
 
@@ -111,9 +111,9 @@ def _write_reference(document: list[Source]) -> str:
         asked, returned = _fence(source.locator, language), _fence(source.text, "text")
         return f"{mark} {RESULT_NAMES[source.kind]}\n\n{asked}\n\n{returned}"
     paper = merge_sources(document)
-    pages = "".join(map(page_suffix, document))
+    pages = "".join(map(format_page, document))
     if document[1:] and pages:
-        pages = "".join(f"{page_suffix(s)} \\[{s.number}\\]" for s in document if s.page)
+        pages = "".join(f"{format_page(s)} \\[{s.number}\\]" for s in document if s.page)
     place = escape_markdown(paper.locator)
     if paper.locator.startswith(("http://", "https://")):
         place = f"<{quote(paper.locator, safe=':/?#@!$&()*+,;=%~', errors='replace')}>"

@@ -15,7 +15,7 @@ from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison, SideBySide, share_supported
 from research_assistant.studies.comparison.statistics import ALPHA
 from research_assistant.studies.comparison.tally import cause_of_loss
-from research_assistant.studies.reading import total_usage
+from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.runs import Run
 from research_assistant.studies.scoring.scorers import Score
 
@@ -30,7 +30,7 @@ _ScoredRuns = list[tuple[Run, Score]]
 """The runs of one question, each with its score."""
 
 
-def comparison_html(comparison: Comparison) -> str:
+def render_comparison(comparison: Comparison) -> str:
     """Render a comparison for a notebook, with a few questions: first those where arms differ."""
     asked = _group_by_question(comparison.runs, comparison.scores)
     shown, budget = [], _CELL_CHARS
@@ -43,14 +43,14 @@ def comparison_html(comparison: Comparison) -> str:
     return render("comparison", **_gather_values(comparison, shown, len(asked), _CELL_PAIRS))
 
 
-def report_html(comparison: Comparison) -> str:
+def render_report(comparison: Comparison) -> str:
     """Render a whole page, with every run in full."""
     asked = _group_by_question(comparison.runs, comparison.scores)
     shown = [_render_question(each, WHOLE) for each in asked]
     return render("report", **_gather_values(comparison, shown, len(shown), None))
 
 
-def side_by_side_html(question: SideBySide) -> str:
+def render_side_by_side(question: SideBySide) -> str:
     asked = _group_by_question(question.runs, question.scores)
     shown = [_render_question(each, CELL, unfolded=True) for each in asked]
     return render("side_by_side", questions=shown)
@@ -114,7 +114,7 @@ def _choose_labelled(chart: Chart) -> set[str]:
     }
 
 
-def batch_html(batch: Batch) -> str:
+def render_batch(batch: Batch) -> str:
     rows = [
         (question, answer, strip_markdown(answer.text), share_supported([answer]))
         for question, answer in zip(batch.questions[:_ROWS], batch.answers[:_ROWS], strict=True)
@@ -127,5 +127,5 @@ def batch_html(batch: Batch) -> str:
         supported=share_supported(batch),
         checked=sum(len(answer.checks) for answer in batch),
         tokens=sum(answer.usage.input_tokens + answer.usage.output_tokens for answer in batch),
-        cost=total_usage(batch.answers).cost,
+        cost=sum_usage(batch.answers).cost,
     )

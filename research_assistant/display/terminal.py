@@ -10,13 +10,13 @@ from research_assistant.display.escaping import (
     clip,
     format_cost,
     list_unsupported,
+    make_printable,
     one_line,
-    printable,
-    summary_of_checks,
+    summarize_checks,
 )
 from research_assistant.display.markdown import find_used_numbers
 from research_assistant.events import Event
-from research_assistant.results import Answer, page_suffix
+from research_assistant.results import Answer, format_page
 
 _SOURCES = 5
 
@@ -28,29 +28,31 @@ def show_events(events: Iterable[Event], *, with_answer: bool = True) -> Answer:
     for event in events:
         if event.kind == "token" and with_answer and out.is_terminal:
             streamed += event.text
-            out.print(Text(printable(event.text)), end="")
+            out.print(Text(make_printable(event.text)), end="")
         elif event.kind == "tool_start":
             out.print(end="\n" if streamed else "")
             streamed = ""
             err.print(_format_call(event))
         elif event.step:
-            result = textwrap.indent(printable(clip(event.text, 6, 500)), "  ")
+            result = textwrap.indent(make_printable(clip(event.text, 6, 500)), "  ")
             err.print(Text(result, "red" if event.step.failed else "dim"))
         elif event.answer:
             answer = event.answer
     if with_answer and (answer.text or streamed):
         whole = answer.text.startswith(streamed)
-        out.print(Text(printable(answer.text[len(streamed) :] if whole else f"\n{answer.text}")))
+        out.print(
+            Text(make_printable(answer.text[len(streamed) :] if whole else f"\n{answer.text}"))
+        )
     _show_evidence(answer, err)
     _show_ending(answer, err)
     return answer
 
 
 def _format_call(event: Event) -> Text:
-    written = printable(clip(" ".join(map(str, event.args.values())), 15, 1200))
+    written = make_printable(clip(" ".join(map(str, event.args.values())), 15, 1200))
     if "\n" in written:
         written = "\n" + textwrap.indent(written, "    ")
-    return Text.assemble(("> ", "cyan"), (printable(event.tool), "bold cyan"), " ", written)
+    return Text.assemble(("> ", "cyan"), (make_printable(event.tool), "bold cyan"), " ", written)
 
 
 def _show_evidence(answer: Answer, console: Console) -> None:
@@ -60,21 +62,25 @@ def _show_evidence(answer: Answer, console: Console) -> None:
         number = f"[{source.number}] " if source.number else ""
         is_document = source.kind in ("file", "page", "paper")
         place = source.locator if is_document else one_line(source.locator)
-        console.print(Text(printable(f"{number}{place}{page_suffix(source)}"), "dim"))
+        console.print(Text(make_printable(f"{number}{place}{format_page(source)}"), "dim"))
     if others := len(answer.sources) - len(shown):
         console.print(Text(f"and {others} more source{'s' if others > 1 else ''}", "dim"))
     if claims := [one_line(claim) for claim in list_unsupported(answer)]:
-        console.print(Text(printable(f"Not found in the sources: {' · '.join(claims)}"), "yellow"))
+        console.print(
+            Text(make_printable(f"Not found in the sources: {' · '.join(claims)}"), "yellow")
+        )
 
 
 def _show_ending(answer: Answer, console: Console) -> None:
     if answer.status != "answered":
-        console.print(Text(printable(f"Not answered ({answer.status}). {answer.error}"), "red"))
+        console.print(
+            Text(make_printable(f"Not answered ({answer.status}). {answer.error}"), "red")
+        )
     for path in answer.artifacts:
-        console.print(Text(printable(f"Saved {path}")))
+        console.print(Text(make_printable(f"Saved {path}")))
     usage = answer.usage
     cost = [] if usage.cost is None else [format_cost(usage.cost)]
     tokens = f"{usage.input_tokens + usage.output_tokens:,} tokens"
     facts = [answer.model, answer.style, f"{answer.seconds:.1f} s", tokens, *cost]
-    facts += filter(None, [summary_of_checks(answer)])
-    console.print(Text(printable(" · ".join(facts)), "dim"))
+    facts += filter(None, [summarize_checks(answer)])
+    console.print(Text(make_printable(" · ".join(facts)), "dim"))

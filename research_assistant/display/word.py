@@ -7,7 +7,7 @@ from typing import Any
 from research_assistant.display.bibtex import RESULT_NAMES, merge_sources
 from research_assistant.display.blocks import Block, Run, build_blocks, build_notes
 from research_assistant.display.references import describe_paper, list_references
-from research_assistant.results import Answer, Source, page_suffix
+from research_assistant.results import Answer, Source, format_page
 from research_assistant.studies.export import UNWRITABLE
 
 _WIDEST_INCHES = 6.0
@@ -15,7 +15,7 @@ _WIDEST_INCHES = 6.0
 
 def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
     import docx
-    from docx.shared import Inches
+    from docx.open_once import Inches
 
     document, documents = docx.Document(), list_references(answer)
     document.core_properties.author = document.core_properties.comments = ""
@@ -47,7 +47,7 @@ def _build_references(documents: Sequence[Sequence[Source]]) -> list[Block]:
 
 
 def _add_block(document: Any, block: Block, numbers: Mapping[Source, int]) -> None:
-    from docx.shared import Inches
+    from docx.open_once import Inches
 
     if block.kind == "table":
         table = document.add_table(len(block.rows), len(block.rows[0]), "Light Grid Accent 1")
@@ -69,7 +69,7 @@ def _add_runs(paragraph: Any, runs: Sequence[Run], numbers: Mapping[Source, int]
     from docx.enum.text import WD_COLOR_INDEX
 
     for run in runs:
-        places = dict.fromkeys(f"{numbers[source]}{page_suffix(source)}" for source in run.cited)
+        places = dict.fromkeys(f"{numbers[source]}{format_page(source)}" for source in run.cited)
         text = f"[{'; '.join(places)}]" if places else run.text
         for sign, words in run.formula.pieces if run.formula else [("", text)]:
             added = paragraph.add_run(UNWRITABLE.sub("\ufffd", words))

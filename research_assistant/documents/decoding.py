@@ -11,11 +11,11 @@ _MISLEADING = re.compile(rb"[\x0c\x1a]|\x1b(?=\[)|iso-8859-1\b", re.IGNORECASE)
 
 def decode(data: bytes, declared: str | None = None) -> str:
     """Text with Unix line ends. Raises `DocumentError` for binary or undecodable data."""
-    text = data.decode(encoding_of(data, declared), errors="replace")
+    text = data.decode(detect_encoding(data, declared), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def encoding_of(data: bytes, declared: str | None = None) -> str:
+def detect_encoding(data: bytes, declared: str | None = None) -> str:
     """The name of the encoding that the bytes are in. `declared` is a server's `charset`."""
     import chardet
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from itertools import islice
 
-from research_assistant.documents.decoding import decode, encoding_of
+from research_assistant.documents.decoding import decode, detect_encoding
 from research_assistant.documents.document import Content, Document, Outline, Page
 from research_assistant.errors import DocumentError
 
@@ -29,19 +29,19 @@ _QUOTED = re.compile(r'"[^"]*"')
 def read_delimited(content: Content, default: str = ",") -> Document:
     text, delimiter = sniff(decode(content.data, content.charset), default)
     try:
-        return Document("", (Page(None, text, outline(text, delimiter)),))
+        return Document("", (Page(None, text, find_outline(text, delimiter)),))
     except DocumentError as error:
         return Document("", (Page(None, text),), note=f"Shown as plain text: {error}.")
 
 
 def read_delimited_rows(data: bytes, default: str, forced: str | None) -> Rows:
     # Not `decode`, which would change the line ends inside cells.
-    text = data.decode(encoding_of(data), errors="replace")
+    text = data.decode(detect_encoding(data), errors="replace")
     text, delimiter = sniff(text.removesuffix("\x1a"), default)
     return tuple(tuple(row) for _, _, row in _read_rows(text, forced or delimiter))
 
 
-def outline(text: str, delimiter: str, name: str = "", start: int = 0) -> Outline | None:
+def find_outline(text: str, delimiter: str, name: str = "", start: int = 0) -> Outline | None:
     """Find the header, below any title lines, and the rows under it. None if there are no rows."""
     records = (row for row in _read_rows(text, delimiter, start) if any(map(str.strip, row[2])))
     first = list(islice(records, _SAMPLE_ROWS))

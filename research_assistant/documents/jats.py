@@ -8,7 +8,7 @@ from research_assistant.documents.html.editing import protect
 from research_assistant.documents.html.reader import convert_tree
 from research_assistant.documents.identity import add_metadata
 from research_assistant.documents.notation.elements import child, get_text, name_of, parse
-from research_assistant.documents.notation.marks import mark_unread, settled, shifted
+from research_assistant.documents.notation.marks import mark_shift, mark_unread, remove_edges
 from research_assistant.documents.notation.mathml import read_mathml
 
 _TAGS = {
@@ -94,9 +94,9 @@ def _read_title(element: Any) -> str:
         name = name_of(each)
         inner = read_mathml(each) if name == "math" else _read_title(each)
         if name not in ("xref", "fn", "tex-math"):
-            text += shifted(inner, "^" if name == "sup" else "_" if name == "sub" else "")
+            text += mark_shift(inner, "^" if name == "sup" else "_" if name == "sub" else "")
         text += each.tail or ""
-    return " ".join(settled(text).split())
+    return " ".join(remove_edges(text).split())
 
 
 def _convert(source: Any, parent: Any) -> None:

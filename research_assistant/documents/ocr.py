@@ -41,7 +41,7 @@ class Box:
     confidence: float
 
 
-def ocr_available() -> bool:
+def has_ocr() -> bool:
     """Whether the `ocr` extra is installed."""
     return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
 

@@ -11,12 +11,12 @@ from research_assistant.evidence.claims import (
     Claim,
     Quotation,
     Sentence,
-    by_sentence,
     find_claims,
-    quotes,
+    has_quotation,
+    split_sentences,
 )
 from research_assistant.evidence.dates import find_dates
-from research_assistant.evidence.lookup import Content, Evidence, Finding, Wording, mentions
+from research_assistant.evidence.lookup import Content, Evidence, Finding, Wording, has_content
 from research_assistant.evidence.numbers import Amount
 from research_assistant.evidence.statistical_notation import is_derived
 from research_assistant.results import Answer, Check, Source, Verdict
@@ -56,7 +56,7 @@ def check_answer(
     claims = find_claims(answer.text, (s.number for turn in turns for s in turn.sources))
     if not claims:
         return ()
-    checker, sentences = _Checker(turns, context), by_sentence(answer.text, claims)
+    checker, sentences = _Checker(turns, context), split_sentences(answer.text, claims)
     return tuple(check for each in sentences if each.claims for check in checker.check(each))
 
 
@@ -76,7 +76,7 @@ class _Checker:
             return not self._is_in_list(claim)
         if content not in self._in_prompts:
             texts = [_strip_dates(p) if isinstance(content, Amount) else p for p in self._prompts]
-            self._in_prompts[content] = any(mentions(text, content) for text in texts)
+            self._in_prompts[content] = any(has_content(text, content) for text in texts)
         if self._in_prompts[content]:
             return False
         return not (isinstance(content, Quotation) and self._is_name(claim, content))
@@ -184,7 +184,9 @@ class _Checker:
         if short and (_NAMED_BEFORE.search(before) or _NAMED_AFTER.match(self._text, claim.end)):
             return True
         queries = (str(step.args.get("query", "")) for step in self._answer.steps)
-        return bool(_SEARCHED.search(before)) and any(quotes(q, quotation.words) for q in queries)
+        return bool(_SEARCHED.search(before)) and any(
+            has_quotation(q, quotation.words) for q in queries
+        )
 
     @cached_property
     def _tables(self) -> set[str]:

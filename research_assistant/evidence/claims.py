@@ -12,7 +12,7 @@ from typing import Literal
 from research_assistant.evidence.assertions import BLANK, extract_prose, mask_code, mask_spans
 from research_assistant.evidence.dates import Date, find_dates
 from research_assistant.evidence.links import Link, find_links
-from research_assistant.evidence.numbers import Amount, amount_of, numerals_in
+from research_assistant.evidence.numbers import Amount, find_typeset_numerals, read_amount
 from research_assistant.evidence.statistical_notation import is_convention, read_p_bound
 
 Words = tuple[str, ...]
@@ -131,7 +131,7 @@ def find_claims(text: str, source_numbers: Iterable[int]) -> list[Claim]:
     return sorted(claims, key=lambda claim: claim.start)
 
 
-def by_sentence(text: str, claims: list[Claim]) -> list[Sentence]:
+def split_sentences(text: str, claims: list[Claim]) -> list[Sentence]:
     """Split the text into sentences. A citation just after a full stop belongs to that sentence."""
     inside = [(claim.start, claim.end - 1) for claim in claims if claim.kind != "citation"]
     ends = [match.end() for match in _SENTENCE_END.finditer(mask_spans(text, inside))]
@@ -141,7 +141,9 @@ def by_sentence(text: str, claims: list[Claim]) -> list[Sentence]:
     return sentences
 
 
-def citation_marks(text: str, source_numbers: Iterable[int]) -> list[tuple[int, int, list[int]]]:
+def find_citation_marks(
+    text: str, source_numbers: Iterable[int]
+) -> list[tuple[int, int, list[int]]]:
     """Find each citation's brackets: their start, their end and the source numbers in them."""
     cited = {c.start: c.content for c in find_claims(text, source_numbers) if c.kind == "citation"}
     marks = []
@@ -208,18 +210,18 @@ def _find_quotations(text: str, prose: str, marks: list[tuple[int, int]]) -> Ite
 
 def _read_quotation(text: str, prose: str, start: int, end: int) -> Iterator[Claim]:
     inner = prose[start:end]
-    if not inner.strip(_EDGE) or _PLAIN_NUMBER.fullmatch(inner) or not words_of(inner):
+    if not inner.strip(_EDGE) or _PLAIN_NUMBER.fullmatch(inner) or not split_quotation(inner):
         return
     inner = text[start:end]
     start, end = end - len(inner.lstrip(_EDGE)), start + len(inner.rstrip(_EDGE))
-    if words := words_of(text[start:end]):
+    if words := split_quotation(text[start:end]):
         yield Claim(start, end, Quotation(words))
 
 
 def _find_numbers(prose: str, spelled: bool) -> Iterator[Claim]:
     """Yield the numbers as claims, but not small ones in words, as in "two reasons"."""
     done = 0
-    for numeral in numerals_in(prose, words=spelled):
+    for numeral in find_typeset_numerals(prose, words=spelled):
         if numeral.in_name or numeral.start < done or _NAME_GOES_ON.match(prose, numeral.end):
             continue
         if (
@@ -228,7 +230,7 @@ def _find_numbers(prose: str, spelled: bool) -> Iterator[Claim]:
             and abs(numeral.value) <= _LARGEST_UNCHECKED_WORD
         ):
             continue
-        amount, done = amount_of(numeral, prose)
+        amount, done = read_amount(numeral, prose)
         before = prose[max(0, numeral.start - 40) : numeral.start]
         if not is_convention(amount, before, prose[done : done + 40]):
             yield Claim(numeral.start, done, amount._replace(bound=read_p_bound(before)))
@@ -248,13 +250,13 @@ def _find_quoted_spans(prose: str) -> list[tuple[int, int]]:
     return sorted(blocks + [match.span(match.lastindex or 0) for match in inline])
 
 
-def words_of(quotation: str) -> Words:
+def split_quotation(quotation: str) -> Words:
     """Split a quotation into the parts to look for, at ellipses and [an editor's words]."""
     parts = _GAP.split(_BLOCK_MARKS.sub(" ", quotation))
     return tuple(filter(None, ("".join(_tokenize(part)) for part in parts)))
 
 
-def quotes(text: str, words: Words) -> bool:
+def has_quotation(text: str, words: Words) -> bool:
     """Whether `text` has the parts in order, each from the start of a word to the end of one."""
     letters, boundaries = _join_tokens(text)
     at = 0

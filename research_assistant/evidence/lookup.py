@@ -6,19 +6,19 @@ from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from research_assistant.evidence.claims import Quotation, quotes
+from research_assistant.evidence.claims import Quotation, has_quotation
 from research_assistant.evidence.dates import Date, has_date
 from research_assistant.evidence.echoes import Echoes
 from research_assistant.evidence.links import Link, has_link, is_link_to
 from research_assistant.evidence.numbers import (
     Amount,
+    find_matches,
     has_amount,
     has_same_context,
     has_unit,
     is_conversion,
     is_typed_in,
     is_year,
-    matches,
 )
 from research_assistant.evidence.statistical_notation import find_p_values, is_within
 from research_assistant.evidence.table_cells import is_misplaced
@@ -100,7 +100,9 @@ class Evidence:
         if not places:
             return verdict
         text = _get_searchable_text(source)
-        offsets = [c.start for each in wording.amounts for c in matches(each, text, listed=True)]
+        offsets = [
+            c.start for each in wording.amounts for c in find_matches(each, text, listed=True)
+        ]
         placed = (
             not is_misplaced(text, at, wording.clause, wording.sentence, offsets) for at in places
         )
@@ -110,7 +112,7 @@ class Evidence:
         """Return the source's verdict and, for a number, its offsets in the text."""
         is_computed = source.kind in _COMPUTED_KINDS
         if not isinstance(content, Amount):
-            is_in = partial(mentions, content=content)
+            is_in = partial(has_content, content=content)
             if isinstance(content, Link) and not is_computed and is_link_to(source, content):
                 return "found", []
             found = is_in(source.text) or is_in(_join_metadata(source))
@@ -122,7 +124,7 @@ class Evidence:
         listed = source.locator.endswith(".csv") and " | " not in text
         places = [
             candidate.start
-            for candidate in islice(matches(content, text, listed=listed), _MAX_MATCHES)
+            for candidate in islice(find_matches(content, text, listed=listed), _MAX_MATCHES)
             if (is_computed or has_same_context(content, candidate, text))
             and has_unit(content, candidate, text)
             if not self._echoes.is_echo(source, partial(is_typed_in, candidate), candidate.start)
@@ -163,12 +165,12 @@ class Evidence:
         ]
 
 
-def mentions(text: str, content: Content) -> bool:
+def has_content(text: str, content: Content) -> bool:
     """Whether `text` has exactly this number, date, link or quotation."""
     if isinstance(content, Link):
         return has_link(text, content)
     if isinstance(content, Quotation):
-        return quotes(text, content.words)
+        return has_quotation(text, content.words)
     return has_date(text, content) if isinstance(content, Date) else has_amount(text, content)
 
 

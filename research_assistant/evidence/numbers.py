@@ -8,7 +8,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from research_assistant.evidence.numerals import Numeral, find_numerals
-from research_assistant.evidence.units import Unit, converted, is_unit, unit_at
+from research_assistant.evidence.units import Unit, convert, is_unit, read_unit
 
 
 class Amount(NamedTuple):
@@ -77,14 +77,14 @@ _HEDGED_ERROR, _PLAIN_ERROR = Decimal("0.1"), Decimal("0.05")
 _YEARS = range(1500, 2101)
 
 
-def numerals_in(text: str, *, words: bool = False) -> list[Numeral]:
+def find_typeset_numerals(text: str, *, words: bool = False) -> list[Numeral]:
     """Like `find_numerals`, but also read typeset separators: "0·85", and a no-break space."""
     if "·" in text or "\xa0" in text:
         text = _JOINERS.sub(lambda match: "." if match[0] == "·" else "\u202f", text)
     return find_numerals(text, words=words)
 
 
-def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
+def read_amount(numeral: Numeral, text: str) -> tuple[Amount, int]:
     """Read what `numeral` claims, given the words around it, and where the claim ends."""
     value, precision, end = numeral.value, numeral.precision, numeral.end
     before = text[max(0, numeral.start - 40) : numeral.start].lower()
@@ -105,7 +105,7 @@ def amount_of(numeral: Numeral, text: str) -> tuple[Amount, int]:
         label=_read_word_before(text, numeral.start),
         noun=_read_noun(text, end),
         bare=Decimal(digits[0].replace(",", "")) if digits else None,
-        unit=unit_at(text, numeral.start, end)[0],
+        unit=read_unit(text, numeral.start, end)[0],
     ), end
 
 
@@ -131,7 +131,7 @@ def _compute_tolerance(
     return half, half
 
 
-def matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Candidate]:
+def find_matches(amount: Amount, text: str, *, listed: bool = False) -> Iterator[Candidate]:
     """Yield the numbers in `text` that support `amount`. With `listed`, commas split values."""
     candidates = _find_candidates(text, listed)
     low, high = amount.low, amount.high
@@ -167,7 +167,7 @@ def has_unit(amount: Amount, candidate: Candidate, text: str) -> bool:
     if candidate.percent != amount.percent:
         other = unit if amount.percent else amount.unit
         return not (other.currency or is_unit(other.word))
-    return converted(candidate.value, unit, amount.unit) == candidate.value or not candidate.value
+    return convert(candidate.value, unit, amount.unit) == candidate.value or not candidate.value
 
 
 def is_conversion(amount: Amount, text: str) -> bool:
@@ -175,14 +175,16 @@ def is_conversion(amount: Amount, text: str) -> bool:
     if amount.percent or not is_unit(amount.unit.word):
         return False
     known = ((v, unit) for v, unit in _index_quantities(text).values() if is_unit(unit.word))
-    values = (converted(v, unit, amount.unit) for v, unit in known if unit.word != amount.unit.word)
+    values = (convert(v, unit, amount.unit) for v, unit in known if unit.word != amount.unit.word)
     return any(value is not None and amount.low <= value <= amount.high for value in values)
 
 
 @lru_cache(maxsize=256)
 def _index_quantities(text: str) -> dict[int, tuple[Decimal, Unit]]:
-    numerals = (numeral for numeral in numerals_in(text, words=True) if not numeral.percent)
-    return {n.start: (n.value, unit_at(text, n.start, n.end)[0]) for n in numerals}
+    numerals = (
+        numeral for numeral in find_typeset_numerals(text, words=True) if not numeral.percent
+    )
+    return {n.start: (n.value, read_unit(text, n.start, n.end)[0]) for n in numerals}
 
 
 def has_same_context(amount: Amount, candidate: Candidate, text: str) -> bool:
@@ -208,7 +210,7 @@ def has_same_context(amount: Amount, candidate: Candidate, text: str) -> bool:
 
 @lru_cache(maxsize=256)
 def _index_neighbours(text: str) -> dict[int, tuple[str, str]]:
-    numerals = numerals_in(text, words=True)
+    numerals = find_typeset_numerals(text, words=True)
     return {f.start: (_read_word_before(text, f.start), _read_noun(text, f.end)) for f in numerals}
 
 
@@ -224,7 +226,7 @@ def _read_noun(text: str, end: int) -> str:
 def has_amount(text: str, amount: Amount) -> bool:
     """Whether `text` gives exactly this number."""
     exact = amount._replace(low=amount.value, high=amount.value, bare=None)
-    return any(matches(exact, text))
+    return any(find_matches(exact, text))
 
 
 def is_year(value: Decimal) -> bool:
@@ -262,7 +264,11 @@ def _slice(candidates: tuple[Candidate, ...], low: Decimal, high: Decimal) -> It
 
 @lru_cache(maxsize=1024)
 def _find_candidates(text: str, listed: bool) -> tuple[Candidate, ...]:
-    found = [each for numeral in numerals_in(text) for each in _interpret(numeral, text, listed)]
+    found = [
+        each
+        for numeral in find_typeset_numerals(text)
+        for each in _interpret(numeral, text, listed)
+    ]
     for match in _SPACED.finditer(text):
         found.append(Candidate(Decimal(match[0].replace(" ", "")), match.start(), Decimal(1)))
     return tuple(sorted(found, key=lambda candidate: candidate.value))
@@ -286,6 +292,6 @@ def _interpret(numeral: Numeral, text: str, listed: bool) -> Iterator[Candidate]
 
 @lru_cache(maxsize=1024)
 def _find_spelled(text: str) -> tuple[Candidate, ...]:
-    numerals = (numeral for numeral in numerals_in(text, words=True) if numeral.spelled)
+    numerals = (numeral for numeral in find_typeset_numerals(text, words=True) if numeral.spelled)
     found = (Candidate(f.value, f.start, f.precision, f.percent) for f in numerals)
     return tuple(sorted(found, key=lambda candidate: candidate.value))

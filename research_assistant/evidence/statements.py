@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from research_assistant.evidence.assertions import BLANK, mask_code
-from research_assistant.evidence.claims import by_sentence, citation_marks, find_claims
-from research_assistant.library.terms import key_words, spaced
+from research_assistant.evidence.claims import find_citation_marks, find_claims, split_sentences
+from research_assistant.library.terms import find_key_words, segment_chinese, stem_word
 from research_assistant.results import Answer, Source
 
 _LEAD = re.compile(rf"[\s{BLANK}>]*(?:(?:[-*+•]|\d{{1,3}}[.)])\s+)?")
@@ -30,16 +30,16 @@ class Statement:
     def words(self) -> str:
         """The sentence without its citations."""
         text = self.text
-        for start, end, _ in reversed(citation_marks(text, [s.number for s in self.cited])):
+        for start, end, _ in reversed(find_citation_marks(text, [s.number for s in self.cited])):
             text = text[:start].rstrip() + text[end:]
         return text
 
 
-def statements_of(answer: Answer) -> list[Statement]:
+def find_statements(answer: Answer) -> list[Statement]:
     """Find the answer's sentences, and any other line that cites. Skip headings and code."""
     numbered, prose = {s.number: s for s in answer.sources}, mask_code(answer.text)
     found = []
-    for sentence in by_sentence(answer.text, find_claims(answer.text, numbered)):
+    for sentence in split_sentences(answer.text, find_claims(answer.text, numbered)):
         lead = _LEAD.match(prose, sentence.start, sentence.end)
         start = lead.end() if lead else sentence.start
         text, visible = answer.text[start : sentence.end].rstrip(), prose[start : sentence.end]
@@ -53,22 +53,22 @@ def statements_of(answer: Answer) -> list[Statement]:
 def count_unchecked(answer: Answer) -> int:
     """Count the answer's sentences that no judge has compared with a source."""
     judged = sum(check.kind == "statement" for check in answer.checks)
-    return max(0, len(statements_of(answer)) - judged)
+    return max(0, len(find_statements(answer)) - judged)
 
 
-def overlap(sentence: str, text: str) -> float:
+def measure_overlap(sentence: str, text: str) -> float:
     """The share of the sentence's key words that the text has."""
     wanted = _stem_key_words(sentence)
     return len(wanted & _stem_key_words(text)) / len(wanted) if wanted else 0.0
 
 
-def closest_words(sentence: str, text: str, chars: int) -> str:
+def select_closest(sentence: str, text: str, chars: int) -> str:
     """Shorten the text to `chars`, keeping the sentences that are most like this one."""
     if len(text) <= chars:
         return text
     parts = [part for part in _BREAK.split(text) if part.strip()]
     chosen: list[int] = []
-    for index in sorted(range(len(parts)), key=lambda n: -overlap(sentence, parts[n])):
+    for index in sorted(range(len(parts)), key=lambda n: -measure_overlap(sentence, parts[n])):
         if not chosen or sum(len(parts[n]) for n in (*chosen, index)) <= chars:
             chosen.append(index)
     return " … ".join(parts[index][:chars] for index in sorted(chosen))
@@ -79,21 +79,21 @@ def find_closest_sentence(sentence: str, text: str) -> str:
     figures = set(_FIGURE.findall(sentence))
 
     def score_similarity(part: str) -> float:
-        return len(figures & set(_FIGURE.findall(part))) + overlap(sentence, part)
+        return len(figures & set(_FIGURE.findall(part))) + measure_overlap(sentence, part)
 
     return max(_BREAK.split(text), key=score_similarity)
 
 
-def with_citations(text: str, sources: Sequence[Source]) -> str:
+def add_citations(text: str, sources: Sequence[Source]) -> str:
     """Make each sentence cite the source that has most of its words, if one has enough.
 
     This is for a model that cites unreliably, so its own citations are removed.
     """
-    for start, end, _ in reversed(citation_marks(text, [source.number for source in sources])):
+    for start, end, _ in reversed(find_citation_marks(text, [source.number for source in sources])):
         text = text[:start].rstrip(" ") + text[end:]
-    for statement in reversed(statements_of(Answer(question="", text=text, status="answered"))):
-        best = max(sources, key=lambda source: overlap(statement.text, source.text))
-        if overlap(statement.text, best.text) >= _ENOUGH_OVERLAP:
+    for statement in reversed(find_statements(Answer(question="", text=text, status="answered"))):
+        best = max(sources, key=lambda source: measure_overlap(statement.text, source.text))
+        if measure_overlap(statement.text, best.text) >= _ENOUGH_OVERLAP:
             end = statement.start + len(statement.text.rstrip(".。"))
             text = f"{text[:end]} [{best.number}]{text[end:]}"
     return text
@@ -101,5 +101,5 @@ def with_citations(text: str, sources: Sequence[Source]) -> str:
 
 @lru_cache(maxsize=1024)
 def _stem_key_words(text: str) -> frozenset[str]:
-    words = key_words(text if text.isascii() else spaced(text))
-    return frozenset(word.casefold()[:5].removesuffix("s") for word in words)
+    words = find_key_words(text if text.isascii() else segment_chinese(text))
+    return frozenset(map(stem_word, words))

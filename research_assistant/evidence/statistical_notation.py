@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import combinations, permutations
 
-from research_assistant.evidence.numbers import INTERVAL_AFTER, Amount, numerals_in
+from research_assistant.evidence.numbers import INTERVAL_AFTER, Amount, find_typeset_numerals
 from research_assistant.evidence.table_cells import find_cell
 
 _MARKUP = r"[\s*_$\\{}]{0,8}"
@@ -65,7 +65,7 @@ def find_p_values(text: str, is_output: bool) -> list[tuple[int, Decimal, str]]:
     In a program's output that labels none, every number from 0 to 1 counts.
     """
     labelled, others = [], []
-    for numeral in numerals_in(text):
+    for numeral in find_typeset_numerals(text):
         if 0 <= numeral.value <= 1 and numeral.precision < 1 and not numeral.percent:
             before = text[max(0, numeral.start - 30) : numeral.start]
             bound = _SOURCE_BOUND.search(before)

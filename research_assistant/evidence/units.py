@@ -69,7 +69,7 @@ _TIMES = ("second", "minute", "hour", "day", "week", "month", "year")
 _LOCK = threading.Lock()
 
 
-def unit_at(text: str, start: int, end: int) -> tuple[Unit, int]:
+def read_unit(text: str, start: int, end: int) -> tuple[Unit, int]:
     """The unit of the number at `text[start:end]`, and where that unit ends."""
     first = start + len(re.split(r"[\d.]", text[start:end], maxsplit=1)[0])
     money = _CURRENCY_BEFORE.search(text, max(0, first - 8), first)
@@ -82,7 +82,7 @@ def unit_at(text: str, start: int, end: int) -> tuple[Unit, int]:
     return Unit(found[1], tuple(_PER.split(found[2])[1:])), found.end()
 
 
-def converted(value: Decimal, unit: Unit, wanted: Unit, *, strict: bool = False) -> Decimal | None:
+def convert(value: Decimal, unit: Unit, wanted: Unit, *, strict: bool = False) -> Decimal | None:
     """Convert a value to the `wanted` unit; None if the units disagree. A non-unit fits any.
 
     "5 mg" may leave out the "per day" of "5 mg per day", but not the "/kg" of "5 mg/kg". Unless

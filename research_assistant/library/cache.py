@@ -16,7 +16,7 @@ from typing import Any
 from research_assistant import documents, waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Outline, Page, read_bytes
-from research_assistant.documents.ocr import ocr_available
+from research_assistant.documents.ocr import has_ocr
 from research_assistant.documents.reader import load
 from research_assistant.errors import DocumentError
 from research_assistant.workspace import prepare_home
@@ -45,7 +45,7 @@ class ParseCache:
         """Read a file's current content."""
         if is_quick(path):
             return read_bytes(load(path), path.name)
-        return self.once((path, stamp_of(path)), lambda: self.parse(load(path), path.name))
+        return self.once((path, read_stamp(path)), lambda: self.parse(load(path), path.name))
 
     def read_bytes(self, data: bytes, name: str, **origin: Any) -> Document:
         """Read bytes. `origin` has the other arguments of `documents.read_bytes`."""
@@ -113,7 +113,7 @@ def is_quick(path: Path) -> bool:
         return True  # Reading it will fail at once, with a clear error.
 
 
-def stamp_of(path: str | Path) -> str:
+def read_stamp(path: str | Path) -> str:
     """A text that differs whenever the file, or the way that it would be read, has changed."""
     try:
         status = os.stat(path)  # noqa: PTH116 (making a Path costs more than the call)
@@ -123,7 +123,7 @@ def stamp_of(path: str | Path) -> str:
 
 
 def _get_version(name: str) -> str:
-    return _hash_readers() + ("+ocr" if name.lower().endswith(".pdf") and ocr_available() else "")
+    return _hash_readers() + ("+ocr" if name.lower().endswith(".pdf") and has_ocr() else "")
 
 
 @cache

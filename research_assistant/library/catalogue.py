@@ -10,7 +10,7 @@ from pathlib import PurePosixPath
 from research_assistant.documents.identity import fold_text
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Bibliography, is_bibliography, read_bibliography
-from research_assistant.library.cache import stamp_of
+from research_assistant.library.cache import read_stamp
 from research_assistant.library.identity import Identity
 from research_assistant.workspace import Workspace
 
@@ -42,7 +42,7 @@ class Catalogue:
         with self._lock:
             read = {}
             for name in filter(is_bibliography, names):
-                stamp, known = stamp_of(root / name), self._read.get(name)
+                stamp, known = read_stamp(root / name), self._read.get(name)
                 read[name] = known if known and known[0] == stamp else (stamp, self._load(name))
             self._read = read
             self._by_clue = self._index_clues(names) if read else {}

@@ -12,7 +12,7 @@ from pathlib import Path
 from research_assistant.deadline import Deadline
 from research_assistant.library.identity import Identity
 from research_assistant.library.passages import Passage
-from research_assistant.library.terms import TOKENIZER, indexable
+from research_assistant.library.terms import TOKENIZER, prepare_for_index
 from research_assistant.results import Source
 from research_assistant.workspace import prepare_home
 
@@ -221,7 +221,10 @@ def _insert(connection: sqlite3.Connection, entry: Entry) -> None:
     for place, passage in enumerate(entry.passages):
         rowid = file << PASSAGE_BITS | place << 1 | passage.is_references
         text = _drop_surrogates(passage.text)
-        body, section = indexable(text), indexable(_drop_surrogates(passage.section))
+        body, section = (
+            prepare_for_index(text),
+            prepare_for_index(_drop_surrogates(passage.section)),
+        )
         original = None if body == text else text
         connection.execute(
             "INSERT INTO passages(rowid, heading, section, body, page, ocr, original) "
@@ -234,7 +237,7 @@ def _make_heading(name: str, identity: Identity) -> str:
     """The words by which a query may name a file. They count for each of its passages."""
     year = str(identity.year or "")
     words = [identity.title, Path(name).stem, *identity.authors[:3], year]
-    return indexable(_drop_surrogates(" ".join(words)))
+    return prepare_for_index(_drop_surrogates(" ".join(words)))
 
 
 def _drop_surrogates(text: str) -> str:

@@ -12,12 +12,12 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.documents import Document, can_read
 from research_assistant.events import Listener, Notice, Progress
 from research_assistant.library.bibliography import is_bibliography
-from research_assistant.library.cache import ParseCache, is_quick, stamp_of
+from research_assistant.library.cache import ParseCache, is_quick, read_stamp
 from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled
 from research_assistant.library.identity import Identity, get_opening
 from research_assistant.library.index import Entry, Index
 from research_assistant.library.parallel_parsing import count_workers, parse_all
-from research_assistant.library.passages import passages_of
+from research_assistant.library.passages import split_passages
 from research_assistant.results import ET_AL
 from research_assistant.workspace import Workspace
 
@@ -118,7 +118,7 @@ class Indexer:
 
     def _catch_up(self, deadline: Deadline, all_cores: bool) -> bool:
         root, names = self._workspace.root, self._list()
-        present = {name: stamp_of(f"{root}/{name}") for name in names if can_read(name)}
+        present = {name: read_stamp(f"{root}/{name}") for name in names if can_read(name)}
         stored = self._index.read_stamps()
         # Keep files that this workspace only hides, as others on the same folder share the index.
         gone = [n for n in stored if n not in present and Workspace(root).locate(n) is None]
@@ -139,7 +139,7 @@ class Indexer:
         batch: list[Entry] = []
         save = Deadline(_SAVE_EVERY_SECONDS)
         try:
-            with closing(self._schedule(list(stamps), all_cores)) as files, deadline.applied():
+            with closing(self._schedule(list(stamps), all_cores)) as files, deadline.apply():
                 for name, problem in files:
                     self._listener(Progress(task=_TASK, done=done, total=total, detail=name))
                     if deadline.expired:
@@ -192,7 +192,7 @@ class Indexer:
             own=own,
             identity=self._resolve_identity(name, own, opening, looked_up),
             opening=opening,
-            passages=tuple(passages_of(document, is_bibliography=is_bibliography(name))),
+            passages=tuple(split_passages(document, is_bibliography=is_bibliography(name))),
         )
 
     def _update_coverage(self, present: Mapping[str, str], others: list[str]) -> None:

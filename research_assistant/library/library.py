@@ -13,7 +13,7 @@ from research_assistant.documents import Document
 from research_assistant.documents.identity import fold_text
 from research_assistant.errors import ModelError, ToolError
 from research_assistant.events import Listener, Notice, ignore
-from research_assistant.library.cache import ParseCache, stamp_of
+from research_assistant.library.cache import ParseCache, read_stamp
 from research_assistant.library.identity import Identity
 from research_assistant.library.index import (
     PASSAGE_BITS,
@@ -28,9 +28,9 @@ from research_assistant.library.indexing import Indexer
 from research_assistant.library.overview import find_overview
 from research_assistant.library.ranking import fuse
 from research_assistant.library.search_results import Findings
-from research_assistant.library.terms import key_words, terms
+from research_assistant.library.terms import find_key_words, make_terms
 from research_assistant.results import Source
-from research_assistant.workspace import Workspace, matching
+from research_assistant.workspace import Workspace, select_matching
 
 if TYPE_CHECKING:
     from research_assistant.library.vectors import Floats, Vectors
@@ -84,7 +84,7 @@ class Library:
 
         def count() -> dict[str, dict[str, int]]:
             with self._index.connect() as connection:
-                return {word: count_passages(connection, terms(word)[:2]) for word in words}
+                return {word: count_passages(connection, make_terms(word)[:2]) for word in words}
 
         return self._use_index(count)
 
@@ -191,13 +191,13 @@ class Library:
             nearest = {}
             if self._vectors and vector is not None:
                 nearest = self._vectors.score_passages(connection, vector, files)
-            ranked = fuse(search_words(connection, terms(query), files), nearest)
+            ranked = fuse(search_words(connection, make_terms(query), files), nearest)
             for passage in ranked if query else find_overview(connection, files or ()):
                 if taken[file := passage >> PASSAGE_BITS] >= per_file:
                     continue
                 source, stamp = load_source(connection, passage)
                 path = self._workspace.locate(source.locator)
-                changed = path and stamp_of(self._workspace.root / source.locator) != stamp
+                changed = path and read_stamp(self._workspace.root / source.locator) != stamp
                 stale |= bool(changed)
                 name = source.locator
                 # A file that has a second name through a link is shown under only one.
@@ -215,7 +215,9 @@ class Library:
         coverage, found = self._indexer.coverage, []
         known = list(dict.fromkeys([*coverage.names, *coverage.unreadable]))
         for pattern in files:
-            names = matching(known, pattern, self._workspace.root) or self._find_by_title(pattern)
+            names = select_matching(known, pattern, self._workspace.root) or self._find_by_title(
+                pattern
+            )
             if not names:
                 some = f" There are: {_list_some(known, 10)}." if known else ""
                 raise ToolError(f"`files` has `{pattern}`, which names no document.{some}")
@@ -224,12 +226,12 @@ class Library:
 
     def _find_by_title(self, description: str) -> list[str]:
         """The documents that have all of a description's words in title, authors, year or name."""
-        wanted = {fold_text(word) for word in key_words(description)} - {"", "et", "al"}
+        wanted = {fold_text(word) for word in find_key_words(description)} - {"", "et", "al"}
         visible, found = set(self._indexer.coverage.names), []
         for entry in self._index.select() if wanted else ():
             about = entry.identity
             text = " ".join([about.title, *about.authors, str(about.year), about.doi])
-            words = {fold_text(word) for word in key_words(f"{text} {Path(entry.name).stem}")}
+            words = {fold_text(word) for word in find_key_words(f"{text} {Path(entry.name).stem}")}
             is_title = fold_text(description) == fold_text(about.title)
             if entry.name in visible and (is_title or wanted <= words):
                 found.append(entry.name)

@@ -17,7 +17,7 @@ def find_overview(connection: sqlite3.Connection, files: Iterable[int]) -> Itera
     return filter(None, chain(*zip_longest(*(_find_in_file(connection, file) for file in files))))
 
 
-def from_abstract(text: str) -> str:
+def trim_to_abstract(text: str) -> str:
     """A passage less the title, authors and addresses that come before an abstract in it."""
     heading = _ABSTRACT.search(text)
     return text[heading.start() :].lstrip() if heading else text

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from research_assistant.documents import Document
-from research_assistant.library.terms import terms_in
+from research_assistant.library.terms import match_terms
 
 PASSAGE_CHARS = 1200
 _SHORT_DOCUMENT_CHARS = 2400
@@ -43,7 +43,7 @@ class Passage:
     """Whether it is part of a reference list, which names many subjects and explains none."""
 
 
-def passages_of(document: Document, *, is_bibliography: bool = False) -> Iterator[Passage]:
+def split_passages(document: Document, *, is_bibliography: bool = False) -> Iterator[Passage]:
     """A document's passages in order. None crosses a page, or runs on into a reference list."""
     short = sum(len(page.text) for page in document.pages) <= _SHORT_DOCUMENT_CHARS
     section = ""
@@ -111,12 +111,12 @@ def split(text: str, size: int = PASSAGE_CHARS) -> Iterator[str]:
     yield text[start:]
 
 
-def excerpt(text: str, query: str, size: int) -> str:
+def cut_excerpt(text: str, query: str, size: int) -> str:
     """The stretch that holds most of the query's words, with "…" where text is left out."""
     if len(text) <= size:
         return text
     pieces = list(split(text, max(size // _PIECES_IN_EXCERPT, 1)))
-    found = terms_in(query, pieces)
+    found = match_terms(query, pieces)
 
     def fit_span(start: int) -> range:
         end, length = start, len("……")

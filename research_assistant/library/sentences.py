@@ -6,7 +6,12 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from research_assistant.library.passages import split
-from research_assistant.library.terms import is_chinese, score_texts, telling_words, terms_in
+from research_assistant.library.terms import (
+    find_content_words,
+    is_chinese,
+    match_terms,
+    score_texts,
+)
 from research_assistant.results import Source
 
 Scorer = Callable[[str, Sequence[str]], list[float]]
@@ -124,7 +129,7 @@ def _sort_by_score(
     return [*first, *best[_RERANKED:]]
 
 
-def name_of(document: Source) -> str:
+def describe_document(document: Source) -> str:
     """The words by which a question may say which document it means."""
     return " ".join([document.title, PurePosixPath(document.locator).stem, *document.authors[:3]])
 
@@ -132,9 +137,9 @@ def name_of(document: Source) -> str:
 def drop_name_words(query: str, document: Source) -> str:
     """Drop the words that only name the document, as they do not tell its sentences apart."""
     words = query.split()
-    named = terms_in(name_of(document), words)
+    named = match_terms(describe_document(document), words)
     kept = " ".join(word for word, terms in zip(words, named, strict=True) if not terms)
-    return kept if telling_words(kept) else query
+    return kept if find_content_words(kept) else query
 
 
 def join_sentences(text: str, sentences: Collection[Sentence]) -> str:

@@ -5,6 +5,7 @@ import sqlite3
 import unicodedata
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
+from functools import lru_cache
 from itertools import groupby, pairwise
 
 TOKENIZER = "porter unicode61 remove_diacritics 2"
@@ -44,7 +45,7 @@ _STOP_WORDS = frozenset(
 )
 
 
-def indexable(text: str) -> str:
+def prepare_for_index(text: str) -> str:
     """The text with a token for each sign of a name such as C++, and for each CJK character.
 
     A Chinese word is then searched as a phrase, so finding it does not depend on word segmentation.
@@ -58,12 +59,12 @@ def indexable(text: str) -> str:
     return _CHARACTER.sub(r" \g<0> ", text)
 
 
-def terms(query: str) -> list[str]:
+def make_terms(query: str) -> list[str]:
     """The query's words and phrases, each quoted so that none of it is read as FTS5 syntax."""
-    return [f'"{indexable(phrase)}"' for phrase in phrases(query)]
+    return [f'"{prepare_for_index(phrase)}"' for phrase in find_phrases(query)]
 
 
-def phrases(query: str) -> list[str]:
+def find_phrases(query: str) -> list[str]:
     """The query's words without stop words, plus other spellings of names such as IL-6."""
     runs = list(_RUN.finditer(unicodedata.normalize("NFKC", query)))
     found = [word for run in runs for word in _expand_run(run) if word not in _STOP_WORDS]
@@ -73,22 +74,24 @@ def phrases(query: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
-def plain(query: str) -> str:
+def strip_operators(query: str) -> str:
     """The query's words alone, in lower case, so that no service reads any as an operator."""
     return " ".join(_PLAIN_WORD.findall(unicodedata.normalize("NFKC", query).lower()))
 
 
-def telling_words(query: str) -> list[str]:
+def find_content_words(query: str) -> list[str]:
     """The query's distinct words, without stop words."""
-    return [word for word in dict.fromkeys(plain(query).split()) if word not in _STOP_WORDS]
+    return [
+        word for word in dict.fromkeys(strip_operators(query).split()) if word not in _STOP_WORDS
+    ]
 
 
-def key_words(query: str) -> list[str]:
+def find_key_words(query: str) -> list[str]:
     """The query's distinct words without stop words, or all of them if none would be left."""
-    return telling_words(query) or list(dict.fromkeys(plain(query).split()))
+    return find_content_words(query) or list(dict.fromkeys(strip_operators(query).split()))
 
 
-def within(limit: int, words: Sequence[str], separator: str = " ") -> str:
+def join_within(limit: int, words: Sequence[str], separator: str = " ") -> str:
     """The first words, joined, that fit in `limit` characters."""
     text = separator.join(words)
     if len(text) <= limit:
@@ -96,7 +99,7 @@ def within(limit: int, words: Sequence[str], separator: str = " ") -> str:
     return text[: limit + len(separator)].rpartition(separator)[0] or text[:limit]
 
 
-def spaced(query: str) -> str:
+def segment_chinese(query: str) -> str:
     """The query with spaces between its Chinese words."""
     import rjieba
 
@@ -162,18 +165,18 @@ def _make_bigrams(characters: str) -> list[str]:
 def score_texts(query: str, texts: Sequence[str]) -> list[float]:
     """Each text's BM25 score among these texts, with words matched as the index matches them."""
     scores = [0.0] * len(texts)
-    if wanted := " OR ".join(terms(query)):
+    if wanted := " OR ".join(make_terms(query)):
         with _open_index(texts) as index:
             for place, score in index.execute("SELECT rowid, -rank FROM texts(?)", (wanted,)):
                 scores[place] = score
     return scores
 
 
-def terms_in(query: str, texts: Sequence[str]) -> list[set[str]]:
+def match_terms(query: str, texts: Sequence[str]) -> list[set[str]]:
     """The query's terms that each text has."""
     found: list[set[str]] = [set() for _ in texts]
     with _open_index(texts) as index:
-        for term in terms(query):
+        for term in make_terms(query):
             for (place,) in index.execute("SELECT rowid FROM texts(?)", (term,)):
                 found[place].add(term)
     return found
@@ -183,6 +186,16 @@ def terms_in(query: str, texts: Sequence[str]) -> list[set[str]]:
 def _open_index(texts: Sequence[str]) -> Iterator[sqlite3.Connection]:
     with closing(sqlite3.connect(":memory:")) as index:
         index.execute(f"CREATE VIRTUAL TABLE texts USING fts5(body, tokenize='{TOKENIZER}')")
-        rows = enumerate(indexable(text).encode(errors="replace").decode() for text in texts)
+        rows = enumerate(
+            prepare_for_index(text).encode(errors="replace").decode() for text in texts
+        )
         index.executemany("INSERT INTO texts(rowid, body) VALUES (?, ?)", rows)
         yield index
+
+
+@lru_cache(maxsize=20_000)
+def stem_word(word: str) -> str:
+    """An English word without its ending. British and American spellings give the same."""
+    import snowballstemmer
+
+    return str(snowballstemmer.stemmer("english").stemWord(word.casefold().replace("z", "s")))

@@ -59,11 +59,11 @@ class _Service:
     async def call_tool(self, context: Any, params: Any) -> types.CallToolResult:
         name, args = params.name, params.arguments or {}
         if name == _ASK.name:
-            return await waiting.in_thread(partial(self._ask, args))
+            return await waiting.run_in_thread(partial(self._ask, args))
         if not isinstance(tool := self._tools.get(name), ResearchTool):
             known = ", ".join([*self._tools, _ASK.name])
             return _reply(f"There is no tool `{name}`. Use one of: {known}.", True)
-        message = await waiting.in_thread(partial(tool.run, args, tool_call_id=name))
+        message = await waiting.run_in_thread(partial(tool.run, args, tool_call_id=name))
         result = message.artifact
         return _reply(message.content, not result or result.failed, result and result.artifacts)
 

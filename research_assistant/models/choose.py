@@ -24,7 +24,7 @@ _NEEDS_DEFAULT_TEMPERATURE = re.compile(r"gemini-([3-9]|\d\d\b|[a-z-]+-latest)")
 """Models that Google warns may loop at a low temperature. Neither profile nor error says so."""
 
 
-def local_spec(settings: Settings, environment: Environment) -> str | None:
+def find_local_spec(settings: Settings, environment: Environment) -> str | None:
     """What follows "local:" when the settings mean the embedded model; otherwise None."""
     name = _get_name(settings, environment)
     if name is None:
@@ -36,15 +36,15 @@ def local_spec(settings: Settings, environment: Environment) -> str | None:
     return None
 
 
-def shares_key(settings: Settings, other: Any) -> bool:
+def can_share_key(settings: Settings, other: Any) -> bool:
     """Whether the `api_key` of these settings may also be sent for another model."""
     providers = {_find_provider(settings.model), _find_provider(other)}
     return bool(settings.base_url) or None in providers or len(providers) == 1
 
 
-def with_model(settings: Settings, model: Any, **changes: Any) -> Settings:
+def switch_model(settings: Settings, model: Any, **changes: Any) -> Settings:
     """The settings for another model. One provider's key does not go to another."""
-    key = settings.api_key if shares_key(settings, model) else None
+    key = settings.api_key if can_share_key(settings, model) else None
     return settings.model_copy(update={"model": model, "api_key": key, **changes})
 
 
@@ -58,7 +58,7 @@ def _find_provider(model: Any) -> str | None:
 def choose_model(settings: Settings, environment: Environment, listener: Listener) -> Model:
     """The model that the settings mean. The embedded one is fetched and started if need be."""
     name = _get_name(settings, environment)
-    if (spec := local_spec(settings, environment)) is not None:
+    if (spec := find_local_spec(settings, environment)) is not None:
         from research_assistant.models.embedded.chat import start_embedded_model
 
         return start_embedded_model(spec, settings, listener)

@@ -11,7 +11,7 @@ from research_assistant.errors import ModelError, SettingsError, import_extra
 from research_assistant.events import Listener
 from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, make_openai_clients
 from research_assistant.models.providers import key_variable
-from research_assistant.redaction import redact, secrets_in
+from research_assistant.redaction import find_secrets, redact
 
 T = TypeVar("T")
 
@@ -25,7 +25,7 @@ class Embedder:
     """A LangChain `Embeddings` with a name, whose every failure is a `ModelError`."""
 
     def __init__(self, setting: Any, environment: Mapping[str, str], listener: Listener) -> None:
-        self._secrets = secrets_in(environment)
+        self._secrets = find_secrets(environment)
         if setting == "local":
             self._model: Embeddings = LocalEmbeddings(listener)
         elif isinstance(setting, str) and all(setting.partition(":")):
@@ -37,7 +37,7 @@ class Embedder:
                 f'`embeddings` cannot be {setting!r}. Give "local", "provider:name" such as '
                 '"openai:text-embedding-3-small", or a LangChain `Embeddings`.'
             )
-        self.name = embeddings_name(setting)
+        self.name = name_embeddings(setting)
 
     def understands(self, text: str) -> bool:
         """Whether the model can embed this text usefully. The local one knows only English."""
@@ -65,7 +65,7 @@ class Embedder:
         raise ModelError(f"The embedding model `{self.name}` failed ({cause}).")
 
 
-def embeddings_name(setting: Any) -> str:
+def name_embeddings(setting: Any) -> str:
     """What the `embeddings` setting is called in the index and in a stored study."""
     if isinstance(setting, str):
         return setting
@@ -131,5 +131,5 @@ def _load_provider_model(name: str, environment: Mapping[str, str]) -> Embedding
     try:
         return init_embeddings(name, **options)
     except Exception as error:  # An unknown provider, a missing package, a missing key.
-        cause = redact(" ".join(str(error).split()), secrets_in(environment), error=True)[:400]
+        cause = redact(" ".join(str(error).split()), find_secrets(environment), error=True)[:400]
         raise SettingsError(f"`embeddings` cannot be {name!r}: {cause}") from None

@@ -18,7 +18,7 @@ BROKEN = {
 }
 
 
-def ending_of(metadata: Mapping[str, Any]) -> tuple[str, str]:
+def read_ending(metadata: Mapping[str, Any]) -> tuple[str, str]:
     """Return why a reply ended: as a key of the sets above, and in the server's own words."""
     if blocked := _get_field(metadata.get("prompt_feedback"), "block_reason"):
         return "blocked_prompt", f"the prompt was blocked as {getattr(blocked, 'name', blocked)}"
@@ -31,7 +31,7 @@ def ending_of(metadata: Mapping[str, Any]) -> tuple[str, str]:
 
 def check_complete(metadata: Mapping[str, Any], *, needs_reason: bool) -> None:
     """Raise a retryable `ConnectionError` if the reply broke off, or lacks a needed reason."""
-    ending, said = ending_of(metadata)
+    ending, said = read_ending(metadata)
     if ending in BROKEN:
         raise ConnectionError(f"The server broke off its reply ({said}).")
     if needs_reason and not ending:

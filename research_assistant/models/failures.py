@@ -10,7 +10,7 @@ from typing import TypeVar
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, ResearchAssistantError, StyleError
 from research_assistant.models.model import Model
-from research_assistant.network import explain_failure, retry_after
+from research_assistant.network import explain_failure, read_retry_after
 from research_assistant.waiting import Expired
 
 T = TypeVar("T")
@@ -50,7 +50,7 @@ class ServerFailure(Exception):
     """The error for a server that gave no reply to this question, though it may to another."""
 
 
-def with_retries(
+def call_with_retries(
     request: Callable[[], T], model: Model, deadline: Deadline, channel: str = "text"
 ) -> T:
     """Make a request, retrying after transient faults until `deadline` or `ATTEMPTS`.
@@ -182,7 +182,7 @@ def _choose_pause(error: Exception, attempt: int, deadline: Deadline) -> float:
     """Return the wait that the server asked for, or else a backoff that fits the deadline."""
     for cause in _walk_causes(error):
         headers = getattr(getattr(cause, "response", None), "headers", None) or {}
-        if (seconds := retry_after(headers)) is not None:
+        if (seconds := read_retry_after(headers)) is not None:
             return seconds
     # Gemini gives the wait in the reply's body.
     if delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", describe_error(error)):

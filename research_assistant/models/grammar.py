@@ -23,7 +23,7 @@ value ::= string | number | boolean | null | array | object
 """
 
 
-def allowing(alternatives: Iterable[str]) -> str:
+def build_grammar(alternatives: Iterable[str]) -> str:
     """A whole grammar that allows any one of these expressions."""
     return f"root ::= {one_of(alternatives)}{_SHARED}"
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from research_assistant.network import is_loopback, proxy_for, ssl_context
+from research_assistant.network import find_proxy, is_loopback, make_ssl_context
 
 OPENAI_URL = "https://api.openai.com/v1"
 NO_KEY = "no-key-needed"
@@ -11,8 +11,8 @@ NO_KEY = "no-key-needed"
 
 def build_client_arguments(url: str, proxy: str | None = None) -> dict[str, Any]:
     """The arguments of an httpx client for this server. `proxy` is the provider's own variable."""
-    through = None if is_loopback(url) else proxy or proxy_for(url)
-    return {"proxy": through, "verify": ssl_context(), "trust_env": False}
+    through = None if is_loopback(url) else proxy or find_proxy(url)
+    return {"proxy": through, "verify": make_ssl_context(), "trust_env": False}
 
 
 def make_openai_clients(url: str, proxy: str | None = None) -> dict[str, Any]:

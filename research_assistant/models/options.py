@@ -63,11 +63,11 @@ def with_options(chat: Chat, options: Mapping[str, Any]) -> Chat:
     return chat.model_copy(update=fields) if fields else chat
 
 
-def without_secrets(value: Any) -> Any:
+def drop_secrets(value: Any) -> Any:
     """Return the options without the entries whose names suggest a key."""
     if isinstance(value, Mapping):
-        return {str(k): without_secrets(v) for k, v in value.items() if not _SECRET.search(str(k))}
-    return list(map(without_secrets, value)) if isinstance(value, list | tuple) else value
+        return {str(k): drop_secrets(v) for k, v in value.items() if not _SECRET.search(str(k))}
+    return list(map(drop_secrets, value)) if isinstance(value, list | tuple) else value
 
 
 def find_secrets(value: Any, secret: bool = False) -> Iterator[str]:

@@ -13,7 +13,7 @@ _PROPRIETARY = re.compile(r"gpt-(?!oss)|chatgpt|o\d|codex|claude|gemini|grok", r
 _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens")
 
 
-def price(model: Model, reply: AIMessage) -> float | None:
+def compute_cost(model: Model, reply: AIMessage) -> float | None:
     """A reply's cost in US dollars; None with no known price, or no count of tokens."""
     used, metadata = reply.usage_metadata, reply.response_metadata
     provider = metadata.get("model_provider")

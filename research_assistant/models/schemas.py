@@ -8,7 +8,7 @@ _NOT_SCHEMAS = ("enum", "const", "default", "examples", "required")
 _STRICT_KEYWORDS = ("type", "enum", "description")
 
 
-def inlined(schema: Schema) -> Schema:
+def inline_refs(schema: Schema) -> Schema:
     """Inline a schema's references and drop its titles. A recursive reference allows any value."""
 
     def inline(part: Any, within: tuple[str, ...]) -> Any:
@@ -34,17 +34,17 @@ def inlined(schema: Schema) -> Schema:
     return dict(inline(schema, ()))
 
 
-def strict(schema: Schema, *, nulls: bool = False) -> Schema | None:
+def make_strict(schema: Schema, *, nulls: bool = False) -> Schema | None:
     """The schema as OpenAI enforces it, with every field required; None if it has no such form.
 
     With `nulls`, an optional field may be null in place of being left out.
     """
     if "anyOf" in schema:
-        options = [strict(option, nulls=nulls) for option in schema["anyOf"]]
+        options = [make_strict(option, nulls=nulls) for option in schema["anyOf"]]
         return {"anyOf": options} if all(options) else None
     bare = {key: schema[key] for key in _STRICT_KEYWORDS if key in schema}
     if schema.get("type") == "array":
-        items = isinstance(schema.get("items"), dict) and strict(schema["items"], nulls=nulls)
+        items = isinstance(schema.get("items"), dict) and make_strict(schema["items"], nulls=nulls)
         return bare | {"items": items} if items else None
     if schema.get("type") == "object":
         return _make_strict_object(schema, nulls)
@@ -55,16 +55,16 @@ def strict(schema: Schema, *, nulls: bool = False) -> Schema | None:
 def _make_strict_object(schema: Schema, nulls: bool) -> Schema | None:
     properties = {}
     for name, field in schema.get("properties", {}).items():
-        if not (isinstance(field, dict) and (own := strict(field))):
+        if not (isinstance(field, dict) and (own := make_strict(field))):
             return None
         options = own.get("anyOf", [own])
         if nulls and name not in schema.get("required", ()) and {"type": "null"} not in options:
             own = {"anyOf": [*options, {"type": "null"}]}
         properties[name] = own
-    return closed(properties) if "properties" in schema else None
+    return make_closed_object(properties) if "properties" in schema else None
 
 
-def closed(properties: dict[str, Any]) -> Schema:
+def make_closed_object(properties: dict[str, Any]) -> Schema:
     """The schema of an object with exactly these fields."""
     return {
         "type": "object",
@@ -74,7 +74,7 @@ def closed(properties: dict[str, Any]) -> Schema:
     }
 
 
-def response_format(name: str, schema: Schema, is_strict: bool) -> Schema:
+def build_response_format(name: str, schema: Schema, is_strict: bool) -> Schema:
     return {
         "type": "json_schema",
         "json_schema": {"name": name, "strict": is_strict, "schema": schema},

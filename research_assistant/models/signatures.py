@@ -9,10 +9,10 @@ Schema = Mapping[str, Any]
 
 def describe_tools(tools: Iterable[Schema]) -> str:
     """One line for each OpenAI function definition."""
-    return "\n".join(f"- {signature(tool)}: {tool.get('description', '')}" for tool in tools)
+    return "\n".join(f"- {write_signature(tool)}: {tool.get('description', '')}" for tool in tools)
 
 
-def signature(tool: Schema) -> str:
+def write_signature(tool: Schema) -> str:
     """Write a tool as `name(first, second?: integer)`. An argument with no type is a string."""
     return f"{tool['name']}({_describe_fields(tool.get('parameters', {}))})"
 

@@ -22,7 +22,7 @@ class Throttle:
     @contextmanager
     def slot(self, deadline: Deadline) -> Iterator[None]:
         """Wait until a request may be sent. The deadline's clock is paused meanwhile."""
-        with self._changed, deadline.paused():
+        with self._changed, deadline.pause():
             while self._in_flight + 1 > self._limit or time.monotonic() < self._held_until:
                 if deadline.expired:
                     raise Expired

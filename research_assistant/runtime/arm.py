@@ -24,18 +24,18 @@ from research_assistant.errors import SettingsError, StyleError
 from research_assistant.events import Notice
 from research_assistant.library.library import Library
 from research_assistant.library.sentences import Scorer
-from research_assistant.models.choose import local_spec, name_of, with_model
+from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
-from research_assistant.redaction import secrets_in
+from research_assistant.redaction import find_secrets
 from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.store.private import mark_private
-from research_assistant.store.threads import inputs_folder
+from research_assistant.store.threads import get_inputs_folder
 from research_assistant.tools.base import ResearchTool, ToolContext
 from research_assistant.tools.extra import ExtraTool, as_tool
 from research_assistant.tools.files import FilesTool
-from research_assistant.tools.mcp.tool import mcp_tools
+from research_assistant.tools.mcp.tool import make_mcp_tools
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
@@ -105,7 +105,7 @@ class Arm:
         key = [settings.api_key.get_secret_value()] if settings.api_key else []
         self._servers = resources.mcp_servers(settings)
         key += [secret for server in self._servers for secret in server.config.secrets]
-        self.secrets = (*secrets_in(environment), *key)
+        self.secrets = (*find_secrets(environment), *key)
         self._open_recording_file()
         self.workspace = resources.workspace(settings)
         self.database = None if settings.replay else resources.database(settings)
@@ -119,10 +119,10 @@ class Arm:
         out_of_reach = settings.replay and must_fetch(settings.prompt, settings.home)
         if settings.prompt is not None and not out_of_reach:
             self._prompt = load_prompt(settings.prompt, settings.home, environment)
-        self._embedded = not settings.replay and local_spec(settings, environment) is not None
+        self._embedded = not settings.replay and find_local_spec(settings, environment) is not None
         if (
             settings.judge not in (None, "self")
-            and local_spec(judging(settings), environment) is None
+            and find_local_spec(make_judge_settings(settings), environment) is None
         ):
             self.judge()
         if not self._embedded and (style := self.style()) and self._prompt:
@@ -139,7 +139,11 @@ class Arm:
     def judge(self) -> Model:
         """The model of the `judge` setting."""
         settings = self.settings
-        return self.model if settings.judge == "self" else self.resources.model(judging(settings))
+        return (
+            self.model
+            if settings.judge == "self"
+            else self.resources.model(make_judge_settings(settings))
+        )
 
     def style(self, name: str | None = None) -> Style:
         """The style of that name, or else the arm's own."""
@@ -168,7 +172,7 @@ class Arm:
         return ToolContext(
             workspace=self.workspace,
             outputs=outputs,
-            inputs=inputs_folder(settings.home, outputs.name),
+            inputs=get_inputs_folder(settings.home, outputs.name),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
             reranker=self._load_reranker,
@@ -186,20 +190,20 @@ class Arm:
         if isinstance(self._recording, Recording):
             return decode_tools(self._recording.tools.values(), context)
         tools: list[ResearchTool] = []
-        resources, handed_in = self.resources, context.handed_in
-        if self.searcher.names or handed_in:
+        resources, uploads = self.resources, context.uploads
+        if self.searcher.names or uploads:
             home, listener = self.settings.home, resources.listener
-            library = Library(handed_in, home, listener, context.documents) if handed_in else None
-            tools.append(SearchTool(context=context, searcher=self.searcher, handed_in=library))
+            library = Library(uploads, home, listener, context.documents) if uploads else None
+            tools.append(SearchTool(context=context, searcher=self.searcher, uploads=library))
         if self.database:
             tools.append(SqlTool(context=context, database=self.database))
-            if handed_in and (path := find_database(handed_in)):
+            if uploads and (path := find_database(uploads)):
                 unused = f"The SQL tool keeps its database, and does not query `{path.name}`."
                 resources.listener(Notice(f"{unused} To query that one, pass it as `database`."))
-        elif handed_in and (path := find_database(handed_in, resources.listener)):
-            tools.append(SqlTool(context=context, database=resources.database_at(path)))
+        elif uploads and (path := find_database(uploads, resources.listener)):
+            tools.append(SqlTool(context=context, database=resources.open_database(path)))
         tools.append(FilesTool(context=context))
-        if self.workspace or handed_in or context.allow_hosts or not context.offline:
+        if self.workspace or uploads or context.allow_hosts or not context.offline:
             tools.append(PageTool(context=context))
         tools.append(
             PythonTool(
@@ -207,7 +211,7 @@ class Arm:
                 sandbox=self._sandbox,
                 interpreter=self._interpreter,
                 frames=resources.frames,
-                places=resources.kernel_places,
+                places=resources.kernel_slots,
                 others=tools,
             )
         )
@@ -216,10 +220,10 @@ class Arm:
                 raise SettingsError(
                     f"Two tools are called `{extra.name}`. Rename the one in `tools`."
                 )
-            tools.append(ExtraTool.around(extra, context))
+            tools.append(ExtraTool.wrap(extra, context))
         # A tool that is left out now may come with a file that is handed in.
         taken = {*OWN_TOOLS, *(tool.name for tool in tools)}
-        tools += mcp_tools(self._servers, taken, context)
+        tools += make_mcp_tools(self._servers, taken, context)
         return tools
 
     def open_recording(self, outputs: Path, **place: Any) -> Callable[[Turn], Traffic] | None:
@@ -237,7 +241,7 @@ class Arm:
     def _load_reranker(self) -> Scorer | None:
         """Only for those who have already chosen to run a model from the hub on this machine."""
         settings = self.settings
-        spec = local_spec(settings, self.resources.environment) if self._embedded else None
+        spec = find_local_spec(settings, self.resources.environment) if self._embedded else None
         from_hub = spec is not None and not spec.endswith(".gguf")
         return self.resources.reranker() if from_hub or settings.embeddings == "local" else None
 
@@ -259,7 +263,9 @@ class Arm:
             self._recording = Recorder(settings.record)
             mark_private(settings.home, settings.record)
         elif path := settings.replay:
-            self._recording = recording = resources.shared(lambda: Recording(path), "replay", path)
+            self._recording = recording = resources.open_once(
+                lambda: Recording(path), "replay", path
+            )
             found = recording.model(alias, own=not self._given.alias)
             if alias and alias not in (found["alias"], found["name"]):
                 resources.listener(Notice(f"Replaying `{found['name']}`, and not `{alias}`."))
@@ -281,11 +287,11 @@ class Arm:
         return self._briefings[uses_tools]
 
 
-def judging(settings: Settings) -> Settings:
+def make_judge_settings(settings: Settings) -> Settings:
     """The settings whose model is the judge. Options and context describe the assistant's own."""
     if settings.judge is None or settings.judge == "self":
         return settings
-    return with_model(settings, settings.judge, model_options={}, context_tokens=None)
+    return switch_model(settings, settings.judge, model_options={}, context_tokens=None)
 
 
 def _wait_for_schema(read: Callable[[], Briefing]) -> Briefing:

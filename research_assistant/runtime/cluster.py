@@ -161,7 +161,7 @@ class _Remote:
     def answer(self, job: Job) -> tuple[Answer, dict[str, str]]:
         outputs = self.home / "outputs" / secrets.token_hex(8)
         try:
-            with self.deadline.applied():
+            with self.deadline.apply():
                 answer = self.workers.answer(job, outputs)
             # The value goes back as JSON, because the user's class may be only a copy here.
             files = pack_files(answer.artifacts, outputs)

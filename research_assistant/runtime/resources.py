@@ -62,7 +62,7 @@ class Resources:
         self.environment = read_environment() if environment is None else environment
         self.hidden, self.study_date = hidden, study_date
         self.frames: dict[str, Frame] = {}
-        self.kernel_places = threading.Semaphore(MOST_KERNELS)
+        self.kernel_slots = threading.Semaphore(MOST_KERNELS)
         self._listener = ContextVar("listener", default=listener)
         self._opened: dict[Hashable, Any] = {}
         self._lock = threading.RLock()
@@ -72,7 +72,7 @@ class Resources:
         self._listener.get()(report)
 
     @contextmanager
-    def reporting_to(self, listener: Listener) -> Iterator[None]:
+    def report_to(self, listener: Listener) -> Iterator[None]:
         """Send the reports of the work inside the block to another listener."""
         token = self._listener.set(listener)
         try:
@@ -80,7 +80,7 @@ class Resources:
         finally:
             self._listener.reset(token)
 
-    def shared(self, make: Callable[[], T], *key: Any) -> T:
+    def open_once(self, make: Callable[[], T], *key: Any) -> T:
         """The resource with this key, which `make` creates on first use."""
         if (found := _to_hashable(key)) not in self._opened:
             with self._lock:
@@ -92,28 +92,28 @@ class Resources:
         root = settings.workspace
         return Workspace(root, self.hidden | {settings.home}) if root else None
 
-    def found_database(self, settings: Settings) -> Path | None:
+    def find_database(self, settings: Settings) -> Path | None:
         """The workspace's one database file, when the settings name none."""
         if settings.database or not (workspace := self.workspace(settings)):
             return None
         find = partial(find_database, workspace, self.listener)
-        return self.shared(find, "found", settings.workspace)
+        return self.open_once(find, "found", settings.workspace)
 
     def database(self, settings: Settings) -> Database | None:
-        location = settings.database or self.found_database(settings)
-        return self.database_at(location) if location else None
+        location = settings.database or self.find_database(settings)
+        return self.open_database(location) if location else None
 
-    def database_at(self, location: str | Path) -> Database:
-        return self.shared(lambda: Database(location, self.listener), "database", str(location))
+    def open_database(self, location: str | Path) -> Database:
+        return self.open_once(lambda: Database(location, self.listener), "database", str(location))
 
     def interpreter(self, settings: Settings) -> Interpreter:
         if settings.python and settings.sandbox not in ("auto", "none"):
             raise SettingsError("`python` is a program here, so it cannot go with a PandoraBox.")
         key = settings.python, settings.workspace
-        return self.shared(lambda: find_interpreter(*key), "python", *key)
+        return self.open_once(lambda: find_interpreter(*key), "python", *key)
 
     def documents(self, settings: Settings) -> ParseCache:
-        return self.shared(lambda: ParseCache(settings.home), "documents", settings.home)
+        return self.open_once(lambda: ParseCache(settings.home), "documents", settings.home)
 
     def library(self, settings: Settings) -> Library | None:
         def open_library() -> Library | None:
@@ -126,20 +126,20 @@ class Resources:
         name = settings.embeddings
         if name is not None and not settings.workspace:
             raise SettingsError("`embeddings` searches a workspace. Pass `workspace=` a folder.")
-        return self.shared(open_library, "library", settings.workspace, name)
+        return self.open_once(open_library, "library", settings.workspace, name)
 
     def reranker(self) -> Scorer | None:
         """The reranker; None, with a notice, if it cannot be loaded."""
 
         def load() -> Scorer | None:
             try:
-                with Deadline.current().paused():
+                with Deadline.current().pause():
                     return load_reranker(self.listener).score
             except ResearchAssistantError as error:
                 self.listener(Notice(f"Sentences are chosen by their words alone. {error}"))
                 return None
 
-        return self.shared(load, "reranker")
+        return self.open_once(load, "reranker")
 
     def searcher(self, settings: Settings) -> Searcher:
         def open_searcher() -> Searcher:
@@ -149,7 +149,7 @@ class Resources:
 
         search, offline, hosts = settings.search, settings.offline, tuple(settings.allow_hosts)
         library = self.library(settings)
-        return self.shared(open_searcher, "searcher", search, library, offline, hosts)
+        return self.open_once(open_searcher, "searcher", search, library, offline, hosts)
 
     def sandbox(self, settings: Settings) -> Sandbox:
         if settings.sandbox in ("auto", "none"):
@@ -164,7 +164,9 @@ class Resources:
         for server in filter(lambda each: each.url, servers):
             _check_reachable(server.url, settings, f"the MCP tools of `{server.name}`")
         return [
-            self.shared(partial(Connection, each, settings.tool_timeout), "mcp", each.model_dump())
+            self.open_once(
+                partial(Connection, each, settings.tool_timeout), "mcp", each.model_dump()
+            )
             for each in servers
         ]
 
@@ -174,10 +176,10 @@ class Resources:
             throttle = Throttle(model.slots) if model.embedded else Throttle()
             return replace(model, throttle=throttle) if self.study_date else model
 
-        return self.shared(open_model, "model", *(getattr(settings, n) for n in _MODEL_SETTINGS))
+        return self.open_once(open_model, "model", *(getattr(settings, n) for n in _MODEL_SETTINGS))
 
     def store(self, settings: Settings) -> Store:
-        return self.shared(lambda: Store(settings.home), "store", settings.home)
+        return self.open_once(lambda: Store(settings.home), "store", settings.home)
 
     def close(self) -> None:
         for resource in list(self._opened.values()):
@@ -185,7 +187,7 @@ class Resources:
                 resource.close()
 
     @contextmanager
-    def closed_on_error(self) -> Iterator[None]:
+    def close_on_error(self) -> Iterator[None]:
         """Close everything if the block fails, as a set-up may already have started a server."""
         try:
             yield

@@ -14,8 +14,8 @@ from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm
-from research_assistant.store.threads import Thread, folder_name
-from research_assistant.tools.inputs import hand_in
+from research_assistant.store.threads import Thread, make_folder_name
+from research_assistant.tools.inputs import copy_uploads
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.python.tool_functions import PYTHON
 
@@ -38,7 +38,7 @@ class Session:
             folder = f"{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(3)}"
             conversation = Conversation()
         else:
-            folder = folder_name(settings.thread)
+            folder = make_folder_name(settings.thread)
             conversation = Conversation(Thread(arm.resources.store(settings), settings.thread))
         return cls(arm, conversation, settings.home / "outputs" / folder)
 
@@ -54,8 +54,8 @@ class Session:
             return ()
         if not self.arm.style(asked.style).uses_tools:
             raise SettingsError("A style with no tools cannot read `files`. Use another style.")
-        with self.conversation.locked():
-            names = hand_in(asked.files, self._context.inputs)
+        with self.conversation.lock():
+            names = copy_uploads(asked.files, self._context.inputs)
             self._renew_tools()
         return tuple(names)
 
@@ -87,13 +87,13 @@ class Session:
 
     def reset(self) -> None:
         """Forget the earlier turns, the files handed in and Python's variables."""
-        with self.conversation.locked():
+        with self.conversation.lock():
             self.conversation.reset()
             if self._executor and self._executor.memory:
                 self._executor.memory.clear()
             self.close()
-            if self._context.handed_in:
-                shutil.rmtree(self._context.handed_in.root)
+            if self._context.uploads:
+                shutil.rmtree(self._context.uploads.root)
                 self._renew_tools()
 
     def close(self) -> None:

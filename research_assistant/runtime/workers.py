@@ -79,7 +79,7 @@ class Workers:
             study_date=plan.date,
         )
         self._resources.frames.update(plan.frames)
-        with self._resources.closed_on_error():
+        with self._resources.close_on_error():
             self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms if not arm.agent}
         self._functions = {arm.name: arm for arm in plan.arms if arm.agent}
 
@@ -89,7 +89,7 @@ class Workers:
             return Resolved(model="", style=style, slots=1, embedded=False, database=None)
         arm = self._arms[name]
         unused = arm.settings.replay or not arm.style().uses_tools
-        found = None if unused else self._resources.found_database(arm.settings)
+        found = None if unused else self._resources.find_database(arm.settings)
         return Resolved(
             model=arm.model.name,
             style=arm.style().name,

@@ -21,7 +21,7 @@ def mark_private(home: Path, path: Path) -> None:
         connection.execute(saved_files.insert().prefix_with("OR IGNORE"), names)
 
 
-def private_files(store: Store) -> set[Path]:
+def list_private_files(store: Store) -> set[Path]:
     with store.connect() as connection:
         names = connection.scalars(sa.select(saved_files))
         return {(store.home / name).resolve() for name in names}

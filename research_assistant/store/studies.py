@@ -15,7 +15,7 @@ from research_assistant.results import Answer
 from research_assistant.store import codec
 from research_assistant.store.database import Store
 from research_assistant.store.schema import comparisons, runs, studies
-from research_assistant.store.threads import folder_name
+from research_assistant.store.threads import make_folder_name
 
 _SAVE_RUN = runs.insert().prefix_with("OR REPLACE")
 _FINISHED = runs.c.status != "error"
@@ -50,7 +50,7 @@ class StoredStudy:
     @contextmanager
     def lock(self) -> Iterator[None]:
         """Lock the name, so that two processes do not both pay for every question."""
-        lock = FileLock(self._store.home / "locks" / f"study-{folder_name(self.name)}")
+        lock = FileLock(self._store.home / "locks" / f"study-{make_folder_name(self.name)}")
         try:
             held = lock.acquire(blocking=False)
         except Timeout:

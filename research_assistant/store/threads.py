@@ -21,18 +21,18 @@ from research_assistant.store.schema import threads, turns
 from research_assistant.waiting import Expired
 
 
-def folder_name(name: str) -> str:
+def make_folder_name(name: str) -> str:
     """A thread's folder name: safe anywhere, and distinct for names that differ only in case."""
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]
     return "-".join([*re.findall(r"\w+", name[:40]), digest])
 
 
-def inputs_folder(home: Path, folder: str) -> Path:
+def get_inputs_folder(home: Path, folder: str) -> Path:
     """Where a conversation keeps its copies of the files handed in."""
     return home / "inputs" / folder
 
 
-def thread_names(store: Store) -> list[str]:
+def list_threads(store: Store) -> list[str]:
     """The names of the stored threads, the most recently used first."""
     latest = sa.select(sa.func.max(turns.c.id)).where(turns.c.thread_id == threads.c.id)
     with store.connect() as connection:
@@ -47,12 +47,12 @@ class Thread:
         self._store, self.name = store, name
         self._named = threads.c.name == name
         self._row = sa.select(threads.c.id, threads.c.reset_after).where(self._named)
-        self._lock = FileLock(store.home / "locks" / f"thread-{folder_name(name)}")
+        self._lock = FileLock(store.home / "locks" / f"thread-{make_folder_name(name)}")
         self._seen_row: tuple[int, ...] | None = None
         self._seen_turn = 0
 
     @contextmanager
-    def locked(self) -> Iterator[None]:
+    def lock(self) -> Iterator[None]:
         """Wait until no other process is taking a turn in this thread."""
         while True:
             try:
@@ -105,7 +105,7 @@ class Thread:
             connection.execute(threads.update().where(self._named).values(reset_after=last))
 
     def check_exists(self) -> None:
-        names = thread_names(self._store)
+        names = list_threads(self._store)
         if self.name not in names:
             nearest = difflib.get_close_matches(self.name, names, n=5, cutoff=0)
             hint = f"The nearest are: {', '.join(nearest)}." if names else "It has none."
@@ -117,7 +117,9 @@ class Thread:
             thread_id = sa.select(threads.c.id).where(self._named).scalar_subquery()
             connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
             connection.execute(threads.delete().where(self._named))
-        shutil.rmtree(inputs_folder(self._store.home, folder_name(self.name)), ignore_errors=True)
+        shutil.rmtree(
+            get_inputs_folder(self._store.home, make_folder_name(self.name)), ignore_errors=True
+        )
 
     def _load(
         self, connection: sa.Connection, thread_id: int, after: int, most: int | None

@@ -20,11 +20,11 @@ from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Answer, Status
-from research_assistant.runtime.arm import ArmSettings, judging
+from research_assistant.runtime.arm import ArmSettings, make_judge_settings
 from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
 from research_assistant.store.database import Store
-from research_assistant.store.private import mark_private, private_files
+from research_assistant.store.private import list_private_files, mark_private
 from research_assistant.studies.arms import make_arms, read_list
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
@@ -34,7 +34,7 @@ from research_assistant.studies.runs import Question, Run
 from research_assistant.studies.scoring.scorers import check_scorer
 from research_assistant.studies.study import Study
 from research_assistant.tools.python.frames import Frame
-from research_assistant.workspace import Workspace, matching, prepare_home
+from research_assistant.workspace import Workspace, prepare_home, select_matching
 
 _LONGEST_NAME = 200
 
@@ -117,13 +117,13 @@ class StudyRequest:
         if root is None:
             raise SettingsError(f"`{feature}` reads a workspace. Pass `workspace=` a folder.")
         with closing(Store(prepare_home(home))) as store:
-            names = list(Workspace(root, frozenset({home, *private_files(store)})).files())
+            names = list(Workspace(root, frozenset({home, *list_private_files(store)})).files())
         if patterns is None:
             return root, names
         chosen: dict[str, None] = {}
         known = set(names)
         for pattern in patterns:
-            found = [pattern] if pattern in known else matching(names, pattern, root)
+            found = [pattern] if pattern in known else select_matching(names, pattern, root)
             found = list(filter(can_read, found)) or found[:1] * (len(found) == 1)
             if not found:
                 raise SettingsError(f"`files` has `{pattern}`, which names no document in {root}.")
@@ -185,7 +185,9 @@ class _Judge:
 
     def __call__(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
         settings = self.request.settings
-        settings = judging(settings.model_copy(update={} if model is None else {"judge": model}))
+        settings = make_judge_settings(
+            settings.model_copy(update={} if model is None else {"judge": model})
+        )
         alias = "" if settings.judge in (None, "self") else name_of(settings.judge)
         changes: dict[str, Any] = dict.fromkeys(("prompt", "judge", "mcp"))
         changes |= {"style": "direct", "instructions": "", "verify": "off"}

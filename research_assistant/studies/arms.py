@@ -6,7 +6,7 @@ from typing import Any
 
 from research_assistant.agents.styles.registry import BUILT_IN, check_style
 from research_assistant.errors import SettingsError
-from research_assistant.models.choose import name_of, shares_key, with_model
+from research_assistant.models.choose import can_share_key, name_of, switch_model
 from research_assistant.runtime.arm import NAMED, ArmSettings
 from research_assistant.settings import Settings
 
@@ -40,7 +40,7 @@ def _make_named_arm(base: Settings, name: Any, changes: Any) -> ArmSettings:
         raise SettingsError(f"The arm `{name}` cannot have a `{shared}` of its own. Leave it out.")
     inherited = {field: getattr(base, field) for field in base.model_fields_set}
     moves = changes.get("base_url", base.base_url) != base.base_url
-    if moves or not shares_key(base, changes.get("model")):
+    if moves or not can_share_key(base, changes.get("model")):
         inherited.pop("api_key", None)  # One server's key must not go to another.
     try:
         settings = Settings.load(**inherited | dict(changes))
@@ -78,7 +78,7 @@ def _cross_styles_and_models(settings: Settings, styles: Any, models: Any) -> li
     arms = []
     for (alias, model), style in product(aliased.items(), styles):
         name = f"{alias}/{style}" if len(aliased) > 1 else style
-        arms.append(ArmSettings(name, with_model(settings, model, style=style), alias))
+        arms.append(ArmSettings(name, switch_model(settings, model, style=style), alias))
     return arms
 
 

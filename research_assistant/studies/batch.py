@@ -13,9 +13,9 @@ from research_assistant.results import Answer
 from research_assistant.store.private import mark_private
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.rows import (
-    answer_columns,
     describe_question,
     list_headings,
+    make_answer_columns,
     make_frame,
     make_value_columns,
     merge_row,
@@ -67,9 +67,9 @@ class Batch(Sequence[Answer]):
         return f"<Batch {self.name!r}: {summary or 'empty'}>"
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.studies import batch_html
+        from research_assistant.display.studies import render_batch
 
-        return batch_html(self)
+        return render_batch(self)
 
     def to_frame(self) -> pd.DataFrame:
         """A DataFrame with a row for each question: its own columns, then the answer's."""
@@ -88,6 +88,6 @@ class Batch(Sequence[Answer]):
         blank = dict.fromkeys(list_headings(own))
         values = make_value_columns(self.answers, self.typed)
         return [
-            merge_row({**blank, **columns}, value | answer_columns(answer))
+            merge_row({**blank, **columns}, value | make_answer_columns(answer))
             for columns, value, answer in zip(own, values, self.answers, strict=True)
         ]

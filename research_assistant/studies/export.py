@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.errors import SettingsError
-from research_assistant.studies.rows import Rows, list_headings, plain, to_native
+from research_assistant.studies.rows import Rows, list_headings, to_native, to_plain
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
@@ -92,7 +92,9 @@ def save_rows(
 
 
 def _encode_jsonl(rows: Rows) -> bytes:
-    text = "".join(json.dumps(plain(r), ensure_ascii=False, allow_nan=False) + "\n" for r in rows)
+    text = "".join(
+        json.dumps(to_plain(r), ensure_ascii=False, allow_nan=False) + "\n" for r in rows
+    )
     # Some readers take these characters for line ends, so they are escaped.
     for separator in "\x85\u2028\u2029":
         text = text.replace(separator, f"\\u{ord(separator):04x}")
@@ -193,7 +195,7 @@ def _can_excel_hold(value: Any) -> bool:
 
 def _to_text(value: Any) -> str:
     """A value as text. Characters that a spreadsheet refuses are spelt out, as in `\\x1b`."""
-    value = plain(value)
+    value = to_plain(value)
     if isinstance(value, list | dict):
         value = json.dumps(value, ensure_ascii=False)
     text = "" if value is None else str(value)

@@ -14,10 +14,10 @@ import sqlalchemy as sa
 
 from research_assistant.errors import SettingsError
 from research_assistant.models.choose import name_of
-from research_assistant.models.embeddings import embeddings_name
+from research_assistant.models.embeddings import name_embeddings
 from research_assistant.models.model import EMBEDDED_REPLY_TOKENS
-from research_assistant.models.options import without_secrets
-from research_assistant.redaction import redact, secrets_in
+from research_assistant.models.options import drop_secrets
+from research_assistant.redaction import find_secrets, redact
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.workers import Plan
@@ -85,7 +85,7 @@ def _describe_settings(plan: Plan, settings: Settings) -> dict[str, Any]:
         "workspace": settings.workspace and _describe_path(settings.workspace, settings),
         "database": settings.database and _describe_database(settings.database, settings),
         "search": None if settings.search is None else sorted(map(_get_name, settings.search)),
-        "embeddings": None if settings.embeddings is None else embeddings_name(settings.embeddings),
+        "embeddings": None if settings.embeddings is None else name_embeddings(settings.embeddings),
         "tools": sorted(map(_get_name, settings.tools)),
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
         "python": settings.python,
@@ -165,9 +165,9 @@ def _describe_database(location: str, settings: Settings) -> Any:
 
 
 def _describe_options(options: Mapping[str, Any], environment: Mapping[str, str]) -> str:
-    text = json.dumps(without_secrets(options), sort_keys=True, default=_get_name)
+    text = json.dumps(drop_secrets(options), sort_keys=True, default=_get_name)
     hosts_only = re.sub(r'"\w+://[^"\\]*"', lambda url: f'"{_get_host(url[0][1:-1])}"', text)
-    return redact(hosts_only, secrets_in(environment))
+    return redact(hosts_only, find_secrets(environment))
 
 
 def _get_name(thing: Any) -> str:

@@ -35,7 +35,7 @@ def fit_sources(sources: Iterable[Source], max_bytes: int) -> list[Source]:
     return chosen
 
 
-def total_usage(answers: Sequence[Answer]) -> Usage:
+def sum_usage(answers: Sequence[Answer]) -> Usage:
     """The answers' usage, added up. Those that made no request do not make the cost unknown."""
     used = [answer.usage for answer in answers if answer.usage.requests or answer.usage.cost]
     priced = used and all(usage.cost is not None for usage in used)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from research_assistant.results import Answer, page_suffix
+from research_assistant.results import Answer, format_page
 from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
@@ -23,12 +23,12 @@ RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "j
 """What a comparison's rows have besides `ANSWER_COLUMNS`."""
 
 
-def answer_columns(answer: Answer) -> dict[str, Any]:
+def make_answer_columns(answer: Answer) -> dict[str, Any]:
     """What a saved row says about one answer."""
     usage, checks = answer.usage, answer.checks
     unsupported = [check.text for check in checks if not check.supported]
     cited = [
-        (f"[{source.number}] " if source.number else "") + source.locator + page_suffix(source)
+        (f"[{source.number}] " if source.number else "") + source.locator + format_page(source)
         for source in answer.sources
     ]
     return {
@@ -89,7 +89,7 @@ def make_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
     return frame
 
 
-ANSWER_COLUMNS = tuple(answer_columns(Answer(question="", text="", status="answered")))
+ANSWER_COLUMNS = tuple(make_answer_columns(Answer(question="", text="", status="answered")))
 
 
 def merge_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:
@@ -123,7 +123,7 @@ def to_native(value: Any) -> Any:
     return value
 
 
-def plain(value: Any) -> Any:
+def to_plain(value: Any) -> Any:
     """The value as strict JSON can hold it."""
     value = to_native(value)
     if value is None or isinstance(value, str | int):
@@ -131,11 +131,11 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return value if math.isfinite(value) else str(value)
     if isinstance(value, Mapping):
-        return {str(key): plain(each) for key, each in value.items()}
+        return {str(key): to_plain(each) for key, each in value.items()}
     if isinstance(value, list | tuple):
-        return [plain(each) for each in value]
+        return [to_plain(each) for each in value]
     if isinstance(value, set | frozenset):
-        return sorted(map(plain, value), key=str)
+        return sorted(map(to_plain, value), key=str)
     return value.isoformat() if isinstance(value, datetime.date | datetime.time) else str(value)
 
 

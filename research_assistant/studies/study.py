@@ -19,16 +19,16 @@ from research_assistant.agents.styles.registry import AUTO
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ReplayError, ResearchAssistantError, StyleError
 from research_assistant.events import Listener, Notice, Progress
-from research_assistant.models.choose import local_spec
+from research_assistant.models.choose import find_local_spec
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.cluster import ClusterWorkers
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
 from research_assistant.settings import Settings
 from research_assistant.store.database import Store
-from research_assistant.store.private import private_files
+from research_assistant.store.private import list_private_files
 from research_assistant.store.studies import FixedSettings, StoredStudy
-from research_assistant.store.threads import folder_name
+from research_assistant.store.threads import make_folder_name
 from research_assistant.studies.fixed_settings import (
     LIMITS,
     check_unchanged,
@@ -163,7 +163,7 @@ class Study:
         plan = replace(
             self.plan,
             arms=tuple(self._pin_choices(arm, earlier.settings) for arm in self.plan.arms),
-            hidden=self.plan.hidden | private_files(store),
+            hidden=self.plan.hidden | list_private_files(store),
             date=earlier.date,
         )
         if self.cluster is None:
@@ -172,7 +172,7 @@ class Study:
 
     def _pin_choices(self, arm: ArmSettings, earlier: Mapping[str, Any]) -> ArmSettings:
         """The arm with the database, "local" model and "auto" style that the first run chose."""
-        spec, was = local_spec(arm.settings, self.plan.environment), {}
+        spec, was = find_local_spec(arm.settings, self.plan.environment), {}
         model, style = earlier.get(name_model(arm.alias), ""), earlier.get("style")
         if spec == "" and model.startswith("local:") and "/" in model:
             was["model"] = model
@@ -246,7 +246,7 @@ class OpenStudy:
 
     def _run_job(self, key: str, job: Job) -> None:
         study, arm = self.study, self.resolved[job.arm]
-        folder = f"{study.plan.kind}-{folder_name(self.stored.name)}"
+        folder = f"{study.plan.kind}-{make_folder_name(self.stored.name)}"
         outputs = study.settings.home / "outputs" / folder / key[:_LONGEST_FOLDER]
         if outputs.exists():  # A retry must not see the files of the attempt that failed.
             shutil.rmtree(outputs, ignore_errors=True)

@@ -55,7 +55,7 @@ class ToolContext:
     """
 
     @property
-    def handed_in(self) -> Workspace | None:
+    def uploads(self) -> Workspace | None:
         """The files that were handed in, once there are any."""
         return Workspace(self.inputs) if self.inputs and self.inputs.is_dir() else None
 
@@ -64,7 +64,7 @@ class ToolContext:
         """The handed-in files and the workspace as one view. Handed-in files come first."""
         own = self.workspace
         own = own and replace(own, hidden=own.hidden | {self.outputs})
-        return UserFiles(tuple(filter(None, [self.handed_in, own])))
+        return UserFiles(tuple(filter(None, [self.uploads, own])))
 
 
 class Table(NamedTuple):
@@ -158,7 +158,7 @@ class ResearchTool(BaseTool):
 
     def _run(self, *args: Any, **kwargs: Any) -> tuple[str, ToolResult]:
         try:
-            with Deadline.current().within(self.time_limit).applied():
+            with Deadline.current().within(self.time_limit).apply():
                 result = self.work(*args, **kwargs)
         except ResearchAssistantError as error:
             result = ToolResult.failure(str(error))

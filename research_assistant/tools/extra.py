@@ -56,7 +56,7 @@ class ExtraTool(ResearchTool):
     inner: BaseTool
 
     @classmethod
-    def around(cls, inner: BaseTool, context: ToolContext) -> Self:
+    def wrap(cls, inner: BaseTool, context: ToolContext) -> Self:
         return cls(
             name=inner.name,
             description=inner.description,
@@ -85,7 +85,7 @@ class ExtraTool(ResearchTool):
         if not self._is_async():
             return waiting.start(lambda: self.inner.invoke(args, _UNTRACED), deadline)
         call = self.inner.ainvoke(args, _UNTRACED)
-        return asyncio.run_coroutine_threadsafe(call, waiting.loop_for_coroutines())
+        return asyncio.run_coroutine_threadsafe(call, waiting.choose_loop())
 
     def _is_async(self) -> bool:
         if hasattr(self.inner, "coroutine"):

@@ -12,7 +12,13 @@ from itertools import chain, pairwise
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
-from research_assistant.library.terms import MAX_QUERY_CHARS, TOKENIZER, indexable, phrases, terms
+from research_assistant.library.terms import (
+    MAX_QUERY_CHARS,
+    TOKENIZER,
+    find_phrases,
+    make_terms,
+    prepare_for_index,
+)
 
 MOST_RANKED = 20_000
 """How many rows or passages of one page are ranked."""
@@ -64,7 +70,7 @@ def find_exact_rows(document: Document, query: str) -> list[Match]:
 
 def rank_matches(document: Document, query: str) -> list[Match]:
     """Rows or passages with any of the query's words, best first, by the library's rules."""
-    wanted = " OR ".join(terms(query[:MAX_QUERY_CHARS]))
+    wanted = " OR ".join(make_terms(query[:MAX_QUERY_CHARS]))
     if not wanted:
         return []
     pieces = [
@@ -79,7 +85,7 @@ def rank_matches(document: Document, query: str) -> list[Match]:
             if deadline.expired:
                 raise ToolError("The file is too long to search in time. Use Python.")
             index.execute(
-                "INSERT INTO pieces(rowid, text) VALUES (?, ?)", (n, indexable(piece.text))
+                "INSERT INTO pieces(rowid, text) VALUES (?, ?)", (n, prepare_for_index(piece.text))
             )
         found = index.execute("SELECT rowid FROM pieces(?) ORDER BY rank", (wanted,))
         return [pieces[n] for (n,) in found]
@@ -93,7 +99,7 @@ def _select_spans(page: Page, query: str) -> Iterable[tuple[int, int]]:
     if len(edges) <= MOST_RANKED:
         return pairwise(edges.tolist())
     scores = np.zeros(len(edges) - 1)
-    for phrase in phrases(query):
+    for phrase in find_phrases(query):
         pattern = _compile_loose(phrase)
         hits = np.fromiter((hit.start() for hit in pattern.finditer(page.text)), np.int64)
         pieces = np.unique(edges.searchsorted(hits, "right") - 1)

@@ -12,7 +12,7 @@ from research_assistant.tools.sql import sqlite
 MAX_INPUT_BYTES = 2_000_000_000
 
 
-def hand_in(files: Sequence[str], inputs: Path) -> list[str]:
+def copy_uploads(files: Sequence[str], inputs: Path) -> list[str]:
     """Copy the files, and give their names. If one cannot be used, none is copied."""
     paths = list(dict.fromkeys(Path(file).expanduser().absolute() for file in files))
     for path in paths:

@@ -8,8 +8,8 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-from research_assistant.documents.decoding import encoding_of
-from research_assistant.documents.delimited import ONE_COLUMN, outline, sniff
+from research_assistant.documents.decoding import detect_encoding
+from research_assistant.documents.delimited import ONE_COLUMN, find_outline, sniff
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 
@@ -25,7 +25,7 @@ _WHOLE_DATE = re.compile(r"(?:%Y\W%m\W%d|(?:%d\W+%[mbB]|%[mbB]\W+%d)\W+%Y)(?:[ T
 _DECIMAL_COMMA = re.compile(r";-?\d+,\d+(?:;|\n)")
 
 
-def tables_named(question: str, names: Iterable[str]) -> list[str]:
+def find_named_tables(question: str, names: Iterable[str]) -> list[str]:
     """The table files that a question names, as in "runs.csv" or "the runs table"."""
     if not _MAY_NAME_ONE.search(question):
         return []
@@ -88,12 +88,12 @@ def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
 
 def _detect_csv_options(data: bytes, usual: str) -> dict[str, Any]:
     """The arguments of `read_csv` that the file needs."""
-    encoding = codecs.lookup(encoding_of(data)).name
+    encoding = codecs.lookup(detect_encoding(data)).name
     # chardet names a superset for plain ASCII, which pandas reads as it is.
     is_usual = encoding.startswith("utf-8") or (data.isascii() and b"\0" not in data)
     whole = data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
     text, delimiter = sniff(whole, usual)
-    table = outline(text[: text.rfind("\n", 0, 20_000) + 1] or text, delimiter)
+    table = find_outline(text[: text.rfind("\n", 0, 20_000) + 1] or text, delimiter)
     options = {
         "sep": delimiter not in (",", ONE_COLUMN) and delimiter,
         "encoding": not is_usual and encoding,

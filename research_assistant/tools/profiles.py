@@ -13,7 +13,7 @@ from typing import Any
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
-from research_assistant.library.cache import stamp_of
+from research_assistant.library.cache import read_stamp
 from research_assistant.tools.previews import SAMPLE_BYTES, SAMPLE_ROWS, read_tables
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import SqlTable
@@ -54,7 +54,7 @@ class TableProfile:
     """The Python expression that gives it as a DataFrame, if it is not one already."""
 
 
-def plain(text: str) -> str:
+def normalise_words(text: str) -> str:
     """A text's words in lower case, each between spaces, so that `in` finds whole words."""
     words = re.findall(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+", text.casefold())
     return f" {' '.join(words)} "
@@ -68,7 +68,7 @@ def profile_frame(name: str, frame: Any, loader: str = "", is_whole: bool = True
 
 def profile_file(name: str, path: Path) -> tuple[TableProfile, ...]:
     """A profile for each sheet; none if the file cannot be read."""
-    return _profile_file(name, path, stamp_of(path))
+    return _profile_file(name, path, read_stamp(path))
 
 
 @lru_cache(maxsize=128)
@@ -90,7 +90,7 @@ def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator
         names = [column.written for column in table.columns if not _BULKY.search(column.type)]
         read: dict[str, ColumnProfile] = {}
         if database.is_guarded and names and not (table.is_view or deadline.expired):
-            with suppress(ToolError), deadline.applied():
+            with suppress(ToolError), deadline.apply():
                 sql = f"SELECT {', '.join(names)} FROM {table.written} LIMIT {_ROWS}"
                 frame = pd.DataFrame(list(database.query(sql, _ROWS).rows), columns=names)
                 read = {column.name: column for column in profile_frame("", frame).columns}
@@ -112,7 +112,7 @@ def _profile_column(name: Any, column: Any, is_whole: bool) -> ColumnProfile:
     if not distinct:
         return ColumnProfile(name)
     if pd.api.types.is_datetime64_any_dtype(known):
-        years = {plain(str(year)): [year] for year in known.dt.year.unique().tolist()}
+        years = {normalise_words(str(year)): [year] for year in known.dt.year.unique().tolist()}
         first = str(distinct[0]).removesuffix(" 00:00:00")
         return ColumnProfile(name, is_date=True, values=years, examples=(first,))
     is_number = pd.api.types.is_numeric_dtype(known) and not pd.api.types.is_bool_dtype(known)
@@ -127,7 +127,7 @@ def _profile_column(name: Any, column: Any, is_whole: bool) -> ColumnProfile:
     gaps = [None] if len(known) < len(column) else []
     spellings: dict[str, list[Any]] = {}
     for value in values:
-        spellings.setdefault(plain(str(value)), []).append(value)
+        spellings.setdefault(normalise_words(str(value)), []).append(value)
     return ColumnProfile(
         name,
         is_number=is_number,

@@ -13,7 +13,7 @@ from research_assistant.display.bibtex import group_by_document, to_bibtex
 from research_assistant.results import Answer, Check, Source
 from research_assistant.studies.export import save_rows
 from research_assistant.studies.questions.reader import read_questions
-from research_assistant.studies.rows import answer_columns
+from research_assistant.studies.rows import make_answer_columns
 
 PAPER = Source(
     number=1,
@@ -105,9 +105,9 @@ def test_no_papers_give_no_bibtex():
 
 @pytest.mark.parametrize("suffix", [".csv", ".xlsx", ".jsonl"])
 def test_saved_rows_say_what_is_supported_and_read_back_as_questions(tmp_path, suffix):
-    columns = answer_columns(answer(checks=CHECKS))
+    columns = make_answer_columns(answer(checks=CHECKS))
     assert (columns["supported"], columns["unsupported"]) == (0.5, "77")
-    assert answer_columns(answer())["supported"] is None
+    assert make_answer_columns(answer())["supported"] is None
     save_rows([{"question": "Why?", **columns}], tmp_path / f"r{suffix}")
     assert read_questions(tmp_path / f"r{suffix}") == read_questions(["Why?"])
 

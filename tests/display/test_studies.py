@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 from research_assistant.cli.main import app
 from research_assistant.errors import SettingsError
 from research_assistant.store.database import Store
-from research_assistant.store.private import private_files
+from research_assistant.store.private import list_private_files
 from research_assistant.tools.python.fonts import find_font
 from tests.chat_server import says
 from tests.display.examples import batch, comparison, plain, rich, runs
@@ -65,7 +65,7 @@ def test_a_cell_has_the_dividing_questions_and_the_report_has_all(home, tmp_path
     assert len(set(report.xpath("//@id"))) == len(report.xpath("//@id"))
     assert report.xpath("//meta/@content")[0].startswith("default-src 'none'")
     store = Store(home)
-    assert saved.resolve() in private_files(store)
+    assert saved.resolve() in list_private_files(store)
     store.close()
 
 

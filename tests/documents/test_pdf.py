@@ -37,7 +37,7 @@ def test_a_file_reads_as_it_is_printed(name, parts):
 
 
 def test_text_that_cannot_be_decoded_says_so(monkeypatch):
-    monkeypatch.setattr(ocr, "ocr_available", lambda: False)
+    monkeypatch.setattr(ocr, "has_ocr", lambda: False)
     document = read_document(FILES / "no_unicode_map.pdf")
     assert document.pages[0].text == "[text that cannot be decoded]"
     assert "cannot be decoded, and is marked, on page 1" in document.note

@@ -34,12 +34,12 @@ def pictures(monkeypatch):
         seen.append(picture)
         return [Box("318 herons", 0, 200, 0, 20, 1)]
 
-    monkeypatch.setattr(ocr, "ocr_available", lambda: True)
+    monkeypatch.setattr(ocr, "has_ocr", lambda: True)
     monkeypatch.setattr(scans, "recognise", recognise)
     return seen
 
 
-@pytest.mark.skipif(not ocr.ocr_available(), reason="needs the ocr extra")
+@pytest.mark.skipif(not ocr.has_ocr(), reason="needs the ocr extra")
 @pytest.mark.parametrize("angle", [0, 90])
 def test_a_scan_is_read_quietly_and_marked(angle, capfd, monkeypatch):
     monkeypatch.setattr(reader, "_OCR_PIXELS", 640)
@@ -50,7 +50,7 @@ def test_a_scan_is_read_quietly_and_marked(angle, capfd, monkeypatch):
 
 
 def test_without_the_extra_the_message_names_it(monkeypatch):
-    monkeypatch.setattr(ocr, "ocr_available", lambda: False)
+    monkeypatch.setattr(ocr, "has_ocr", lambda: False)
     with pytest.raises(DocumentError, match=r'scanned.*pip install "\.\[ocr\]"'):
         read_bytes(scan(), "a.pdf")
     note = read(after_a_page_of_text(scan())).note

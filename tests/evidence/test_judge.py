@@ -5,8 +5,8 @@ from langchain_core.messages import AIMessage
 
 from research_assistant import ResearchAssistantError
 from research_assistant.agents.judge import read_verdict
-from research_assistant.display.escaping import summary_of_checks
-from research_assistant.runtime.arm import judging as judging_settings
+from research_assistant.display.escaping import summarize_checks
+from research_assistant.runtime.arm import make_judge_settings as judging_settings
 from research_assistant.settings import Settings
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Failure, calls, prompt_of, says
@@ -26,7 +26,7 @@ def verdict_on(prompt):
     )
 
 
-def judging(request):
+def make_judge_settings(request):
     return says(verdict_on(prompt_of(request)))
 
 
@@ -36,12 +36,12 @@ def statements(answer):
 
 def test_each_cited_sentence_gets_a_verdict_with_its_passage_at_a_cost(make, server):
     server.script(READ, says(f"{TEXT} That is all I know."))
-    server.otherwise = judging
+    server.otherwise = make_judge_settings
     answer = make(judge="self", thread="t").ask("What is ReAct?")
     assert statements(answer) == ["found", "not_found", "contradicted"]
     assert {c.source.locator for c in answer.checks} == {"notes/react.md"}
     assert answer.usage.requests == 5
-    assert "1 of 3 cited sentences found · 1 sentence not checked" in summary_of_checks(answer)
+    assert "1 of 3 cited sentences found · 1 sentence not checked" in summarize_checks(answer)
     assert make(thread="t").history == [answer]
 
 
@@ -55,8 +55,8 @@ def test_a_judge_may_be_another_model_and_is_replayed(make, server, tmp_path):
 
 
 def test_repair_sends_back_what_the_judge_refused(make, server):
-    server.script(READ, says("The authors withdrew it [1]."), judging)
-    server.script(says("It mixes thought and action [1]."), judging)
+    server.script(READ, says("The authors withdrew it [1]."), make_judge_settings)
+    server.script(says("It mixes thought and action [1]."), make_judge_settings)
     answer = make(judge="self", verify="repair").ask("What is ReAct?")
     assert "withdrew" in server.requests[3]["messages"][-1]["content"]
     assert statements(answer) == ["found"] and answer.repairs == 1
@@ -67,7 +67,7 @@ def test_a_judge_that_fails_leaves_the_sentence_unchecked(make, server, reply):
     server.script(READ, says("The authors withdrew it [1]."), reply)
     answer = make(judge="self").ask("What is ReAct?")
     assert answer.status == "answered" and statements(answer) == []
-    assert "1 sentence not checked" in summary_of_checks(answer)
+    assert "1 sentence not checked" in summarize_checks(answer)
 
 
 @pytest.mark.parametrize(

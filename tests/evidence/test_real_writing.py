@@ -5,9 +5,9 @@ from pathlib import Path
 import pytest
 
 from research_assistant import Answer, Source
-from research_assistant.display.escaping import summary_of_checks
+from research_assistant.display.escaping import summarize_checks
 from research_assistant.evidence.checks import check_answer
-from research_assistant.evidence.statements import with_citations
+from research_assistant.evidence.statements import add_citations
 from tests.chat_server import calls, says
 
 FIGURES = (Path(__file__).parent / "files/figures.txt").read_text(encoding="utf-8")
@@ -105,7 +105,7 @@ def test_meaning_is_said_to_be_unchecked(make, server):
         calls("tools", "search_academic", query="ReAct"), says("The authors withdrew it [1].")
     )
     answer = make().ask("What became of it?")
-    assert summary_of_checks(answer).endswith("1 sentence not checked for meaning")
+    assert summarize_checks(answer).endswith("1 sentence not checked for meaning")
     assert "1 sentence not checked" in answer._repr_html_()
     assert "1 sentence not checked" in answer.to_markdown()
 
@@ -135,4 +135,4 @@ def test_equal_digits_do_not_make_the_same_figure(text, source, flagged):
 def test_a_chinese_sentence_finds_its_source_by_its_words():
     texts = ["蜜蜂通过舞蹈告诉同伴花的方向。", "这项试验招募了成年患者，并且随访两年。"]
     sources = [Source(number=n, kind="file", locator="a", text=t) for n, t in enumerate(texts, 1)]
-    assert with_citations("试验随访了成年患者。", sources) == "试验随访了成年患者 [2]。"
+    assert add_citations("试验随访了成年患者。", sources) == "试验随访了成年患者 [2]。"

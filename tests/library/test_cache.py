@@ -58,8 +58,8 @@ def test_a_damaged_or_outdated_copy_is_not_used(open_library, parsed, home, monk
         file.write_text('{"pages": [')
     assert "Otters of a." in read(open_library(), "a.pdf")
     parsed.clear()
-    had_ocr = cache.ocr_available()
-    monkeypatch.setattr(cache, "ocr_available", lambda: not had_ocr)
+    had_ocr = cache.has_ocr()
+    monkeypatch.setattr(cache, "has_ocr", lambda: not had_ocr)
     assert len(open_library().search("otters")) == len(parsed) == 5
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from research_assistant import ResearchAssistantError
 from research_assistant.events import Notice
-from research_assistant.workspace import matching
+from research_assistant.workspace import select_matching
 from tests.documents.samples import pdf
 
 TERMS = {path.name: path.read_text() for path in (Path(__file__).parent / "files").glob("*/n?.txt")}
@@ -94,8 +94,8 @@ def test_files_narrow_a_search(open_library, files, expected):
 
 def test_a_glob_may_be_absolute_or_reach_any_depth(folder):
     names = ["a/b/c.pdf", "a/d.pdf", "e.pdf"]
-    assert matching(names, f"{folder}/a/**/*.pdf", folder) == names[:2]
-    assert matching(names, "../*.pdf", folder) == []
+    assert select_matching(names, f"{folder}/a/**/*.pdf", folder) == names[:2]
+    assert select_matching(names, "../*.pdf", folder) == []
 
 
 def test_files_that_name_nothing_are_an_error_and_not_an_empty_result(open_library):

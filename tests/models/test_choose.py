@@ -2,15 +2,15 @@ import pytest
 from langchain_openai import ChatOpenAI
 
 from research_assistant import ResearchAssistantError
-from research_assistant.models.choose import local_spec
+from research_assistant.models.choose import find_local_spec
 from research_assistant.settings import Settings
 from tests.chat_server import calls, says
 
 
 def test_with_nothing_set_the_model_is_local():
-    assert local_spec(Settings.load(), {}) == ""
-    assert local_spec(Settings.load(model="local:a/b"), {"OPENAI_API_KEY": "k"}) == "a/b"
-    assert local_spec(Settings.load(), {"OPENAI_API_KEY": "k"}) is None
+    assert find_local_spec(Settings.load(), {}) == ""
+    assert find_local_spec(Settings.load(model="local:a/b"), {"OPENAI_API_KEY": "k"}) == "a/b"
+    assert find_local_spec(Settings.load(), {"OPENAI_API_KEY": "k"}) is None
 
 
 @pytest.mark.parametrize("name", ["qwen3:8b", "openai:gpt-4o", "local", "gpt-5-codex"])

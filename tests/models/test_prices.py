@@ -3,7 +3,7 @@ from langchain_core.messages import AIMessage
 
 from research_assistant.models import wire
 from research_assistant.models.model import Model
-from research_assistant.models.prices import price
+from research_assistant.models.prices import compute_cost
 
 OPENAI, OWN = "https://api.openai.com/v1/", "http://127.0.0.1:11434/v1/"
 GOOGLE = "https://generativelanguage.googleapis.com/v1beta/openai/"
@@ -12,7 +12,7 @@ GOOGLE = "https://generativelanguage.googleapis.com/v1beta/openai/"
 def cost(name, url, reply=None, **usage):
     usage = {"prompt_tokens": 10_000, "completion_tokens": 0, **usage}
     message = wire.to_message({"choices": [{}], "model": name, "usage": usage, **(reply or {})})
-    return price(Model(chat=None, name=name, url=url), message)
+    return compute_cost(Model(chat=None, name=name, url=url), message)
 
 
 def test_writing_to_the_cache_costs_a_quarter_more():
@@ -50,4 +50,6 @@ def test_a_providers_own_client_names_the_seller(provider, name, expected):
     usage = {"input_tokens": 10_000, "output_tokens": 0, "total_tokens": 10_000}
     usage["input_token_details"] = {"cache_creation": 0, "ephemeral_5m_input_tokens": 10_000}
     reply = AIMessage("", usage_metadata=usage, response_metadata={"model_provider": provider})
-    assert price(Model(chat=None, name=f"{provider}:{name}"), reply) == pytest.approx(expected)
+    assert compute_cost(Model(chat=None, name=f"{provider}:{name}"), reply) == pytest.approx(
+        expected
+    )

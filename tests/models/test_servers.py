@@ -9,7 +9,7 @@ from langchain_openai import ChatOpenAI
 from research_assistant import ResearchAssistantError
 from research_assistant.models import wire
 from research_assistant.models.quirks import Quirks
-from research_assistant.network import retry_after
+from research_assistant.network import read_retry_after
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Failure, Raw, Reply, answers, calls, native, says
 
@@ -214,4 +214,4 @@ def test_fragments_of_reasoning_are_joined_by_type_and_index():
     [("1.5", 1.5), ("Wed, 21 Oct 2015 07:28:00 GMT", 0), ("-1", None), ("nan", None), ("", None)],
 )
 def test_retry_after_is_seconds_or_a_date(value, seconds):
-    assert retry_after({"retry-after": value}) == seconds
+    assert read_retry_after({"retry-after": value}) == seconds

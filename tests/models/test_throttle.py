@@ -15,7 +15,7 @@ def test_waiting_for_a_place_uses_none_of_the_time():
 
 def test_pauses_that_overlap_leave_the_clock_running_afterwards():
     deadline = Deadline(5)
-    first, second = deadline.paused(), deadline.paused()
+    first, second = deadline.pause(), deadline.pause()
     first.__enter__()
     second.__enter__()
     first.__exit__(None, None, None)

@@ -12,7 +12,7 @@ from research_assistant.documents import read_tables
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.results import Answer, Source, Usage
 from research_assistant.store.database import Store
-from research_assistant.store.private import private_files
+from research_assistant.store.private import list_private_files
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.export import save_rows, write_atomically
 from research_assistant.studies.questions.reader import find_question_file, read_questions
@@ -73,7 +73,7 @@ def test_saved_results_read_back_as_the_same_questions(home, name, given):
 def test_saved_results_are_marked_private(home):
     path = batch_of(["a"], home).save("out.csv")
     with closing(Store(home)) as store:
-        assert path.resolve() in private_files(store)
+        assert path.resolve() in list_private_files(store)
 
 
 @pytest.mark.parametrize(

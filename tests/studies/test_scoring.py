@@ -7,9 +7,9 @@ import pytest
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.default import is_right
 from research_assistant.studies.scoring.scorers import (
     check_scorer,
-    is_right,
     read_verdict,
     score_runs,
 )

@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 
 from research_assistant import ResearchAssistantError
-from research_assistant.tools.previews import preview, tables_named
+from research_assistant.tools.previews import find_named_tables, preview
 from tests.chat_server import native, prompt_of, says
 
 
@@ -84,7 +84,7 @@ def test_a_file_that_cannot_be_used_is_refused_before_any_request(make, home, fi
     ],
 )
 def test_the_tables_that_a_question_names(question, named):
-    assert tables_named(question, ["runs.csv", "runs.md", "data/field notes.xlsx"]) == named
+    assert find_named_tables(question, ["runs.csv", "runs.md", "data/field notes.xlsx"]) == named
 
 
 @pytest.mark.parametrize(

@@ -85,7 +85,7 @@ def test_a_changed_file_is_read_again(read, folder):
 
 def test_a_slow_document_is_ready_for_the_next_call():
     reading, go, document = ParseCache(), threading.Event(), Document("Slow", ())
-    with Deadline(0).applied(), pytest.raises(ToolError, match="Call again"):
+    with Deadline(0).apply(), pytest.raises(ToolError, match="Call again"):
         read_redacted(lambda: reading.once("a", lambda: go.wait() and document), ())
     go.set()
     assert reading.once("a", lambda: None) is document

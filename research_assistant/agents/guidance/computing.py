@@ -22,7 +22,7 @@ from research_assistant.agents.guidance.outlines import (
 from research_assistant.agents.guidance.sources import Finder, Tables
 from research_assistant.agents.reading.results import Call
 from research_assistant.tools.python.pandorabox import PandoraBox
-from research_assistant.tools.python.tool import PythonTool, unfenced_code
+from research_assistant.tools.python.tool import PythonTool, extract_code
 from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.tools.sql.tool import NO_ROWS, SqlTool
 
@@ -117,7 +117,7 @@ def _make_pandas_way(
 
     def complete(code: str) -> Call:
         used = [f"{n} = {load}" for n, load in loaders.items() if re.search(rf"\b{n}\b", code)]
-        own = _respell(matches, _print_all(unfenced_code(code)))
+        own = _respell(matches, _print_all(extract_code(code)))
         return _make_python_call("\n".join(["import pandas as pd", *used, own]))
 
     return Way("pandas", python, "\n".join([*outlines, asked]), complete)

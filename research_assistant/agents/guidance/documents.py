@@ -16,14 +16,14 @@ from research_assistant.agents.guidance.matching import find_subject_words
 from research_assistant.agents.guidance.sources import Documents
 from research_assistant.agents.language import ENGLISH, Language, detect_language
 from research_assistant.agents.reading.results import Call
-from research_assistant.library.passages import excerpt
+from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.sentences import TWO_ROW_HEADER
 from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.prompts import read_prompt
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.previews import SUFFIXES
-from research_assistant.tools.search.tool import SearchTool, gaps_in
+from research_assistant.tools.search.tool import SearchTool, extract_gaps
 
 _SEARCHES = 2
 _MOST_LISTED = 16
@@ -42,7 +42,7 @@ def find_fact(jobs: Jobs, tool: SearchTool, documents: Documents, question: str)
     gaps = ""
     for _ in range(_SEARCHES):
         (result,) = yield from jobs.run(_make_search_call(tool, query, files))
-        gaps = gaps or gaps_in(result)
+        gaps = gaps or extract_gaps(result)
         if not (new := [source for source in _get_passages(result) if source not in seen]):
             break
         seen += new
@@ -68,7 +68,7 @@ def summarise(jobs: Jobs, tool: SearchTool, documents: Documents, question: str)
         _make_search_call(tool, "" if files else documents.query, files)
     )
     if not (passages := _get_passages(result)):
-        return Finding("", tuple(files), gaps_in(result))
+        return Finding("", tuple(files), extract_gaps(result))
     text = f"{_write_excerpts(passages)}\n\nRequest: {question}"
     reply = _read(jobs, "summarise", text, [], detect_language(jobs.question))
     return Finding("" if NOT_FOUND in reply else reply, _list_files(passages))
@@ -81,7 +81,7 @@ def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]
         "criterion", question, form=r'[^\n]+ "\nSearch: " [^\n]+'
     ).partition("\nSearch:")
     topic = topic.strip() or question
-    likeliest = [passage.locator for passage in tool.look(topic, each=1)]
+    likeliest = [passage.locator for passage in tool.find_passages(topic, each=1)]
     held = (name for library in tool.libraries for name in library.names)
     every = [name for name in dict.fromkeys(held) if not name.lower().endswith(SUFFIXES)]
     files = every if len(every) <= _MOST_LISTED else [n for n in likeliest if n in every]
@@ -92,8 +92,8 @@ def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]
     matching, read = [], []
     for opening in (result.sources[0] for result in overviews if result.sources):
         own = " ".join(s.text for s in on_topic.sources if s.locator == opening.locator)
-        about = [opening.title or opening.locator, excerpt(opening.text, "", _ABSTRACT_CHARS)]
-        about += [excerpt(own, topic, _ON_TOPIC_CHARS)] if own else []
+        about = [opening.title or opening.locator, cut_excerpt(opening.text, "", _ABSTRACT_CHARS)]
+        about += [cut_excerpt(own, topic, _ON_TOPIC_CHARS)] if own else []
         text = "\n".join([*(" ".join(each.split()) for each in about), "", test.strip()])
         read.append(opening.locator)
         if jobs.write("screen", text, form='("yes" | "no")').lower().startswith("yes"):

@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 from research_assistant.agents.turn import Turn
-from research_assistant.evidence.claims import by_sentence, find_claims
+from research_assistant.evidence.claims import find_claims, split_sentences
 from research_assistant.results import Check
 
 _CHECKED = ("number",)
@@ -42,6 +42,6 @@ def drop_sentences(text: str, checks: list[Check]) -> str:
     """The text less the sentences that these checks are in."""
     return "".join(
         text[sentence.start : sentence.end]
-        for sentence in by_sentence(text, find_claims(text, ()))
+        for sentence in split_sentences(text, find_claims(text, ()))
         if not any(sentence.start <= check.start < sentence.end for check in checks)
     ).strip()

@@ -18,7 +18,7 @@ from research_assistant.agents.guidance.jobs import Jobs, Moves
 from research_assistant.agents.guidance.matching import find_subject_words
 from research_assistant.agents.guidance.sources import Documents, Finder, OwnTools, Place, Tables
 from research_assistant.agents.language import detect_language
-from research_assistant.agents.reading.replies import with_new_id
+from research_assistant.agents.reading.replies import ensure_unique_id
 from research_assistant.agents.reading.results import Reading
 from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.evidence.numerals import find_numerals
@@ -45,12 +45,12 @@ def start_guide(
 
 def _decide(turn: Turn, moves: Iterator[Move]) -> Iterator[Decision]:
     def get_move() -> Move:
-        with turn.deadline.applied():
+        with turn.deadline.apply():
             return next(moves)
 
     move = Move()
     while not turn.must_answer and (move := turn.traffic.ask_guide(get_move)).calls:
-        calls = tuple(with_new_id(call, ()) for call in move.calls)
+        calls = tuple(ensure_unique_id(call, ()) for call in move.calls)
         yield make_decision(AIMessage(""), Reading(calls=calls), turn.style)
     turn.guide, turn.first_tools = None, move.first_tools
     if move.answer is not None:

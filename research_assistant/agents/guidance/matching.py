@@ -9,11 +9,16 @@ from typing import Any
 
 from research_assistant.library.library import Library
 from research_assistant.library.sentences import Scorer
-from research_assistant.library.terms import is_chinese, spaced, telling_words, terms_in
-from research_assistant.tools.profiles import ColumnProfile, TableProfile, plain
+from research_assistant.library.terms import (
+    find_content_words,
+    is_chinese,
+    match_terms,
+    segment_chinese,
+)
+from research_assistant.tools.profiles import ColumnProfile, TableProfile, normalise_words
 
 _OF_ANY_TABLE = frozenset(
-    telling_words(
+    find_content_words(
         """all also among average between calculate chart compare compute correlation count data
         dataset different each exactly file find get give highest largest least less list lowest
         many max maximum mean median min minimum more most much number over per percent percentage
@@ -48,7 +53,9 @@ class Match:
 
 def find_subject_words(question: str) -> list[str]:
     """The words that say what a question is about."""
-    words = telling_words(re.sub(r"['’]s\b|(?<=\w)[-./_](?=\D)", " ", spaced(question)))
+    words = find_content_words(
+        re.sub(r"['’]s\b|(?<=\w)[-./_](?=\D)", " ", segment_chinese(question))
+    )
     is_figure = re.compile(r"(?!(?:1[89]|20)\d\d$)[\d.]+").fullmatch
     return [word for word in words if word not in _OF_ANY_TABLE and not is_figure(word)]
 
@@ -64,7 +71,7 @@ def match_words(words: Sequence[str], names: Sequence[str]) -> list[dict[str, fl
     """For each name, the words that it has. "Cited" is only like `citations`, and counts less."""
     parts = [_split_name(name).split() for name in names]
     texts = [" ".join([name, *each]) for name, each in zip(names, parts, strict=True)]
-    exact = terms_in(" ".join(words), texts)
+    exact = match_terms(" ".join(words), texts)
     return [
         {word: _ALIKE for word in words if any(_is_like(word, part) for part in own)}
         | {word: 1 for word in words if f'"{word}"' in terms or (word in text and word > "\u3400")}
@@ -80,17 +87,17 @@ def match_table(question: str, table: TableProfile) -> Match:
         columns |= {column.name} if own else set()
         # A column that only points to another table leaves its words to that table.
         found |= {w: max(n, found.get(w, 0)) for w, n in own.items() if not column.references}
-    asked, unexplained = plain(question), [word for word in words if word not in found]
+    asked, unexplained = normalise_words(question), [word for word in words if word not in found]
     for column in table.columns:
         known = column.values
         whole = [key for key in known if key in asked and any(f" {w} " in key for w in words)]
         whole += [key for key in known if key in asked and key > " \u3400" and len(key) > 4]
-        found |= {word: 1 for word in words if any(plain(word) in key for key in whole)}
+        found |= {word: 1 for word in words if any(normalise_words(word) in key for key in whole)}
         for word in () if whole else unexplained:
             if word.isdigit():  # A year, which may be in its dates.
                 found |= {word: 1} if any(f" {word} " in key for key in known) else {}
                 continue
-            stem = plain(word.removesuffix("s")).rstrip()
+            stem = normalise_words(word.removesuffix("s")).rstrip()
             some = [key for key in known if stem in key] if len(stem) > 4 else []
             if 0 < len(some) <= _FEW_VALUES:
                 whole, found = whole + some, {word: _ALIKE} | found

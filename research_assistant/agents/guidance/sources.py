@@ -21,12 +21,12 @@ from research_assistant.agents.guidance.matching import (
     score_by_meaning,
 )
 from research_assistant.agents.turn import Turn
-from research_assistant.library.sentences import name_of
+from research_assistant.library.sentences import describe_document
 from research_assistant.library.terms import is_chinese
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.files import FilesTool
-from research_assistant.tools.previews import SUFFIXES, tables_named
+from research_assistant.tools.previews import SUFFIXES, find_named_tables
 from research_assistant.tools.profiles import TableProfile, profile_database, profile_file
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
@@ -199,7 +199,7 @@ class Finder:
             yield Tables(tuple(matches), True, score, max(meanings, default=0))
         if not self.python:
             return
-        named = {*self._find_named_files(question), *tables_named(asked, self._names)}
+        named = {*self._find_named_files(question), *find_named_tables(asked, self._names)}
         named |= self.python.frames.keys() & set(re.findall(r"\w+", asked, re.ASCII))
         files = [name for name in self._names if name.lower().endswith(SUFFIXES)]
         files = [name for name in files if name in named] or _sort_by_match(words, files)
@@ -265,7 +265,7 @@ class Finder:
         first = {passage.locator: passage for passage in reversed(passages)}
         counts = Counter(passage.locator for passage in passages)
         words = [word for word in find_subject_words(query) if word not in _OF_ANY_PAPER]
-        found = match_words(words, [name_of(first[name]) for name in counts])
+        found = match_words(words, [describe_document(first[name]) for name in counts])
         titles, rarity = dict(zip(counts, found, strict=True)), Rarity(words, search.libraries)
         weights = {name: rarity.of_document(name, title) for name, title in titles.items()}
         best, *others = sorted(weights, key=lambda name: -weights[name])
@@ -288,7 +288,7 @@ class Finder:
 
     def _look(self, query: str, files: list[str] | None = None) -> list[Source]:
         """The best passages of documents. A table file's rows are no basis for an answer."""
-        found = self.search.look(query, files) if self.search else []
+        found = self.search.find_passages(query, files) if self.search else []
         return [each for each in found if not each.locator.lower().endswith(SUFFIXES)]
 
     def _find_own_tools(self, question: str) -> Iterator[OwnTools]:

@@ -22,7 +22,7 @@ def scan_lines(text: str) -> Iterator[tuple[int, str, bool]]:
         start += len(line) + 1
 
 
-def unfenced(text: str) -> str:
+def strip_fence(text: str) -> str:
     """What is inside, when the whole text is one fenced block; otherwise the text."""
     bare = text.strip()
     match = _WHOLE.match(bare)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from research_assistant.agents.reading.fences import scan_lines, unfenced
+from research_assistant.agents.reading.fences import scan_lines, strip_fence
 from research_assistant.agents.reading.lenient import Unreadable, read_keywords, unescape
 from research_assistant.agents.reading.objects import is_final, read_action
 from research_assistant.agents.reading.results import Call, Reading
@@ -53,20 +53,20 @@ class _Label:
     """Emphasis that goes on past the label, as in **Final Answer: 42**."""
 
 
-def starts_labelled(text: str) -> bool:
+def has_opening_label(text: str) -> bool:
     match = _LABEL.match(text.lstrip().partition("\n")[0])
     return match is not None and _get_kind(match) in ("thought", "action", "final")
 
 
 def read_labels(text: str) -> Reading | None:
     """The first action or final answer; None for a text with no such labels."""
-    if (inside := unfenced(text)) is not text and starts_labelled(inside):
+    if (inside := strip_fence(text)) is not text and has_opening_label(inside):
         reading = _read(inside)
         return reading and replace(reading, repaired=True)
     return _read(text)
 
 
-def answer_start(text: str) -> int | None:
+def find_answer_start(text: str) -> int | None:
     """Where the final answer begins, unless an action comes first."""
     first = next((label for label in _find_labels(text) if label.kind in ("action", "final")), None)
     return first.end if first and first.kind == "final" and not first.unclosed else None
@@ -201,7 +201,7 @@ def _find_first_unquoted(text: str, start: int, positions: Iterator[int]) -> int
 
 
 def _unwrap(written: str) -> str:
-    if (inside := unfenced(written)) is not written:
+    if (inside := strip_fence(written)) is not written:
         return inside
     if (fence := _OPEN_FENCE.match(written)) and written.endswith(f"\n{fence[1]}"):
         return written[fence.end() : -len(fence[1]) - 1]  # The code has a fence in a string.

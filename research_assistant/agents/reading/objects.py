@@ -6,7 +6,7 @@ from collections.abc import Container
 from dataclasses import replace
 from typing import Any
 
-from research_assistant.agents.reading.fences import scan_lines, unfenced
+from research_assistant.agents.reading.fences import scan_lines, strip_fence
 from research_assistant.agents.reading.lenient import Unreadable, read_value
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.prompts import read_prompt
@@ -64,7 +64,7 @@ def read_action(text: str) -> Reading | None:
             continue
         keys = list(value) if isinstance(value, dict) else []
         if _ACTION_KEY.search(text, start, position) and (calls := to_calls(value)):
-            stray = unfenced(text).strip() != text[start:position]
+            stray = strip_fence(text).strip() != text[start:position]
             closed = not mended and bool(text[position:].strip())
             return replace(_make_reading(calls), repaired=mended or stray, complete=closed)
         if "action_input" in keys or (keys == ["thought"] and not text[position:].strip()):
@@ -76,7 +76,7 @@ def read_action(text: str) -> Reading | None:
 
 def read_bare(text: str, tools: Container[str]) -> Reading | None:
     """Read JSON calls of real tools, or a JSON answer, that end the text and have no markup."""
-    body = unfenced(text).strip()
+    body = strip_fence(text).strip()
     starts = (at for at, line, fenced in scan_lines(body) if not fenced and line[:1] in ("{", "["))
     start = next((at for at in starts if _OPENING.match(body, at)), None)
     if start is None:

@@ -7,13 +7,13 @@ from typing import Any
 
 from langchain_core.messages import AIMessage
 
-from research_assistant.agents.reading.labels import read_labels, starts_labelled
+from research_assistant.agents.reading.labels import has_opening_label, read_labels
 from research_assistant.agents.reading.objects import read_bare
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.tags import read_python_calls, read_tags
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
-from research_assistant.models.endings import BROKEN, FILTERED, LENGTH, ending_of
+from research_assistant.models.endings import BROKEN, FILTERED, LENGTH, read_ending
 from research_assistant.models.wire import RAW_CALLS, text_of
 from research_assistant.prompts import read_prompt
 
@@ -31,20 +31,20 @@ def read_reply(message: AIMessage, toolbox: Toolbox, notation: Notation, channel
     content = message.content
     if not isinstance(content, str):
         content = [b for b in content if isinstance(b, str) or isinstance(b.get("text"), str)]
-    text = without_thinking(text_of(content))
+    text = strip_thinking(text_of(content))
     calls, used = _read_native_calls(message)
     if calls:
         reading = Reading(calls=calls, thought=text.strip(), repaired=used != channel)
     else:
         reading = notation(text) or _read_other_notation(text, toolbox, channel)
-        if reading.problem and (tagged := read_tags(text)) and starts_labelled(text):
+        if reading.problem and (tagged := read_tags(text)) and has_opening_label(text):
             reading = tagged
     return check_reading(reading, message, toolbox, as_json=bool(calls))
 
 
 def check_reading(reading: Reading, message: AIMessage, toolbox: Toolbox, as_json: bool) -> Reading:
     """The reading with its calls fitted to their tools, or the problem of a cut or empty reply."""
-    is_cut_off = ending_of(message.response_metadata)[0] in LENGTH
+    is_cut_off = read_ending(message.response_metadata)[0] in LENGTH
     if is_cut_off and not reading.complete:
         return Reading(problem=CUT_OFF, answer=reading.answer)
     if reading.calls:
@@ -60,7 +60,7 @@ def find_refusal(message: AIMessage) -> str | None:
     for holder in (message.additional_kwargs, *blocks):
         if holder.get("refusal"):
             return f"The model refused: {holder['refusal']}"
-    ending, said = ending_of(message.response_metadata)
+    ending, said = read_ending(message.response_metadata)
     if ending in FILTERED:
         return f"The server's content filter stopped the reply ({said})."
     if ending in BROKEN:
@@ -97,7 +97,7 @@ def _read_other_notation(text: str, toolbox: Toolbox, channel: str) -> Reading:
     plain = Reading(answer=text.strip(), repaired=channel == "text")
     if not toolbox.definitions:
         return plain
-    if starts_labelled(text) and (reading := read_labels(text)):
+    if has_opening_label(text) and (reading := read_labels(text)):
         known = all(call.tool in toolbox for call in reading.calls)
         if channel == "text" or (known and not reading.problem):
             return replace(reading, repaired=True)
@@ -119,13 +119,13 @@ def _fit_calls(reading: Reading, toolbox: Toolbox, as_json: bool) -> Reading:
     repaired = reading.repaired
     for written in reading.calls:
         call, mended = toolbox.fit(written, as_json=as_json)
-        calls.append(with_new_id(call, ids))
+        calls.append(ensure_unique_id(call, ids))
         ids.add(calls[-1].id)
         repaired |= mended
     return replace(reading, calls=tuple(calls), repaired=repaired)
 
 
-def with_new_id(call: Call, taken: Collection[str]) -> Call:
+def ensure_unique_id(call: Call, taken: Collection[str]) -> Call:
     """The call with a unique id, as servers refuse a conversation with a missing or reused one."""
     if call.id and call.id not in taken:
         return call

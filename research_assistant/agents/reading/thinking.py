@@ -16,7 +16,7 @@ _FINAL_CHANNEL = re.compile(r"\s*+(?:<\|start\|>assistant)?<\|channel\|>final<\|
 _CLOSE = "</think>"
 
 
-def without_thinking(text: str) -> str:
+def strip_thinking(text: str) -> str:
     """What follows the leading think blocks. Such tags further on belong to code or an answer."""
     position = 0
     while opening := _OPENING.match(text, position):

@@ -8,11 +8,11 @@ from typing import Any
 from langchain_core.tools import BaseTool
 from langchain_core.utils.function_calling import convert_to_openai_function
 
-from research_assistant.agents.reading.fences import unfenced
+from research_assistant.agents.reading.fences import strip_fence
 from research_assistant.agents.reading.lenient import Unreadable, read_value, read_whole
 from research_assistant.agents.reading.objects import fold_name
 from research_assistant.agents.reading.results import Call
-from research_assistant.models.signatures import describe_tools, signature
+from research_assistant.models.signatures import describe_tools, write_signature
 
 _ENVELOPES = ("arguments", "parameters", "args", "action_input", "properties")
 _USUAL_NAMES = ("input", "query", "sql", "q", "url")
@@ -65,7 +65,7 @@ class Toolbox:
             args, mended = self._fit_arguments(name, call.args, as_json)
             self._check(name, args)
         except ValueError as error:
-            problem = f"{error} Call it as {signature(self.definitions[name])}."
+            problem = f"{error} Call it as {write_signature(self.definitions[name])}."
             return replace(call, tool=name, args=_to_dict(call.args), problem=problem), False
         return replace(call, tool=name, args=args), mended or name != call.tool
 
@@ -102,7 +102,7 @@ class Toolbox:
         return {sole: value}, mended or as_json
 
     def _decode(self, name: str, text: str, as_json: bool, depth: int = 0) -> tuple[Any, bool]:
-        body = (unfenced(text) if as_json else text).strip()
+        body = (strip_fence(text) if as_json else text).strip()
         if not body or (as_json and body == "null"):
             return None, False
         known = (*self.parameters(name).get("properties", ()), *_USUAL_NAMES)

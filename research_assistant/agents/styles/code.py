@@ -6,7 +6,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from research_assistant.agents.reading.labels import starts_labelled
+from research_assistant.agents.reading.labels import has_opening_label
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect
@@ -39,7 +39,7 @@ class CodeStyle(PlainStyle):
         bodies = [_BODY] if free else [_write_call_rule(name) for name in expect.tools]
         blocks = [f'"```python\\n" {body} "```"' for body in bodies] if expect.tools else []
         answers = [expect.value_rule or r"[^` \t\r\n] [^\x00]*"] if expect.answer else []
-        allowed = grammar.allowing([*blocks, *answers])
+        allowed = grammar.build_grammar([*blocks, *answers])
         return model.chat.bind(grammar=allowed, stop=["\nObservation:"])
 
     def read(self, text: str) -> Reading | None:
@@ -59,7 +59,7 @@ class CodeStyle(PlainStyle):
             thought = _OPENING.split(text, maxsplit=1)[0].strip()
             call = Call(PYTHON, {"code": code})
             return Reading(calls=(call,), thought=thought, repaired=not closed, complete=closed)
-        if starts_labelled(text) or text.lstrip().startswith(_OTHER_NOTATION):
+        if has_opening_label(text) or text.lstrip().startswith(_OTHER_NOTATION):
             return None
         return Reading(answer=text.strip())
 

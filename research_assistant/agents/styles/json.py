@@ -7,7 +7,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from research_assistant.agents.reading.labels import read_labels, starts_labelled
+from research_assistant.agents.reading.labels import has_opening_label, read_labels
 from research_assistant.agents.reading.lenient import unescape
 from research_assistant.agents.reading.objects import FINAL, read_action
 from research_assistant.agents.reading.results import Call, Reading
@@ -38,14 +38,14 @@ class JsonStyle(Style):
                 f'{grammar.literal(_write_opening(name))} {value} "}}"'
                 for name, value in inputs.items()
             ]
-            return model.chat.bind(grammar=grammar.allowing(replies))
+            return model.chat.bind(grammar=grammar.build_grammar(replies))
         if model.speaks_openai:
             return model.chat.bind(response_format=_make_response_format(toolbox, expect))
         return model.chat
 
     def read(self, text: str) -> Reading | None:
         # In another notation, an "action" key is a tool's argument or a quotation.
-        labelled = read_labels(text) if starts_labelled(text) else None
+        labelled = read_labels(text) if has_opening_label(text) else None
         if labelled and not labelled.problem:
             return replace(labelled, repaired=True)
         if text.lstrip().startswith(("<", "[TOOL_CALLS]")) and (tagged := read_tags(text)):
@@ -71,8 +71,10 @@ def _make_response_format(toolbox: Toolbox, expect: Expect) -> dict[str, Any]:
     """OpenAI enforces only a strict schema, in which an optional argument may be null."""
     answer = expect.output.schema if expect.output else {"type": "string"}
     loose = [*map(toolbox.parameters, expect.tools), answer]
-    strict = [schemas.strict(each, nulls=each is not answer) for each in loose]
+    strict = [schemas.make_strict(each, nulls=each is not answer) for each in loose]
     actions = [*expect.tools, FINAL] if expect.answer else list(expect.tools)
     inputs = {"anyOf": strict if all(strict) else loose}
-    schema = schemas.closed({"action": {"type": "string", "enum": actions}, "action_input": inputs})
-    return schemas.response_format("action", schema, all(strict))
+    schema = schemas.make_closed_object(
+        {"action": {"type": "string", "enum": actions}, "action_input": inputs}
+    )
+    return schemas.build_response_format("action", schema, all(strict))

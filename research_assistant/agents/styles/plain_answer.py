@@ -2,7 +2,7 @@
 
 import re
 
-from research_assistant.agents.reading.labels import starts_labelled
+from research_assistant.agents.reading.labels import has_opening_label
 from research_assistant.agents.style import Style
 
 _CALL = re.compile(r"[\[{`<◁]|[\w.-]++\(|[\w.-]++\Z(?<![^\x00-\x7f])")
@@ -15,7 +15,7 @@ class PlainStyle(Style):
     def answer_so_far(self, text: str) -> str:
         text = text.lstrip()
         undecided = len(text) < _LONGEST_LABEL and _MAYBE_LABEL.match(text)
-        if undecided or _CALL.match(text) or starts_labelled(text):
+        if undecided or _CALL.match(text) or has_opening_label(text):
             return ""
         markup = _MARKUP.search(text)
         return text[: markup.start()] if markup else text

@@ -54,7 +54,7 @@ class PlanStyle(Style):
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         if self._wanted and model.embedded:
-            return model.chat.bind(grammar=grammar.allowing([_WRITTEN]))
+            return model.chat.bind(grammar=grammar.build_grammar([_WRITTEN]))
         if self._wanted and self.channel == "text":
             return model.chat
         free = Expect(tools=tuple(toolbox.definitions))

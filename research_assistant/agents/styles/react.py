@@ -10,7 +10,7 @@ from typing import Any
 
 from langchain_core.runnables import Runnable
 
-from research_assistant.agents.reading.labels import answer_start, read_labels
+from research_assistant.agents.reading.labels import find_answer_start, read_labels
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Style, make_grammar_option
@@ -37,13 +37,13 @@ class ReactStyle(Style):
         if expect.terse:
             return model.chat.bind(stop=["\nObservation:"], **make_grammar_option(model, allowed))
         thought = r'("Thought: " [^\n]+ "\n")? '
-        return model.chat.bind(grammar=grammar.allowing([thought + grammar.one_of(allowed)]))
+        return model.chat.bind(grammar=grammar.build_grammar([thought + grammar.one_of(allowed)]))
 
     def read(self, text: str) -> Reading | None:
         return read_labels(text)
 
     def answer_so_far(self, text: str) -> str:
-        start = answer_start(text)
+        start = find_answer_start(text)
         answer = "" if start is None else text[start:].lstrip()
         if not answer.strip("*_"):
             return ""

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from io import StringIO
 from typing import Any
 
-from research_assistant.documents.delimited import outline
+from research_assistant.documents.delimited import find_outline
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.excel.appearance import Layout, Look
 from research_assistant.documents.excel.stored_values import format_value, read_grids
@@ -40,7 +40,7 @@ def make_sheet_page(name: str, rows: Iterable[list[str]]) -> Page:
     filled = ([cell.replace("\r", "") for cell in row] for row in rows if any(row))
     csv.writer(body, lineterminator="\n").writerows(filled)
     text = decode_symbols(heading + (body.getvalue() or "(empty)\n"), "")
-    return Page(None, text, outline(text, ",", name, len(heading)))
+    return Page(None, text, find_outline(text, ",", name, len(heading)))
 
 
 def _format_cells(rows: list[list[Any]], layout: Layout) -> None:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from research_assistant.documents.notation.marks import EDGE, settled
+from research_assistant.documents.notation.marks import EDGE, remove_edges
 
 # trafilatura would escape or drop our marks, so unused Linear A code points stand in for them.
 _MARKS = f"_~[]*<{EDGE}"
@@ -21,7 +21,7 @@ def restore(text: str) -> str:
 
 
 def finish_text(text: str) -> str:
-    return settled(restore(text))
+    return remove_edges(restore(text))
 
 
 def replace_with(element: Any, text: str) -> None:

@@ -8,7 +8,7 @@ from typing import Any
 from research_assistant.documents.html.css import Properties, find_styles
 from research_assistant.documents.html.editing import protect, replace_with, restore, text_before
 from research_assistant.documents.notation.elements import name_of
-from research_assistant.documents.notation.marks import EDGE, Shift, shifted
+from research_assistant.documents.notation.marks import EDGE, Shift, mark_shift
 from research_assistant.documents.notation.mathml import read_mathml
 from research_assistant.documents.notation.symbol_fonts import PRIVATE, decode_symbols, is_symbolic
 
@@ -105,7 +105,7 @@ def _mark_shifts(tree: Any, styles: dict[Any, Properties]) -> None:
         text = restore(element.text_content())
         outer = next((shifts[each] for each in element.iterancestors() if each in shifts), "")
         alone = outer == shift and element.getparent().text_content() == element.text_content()
-        if alone or (marked := shifted(text, shift)) == text:
+        if alone or (marked := mark_shift(text, shift)) == text:
             element.tag = "span" if element.tag in ("sup", "sub") else element.tag
             continue
         is_struck = _is_struck(element, styles) or any(_is_struck(e, styles) for e in element)

@@ -13,7 +13,7 @@ Shift = Literal["", "^", "_"]
 
 SHIFTS: dict[str, Shift] = {"superscript": "^", "subscript": "_"}
 EDGE = "\ufdd0"
-"""Marks the boundary of an exponent or equation, until `settled` removes it."""
+"""Marks the boundary of an exponent or equation, until `remove_edges` removes it."""
 HIDDEN_NOTE = "Hidden text is left out."
 
 _NEEDS_NO_BRACKETS = re.compile(r"[-−–+]?[^\W_]+(?:\.\d+)?|\d*[-−+]|[*†‡§′″®™°]+")
@@ -46,14 +46,14 @@ def render_runs(runs: Iterable[Run]) -> str:
     parts = []
     for is_struck, stretch in groupby(shown, lambda run: run.style.struck):
         text = "".join(
-            shifted("".join(decode_symbols(run.text, run.style.font) for run in level), shift)
+            mark_shift("".join(decode_symbols(run.text, run.style.font) for run in level), shift)
             for shift, level in groupby(stretch, lambda run: run.style.shift)
         )
         parts.append(mark_struck(text) if is_struck else text)
-    return settled("".join(parts))
+    return remove_edges("".join(parts))
 
 
-def shifted(text: str, shift: Shift) -> str:
+def mark_shift(text: str, shift: Shift) -> str:
     """Raised text as `^3`, or lowered text as `_2`. A citation such as `[1]` needs no mark."""
     core = text.strip()
     if not shift or not core or core.startswith("["):
@@ -70,7 +70,7 @@ def mark_struck(text: str) -> str:
     return re.sub(r"\S(?:[^\n]*\S)?", r"~~\g<0>~~", text)
 
 
-def settled(text: str) -> str:
+def remove_edges(text: str) -> str:
     """Remove each `EDGE`, leaving a space where two digits would otherwise join."""
     return _EDGE_IN_DIGITS.sub(" ", text).replace(EDGE, "") if EDGE in text else text
 

@@ -18,7 +18,7 @@ _YELLOW = (255, 226, 110)
 Box = tuple[int, int, int, int]
 
 
-def highlighted_part(data: bytes, number: int, phrases: Sequence[tuple[str, str]]) -> bytes | None:
+def render_highlights(data: bytes, number: int, phrases: Sequence[tuple[str, str]]) -> bytes | None:
     """A PNG of where the phrases are on a page; None if none of them is.
 
     Each phrase is paired with its surrounding text, to pick the right occurrence.

@@ -62,7 +62,7 @@ def read_pdf(data: bytes) -> Document:
             raise DocumentError(f"it has more than the limit of {MAX_PAGES:,} pages; split it")
         readings = [_read_page(file, index) for index in range(file.page_count)]
         scans = [index for index, reading in enumerate(readings) if reading.needs_ocr]
-        lacks_extra = bool(scans) and not ocr.ocr_available()
+        lacks_extra = bool(scans) and not ocr.has_ocr()
         for count, index in enumerate([] if lacks_extra else scans):
             reading = readings[index]
             if count < MAX_OCR_PAGES:

@@ -164,12 +164,12 @@ def _build_grammar(tools: list[Json], choice: Any, answer: str) -> str:
         opening = grammar.literal(f'{_OPEN}{{"name": "{tool["name"]}", "arguments": ')
         calls.append(f"{opening} {grammar.arguments(tool.get('parameters', {}))} {closing}")
     if choice == "none":
-        return grammar.allowing([answer])
+        return grammar.build_grammar([answer])
     if choice != "auto":
-        return grammar.allowing(calls)
+        return grammar.build_grammar(calls)
     # Allow prose before a call, as a model often announces what it is about to do.
     announced = [f"{_PROSE} {grammar.one_of(calls)}"] if answer == _PROSE else []
-    return grammar.allowing([*calls, answer, *announced])
+    return grammar.build_grammar([*calls, answer, *announced])
 
 
 def _extract_calls(events: Iterable[Json], legacy: bool) -> Iterator[Json]:

@@ -87,7 +87,7 @@ class PromptCache:
             base_url=self._origin, headers=self._headers, timeout=None, trust_env=False
         )
         # Errors are ignored: the real request then reads these messages, or reports the fault.
-        with Deadline.current().paused(), self._lock, client, suppress(httpx.HTTPError, OSError):
+        with Deadline.current().pause(), self._lock, client, suppress(httpx.HTTPError, OSError):
             if name not in self._loaded and not self._restore(client, name):
                 tokens = _tokenize(client, messages, template_options)
                 if len(tokens) >= _FEWEST_STORED:

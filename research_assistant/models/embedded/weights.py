@@ -38,10 +38,10 @@ class Weights:
     path: Path
 
 
-def cached_weights(spec: str) -> Weights | None:
+def find_cached_weights(spec: str) -> Weights | None:
     """The model that `fetch_weights` would give, if it is already on disk."""
     if not spec:
-        return next(filter(None, map(cached_weights, _DEFAULTS)), None)
+        return next(filter(None, map(find_cached_weights, _DEFAULTS)), None)
     if _is_file(spec):
         path = Path(spec).expanduser().absolute()
         return Weights(str(path), path) if path.is_file() else None
@@ -60,14 +60,14 @@ def fetch_weights(spec: str, listener: Listener) -> Weights:
     import_extra("xllamacpp", "local")
     if not spec:
         return _fetch_default(listener)
-    if weights := cached_weights(spec):
+    if weights := find_cached_weights(spec):
         return weights
     if _is_file(spec):
         raise ModelError(f"There is no model file at {Path(spec).absolute()}. Check the path.")
     repo, quant = _parse(spec)
     try:
         with _lock(repo, listener):
-            return cached_weights(spec) or _install(Repository(repo), quant, listener)
+            return find_cached_weights(spec) or _install(Repository(repo), quant, listener)
     except OSError as error:
         raise ModelError(
             f"Can't store {repo} in {_get_folder(repo)}: {error}. "
@@ -77,7 +77,7 @@ def fetch_weights(spec: str, listener: Listener) -> Weights:
 
 def _fetch_default(listener: Listener) -> Weights:
     """Return the best default model that is already on disk. If none is, download the best."""
-    if weights := cached_weights(""):
+    if weights := find_cached_weights(""):
         if better := _DEFAULTS[: _DEFAULTS.index(weights.name)]:
             names = " or ".join(f'"local:{name}"' for name in better)
             advice = f"For better answers, download a larger one with the model {names}."
@@ -134,7 +134,7 @@ def _install(repo: Repository, asked: str, listener: Listener) -> Weights:
     choices = _group_by_quant(files)
     quant = _choose(repo.name, choices, asked) if choices else asked or convert.QUANTS[0]
     name = f"{repo.name}:{quant}" if quant else repo.name
-    weights = cached_weights(name)
+    weights = find_cached_weights(name)
     if weights:
         record = _get_record_path(repo.name, quant).read_text(encoding="utf-8")
     else:

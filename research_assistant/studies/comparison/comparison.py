@@ -27,15 +27,15 @@ from research_assistant.studies.comparison.tally import (
 )
 from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import check_destination, save_rows, write_atomically
-from research_assistant.studies.reading import total_usage
+from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.rows import (
-    answer_columns,
     describe_question,
     list_headings,
+    make_answer_columns,
     make_frame,
     make_value_columns,
     merge_row,
-    plain,
+    to_plain,
 )
 from research_assistant.studies.runs import Consult, Run
 from research_assistant.studies.scoring.scorers import Score, score_runs
@@ -60,9 +60,9 @@ class SideBySide:
         return f"<SideBySide {self.runs[0].question.id!r}: {len(self.runs)} runs>"
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.studies import side_by_side_html
+        from research_assistant.display.studies import render_side_by_side
 
-        return side_by_side_html(self)
+        return render_side_by_side(self)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -115,7 +115,7 @@ class Comparison:
             raise SettingsError(f"The questions have no column {by!r}. They have: {names}.")
         groups = defaultdict(list)
         for run, score in zip(self.runs, self.scores, strict=True):
-            value = plain(run.question.columns.get(by))
+            value = to_plain(run.question.columns.get(by))
             label = str(value) if isinstance(value, list | dict) else value
             groups[run.arm, label].append((run, score))
         rows = [_summarise_arm(tally_arm(arm, scored)) for (arm, _), scored in groups.items()]
@@ -162,9 +162,9 @@ class Comparison:
         destination = check_destination(path, self.source, also=(".html",))
         mark_private(self.home, destination)
         if destination.suffix.lower() == ".html":
-            from research_assistant.display.studies import report_html
+            from research_assistant.display.studies import render_report
 
-            write_atomically(destination, report_html(self).encode())
+            write_atomically(destination, render_report(self).encode())
             return destination
         sheets = {
             "summary": [_summarise_arm(arm) for arm in self._arms],
@@ -181,9 +181,9 @@ class Comparison:
         return self.verdict
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.studies import comparison_html
+        from research_assistant.display.studies import render_comparison
 
-        return comparison_html(self)
+        return render_comparison(self)
 
     @cached_property
     def _arms(self) -> tuple[ArmTally, ...]:
@@ -228,7 +228,7 @@ def _make_run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
     }
     if judged:
         ours |= {"judge_reply": score.judge_reply, "judge_unclear": score.unclear}
-    return merge_row(question.columns, ours | values | answer_columns(run.answer))
+    return merge_row(question.columns, ours | values | make_answer_columns(run.answer))
 
 
 def _count_losses(arm: ArmTally) -> Row:
@@ -238,7 +238,7 @@ def _count_losses(arm: ArmTally) -> Row:
 def _summarise_arm(arm: ArmTally) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
-    cost = total_usage(answers).cost
+    cost = sum_usage(answers).cost
     total = math.nan if cost is None else cost
     low, high = arm.interval
     return {

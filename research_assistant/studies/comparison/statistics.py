@@ -51,7 +51,7 @@ def _find_upper_limit(gains: float, losses: float, n: float) -> float:
     return low
 
 
-def paired_p_value(differences: Sequence[Fraction]) -> float:
+def compute_paired_p_value(differences: Sequence[Fraction]) -> float:
     """The exact two-sided sign-flip test, which for differences of ±1 is McNemar's."""
     # The differences are scaled to whole numbers. Rounding ignores the sign, so the test is valid.
     grid = min(math.lcm(*(d.denominator for d in differences)), _FINEST_GRID)
@@ -87,7 +87,7 @@ def _add_flips(chances: dict[int, float], size: int, count: int) -> dict[int, fl
     return {total: chance for total, chance in combined.items() if chance > _NEGLIGIBLE}
 
 
-def holm(p_values: Sequence[float]) -> list[float]:
+def adjust_holm(p_values: Sequence[float]) -> list[float]:
     """Holm's adjustment for making several tests. A NaN is no test, and stays NaN."""
     ranked = sorted((p, index) for index, p in enumerate(p_values) if not math.isnan(p))
     adjusted = [math.nan] * len(p_values)

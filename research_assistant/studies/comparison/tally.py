@@ -10,10 +10,10 @@ from itertools import combinations
 
 from research_assistant.results import Answer
 from research_assistant.studies.comparison.statistics import (
+    adjust_holm,
     compute_paired_interval,
+    compute_paired_p_value,
     compute_wilson_interval,
-    holm,
-    paired_p_value,
 )
 from research_assistant.studies.runs import Run
 from research_assistant.studies.scoring.scorers import Score
@@ -113,7 +113,7 @@ def tally_pairs(arms: Sequence[ArmTally]) -> tuple[Pair, ...]:
         first, second = gists[a.name], gists[b.name]
         agreement = mean(bool(gist & second[key]) for key, gist in first.items() if key in second)
         pairs.append(_tally_pair(a, b, agreement))
-    adjusted = holm([pair.p_value for pair in pairs])
+    adjusted = adjust_holm([pair.p_value for pair in pairs])
     return tuple(replace(pair, p_adjusted=p) for pair, p in zip(pairs, adjusted, strict=True))
 
 
@@ -129,7 +129,7 @@ def _tally_pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
         difference=float(sum(differences) / len(gaps)) if gaps else math.nan,
         ci_low=low,
         ci_high=high,
-        p_value=paired_p_value(differences) if gaps else math.nan,
+        p_value=compute_paired_p_value(differences) if gaps else math.nan,
         only_a=tuple(ids[unit] for unit, gap in gaps.items() if gap > 0),
         only_b=tuple(ids[unit] for unit, gap in gaps.items() if gap < 0),
         agreement=agreement,

@@ -12,7 +12,7 @@ from research_assistant.studies.comparison.tally import (
     tally_arms,
     tally_pairs,
 )
-from research_assistant.studies.reading import total_usage
+from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.scoring.scorers import Score
 
 _WORTH_FINDING = 0.1
@@ -37,7 +37,7 @@ def _describe_unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Itera
     yield "No question has an expected answer, so accuracy is not compared."
     for arm in arms:
         answers = [run.answer for run in arm.runs]
-        total = total_usage(answers).cost
+        total = sum_usage(answers).cost
         cost = "" if total is None else f" and ${total / len(answers):.2g}"
         answered = mean(answer.status == "answered" for answer in answers)
         steps = mean(len(answer.steps) for answer in answers)
@@ -50,7 +50,7 @@ def _describe_unpaired(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
         low, high = arm.interval
         yield (
-            f"{arm.name} got {arm.accuracy:.0%} right on {counted(len(arm.shares), 'question')} "
+            f"{arm.name} got {arm.accuracy:.0%} right on {pluralise(len(arm.shares), 'question')} "
             f"(95% interval {low:.0%} to {high:.0%})."
         )
     yield "There is no other arm on the same questions to compare with."
@@ -67,7 +67,7 @@ def _describe_pairs(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator
             yield f"{arm.name} beats {' and '.join(wins)}."
     yield from _warn_of_unread({arm.name: arm for arm in arms}, clear, len(pairs))
     standings = ", ".join(f"{arm.name} {arm.accuracy:.0%}" for arm in ranked)
-    yield f"Accuracy on {counted(max(pair.n for pair in pairs), 'question')}: {standings}."
+    yield f"Accuracy on {pluralise(max(pair.n for pair in pairs), 'question')}: {standings}."
     # Of the leader's undecided pairs, the widest gap needs the fewest extra questions to settle.
     leader = ranked[0].name
     undecided = [p for p in pairs if p.p_adjusted >= ALPHA and leader in (p.a, p.b)]
@@ -88,8 +88,8 @@ def _warn_of_unread(
         if (unread := sum(score.unread for score in loser.scores)) and not stands:
             yield (
                 f"But the gap between {winner.name} and {loser.name} rests on "
-                f"{counted(unread, 'answer')} of {loser.name}'s that the rule could not read, and "
-                'which may be right in other words: check with rescore("rule+judge").'
+                f"{pluralise(unread, 'answer')} of {loser.name}'s that the rule could not read, "
+                'and which may be right in other words: check with rescore("rule+judge").'
             )
 
 
@@ -134,20 +134,20 @@ def _list_cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
         if (errors := arm.losses["server"]) >= _MANY_ERRORS * len(arm.runs):
             yield (
-                f"{arm.name} lost {errors} of {counted(len(arm.runs), 'run')} to server errors, "
+                f"{arm.name} lost {errors} of {pluralise(len(arm.runs), 'run')} to server errors, "
                 "which count as wrong: run the comparison again under the same name to retry them."
             )
     scored = {unit for arm in arms for unit in arm.shares}
     if scored and (left := {identify_question(run) for arm in arms for run in arm.runs} - scored):
-        yield f"Accuracy leaves out {counted(len(left), 'question')} with no expected answer."
+        yield f"Accuracy leaves out {pluralise(len(left), 'question')} with no expected answer."
     if unclear := sum(score.unclear for arm in arms for score in arm.scores):
         yield (
-            f"The judge gave no clear verdict on {counted(unclear, 'run')}, counted as wrong: "
+            f"The judge gave no clear verdict on {pluralise(unclear, 'run')}, counted as wrong: "
             "see the `judge_reply` column."
         )
 
 
-def counted(number: int, noun: str) -> str:
+def pluralise(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -6,25 +6,29 @@ from itertools import pairwise
 from typing import Any
 
 from research_assistant.documents import Document, Page
-from research_assistant.evidence.claims import quotes, words_of
+from research_assistant.evidence.claims import has_quotation, split_quotation
 from research_assistant.evidence.dates import find_dates
-from research_assistant.evidence.lookup import mentions
-from research_assistant.evidence.numbers import amount_of, has_unit, matches, numerals_in
-from research_assistant.library.terms import key_words
+from research_assistant.evidence.lookup import has_content
+from research_assistant.evidence.numbers import (
+    find_matches,
+    find_typeset_numerals,
+    has_unit,
+    read_amount,
+)
+from research_assistant.library.terms import find_key_words, stem_word
 
 _ACROSS_PAGES = 1500
-_STEM = 5
 
 
 def find_quotation(quote: str, document: Document) -> Page | None:
     """The page on which the quotation starts, if the document has it word for word."""
-    if not (re.search(r"[^\W\d_]", quote) and (words := words_of(quote))):
+    if not (re.search(r"[^\W\d_]", quote) and (words := split_quotation(quote))):
         return None
     for page in document.pages:
-        if quotes(page.text, words):
+        if has_quotation(page.text, words):
             return page
     for page, following in pairwise(document.pages):
-        if quotes(f"{page.text[-_ACROSS_PAGES:]}\n{following.text[:_ACROSS_PAGES]}", words):
+        if has_quotation(f"{page.text[-_ACROSS_PAGES:]}\n{following.text[:_ACROSS_PAGES]}", words):
             return page
     return None
 
@@ -51,26 +55,27 @@ def is_supported_by(quote: str, value: Any, schema: dict[str, Any]) -> bool:
         return True
     text = str(value)
     if dates := find_dates(text):
-        return all(mentions(quote, date) for _, _, date in dates)
+        return all(has_content(quote, date) for _, _, date in dates)
     return all(_match_numbers(text, quote)) and (text != value or _has_words(quote, text, 0.5))
 
 
 def _match_numbers(text: str, quote: str) -> Iterator[bool]:
-    for numeral in numerals_in(text):
-        amount = amount_of(numeral, text)[0]
+    for numeral in find_typeset_numerals(text):
+        amount = read_amount(numeral, text)[0]
         if numeral.precision == 1 and not numeral.percent:  # A whole number must match exactly.
             amount = amount._replace(low=amount.value, high=amount.value)
-        yield numeral.in_name or any(has_unit(amount, c, quote) for c in matches(amount, quote))
+        yield numeral.in_name or any(
+            has_unit(amount, c, quote) for c in find_matches(amount, quote)
+        )
 
 
 def _has_words(quote: str, text: str, share: float) -> bool:
     def find_stems(words: str) -> set[str]:
         # Chinese is taken by character, as the same words are cut differently in a sentence.
         spaced = re.sub(r"[\u3400-\u9fff]", r" \g<0> ", words)
-        found = (word.casefold().replace("z", "s") for word in key_words(spaced))
-        return {word[:_STEM].removesuffix("s") for word in found if not word[:1].isdigit()}
+        return {stem_word(word) for word in find_key_words(spaced) if not word[:1].isdigit()}
 
     wanted = find_stems(text)
     if not wanted:
-        return share < 1 or quotes(quote, words_of(text))
+        return share < 1 or has_quotation(quote, split_quotation(text))
     return len(wanted & find_stems(quote)) >= share * len(wanted)

@@ -15,8 +15,6 @@ from research_assistant.studies.extraction.row import ExtractRow
 from research_assistant.studies.extraction.table import Extraction, Row
 from research_assistant.studies.study import hash_file, make_key
 
-__all__ = ["Extraction", "extract"]
-
 
 def extract(request: StudyRequest, wanted: Any, patterns: Sequence[str] | None) -> Extraction:
     """Run an extraction. A stored cell is reused while its document and column are unchanged."""

@@ -8,7 +8,7 @@ from typing import Any
 from research_assistant.agents.turn import TurnInput
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ToolError
-from research_assistant.library.passages import passages_of
+from research_assistant.library.passages import split_passages
 from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
@@ -17,7 +17,7 @@ from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cells import find_quotation, is_supported_by
 from research_assistant.studies.extraction.columns import Column, make_reply_type
-from research_assistant.studies.reading import choose_budget, count_bytes, fit_sources, total_usage
+from research_assistant.studies.reading import choose_budget, count_bytes, fit_sources, sum_usage
 
 _BYTES_PER_COLUMN = 1300
 """The bytes kept for each column in a long document: enough for its best passage."""
@@ -42,7 +42,7 @@ class ExtractRow:
                 asked = TurnInput(question, output=make_reply_type(columns), passages=passages)
                 answers.append(ask(asked))
                 if answers[-1].status != "answered":
-                    return replace(answers[-1], sources=(), usage=total_usage(answers))
+                    return replace(answers[-1], sources=(), usage=sum_usage(answers))
         except (DocumentError, ToolError) as error:
             failed = Answer(question=self.file, text="", status="error", error=str(error))
             return replace(failed, model=arm.model.name)
@@ -52,7 +52,7 @@ class ExtractRow:
             text="\n".join(answer.text for answer in answers),
             value={c.name: _check_cell(replies[c.name], c, document) for c in self.columns},
             sources=(),
-            usage=total_usage(answers),
+            usage=sum_usage(answers),
             seconds=sum(answer.seconds for answer in answers),
         )
 
@@ -94,7 +94,7 @@ class ExtractRow:
             for column in columns
         ]
         best, *others = [*zip_longest(*(found.sources for found in rankings))] or [()]
-        opening = [p for p in passages_of(document) if not p.is_references][:most]
+        opening = [p for p in split_passages(document) if not p.is_references][:most]
         ranked = filter(None, chain(best, opening[:1], *others, opening))
         sources = dict.fromkeys(self._make_source(p.text, p.page, p.ocr) for p in ranked)
         chosen = fit_sources(redact_all(list(sources), arm.secrets), max_bytes)

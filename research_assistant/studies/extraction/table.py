@@ -16,7 +16,7 @@ from research_assistant.results import Answer, Status, Usage
 from research_assistant.store.private import mark_private
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
-from research_assistant.studies.reading import total_usage
+from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.rows import make_frame, to_fields
 
 if TYPE_CHECKING:
@@ -90,7 +90,7 @@ class Extraction:
     @property
     def usage(self) -> Usage:
         """The `Usage` of all its requests."""
-        return total_usage([answer for row in self.rows for answer in row.answers])
+        return sum_usage([answer for row in self.rows for answer in row.answers])
 
     @property
     def errors(self) -> dict[str, str]:
@@ -138,9 +138,9 @@ class Extraction:
         return f"<Extraction {self.name!r}: {', '.join(said)}>"
 
     def _repr_html_(self) -> str:
-        from research_assistant.display.extraction import extraction_html
+        from research_assistant.display.extraction import render_extraction
 
-        return extraction_html(self)
+        return render_extraction(self)
 
     def _make_value_rows(self) -> list[dict[str, Any]]:
         blank = dict.fromkeys(column.name for column in self.columns)

@@ -18,7 +18,7 @@ from research_assistant.studies.questions.grid import (
     make_distinct,
     quote_all,
 )
-from research_assistant.studies.rows import plain, to_fields, to_native
+from research_assistant.studies.rows import to_fields, to_native, to_plain
 from research_assistant.studies.runs import Question
 
 
@@ -124,7 +124,7 @@ def _read_text(cells: list[Any], position: int, heading: str, place: str) -> str
 
 def _read_expected(value: Any, place: str, typed: bool) -> Any:
     """A cell's expected answer. For `typed` answers, a nested one is kept as JSON text."""
-    value = plain(to_fields(value))
+    value = to_plain(to_fields(value))
     if isinstance(value, str) and value.lstrip().startswith("["):
         with suppress(ValueError, RecursionError):
             parsed = json.loads(value, parse_float=str)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from research_assistant.evidence.checks import check_answer
-from research_assistant.evidence.claims import citation_marks
-from research_assistant.evidence.statements import statements_of
+from research_assistant.evidence.claims import find_citation_marks
+from research_assistant.evidence.statements import find_statements
 from research_assistant.results import Answer, Check, Source
-from research_assistant.studies.reading import total_usage
+from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.report.tasks import Section
 
 _WORDS = {
@@ -73,7 +73,7 @@ def join_sections(
         sources=tuple(sources),
         checks=tuple(checks),
         artifacts=tuple(path for answer in answers for path in answer.artifacts),
-        usage=total_usage(every),
+        usage=sum_usage(every),
         repairs=sum(answer.repairs for answer in every),
         seconds=sum(answer.seconds for answer in every),
         style="report",
@@ -91,7 +91,7 @@ def _number_sources(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[
     keys: list[dict[int, object]] = []
     for answer in answers:
         own = {s.number: s for s in answer.sources if answer.status == "answered"}
-        cited = [n for *_, numbers in citation_marks(answer.text, own) for n in numbers]
+        cited = [n for *_, numbers in find_citation_marks(answer.text, own) for n in numbers]
         rested_on = [c.source.number for c in answer.checks if c.source and c.supported]
         computed = [n for n, source in own.items() if source.kind in ("sql", "code") and not cited]
         keys.append({})
@@ -106,7 +106,9 @@ def _number_sources(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[
 
 def _renumber_citations(answer: Answer, sources: dict[int, Source]) -> str:
     text = answer.text
-    for start, end, numbers in reversed(citation_marks(text, [s.number for s in answer.sources])):
+    for start, end, numbers in reversed(
+        find_citation_marks(text, [s.number for s in answer.sources])
+    ):
         new = (f"[{sources[n].number}]" if n in sources else _NO_SOURCE for n in numbers)
         text = text[:start] + "".join(dict.fromkeys(new)) + text[end:]
     return re.sub(r"(?m)^#{1,2} ", "### ", re.sub(r"\A#+ .*\n+", "", text))
@@ -115,9 +117,9 @@ def _renumber_citations(answer: Answer, sources: dict[int, Source]) -> str:
 def _check_section(section: Answer, written: Answer, sources: dict[int, Source]) -> list[Check]:
     """Check a renumbered section with its heading, and carry over the judge's verdicts."""
     checks = list(check_answer(section))
-    words = {statement.start: statement.words for statement in statements_of(written)}
+    words = {statement.start: statement.words for statement in find_statements(written)}
     judged = {words.get(c.start): c for c in written.checks if c.kind == "statement" and c.source}
-    for statement in statements_of(section):
+    for statement in find_statements(section):
         if (check := judged.get(statement.words)) and check.source:
             source = sources.get(check.source.number)
             checks.append(replace(check, text=statement.text, start=statement.start, source=source))

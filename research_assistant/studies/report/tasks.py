@@ -11,15 +11,15 @@ from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Notice
 from research_assistant.library.bibliography import is_bibliography
-from research_assistant.library.passages import excerpt
-from research_assistant.library.terms import terms_in
+from research_assistant.library.passages import cut_excerpt
+from research_assistant.library.terms import match_terms
 from research_assistant.prompts import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
-from research_assistant.studies.reading import choose_budget, fit_sources, total_usage
+from research_assistant.studies.reading import choose_budget, fit_sources, sum_usage
 from research_assistant.tools.sql.database import SchemaUnreadable
 
 MOST_SECTIONS = 8
@@ -54,7 +54,7 @@ class Budget:
 
     def ask(self, arm: Arm, ask: Ask, asked: TurnInput, arm_name: str | None = None) -> Answer:
         """Put a question to the job's arm, or to the one named, if any money is left."""
-        spent = total_usage(self.answers)
+        spent = sum_usage(self.answers)
         if not self.limit or (arm.model.embedded and arm.settings.judge in (None, "self")):
             return ask(asked, arm_name)
         if spent.requests and spent.cost is None and not arm.model.embedded:
@@ -79,7 +79,7 @@ class WriteOutline:
         max_bytes = choose_budget(arm.model)
         found = _search(arm, self.topic, _SURVEYED if max_bytes > 10_000 else 6, 1)
         chars = max(200, max_bytes // 2 // max(len(found), 1) - 150)
-        shown = [replace(each, text=excerpt(each.text, self.topic, chars)) for each in found]
+        shown = [replace(each, text=cut_excerpt(each.text, self.topic, chars)) for each in found]
         most = _MOST_GUIDED_SECTIONS if arm.model.guided else 5
         request = read_prompt("topic").format(topic=self.topic, most=most)
         question = _describe_database(arm, max_bytes // 4) + request
@@ -113,8 +113,8 @@ class WriteSection:
         found = _search(arm, f"{question} {self.topic}"[:1500], _PASSAGES, 3)
         # A small model does better with just the passages than with tools, unless it needs SQL.
         database = arm.resources.database(arm.settings)
-        tables = " ".join(database.table_names()) if database and model.guided else ""
-        no_sql = model.guided and not terms_in(question, [tables])[0]
+        tables = " ".join(database.list_tables()) if database and model.guided else ""
+        no_sql = model.guided and not match_terms(question, [tables])[0]
         uses_reader = no_sql or not arm.style().uses_tools
         max_bytes = choose_budget(model) * 2 // (3 if uses_reader else 5)
         passages = () if model.guided and not uses_reader else tuple(fit_sources(found, max_bytes))

@@ -4,7 +4,7 @@ import re
 from decimal import Decimal
 
 from research_assistant.evidence.numerals import find_numerals
-from research_assistant.evidence.units import Unit, converted, is_unit, unit_at
+from research_assistant.evidence.units import Unit, convert, is_unit, read_unit
 
 _FRACTION = re.compile(
     r"(?<![\w./])(?:(\d{1,3}) (?=\d{1,2}[/⁄]\d))?(\d{1,3}) ?[/⁄] ?(\d{1,4})(?![\w/]|\.\d)"
@@ -31,7 +31,7 @@ def read_quantity(expected: str) -> tuple[str, Unit] | None:
     if len(numerals) != 1 or numerals[0].in_name:
         return None
     start, end = numerals[0].start, numerals[0].end
-    unit, after = unit_at(expected, start, end)
+    unit, after = read_unit(expected, start, end)
     before, rest = expected[:start].strip(), expected[after:].strip(" .")
     alone = len(before) <= (3 if unit.currency else 0) and not rest
     return (expected[start:end], unit) if alone and (unit.currency or is_unit(unit.word)) else None
@@ -40,10 +40,10 @@ def read_quantity(expected: str) -> tuple[str, Unit] | None:
 def convert_units(text: str, wanted: Unit, as_written: str) -> str:
     """The text with each quantity converted to the unit wanted, or "other" if it cannot be."""
     for numeral in reversed(find_numerals(text, words=True)[:200]):
-        unit, end = unit_at(text, numeral.start, numeral.end)
+        unit, end = read_unit(text, numeral.start, numeral.end)
         if not (unit.currency if wanted.currency else is_unit(unit.word)):
             continue
-        value = converted(numeral.value, unit, wanted, strict=True)
+        value = convert(numeral.value, unit, wanted, strict=True)
         same = text[numeral.start : numeral.end]
         number = "other" if value is None else same if value == numeral.value else f"{value:f}"
         text = f"{text[: numeral.start]}{number}{as_written}{text[end:]}"

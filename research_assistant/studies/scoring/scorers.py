@@ -21,8 +21,6 @@ from research_assistant.studies.scoring.default import is_right, is_unread, list
 from research_assistant.studies.scoring.tokens import normalise, strip_citations
 from research_assistant.studies.scoring.typed import is_right_value
 
-__all__ = ["Score", "check_scorer", "is_right", "score_runs"]
-
 PASS_MARK = 0.5
 _NAMES = ("default", "exact", "f1", "judge", "rule+judge")
 _VERDICT = (

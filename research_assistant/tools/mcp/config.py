@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from research_assistant.errors import SettingsError
-from research_assistant.redaction import secrets_in
+from research_assistant.redaction import find_secrets
 from research_assistant.tools.base import describe_invalid
 
 _PASSWORD = re.compile(r"://[^\s:/@]*:([^\s@]+)@")
@@ -38,7 +38,7 @@ class ServerConfig(BaseModel):
         named = {name.upper().replace("-", "_"): value for name, value in pairs}
         passwords = _PASSWORD.findall(" ".join([self.url, *self.args, *self.env.values()]))
         bearer = named.get("AUTHORIZATION", "").split()[-1:]
-        return [*secrets_in(self.env | named), *bearer, *passwords]
+        return [*find_secrets(self.env | named), *bearer, *passwords]
 
 
 def read_servers(

@@ -12,7 +12,7 @@ from typing import Any
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError, import_extra
-from research_assistant.network import proxy_for, ssl_context
+from research_assistant.network import find_proxy, make_ssl_context
 from research_assistant.redaction import redact
 from research_assistant.tools.mcp.config import ServerConfig
 
@@ -30,7 +30,7 @@ class _Link:
     """One run of a server, held by one task, as the SDK's client must be closed where it opened."""
 
     def __init__(self, config: ServerConfig) -> None:
-        self._config, self._loop = config, waiting.background_loop()
+        self._config, self._loop = config, waiting.get_background_loop()
         self._log = tempfile.TemporaryFile("w+", errors="replace")  # noqa: SIM115
         self.ready: Future[tuple[Any, list[Any]]] = Future()
         """The client and the server's tools."""
@@ -85,7 +85,7 @@ class _Link:
             return stdio_client(StdioServerParameters(**start), errlog=self._log)
 
         def http(*_: Any, **__: Any) -> Any:
-            route: dict[str, Any] = {"proxy": proxy_for(config.url), "verify": ssl_context()}
+            route: dict[str, Any] = {"proxy": find_proxy(config.url), "verify": make_ssl_context()}
             return httpx2.AsyncClient(
                 headers=config.headers, timeout=None, trust_env=False, **route
             )
@@ -109,7 +109,7 @@ class Connection:
 
     def call(self, tool: str, args: dict[str, Any]) -> Any:
         """The tool's `CallToolResult`, before the present deadline."""
-        from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
+        from mcp.open_once.exceptions import ConnectionClosedError, SessionNotFoundError
 
         deadline, name = Deadline.current(), self.config.name
         with self._lock:
@@ -118,7 +118,7 @@ class Connection:
                 self._start(deadline)
             link = self._link
         call = link.ready.result()[0].call_tool(tool, args)
-        running = asyncio.run_coroutine_threadsafe(call, waiting.background_loop())
+        running = asyncio.run_coroutine_threadsafe(call, waiting.get_background_loop())
         try:
             return waiting.finish(running, deadline)
         except waiting.Expired:

@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import SkipValidation
 
 from research_assistant.errors import ToolError
-from research_assistant.models.schemas import inlined
+from research_assistant.models.schemas import inline_refs
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.extra import build_result
@@ -57,7 +57,7 @@ class McpTool(ResearchTool):
         return replace(result, note=note, artifacts=(*result.artifacts, *files))
 
 
-def mcp_tools(
+def make_mcp_tools(
     connections: Sequence[Connection], taken: Collection[str], context: ToolContext
 ) -> list[McpTool]:
     """Wrap the servers' tools. One whose name clashes with another's is called `server_tool`."""
@@ -75,7 +75,7 @@ def mcp_tools(
             McpTool(
                 name=name,
                 description=tool.description or tool.title or tool.name,
-                args_schema={"type": "object", "properties": {}} | inlined(tool.input_schema),
+                args_schema={"type": "object", "properties": {}} | inline_refs(tool.input_schema),
                 connection=connection,
                 own_name=tool.name,
                 read_only=bool(tool.annotations and tool.annotations.read_only_hint),

@@ -23,7 +23,7 @@ from research_assistant.tools.outputs import open_folder
 from research_assistant.tools.python import workdir
 from research_assistant.tools.python.supervisor import remove_links
 from research_assistant.tools.sql import sqlite
-from research_assistant.workspace import matching
+from research_assistant.workspace import select_matching
 
 FEW_FILES = 300
 """A workspace of at most this many files is copied in advance, up to `_SMALL_BYTES`."""
@@ -121,7 +121,7 @@ class Copies:
     def _snapshot(self, name: str, path: Path, copy: Path) -> None:
         """Snapshot a database, in place if possible, so that open connections see the new rows."""
         if copy.exists() and copy.stat().st_nlink == 1:
-            with suppress(sqlite3.Error), Deadline.current().within(1).applied():
+            with suppress(sqlite3.Error), Deadline.current().within(1).apply():
                 return sqlite.snapshot(path, copy)
         if copy.exists():
             copy.unlink()
@@ -167,7 +167,7 @@ class Copies:
         for pattern in self._patterns:
             top = re.split(r"[^/]*[*?]", pattern)[0].rstrip("/")
             names = [*self._files.files(top)]
-            names = names if top == pattern else matching(names, pattern, Path("/"))
+            names = names if top == pattern else select_matching(names, pattern, Path("/"))
             chosen = [*self._take_within(names[:MOST_AHEAD], _MOST_BYTES_AHEAD)]
             if len(chosen) < len(names):
                 self.notes[

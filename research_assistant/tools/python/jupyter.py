@@ -90,7 +90,7 @@ class JupyterKernel:
     def execute(self, code: str, deadline: Deadline, tools: Functions | None = None) -> Execution:
         """Run code. Without `tools` it is the library's own, so no user files are copied for it."""
         if tools:
-            with deadline.applied():
+            with deadline.apply():
                 self._copies.prepare(code)
         transcript = Transcript(self._context.max_chars, self._context.secrets)
         options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
@@ -180,7 +180,7 @@ class JupyterKernel:
         except (ValueError, TypeError, RecursionError):
             return
         reply: object = None
-        with deadline.applied():
+        with deadline.apply():
             match request:
                 case ["functions"]:
                     reply = tools.signatures
@@ -191,7 +191,7 @@ class JupyterKernel:
                 case ["fetch", str(name)]:
                     reply = self._copies.fetch(name)
                 case ["call", str(name), dict(args)]:
-                    with deadline.paused():  # A tool has a time limit of its own.
+                    with deadline.pause():  # A tool has a time limit of its own.
                         reply = tools.call(name, args)
         with suppress(zmq.Again):
             self._requests.send(pickle.dumps((number, reply), _PICKLE_PROTOCOL), zmq.NOBLOCK)

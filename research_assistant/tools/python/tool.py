@@ -41,7 +41,7 @@ _START_SECONDS = 60.0
 Sandbox = Literal["auto", "none"] | PandoraBox
 
 
-def unfenced_code(code: str) -> str:
+def extract_code(code: str) -> str:
     """The code without the Markdown fence that models often put around it."""
     return fenced[1] if (fenced := _FENCED.fullmatch(code)) else code
 
@@ -87,12 +87,12 @@ class PythonTool(ResearchTool):
         return True
 
     def reserve(self, deadline: Deadline) -> None:
-        with deadline.paused():
+        with deadline.pause():
             while self.places and not self._has_slot and not deadline.expired:
                 self._has_slot = self.places.acquire(timeout=POLL_SECONDS)
 
     def work(self, code: str) -> ToolResult:
-        code = unfenced_code(code)
+        code = extract_code(code)
         if not code.strip():
             raise ToolError("`code` is empty. Give the Python code to run.")
         deadline = Deadline.current().within()

@@ -9,8 +9,8 @@ from dataclasses import dataclass
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ToolError
 from research_assistant.library.search_results import Findings
-from research_assistant.library.terms import key_words, within
-from research_assistant.redaction import redact, secrets_in
+from research_assistant.library.terms import find_key_words, join_within
+from research_assistant.redaction import find_secrets, redact
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import RateLimiter
 from research_assistant.waiting import start
@@ -57,7 +57,7 @@ class Remote:
         self._limiter = limiter
         self._cache_seconds = cache_seconds
         self._longest_query = longest_query
-        self._secrets = secrets_in(environment)
+        self._secrets = find_secrets(environment)
         self._lock = threading.Lock()
         self._lookups: dict[tuple[str, int], _CachedSearch] = {}
 
@@ -95,7 +95,7 @@ class Remote:
     def _find(self, query: str, k: int) -> Findings:
         gaps: tuple[str, ...] = ()
         if (limit := self._longest_query) and len(query) > limit:
-            query = within(limit, key_words(query))
+            query = join_within(limit, find_key_words(query))
             gaps = (f"{self.name} takes {limit} characters, so it got only the first key words.",)
         try:
             return Findings(tuple(self._fetch(query, k)), gaps, partial=bool(gaps))

@@ -11,8 +11,8 @@ from pydantic import BaseModel, field_validator, model_validator
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ResearchAssistantError, ToolError
 from research_assistant.library.library import Library
-from research_assistant.library.overview import from_abstract
-from research_assistant.library.passages import excerpt
+from research_assistant.library.overview import trim_to_abstract
+from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.search_results import Findings
 from research_assistant.library.sentences import Sentence, join_sentences, rank_sentences
 from research_assistant.library.terms import MAX_QUERY_CHARS
@@ -20,7 +20,7 @@ from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.search.searcher import Searcher
-from research_assistant.workspace import matching
+from research_assistant.workspace import select_matching
 
 MAX_DOCUMENTS = 5
 PASSAGES = 12
@@ -58,14 +58,14 @@ class SearchTool(ResearchTool):
     description: str = ""
     args_schema: type[BaseModel] = SearchArguments
     searcher: Searcher
-    handed_in: Library | None = None
+    uploads: Library | None = None
     """The library of the files that were handed in, once there are any."""
 
     @model_validator(mode="after")
     def _describe(self) -> Self:
-        handed_in = ["the user's files"] if self.handed_in else []
-        self.description = f"Search {', '.join([*handed_in, *self.searcher.about])} by key words."
-        if handed_in or "library" in self.searcher.names:
+        uploads = ["the user's files"] if self.uploads else []
+        self.description = f"Search {', '.join([*uploads, *self.searcher.about])} by key words."
+        if uploads or "library" in self.searcher.names:
             self.description += (
                 ' `files` narrows it to those files, and with the query "" gives their abstracts.'
             )
@@ -84,7 +84,7 @@ class SearchTool(ResearchTool):
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))
         if query and self.context.compact and len({each.locator for each in found.sources}) == 1:
             # An abstract has a paper's main facts, often in other words than the query's.
-            overview = self.look("", [found.sources[0].locator])
+            overview = self.find_passages("", [found.sources[0].locator])
             others = (each for each in overview if each not in found.sources)
             found = replace(found, sources=(*found.sources, *others))
         passages = [replace(each, text=_extract_body(each, query)) for each in found.sources]
@@ -104,14 +104,16 @@ class SearchTool(ResearchTool):
     @property
     def libraries(self) -> list[Library]:
         """The user's own documents, those that were handed in first."""
-        return list(filter(None, [self.handed_in, self.searcher.library]))
+        return list(filter(None, [self.uploads, self.searcher.library]))
 
-    def look(self, query: str, files: list[str] | None = None, each: int = 3) -> list[Source]:
+    def find_passages(
+        self, query: str, files: list[str] | None = None, each: int = 3
+    ) -> list[Source]:
         """The best passages of the user's own documents, `each` at most. No service is asked."""
         found: list[Source] = []
         # The search itself will name the cause of a failure.
         for library in self.libraries:
-            with suppress(ToolError), Deadline.current().within(self.time_limit).applied():
+            with suppress(ToolError), Deadline.current().within(self.time_limit).apply():
                 found += library.find(query[:MAX_QUERY_CHARS], _LOOKED_AT, files, each).sources
         return redact_all(found, self.context.secrets)
 
@@ -139,12 +141,12 @@ class SearchTool(ResearchTool):
 
     def _find(self, query: str, files: list[str] | None, per_document: int) -> Findings:
         """The best passages, taken in turn from the files handed in and from the rest."""
-        library, folder = self.handed_in, self.context.handed_in
+        library, folder = self.uploads, self.context.uploads
         k = PASSAGES if files or self.searcher.names in ((), ("library",)) else MAX_DOCUMENTS + 1
         if not (library and folder):
             return self.searcher.find(query, k, files, per_document)
         names = list(folder.files())
-        own = [pattern for pattern in files or () if matching(names, pattern, folder.root)]
+        own = [pattern for pattern in files or () if select_matching(names, pattern, folder.root)]
         others = files and [pattern for pattern in files if pattern not in own or "*" in pattern]
         found = Findings()
         if own or not files:
@@ -163,7 +165,7 @@ class SearchTool(ResearchTool):
         return Findings(tuple(filter(None, sources)), gaps, found.partial or rest.partial)
 
 
-def gaps_in(result: ToolResult) -> str:
+def extract_gaps(result: ToolResult) -> str:
     """What a search's result says that it could not look at, without its advice to the model."""
     return re.sub("|".join(map(re.escape, (_MORE, _CUT, _NONE))), "", result.note).strip()
 
@@ -171,7 +173,7 @@ def gaps_in(result: ToolResult) -> str:
 def _extract_body(passage: Source, query: str) -> str:
     """Return a passage's text without its title. A paper with no abstract gives its title."""
     text = passage.text.removeprefix(f"# {passage.title}\n").lstrip()
-    return (text if query else from_abstract(text)) or passage.title
+    return (text if query else trim_to_abstract(text)) or passage.title
 
 
 def _format_byline(source: Source) -> str:
@@ -181,4 +183,4 @@ def _format_byline(source: Source) -> str:
     authors = ", ".join(source.authors[:_MOST_AUTHORS])
     more = " et al." if source.authors[_MOST_AUTHORS:] else ""
     line = "; ".join(filter(None, [authors + more, str(source.year or ""), source.venue]))
-    return f"{excerpt(line, '', _LONGEST_BYLINE)}\n" if line else ""
+    return f"{cut_excerpt(line, '', _LONGEST_BYLINE)}\n" if line else ""

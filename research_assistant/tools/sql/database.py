@@ -107,7 +107,7 @@ class Database:
         """The tables, as they were when last described or queried."""
         return self._cache.tables
 
-    def table_names(self) -> list[str]:
+    def list_tables(self) -> list[str]:
         """The tables, then the views."""
         try:
             return [table.name for table in self._read_tables()]

@@ -8,7 +8,7 @@ from itertools import chain, islice
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
-from research_assistant.tools.profiles import plain, profile_database
+from research_assistant.tools.profiles import normalise_words, profile_database
 from research_assistant.tools.sql.advice import find_mentioned
 from research_assistant.tools.sql.check import split_tokens
 from research_assistant.tools.sql.database import Database
@@ -30,8 +30,8 @@ def suggest_values(sql: str, database: Database) -> str:
     sought = list(islice(_find_filters(split_tokens(sql, database.grammar)), _MOST_VALUES))
     if not (database.is_guarded and sought):
         return ""
-    with suppress(SettingsError, Expired), Deadline.current().within(_SECONDS).applied():
-        database.table_names()  # The schema may not have been read yet.
+    with suppress(SettingsError, Expired), Deadline.current().within(_SECONDS).apply():
+        database.list_tables()  # The schema may not have been read yet.
     used = find_mentioned(sql, database.tables())
     lacking = [(each[0], each[2]) for each in sought if _is_lacking(database, used, *each)]
     tables = list(dict.fromkeys([*used, *database.tables()]))
@@ -72,18 +72,18 @@ def _is_lacking(
         f"SELECT 1 FROM {t.written} WHERE {c.written} {test}"
         for t, c in _find_columns(tables, column)
     ]
-    with suppress(ToolError), Deadline.current().within(_SECONDS).applied():
+    with suppress(ToolError), Deadline.current().within(_SECONDS).apply():
         return bool(probes) and not any(database.query(probe, 1).rows for probe in probes)
     return False
 
 
 def _find_nearest(text: str, values: Sequence[str]) -> list[str]:
     """Find other spellings of the text. A date or an id with different digits does not count."""
-    digits, wanted = re.findall(r"\d", text), plain(text)
+    digits, wanted = re.findall(r"\d", text), normalise_words(text)
     values = [value for value in values if re.findall(r"\d", value) == digits]
-    by_words = {plain(value): value for value in values}
+    by_words = {normalise_words(value): value for value in values}
     if wanted in by_words:
-        return [value for value in values if plain(value) == wanted][:2]
+        return [value for value in values if normalise_words(value) == wanted][:2]
     close = get_close_matches(wanted, list(by_words)[:_MOST_COMPARED], n=2, cutoff=0.85)
     return [by_words[w] for w in close or [w for w in by_words if wanted in w][:2]]
 

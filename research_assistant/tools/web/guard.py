@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import httpx
 
 from research_assistant.errors import ToolError
-from research_assistant.network import explain_failure, open_transport, proxy_for
+from research_assistant.network import explain_failure, find_proxy, open_transport
 
 Resolver = Callable[[str], Sequence[str]]
 
@@ -27,7 +27,7 @@ def resolve(host: str) -> list[str]:
 
 def choose_proxy(url: str) -> str | None:
     """The proxy for a server that the user named. One on a private network is reached directly."""
-    proxy = proxy_for(url)
+    proxy = find_proxy(url)
     return proxy if proxy and all(map(_is_public, _look_up(httpx.URL(url), resolve))) else None
 
 
@@ -76,7 +76,7 @@ class GuardedTransport(httpx.BaseTransport):
         self._opened = ExitStack()
 
     def handle_request(self, request: httpx.Request) -> httpx.Response:
-        proxy = proxy_for(str(request.url))
+        proxy = find_proxy(str(request.url))
         addresses = self._guard.find_addresses(request.url, proxied=proxy is not None)
         if not all(map(_is_public, addresses)):
             proxy = None

@@ -11,7 +11,7 @@ from langchain_core.tools import tool
 from research_assistant.agents.parser import ReplyParser, get_first
 from research_assistant.agents.reading.replies import find_refusal, read_reply
 from research_assistant.agents.reading.results import Call, Reading
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Round
 from research_assistant.agents.styles.registry import _STYLES
@@ -143,7 +143,7 @@ def test_a_hostile_megabyte_is_read(opening, unit):
     text = opening + unit * (2**20 // len(unit))
     for name in ("tools", "react", "json", "code", "plan"):
         assert_usable(read(_STYLES[name].start(), AIMessage(text)))
-        assert len(_STYLES[name].answer_so_far(without_thinking(text))) <= len(text)
+        assert len(_STYLES[name].answer_so_far(strip_thinking(text))) <= len(text)
 
 
 def test_a_streamed_megabyte_is_scanned_a_bounded_number_of_times():

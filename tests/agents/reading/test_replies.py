@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from research_assistant.agents import token_stream as tokens
-from research_assistant.agents.reading.thinking import without_thinking
+from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.styles.registry import _STYLES
 from research_assistant.tools.base import ToolResult
 from tests.chat_server import Reply, answers
@@ -81,5 +81,5 @@ def test_however_slowly_an_answer_comes_only_its_own_text_is_passed_on():
         # Reasoning with no opening tag cannot be told from an answer until it closes.
         if answer and isinstance(text, str) and text.count("</think>") <= text.count("<think>"):
             for end in range(len(text) + 1):
-                sure = _STYLES[row["style"]].answer_so_far(without_thinking(text[:end]))
+                sure = _STYLES[row["style"]].answer_so_far(strip_thinking(text[:end]))
                 assert answer.startswith(sure.rstrip()), (row["id"], end)

@@ -97,7 +97,7 @@ def test_a_damaged_file_is_replaced():
 
 def test_reading_it_uses_none_of_the_questions_time():
     remaining = []
-    with Deadline(100).applied() as deadline:
+    with Deadline(100).apply() as deadline:
         ask_afresh(listener=lambda report: remaining.append(deadline.remaining))
     assert remaining[-1] == float("inf")
 

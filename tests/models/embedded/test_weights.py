@@ -11,8 +11,8 @@ from research_assistant.models.embedded.weights import (
     FALLBACK,
     PREFERRED,
     SMALLEST,
-    cached_weights,
     fetch_weights,
+    find_cached_weights,
 )
 from tests.models.embedded import tiny_model
 
@@ -29,7 +29,7 @@ def downloads(hub):
 )
 def test_a_model_is_downloaded_once_and_its_name_finds_it_again(hub, spec, name, content):
     hub.repos["a/m"] = QUANTISED
-    assert cached_weights(spec) is None
+    assert find_cached_weights(spec) is None
     assert hub.requests == []
     weights = fetch_weights(spec, ignore)
     assert (weights.name, weights.path.read_bytes()) == (name, content)
@@ -60,7 +60,7 @@ def test_simultaneous_fetches_share_one_download(hub):
 def test_a_deleted_model_is_fetched_again(hub):
     hub.repos["a/m"] = QUANTISED
     fetch_weights("a/m", ignore).path.unlink()
-    assert cached_weights("a/m") is None
+    assert find_cached_weights("a/m") is None
     assert fetch_weights("a/m", ignore).path.read_bytes() == b"four"
 
 
@@ -79,7 +79,7 @@ def test_the_default_falls_back_and_stays_offline_until_the_preferred_is_asked_f
     assert f"local:{PREFERRED}" in second[0].text
 
     fetch_weights(PREFERRED, ignore)
-    assert fetch_weights("", ignore).name == cached_weights("").name == PREFERRED
+    assert fetch_weights("", ignore).name == find_cached_weights("").name == PREFERRED
 
 
 def test_someone_who_has_only_the_smallest_keeps_it_and_is_told_of_a_better(hub):

@@ -65,7 +65,7 @@ class TestEachWay:
 
     def test_an_interrupt_keeps_variables(self, python):
         run(python, "import time; k = 7")
-        with Deadline(0.2).applied():
+        with Deadline(0.2).apply():
             assert "are kept" in run(python, "time.sleep(60)").note
         assert run(python, "k").text == "7"
 

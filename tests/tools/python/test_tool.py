@@ -132,7 +132,7 @@ def test_calls_from_passing_threads_and_event_loops_take_turns(python, capfd):
 
 
 def test_cancelling_keeps_variables_and_output(python):
-    with Deadline().applied() as deadline:
+    with Deadline().apply() as deadline:
         when_started(python, deadline.cancel)
         result = run(python, "k = 7; print('so far'); open('started', 'w')\nwhile True: pass")
     assert result.failed and result.text.startswith("so far") and "are kept" in result.note
@@ -150,7 +150,7 @@ def test_a_keyboard_interrupt_stops_the_code_and_passes_on(python):
 
 def test_a_deaf_or_dead_kernel_is_replaced(python):
     deaf = "import signal; signal.signal(2, signal.SIG_IGN); open('started', 'w')\nwhile True: pass"
-    with Deadline().applied() as deadline:
+    with Deadline().apply() as deadline:
         when_started(python, deadline.cancel)
         assert "are gone" in run(python, deaf).note
     assert "are gone" in run(python, "import os; os._exit(1)").note

@@ -107,7 +107,7 @@ def test_indexing_that_is_stopped_says_so_and_goes_on_later(searcher, folder, ho
     stopped = Searcher(
         ["library"], Workspace(folder), home, lambda report: report.done == 2 and deadline.cancel()
     )
-    with deadline.applied():
+    with deadline.apply():
         assert "search again" in stopped.find("volcano").gaps[0]
     assert names(searcher, "volcano") == ["three.txt"]
     assert len(indexed(reports)) == 3

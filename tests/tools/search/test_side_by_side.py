@@ -54,7 +54,7 @@ def test_the_same_query_is_sent_once(using, services):
 @pytest.mark.parametrize("limiter", [RateLimiter(600, 2), RateLimiter(0, 1)])
 def test_a_request_waits_for_the_interval_and_for_a_connection(limiter):
     late = pytest.raises(ToolError, match="rate limit")
-    with limiter.slot(), Deadline(0.05).applied(), late, limiter.slot():
+    with limiter.slot(), Deadline(0.05).apply(), late, limiter.slot():
         pass
 
 
@@ -83,7 +83,7 @@ def test_a_silent_service_is_rested(using, services, monkeypatch):
 
 def test_the_deadline_ends_a_search(using, services):
     services.silent.add("arxiv")
-    with Deadline(0.1).applied(), pytest.raises(ToolError, match="time"):
+    with Deadline(0.1).apply(), pytest.raises(ToolError, match="time"):
         using("arxiv").search("bees")
 
 

@@ -32,7 +32,7 @@ def test_a_schema_change_is_noticed_and_a_broken_view_hides_nothing(path, change
     assert "hives" not in database.describe(2000)
     change("CREATE TABLE hives(x REFERENCES gone); CREATE VIEW broken AS SELECT * FROM gone")
     assert "hives(x" in database.describe(2000)
-    assert database.table_names() == ["hives", "papers", "venues", "titles"]
+    assert database.list_tables() == ["hives", "papers", "venues", "titles"]
 
 
 def test_many_tables_are_cut_to_size_with_a_way_to_find_the_rest(path, change):
@@ -78,7 +78,7 @@ def test_a_password_is_never_shown(url):
 
 
 def test_a_url_opens_the_file(path, folder):
-    assert "papers" in Database(f"sqlite:///{path.rename(folder / 'a.db')}").table_names()
+    assert "papers" in Database(f"sqlite:///{path.rename(folder / 'a.db')}").list_tables()
 
 
 def test_the_only_database_of_a_workspace_is_found(path, folder):

@@ -66,7 +66,7 @@ def test_mistakes_are_named(duck, folder):
     database = Database(duck.rename(folder / "q.db"))
     with pytest.raises(ToolError, match=r"no such column: xx.*\bx\b"):
         database.query("SELECT xx FROM m", 5)
-    with Deadline(0.2).applied(), pytest.raises(ToolError, match="out of time"):
+    with Deadline(0.2).apply(), pytest.raises(ToolError, match="out of time"):
         database.query("SELECT sum(hash(range)) FROM range(100000000000)", 5)
     with duckdb.connect(folder / "q.db"), pytest.raises(ToolError, match="open for writing"):
         database.query("FROM m", 5)

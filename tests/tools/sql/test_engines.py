@@ -207,7 +207,7 @@ def test_a_slow_query_is_stopped_by_time_or_by_cancelling(tool, context):
     slow = f"SELECT sum(a.n + b.n + c.n + d.n + e.n) {HUGE}"
     hasty = SqlTool(context=replace(context, timeout=0.2), database=tool.database)
     assert "ran out of time" in hasty.invoke(slow)
-    with Deadline().applied() as deadline, pytest.raises(ToolError, match="ran out of time"):
+    with Deadline().apply() as deadline, pytest.raises(ToolError, match="ran out of time"):
         threading.Timer(0.2, deadline.cancel).start()
         tool.database.query(slow, 1)
     assert tool.invoke("SELECT 1 AS x") == "x\n1"
@@ -230,7 +230,7 @@ def test_the_description_has_keys_and_samples(tool):
 
 
 def test_of_500_tables_the_rest_can_be_looked_up(site, tool):
-    tool.database.table_names()
+    tool.database.list_tables()
     tables = [f"CREATE TABLE plot_{n}(depth_{n} INTEGER)" for n in range(500)]
     if site.kind == "sqlite":
         with sqlite3.connect(site.owner.url.database) as connection:

@@ -33,7 +33,7 @@ def path(tmp_path):
     ],
 )
 def test_the_values_that_a_question_names(path, question, values):
-    (database := Database(path)).table_names()
+    (database := Database(path)).list_tables()
     (table,) = profile_database(database, list(database.tables()))
     assert match_table(question, table).values == values
 

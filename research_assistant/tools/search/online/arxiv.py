@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from research_assistant.errors import ToolError
-from research_assistant.library.terms import key_words, telling_words
+from research_assistant.library.terms import find_content_words, find_key_words
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import BACKOFF_SECONDS, Client
 from research_assistant.tools.search.online.plain_text import find_year, parse_xml, text_of
@@ -22,7 +22,7 @@ def search(client: Client, query: str, k: int) -> list[Source]:
     """Papers with all of the words or, failing that, with some."""
     if ARXIV_TERM.search(query):
         return _run_query(client, _complete_query(query), k)
-    fields = list(map(_tag_word, key_words(untag(query))))
+    fields = list(map(_tag_word, find_key_words(untag(query))))
     papers = _run_query(client, " AND ".join(fields), k)
     return papers if papers or len(fields) < 2 else _run_query(client, " OR ".join(fields), k)
 
@@ -38,7 +38,7 @@ def _complete_query(query: str) -> str:
     """Complete a query that has field tags, adding `all:` and AND wherever arXiv needs them."""
     parts: list[str] = []
     for place, piece in enumerate(_SYNTAX.split(query)):
-        for part in [_normalise(piece)] if place % 2 else map(_tag_word, telling_words(piece)):
+        for part in [_normalise(piece)] if place % 2 else map(_tag_word, find_content_words(piece)):
             if parts and parts[-1] not in ("(", *_OPERATORS) and part not in (")", *_OPERATORS):
                 parts.append("AND")
             parts.append(part)

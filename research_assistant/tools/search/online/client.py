@@ -13,7 +13,7 @@ import httpx
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
-from research_assistant.network import explain_failure, open_transport, proxy_for, retry_after
+from research_assistant.network import explain_failure, find_proxy, open_transport, read_retry_after
 from research_assistant.tools.web.contact import CONTACT_ADVICE, build_user_agent
 from research_assistant.tools.web.download import read_body
 
@@ -135,7 +135,7 @@ class Client:
         with self.limiter.slot():
             deadline = Deadline.current().within(REQUEST_SECONDS)
             timeout = max(deadline.remaining, 0.001)
-            proxy = proxy_for(url)
+            proxy = find_proxy(url)
             try:
                 with (
                     httpx.Client(transport=open_transport(proxy), timeout=timeout) as http,
@@ -153,7 +153,7 @@ class Client:
                 why = f"it is down or out of reach ({type(error).__name__})"
                 raise ToolError(explain_failure(error, proxy) or why) from None
             if reply.status_code in self.throttled:
-                asked = retry_after(reply.headers)
+                asked = read_retry_after(reply.headers)
                 seconds = (
                     SHORT_BACKOFF_SECONDS if asked is None else min(asked, _MAX_BACKOFF_SECONDS)
                 )

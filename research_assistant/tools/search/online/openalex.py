@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any
 
-from research_assistant.library.terms import plain
+from research_assistant.library.terms import strip_operators
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.plain_text import find_doi, strip_tags
@@ -15,7 +15,7 @@ _FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_i
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    return _ask(client, search=plain(untag(query)), per_page=min(k, 100))
+    return _ask(client, search=strip_operators(untag(query)), per_page=min(k, 100))
 
 
 def look_up(client: Client, identifiers: Identifiers) -> list[Source]:

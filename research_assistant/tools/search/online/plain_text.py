@@ -4,7 +4,7 @@ import html
 import re
 from typing import Any
 
-from research_assistant.documents.notation.marks import settled, shifted
+from research_assistant.documents.notation.marks import mark_shift, remove_edges
 from research_assistant.errors import ToolError
 
 
@@ -18,7 +18,7 @@ def parse_xml(data: bytes, root: str) -> Any:
         raise ToolError("its reply could not be read (it is not a list of results)")
     etree.strip_elements(element, etree.Entity, with_tail=False)
     for raised in element.iter("sup"):
-        raised.text = shifted("".join(raised.itertext()), "^")
+        raised.text = mark_shift("".join(raised.itertext()), "^")
         del raised[:]
     return element
 
@@ -26,13 +26,13 @@ def parse_xml(data: bytes, root: str) -> Any:
 def text_of(element: Any, path: str = ".") -> str:
     """The text at `path`, inline markup included, on one line; empty if there is none."""
     found = element.find(path)
-    return "" if found is None else " ".join(settled("".join(found.itertext())).split())
+    return "" if found is None else " ".join(remove_edges("".join(found.itertext())).split())
 
 
 def strip_tags(fragment: str) -> str:
     """The fragment's text, with exponents written as `10^6`."""
-    marked = re.sub(r"<sup>([^<>]*)</sup>", lambda found: shifted(found[1], "^"), fragment)
-    return " ".join(html.unescape(settled(re.sub(r"</?[a-zA-Z][^<>]*>", "", marked))).split())
+    marked = re.sub(r"<sup>([^<>]*)</sup>", lambda found: mark_shift(found[1], "^"), fragment)
+    return " ".join(html.unescape(remove_edges(re.sub(r"</?[a-zA-Z][^<>]*>", "", marked))).split())
 
 
 def find_year(date: str) -> int | None:

@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from research_assistant.errors import ToolError
-from research_assistant.library.terms import plain
+from research_assistant.library.terms import strip_operators
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.plain_text import find_year, parse_xml, text_of
@@ -14,7 +14,9 @@ from research_assistant.tools.search.online.service import Service
 
 def search(client: Client, query: str, k: int) -> list[Source]:
     """Papers that match the query. One with PubMed's field tags goes as it was written."""
-    return _run_query(client, query if PUBMED_TAG.search(query) else plain(untag(query)), k)
+    return _run_query(
+        client, query if PUBMED_TAG.search(query) else strip_operators(untag(query)), k
+    )
 
 
 def look_up(client: Client, identifiers: Identifiers) -> list[Source]:

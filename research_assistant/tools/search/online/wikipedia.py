@@ -4,7 +4,13 @@ import json
 from urllib.parse import quote
 
 from research_assistant.errors import ToolError
-from research_assistant.library.terms import is_chinese, key_words, plain, spaced, within
+from research_assistant.library.terms import (
+    find_key_words,
+    is_chinese,
+    join_within,
+    segment_chinese,
+    strip_operators,
+)
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
 from research_assistant.tools.search.online.plain_text import strip_tags
@@ -21,20 +27,20 @@ def search(client: Client, query: str, k: int) -> list[Source]:
     site = client.url.replace("{lang}", "zh" if chinese else "en")
     identifiers, rest = split_identifiers(untag(query))
     words = [f'"{each}"' for each in (*identifiers.arxiv, *identifiers.dois)]
-    words += key_words(spaced(rest)) if chinese else _pick_words(rest)
-    pages = _ask(client, site, within(_LONGEST_QUERY, words), k)
+    words += find_key_words(segment_chinese(rest)) if chinese else _pick_words(rest)
+    pages = _ask(client, site, join_within(_LONGEST_QUERY, words), k)
     if pages or len(words) < 2:
         return pages
-    return _ask(client, site, within(_LONGEST_QUERY, words, " OR "), k)
+    return _ask(client, site, join_within(_LONGEST_QUERY, words, " OR "), k)
 
 
 def _pick_words(query: str) -> list[str]:
     """The key words, and the small ones that belong to a name such as "World War I"."""
-    words = plain(query).split()
+    words = strip_operators(query).split()
     if len(words) <= _MOST_WORDS_IN_A_NAME:
         return words
-    names = plain(" ".join(filter(str.istitle, query.split()[1:]))).split()
-    kept = {*key_words(query), *names}
+    names = strip_operators(" ".join(filter(str.istitle, query.split()[1:]))).split()
+    kept = {*find_key_words(query), *names}
     return [word for word in dict.fromkeys(words) if word in kept]
 
 
