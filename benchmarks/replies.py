@@ -27,7 +27,7 @@ def _clock() -> float:
 @contextmanager
 def cached_replies(folder: Path) -> Iterator[None]:
     folder.mkdir(parents=True, exist_ok=True)
-    served, ask_model = EmbeddedChat._served_events, ResearchAgent.ask
+    served, ask_model = EmbeddedChat._ask_server, ResearchAgent.ask
     saved: list[float] = []
 
     def events(chat: EmbeddedChat, payload: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -48,7 +48,7 @@ def cached_replies(folder: Path) -> Iterator[None]:
         return decision
 
     with (
-        patch.object(EmbeddedChat, "_served_events", events),
+        patch.object(EmbeddedChat, "_ask_server", events),
         patch.object(ResearchAgent, "ask", timed),
     ):
         yield

@@ -18,7 +18,7 @@ from research_assistant.display.live import show_live_steps
 from research_assistant.display.progress import ProgressView
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
-from research_assistant.library.holdings import holdings_frame
+from research_assistant.library.holdings import make_library_frame
 from research_assistant.library.library import Library
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm, ArmSettings
@@ -203,7 +203,7 @@ class ResearchAssistant:
 
     def library(self) -> "pd.DataFrame":
         """The workspace's documents, a row each, with what paper each is and any problem."""
-        return holdings_frame(self._get_library().holdings(self._session.arm.searcher.look_up))
+        return make_library_frame(self._get_library().holdings(self._session.arm.searcher.look_up))
 
     def attach(self, **frames: Any) -> None:
         """Hand copies of DataFrames to the Python tool, as variables of these names."""

@@ -18,7 +18,7 @@ import json, sys
 from tests.windows import simulate
 simulate()
 from research_assistant import ResearchAssistant
-from research_assistant.cli import main
+from research_assistant.cli.main import main
 
 model, site, workspace = sys.argv[1:]
 settings = dict(

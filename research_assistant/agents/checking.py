@@ -7,7 +7,7 @@ from research_assistant.agents.output import InvalidValue
 from research_assistant.agents.traffic import Judge
 from research_assistant.agents.turn import Turn
 from research_assistant.evidence.statements import add_citations
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Status
 from research_assistant.settings import Verify
 

@@ -1,21 +1,19 @@
 """Worked examples of tool calls, which a small model follows better than rules."""
 
 import json
-from importlib.resources import files
 from typing import Any
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 
-from research_assistant import prompts
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Round, Style
-from research_assistant.prompts import LAST_FIXED, read_prompt
+from research_assistant.prompts.loading import LAST_FIXED, read_prompt
 
 
 def write_opening(style: Style, toolbox: Toolbox) -> list[Any]:
     """The messages before the conversation, for a guided model that leads a question itself."""
-    examples = json.loads(files(prompts).joinpath("examples.json").read_bytes())
+    examples = json.loads(read_prompt("examples", "json"))
     messages: list[Any] = []
     for number, example in enumerate(examples):
         if example["tool"] in toolbox:

@@ -23,7 +23,7 @@ from research_assistant.evidence.statements import (
 from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Check, Verdict
 
 _GRAMMAR = 'root ::= "supported" | "contradicted" | "not found"'

@@ -15,7 +15,7 @@ from research_assistant.agents.reading.lenient import Unreadable, read_whole
 from research_assistant.errors import SettingsError
 from research_assistant.evidence.numerals import find_numerals
 from research_assistant.models.schemas import inline_refs
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 _TRIMMINGS = re.compile(
     r"(?<=\S)(?:[ .。]*+\[[1-9]\d{0,2}(?:, ?\d{1,3})*+\])++[.。]?\Z|(?<!\.[A-Za-z])[.。]\Z"

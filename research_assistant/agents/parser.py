@@ -21,7 +21,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Style
 from research_assistant.errors import SettingsError
 from research_assistant.models.wire import text_of
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 
 class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):

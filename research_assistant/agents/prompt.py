@@ -18,7 +18,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Style
 from research_assistant.errors import SettingsError
 from research_assistant.models.model import Model
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 _SYSTEM = ("system", "{system}\n\n{context}")
 _PER_STEP = {"input", "chat_history", "agent_scratchpad"}

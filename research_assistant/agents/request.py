@@ -12,7 +12,7 @@ from research_assistant.agents.parser import ReplyParser
 from research_assistant.agents.prompt import find_text_variables, write_as_text
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Round, Style
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -12,7 +12,7 @@ from research_assistant.agents.decisions import ReplyAction
 from research_assistant.agents.reading.replies import ensure_unique_id
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.style import Round
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Step
 
 

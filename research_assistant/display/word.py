@@ -15,7 +15,7 @@ _WIDEST_INCHES = 6.0
 
 def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
     import docx
-    from docx.open_once import Inches
+    from docx.shared import Inches
 
     document, documents = docx.Document(), list_references(answer)
     document.core_properties.author = document.core_properties.comments = ""
@@ -47,7 +47,7 @@ def _build_references(documents: Sequence[Sequence[Source]]) -> list[Block]:
 
 
 def _add_block(document: Any, block: Block, numbers: Mapping[Source, int]) -> None:
-    from docx.open_once import Inches
+    from docx.shared import Inches
 
     if block.kind == "table":
         table = document.add_table(len(block.rows), len(block.rows[0]), "Light Grid Accent 1")

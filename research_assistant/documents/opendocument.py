@@ -10,8 +10,8 @@ from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Content, Document, Page
+from research_assistant.documents.excel.cells import MAX_CELLS
 from research_assistant.documents.excel.reader import MERGED_NOTE, make_sheet_page
-from research_assistant.documents.excel.stored_values import MAX_CELLS
 from research_assistant.documents.notation import marks
 from research_assistant.documents.notation.elements import (
     attribute,
@@ -37,7 +37,7 @@ def read_odt(content: Content) -> Document:
     reader = _Reader(content.data)
     sections = [reader.read_text(reader.body)]
     for kind in ("header", "footer"):
-        parts = reader.open_once.iterfind("{*}master-styles/*/*")
+        parts = reader.shared.iterfind("{*}master-styles/*/*")
         texts = [reader.read_text(each).strip() for each in parts if name_of(each).startswith(kind)]
         sections += [f"{kind.capitalize()}:\n{text}" for text in dict.fromkeys(texts) if text]
     text = re.sub(r"\n{3,}", "\n\n", "\n\n".join([*sections, *reader.notes])).strip()
@@ -62,12 +62,12 @@ class _Reader:
         if self._parse_part("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
             raise DocumentError(ENCRYPTED)
         content = parse(self._archive.read("content.xml"))
-        self.body, self.open_once = child(content, "body"), self._parse_part("styles.xml")
+        self.body, self.shared = child(content, "body"), self._parse_part("styles.xml")
         self.notes: list[str] = []
         self.hid_text = self.repeated_cells = False
         self._budget = MAX_CELLS
         self._fonts, self._styles = {}, {}
-        for root in (self.open_once, content):
+        for root in (self.shared, content):
             for font in root.iterfind("{*}font-face-decls/*"):
                 self._fonts[attribute(font, "name")] = attribute(font, "font-family")
             for style in root.iterfind("*/{*}style"):
@@ -189,7 +189,7 @@ class _Reader:
             return style
         root, chain = element.getroottree().getroot(), []
         while True:
-            named = self._styles.get((root, name), self._styles.get((self.open_once, name)))
+            named = self._styles.get((root, name), self._styles.get((self.shared, name)))
             if named is None or named in chain:
                 break
             chain.append(named)

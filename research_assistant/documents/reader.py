@@ -11,8 +11,8 @@ from research_assistant.documents.decoding import decode
 from research_assistant.documents.delimited import read_delimited, read_delimited_rows
 from research_assistant.documents.document import Content, Document, Table
 from research_assistant.documents.epub import read_epub
+from research_assistant.documents.excel.cells import read_sheets
 from research_assistant.documents.excel.reader import read_excel
-from research_assistant.documents.excel.stored_values import read_sheets
 from research_assistant.documents.html.reader import read_html
 from research_assistant.documents.mail import read_mail
 from research_assistant.documents.opendocument import read_ods, read_odt

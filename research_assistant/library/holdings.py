@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 _COLUMNS = ["file", "title", "authors", "year", "venue", "doi", "pages", "problem"]
 
 
-def holdings_frame(entries: Sequence[Entry]) -> "pd.DataFrame":
+def make_library_frame(entries: Sequence[Entry]) -> "pd.DataFrame":
     import pandas as pd
 
     rows = [

@@ -26,8 +26,7 @@ from research_assistant.library.index import (
 )
 from research_assistant.library.indexing import Indexer
 from research_assistant.library.overview import find_overview
-from research_assistant.library.ranking import fuse
-from research_assistant.library.search_results import Findings
+from research_assistant.library.search_results import Findings, fuse
 from research_assistant.library.terms import find_key_words, make_terms
 from research_assistant.results import Source
 from research_assistant.workspace import Workspace, select_matching

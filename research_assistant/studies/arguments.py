@@ -18,7 +18,7 @@ from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice
 from research_assistant.models.choose import name_of
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Status
 from research_assistant.runtime.arm import ArmSettings, make_judge_settings
 from research_assistant.runtime.workers import Plan

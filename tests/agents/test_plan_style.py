@@ -42,9 +42,3 @@ def test_a_plan_in_any_usual_form_is_never_the_answer(make, server, plan):
 def test_a_model_that_only_plans_gives_no_answer(make, server):
     server.otherwise = says(PLAN)
     assert make(style="plan", max_steps=1).ask("How many?").status == "step_limit"
-
-
-def test_compare_still_runs_five_styles_by_default(make, server):
-    server.otherwise = says("7")
-    arms = make().compare([{"question": "How many?", "expected": "7"}]).arms
-    assert list(arms) == ["tools", "functions", "react", "json", "direct"]

@@ -112,9 +112,9 @@ def test_outside_a_notebook_nothing_for_display_is_loaded():
     code = """
 import sys
 from research_assistant.display import magic
-from research_assistant.display.live import live_steps
+from research_assistant.display.live import show_live_steps
 magic.enrol(print)
-with live_steps(print) as listener:
+with show_live_steps(print) as listener:
     assert listener is print
 assert not {"IPython", "jinja2", "matplotlib", "markdown_it"} & set(sys.modules)
 """

@@ -18,7 +18,7 @@ from research_assistant.agents.guidance.jobs import NOT_FOUND, Jobs, Moves
 from research_assistant.agents.language import detect_language
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.style import Expect, Round
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.sql.tool import NO_ROWS, WRONG_VALUE
 

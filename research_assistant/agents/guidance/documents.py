@@ -19,7 +19,7 @@ from research_assistant.agents.reading.results import Call
 from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.sentences import TWO_ROW_HEADER
 from research_assistant.library.terms import MAX_QUERY_CHARS
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.previews import SUFFIXES

@@ -10,7 +10,6 @@ import tomllib
 from collections.abc import Generator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from importlib.resources import files
 from typing import Any, TypeVar
 
 from langchain_core.callbacks import Callbacks
@@ -18,7 +17,6 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, System
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from langchain_core.tools import BaseTool
 
-from research_assistant import prompts
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.decisions import Move, get_first
 from research_assistant.agents.examples import write_example
@@ -32,7 +30,7 @@ from research_assistant.agents.request import Request
 from research_assistant.agents.style import Expect, Round, Style
 from research_assistant.agents.styles.direct import DirectStyle
 from research_assistant.agents.turn import Stopped, Turn
-from research_assistant.prompts import LAST_FIXED
+from research_assistant.prompts.loading import LAST_FIXED, read_prompt
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext, ToolResult
 
@@ -49,7 +47,7 @@ _NO_TOOLS = Toolbox(())
 
 @cache
 def read_job(name: str) -> dict[str, Any]:
-    return tomllib.loads(files(prompts).joinpath(f"guided/{name}.toml").read_text(encoding="utf-8"))
+    return tomllib.loads(read_prompt(f"guided/{name}", "toml"))
 
 
 @dataclass

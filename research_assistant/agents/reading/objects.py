@@ -9,7 +9,7 @@ from typing import Any
 from research_assistant.agents.reading.fences import scan_lines, strip_fence
 from research_assistant.agents.reading.lenient import Unreadable, read_value
 from research_assistant.agents.reading.results import Call, Reading
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 FINAL = "Final Answer"
 

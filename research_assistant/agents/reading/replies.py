@@ -15,7 +15,7 @@ from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.models.endings import BROKEN, FILTERED, LENGTH, read_ending
 from research_assistant.models.wire import RAW_CALLS, text_of
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 CUT_OFF = read_prompt("cut_off")
 

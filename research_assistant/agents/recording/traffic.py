@@ -21,7 +21,7 @@ from research_assistant.agents.traffic import Judge, JudgeReplies, Traffic
 from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.errors import ReplayError, StyleError
 from research_assistant.events import Event
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Status
 from research_assistant.tools.base import Outcome
 

@@ -13,7 +13,7 @@ from research_assistant.agents.style import Expect
 from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.tools.python.inside.host import function_name
 from research_assistant.tools.python.tool_functions import PYTHON
 

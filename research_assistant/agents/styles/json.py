@@ -16,7 +16,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Style
 from research_assistant.models import grammar, schemas
 from research_assistant.models.model import Model
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 _ANSWER_SO_FAR = re.compile(
     r'\s*+(?:```(?:json)?\s*+)?\{\s*+"action"\s*+:\s*+"Final Answer"\s*+,'

@@ -13,7 +13,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Round, Style
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import PLAN
 
 _LABELLED = re.compile(

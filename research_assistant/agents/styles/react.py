@@ -16,7 +16,7 @@ from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Style, make_grammar_option
 from research_assistant.models import grammar
 from research_assistant.models.model import Model
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 
 _NEXT_QUESTION = re.compile(r"\n[\W\d]{0,16}(?:question|问题|(?:q\w{0,6}|问)?\Z)", re.IGNORECASE)
 

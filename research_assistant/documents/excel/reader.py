@@ -7,8 +7,7 @@ from typing import Any
 
 from research_assistant.documents.delimited import find_outline
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.excel.appearance import Layout, Look
-from research_assistant.documents.excel.stored_values import format_value, read_grids
+from research_assistant.documents.excel.cells import Layout, Look, format_value, read_grids
 from research_assistant.documents.excel.xls import open_xls_layouts
 from research_assistant.documents.excel.xlsx import XlsxWorkbook
 from research_assistant.documents.notation.markdown_tables import repeat_merged

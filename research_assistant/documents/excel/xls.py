@@ -6,7 +6,7 @@ from io import StringIO
 from itertools import pairwise
 from typing import Any
 
-from research_assistant.documents.excel.appearance import Layout, Look, make_font_style
+from research_assistant.documents.excel.cells import Layout, Look, make_font_style
 from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import Run, Shift, Style
 

@@ -14,8 +14,14 @@ from functools import cached_property
 from io import BytesIO
 from typing import Any
 
-from research_assistant.documents.excel.appearance import Layout, Look, make_font_style
-from research_assistant.documents.excel.stored_values import MAX_CELLS, format_value, parse_column
+from research_assistant.documents.excel.cells import (
+    MAX_CELLS,
+    Layout,
+    Look,
+    format_value,
+    make_font_style,
+    parse_column,
+)
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of, parse
 from research_assistant.documents.notation.markdown_tables import Merge
 from research_assistant.documents.notation.marks import PLAIN, SHIFTS, Run, Style

@@ -11,8 +11,7 @@ from urllib.parse import urljoin
 
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
-from research_assistant.documents.html.editing import finish_text
-from research_assistant.documents.html.forms import write_answers
+from research_assistant.documents.html.editing import finish_text, write_answers
 from research_assistant.documents.html.inline import mark_inline
 from research_assistant.documents.html.tables import expand_spans
 from research_assistant.documents.identity import add_metadata

@@ -26,7 +26,7 @@ from research_assistant.models.embedded.weights import Weights, fetch_weights
 from research_assistant.models.model import EMBEDDED_REPLY_TOKENS, Model
 from research_assistant.models.signatures import describe_tools
 from research_assistant.models.wire import Json, text_of
-from research_assistant.prompts import LAST_FIXED, read_prompt
+from research_assistant.prompts.loading import LAST_FIXED, read_prompt
 from research_assistant.settings import Settings
 
 _OPEN, _CLOSE = "<tool_call>", "</tool_call>"

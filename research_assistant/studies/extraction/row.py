@@ -9,7 +9,7 @@ from research_assistant.agents.turn import TurnInput
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ToolError
 from research_assistant.library.passages import split_passages
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm

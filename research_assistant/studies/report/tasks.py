@@ -13,7 +13,7 @@ from research_assistant.events import Notice
 from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.terms import match_terms
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm

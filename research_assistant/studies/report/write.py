@@ -7,7 +7,7 @@ from pathlib import Path
 from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
 from research_assistant.library.bibliography import is_bibliography
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.workers import Job

@@ -6,7 +6,6 @@ from typing import Any
 
 from research_assistant.evidence.numerals import Numeral
 from research_assistant.studies.scoring.choices import read_chosen_letter, read_expected_letter
-from research_assistant.studies.scoring.quantities import convert_units, read_quantity, to_decimals
 from research_assistant.studies.scoring.tokens import (
     HAN,
     Token,
@@ -14,7 +13,13 @@ from research_assistant.studies.scoring.tokens import (
     tokenise,
     words_of,
 )
-from research_assistant.studies.scoring.variants import list_variants, split_items
+from research_assistant.studies.scoring.variants import (
+    convert_units,
+    list_variants,
+    read_quantity,
+    split_items,
+    to_decimals,
+)
 
 _YES = {"yes", "true", "是", "是的", "对", "对的", "正确"}
 _NO = {"no", "false", "否", "不", "不是", "不是的", "不对", "没有", "错", "错误"}

@@ -13,7 +13,7 @@ from typing import Any
 from langchain_core.language_models import BaseChatModel
 
 from research_assistant.errors import SettingsError
-from research_assistant.prompts import read_prompt
+from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer
 from research_assistant.studies.rows import describe_question
 from research_assistant.studies.runs import Consult, Run

@@ -109,7 +109,7 @@ class Connection:
 
     def call(self, tool: str, args: dict[str, Any]) -> Any:
         """The tool's `CallToolResult`, before the present deadline."""
-        from mcp.open_once.exceptions import ConnectionClosedError, SessionNotFoundError
+        from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
         deadline, name = Deadline.current(), self.config.name
         with self._lock:

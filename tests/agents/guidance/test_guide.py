@@ -95,14 +95,14 @@ def test_each_part_is_answered_and_python_can_work_on_the_database(guided):
         "Which papers in the database are from 2022 or later? => data\n"
         "What is the mean of the citations of the papers in the database since 2022? => python",
         *twice("SELECT title FROM papers WHERE year >= 2022"),
-        "有三篇。",
+        "ReAct、Toolformer、Chain-of-Thought。",
         "What is the mean of the citations of the papers in the database since 2022? => python",
         python("print(df[df['year'] >= 2022]['citations'].mean())"),
         "平均值是 5766.67。",
     )
     answer = assistant.ask("数据库里 2022 年及以后的论文有哪些？用 Python 算平均被引次数。")
 
-    assert answer.text == "有三篇。\n\n平均值是 5766.67。"
+    assert answer.text == "ReAct、Toolformer、Chain-of-Thought。\n\n平均值是 5766.67。"
     assert tools_of(answer) == [SQL, SQL, SQL, PYTHON] and answer.checks[-1].source.kind == "code"
     assert shown(model, 3).endswith("请用中文回答。")
 

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from langchain_core.messages import AIMessage
 from langchain_core.tools import tool
 
-from research_assistant.agents.parser import ReplyParser, get_first
+from research_assistant.agents.decisions import get_first
+from research_assistant.agents.parser import ReplyParser
 from research_assistant.agents.reading.replies import find_refusal, read_reply
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.thinking import strip_thinking

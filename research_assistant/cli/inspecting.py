@@ -1,12 +1,14 @@
-"""The commands that look into the store: `threads` and `batches`."""
+"""The commands that show how things stand: `doctor`, `index`, `threads` and `batches`."""
 
 import json
 from contextlib import closing
+from dataclasses import asdict
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from research_assistant.cli.flags import AsJson, answer_fields
+import research_assistant
+from research_assistant.cli.flags import AsJson, Options, answer_fields, with_settings
 from research_assistant.display.escaping import make_printable
 
 if TYPE_CHECKING:
@@ -14,6 +16,7 @@ if TYPE_CHECKING:
 
 Action = Literal["list", "show", "delete"]
 Home = Annotated[str | None, typer.Option(help="The folder that holds the store.")]
+_COLOURS = {"ok": "green", "warning": "yellow", "problem": "red"}
 
 
 def threads(
@@ -59,3 +62,34 @@ def _open_store(home: str | None) -> "Store":
     from research_assistant.workspace import prepare_home
 
     return Store(prepare_home(Settings.load(home=home).home))
+
+
+@with_settings
+def index(options: Options, as_json: AsJson = False) -> None:
+    """Bring the workspace's index up to date now. --json lists its documents."""
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        assistant.index()
+        library = assistant.library()
+    if as_json:
+        print(library.to_json(orient="records"))
+        return
+    known, problems = (sum(library[column] != "") for column in ("authors", "problem"))
+    print(f"Documents: {len(library)}. With known authors: {known}. With a problem: {problems}.")
+
+
+@with_settings
+def doctor(options: Options, as_json: AsJson = False) -> None:
+    """Check the model, database, sandbox, Python, search and fonts. Exits with 1 on a problem."""
+    from research_assistant.cli.diagnosis import diagnose
+    from research_assistant.display.progress import ProgressView
+    from research_assistant.settings import Settings
+
+    findings = []
+    for finding in diagnose(Settings.load(**options), ProgressView()):
+        findings.append(finding)
+        if not as_json:
+            state = typer.style(f"{finding.state:<8}", fg=_COLOURS[finding.state])
+            typer.echo(f"{state} {finding.part:<12} {make_printable(finding.detail)}")
+    if as_json:
+        print(json.dumps([asdict(finding) for finding in findings]))
+    raise typer.Exit(int(any(finding.state == "problem" for finding in findings)))

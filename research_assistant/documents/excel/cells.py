@@ -1,15 +1,19 @@
-"""The values that an Excel workbook stores, whatever their formats."""
+"""The values that an Excel workbook stores, and the types for how a sheet shows them."""
 
 import datetime
 import re
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache, reduce
 from io import BytesIO
 from typing import Any
 
 from research_assistant.documents.document import Table
-from research_assistant.documents.notation.number_formats import format_plain
+from research_assistant.documents.notation.markdown_tables import Merge
+from research_assistant.documents.notation.marks import PLAIN, Run, Shift, Style
+from research_assistant.documents.notation.number_formats import format_plain, is_meaningful
+from research_assistant.documents.notation.symbol_fonts import is_symbolic
 from research_assistant.documents.office import ENCRYPTED, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
 
@@ -97,3 +101,34 @@ def format_value(value: object) -> str:
         minutes, seconds = divmod(round(abs(value).total_seconds()), 60)
         return f"{'-' if value.days < 0 else ''}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
     return str(value)
+
+
+@dataclass(frozen=True)
+class Look:
+    """How a cell is shown."""
+
+    number_format: str = "General"
+    style: Style = PLAIN
+    runs: Sequence[Run] = ()
+    """Text to show in place of the value: text in several styles, or a formula with no result."""
+
+    @property
+    def is_meaningful(self) -> bool:
+        """Whether the formatting changes what the value means."""
+        return bool(self.runs) or self.style != PLAIN or is_meaningful(self.number_format)
+
+
+@dataclass(frozen=True)
+class Layout:
+    """A sheet's merged cells, and the position and look of each cell with meaningful formatting."""
+
+    looks: Iterable[tuple[int, int, Look]] = ()
+    merges: Sequence[Merge] = ()
+    hides: bool = False
+    """Whether the sheet is hidden, or has hidden rows or columns."""
+    note: str = ""
+
+
+def make_font_style(name: str, shift: Shift, struck: bool) -> Style:
+    """A font's style, which is `PLAIN` for any ordinary font."""
+    return Style(shift, struck, font=name if is_symbolic(name) else "")
