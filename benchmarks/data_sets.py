@@ -38,7 +38,7 @@ def load_cases(data: Path, name: str, side: str, count: int, scratch: Path) -> l
     workspace = data / name / "csv" if name == "tables" else workspace
     return [
         Case(
-            row["id"],
+            str(row["id"]),
             name,
             _asked(row),
             row["answer"],

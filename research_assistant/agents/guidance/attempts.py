@@ -99,6 +99,8 @@ def work_out(
         return Finding()
     usable = [each for each in attempts if each.is_usable]
     if usable[1:] and rows.are_alike(usable[0].output, usable[1].output, way.columns):
+        if rows.is_rescaled(usable[0].output, usable[1].output):
+            return _report(jobs, usable[0])  # The second may have made a percentage of anything.
         # Report the fuller result. In a tie take the later, whose prompt the server has cached.
         return _report(jobs, max(reversed(usable), key=lambda each: rows.count_values(each.output)))
     if usable:

@@ -28,6 +28,12 @@ def are_alike(one: str, other: str, columns: Collection[str]) -> bool:
     return _is_within(first, second) or _is_within(second, first)
 
 
+def is_rescaled(one: str, other: str) -> bool:
+    """Whether one result has a number below 1, and the other has none."""
+    cells = (_CELL.findall(each.partition("\n")[2]) for each in (one, other))
+    return len({any(0 < abs(float(n)) < 1 for n in each if n) for each in cells}) > 1
+
+
 def count_values(result: str) -> int:
     return len(set().union(*_read_rows(result)))
 

@@ -339,6 +339,13 @@ def test_rows_that_a_sentence_leaves_out_are_shown(guided, said, is_whole):
     assert (text == said) is is_whole and "Perth" in text and "may be wrong" not in text
 
 
+def test_of_a_figure_and_its_percentage_the_planned_one_is_given(guided):
+    queries = (sql(f"SELECT {factor} * AVG(waitMinutes) / 40 FROM visits") for factor in (1, 100))
+    assistant, model = guided("data", *queries, "It is 0.75.")
+    assert assistant.ask("Mean wait at the clinics, over 40?").text == "It is 0.75."
+    assert shown(model, 3).endswith("0.75")
+
+
 def test_two_columns_of_one_row_do_not_confirm_each_other(guided):
     queries = (
         sql(f"SELECT clinic, {other} FROM visits WHERE clinic = 'Perth'")
