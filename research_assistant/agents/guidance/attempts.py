@@ -143,7 +143,9 @@ def _report(jobs: Jobs, attempt: Attempt) -> Finding:
         answer = jobs.act(way.job, way.tool, way.text, rounds, Expect(tools=())).answer or ""
         if NOT_FOUND in answer:
             return Finding()
-        if answer and not find_unsupported_figures(jobs.turn, answer):
-            is_partial = way.columns and not rows.mentions_each(answer, attempt.output)
-            return Finding(f"{answer}\n\n{language.all_rows}\n\n{shown}" if is_partial else answer)
+        named, left_out = rows.count_mentioned(answer, attempt.output) if way.columns else (0, 0)
+        # A sentence may pick one row out. One that lists several, but not all, has dropped some.
+        is_short_list = named > 1 and left_out
+        if answer and not (is_short_list or find_unsupported_figures(jobs.turn, answer)):
+            return Finding(f"{answer}\n\n{language.all_rows}\n\n{shown}" if left_out else answer)
     return Finding(f"{language.result}\n\n{shown}")

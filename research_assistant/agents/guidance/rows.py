@@ -38,11 +38,15 @@ def count_values(result: str) -> int:
     return len(set().union(*_read_rows(result)))
 
 
-def mentions_each(sentence: str, result: str) -> bool:
-    """Whether a sentence has, of each of several rows, a word or number that no other row has."""
+def count_mentioned(sentence: str, result: str) -> tuple[int, int]:
+    """How many of several rows a sentence names, and how many it leaves out.
+
+    It names a row by a word or number that no other row has.
+    """
     rows, said = _read_rows(result), _read_values(sentence)
     distinct = (row.difference(*rows[:at], *rows[at + 1 :]) for at, row in enumerate(rows))
-    return len(rows) < 2 or all(not values or values & said for values in distinct)
+    named = [bool(values & said) for values in distinct if values and len(rows) > 1]
+    return named.count(True), named.count(False)
 
 
 def _is_within(narrow: list[set[str]], wide: list[set[str]]) -> bool:

@@ -339,6 +339,12 @@ def test_rows_that_a_sentence_leaves_out_are_shown(guided, said, is_whole):
     assert (text == said) is is_whole and "Perth" in text and "may be wrong" not in text
 
 
+def test_a_list_that_drops_a_row_is_not_given(guided):
+    assistant, _ = guided("data", *twice("SELECT waitMinutes FROM visits"), "They are 10 and 20.")
+    text = assistant.ask("What were the waits at the clinics?").text
+    assert text == "The result is:\n\n```\nwaitMinutes\n10\n20\n60\n```"
+
+
 def test_of_a_figure_and_its_percentage_the_planned_one_is_given(guided):
     queries = (sql(f"SELECT {factor} * AVG(waitMinutes) / 40 FROM visits") for factor in (1, 100))
     assistant, model = guided("data", *queries, "It is 0.75.")
