@@ -17,7 +17,6 @@ from research_assistant.agents.guidance import (
     parts,
     sources,
 )
-from research_assistant.runtime.arm import Arm
 
 
 def _changed(owner: Any, name: str, change: Callable[..., Any]) -> AbstractContextManager[Any]:
@@ -36,7 +35,6 @@ def _one_way(jobs: Any, way: attempts.Way, *_: Any) -> Any:
 
 AIDS: dict[str, Callable[[], AbstractContextManager[Any]]] = {
     "parts": lambda: _changed(parts, "understand", _as_typed),
-    "reranker": lambda: patch.object(Arm, "_load_reranker", lambda _: None),
     "one-paper": lambda: _changed(
         sources.Finder, "_find_documents", lambda found, *_: [replace(d, meant=()) for d in found]
     ),

@@ -76,7 +76,7 @@ def test_an_answer_is_marked_by_what_it_says(kind, text, right):
         ("abstracts", "summary", "I could not find the answer."),
         *((aid, "search", "I could") for aid in ("parts", "one-paper", "second-search")),
         ("second-query", "search", "I could"),
-        *((aid, "search", "I could") for aid in ("next-source", "values", "reranker")),
+        *((aid, "search", "I could") for aid in ("next-source", "values")),
     ],
 )
 def test_a_question_is_still_answered_without_an_aid(make, aid, kind, expected):

@@ -1,27 +1,20 @@
 """Cutting passages down to the sentences and table rows that bear on a question."""
 
 import re
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from research_assistant.library.passages import split
 from research_assistant.library.terms import (
     find_content_words,
-    is_chinese,
     match_terms,
     score_texts,
 )
 from research_assistant.results import Source
 
-Scorer = Callable[[str, Sequence[str]], list[float]]
-"""Given a query and texts, how well each text answers it."""
-
 _LONGEST = 450
 _SHORTEST = 40
-_RERANKED = 120
-_WEIGHT_OF_WORDS = 2
-"""In the reranker's units, how much the best match by words adds."""
 _WEIGHT_OF_PASSAGE = 0.2
 _NEIGHBOUR = 4
 """A sentence next to the one at rank n gets, at worst, about this many times n as its rank."""
@@ -80,16 +73,14 @@ def split_sentences(text: str, passage: int = 0) -> Iterator[Sentence]:
                 yield sentence
 
 
-def rank_sentences(
-    passages: Sequence[Source], query: str, chars: int, rerank: Scorer | None = None
-) -> list[Sentence]:
+def rank_sentences(passages: Sequence[Source], query: str, chars: int) -> list[Sentence]:
     """The passages' sentences, those most worth showing in `chars` characters first.
 
     Each of the best documents has a sentence among the first. With no query, the best are those
     that report findings on the subject of the title.
     """
     sentences = [s for n, each in enumerate(passages) for s in split_sentences(each.text, n)]
-    best = _sort_by_score(sentences, passages, query, rerank)
+    best = _sort_by_score(sentences, passages, query)
     ranks = {at: float(rank) for rank, at in enumerate(best, 1)}
     for rank, at in enumerate(best, 1):
         for near in range(max(at - 3, 0), min(at + 4, len(sentences))):
@@ -104,7 +95,7 @@ def rank_sentences(
 
 
 def _sort_by_score(
-    sentences: Sequence[Sentence], passages: Sequence[Source], query: str, rerank: Scorer | None
+    sentences: Sequence[Sentence], passages: Sequence[Source], query: str
 ) -> list[int]:
     """The sentences' indices, best first."""
     texts = [sentence.full_text for sentence in sentences]
@@ -120,13 +111,7 @@ def _sort_by_score(
         score / most + _WEIGHT_OF_PASSAGE * (1 - sentence.passage / len(passages))
         for score, sentence in zip(by_words, sentences, strict=True)
     ]
-    best = sorted(range(len(texts)), key=lambda at: -scores[at])
-    first = best[:_RERANKED]
-    if rerank and first and not (is_chinese(query) or is_chinese(texts[first[0]])):
-        for at, score in zip(first, rerank(query, [texts[at] for at in first]), strict=True):
-            scores[at] = score + _WEIGHT_OF_WORDS * scores[at]
-        first.sort(key=lambda at: -scores[at])
-    return [*first, *best[_RERANKED:]]
+    return sorted(range(len(texts)), key=lambda at: -scores[at])
 
 
 def describe_document(document: Source) -> str:

@@ -23,7 +23,6 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, StyleError
 from research_assistant.events import Notice
 from research_assistant.library.library import Library
-from research_assistant.library.sentences import Scorer
 from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
 from research_assistant.redaction import find_secrets
@@ -156,8 +155,6 @@ class Arm:
         key = style, tuple(tool.description for tool in tools)
         if key not in self._agents:
             brief = partial(self._read_briefing, style.uses_tools)
-            if any(isinstance(tool, SearchTool) for tool in tools):
-                self._load_reranker()  # Like loading the model, it is no question's time.
             self._agents[key] = ResearchAgent.build(
                 style, self.model, tools, self.settings.instructions, self._prompt, brief
             )
@@ -175,7 +172,6 @@ class Arm:
             inputs=get_inputs_folder(settings.home, outputs.name),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
-            reranker=self._load_reranker,
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
             compact=embedded or self.model.guided,
@@ -237,13 +233,6 @@ class Arm:
             outputs=outputs,
             secrets=self.secrets,
         ).open_traffic
-
-    def _load_reranker(self) -> Scorer | None:
-        """Only for those who have already chosen to run a model from the hub on this machine."""
-        settings = self.settings
-        spec = find_local_spec(settings, self.resources.environment) if self._embedded else None
-        from_hub = spec is not None and not spec.endswith(".gguf")
-        return self.resources.reranker() if from_hub or settings.embeddings == "local" else None
 
     def _check_sandbox(self, style: str) -> None:
         if style == CodeStyle.name and isinstance(self._sandbox, PandoraBox):

@@ -13,16 +13,13 @@ from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
-from research_assistant.deadline import Deadline
-from research_assistant.errors import ResearchAssistantError, SettingsError
-from research_assistant.events import Listener, Notice, Report
+from research_assistant.errors import SettingsError
+from research_assistant.events import Listener, Report
 from research_assistant.library.cache import ParseCache
 from research_assistant.library.library import Library
-from research_assistant.library.sentences import Scorer
 from research_assistant.models.choose import choose_model
 from research_assistant.models.embeddings import Embedder
 from research_assistant.models.model import Model
-from research_assistant.models.reranker import load_reranker
 from research_assistant.models.throttle import Throttle
 from research_assistant.network import is_loopback
 from research_assistant.settings import Settings, read_environment
@@ -127,19 +124,6 @@ class Resources:
         if name is not None and not settings.workspace:
             raise SettingsError("`embeddings` searches a workspace. Pass `workspace=` a folder.")
         return self.open_once(open_library, "library", settings.workspace, name)
-
-    def reranker(self) -> Scorer | None:
-        """The reranker; None, with a notice, if it cannot be loaded."""
-
-        def load() -> Scorer | None:
-            try:
-                with Deadline.current().pause():
-                    return load_reranker(self.listener).score
-            except ResearchAssistantError as error:
-                self.listener(Notice(f"Sentences are chosen by their words alone. {error}"))
-                return None
-
-        return self.open_once(load, "reranker")
 
     def searcher(self, settings: Settings) -> Searcher:
         def open_searcher() -> Searcher:

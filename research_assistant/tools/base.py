@@ -1,7 +1,7 @@
 """The base class of the five tools, with the context that they get and the result they give."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -15,7 +15,6 @@ from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
 from research_assistant.library.cache import ParseCache
 from research_assistant.library.library import Library
-from research_assistant.library.sentences import Scorer
 from research_assistant.redaction import redact_all
 from research_assistant.results import Fault, Source
 from research_assistant.workspace import UserFiles, Workspace
@@ -38,8 +37,6 @@ class ToolContext:
     documents: ParseCache = field(default_factory=ParseCache)
     library: Library | None = None
     """The workspace's library, which knows the title and authors of each file."""
-    reranker: Callable[[], Scorer | None] = lambda: None
-    """Returns the reranker that orders a search's sentences by meaning, if there is one."""
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""

@@ -4,18 +4,15 @@ import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import PurePosixPath
 from typing import Any
 
 from research_assistant.library.library import Library
-from research_assistant.library.sentences import Scorer
 from research_assistant.library.terms import (
     find_content_words,
-    is_chinese,
     match_terms,
     segment_chinese,
 )
-from research_assistant.tools.profiles import ColumnProfile, TableProfile, normalise_words
+from research_assistant.tools.profiles import TableProfile, normalise_words
 
 _OF_ANY_TABLE = frozenset(
     find_content_words(
@@ -31,8 +28,6 @@ _NAME_PART = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])|\d+|[^\x00-\x7f]+")
 _ENDING = re.compile(r"(?<=...)(?:e[ds]?|ing|s)$")
 _ALIKE = 0.6
 _FEW_VALUES = 3
-_UNRELATED = -11
-"""The most that the reranker gives a text on another subject."""
 _IN_TEXT, _OFTEN = 0.5, 6
 """A word in this many of a document's passages counts this much beside one in its title."""
 
@@ -105,25 +100,6 @@ def match_table(question: str, table: TableProfile) -> Match:
             spellings = [each for key in dict.fromkeys(whole) for each in known[key]]
             values[column.name] = spellings[: _FEW_VALUES + 2]
     return Match(table, found, named, frozenset(columns | values.keys()), values)
-
-
-def score_by_meaning(
-    question: str, tables: Sequence[TableProfile], rerank: Scorer | None
-) -> list[float]:
-    """How near each table is to the question, as "windiest" is to `WINDSPEED`. 0 is not at all."""
-    if not rerank or is_chinese(question):
-        return [0] * len(tables)
-    texts = [
-        f"{_split_name(PurePosixPath(table.name).stem)}: "
-        + ", ".join(map(_summarise_column, table.columns))
-        for table in tables
-    ]
-    return [min(max(logit - _UNRELATED, 0) / 8, 0.5) for logit in rerank(question, texts)]
-
-
-def _summarise_column(column: ColumnProfile) -> str:
-    texts = ", ".join(each for each in column.examples[:2] if isinstance(each, str))
-    return _split_name(str(column.name)) + (f" ({texts[:40]})" if texts else "")
 
 
 def _split_name(name: str) -> str:

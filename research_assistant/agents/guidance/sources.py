@@ -18,7 +18,6 @@ from research_assistant.agents.guidance.matching import (
     match_table,
     match_words,
     measure_coverage,
-    score_by_meaning,
 )
 from research_assistant.agents.turn import Turn
 from research_assistant.library.sentences import describe_document
@@ -69,22 +68,17 @@ class Tables:
 
     matches: tuple[Match, ...]
     in_database: bool
-    by_words: float
-    by_meaning: float = 0
+    score: float
 
     @property
     def name(self) -> str:
         return "the database" if self.in_database else self.matches[0].table.name
 
     @property
-    def score(self) -> float:
-        return self.by_words + self.by_meaning
-
-    @property
     def is_sure(self) -> bool:
         """Whether to try it, though the model thinks that the message needs no source."""
         has_value = any(match.values for match in self.matches)
-        return self.by_words > (_WORTH_A_LOOK if has_value else 1)
+        return self.score > (_WORTH_A_LOOK if has_value else 1)
 
 
 @dataclass(frozen=True)
@@ -130,7 +124,7 @@ class Finder:
         self.search = _find_tool(SearchTool, tools)
         self.sql, self.python = _find_tool(SqlTool, tools), _find_tool(PythonTool, tools)
         self._page, self._files = _find_tool(PageTool, tools), _find_tool(FilesTool, tools)
-        self._context, self._user_files = context, context.user_files
+        self._user_files = context.user_files
 
     def places(self, part: parts.Part) -> list[Place]:
         """The sources to try, in order."""
@@ -188,15 +182,14 @@ class Finder:
 
     def _find_tables(self, question: str) -> Iterator[Tables]:
         asked = self._add_chinese_message(question)
-        words, rerank = find_subject_words(question), self._context.reranker()
+        words = find_subject_words(question)
         if self.sql:
             matches = [match_table(asked, table) for table in self._database]
             used = any(source.kind == "sql" for source in self._last_sources)
             score = measure_coverage(words, [_DATABASE, *(match.words for match in matches)])
             score += _WORTH_A_LOOK * bool(_DATABASE.keys() & set(find_subject_words(asked)))
             score += _USED_LAST * used + _USED_LAST * any(match.named for match in matches)
-            meanings = score_by_meaning(question, self._database, rerank)
-            yield Tables(tuple(matches), True, score, max(meanings, default=0))
+            yield Tables(tuple(matches), True, score)
         if not self.python:
             return
         named = {*self._find_named_files(question), *find_named_tables(asked, self._names)}
@@ -208,11 +201,11 @@ class Finder:
             table for name in files[:_MOST_TABLE_FILES] for table in self._read_profiles(name)
         ]
         found = []
-        for table, meaning in zip(tables, score_by_meaning(question, tables, rerank), strict=True):
+        for table in tables:
             match = match_table(asked, table)
             used = any((table.loader or table.name) in each for each in self._used_last)
             score = measure_coverage(words, [match.words]) + _USED_LAST * (used + bool(match.named))
-            found.append(Tables((match,), False, score + _NAMED * (table.name in named), meaning))
+            found.append(Tables((match,), False, score + _NAMED * (table.name in named)))
         found.sort(key=lambda each: -each.score)
         together = {t.matches[0].table.name: t.matches[0] for t in found[::-1] if t.score >= _NAMED}
         if len(together) > 1:

@@ -121,7 +121,7 @@ class SearchTool(ResearchTool):
         """Choose the best sentences that fit, keyed by their passage's index, best first."""
         chars = min(budget, _COMPACT_TEXT_CHARS if self.context.compact and query else _TEXT_CHARS)
         chosen: dict[int, set[Sentence]] = {}
-        for sentence in rank_sentences(passages, query, chars, self.context.reranker()):
+        for sentence in rank_sentences(passages, query, chars):
             passage, earlier = passages[sentence.passage], chosen.get(sentence.passage, set())
             documents = {passages[at].locator for at in chosen}
             if len(documents | {passage.locator}) > MAX_DOCUMENTS:
