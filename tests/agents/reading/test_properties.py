@@ -156,7 +156,7 @@ def test_a_streamed_megabyte_is_scanned_a_bounded_number_of_times():
             return super().answer_so_far(text)
 
     relay, pieces = (
-        TokenStream(Counting(), events.append, lambda text: False),
+        TokenStream(Counting(), events.append),
         ["sixteen letters."] * 2**16,
     )
     for piece in ["Final Answer: ", *pieces]:
