@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
 from typing import Any, Literal
@@ -60,6 +61,11 @@ class Source:
     doi: str = ""
     ocr: bool = False
     """Whether the text was recognised in a scan, so that a digit may be wrong."""
+
+
+def format_now() -> str:
+    """The present time, as `Answer.finished_at` has it."""
+    return datetime.now(UTC).isoformat(timespec="seconds")
 
 
 def format_page(source: Source) -> str:
@@ -135,6 +141,10 @@ class Origin:
     """The names of the attached DataFrames."""
     earlier_steps: tuple[Step, ...] = field(default=(), compare=False)
     """The steps of earlier turns, whose variables and files this turn's code may have used."""
+    versions: Mapping[str, str] | None = field(default=None, compare=False)
+    """In a study, the version of each file, table and tool that the run used. None if unknown."""
+    replaced_usage: Usage = field(default=Usage(), compare=False)
+    """What was spent on the runs that this one replaced, because their data had changed."""
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -161,6 +171,8 @@ class Answer:
     repairs: int = 0
     """How many of the model's replies had to be corrected or asked for again."""
     seconds: float = 0.0
+    finished_at: str = field(default="", compare=False)
+    """When it was made, in UTC, as "2026-01-31T09:30:00+00:00". Empty from an earlier release."""
     style: str = ""
     model: str = ""
     origin: Origin = field(default_factory=Origin)

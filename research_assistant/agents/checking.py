@@ -37,8 +37,9 @@ class Checker:
         return add_verdicts(turn, answer, judge) if judge else answer
 
     def find_objection(self, turn: Turn, answer: Answer) -> str:
-        """What to tell the model is wrong with its answer. Empty if the answer stands."""
-        if (output := turn.input.output) and turn.invalid_values < _TRIES_AT_A_TYPE:
+        """What to tell the model is wrong with its answer, which the turn notes. Empty if none."""
+        may_retry = answer.status == "invalid" and turn.invalid_values < _TRIES_AT_A_TYPE
+        if (output := turn.input.output) and may_retry:
             try:
                 output.read(answer.text)
             except InvalidValue as problem:

@@ -17,7 +17,17 @@ from research_assistant.deadline import Deadline
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.model import Model
-from research_assistant.results import PLAN, UNUSABLE, Answer, Source, Status, Step, Usage, Verdict
+from research_assistant.results import (
+    PLAN,
+    UNUSABLE,
+    Answer,
+    Source,
+    Status,
+    Step,
+    Usage,
+    Verdict,
+    format_now,
+)
 from research_assistant.tools.base import Outcome, ResearchTool, ToolResult
 
 
@@ -150,6 +160,7 @@ class Turn:
             usage=self.usage,
             repairs=self.repairs,
             seconds=self.seconds,
+            finished_at=format_now(),
             style=self.style.name,
             model=self.model.name,
         )

@@ -43,6 +43,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return run
 
 
+@functools.cache
 def _make_flag(name: str) -> inspect.Parameter:
     """Its value is None unless it is given, so that the environment comes before the default."""
     field = Settings.model_fields[name]

@@ -24,7 +24,11 @@ def encode(answer: Answer, home: Path) -> str:
         "value": as_json(answer.value),
         "value_classes": describe_classes(answer.value),
         "usage": vars(answer.usage),
-        "origin": vars(origin) | {"earlier_steps": list(map(vars, origin.earlier_steps))},
+        "origin": vars(origin)
+        | {
+            "earlier_steps": list(map(vars, origin.earlier_steps)),
+            "replaced_usage": vars(origin.replaced_usage),
+        },
     }
     return json.dumps(vars(answer) | parts, default=str)
 
@@ -37,6 +41,7 @@ def decode(text: str, home: Path) -> Answer:
     origin = fields.get("origin", {})
     origin["frames"] = tuple(origin.get("frames", ()))
     origin["earlier_steps"] = tuple(Step(**step) for step in origin.get("earlier_steps", ()))
+    origin["replaced_usage"] = Usage(**origin.get("replaced_usage", {}))
     parts = {
         "checks": tuple(Check(**check) for check in checks),
         "steps": tuple(Step(**step) for step in fields["steps"]),

@@ -36,5 +36,7 @@ MIGRATIONS: list[tuple[str, ...]] = [
             layout TEXT NOT NULL
         )""",
     ),
+    # An answer's JSON also says when it was made, and from which versions of its inputs.
+    (),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

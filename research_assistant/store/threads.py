@@ -6,7 +6,6 @@ import re
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -14,7 +13,7 @@ from filelock import FileLock, Timeout
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import StoreError
-from research_assistant.results import Answer
+from research_assistant.results import Answer, format_now
 from research_assistant.store import codec
 from research_assistant.store.database import Store
 from research_assistant.store.schema import threads, turns
@@ -92,7 +91,7 @@ class Thread:
             row = connection.execute(self._row).one()
             turn = {
                 "thread_id": row.id,
-                "finished_at": datetime.now(UTC).isoformat(timespec="seconds"),
+                "finished_at": format_now(),
                 "answer": codec.encode(answer, self._store.home),
             }
             added = connection.execute(turns.insert(), turn).lastrowid
