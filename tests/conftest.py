@@ -25,6 +25,14 @@ OUTSIDE_SETTINGS = (
 )
 
 
+@pytest.fixture(autouse=True, scope="session")
+def state(tmp_path_factory):
+    """The digests of the files that tests save are kept out of the developer's own folder."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("XDG_STATE_HOME", str(path := tmp_path_factory.mktemp("state")))
+        yield path
+
+
 @pytest.fixture(autouse=True)
 def isolated(tmp_path, monkeypatch):
     """No test sees the developer's keys or `.env`, or writes into the checkout."""

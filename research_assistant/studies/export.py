@@ -6,7 +6,6 @@ import json
 import math
 import os
 import re
-import uuid
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO, StringIO
@@ -15,6 +14,7 @@ from typing import Any
 
 from research_assistant.errors import SettingsError
 from research_assistant.studies.rows import Rows, list_headings, to_native, to_plain
+from research_assistant.studies.writing import write_atomically
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
@@ -51,26 +51,6 @@ def _is_same_file(one: Path, other: Path) -> bool:
     with suppress(OSError):
         return one.samefile(other)
     return os.path.realpath(one) == os.path.realpath(other)
-
-
-def write_atomically(path: Path, data: bytes) -> None:
-    """Write a temporary file and rename it, so that a failure leaves any earlier file whole."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{uuid.uuid4().hex}.tmp")
-    try:
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft.write_bytes(data)
-        with suppress(OSError):
-            draft.chmod(target.stat().st_mode)
-        draft.replace(target)
-    except OSError as error:
-        raise SettingsError(
-            f"Cannot write `{path}`: {error.strerror or error}. "
-            "Close it if it is open in another program, such as Excel, or save it elsewhere."
-        ) from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
 
 
 def save_rows(
