@@ -10,10 +10,11 @@ import typer
 import research_assistant
 from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
 from research_assistant.cli.types import TYPE_HELP, read_columns, read_mapping, read_type
-from research_assistant.display.escaping import make_printable
+from research_assistant.display.escaping import format_cost, make_printable
 
 if TYPE_CHECKING:
     from research_assistant import Answer, Batch, Comparison, Extraction
+    from research_assistant.results import Usage
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
 Name = Annotated[str | None, typer.Option(help="The name to save under. Reuse it to resume.")]
@@ -54,7 +55,10 @@ def batch(
             said = answer.text if answer.status == "answered" else f"({answer.error})"
             print(make_printable(f"? {answer.question}\n{said}\n"))
     answered = sum(answer.status == "answered" for answer in answers)
-    print(f"{answered:,} of {len(answers):,} answered.", file=sys.stderr)
+    print(
+        f"{answered:,} of {len(answers):,} answered. {_describe_usage(answers.usage)}.",
+        file=sys.stderr,
+    )
     raise typer.Exit(0 if answered == len(answers) else 1)
 
 
@@ -98,10 +102,12 @@ def compare(
     if as_json:
         pairs = comparison.pairs()
         rows = _to_json(summary=summary.reset_index(), pairs=pairs, failures=failures.reset_index())
-        print(json.dumps({"name": comparison.name, "verdict": comparison.verdict, **rows}))
+        about = {"name": comparison.name, "verdict": comparison.verdict}
+        print(json.dumps({**about, **rows, "usage": vars(comparison.usage)}))
     else:
         shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
         print(make_printable("\n\n".join(shown)))
+    print(f"{_describe_usage(comparison.usage)}; {comparison.period}.", file=sys.stderr)
 
 
 @with_settings
@@ -137,6 +143,7 @@ def extract(
         print(make_printable(table.to_frame().to_string(index=False, na_rep="-")))
     doubted = [f"{r.file}: {n}" for r in table.rows for n, cell in r.cells.items() if cell.doubt]
     problems = [f"{file}: {error}" for file, error in table.errors.items()]
+    problems += [f"{row.file}: {line}" for row in table.rows for line in row.unread.splitlines()]
     for line in [*problems, *(f"Not supported by a quotation: {cell}" for cell in doubted)]:
         print(make_printable(line), file=sys.stderr)
     raise typer.Exit(1 if table.errors else 0)
@@ -156,9 +163,10 @@ def report(
     """Write a cited report, as Markdown or to a file. Exits with 1 when a section failed."""
     from research_assistant.display.escaping import summarize_checks
     from research_assistant.display.saving import check_destination
+    from research_assistant.studies.writing import check_unedited
 
     if output:
-        check_destination(output)
+        check_unedited(check_destination(output))
     with research_assistant.ResearchAssistant(**options) as assistant:
         answer = assistant.report(
             topic, files or None, name=name, concurrency=concurrency, retry=retry
@@ -173,11 +181,17 @@ def report(
 
 
 def _check_output(output: Path | None, questions: Path | None, also: tuple[str, ...] = ()) -> None:
-    """Refuse a wrong output name before any question is asked."""
+    """Refuse a wrong output name, or a file that has been edited, before any question is asked."""
     from research_assistant.studies.export import check_destination
+    from research_assistant.studies.writing import check_unedited
 
     if output:
-        check_destination(output, questions and questions.resolve(), also)
+        check_unedited(check_destination(output, questions and questions.resolve(), also))
+
+
+def _describe_usage(usage: "Usage") -> str:
+    cost = "" if usage.cost is None else f", {format_cost(usage.cost)}"
+    return f"{usage.input_tokens + usage.output_tokens:,} tokens{cost} in all"
 
 
 def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | None) -> None:

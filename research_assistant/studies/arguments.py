@@ -2,7 +2,7 @@
 
 import secrets
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -24,19 +24,28 @@ from research_assistant.runtime.arm import ArmSettings, make_judge_settings
 from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
 from research_assistant.store.database import Store
-from research_assistant.store.private import list_private_files, mark_private
+from research_assistant.store.private import mark_private
+from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arms import make_arms, read_list
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.stored import save_comparison
-from research_assistant.studies.questions.reader import find_question_file, read_questions
+from research_assistant.studies.questions.copies import AnswerKey, list_hidden_files
+from research_assistant.studies.questions.reader import (
+    find_question_file,
+    read_index,
+    read_questions,
+)
+from research_assistant.studies.reading import add_usage, sum_spending
 from research_assistant.studies.runs import Question, Run
 from research_assistant.studies.scoring.scorers import check_scorer
 from research_assistant.studies.study import Study
 from research_assistant.tools.python.frames import Frame
-from research_assistant.workspace import Workspace, prepare_home, select_matching
+from research_assistant.workspace import Workspace, select_matching
 
 _LONGEST_NAME = 200
+_FILES_NAMED = 10
+_OLD_FORMATS = (".doc", ".ppt")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -68,8 +77,9 @@ class StudyRequest:
 
     def batch(self, raw_questions: Any) -> Batch:
         questions, source = self._read_questions(raw_questions)
-        hidden = frozenset([source] if source else [])
-        study = self.make_study("batch", [ArmSettings("", self.settings)], hidden)
+        labels, label_columns = read_index(raw_questions, questions)
+        arms = [ArmSettings("", self.settings)]
+        study = self.make_study("batch", arms, self._find_answers(questions, source, arms))
         (answers,) = study.run([question.text for question in questions]).values()
         return Batch(
             name=study.plan.name,
@@ -78,6 +88,8 @@ class StudyRequest:
             home=self.settings.home,
             source=source,
             typed=self.output is not None,
+            labels=labels,
+            label_columns=label_columns,
         )
 
     def compare(
@@ -88,7 +100,8 @@ class StudyRequest:
         _check_count("repeats", repeats)
         check_scorer(scorer)
         questions, source = self._read_questions(raw_questions)
-        hidden = frozenset(filter(None, [source, *_find_notebooks(arms, settings.home)]))
+        hidden = self._find_answers(questions, source, arms)
+        hidden |= frozenset(_find_notebooks(arms, settings.home))
         study = self.make_study("compare", arms, hidden, repeats)
         columns = study.run([question.text for question in questions])
         runs = [
@@ -116,15 +129,20 @@ class StudyRequest:
         root, home = self.settings.workspace, self.settings.home
         if root is None:
             raise SettingsError(f"`{feature}` reads a workspace. Pass `workspace=` a folder.")
-        with closing(Store(prepare_home(home))) as store:
-            names = list(Workspace(root, frozenset({home, *list_private_files(store)})).files())
+        private = list_hidden_files(home, root)
+        names = list(Workspace(root, frozenset({home, *private})).files())
         if patterns is None:
             return root, names
         chosen: dict[str, None] = {}
         known = set(names)
         for pattern in patterns:
             found = [pattern] if pattern in known else select_matching(names, pattern, root)
-            found = list(filter(can_read, found)) or found[:1] * (len(found) == 1)
+            found = list(filter(is_document, found)) or found[:1] * (len(found) == 1)
+            if not found and (kept := select_matching(_name_files(private, root), pattern, root)):
+                raise SettingsError(
+                    f"`files` has `{pattern}`, but `{kept[0]}` holds expected answers or recorded "
+                    "runs, so it is hidden from studies. Copy what you need to another file."
+                )
             if not found:
                 raise SettingsError(f"`files` has `{pattern}`, which names no document in {root}.")
             chosen |= dict.fromkeys(found)
@@ -143,7 +161,35 @@ class StudyRequest:
         source = find_question_file(raw_questions)
         if source and any(question.expected is not None for question in questions):
             mark_private(self.settings.home, source)
+        if variant := next((question for question in questions if question.variant), None):
+            self.listener(
+                Notice(
+                    f"Several rows ask {variant.text[:80]!r}, and differ in their other cells. "
+                    "Each is a question of its own, but the model sees only that text: write into "
+                    "it whatever the model needs from the row."
+                )
+            )
         return questions, source
+
+    def _find_answers(
+        self, questions: Sequence[Question], source: Path | None, arms: Sequence[ArmSettings]
+    ) -> frozenset[Path]:
+        """The question file, and the workspaces' other files that would give the answers away."""
+        home, hidden = self.settings.home, {source} if source else set()
+        roots = filter(None, {arm.settings.workspace for arm in arms if not arm.settings.replay})
+        for root in roots:
+            workspace = Workspace(root, frozenset({home, *hidden, *list_hidden_files(home, root)}))
+            names = AnswerKey(questions, self.column and str(self.column)).find_copies(workspace)
+            copies = {(root / name).resolve() for name in names}
+            self._report_hidden(copies, root, "answers to these questions")
+            hidden |= copies
+        return frozenset(hidden)
+
+    def _report_hidden(self, paths: Collection[Path], root: Path, content: str) -> None:
+        if names := [f"`{name}`" for name in _name_files(paths, root)]:
+            more = f" and {len(names) - _FILES_NAMED:,} more" if names[_FILES_NAMED:] else ""
+            shown = ", ".join(names[:_FILES_NAMED]) + more
+            self.listener(Notice(f"Hidden from the tools, for holding {content}: {shown}."))
 
     def make_study(
         self,
@@ -157,6 +203,9 @@ class StudyRequest:
         name = self.name or f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
         if self.name is None:
             self.listener(Notice(f"Saving under the name `{name}`. Pass it as `name` to resume."))
+        if kind == "report" and (root := self.settings.workspace):
+            private = list_hidden_files(self.settings.home, root)
+            self._report_hidden(private, root, "expected answers or recorded runs")
         plan = Plan(
             kind=kind,
             name=name + suffix,
@@ -198,7 +247,15 @@ class _Judge:
         suffix = f", judged by {alias or 'its own model'}"
         study = request.make_study("judge", [ArmSettings("judge", settings, alias)], suffix=suffix)
         (answers,) = study.run(prompts).values()
-        return list(answers.values())
+        # Its verdicts on answers that have since been replaced were paid for too.
+        with closing(Store(settings.home)) as store:
+            stored = StoredStudy(store, study.stored_name).load_answers(or_failed=True)
+            unused = sum_spending(answer for key, answer in stored if key not in answers)
+        first, *others = answers.values()
+        origin = replace(
+            first.origin, replaced_usage=add_usage([first.origin.replaced_usage, unused])
+        )
+        return [replace(first, origin=origin), *others]
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Pickle as a judge that refuses, so that a pickled comparison holds no API key."""
@@ -207,6 +264,15 @@ class _Judge:
 
 def _refuse_to_judge(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
     raise SettingsError("A copy of a comparison has no model. Run `compare` under its name again.")
+
+
+def is_document(name: str) -> bool:
+    """Whether a file is a document. One in an old format is, so that its reader reports it."""
+    return can_read(name) or (name.lower().endswith(_OLD_FORMATS) and "~$" not in name)
+
+
+def _name_files(paths: Collection[Path], root: Path) -> list[str]:
+    return sorted(path.relative_to(root).as_posix() for path in paths)
 
 
 def _check_count(name: str, value: Any) -> None:

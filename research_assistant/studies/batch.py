@@ -9,10 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
-from research_assistant.results import Answer
-from research_assistant.store.private import mark_private
+from research_assistant.results import Answer, Usage
+from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies.export import check_destination, save_rows
+from research_assistant.studies.reading import sum_spending
 from research_assistant.studies.rows import (
+    ANSWER_COLUMNS,
     describe_question,
     list_headings,
     make_answer_columns,
@@ -41,6 +43,15 @@ class Batch(Sequence[Answer]):
     """The question file, if there was one."""
     typed: bool = False
     """Whether `output` was given."""
+    labels: pd.Index | None = None
+    """Private: the index of the DataFrame or Series that the questions came in."""
+    label_columns: tuple[str, ...] = ()
+    """Private: the questions' columns that were made of that index."""
+
+    @property
+    def usage(self) -> Usage:
+        """The `Usage` of all that was paid for, failed and replaced runs included."""
+        return sum_spending(self.answers)
 
     @overload
     def __getitem__(self, index: int) -> Answer: ...
@@ -51,7 +62,9 @@ class Batch(Sequence[Answer]):
     def __getitem__(self, index: int | slice) -> Answer | Batch:
         if not isinstance(index, slice):
             return self.answers[index]
-        return replace(self, questions=self.questions[index], answers=self.answers[index])
+        questions, answers = self.questions[index], self.answers[index]
+        labels = None if self.labels is None else self.labels[index]
+        return replace(self, questions=questions, answers=answers, labels=labels)
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -72,15 +85,24 @@ class Batch(Sequence[Answer]):
         return render_batch(self)
 
     def to_frame(self) -> pd.DataFrame:
-        """A DataFrame with a row for each question: its own columns, then the answer's."""
+        """A DataFrame with a row for each question: its own columns, then the answer's.
+
+        Questions that came in a DataFrame or Series keep their index.
+        """
         typed = list_headings(make_value_columns(self.answers, self.typed))
-        return make_frame(self._make_rows(), typed)
+        frame = make_frame(self._make_rows(), typed)
+        if self.labels is None:
+            return frame
+        # pandas refuses to group or sort by a name that both a column and the index have.
+        twice = set(self.label_columns).difference(ANSWER_COLUMNS, typed)
+        return frame.drop(columns=list(twice), errors="ignore").set_axis(self.labels)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the rows of `to_frame` as `.xlsx`, `.csv` or `.jsonl`, and return the path."""
         target = check_destination(path, self.source)
-        mark_private(self.home, target)
         save_rows(self._make_rows(), target)
+        if any(question.expected is not None for question in self.questions):
+            mark_private_if_possible(self.home, target)
         return target
 
     def _make_rows(self) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
-"""How many passages fit in a request, and the total usage, for extractions and reports."""
+"""How many passages fit in a request, and the total usage of many answers."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from dataclasses import replace
 
 from research_assistant.agents.context_window import BYTES_PER_TOKEN, measure
@@ -35,9 +35,29 @@ def fit_sources(sources: Iterable[Source], max_bytes: int) -> list[Source]:
     return chosen
 
 
-def sum_usage(answers: Sequence[Answer]) -> Usage:
-    """The answers' usage, added up. Those that made no request do not make the cost unknown."""
-    used = [answer.usage for answer in answers if answer.usage.requests or answer.usage.cost]
+def sum_usage(answers: Iterable[Answer]) -> Usage:
+    """The answers' usage, added up."""
+    return add_usage(answer.usage for answer in answers)
+
+
+def sum_spending(answers: Iterable[Answer], other: Usage | None = None) -> Usage:
+    """All that was paid for to get the answers: their usage, and that of runs they replaced.
+
+    Beside a paid model, the embedded one counts as free.
+    """
+    spent = [(is_embedded(a), u) for a in answers for u in (a.usage, a.origin.replaced_usage)]
+    spent += [(False, other)] if other else []
+    is_paid = any(usage.cost for _, usage in spent)
+    return add_usage(replace(u, cost=0.0) if free and is_paid else u for free, u in spent)
+
+
+def is_embedded(answer: Answer) -> bool:
+    return answer.model.startswith("local:")
+
+
+def add_usage(usages: Iterable[Usage]) -> Usage:
+    """The total. Those with no request do not make its cost unknown."""
+    used = [usage for usage in usages if usage.requests or usage.cost]
     priced = used and all(usage.cost is not None for usage in used)
     return Usage(
         requests=sum(usage.requests for usage in used),

@@ -46,6 +46,7 @@ def make_answer_columns(answer: Answer) -> dict[str, Any]:
         "seconds": round(answer.seconds, 3),
         "style": answer.style,
         "model": answer.model,
+        "finished_at": answer.finished_at,
     }
 
 
@@ -90,6 +91,11 @@ def make_frame(rows: Rows, typed: Collection[str]) -> "pd.DataFrame":
 
 
 ANSWER_COLUMNS = tuple(make_answer_columns(Answer(question="", text="", status="answered")))
+
+
+def is_saved_extraction(headings: Sequence[str]) -> bool:
+    """Whether these are the headings of an extraction that `save` wrote."""
+    return {"file", "status", "unsupported"} <= set(headings)
 
 
 def merge_row(own: Mapping[Any, Any], ours: Mapping[str, Any]) -> dict[str, Any]:

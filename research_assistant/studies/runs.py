@@ -18,6 +18,10 @@ class Question:
     """A text, a number, a tuple of acceptable answers, or None."""
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The whole row, under your own headings."""
+    variant: int = field(default=0, compare=False, repr=False)
+    """Private: tells apart the rows that have this text and differ in their other cells."""
+    row: int = field(default=0, compare=False, repr=False)
+    """Private: its place in the input, counted from 1, empty rows included."""
 
 
 @dataclass(frozen=True, kw_only=True)

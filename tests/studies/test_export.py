@@ -14,9 +14,10 @@ from research_assistant.results import Answer, Source, Usage
 from research_assistant.store.database import Store
 from research_assistant.store.private import list_private_files
 from research_assistant.studies.batch import Batch
-from research_assistant.studies.export import save_rows, write_atomically
+from research_assistant.studies.export import save_rows
 from research_assistant.studies.questions.reader import find_question_file, read_questions
 from research_assistant.studies.rows import merge_row
+from research_assistant.studies.writing import write_atomically
 
 FORMATS = ["out.xlsx", "out.csv", "out.jsonl"]
 
@@ -70,8 +71,8 @@ def test_saved_results_read_back_as_the_same_questions(home, name, given):
     assert essence(read_questions(batch.save(f"new/{name}"))) == essence(batch.questions)
 
 
-def test_saved_results_are_marked_private(home):
-    path = batch_of(["a"], home).save("out.csv")
+def test_saved_results_with_expected_answers_are_marked_private(home):
+    path = batch_of([{"question": "a", "expected": 1}], home).save("out.csv")
     with closing(Store(home)) as store:
         assert path.resolve() in list_private_files(store)
 

@@ -53,8 +53,10 @@ def test_rows_cells_and_evidence_and_a_failure_apart_from_not_reported(assistant
     frame, evidence = table.to_frame(), table.evidence().set_index(["file", "column"])
     assert list(frame.columns) == ["file", "status", "design", "n"] and frame.n.dtype == "Int64"
     assert list(frame.status) == ["answered", "answered", "error"]
-    assert list(evidence.loc["papers/a.pdf", "n"]) == [120, "We enrolled 120 adults", 2, True]
-    assert evidence.loc["papers/b.md", "n"].isna().all() and len(evidence) == 4
+    assert list(evidence.loc["papers/a.pdf", "n"]) == [120, "We enrolled 120 adults", 2, True, ""]
+    assert (
+        list(evidence.loc["papers/b.md", "n"].dropna()) == ["Not reported."] and len(evidence) == 4
+    )
     assert "damaged" in table.errors["papers/c.pdf"] and table.usage.requests == 2
     assert not any("cohort" in p and "pilot" in p for p in map(prompt_of, server.requests))
     html = table._repr_html_()
@@ -117,7 +119,7 @@ def test_a_new_column_or_document_costs_only_its_own_work(assistant, papers, ser
     assert len(prompts) == 2 and list(table.to_frame().n) == [120, 7, 8]
 
 
-def test_a_long_document_is_read_by_its_best_passages_in_a_small_context(make, papers, server):
+def test_a_long_document_is_read_in_parts_in_a_small_context(make, papers, server):
     filler = "Lichens grow slowly on northern granite, far from any road. " * 20
     pages = [filler] * 60
     pages[17], pages[44] = "Participants: We enrolled 64 adults.", "Design: It was a panel study."

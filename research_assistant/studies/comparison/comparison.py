@@ -7,13 +7,14 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
+from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError
-from research_assistant.results import Answer
-from research_assistant.store.private import mark_private
+from research_assistant.results import Answer, Usage
+from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies.comparison.tally import (
     CAUSES,
     ArmTally,
@@ -25,9 +26,9 @@ from research_assistant.studies.comparison.tally import (
     tally_arms,
     tally_pairs,
 )
-from research_assistant.studies.comparison.verdict import write_verdict
-from research_assistant.studies.export import check_destination, save_rows, write_atomically
-from research_assistant.studies.reading import sum_usage
+from research_assistant.studies.comparison.verdict import pluralise, write_verdict
+from research_assistant.studies.export import check_destination, save_rows
+from research_assistant.studies.reading import is_embedded, sum_spending, sum_usage
 from research_assistant.studies.rows import (
     describe_question,
     list_headings,
@@ -39,6 +40,7 @@ from research_assistant.studies.rows import (
 )
 from research_assistant.studies.runs import Consult, Run
 from research_assistant.studies.scoring.scorers import Score, score_runs
+from research_assistant.studies.writing import write_atomically
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -85,12 +87,38 @@ class Comparison:
     """The question file, if there was one."""
     typed: bool = False
     """Whether `output` was given."""
+    judge_usage: Usage = field(default_factory=Usage)
+    """The `Usage` of the judge that gave the scores, if one did."""
     scores: tuple[Score, ...] = field(init=False)
     """A `Score` for each of `runs`, in the same order."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "runs", tuple(self.runs))
-        object.__setattr__(self, "scores", score_runs(self.runs, self.scorer, self.consult))
+        object.__setattr__(self, "scores", score_runs(self.runs, self.scorer, self._ask_judge))
+
+    def _ask_judge(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
+        replies = self.consult(prompts, model)
+        usage = sum_spending(replies)
+        usage = replace(usage, cost=0.0) if any(map(is_embedded, replies)) else usage
+        object.__setattr__(self, "judge_usage", usage)
+        return replies
+
+    @property
+    def usage(self) -> Usage:
+        """The `Usage` of all that was paid for: the judge, and failed and replaced runs, too."""
+        return sum_spending((run.answer for run in self.runs), self.judge_usage)
+
+    @property
+    def period(self) -> str:
+        """When the runs were made, from the first to the last, in words."""
+        stamps = sorted(filter(None, (run.answer.finished_at for run in self.runs)))
+        ends = (
+            f"{datetime.fromisoformat(each):%Y-%m-%d %H:%M}" for each in stamps[:1] + stamps[-1:]
+        )
+        said = [f"run {' to '.join(dict.fromkeys(ends))} UTC"] if stamps else []
+        if undated := len(self.runs) - len(stamps):
+            said.append(f"{pluralise(undated, 'run')} of unknown date")
+        return ", with ".join(said)
 
     @property
     def arms(self) -> tuple[str, ...]:
@@ -108,7 +136,7 @@ class Comparison:
         With `by`, a column of the questions, there is a row for each arm and each value.
         """
         if by is None:
-            return _to_frame([_summarise_arm(arm) for arm in self._arms], index="arm")
+            return _to_frame(self._summarise(self._arms), index="arm")
         known = list_headings([run.question.columns for run in self.runs])
         if by not in known:
             names = ", ".join(map(repr, known)) or "none"
@@ -118,7 +146,7 @@ class Comparison:
             value = to_plain(run.question.columns.get(by))
             label = str(value) if isinstance(value, list | dict) else value
             groups[run.arm, label].append((run, score))
-        rows = [_summarise_arm(tally_arm(arm, scored)) for (arm, _), scored in groups.items()]
+        rows = self._summarise(tally_arm(arm, scored) for (arm, _), scored in groups.items())
         import pandas as pd
 
         index = pd.MultiIndex.from_tuples(list(groups), names=["arm", by])
@@ -155,23 +183,26 @@ class Comparison:
 
     def rescore(self, scorer: Any) -> Comparison:
         """A new `Comparison` of the same runs under another scorer. No question is asked again."""
-        return replace(self, scorer=scorer)
+        return replace(self, scorer=scorer, judge_usage=Usage())
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write an `.html` report, or the runs as `.xlsx`, `.csv` or `.jsonl`; return the path."""
         destination = check_destination(path, self.source, also=(".html",))
-        mark_private(self.home, destination)
-        if destination.suffix.lower() == ".html":
+        is_report = destination.suffix.lower() == ".html"
+        if is_report:
             from research_assistant.display.studies import render_report
 
             write_atomically(destination, render_report(self).encode())
-            return destination
-        sheets = {
-            "summary": [_summarise_arm(arm) for arm in self._arms],
-            "pairs": self._make_pair_rows(", ".join),
-            "failures": list(map(_count_losses, self._arms)),
-        }
-        save_rows(self._make_run_rows(), destination, more_sheets=sheets)
+        else:
+            sheets = {
+                "summary": self._summarise(self._arms),
+                "pairs": self._make_pair_rows(", ".join),
+                "failures": list(map(_count_losses, self._arms)),
+            }
+            save_rows(self._make_run_rows(), destination, more_sheets=sheets)
+        # A later run of these questions knows a table of their answers by sight, but no report.
+        if is_report or any(run.question.expected is not None for run in self.runs):
+            mark_private_if_possible(self.home, destination)
         return destination
 
     def __repr__(self) -> str:
@@ -192,6 +223,13 @@ class Comparison:
     @cached_property
     def _pairs(self) -> tuple[Pair, ...]:
         return tally_pairs(self._arms)
+
+    def _summarise(self, arms: Iterable[ArmTally]) -> list[Row]:
+        """A row for each arm. One verdict may serve several runs, so they share its cost evenly."""
+        cost = _get_cost(self.judge_usage) if self.judge_usage.requests else 0
+        each = cost / (_count_judged(self.scores) or 1)
+        judged = ((arm, _count_judged(arm.scores)) for arm in arms)
+        return [_summarise_arm(arm, count and count * each) for arm, count in judged]
 
     def _make_pair_rows(self, format_ids: Callable[[Sequence[str]], Any]) -> list[Row]:
         return [
@@ -235,11 +273,17 @@ def _count_losses(arm: ArmTally) -> Row:
     return {"arm": arm.name} | {cause: arm.losses[cause] for cause in CAUSES}
 
 
-def _summarise_arm(arm: ArmTally) -> Row:
+def _count_judged(scores: Iterable[Score]) -> int:
+    return sum(score.judge_reply is not None for score in scores)
+
+
+def _get_cost(usage: Usage) -> float:
+    return math.nan if usage.cost is None else usage.cost
+
+
+def _summarise_arm(arm: ArmTally, judge_cost: float) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
-    cost = sum_usage(answers).cost
-    total = math.nan if cost is None else cost
     low, high = arm.interval
     return {
         "arm": arm.name,
@@ -254,8 +298,8 @@ def _summarise_arm(arm: ArmTally) -> Row:
         "steps": mean(len(answer.steps) for answer in answers),
         "repairs": mean(answer.repairs for answer in answers),
         "tokens": mean(usage.input_tokens + usage.output_tokens for usage in usages),
-        "cost": total / len(answers),
-        "total_cost": total,
+        "cost": _get_cost(sum_usage(answers)) / len(answers),
+        "total_cost": _get_cost(sum_spending(answers)) + judge_cost,
         "seconds": mean(answer.seconds for answer in answers),
     }
 

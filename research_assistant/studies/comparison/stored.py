@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.errors import StoreError
-from research_assistant.results import Answer
+from research_assistant.results import Answer, Usage
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_studies
 from research_assistant.studies.comparison.comparison import Comparison
@@ -26,7 +26,13 @@ def save_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> N
         [key, run.arm, run.position, run.repeat, vars(score)]
         for key, run, score in zip(keys, comparison.runs, comparison.scores, strict=True)
     ]
-    layout = {"questions": questions, "runs": runs, "typed": comparison.typed}
+    layout = {
+        "questions": questions,
+        "variants": {r.position: r.question.variant for r in comparison.runs if r.question.variant},
+        "runs": runs,
+        "typed": comparison.typed,
+        "judge_usage": vars(comparison.judge_usage),
+    }
     with closing(Store(comparison.home)) as store:
         StoredStudy(store, name).save_layout(layout)
 
@@ -46,7 +52,12 @@ def open_comparison(home: Path, name: str) -> Comparison:
     if layout is None:
         return Comparison(name=name, runs=_infer_runs(answers), consult=_ask_nobody, home=home)
     questions = {
-        int(at): Question(id=id_, text=text, expected=tuple(want) if type(want) is list else want)
+        int(at): Question(
+            id=id_,
+            text=text,
+            expected=tuple(want) if type(want) is list else want,
+            variant=layout.get("variants", {}).get(at, 0),
+        )
         for at, (id_, text, want) in layout["questions"].items()
     }
     runs = [
@@ -55,7 +66,13 @@ def open_comparison(home: Path, name: str) -> Comparison:
     ]
     scores = StoredScores(Score(**run[-1]) for run in layout["runs"])
     return Comparison(
-        name=name, runs=runs, scorer=scores, consult=_ask_nobody, home=home, typed=layout["typed"]
+        name=name,
+        runs=runs,
+        scorer=scores,
+        consult=_ask_nobody,
+        home=home,
+        typed=layout["typed"],
+        judge_usage=Usage(**layout.get("judge_usage", {})),
     )
 
 

@@ -24,7 +24,7 @@ CAUSES = ("format", "arguments", "tool_error", "loop", "limit", "server", "wrong
 
 @dataclass(frozen=True, kw_only=True)
 class ArmTally:
-    """One arm's runs and their totals. Questions with the same text are one question."""
+    """One arm's runs and their totals. Copies of a question count as one."""
 
     name: str
     runs: tuple[Run, ...]
@@ -68,8 +68,8 @@ def mean(values: Iterable[float | Fraction]) -> float:
 
 
 def identify_question(run: Run) -> str:
-    """The question's text with its spacing evened out, so that copies count as one question."""
-    return " ".join(run.question.text.split())
+    """What copies of a question share: its text, evenly spaced, and its row's other cells."""
+    return f"{run.question.variant} {' '.join(run.question.text.split())}"
 
 
 def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[ArmTally, ...]:

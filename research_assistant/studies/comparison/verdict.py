@@ -140,6 +140,15 @@ def _list_cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
     scored = {unit for arm in arms for unit in arm.shares}
     if scored and (left := {identify_question(run) for arm in arms for run in arm.runs} - scored):
         yield f"Accuracy leaves out {pluralise(len(left), 'question')} with no expected answer."
+    asked = {run.position: run for arm in arms for run in arm.runs}.values()
+    distinct = {identify_question(run): run.question for run in asked}
+    if copies := len(asked) - len(distinct):
+        yield f"Copies of a question count once: {pluralise(copies, 'row')} added nothing to n."
+    if variants := sum(bool(question.variant) for question in distinct.values()):
+        yield (
+            f"In {pluralise(variants, 'row')}, the question is that of an earlier row whose other "
+            "cells differ. Each counts separately, though the model saw only the question's text."
+        )
     if unclear := sum(score.unclear for arm in arms for score in arm.scores):
         yield (
             f"The judge gave no clear verdict on {pluralise(unclear, 'run')}, counted as wrong: "

@@ -3,16 +3,17 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
 from research_assistant.events import Notice
 from research_assistant.library.bibliography import is_bibliography
 from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job
-from research_assistant.studies.arguments import StudyRequest
+from research_assistant.studies.arguments import StudyRequest, is_document
 from research_assistant.studies.extraction.columns import read_columns
 from research_assistant.studies.extraction.row import ExtractRow
 from research_assistant.studies.extraction.table import Extraction, Row
+from research_assistant.studies.questions.contents import read_saved_rows
+from research_assistant.studies.reading import sum_spending
 from research_assistant.studies.study import hash_file, make_key
 
 
@@ -20,7 +21,10 @@ def extract(request: StudyRequest, wanted: Any, patterns: Sequence[str] | None) 
     """Run an extraction. A stored cell is reused while its document and column are unchanged."""
     columns = read_columns(wanted)
     root, names = request.find_documents(patterns, "extract")
-    names = [n for n in names if patterns or (can_read(n) and not is_bibliography(n))]
+    names = [n for n in names if patterns or (is_document(n) and not is_bibliography(n))]
+    # Saved results are a document only when they are named, and never because a glob matches.
+    named = {root / pattern for pattern in patterns or ()}
+    names = [n for n in names if root / n in named or not read_saved_rows(root / n)]
     if not names:
         raise SettingsError(f"The workspace `{root}` has no documents to extract from.")
     study = request.make_study("extract", [request.make_reader("extract")])
@@ -37,12 +41,15 @@ def extract(request: StudyRequest, wanted: Any, patterns: Sequence[str] | None) 
             counts = f"{len(names) - len(jobs):,} rows, and {len(jobs):,} to go"
             request.listener(Notice(f"`{study.plan.name}` has {counts}."))
         found |= _index_by_cell(opened.complete(jobs, "documents"))
+        usage = sum_spending(answer for _, answer in opened.stored.load_answers(or_failed=True))
     rows = tuple(
         Row.from_answers(name, [(column, found[version, column.key]) for column in columns])
         for name, version in versions.items()
     )
     home = request.settings.home
-    return Extraction(name=study.plan.name, columns=columns, rows=rows, home=home, workspace=root)
+    return Extraction(
+        name=study.plan.name, columns=columns, rows=rows, home=home, workspace=root, usage=usage
+    )
 
 
 def _index_by_cell(answers: Mapping[str, Answer]) -> dict[tuple[str, str], Answer]:

@@ -1,28 +1,43 @@
-"""Filling one row: choosing what the model reads of a document, asking, and checking the cells."""
+"""Filling one row: having the model read a document, and checking the cells that it gives."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import chain, zip_longest
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from research_assistant.agents.turn import TurnInput
+from research_assistant.agents.context_window import BYTES_PER_TOKEN
+from research_assistant.agents.turn import Stopped, TurnInput
 from research_assistant.documents import Document
-from research_assistant.errors import DocumentError, ToolError
-from research_assistant.library.passages import split_passages
+from research_assistant.errors import DocumentError, ReplayError, ToolError
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.redaction import redact_all
-from research_assistant.results import Answer, Source
+from research_assistant.results import Answer, format_now
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cells import find_quotation, is_supported_by
 from research_assistant.studies.extraction.columns import Column, make_reply_type
-from research_assistant.studies.reading import choose_budget, count_bytes, fit_sources, sum_usage
+from research_assistant.studies.extraction.parts import (
+    Part,
+    add_overlap,
+    choose_passages,
+    describe_unreadable,
+    list_pages,
+    list_passages,
+    measure_part,
+    pack_parts,
+)
+from research_assistant.studies.reading import choose_budget, sum_usage
+
+Cells = dict[str, dict[str, Any]]
+"""By column, the fields of a `Cell`."""
 
 _BYTES_PER_COLUMN = 1300
-"""The bytes kept for each column in a long document: enough for its best passage."""
+"""The bytes kept for each column among the best passages: enough for its own best."""
 _TOKENS_PER_CELL = 110
-_PASSAGES_PER_COLUMN = 20
+_SMALLEST_PART_BYTES = 1000
+_BEST_PASSAGES = "Only the best passages were read."
+_FROM_SILENCE = ("false", "[]", "no", "none", "unsure", "unclear", "unknown")
+"""What a model may say of a part that has nothing on the matter."""
 
 
 @dataclass(frozen=True)
@@ -33,28 +48,18 @@ class ExtractRow:
     columns: tuple[Column, ...]
 
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
+        answers: list[Answer] = []
         try:
-            document = self._read(arm)
-            answers = []
-            for columns, passages in self._plan_requests(arm, document):
-                fields = "\n".join(column.line for column in columns)
-                question = read_prompt("fields").format(file=self.file, fields=fields)
-                asked = TurnInput(question, output=make_reply_type(columns), passages=passages)
-                answers.append(ask(asked))
-                if answers[-1].status != "answered":
-                    return replace(answers[-1], sources=(), usage=sum_usage(answers))
-        except (DocumentError, ToolError) as error:
-            failed = Answer(question=self.file, text="", status="error", error=str(error))
-            return replace(failed, model=arm.model.name)
-        replies = {name: cell for answer in answers for name, cell in answer.value.items()}
-        return replace(
-            answers[-1],
-            text="\n".join(answer.text for answer in answers),
-            value={c.name: _check_cell(replies[c.name], c, document) for c in self.columns},
-            sources=(),
-            usage=sum_usage(answers),
-            seconds=sum(answer.seconds for answer in answers),
-        )
+            cells = _Reading(self.file, self._read(arm), arm, ask, answers).fill(self.columns)
+            text = "\n".join(answer.text for answer in answers if answer.status == "answered")
+            ending = replace(answers[-1], text=text, value=cells)
+        except (DocumentError, ToolError, Stopped) as error:
+            blank = Answer(question=self.file, text="", status="error", model=arm.model.name)
+            status = error.status if isinstance(error, Stopped) else "error"
+            last = answers[-1] if answers else replace(blank, finished_at=format_now())
+            ending = replace(last, status=status, error=str(error), value=None)
+        seconds = sum(answer.seconds for answer in answers)
+        return replace(ending, sources=(), usage=sum_usage(answers), seconds=seconds)
 
     def _read(self, arm: Arm) -> Document:
         if not (path := arm.workspace and arm.workspace.locate(self.file)):
@@ -65,44 +70,107 @@ class ExtractRow:
         whole: Document = redact_all(document, arm.secrets)
         return whole
 
-    def _plan_requests(
-        self, arm: Arm, document: Document
-    ) -> Iterator[tuple[tuple[Column, ...], tuple[Source, ...]]]:
-        """The columns in groups that fit one request, each with what the model reads for it."""
-        max_bytes = choose_budget(arm.model)
-        reply = arm.settings.max_tokens or (512 if arm.model.embedded else 4000)
-        at_once = max(1, min(reply, arm.model.context_tokens // 7) // _TOKENS_PER_CELL)
-        pages = tuple(self._make_source(p.text, p.number, p.ocr) for p in document.pages if p.text)
-        is_short = sum(map(count_bytes, pages)) <= max_bytes
-        at_once = at_once if is_short else max(1, min(at_once, max_bytes // _BYTES_PER_COLUMN - 1))
-        for start in range(0, len(self.columns), at_once):
-            columns = self.columns[start : start + at_once]
-            shown = pages if is_short else self._choose_passages(arm, document, columns, max_bytes)
-            yield columns, shown
 
-    def _choose_passages(
-        self, arm: Arm, document: Document, columns: Sequence[Column], max_bytes: int
-    ) -> tuple[Source, ...]:
-        """The passages that fit, in the document's order.
+@dataclass(frozen=True)
+class _Reading:
+    """The model's reading of one document. A request that fails ends it with `Stopped`."""
 
-        Each column's best passage is chosen first, then the opening, then the next best.
-        """
-        library, most = arm.resources.library(arm.settings), _PASSAGES_PER_COLUMN
-        assert library
-        rankings = [
-            library.find(f"{column.name} {column.description}"[:1000], most, [self.file], most)
-            for column in columns
-        ]
-        best, *others = [*zip_longest(*(found.sources for found in rankings))] or [()]
-        opening = [p for p in split_passages(document) if not p.is_references][:most]
-        ranked = filter(None, chain(best, opening[:1], *others, opening))
-        sources = dict.fromkeys(self._make_source(p.text, p.page, p.ocr) for p in ranked)
-        chosen = fit_sources(redact_all(list(sources), arm.secrets), max_bytes)
-        texts = {page.number: page.text for page in document.pages}
-        return tuple(sorted(chosen, key=lambda s: (s.page or 0, texts[s.page].find(s.text[:200]))))
+    file: str
+    document: Document
+    arm: Arm
+    ask: Ask
+    answers: list[Answer] = field(repr=False)
+    """Those of every request so far."""
 
-    def _make_source(self, text: str, page: int | None, ocr: bool) -> Source:
-        return Source(kind="file", locator=self.file, page=page, text=text, ocr=ocr)
+    def fill(self, columns: tuple[Column, ...]) -> Cells:
+        """Each column's cell, whose `unread` says what the model did not see."""
+        model, pages = self.arm.model, list_pages(self.file, self.document)
+        if model.embedded and measure_part(pages) > choose_budget(model):
+            cells = self._read_best_passages(columns)
+        else:
+            try:
+                cells = {}
+                for group in self._group(columns, len(columns)):
+                    cells |= self._read_in_parts(group, pages)
+            except ReplayError:
+                if self.answers or measure_part(pages) <= choose_budget(model):
+                    raise
+                # Of a long document, an earlier release's recording has only this request.
+                cells = self._read_best_passages(columns)
+        unreadable = describe_unreadable(self.document)
+        return {
+            name: cell | {"unread": f"{cell.get('unread', '')} {unreadable}".strip()}
+            for name, cell in cells.items()
+        }
+
+    def _read_best_passages(self, columns: tuple[Column, ...]) -> Cells:
+        cells: Cells = {}
+        max_bytes = choose_budget(self.arm.model)
+        for group in self._group(columns, max_bytes // _BYTES_PER_COLUMN - 1):
+            passages = choose_passages(self.arm, self.file, self.document, group, max_bytes)
+            cells |= self._request(group, passages)
+        return {name: cell | {"unread": _BEST_PASSAGES} for name, cell in cells.items()}
+
+    def _read_in_parts(self, columns: tuple[Column, ...], pages: Part) -> Cells:
+        """Read it whole if it fits, or else part by part until each column has its value."""
+        max_bytes, parts = self.arm.model.context_tokens * BYTES_PER_TOKEN // 2, [pages]
+        if measure_part(pages) > max_bytes:
+            parts = pack_parts(list_passages(self.file, self.document), max_bytes)
+        cells: Cells = {column.name: {"value": None} for column in columns}
+        at = 0
+        while at < len(parts) and (left := [c for c in columns if not _is_settled(cells[c.name])]):
+            try:
+                found = self._request(tuple(left), add_overlap(parts, at), at + 1, len(parts))
+            except Stopped as stop:
+                # A server's context is often smaller than it is taken to be.
+                max_bytes = measure_part(parts[at]) // 2
+                is_overflow = stop.status == "error" and "model's context" in stop.error
+                if not is_overflow or max_bytes < _SMALLEST_PART_BYTES:
+                    raise
+                rest = [passage for part in parts[at:] for passage in part]
+                parts[at:] = pack_parts(
+                    rest if at else list_passages(self.file, self.document), max_bytes
+                )
+                continue
+            at += 1
+            for name, cell in found.items():
+                if isinstance(cell["value"], list) and cell["value"] and len(parts) > 1:
+                    cell["unread"] = f"The list is from part {at} of {len(parts)} alone."
+                cells[name] = max(cells[name], cell, key=_rank_cell)
+        return cells
+
+    def _group(self, columns: tuple[Column, ...], most: int) -> Iterator[tuple[Column, ...]]:
+        """The columns in groups whose cells fit one reply."""
+        model = self.arm.model
+        reply = self.arm.settings.max_tokens or (512 if model.embedded else 4000)
+        size = max(1, min(most, min(reply, model.context_tokens // 7) // _TOKENS_PER_CELL))
+        return (columns[start : start + size] for start in range(0, len(columns), size))
+
+    def _request(
+        self, columns: Sequence[Column], passages: Part, number: int = 1, count: int = 1
+    ) -> Cells:
+        limit, spent = self.arm.settings.max_cost, sum_usage(self.answers).cost or 0
+        if limit and spent >= limit:
+            raise Stopped("budget", f"The cost reached ${spent:.4g}. Raise `max_cost`.")
+        # A recording finds a reply by its question, so each part has a question of its own.
+        question = read_prompt("fields" if count == 1 else "fields_of_part").format(
+            file=self.file, fields="\n".join(c.line for c in columns), number=number, count=count
+        )
+        output, left = make_reply_type(columns), limit and limit - spent
+        answer = self.ask(TurnInput(question, output=output, passages=passages, max_cost=left))
+        self.answers.append(answer)
+        if answer.status != "answered":
+            raise Stopped(answer.status, answer.error or answer.status)
+        return {c.name: _check_cell(answer.value[c.name], c, self.document) for c in columns}
+
+
+def _is_settled(cell: dict[str, Any]) -> bool:
+    """Whether the value is found, so that later parts need not be read for it."""
+    return bool(cell.get("supported")) and str(cell["value"]).casefold() not in _FROM_SILENCE
+
+
+def _rank_cell(cell: dict[str, Any]) -> tuple[bool, ...]:
+    return _is_settled(cell), bool(cell.get("supported")), cell["value"] is not None
 
 
 def _check_cell(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -13,22 +13,23 @@ from typing import TYPE_CHECKING, Any, Self
 from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer, Status, Usage
-from research_assistant.store.private import mark_private
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
-from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.rows import make_frame, to_fields
 
 if TYPE_CHECKING:
     import pandas as pd
 
-_EVIDENCE = ("file", "column", "value", "quote", "page", "supported")
+_EVIDENCE = ("file", "column", "value", "quote", "page", "supported", "note")
 _DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
+_READ_EARLIER = (
+    "An earlier release may have read only part of the document. Use a new `name` to read it again."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class Cell:
-    """One value, with its evidence. A value of None is one that the document does not report."""
+    """One value, with its evidence. A value of None is one that was not found in what was read."""
 
     value: Any
     quote: str | None = None
@@ -37,6 +38,15 @@ class Cell:
     page: int | None = None
     ocr: bool = False
     supported: bool | None = None
+    unread: str = ""
+    """What of the document the model did not see. Only if it is empty is None "not reported"."""
+
+    @property
+    def note(self) -> str:
+        """All that should be known before the cell is relied on."""
+        if self.value is None:
+            return f"Not found in what was read. {self.unread}" if self.unread else "Not reported."
+        return " ".join(filter(None, [self.doubt, "Read by OCR." if self.ocr else "", self.unread]))
 
     @property
     def doubt(self) -> str:
@@ -64,12 +74,21 @@ class Row:
         for column, answer in found:
             if answer.status == "answered":
                 fields = dict(answer.value[column.name])
+                fields.setdefault("unread", _READ_EARLIER if fields["value"] is None else "")
                 with suppress(InvalidValue):  # A null, for a value that is not reported, stays.
                     fields["value"] = to_fields(column.output.validate(fields["value"]))
                 cells[column.name] = Cell(**fields)
         answers = tuple({id(answer): answer for _, answer in found}.values())
         last = next((answer for answer in answers if answer.status != "answered"), answers[0])
         return cls(file=file, status=last.status, error=last.error, cells=cells, answers=answers)
+
+    @property
+    def unread(self) -> str:
+        """The columns that rest on less than the whole document, with what was not read."""
+        names = defaultdict(list)
+        for name, cell in self.cells.items():
+            names[cell.unread].append(name)
+        return "\n".join(f"{', '.join(each)}: {unread}" for unread, each in names.items() if unread)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -86,11 +105,8 @@ class Extraction:
     """The folder where it is stored."""
     workspace: Path
     """Private: the folder of the documents."""
-
-    @property
-    def usage(self) -> Usage:
-        """The `Usage` of all its requests."""
-        return sum_usage([answer for row in self.rows for answer in row.answers])
+    usage: Usage
+    """The `Usage` of every request made under its name, for failed and replaced cells too."""
 
     @property
     def errors(self) -> dict[str, str]:
@@ -107,7 +123,10 @@ class Extraction:
         return frame
 
     def evidence(self) -> pd.DataFrame:
-        """A DataFrame of the cells: `file`, `column`, `value`, `quote`, `page` and `supported`."""
+        """A DataFrame of the cells: `file`, `column`, `value`, `quote`, `page` and `supported`.
+
+        Its `note` says why a cell is empty or in doubt, and what of the document was not read.
+        """
         import pandas as pd
 
         frame = pd.DataFrame(self._make_evidence_rows(), columns=list(_EVIDENCE), dtype=object)
@@ -118,10 +137,9 @@ class Extraction:
         target = check_destination(path, None)
         if target.resolve() in {self.workspace / row.file for row in self.rows}:
             raise SettingsError(f"`{path}` is one of the documents. Save under another name.")
-        mark_private(self.home, target)
         doubted = [[name for name, cell in row.cells.items() if cell.doubt] for row in self.rows]
         rows = [
-            values | {"unsupported": ", ".join(names), "error": row.error}
+            values | {"unsupported": ", ".join(names), "error": row.error, "not_read": row.unread}
             for values, names, row in zip(self._make_value_rows(), doubted, self.rows, strict=True)
         ]
         marked = {(position, name) for position, names in enumerate(doubted) for name in names}
@@ -135,6 +153,8 @@ class Extraction:
         counts = Counter(row.status for row in self.rows).most_common()
         doubts = sum(bool(cell.doubt) for row in self.rows for cell in row.cells.values())
         said = [*(f"{count} {status}" for status, count in counts), f"{doubts} unsupported cells"]
+        if partly := sum(bool(row.unread) for row in self.rows):
+            said.append(f"{partly} not wholly read")
         return f"<Extraction {self.name!r}: {', '.join(said)}>"
 
     def _repr_html_(self) -> str:
@@ -154,11 +174,6 @@ class Extraction:
         return [
             {"file": row.file, "column": name}
             | {field: getattr(cell, field) for field in _EVIDENCE[2:]}
-            | {"note": cell.doubt or _write_note(cell)}
             for row in self.rows
             for name, cell in row.cells.items()
         ]
-
-
-def _write_note(cell: Cell) -> str:
-    return "Not reported." if cell.value is None else "Read by OCR." if cell.ocr else ""

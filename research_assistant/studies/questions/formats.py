@@ -34,7 +34,7 @@ _FENCED = re.compile(r"\s*```\w*(\n.*\n)```\s*", re.DOTALL)
 def read_file(path: Path, column: str | None) -> Grid:
     origin, suffix = f"`{path.name}`", path.suffix.lower()
     if suffix in (".json", ".jsonl", ".ndjson"):
-        return _read_json(_read_unfenced(path), column, origin)
+        return read_json(_read_unfenced(path), column, origin)
     if _is_workbook(path):
         return _read_workbook(path, column, origin)
     if suffix in (".csv", ".tsv", ".xls", ".xlsx", ".xlsm"):
@@ -46,7 +46,7 @@ def read_file(path: Path, column: str | None) -> Grid:
         )
     text = _read_unfenced(path)
     if _JSON_START.match(text):
-        return _read_json(text, column, origin)
+        return read_json(text, column, origin)
     # Excel's "Unicode text" is a table in a .txt file, but "Explain key, query, value" is not.
     if table := _read_delimited(path, column, origin):
         roles = sum(bool(find_role(heading, column)) for heading in table.headings)
@@ -142,7 +142,7 @@ def _read_one_column(path: Path, column: str | None, origin: str) -> Grid:
     return read_table(rows, column, origin)
 
 
-def _read_json(text: str, column: str | None, origin: str) -> Grid:
+def read_json(text: str, column: str | None, origin: str) -> Grid:
     """A grid from one JSON value or a series of them, as the two suffixes are often swapped."""
     values = _parse_json_values(text, origin)
     if len(values) != 1:

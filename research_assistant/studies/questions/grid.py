@@ -50,6 +50,11 @@ def find_role(heading: str, column: str | None = None) -> str | None:
     return None if role == "question" and column is not None else role
 
 
+def is_marked_expected(heading: str) -> bool:
+    """Whether a heading can only mean expected answers. `answer` may head a source's own text."""
+    return _ROLES.get(_make_lookup_key(heading)) in (("expected", 0), ("expected", 1))
+
+
 def find_roles(headings: Sequence[str], column: str | None, origin: str) -> dict[str, int]:
     """The position of the `question` column, and of any `expected` and `id` columns."""
     found = [find_role(heading, column) for heading in headings]
@@ -86,12 +91,20 @@ def is_saved_result(headings: Sequence[str]) -> bool:
     return {"answer", "status"} <= ours and len(ours) > len(ANSWER_COLUMNS) / 2
 
 
+def is_saved_comparison(headings: Sequence[str]) -> bool:
+    return is_saved_result(headings) and {"arm", "repeat", "correct"} <= set(headings)
+
+
 def find_own_headings(headings: Sequence[str]) -> dict[int, str]:
     """The user's headings by position, without any result columns that `save` added."""
     if not is_saved_result(headings):
         return dict(enumerate(headings))
-    is_comparison = {"arm", "repeat", "correct"} <= set(headings)
-    ours = (*ANSWER_COLUMNS, *RUN_COLUMNS) if is_comparison else ANSWER_COLUMNS
+    ours = [*ANSWER_COLUMNS]
+    if is_saved_comparison(headings):
+        ours += RUN_COLUMNS
+        # A comparison also has the standard headings, beside such as `Question` of the user's.
+        keys = [_ROLES.get(_make_lookup_key(heading)) for heading in headings]
+        ours += [role for role in ("question", "expected") if keys.count((role, 0)) > 1]
     restored = {name + RENAMED: name for name in ours}
     return {
         n: restored.get(heading, heading)
@@ -192,7 +205,8 @@ def read_table(rows: Rows, column: str | None, origin: str, delimiter: str = "")
     header, titles = rows[start], _list_filled(rows[start])
     headings = [cell.strip() for cell in header]
     _check_titles(rows[:start], headings, origin)
-    position = find_roles(headings, column, origin)["question"]
+    own = find_own_headings(headings)
+    position = list(own)[find_roles(list(own.values()), column, origin)["question"]]
     body: list[tuple[int, list[str]]] = []
     for number, row in enumerate(rows[start + 1 :], start + 2):
         cells = _list_filled(row)

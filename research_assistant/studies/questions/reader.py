@@ -2,9 +2,12 @@
 
 import json
 import os
+import re
 import sys
-from collections.abc import Iterable, Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from io import IOBase
 from pathlib import Path
 from typing import Any
@@ -14,12 +17,17 @@ from research_assistant.studies.questions.grid import (
     Grid,
     QuestionsError,
     find_own_headings,
+    find_role,
     find_roles,
+    is_saved_comparison,
     make_distinct,
     quote_all,
 )
 from research_assistant.studies.rows import to_fields, to_native, to_plain
 from research_assistant.studies.runs import Question
+
+_UNNAMED = re.compile(r"Unnamed: 0|column_1")
+"""The heading of an index that pandas wrote to a file."""
 
 
 def read_questions(
@@ -31,7 +39,7 @@ def read_questions(
     questions = _make_questions(grid, column, typed) if grid.rows else ()
     if not questions:
         raise QuestionsError(f"There are no questions in {grid.origin}. Add at least one.")
-    return questions
+    return _number_variants(questions)
 
 
 def find_question_file(questions: Any) -> Path | None:
@@ -42,6 +50,17 @@ def find_question_file(questions: Any) -> Path | None:
             path = Path(questions).expanduser().resolve()
             return path if path.is_file() else None
     return None
+
+
+def read_index(source: Any, questions: Sequence[Question]) -> tuple[Any, tuple[str, ...]]:
+    """The questions' labels in their DataFrame or Series, and the columns made of those labels."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(source, pandas.DataFrame | pandas.Series)):
+        return None, ()
+    index = source.index
+    if len(index) > len(questions):
+        index = index.take([question.row - 1 for question in questions])
+    return index, tuple(map(str, _list_index_names(source)))
 
 
 def _read_grid(source: Any, column: str | None) -> Grid:
@@ -73,12 +92,45 @@ def _read_grid(source: Any, column: str | None) -> Grid:
 
 
 def _read_frame(frame: Any, origin: str) -> Grid:
-    named = [name for name in frame.index.names if name is not None and name not in frame.columns]
-    if named:
+    if named := _list_index_names(frame):
         frame = frame.reset_index(named)
     columns = [frame.iloc[:, n].array for n in range(frame.shape[1])]
     rows = list(enumerate(zip(*columns, strict=True), 1))
     return Grid(origin, list(map(str, frame.columns)), rows)
+
+
+def _list_index_names(frame: Any) -> list[Any]:
+    columns = frame.columns if frame.ndim > 1 else ()
+    return [name for name in frame.index.names if name is not None and name not in columns]
+
+
+def _drop_repeated_runs(grid: Grid, keys: Sequence[int]) -> list[tuple[int, Sequence[Any]]]:
+    """Of a saved comparison's rows, the first for each question, which the `keys` cells name."""
+    run = [grid.headings.index("arm"), grid.headings.index("repeat")]
+    seen: Counter[tuple[str, ...]] = Counter()
+    rows: dict[tuple[object, ...], tuple[int, Sequence[Any]]] = {}
+    for number, row in grid.rows:
+        question = tuple(str(row[n]) for n in keys)
+        seen[place := (*question, *(str(row[n]) for n in run))] += 1
+        rows.setdefault((question, seen[place]), (number, row))
+    return list(rows.values())
+
+
+def _number_variants(questions: Sequence[Question]) -> tuple[Question, ...]:
+    """Tell apart the rows that share a text, and differ in more than their id."""
+    texts = [" ".join(question.text.split()) for question in questions]
+    counts, numbered = Counter(texts), list(questions)
+    variants: dict[str, dict[str, int]] = {}
+    for n, (text, question) in enumerate(zip(texts, questions, strict=True)):
+        if counts[text] > 1:
+            cells = [
+                " ".join(str(cell).split())
+                for heading, cell in question.columns.items()
+                if find_role(heading) != "id" and not _UNNAMED.fullmatch(heading)
+            ]
+            known = variants.setdefault(text, {})
+            numbered[n] = replace(question, variant=known.setdefault(repr(cells), len(known)))
+    return tuple(numbered)
 
 
 def _make_questions(grid: Grid, column: str | None, typed: bool) -> tuple[Question, ...]:
@@ -86,7 +138,10 @@ def _make_questions(grid: Grid, column: str | None, typed: bool) -> tuple[Questi
     headings = list(own.values())
     roles, names = find_roles(headings, column, grid.origin), make_distinct(headings)
     questions: list[Question] = []
-    for number, row in grid.rows:
+    rows = grid.rows
+    if is_saved_comparison(grid.headings):
+        rows = _drop_repeated_runs(grid, [list(own)[n] for n in roles.values()])
+    for number, row in rows:
         cells = [to_native(row[n]) for n in own]
         if all(map(_is_blank, cells)):
             continue
@@ -101,6 +156,7 @@ def _make_questions(grid: Grid, column: str | None, typed: bool) -> tuple[Questi
                 text=_read_text(cells, roles["question"], names[roles["question"]], place),
                 expected=_read_expected(by_role.get("expected"), place, typed),
                 columns=dict(zip(names, cells, strict=True)),
+                row=number,
             )
         )
     return tuple(questions)
