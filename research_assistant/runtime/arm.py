@@ -211,16 +211,20 @@ class Arm:
                 others=tools,
             )
         )
-        for extra in self._extra_tools:
-            if any(tool.name == extra.name for tool in tools):
+        for added in self.make_added_tools(context):
+            if any(tool.name == added.name for tool in tools):
                 raise SettingsError(
-                    f"Two tools are called `{extra.name}`. Rename the one in `tools`."
+                    f"Two tools are called `{added.name}`. Rename the one in `tools`."
                 )
-            tools.append(ExtraTool.wrap(extra, context))
-        # A tool that is left out now may come with a file that is handed in.
-        taken = {*OWN_TOOLS, *(tool.name for tool in tools)}
-        tools += make_mcp_tools(self._servers, taken, context)
+            tools.append(added)
         return tools
+
+    def make_added_tools(self, context: ToolContext) -> list[ResearchTool]:
+        """The user's own tools, and those of MCP servers."""
+        tools = [ExtraTool.wrap(each, context) for each in self._extra_tools]
+        # A built-in tool that is left out now may come with a file that is handed in.
+        taken = {*OWN_TOOLS, *(tool.name for tool in tools)}
+        return [*tools, *make_mcp_tools(self._servers, taken, context)]
 
     def open_recording(self, outputs: Path, **place: Any) -> Callable[[Turn], Traffic] | None:
         """What records or replays a conversation's turns. `place` says where in a study it is."""

@@ -1,23 +1,26 @@
 """Workers: they answer a study's questions, each in a session of its own, from many threads."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
 from typing import Protocol
 
+from research_assistant import provenance
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, ignore
-from research_assistant.results import Answer
+from research_assistant.results import Answer, format_now
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
 from research_assistant.runtime.session import Session
 from research_assistant.settings import read_environment
+from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.frames import Frame
+from research_assistant.tools.versions import Digests, Versions
 
 
 class Ask(Protocol):
@@ -81,6 +84,8 @@ class Workers:
         self._resources.frames.update(plan.frames)
         with self._resources.close_on_error():
             self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms if not arm.agent}
+            self._digests = Digests(plan.arms[0].settings.home)
+            self._versions = {arm.name: self._open_versions(arm) for arm in plan.arms}
         self._functions = {arm.name: arm for arm in plan.arms if arm.agent}
 
     def resolve(self, name: str) -> Resolved:
@@ -99,6 +104,34 @@ class Workers:
         )
 
     def answer(self, job: Job, outputs: Path) -> Answer:
+        """The job's answer, with the version of each input that it was made from."""
+        if self._plan.arms[0].settings.replay:
+            return self._answer(job, outputs)
+        arm, inputs = self._arms.get(job.arm), self._versions[job.arm]
+        with provenance.track(inputs.read) as versions:
+            if self._plan.kind == "compare" and arm and arm.style().uses_tools:
+                provenance.note_input("outline")
+            if self._functions and (not arm or arm.style().uses_tools):
+                provenance.note_input("data")  # What a function reads cannot be seen.
+            answer = self._answer(job, outputs)
+            for name in inputs.tools.keys() & {step.tool for step in answer.steps}:
+                provenance.note_input("tool", name)
+        origin = replace(answer.origin, versions=versions)
+        return replace(answer, origin=origin, finished_at=answer.finished_at or format_now())
+
+    def read_versions(self, arm: str, inputs: Collection[str]) -> dict[str, str]:
+        """The versions that an arm's inputs have now."""
+        self._versions[arm].expire()
+        return {name: self._versions[arm].read(name) for name in inputs}
+
+    def _open_versions(self, given: ArmSettings) -> Versions:
+        resources, settings = self._resources, given.settings
+        arm = self._arms.get(given.name)
+        database = arm.database if arm else resources.database(settings)
+        tools = arm.make_added_tools(ToolContext(workspace=None, outputs=Path())) if arm else []
+        return Versions(resources.workspace(settings), database, tools, self._digests)
+
+    def _answer(self, job: Job, outputs: Path) -> Answer:
         if (own := self._functions.get(job.arm)) and own.agent:
             if not isinstance(answer := own.agent(job.question), Answer):
                 raise SettingsError(
@@ -118,4 +151,5 @@ class Workers:
         return job.task(arm, ask) if job.task else ask(TurnInput(job.question, output=job.output))
 
     def close(self) -> None:
+        self._digests.save()
         self._resources.close()

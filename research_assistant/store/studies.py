@@ -87,6 +87,15 @@ class StoredStudy:
             for row in connection.execute(query.order_by(sa.text("runs.rowid"))):
                 yield row.key, codec.decode(row.answer, self._store.home)
 
+    def list_keys(self) -> set[str]:
+        with self._store.connect() as connection:
+            return set(connection.scalars(sa.select(runs.c.key).where(runs.c.study_id == self._id)))
+
+    def load_answer(self, key: str) -> Answer:
+        query = sa.select(runs.c.answer).where(runs.c.study_id == self._id, runs.c.key == key)
+        with self._store.connect() as connection:
+            return codec.decode(connection.execute(query).scalar_one(), self._store.home)
+
     def save_answer(self, key: str, answer: Answer, *, finished: bool = True) -> None:
         """Save a run. One that is not `finished` is made again the next time."""
         text = codec.encode(answer, self._store.home)

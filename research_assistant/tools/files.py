@@ -9,6 +9,7 @@ from pydantic import Field
 
 from research_assistant.documents import Document, Page
 from research_assistant.errors import ToolError
+from research_assistant.provenance import note_input
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
 from research_assistant.tools.paths import VisibleFiles
@@ -49,6 +50,7 @@ class FilesTool(ResearchTool):
         limit = self.context.max_chars
         if action == "read":
             return show_part(files.read(name), "file", name, offset, limit, query, page)
+        note_input("folder", name)
         listing = Document("", (Page(None, _list_folder(files, name, limit)),))
         return show_part(listing, "tool", name or ".", offset, limit, query)
 

@@ -12,6 +12,7 @@ from research_assistant import waiting
 from research_assistant.documents import MAX_BYTES, Document, Page
 from research_assistant.errors import ToolError
 from research_assistant.library.identity import Identity
+from research_assistant.provenance import note_input
 from research_assistant.redaction import redact, redact_all
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import list_outputs, read_output, write_output
@@ -81,6 +82,7 @@ class VisibleFiles:
         return path is not None and path.is_file()
 
     def read(self, name: str) -> Document:
+        note_input("file", name)
         if self.is_folder(name):
             raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._suggest(name)}")
         if path := self._find_in_workspace(name):

@@ -10,6 +10,7 @@ from typing import Any
 
 from research_assistant.documents.decoding import detect_encoding
 from research_assistant.documents.delimited import ONE_COLUMN, find_outline, sniff
+from research_assistant.provenance import note_input
 
 SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
 
@@ -42,6 +43,7 @@ def find_named_tables(question: str, names: Iterable[str]) -> list[str]:
 
 def preview(name: str, path: Path, max_chars: int) -> str:
     """Describe a table file's columns and first rows for a model; empty if it cannot be read."""
+    note_input("file", name)
     sheets = read_tables(name, path)
     shown = sheets[:_SHOWN_SHEETS]
     parts = [_describe(call, frame, max_chars // len(shown)) for call, frame in shown]

@@ -76,6 +76,7 @@ def join_sections(
         usage=sum_usage(every),
         repairs=sum(answer.repairs for answer in every),
         seconds=sum(answer.seconds for answer in every),
+        finished_at=max(answer.finished_at for answer in every),
         style="report",
         model=outline.model,
         origin=next((a.origin for a in answers if a.sources), outline.origin),

@@ -14,6 +14,7 @@ from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.terms import match_terms
 from research_assistant.prompts.loading import read_prompt
+from research_assistant.provenance import note_input
 from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source
 from research_assistant.runtime.arm import Arm
@@ -146,6 +147,7 @@ def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
 def _describe_database(arm: Arm, chars: int) -> str:
     # It comes from the resources because a replay's arm has no database, yet asks the same.
     database = arm.resources.database(arm.settings)
+    note_input("schema")
     try:
         return f"A database:\n{database.describe(chars, plain=True)}\n\n" if database else ""
     except SchemaUnreadable as error:

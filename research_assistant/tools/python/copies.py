@@ -18,6 +18,7 @@ from pathlib import Path, PurePosixPath
 from typing import Any
 
 from research_assistant.deadline import Deadline
+from research_assistant.provenance import note_input
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import open_folder
 from research_assistant.tools.python import workdir
@@ -59,15 +60,21 @@ class Copies:
         literals = [*(found[1] for found in _QUOTED.findall(code)), *_BARE.findall(code)]
         named = [name for name in dict.fromkeys(map(_clean, literals[:1000])) if name]
         self._patterns |= dict.fromkeys(filter(self._is_pattern, named))
+        for pattern in self._patterns:
+            note_input("files", pattern)
+        # A library that opens files by itself is known to read only those that the code names.
+        for name in filter(self._locate, named):
+            note_input("file", name)
         ahead = [*self._stamps, *named, *self._list_small_workspace(), *self._expand_patterns()]
         for name in dict.fromkeys(ahead):
             if Deadline.current().expired:
                 return
-            if (problem := self.fetch(name)[1]) and name in named:
+            if (problem := self._refresh(name)[1]) and name in named:
                 self.notes[f"`{name}` cannot be read now: {problem}."] = None
 
     def stat(self, name: str) -> tuple[tuple[Any, ...], dict[str, Any]] | None:
         """The arguments of `os.stat_result` for a visible file or folder."""
+        note_input("file", name)
         with suppress(OSError):
             if path := self._locate(name):
                 status = path.stat()
@@ -76,11 +83,16 @@ class Copies:
 
     def list_folder(self, name: str) -> dict[str, bool] | None:
         """The names in a visible folder, and whether each is a folder."""
+        note_input("folder", name)
         path = self._locate(name)
         return self._files.entries(name) if path and path.is_dir() else None
 
     def fetch(self, name: str) -> tuple[str | None, str]:
         """Refresh the copy of a file or folder. Return its path, or None and what went wrong."""
+        note_input("file", name)
+        return self._refresh(name)
+
+    def _refresh(self, name: str) -> tuple[str | None, str]:
         path = self._locate(name)
         if path is None or self._is_side_file(name):
             self._forget(name)
@@ -179,7 +191,9 @@ class Copies:
 
     def _take_within(self, names: list[str], budget: int) -> Iterator[str]:
         for name in names:
-            size = status[0][6] if (status := self.stat(name)) else 0
+            size = 0
+            with suppress(OSError):
+                size = path.stat().st_size if (path := self._locate(name)) else 0
             if size <= budget:
                 budget -= size
                 yield name

@@ -13,6 +13,7 @@ from research_assistant.events import Listener, Notice, ignore
 from research_assistant.library.library import Library
 from research_assistant.library.search_results import Findings
 from research_assistant.library.terms import MAX_QUERY_CHARS
+from research_assistant.provenance import note_input
 from research_assistant.results import Source
 from research_assistant.tools.search.merging import merge
 from research_assistant.tools.search.online import arxiv, ddgs, openalex, pubmed, tavily, wikipedia
@@ -104,6 +105,8 @@ class Searcher:
         self._check(query, k, per_document)
         if not any(map(str.isalnum, query)) and (query or files is None):
             return Findings()
+        for pattern in (files or [""]) if self.library else ():
+            note_input("search", pattern)
         if files is not None:
             if not self.library:
                 raise SettingsError('`files` needs a workspace, and "library" in `search`.')

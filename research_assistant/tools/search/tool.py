@@ -16,6 +16,7 @@ from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.search_results import Findings
 from research_assistant.library.sentences import Sentence, join_sentences, rank_sentences
 from research_assistant.library.terms import MAX_QUERY_CHARS
+from research_assistant.provenance import note_input
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
@@ -79,6 +80,8 @@ class SearchTool(ResearchTool):
         if not (query or files):
             raise ToolError("`query` has no words. Give a few key words to search for.")
         per_document = PASSAGES if files else _MOST_OF_ONE_DOCUMENT
+        if self.context.compact and self.searcher.library:
+            note_input("search")  # A guide looks at every document before it narrows a search.
         found = redact_all(self._find(query, files, per_document), self.context.secrets)
         if not found.sources:
             return ToolResult(note=" ".join([_NONE_YET if found.partial else _NONE, *found.gaps]))

@@ -1,16 +1,19 @@
 """The base class of the database engines, and fetching a result in bounded memory."""
 
-import csv
 import io
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from hashlib import blake2b
+from itertools import takewhile
+from pathlib import Path
 from typing import Any
 
 import sqlalchemy as sa
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.documents.csv_writing import RowWriter, escape_formula, is_formula
 from research_assistant.errors import ToolError
 from research_assistant.tools.sql import schema
 
@@ -42,6 +45,7 @@ class Backend:
     """Whether the engine itself is made to refuse writes."""
     is_file = False
     """Whether it is a local file, so that there is no connection that could hang."""
+    path: Path | None = None
     errors: tuple[type[Exception], ...] = (sa.exc.SQLAlchemyError,)
     lookup = schema.Lookup(
         tables="SELECT table_name FROM information_schema.tables WHERE table_name LIKE '%word%'",
@@ -72,6 +76,19 @@ class Backend:
 
     def read_samples(self, tables: Sequence[schema.SqlTable]) -> schema.Samples:
         return schema.read_samples(self.engine, tables)
+
+    def read_checksum(self, table: schema.SqlTable) -> object:
+        """A sum over a table's rows. None on an unknown server, which may charge for the scan."""
+        if not self.path:
+            return None
+        deadline, count, total = Deadline.current(), 0, 0
+        with self.run(f"SELECT * FROM {table.written}", list) as stream:
+            for row in takewhile(lambda _: not deadline.expired, stream.rows):
+                count, total = (
+                    count + 1,
+                    total + int(blake2b(ascii(tuple(row)).encode()).hexdigest(), 16),
+                )
+        return count, total
 
     def describe_error(self, error: BaseException) -> str:
         """Describe an error, in SQLite's wording if it has one, as `advise` matches on that."""
@@ -133,6 +150,8 @@ class Rows:
     """False when fetching stopped early, so that `total` is a lower bound."""
     csv: bytes = field(repr=False)
     """A header and `total` rows, in UTF-8."""
+    escaped: tuple[int, ...] = ()
+    """The columns in which `csv` has an apostrophe before a text, so that it is no formula."""
     read_as_text: tuple[str, ...] = ()
     """What the query put in double quotes, though it names no column."""
 
@@ -146,8 +165,9 @@ def fetch(
     deadline = Deadline.current()
     saving = deadline.within(min(SAVING_SECONDS, deadline.remaining / 2))
     data = io.BytesIO()
-    writer = csv.writer(io.TextIOWrapper(data, "utf-8", "replace", "", write_through=True))
-    writer.writerow(stream.columns)
+    writer = RowWriter(io.TextIOWrapper(data, "utf-8", "replace", "", write_through=True))
+    writer.write([escape_formula(name) for name in stream.columns])
+    escaped: set[int] = set()
     rows: list[tuple[Any, ...]] = []
     total, exact, full = 0, False, False
     try:
@@ -157,7 +177,12 @@ def fetch(
                 rows.append(tuple(row))
             elif total >= MAX_SAVED_ROWS or data.tell() > MAX_SAVED_BYTES or saving.expired:
                 break
-            writer.writerow([cell.hex() if isinstance(cell, bytes) else cell for cell in row])
+            cells = [cell.hex() if isinstance(cell, bytes) else cell for cell in row]
+            for at, cell in enumerate(row):
+                if isinstance(cell, str) and (cell[:1] == "'" or is_formula(cell)):
+                    cells[at] = f"'{cell}"
+                    escaped.add(at)
+            writer.write(cells)
             total += 1
         else:
             exact = not deadline.expired
@@ -174,5 +199,6 @@ def fetch(
         total=total,
         exact=exact,
         csv=data.getvalue(),
+        escaped=tuple(sorted(escaped)),
         read_as_text=stream.read_as_text,
     )

@@ -3,6 +3,7 @@
 import re
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from importlib.util import find_spec
@@ -81,6 +82,11 @@ class Database:
         return self._backend.grammar
 
     @property
+    def path(self) -> Path | None:
+        """Its file. None for a server."""
+        return self._backend.path
+
+    @property
     def is_guarded(self) -> bool:
         """Whether the engine itself refuses writes, and stops a query at the deadline."""
         return self._backend.guarded
@@ -107,12 +113,26 @@ class Database:
         """The tables, as they were when last described or queried."""
         return self._cache.tables
 
-    def list_tables(self) -> list[str]:
-        """The tables, then the views."""
+    def read_tables(self) -> tuple[schema.SqlTable, ...]:
+        """The tables, then the views, as they are now."""
         try:
-            return [table.name for table in self._read_tables()]
+            return self._read_tables()
         except self._backend.errors as error:
             raise self._explain_unreadable(error) from None
+
+    def list_tables(self) -> list[str]:
+        return [table.name for table in self.read_tables()]
+
+    def read_checksum(self, written: str) -> str:
+        """A text that changes with a table's columns or rows. Empty if it cannot be had in time."""
+        with suppress(waiting.Expired, *self._backend.errors):
+            table = next((each for each in self._read_tables() if each.written == written), None)
+            if table is None:
+                return "no such table"
+            checksum = self._backend.read_checksum(table)
+            if checksum is not None and not Deadline.current().expired:
+                return f"{table.outline} {checksum}"
+        return ""
 
     def caution(self) -> str:
         """Why this connection is less safe than it could be; empty when it is not."""

@@ -51,13 +51,14 @@ class DuckDb(Backend):
 
     guarded = True
     is_file = True
+    path: Path
 
     def __init__(self, path: Path) -> None:
         self._driver = import_extra("duckdb", "duckdb")
-        self._path, self.errors = path.expanduser().resolve(), (self._driver.Error,)
-        if not is_database(self._path):
+        self.path, self.errors = path.expanduser().resolve(), (self._driver.Error,)
+        if not is_database(self.path):
             raise SettingsError(
-                f"There is no DuckDB database at {self._path}. Check the path in `database`."
+                f"There is no DuckDB database at {self.path}. Check the path in `database`."
             )
         # This engine is never connected.
         super().__init__(sa.create_engine("sqlite://"), "DuckDB", "duckdb")
@@ -121,7 +122,7 @@ class DuckDb(Backend):
     @contextmanager
     def _connect(self) -> Iterator[Any]:
         """A connection that is soon closed, as no program can write while one is open."""
-        connection = self._driver.connect(str(self._path), read_only=True, config=_OPTIONS)
+        connection = self._driver.connect(str(self.path), read_only=True, config=_OPTIONS)
         with closing(connection), backend.stop_on_expiry(connection.interrupt):
             with _LOCKING_DOWN:  # Connections to one file share their settings.
                 if connection.execute(_IS_OPEN).fetchone()[0]:

@@ -70,6 +70,11 @@ class MySql(Backend):
                     cursor.close()
                 connection.invalidate()
 
+    def read_checksum(self, table: schema.SqlTable) -> object:
+        cells = ", ".join(f"md5(quote({column.written}))" for column in table.columns)
+        total = f"sum(crc32(md5(concat({cells}))))"
+        return self.select(f"SELECT count(*), {total} FROM {table.written}")
+
     def read_fingerprint(self) -> object:
         return self.select(_FINGERPRINT)
 

@@ -85,6 +85,10 @@ class Postgres(Backend):
                 with closing(session.cursor().stream(sql)) as rows:
                     yield Stream(columns, rows)
 
+    def read_checksum(self, table: schema.SqlTable) -> object:
+        total = "sum(hashtextextended(ROW(t.*)::text, 0))"
+        return self.select(f"SELECT count(*), {total} FROM {table.written} t")
+
     def read_fingerprint(self) -> object:
         return self.select(_FINGERPRINT)
 

@@ -50,6 +50,7 @@ class Sqlite(Backend):
 
     guarded = True
     is_file = True
+    path: Path
     errors = (*Backend.errors, sqlite3.Error)
     lookup = Lookup(
         tables="SELECT name FROM sqlite_master WHERE name LIKE '%word%'",
@@ -67,16 +68,16 @@ class Sqlite(Backend):
                 f"{path} is not a SQLite database, or is empty, damaged or unreadable. "
                 "Pass `database=` a SQLite file; spreadsheets and CSV files go in the workspace."
             )
-        self._path = path
+        self.path = path
         engine = sa.create_engine("sqlite://", creator=lambda: connect(path), poolclass=sa.NullPool)
         super().__init__(engine, "SQLite", "sqlite")
 
     @contextmanager
     def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
-        before = read_stamp(self._path)
+        before = read_stamp(self.path)
         with (
             self.engine.connect() as connection,
-            _refuse_if_changed(connection.connection.driver_connection, self._path, before),
+            _refuse_if_changed(connection.connection.driver_connection, self.path, before),
         ):
             resolved, values = resolve_quotes(connection, sql, column_names)
             with connection.exec_driver_sql(resolved) as result:
@@ -85,7 +86,7 @@ class Sqlite(Backend):
 
     def read_fingerprint(self) -> object:
         # `schema_version` would miss a file that was replaced by another.
-        with closing(connect(self._path)) as connection:
+        with closing(connect(self.path)) as connection:
             return connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
 
     def is_refusal(self, error: BaseException) -> bool:

@@ -9,8 +9,9 @@ from decimal import Decimal
 
 from pydantic import BaseModel
 
+from research_assistant import provenance
 from research_assistant.errors import ToolError
-from research_assistant.redaction import redact_all
+from research_assistant.redaction import redact, redact_all
 from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, Table, ToolResult, called_from_code
 from research_assistant.tools.outputs import save_numbered
@@ -21,6 +22,7 @@ from research_assistant.tools.sql.nearest_values import suggest_values
 MAX_ROWS = 100
 WRONG_VALUE = "The filter may have the wrong value or column."
 NO_ROWS = "No rows match."
+_UNESCAPE = """lambda text: text.removeprefix("'") or None"""
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
 _MOST_ROWS_WITHOUT_COUNT = 5
@@ -45,8 +47,24 @@ class SqlTool(ResearchTool):
     def work(self, sql_query: str) -> ToolResult:
         fenced = _FENCED.fullmatch(sql_query.strip())
         sql = (fenced[1] if fenced else sql_query).strip()
-        if called_from_code.get():
-            return self._query_for_code(sql)
+        if provenance.is_tracking():
+            self._note_tables(sql)
+        try:
+            return self._query_for_code(sql) if called_from_code.get() else self._query(sql)
+        except ToolError:
+            provenance.note_input("schema")
+            raise
+
+    def _note_tables(self, sql: str) -> None:
+        """Note each table whose name is in the query or, if none is, the schema."""
+        text = sql.casefold()
+        named = [table for table in self.database.tables() if _has_name(text, table.name)]
+        for table in named:
+            provenance.note_input("table", table.written)
+        if not named:
+            provenance.note_input("schema")
+
+    def _query(self, sql: str) -> ToolResult:
         found = redact_all(self.database.query(sql, MAX_ROWS), self.context.secrets)
         text, note, whole = _present(found, self.context.max_chars)
         if _is_empty(found) and (near := suggest_values(sql, self.database)):
@@ -71,13 +89,21 @@ class SqlTool(ResearchTool):
         )
 
     def _attach_csv(self, result: ToolResult, found: Rows) -> ToolResult:
+        data = redact(found.csv.decode(), self.context.secrets).encode()
         try:
-            path = save_numbered(self.context.outputs, "query", ".csv", found.csv)
+            path = save_numbered(self.context.outputs, "query", ".csv", data)
         except OSError as error:
             return replace(result, note=f"{result.note} No CSV was saved: {error.strerror}.")
         which = "All rows are" if found.exact else f"Only the first {found.total:,} are"
-        note = f'{result.note} {which} saved for Python: pd.read_csv("{path.name}").'
+        unescape = f"dict.fromkeys({list(found.escaped)}, {_UNESCAPE})"
+        options = f", converters={unescape}" if found.escaped else ""
+        note = f'{result.note} {which} saved for Python: pd.read_csv("{path.name}"{options}).'
         return replace(result, note=note, artifacts=(path,))
+
+
+def _has_name(sql: str, table: str) -> bool:
+    name = table.casefold().replace('"', '""')
+    return name in sql and re.search(rf"(?<!\w){re.escape(name)}(?!\w)", sql) is not None
 
 
 def _is_empty(found: Rows) -> bool:

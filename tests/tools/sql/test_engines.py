@@ -275,3 +275,14 @@ def test_a_failed_login_does_not_show_the_password(site):
     with pytest.raises(SettingsError, match="Cannot connect") as caught:
         Database(site.url(username="hunter2", password="hunter2"))
     assert "hunter2" not in str(caught.value)
+
+
+def test_a_checksum_changes_with_its_table_alone(site, tool):
+    def read():
+        return [tool.database.read_checksum(name) for name in ("papers", "venues")]
+
+    before = read()
+    site.run("UPDATE papers SET title = NULL WHERE id = 2")
+    assert all(before) and read()[0] != before[0] and read()[1] == before[1]
+    site.run("UPDATE papers SET title = '蜜蜂' WHERE id = 2")
+    assert read() == before

@@ -1,5 +1,8 @@
+import sqlite3
+from contextlib import chdir, closing
 from dataclasses import replace
 
+import pandas as pd
 import pytest
 
 from research_assistant.tools.sql.database import Database
@@ -131,3 +134,17 @@ def test_a_large_result_fits_and_says_what_is_missing(ask, sql, note):
     text = ask(sql, max_chars=1000)
     assert len(text) <= 1000
     assert note in text
+
+
+def test_saved_rows_hold_no_formula_or_key_and_python_reads_them_back(context, path, change):
+    texts = ["=1+1", "'t Hooft", "@me", "a;=2", "-5", None, "key sk-12345678901234567890"]
+    change("CREATE TABLE notes(n, note)")
+    with closing(sqlite3.connect(path)) as connection, connection:
+        connection.executemany("INSERT INTO notes VALUES (?, ?)", enumerate(texts * 20, -3))
+    context = replace(context, secrets=("sk-12345678901234567890",))
+    result = SqlTool(context=context, database=Database(path)).work("SELECT * FROM notes")
+    saved = result.artifacts[0].read_text()
+    assert "-3,'=1+1" in saved and '"0","a;=2"' in saved and "sk-1" not in saved
+    with chdir(context.outputs):
+        frame = eval(result.note.partition("Python: ")[2].removesuffix("."), {"pd": pd})
+    assert list(frame.note.fillna("none")[:7]) == [*texts[:5], "none", "key ***"]
