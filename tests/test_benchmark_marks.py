@@ -13,9 +13,7 @@ from research_assistant import Answer
 from research_assistant.testing import ScriptedChatModel
 
 ROOT = Path(__file__).parent.parent
-KEPT = read_marks(ROOT / "benchmarks/everyday/marks.csv")
-EVERYDAY = [mark for mark in KEPT if sum(each.arm == mark.arm for each in KEPT) == 60]
-"""The marks of the arms whose runs are whole."""
+EVERYDAY = read_marks(ROOT / "benchmarks/everyday/marks.csv")
 PAGE = (ROOT / "docs/benchmarks.md").read_text(encoding="utf-8")
 
 
