@@ -15,6 +15,7 @@ from research_assistant.errors import SettingsError, ToolError, import_extra
 from research_assistant.network import find_proxy, make_ssl_context
 from research_assistant.redaction import redact
 from research_assistant.tools.mcp.config import ServerConfig
+from research_assistant.tools.mcp.supervisor import supervise
 
 _START_SECONDS = 10.0
 """The time that a server has to start, on top of `tool_timeout`."""
@@ -81,8 +82,11 @@ class _Link:
 
         config = self._config
         if config.command:
-            start = config.model_dump(include={"command", "args", "env", "cwd"})
-            return stdio_client(StdioServerParameters(**start), errlog=self._log)
+            command, *args = supervise([config.command, *config.args])
+            start = StdioServerParameters(
+                command=command, args=args, env=config.env, cwd=config.cwd
+            )
+            return stdio_client(start, errlog=self._log)
 
         def http(*_: Any, **__: Any) -> Any:
             route: dict[str, Any] = {"proxy": find_proxy(config.url), "verify": make_ssl_context()}
