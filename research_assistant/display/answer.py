@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,8 +16,12 @@ from research_assistant.display import places
 from research_assistant.display.bibtex import group_by_document
 from research_assistant.display.escaping import list_unsupported, summarize_checks
 from research_assistant.display.html_templates import render
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_used_numbers, render_prose
 from research_assistant.results import Answer, Source, Step
+
+Link = Callable[[Path, int | None], str]
+"""Makes the link to a file and a page of it."""
 
 _ENDINGS = {
     "step_limit": "Stopped at the step limit",
@@ -90,17 +94,18 @@ class AnswerView:
 
 def render_answer(answer: Answer, *, links: bool = True) -> str:
     """Render a fragment for a notebook's cell. It runs no script and loads nothing."""
-    return render("answer", view=build_view(answer, CELL, Path.cwd() if links else None))
+    link = partial(places.link_to_file, base=Path.cwd()) if links else None
+    return render("answer", view=build_view(answer, CELL, link))
 
 
 def render_page(answer: Answer, folder: Path) -> str:
     """Render a whole page, to be saved in `folder`. It lists only the sources that are used."""
-    view = build_view(answer, PAGE, folder)
+    view = build_view(hide_local_paths(answer), PAGE, partial(places.link_from_page, folder=folder))
     return render("page", view=replace(view, others=[], steps=[]))
 
 
-def build_view(answer: Answer, limits: Limits, base: Path | None = None) -> AnswerView:
-    """Gather what the templates show. Files are linked only with a `base`, the page's folder."""
+def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) -> AnswerView:
+    """Gather what the templates show."""
     anchor = f"ra{secrets.token_hex(5)}"
     used = find_used_numbers(answer) or {each.number for each in answer.sources}
     pictured = [s for s in answer.sources if s.number in used and s.page][: limits.pages]
@@ -108,7 +113,7 @@ def build_view(answer: Answer, limits: Limits, base: Path | None = None) -> Answ
     def build_reference(source: Source) -> Reference:
         path = places.locate(source.locator, answer.origin) if source.kind == "file" else None
         phrases = places.find_phrases(source, answer) if path and source in pictured else []
-        link = places.link_to_file(path, source.page, base) if path and base else ""
+        link = make_link(path, source.page) if path and make_link else ""
         picture = places.render_excerpt(path, source.page, phrases) if phrases else ""
         return Reference(source, link, picture)
 
@@ -119,7 +124,7 @@ def build_view(answer: Answer, limits: Limits, base: Path | None = None) -> Answ
         ending=_ENDINGS.get(answer.status, ""),
         prose=render_prose(answer, anchor),
         unsupported=list_unsupported(answer),
-        files=list(_build_files(answer.artifacts, limits.figures, base)),
+        files=list(_build_files(answer.artifacts, limits.figures, make_link)),
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],
         checked=summarize_checks(answer),
@@ -133,10 +138,12 @@ def _format_arguments(step: Step) -> dict[str, str]:
     return {name: arg if isinstance(arg, str) else dump(arg) for name, arg in step.args.items()}
 
 
-def _build_files(paths: tuple[Path, ...], figures: int | None, base: Path | None) -> Iterator[File]:
+def _build_files(
+    paths: tuple[Path, ...], figures: int | None, make_link: Link | None
+) -> Iterator[File]:
     shown = [path for path in paths if is_picture(path)][:figures]
     for path in paths:
-        link = places.link_to_file(path, None, base) if base and can_open(path) else ""
+        link = make_link(path, None) if make_link and can_open(path) else ""
         try:
             uri = places.to_data_uri(*read_picture(path)) if path in shown else ""
             yield File(path.name, uri=uri, link=link)

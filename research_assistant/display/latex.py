@@ -8,6 +8,7 @@ from itertools import groupby
 
 from research_assistant.display.bibtex import ESCAPES, write_entries
 from research_assistant.display.blocks import Block, Run, build_blocks, build_notes
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.references import list_references
 from research_assistant.results import Answer, Source
 
@@ -33,6 +34,7 @@ _RAISED = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺", "0123456789-+")
 
 def to_latex(answer: Answer, stem: str, figures: Iterable[str]) -> tuple[str, str]:
     """The article, and the bibliography that it expects as `stem.bib`."""
+    answer = hide_local_paths(answer)
     documents = list_references(answer)
     keyed = list(write_entries(documents))
     keys = {s: key for (key, _), group in zip(keyed, documents, strict=True) for s in group}

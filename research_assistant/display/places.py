@@ -31,6 +31,12 @@ def link_to_file(path: Path, page: int | None, base: Path) -> str:
     return f"{address}#page={page}" if page else address
 
 
+def link_from_page(path: Path, page: int | None, folder: Path) -> str:
+    """Make a link for a page that is saved in `folder`; none if it would show where a file is."""
+    is_near = path.is_relative_to(folder) and len(folder.parts) > 1
+    return link_to_file(path, page, folder) if is_near else ""
+
+
 def to_data_uri(media_type: str, data: bytes) -> str:
     return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
 

@@ -10,6 +10,7 @@ from markdown_it import MarkdownIt
 
 from research_assistant.display.bibtex import RESULT_NAMES, group_by_document, merge_sources
 from research_assistant.display.escaping import explain_verdict, summarize_checks
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
 from research_assistant.results import Answer, Check, Source, format_page
 
@@ -27,7 +28,11 @@ _PARSER = MarkdownIt("commonmark").enable("table")
 
 
 def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
-    """Write the text, any failure, the figures, the unsupported claims and the references."""
+    """Write the text, any failure, the figures, the unsupported claims and the references.
+
+    A file that is saved passes the places of its own `figures`, and gets no local path.
+    """
+    answer = answer if figures is None else hide_local_paths(answer)
     parts = [sanitize_markdown(answer.text)]
     if answer.status != "answered":
         reason = f" {escape_markdown(answer.error)}" if answer.error else ""

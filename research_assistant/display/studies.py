@@ -1,8 +1,10 @@
 """Batches and comparisons as HTML: in a notebook's cell, and as a report in one file."""
 
 import math
+import re
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 from markupsafe import Markup
@@ -10,7 +12,9 @@ from markupsafe import Markup
 from research_assistant.display.answer import CELL, GLANCE, WHOLE, Limits, build_view
 from research_assistant.display.chart import Chart, Point, build_chart
 from research_assistant.display.html_templates import render
+from research_assistant.display.local_paths import hide_local_paths, make_path_hider
 from research_assistant.display.markdown import strip_markdown
+from research_assistant.results import Origin
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison, SideBySide, share_supported
 from research_assistant.studies.comparison.statistics import ALPHA
@@ -24,6 +28,7 @@ _CELL_CHARS = 150_000
 _CELL_PAIRS = 10
 _LABEL_CHARS = 12
 _ROWS = 50
+_PICTURE = re.compile(r'("data:image/[^"]*")')
 
 
 _ScoredRuns = list[tuple[Run, Score]]
@@ -44,10 +49,14 @@ def render_comparison(comparison: Comparison) -> str:
 
 
 def render_report(comparison: Comparison) -> str:
-    """Render a whole page, with every run in full."""
-    asked = _group_by_question(comparison.runs, comparison.scores)
+    """Render a whole page, with every run in full and no local path."""
+    runs = [replace(run, answer=hide_local_paths(run.answer)) for run in comparison.runs]
+    asked = _group_by_question(runs, comparison.scores)
     shown = [_render_question(each, WHOLE) for each in asked]
-    return render("report", **_gather_values(comparison, shown, len(shown), None))
+    page = render("report", **_gather_values(comparison, shown, len(shown), None))
+    # A question, or the name of an arm or a model, may have a path too.
+    hide = make_path_hider(runs[0].answer.origin if runs else Origin())
+    return "".join(part if n % 2 else hide(part) for n, part in enumerate(_PICTURE.split(page)))
 
 
 def render_side_by_side(question: SideBySide) -> str:

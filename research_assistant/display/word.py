@@ -6,6 +6,7 @@ from typing import Any
 
 from research_assistant.display.bibtex import RESULT_NAMES, merge_sources
 from research_assistant.display.blocks import Block, Run, build_blocks, build_notes
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.references import describe_paper, list_references
 from research_assistant.results import Answer, Source, format_page
 from research_assistant.studies.export import UNWRITABLE
@@ -17,6 +18,7 @@ def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
     import docx
     from docx.shared import Inches
 
+    answer = hide_local_paths(answer)
     document, documents = docx.Document(), list_references(answer)
     document.core_properties.author = document.core_properties.comments = ""
     numbers = {source: n for n, group in enumerate(documents, 1) for source in group}
