@@ -39,7 +39,10 @@ class App:
         self.start()
 
     def start(self):
-        self.process = subprocess.Popen(self.command)
+        self.process = subprocess.Popen(self.command, stderr=subprocess.PIPE, text=True)
+        printed = next(line for line in self.process.stderr if "?token=" in line)
+        self.address = printed.split()[-1]
+        threading.Thread(target=sys.stderr.writelines, args=[self.process.stderr]).start()
         wait_for(self.port, self.process)
 
     def stop(self):
@@ -84,7 +87,7 @@ def choose(page, label, option):
 
 def test_a_csv_a_plot_a_download_and_the_thread_after_a_restart(app, page, server):
     server.script(calls("tools", "execute_python_code", code=PLOT), says("平均票价是 3.5 [1]。"))
-    page.goto(app.url)
+    page.goto(app.address)
     expect(button(page, "How many rows")).to_be_visible()
     file = {"name": "票价.csv", "mimeType": "text/csv", "buffer": b"fare\n3\n4\n"}
     page.locator("input[type=file]").set_input_files(file)
@@ -97,7 +100,7 @@ def test_a_csv_a_plot_a_download_and_the_thread_after_a_restart(app, page, serve
 
     app.stop()
     app.start()
-    page.goto(app.url)
+    page.goto(app.address)
     button(page, "Plot the fares").click()
     expect(page.locator(".ra-text")).to_contain_text("平均票价是 3.5")
     expect(page.locator(".ra-figure img")).to_be_visible()
@@ -117,11 +120,11 @@ def test_tabs_are_apart_and_a_question_can_be_stopped_and_a_closed_tabs_kernel_e
     python = "execute_python_code"
     server.script(calls("tools", python, code="kept = 6 * 7"), says("Done."))
     other = page.context.new_page()
-    other.goto(app.url)
+    other.goto(app.address)
     ask(other, "Keep a secret")
     expect(other.locator(".ra-text")).to_have_text("Done.")
     server.script(calls("tools", python, code="kept"), calls("tools", python, code="while 1: pass"))
-    page.goto(app.url)
+    page.goto(app.address)
     ask(page, "What is kept?")
     expect(page.get_by_text("while 1: pass")).to_be_visible()
     assert "NameError" in prompt_of(server.requests[-1]) and "secret" not in prompt_of(
@@ -144,7 +147,7 @@ def test_markup_stays_inert_errors_are_messages_and_other_sites_are_refused(app,
     server.script(
         calls("tools", "search_academic", query=markup), says(markup), Failure(401, markup)
     )
-    page.goto(app.url)
+    page.goto(app.address)
     ask(page, markup)
     expect(page.locator(".ra-text")).to_contain_text("<img src=")
     ask(page, "Again")
@@ -152,7 +155,10 @@ def test_markup_stays_inert_errors_are_messages_and_other_sites_are_refused(app,
     assert "Traceback" not in page.content() and page.evaluate("window.ran") is None
     assert all(url.startswith((app.url, "data:", "blob:")) for url in requested)
 
+    cookie = "; ".join(f"{each['name']}={each['value']}" for each in page.context.cookies())
+
     def status(path="/", **headers):
+        headers = {"Cookie": cookie} | headers
         return httpx.get(app.url + path, headers=headers, trust_env=False).status_code
 
     socket = {"Connection": "Upgrade", "Upgrade": "websocket", "Sec-WebSocket-Version": "13"}
@@ -160,7 +166,13 @@ def test_markup_stays_inert_errors_are_messages_and_other_sites_are_refused(app,
     assert status("/_stcore/stream", Origin=app.url, **socket) == 101
     assert status("/_stcore/stream", Origin=server.origin, **socket) == 403
     assert status(Host="rebound.invalid") == 403
-    policy = httpx.get(app.url, trust_env=False).headers["content-security-policy"]
+    assert status("/_stcore/stream", Origin=app.url, Cookie="a=b", **socket) == 403
+    routes = ["/", "/?token=", "/?token=wr%C3%B6ng", "/library", "/media/a.png", "/_stcore/health"]
+    assert {status(route, Cookie="a=b") for route in routes} == {403}
+    upload = httpx.put(f"{app.url}/_stcore/upload_file/a/b", trust_env=False)
+    assert upload.status_code == 403 and "token" in upload.text
+    assert "set-cookie" not in upload.headers
+    policy = httpx.get(app.address, trust_env=False).headers["content-security-policy"]
     assert "frame-ancestors 'none'" in policy
     listening = psutil.Process(app.process.pid).net_connections()
     assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
@@ -171,7 +183,7 @@ def test_markup_stays_inert_errors_are_messages_and_other_sites_are_refused(app,
 def test_two_styles_the_library_and_tables(app, page, server, make):
     server.otherwise = lambda request: answers(style_of(request), f"By {style_of(request)}.")
     make().compare([{"question": "Who?", "expected": "tools"}], ["tools", "react"], name="whose")
-    page.goto(app.url)
+    page.goto(app.address)
     choose(page, "Side by side with", "react")
     ask(page, "Who answers?")
     expect(page.locator(".ra-text")).to_have_text(["By tools.", "By react."])
