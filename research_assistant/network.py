@@ -1,11 +1,12 @@
-"""The rules that all HTTP requests share: proxies, certificates and `Retry-After`."""
+"""The rules that all HTTP requests share: `offline`, proxies, certificates, `Retry-After`."""
 
 import ipaddress
 import os
 import re
 import ssl
 import time
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from email.utils import parsedate_to_datetime
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -13,6 +14,13 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 import truststore
+
+from research_assistant.errors import SettingsError
+
+LANGSMITH_URL = "https://api.smith.langchain.com"
+
+_USUAL_PORTS = {"http": 80, "https": 443}
+_TELEMETRY_SWITCHES = ("ORT_DISABLE_TELEMETRY", "HF_HUB_DISABLE_TELEMETRY")
 
 
 def is_loopback(url: str) -> bool:
@@ -25,6 +33,59 @@ def is_loopback(url: str) -> bool:
     address = getattr(address, "ipv4_mapped", None) or address
     # Servers announce themselves as 0.0.0.0, and a connection to that stays on this machine.
     return address.is_loopback or address.is_unspecified
+
+
+def is_listed(url: str, allow_hosts: Iterable[str]) -> bool:
+    """Whether `allow_hosts` has the URL's host, for any port or as `host:port`."""
+    try:
+        parts = urlsplit(url)
+        host, port = parts.hostname or "", parts.port or _USUAL_PORTS.get(parts.scheme)
+    except ValueError:
+        return False
+    names = {host.rstrip("."), f"[{host}]"}
+    names |= {f"{name}:{port}" for name in names}
+    return any(entry.strip().lower() in names for entry in allow_hosts)
+
+
+def check_reachable(url: str, allow_hosts: Iterable[str], user: str) -> None:
+    """Refuse a server that `offline` rules out: one on another machine that is not listed."""
+    if not (is_loopback(url) or is_listed(url, allow_hosts)):
+        raise SettingsError(
+            f"`offline` keeps {user} from the server {urlsplit(url).hostname}. "
+            "Add it to `allow_hosts`, or turn `offline` off."
+        )
+
+
+@contextmanager
+def guard_tracing(offline: bool, allow_hosts: Iterable[str] = ()) -> Iterator[None]:
+    """If `offline`, keep LangChain from tracing the block to a LangSmith that is not listed."""
+    if not offline or is_listed(_find_langsmith_url(), allow_hosts):
+        yield
+        return
+    from langchain_core.tracers.context import tracing_v2_callback_var
+    from langsmith import tracing_context
+
+    token = tracing_v2_callback_var.set(None)
+    try:
+        with tracing_context(enabled=False, parent=False):
+            yield
+    finally:
+        tracing_v2_callback_var.reset(token)
+
+
+def _find_langsmith_url() -> str:
+    from langsmith import get_tracing_context
+
+    if client := get_tracing_context()["client"]:
+        return str(client.api_url)
+    named = os.environ.get("LANGSMITH_ENDPOINT") or os.environ.get("LANGCHAIN_ENDPOINT")
+    return named or LANGSMITH_URL
+
+
+def disable_telemetry() -> None:
+    """Stop ONNX Runtime and Hugging Face reporting on their use. Each reads this as it loads."""
+    for name in _TELEMETRY_SWITCHES:
+        os.environ.setdefault(name, "1")
 
 
 def find_proxy(url: str) -> str | None:

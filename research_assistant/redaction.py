@@ -21,6 +21,12 @@ def find_secrets(environment: Mapping[str, str]) -> list[str]:
     ]
 
 
+def is_distinctive(secret: str) -> bool:
+    """Whether a secret is too long to be an ordinary word or number."""
+    ordinary = secret.isalpha() or secret.isdigit()
+    return len(secret) >= _MIN_SECRET_CHARS * (2 if ordinary else 1)
+
+
 def redact(text: str, secrets: Iterable[str], *, error: bool = False) -> str:
     """Replace each secret with ***. Call it before truncating, as half a key is not recognised.
 
@@ -28,8 +34,7 @@ def redact(text: str, secrets: Iterable[str], *, error: bool = False) -> str:
     in a server's `error`, which often quotes what was refused, and only as a whole word.
     """
     for secret in sorted(filter(None, map(str.strip, secrets)), key=len, reverse=True):
-        ordinary = secret.isalpha() or secret.isdigit()
-        if len(secret) >= _MIN_SECRET_CHARS * (2 if ordinary else 1):
+        if is_distinctive(secret):
             text = text.replace(secret, "***")
         elif error:
             text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "***", text)

@@ -79,9 +79,9 @@ class Settings(BaseSettings):
     embeddings: Object = None
     """To search by meaning too: "local", "provider:name" or a LangChain `Embeddings`."""
     offline: bool = False
-    """Keeps the five built-in tools off the network."""
+    """Lets nothing leave this machine but the requests to the chat model and the judge."""
     allow_hosts: Items[str] = ()
-    """Each `host` or `host:port` that may be fetched even when offline or private."""
+    """Each `host` or `host:port` that may be reached even when offline or private."""
     tools: Items[Any] = ()
     """More tools: LangChain tools, or functions with type hints and a docstring."""
     instructions: str = ""
@@ -91,7 +91,7 @@ class Settings(BaseSettings):
     thread: Annotated[str | None, Field(min_length=1, max_length=200)] = None
     """A name under which the conversation is stored, and can be continued."""
     home: Annotated[Location, Field(validate_default=True)] = "research_runs"
-    """The folder for the store, the index and the outputs."""
+    """The folder for the store, the index and the outputs. Only you can read them."""
     max_steps: Positive[int] = 10
     """The most replies with tool calls in one question."""
     timeout: Seconds = 600

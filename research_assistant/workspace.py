@@ -1,7 +1,9 @@
 """The workspace: the user's folder, and the one rule for what the tools may see in it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+import stat
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from itertools import chain
@@ -13,6 +15,13 @@ from research_assistant.errors import SettingsError
 HOME_MARKER = ".research-assistant-home"
 """Left in every `home`, so that one assistant's results are hidden from another's tools too."""
 
+CONVERSATION_FOLDERS = ("outputs", "inputs", "kept")
+"""The folders of a `home` in which each conversation has a folder of its own."""
+STORE_NAME = "store.sqlite"
+
+_OTHERS = stat.S_IRWXG | stat.S_IRWXO
+_WRITTEN_BY_ANY = (*CONVERSATION_FOLDERS, "locks")
+_OWN_FOLDERS = {*_WRITTEN_BY_ANY, "parsed", "index", "prompts", "tables", "sample"}
 _PRIVATE_FOLDER_MARKERS = (HOME_MARKER, "pyvenv.cfg", "conda-meta")
 
 
@@ -37,20 +46,27 @@ class Workspace:
         is_inside = (real.is_file() or real.is_dir()) and real.is_relative_to(self.root)
         return real if is_inside and self._is_visible(real) else None
 
-    def files(self, folder: str = "") -> Iterator[str]:
-        """Every visible file below a visible folder, as sorted workspace-relative paths."""
-        return self._walk(self.root / folder, f"{folder}/" if folder else "", ())
+    def files(
+        self, folder: str = "", on_enter: Callable[[Path], None] = lambda folder: None
+    ) -> Iterator[str]:
+        """Every visible file below a visible folder, as sorted workspace-relative paths.
 
-    def _walk(self, folder: Path, prefix: str, ancestors: tuple[Path, ...]) -> Iterator[str]:
-        real = folder.resolve()
-        # A Windows junction can lead outside, and does not count as a link.
-        if real in ancestors or not real.is_relative_to(self.root):
-            return
-        for name, is_folder in self.entries(real):
-            if is_folder:
-                yield from self._walk(real / name, f"{prefix}{name}/", (*ancestors, real))
-            else:
-                yield prefix + name
+        `on_enter` is called with each folder, before it is listed.
+        """
+
+        def walk(place: Path, prefix: str, ancestors: tuple[Path, ...]) -> Iterator[str]:
+            real = place.resolve()
+            # A Windows junction can lead outside, and does not count as a link.
+            if real in ancestors or not real.is_relative_to(self.root):
+                return
+            on_enter(real)
+            for name, is_folder in self.entries(real):
+                if is_folder:
+                    yield from walk(real / name, f"{prefix}{name}/", (*ancestors, real))
+                else:
+                    yield prefix + name
+
+        return walk(self.root / folder, f"{folder}/" if folder else "", ())
 
     def entries(self, real: Path) -> Iterator[tuple[str, bool]]:
         """The visible names in a folder that `locate` gave, and whether each is a folder."""
@@ -127,15 +143,44 @@ def _is_match(parts: list[str], globs: list[str]) -> bool:
 
 
 def prepare_home(home: Path) -> Path:
-    """Create a `home` folder, marked so that no workspace shows it."""
+    """Create a `home` folder, marked so that no workspace shows it, and close it to other accounts.
+
+    A folder that the user keeps other things in stays as it is, and only our part is closed.
+    """
     try:
-        home.mkdir(parents=True, exist_ok=True)
-        (home / HOME_MARKER).touch()
+        home.mkdir(0o700, parents=True, exist_ok=True)
+        (home / HOME_MARKER).touch(0o600)
+        if home.stat().st_mode & _OTHERS and all(map(_is_own_entry, home.iterdir())):
+            restrict_to_owner(home)
+        if home.stat().st_mode & _OTHERS:
+            for name in _WRITTEN_BY_ANY:
+                make_private_folder(home / name)
+        for file in home.glob(f"{STORE_NAME}*"):
+            restrict_to_owner(file)
     except OSError as error:
         raise SettingsError(
             f"Cannot write to `{home}`: {error.strerror}. Choose another `home`."
         ) from None
     return home
+
+
+def make_private_folder(folder: Path) -> Path:
+    folder.mkdir(0o700, parents=True, exist_ok=True)
+    restrict_to_owner(folder)
+    return folder
+
+
+def restrict_to_owner(path: Path) -> None:
+    """Take away the rights of other accounts, where the file is ours and its disk has rights."""
+    with suppress(OSError):
+        mode = path.stat().st_mode
+        # A sticky folder, such as /tmp, is everyone's by design, and so is a device.
+        if mode & _OTHERS and not mode & stat.S_ISVTX and (path.is_dir() or path.is_file()):
+            path.chmod(stat.S_IMODE(mode) & ~_OTHERS)
+
+
+def _is_own_entry(path: Path) -> bool:
+    return path.name in _OWN_FOLDERS or path.name.startswith((STORE_NAME, HOME_MARKER, ".DS_Store"))
 
 
 def _is_private_name(name: str) -> bool:

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from research_assistant import ResearchAssistantError
 from tests.chat_server import says
 
 # In a process of its own, because langsmith keeps what it has read from the environment.
@@ -16,13 +17,32 @@ SCRIPT = """
 import os, sys, langsmith
 from research_assistant import ResearchAssistant
 before = dict(os.environ)
-with ResearchAssistant(model="scripted", base_url=sys.argv[1], offline=True) as assistant:
+with ResearchAssistant(model="scripted", base_url=sys.argv[1]) as assistant:
     assistant.ask("Question-asked?")
     list(assistant.stream("Question-streamed?"))
     assistant.batch(["Question-batched?"])
     with langsmith.tracing_context(enabled=False):
         assistant.ask("Question-withheld?")
 assert not any(name.startswith("LANG") for name in os.environ.keys() - before.keys())
+"""
+
+OFFLINE_SCRIPT = """
+import sys, langsmith
+from langchain_core.retrievers import BaseRetriever
+from langchain_core.runnables import RunnableLambda
+from langchain_core.tracers.context import tracing_v2_enabled
+from research_assistant import ResearchAssistant
+class Shelf(BaseRetriever):
+    def _get_relevant_documents(self, query):
+        return []
+settings = {"model": "scripted", "base_url": sys.argv[1], "offline": True, "search": [Shelf()]}
+with ResearchAssistant(**settings) as assistant:
+    assistant.ask("Private-asked?")
+    list(assistant.stream("Private-streamed?"))
+    assistant.batch(["Private-batched?"])
+    with langsmith.tracing_context(enabled=True), tracing_v2_enabled():
+        assistant.ask("Private-forced?")
+    RunnableLambda(str.upper).invoke("Own-chain")
 """
 
 
@@ -61,7 +81,7 @@ def write_dotenv(variables):
 
 
 @pytest.mark.parametrize("in_dotenv", [True, False])
-def test_questions_are_traced_with_a_notice_when_offline(server, smith, in_dotenv):
+def test_questions_are_traced(server, smith, in_dotenv):
     server.otherwise = says("The-answer.")
     write_dotenv(smith.variables if in_dotenv else {})
     environment = {**os.environ, **({} if in_dotenv else smith.variables), "no_proxy": "*"}
@@ -69,12 +89,29 @@ def test_questions_are_traced_with_a_notice_when_offline(server, smith, in_doten
     ended = subprocess.run(command, env=environment, capture_output=True, text=True)
 
     assert ended.returncode == 0, ended.stderr
-    assert "results are uploaded to 127.0.0.1" in " ".join(ended.stderr.split())
     assert {key for key, _ in smith.uploads} == {"smith-key-1"}, ended.stderr
     uploaded = "".join(body for _, body in smith.uploads)
     for text in ("-asked", "-streamed", "-batched", "The-answer", "project-bees"):
         assert text in uploaded
     assert "-withheld" not in uploaded
+
+
+def test_an_offline_assistant_is_not_traced_though_the_users_own_chains_are(server, smith):
+    server.otherwise = says("Private-answer.")
+    environment = {**os.environ, **smith.variables, "no_proxy": "*"}
+    command = [sys.executable, "-c", OFFLINE_SCRIPT, server.url]
+    ended = subprocess.run(command, env=environment, capture_output=True, text=True)
+
+    assert ended.returncode == 0, ended.stderr
+    assert "LangSmith does not trace it" in " ".join(ended.stderr.split())
+    uploaded = "".join(body for _, body in smith.uploads)
+    assert "Own-chain" in uploaded and "Private-" not in uploaded
+
+
+def test_tracing_that_cannot_be_turned_off_is_refused(make, monkeypatch):
+    monkeypatch.setenv("LANGCHAIN_TRACING", "true")
+    with pytest.raises(ResearchAssistantError, match="LANGCHAIN_TRACING"):
+        make()
 
 
 def test_the_environment_can_turn_off_what_dotenv_turns_on(

@@ -17,8 +17,10 @@ from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError
 from research_assistant.network import explain_failure, find_proxy, open_transport
+from research_assistant.workspace import make_private_folder
 
 _NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*(:[\w.-]+)?", re.ASCII)
+_HUB_URL = "https://api.hub.langchain.com"
 _SECONDS = 30.0
 _ROLES = {"System": "system", "Human": "human", "AI": "ai"}
 
@@ -38,7 +40,7 @@ def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPr
             f"`hub:{name}` is not a plain prompt template: {error}. {fix}."
         ) from None
     if not is_cached:
-        cached.parent.mkdir(parents=True, exist_ok=True)
+        make_private_folder(cached.parent)
         draft = cached.with_suffix(f".{id(prompt)}.part")
         draft.write_text(manifest, encoding="utf-8")
         draft.replace(cached)
@@ -49,6 +51,10 @@ def must_fetch(prompt: object, home: Path) -> bool:
     """Whether this `prompt` setting would need the network."""
     on_hub = isinstance(prompt, str) and prompt.startswith("hub:")
     return on_hub and not _get_cache_path(str(prompt).removeprefix("hub:"), home).is_file()
+
+
+def find_hub_url(environment: Mapping[str, str]) -> str:
+    return environment.get("LANGCHAIN_HUB_API_URL") or _HUB_URL
 
 
 def _get_cache_path(name: str, home: Path) -> Path:
@@ -62,7 +68,7 @@ def _fetch(name: str, environment: Mapping[str, str]) -> str:
     with warnings.catch_warnings(record=True):
         module = _copy_client_module()
         warnings.simplefilter("ignore")
-        client = module.Client(environment.get("LANGCHAIN_HUB_API_URL"), api_key=key)
+        client = module.Client(find_hub_url(environment), api_key=key)
         proxy = find_proxy(client.api_url)
         try:
             transport = open_transport(proxy)

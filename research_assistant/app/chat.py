@@ -119,7 +119,7 @@ def _switch_thread(tab: Tab, thread: str, style: str | None = None) -> None:
 @st.dialog("Delete this thread?")
 def _confirm_deletion(site: Site, tab: Tab, name: str) -> None:
     title = escape_label(title_of(name))
-    st.markdown(f"The questions and answers of “{title}” cannot be brought back.")
+    st.markdown(f"The questions, answers and files of “{title}” cannot be brought back.")
     if st.button("Delete", type="primary"):
         with show_errors(site):
             tab.open(None)

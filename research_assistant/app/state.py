@@ -180,7 +180,7 @@ def title_of(thread: str) -> str:
 
 
 def _name_thread(question: str) -> str:
-    """Make a unique name, as reusing one would pick up a deleted thread's files."""
+    """Make a unique name, as two questions may start alike."""
     words = " ".join(question.split())
     return f"{words[:_TITLE_CHARS]}{'…' * (len(words) > _TITLE_CHARS)} #{secrets.token_hex(3)}"
 

@@ -18,6 +18,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.store.threads import make_folder_name
 from research_assistant.studies.comparison.stored import comparison_names, open_comparison
 from research_assistant.studies.extraction.table import Extraction
+from research_assistant.workspace import make_private_folder
 
 _TYPES = {
     "text": str,
@@ -108,6 +109,7 @@ def _start(site: Site, name: str, make: Callable[[ResearchAssistant, str], Any])
             table = make(assistant, name)
         is_extraction = isinstance(table, Extraction)
         html = render_extraction(table, links=False) if is_extraction else table._repr_html_()
+        make_private_folder(site.settings.home / _FOLDER)
         return html, table.save(_locate_workbook(site, name))
 
     site.tables.pop(name, None)

@@ -17,7 +17,7 @@ from research_assistant.models.choose import find_local_spec
 from research_assistant.models.embedded.weights import find_cached_weights
 from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 from research_assistant.models.model import Model
-from research_assistant.network import is_loopback
+from research_assistant.network import guard_tracing, is_loopback
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
 from research_assistant.tools.python.confinement import check_platform, find_confinement
@@ -57,7 +57,8 @@ def diagnose(settings: Settings, listener: Listener) -> Iterator[Diagnosis]:
     """Try each part for real. Nothing is downloaded."""
     for part, check in _CHECKS.items():
         try:
-            with closing(Resources(listener)) as resources:
+            untraced = guard_tracing(settings.offline, settings.allow_hosts)
+            with untraced, closing(Resources(listener)) as resources:
                 result = check(settings, resources)
         except ResearchAssistantError as error:
             result = "problem", str(error)

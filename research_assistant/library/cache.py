@@ -6,10 +6,12 @@ import os
 import tempfile
 import threading
 from array import array
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from concurrent.futures import Future
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache, partial
+from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
@@ -19,9 +21,13 @@ from research_assistant.documents import Document, Outline, Page, read_bytes
 from research_assistant.documents.ocr import has_ocr
 from research_assistant.documents.reader import load
 from research_assistant.errors import DocumentError
-from research_assistant.workspace import prepare_home
+from research_assistant.redaction import redact, redact_all
+from research_assistant.store.caches import PARSED, get_cache_folder
+from research_assistant.workspace import make_private_folder, prepare_home
 
 MAX_CACHE_BYTES = 2_000_000_000
+_SUFFIX = ".v2.json"
+FILES = f"*{_SUFFIX}"
 
 _PLAIN_TEXT = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".tex", ".rst")
 _SMALL_BYTES = 64_000
@@ -33,24 +39,37 @@ class ParseCache:
 
     A parser cannot be interrupted. When the deadline passes, a read raises `waiting.Expired`, and
     the parse goes on in the background for the next one.
+
+    The secrets are masked in each document, before it is stored, indexed or embedded.
     """
 
-    def __init__(self, home: Path | None = None) -> None:
-        self.home = home
+    def __init__(self, home: Path | None = None, secrets: Sequence[str] = ()) -> None:
+        self.home, self.secrets = home, tuple(secrets)
         self._latest: dict[Hashable, Future[Document]] = {}
         self._lock = threading.Lock()
         self._written = 0
 
+    def add_secrets(self, secrets: Sequence[str]) -> None:
+        with self._lock:
+            self.secrets = tuple({*self.secrets, *secrets})
+            self._latest.clear()
+
     def read(self, path: Path) -> Document:
         """Read a file's current content."""
         if is_quick(path):
-            return read_bytes(load(path), path.name)
-        return self.once((path, read_stamp(path)), lambda: self.parse(load(path), path.name))
+            return self._parse(load(path), path.name, None)
+        folder = self._get_folder(path)
+        key = path, read_stamp(path)
+        return self.once(key, lambda: self._parse(load(path), path.name, folder))
 
     def read_bytes(self, data: bytes, name: str, **origin: Any) -> Document:
         """Read bytes. `origin` has the other arguments of `documents.read_bytes`."""
         key = hashlib.sha256(data).digest(), name, *origin.items()
-        return self.once(key, partial(self.parse, data, name, **origin))
+        # Of these, only downloaded documents go to disk. Web pages change often, and what a tool
+        # wrote must go with its conversation.
+        is_download = origin and data.startswith((b"%PDF", b"PK"))
+        folder = self.home / PARSED if self.home and is_download else None
+        return self.once(key, partial(self._parse, data, name, folder, **origin))
 
     def once(self, key: Hashable, parse: Callable[[], Document]) -> Document:
         """Run `parse` and return its result. Callers with the same key share one run."""
@@ -64,45 +83,75 @@ class ParseCache:
                 del self._latest[each]
         return waiting.finish(future, Deadline.current())
 
-    def parse(self, data: bytes, name: str, **origin: Any) -> Document:
-        """The document from the disk cache or, failing that, from its parser."""
-        # Web pages are not cached on disk: they change often, and their text depends on the URL.
-        if self.home is None or (origin and not data.startswith((b"%PDF", b"PK"))):
-            return read_bytes(data, name, **origin)
-        path = self._locate(data, origin.get("suffix") or PurePath(name).suffix)
+    def has_parsed(self, path: Path) -> bool:
+        """Whether the file's present content is in the disk cache."""
+        try:
+            folder = self._get_folder(path)
+            return folder is not None and _locate(folder, load(path), path.suffix).exists()
+        except DocumentError:
+            return False
+
+    def _get_folder(self, path: Path) -> Path | None:
+        return self.home and get_cache_folder(self.home, PARSED, path)
+
+    def _parse(self, data: bytes, name: str, folder: Path | None, **origin: Any) -> Document:
+        """The document from a folder of the disk cache or, failing that, from its parser."""
+        if folder is None:
+            return redact_document(read_bytes(data, name, **origin), self.secrets)
+        path = _locate(folder, data, origin.get("suffix") or PurePath(name).suffix)
         with suppress(OSError, ValueError, LookupError, TypeError):
             document = _decode(path.read_bytes())
             path.touch()
-            return document
-        document = read_bytes(data, name, **origin)
+            return redact_document(document, self.secrets)
+        document = self._parse(data, name, None, **origin)
         with suppress(OSError):  # A full disk should not keep a file from being read.
             self._save(path, _encode(document))
         return document
 
-    def has_parsed(self, path: Path) -> bool:
-        """Whether the file's present content is in the disk cache."""
-        try:
-            return self.home is not None and self._locate(load(path), path.suffix).exists()
-        except DocumentError:
-            return False
-
-    def _locate(self, data: bytes, suffix: str) -> Path:
-        assert self.home is not None
-        digest = hashlib.sha256(os.fsencode(f"{_get_version(suffix)} {suffix.lower()} "))
-        digest.update(data)
-        return self.home / "parsed" / f"{digest.hexdigest()}.json"
-
     def _save(self, path: Path, encoded: bytes) -> None:
-        if not path.parent.exists():
-            prepare_home(path.parent.parent)
-            path.parent.mkdir(exist_ok=True)
-        with tempfile.NamedTemporaryFile(dir=path.parent, delete=False) as draft:
+        assert self.home is not None
+        if not (self._written and path.parent.exists()):
+            make_private_folder(prepare_home(self.home) / PARSED)
+            make_private_folder(path.parent)
+        with tempfile.NamedTemporaryFile(dir=path.parent, suffix=_SUFFIX, delete=False) as draft:
             draft.write(encoded)
         Path(draft.name).replace(path)
         if not self._written or self._written > MAX_CACHE_BYTES // 20:
             self._written = 0
-            _prune(path.parent)
+            _prune(self.home / PARSED)
         self._written += len(encoded)
+
+
+def redact_document(document: Document, secrets: Sequence[str]) -> Document:
+    if not secrets:
+        return document
+    pages = tuple(_redact_page(page, secrets) for page in document.pages)
+    return replace(redact_all(replace(document, pages=()), secrets), pages=pages)
+
+
+def _redact_page(page: Page, secrets: Sequence[str]) -> Page:
+    """Redact a page, and move its table's row offsets to match."""
+    text = redact(page.text, secrets)
+    if text == page.text:
+        return page
+    if not page.outline:
+        return replace(page, text=text)
+    rows = (page.text[start:end] for start, end in pairwise([0, *page.outline.row_starts]))
+    starts = list(accumulate(len(redact(row, secrets)) for row in rows))
+    outline = replace(redact_all(page.outline, secrets), row_starts=starts)
+    return replace(page, text=text, outline=outline)
+
+
+def holds_any(file: Path, texts: Sequence[str]) -> bool:
+    """Whether a file of the disk cache has one of the texts."""
+    encoded = file.read_bytes()
+    return any(json.dumps(text)[1:-1].encode() in encoded for text in texts)
+
+
+def _locate(folder: Path, data: bytes, suffix: str) -> Path:
+    digest = hashlib.sha256(os.fsencode(f"{_get_version(suffix)} {suffix.lower()} "))
+    digest.update(data)
+    return folder / f"{digest.hexdigest()}{_SUFFIX}"
 
 
 def is_quick(path: Path) -> bool:
@@ -136,9 +185,10 @@ def _hash_readers() -> str:
 def _prune(folder: Path) -> None:
     """Delete the least recently used files, down to the limit."""
     budget = MAX_CACHE_BYTES
-    for entry in sorted(os.scandir(folder), key=lambda entry: -entry.stat().st_mtime):
-        if (budget := budget - entry.stat().st_size) < 0:
-            Path(entry.path).unlink()
+    files = ((file.stat(), file) for file in folder.rglob(FILES))
+    for status, file in sorted(files, key=lambda each: -each[0].st_mtime):
+        if (budget := budget - status.st_size) < 0:
+            file.unlink()
 
 
 def _encode(document: Document) -> bytes:

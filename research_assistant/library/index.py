@@ -3,6 +3,7 @@
 import hashlib
 import json
 import os
+import secrets
 import sqlite3
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
@@ -14,10 +15,12 @@ from research_assistant.library.identity import Identity
 from research_assistant.library.passages import Passage
 from research_assistant.library.terms import TOKENIZER, prepare_for_index
 from research_assistant.results import Source
-from research_assistant.workspace import prepare_home
+from research_assistant.store.caches import INDEX, get_cache_folder
+from research_assistant.workspace import make_private_folder, prepare_home, restrict_to_owner
 
-FORMAT_VERSION = 4
+FORMAT_VERSION = 5
 """Part of the file's name. Raise it when the tables, or how text is cut into passages, change."""
+FILES = f"*.v{FORMAT_VERSION}.fts"
 PASSAGE_BITS = 24
 """A passage's id is its file's id followed by these bits, so a file's passages are one range.
 
@@ -68,7 +71,7 @@ class Index:
     def __init__(self, home: Path, root: Path) -> None:
         self._key = hashlib.sha256(os.fsencode(root)).hexdigest()[:16]
         self._home = home
-        self.path = home / "index" / f"{self._key}.v{FORMAT_VERSION}.fts"
+        self.path = get_cache_folder(home, INDEX, root) / f"{self._key}.v{FORMAT_VERSION}.fts"
 
     def read_stamps(self) -> dict[str, str]:
         """The stamp of every stored file, by name."""
@@ -117,29 +120,48 @@ class Index:
         with self.transact() as connection:
             connection.executemany("INSERT OR REPLACE INTO looked_up VALUES (?, ?)", rows)
 
+    def read_generation(self) -> int:
+        """A number that differs once the file has been deleted and made again."""
+        with self.connect() as connection:
+            return int(connection.execute("PRAGMA application_id").fetchone()[0])
+
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
 
     @contextmanager
     def transact(self) -> Iterator[sqlite3.Connection]:
         with self.connect() as connection, connection:
+            connection.execute("PRAGMA secure_delete=ON")
             connection.execute("BEGIN IMMEDIATE")
             yield connection
 
     @contextmanager
     def connect(self) -> Iterator[sqlite3.Connection]:
-        if not self.path.parent.exists():
-            prepare_home(self._home)
-            self.path.parent.mkdir(exist_ok=True)
+        if not self.path.exists():
+            make_private_folder(prepare_home(self._home) / INDEX)
+            make_private_folder(self.path.parent)
         wait = min(_LOCK_WAIT_SECONDS, Deadline.current().remaining)
         with closing(sqlite3.connect(self.path, timeout=wait, isolation_level=None)) as connection:
             if not connection.execute("PRAGMA user_version").fetchone()[0]:
+                restrict_to_owner(self.path)
                 connection.executescript(
-                    f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version={FORMAT_VERSION}; COMMIT"
+                    f"BEGIN IMMEDIATE; {_TABLES} PRAGMA user_version={FORMAT_VERSION}; "
+                    f"PRAGMA application_id={secrets.randbits(31)}; COMMIT"
                 )
                 for older in range(FORMAT_VERSION):
                     self.path.with_name(f"{self._key}.v{older}.fts").unlink(missing_ok=True)
             yield connection
+
+
+def holds_any(file: Path, texts: Sequence[str]) -> bool:
+    """Whether an index has one of the texts. Opening it plainly would undo this process's locks."""
+    query = (
+        "SELECT 1 FROM passages WHERE instr(section || ' ' || coalesce(original, body), ?1) "
+        "UNION ALL SELECT 1 FROM files WHERE instr(opening || own, ?1) LIMIT 1"
+    )
+    address = f"{file.absolute().as_uri()}?mode=rw"
+    with closing(sqlite3.connect(address, uri=True)) as connection:
+        return any(connection.execute(query, (_drop_surrogates(t),)).fetchall() for t in texts)
 
 
 def search_words(

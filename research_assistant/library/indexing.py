@@ -1,8 +1,9 @@
 """Keeping the index up to date with the workspace."""
 
+import math
 import threading
 import time
-from collections.abc import Generator, Mapping
+from collections.abc import Generator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import PurePosixPath
@@ -18,13 +19,15 @@ from research_assistant.library.identity import Identity, get_opening
 from research_assistant.library.index import Entry, Index
 from research_assistant.library.parallel_parsing import count_workers, parse_all
 from research_assistant.library.passages import split_passages
+from research_assistant.library.watcher import Watcher
 from research_assistant.results import ET_AL
 from research_assistant.workspace import Workspace
 
 LARGE_WORKSPACE = 500
-"""Above this many files, looking for changes costs more than a search, so it is done less often."""
+"""Above this many files, looking for changes costs more than a search, so they are watched for."""
 
 _REST_PER_FILE_SECONDS = 0.001
+"""How long a quiet watch is trusted. It misses what other machines change in a network folder."""
 _SAVE_EVERY_SECONDS = 0.5
 _FEWEST_FOR_WORKERS = 4
 _TASK = "Indexing the workspace"
@@ -50,6 +53,16 @@ class Coverage:
     """The files that are not documents, such as pictures and programs."""
 
 
+@dataclass(frozen=True)
+class _Scan:
+    """What the last look at the workspace saw, if all of that was indexed."""
+
+    began: float = -math.inf
+    names: Sequence[str] = ()
+    stamps: Mapping[str, str] = field(default_factory=dict)
+    index_stamp: str = ""
+
+
 class Indexer:
     """Reads new and changed files into the index, and says which paper each is."""
 
@@ -63,10 +76,13 @@ class Indexer:
         self._lock = threading.Lock()
         self._next_scan = self._next_listing = 0.0
         self._identified: object = None
+        self._watcher = Watcher()
+        self._scan = _Scan()
 
     def force_rescan(self) -> None:
         """Make the next `refresh` look at every file, however large the workspace."""
         self._next_scan = self._next_listing = 0.0
+        self._scan = _Scan()
 
     def retry_failed(self) -> None:
         """Forget failed files, as the cause may have passed: a lock, or too little memory."""
@@ -74,18 +90,19 @@ class Indexer:
 
     def refresh(self, deadline: Deadline, *, all_cores: bool = False) -> bool:
         """Index what has changed. False if the deadline left some of it for the next call."""
+        asked = time.perf_counter()
         while not self._lock.acquire(timeout=POLL_SECONDS):
             if deadline.expired:
                 return False
         try:
-            return time.monotonic() < self._next_scan or self._catch_up(deadline, all_cores)
+            return self._is_current(asked) or self._catch_up(deadline, all_cores)
         finally:
             self._lock.release()
 
     def identify(self, name: str, document: Document) -> Identity:
         """The identity of a file that has been read, whether or not it is indexed."""
         if time.monotonic() >= self._next_listing:
-            self._list()
+            self._read_catalogue(list(self._workspace.files()))
         own = Identity.of(document)
         looked_up = self._index.read_lookups() if own.doi and self._index.path.exists() else {}
         return self._resolve_identity(name, own, get_opening(document), looked_up)
@@ -110,15 +127,37 @@ class Indexer:
             return identity.fill_from(found)
         return identity
 
-    def _list(self) -> list[str]:
-        names = list(self._workspace.files())
+    def _read_catalogue(self, names: Sequence[str]) -> None:
         self.catalogue.refresh(names)
         self._next_listing = _plan_next_scan(len(names))
-        return names
+
+    def _is_current(self, asked: float) -> bool:
+        """Whether the index has every change made before `asked`. Waiting searches share a scan."""
+        if self._scan.index_stamp != read_stamp(self._index.path):
+            return False
+        if self._scan.began > asked:
+            return True
+        return time.monotonic() < self._next_scan and self._watcher.is_quiet()
 
     def _catch_up(self, deadline: Deadline, all_cores: bool) -> bool:
-        root, names = self._workspace.root, self._list()
-        present = {name: read_stamp(f"{root}/{name}") for name in names if can_read(name)}
+        began, last, self._scan = time.perf_counter(), self._scan, _Scan()
+        if len(self.coverage.names) + len(self.coverage.passed_over) > LARGE_WORKSPACE:
+            self._watcher.restart()
+        root, names = str(self._workspace.root), list(self._workspace.files("", self._watcher.add))
+        readable = last.stamps if names == last.names else filter(can_read, names)
+        stamps = {name: read_stamp(f"{root}/{name}") for name in readable}
+        if last != _Scan(last.began, names, stamps, read_stamp(self._index.path)):
+            self._read_catalogue(names)
+            if not self._update(names, stamps, deadline, all_cores):
+                return False
+        self._scan = _Scan(began, names, stamps, read_stamp(self._index.path))
+        self._next_scan = _plan_next_scan(len(names))
+        return True
+
+    def _update(
+        self, names: Sequence[str], present: dict[str, str], deadline: Deadline, all_cores: bool
+    ) -> bool:
+        root = self._workspace.root
         stored = self._index.read_stamps()
         # Keep files that this workspace only hides, as others on the same folder share the index.
         gone = [n for n in stored if n not in present and Workspace(root).locate(n) is None]
@@ -130,8 +169,6 @@ class Indexer:
             self.identify_all()
             self._identified = state
         self._update_coverage(present, [name for name in names if name not in present])
-        if complete:
-            self._next_scan = _plan_next_scan(len(present))
         return complete
 
     def _add(self, stamps: dict[str, str], deadline: Deadline, all_cores: bool) -> bool:
@@ -168,7 +205,7 @@ class Indexer:
         if not (all_cores and home and count_workers() > 1 and len(slow) >= _FEWEST_FOR_WORKERS):
             yield from ((name, "") for name in slow.values())
             return
-        with closing(parse_all(list(slow), home)) as parsed:
+        with closing(parse_all(list(slow), home, self._cache.secrets)) as parsed:
             yield from ((slow[path], problem) for path, problem in parsed)
 
     def _read(
@@ -212,5 +249,5 @@ class Indexer:
 
 
 def _plan_next_scan(files: int) -> float:
-    """The earliest time at which a workspace of this many files is checked again."""
+    """Until when what was seen of a workspace of this many files is trusted."""
     return time.monotonic() + files * _REST_PER_FILE_SECONDS if files > LARGE_WORKSPACE else 0.0

@@ -115,8 +115,6 @@ class Library:
                     raise
                 self._index.discard()
                 self._indexer.force_rescan()
-                if self._vectors:
-                    self._vectors.forget()
                 return work()
         except (sqlite3.Error, OSError) as error:
             raise ToolError(

@@ -30,11 +30,13 @@ def count_workers() -> int:
     return min(cores or 1, _MOST_WORKERS)
 
 
-def parse_all(paths: Sequence[Path], home: Path) -> Generator[tuple[Path, str]]:
+def parse_all(
+    paths: Sequence[Path], home: Path, secrets: Sequence[str]
+) -> Generator[tuple[Path, str]]:
     """Each path once it is in the cache, or with the reason why it cannot be read."""
     left = list(reversed(paths))
     done: queue.SimpleQueue[tuple[Path, str]] = queue.SimpleQueue()
-    workers = [_Worker(home) for _ in range(min(count_workers(), len(paths)))]
+    workers = [_Worker(home, secrets) for _ in range(min(count_workers(), len(paths)))]
 
     def feed(worker: _Worker) -> None:
         with suppress(IndexError):
@@ -55,7 +57,8 @@ def parse_all(paths: Sequence[Path], home: Path) -> Generator[tuple[Path, str]]:
 class _Worker:
     """A process that parses one file at a time. It is started again if a file crashes it."""
 
-    def __init__(self, home: Path) -> None:
+    def __init__(self, home: Path, secrets: Sequence[str]) -> None:
+        self._secrets = secrets  # They go through the pipe, as anyone can read a command line.
         self._command = [sys.executable, "-c", _START, json.dumps(sys.path), str(home)]
         self._process: subprocess.Popen[bytes] | None = None
 
@@ -69,7 +72,7 @@ class _Worker:
             return ""  # No process could be started, so the caller will parse the file itself.
         assert process.stdin and process.stdout
         try:
-            process.stdin.write(f"{json.dumps(str(path))}\n".encode())
+            process.stdin.write(f"{json.dumps([str(path), self._secrets])}\n".encode())
             return str(json.loads(process.stdout.readline()))
         except (OSError, ValueError):
             self.close()
@@ -88,9 +91,10 @@ def serve(home: str) -> None:
     os.dup2(2, 1)  # Send what parsers print to stderr, so it is not taken for a reply.
     cache = ParseCache(Path(home))
     for line in sys.stdin:
-        problem = ""
+        problem, (path, secrets) = "", json.loads(line)
+        cache.add_secrets(secrets)
         try:
-            cache.read(Path(json.loads(line)))
+            cache.read(Path(path))
         except DocumentError as error:
             problem = str(error)
         print(json.dumps(problem), file=replies, flush=True)

@@ -35,11 +35,11 @@ class Vectors:
     def __init__(self, index: Index, embedder: Embedder, listener: Listener) -> None:
         self._index, self._embedder, self._listener = index, embedder, listener
         self._lock = threading.Lock()
-        self.forget()
+        self._forget()
 
-    def forget(self) -> None:
+    def _forget(self) -> None:
         """Forget all state, for when the index file has been recreated."""
-        self._id = 0
+        self._id = self._generation = 0
         self._finished: set[int] = set()
         """The files whose passages all have vectors. A changed file gets a new id."""
         self._loaded: tuple[object, NDArray[np.int64], Floats] | None = None
@@ -50,6 +50,9 @@ class Vectors:
             if deadline.expired:
                 return False
         try:
+            if (generation := self._index.read_generation()) != self._generation:
+                self._forget()
+                self._generation = generation
             self._id = self._id or self._register(deadline)
             self._embed(*self._find_missing(set(names)), deadline)
         except waiting.Expired:

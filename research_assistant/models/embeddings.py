@@ -1,8 +1,9 @@
 """The embedding model that the `embeddings` setting names."""
 
+import os
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from langchain_core.embeddings import Embeddings
@@ -11,6 +12,7 @@ from research_assistant.errors import ModelError, SettingsError, import_extra
 from research_assistant.events import Listener
 from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, make_openai_clients
 from research_assistant.models.providers import key_variable
+from research_assistant.network import check_reachable, disable_telemetry
 from research_assistant.redaction import find_secrets, redact
 
 T = TypeVar("T")
@@ -19,13 +21,21 @@ LOCAL_MODEL = "Xenova/all-MiniLM-L6-v2"
 _LOCAL_FILES = ("onnx/model_quantized.onnx", "tokenizer.json")
 _LOCAL_TOKENS = 512
 _MODEL_FIELDS = ("model", "model_name", "model_id", "deployment", "dimensions")
+_ADDRESS_FIELD = re.compile(r"(?:url|base|endpoint|host)$")
+_ACCOUNT_FIELD = re.compile(r"api_?(?:key|token)|credentials|region|project")
 
 
 class Embedder:
     """A LangChain `Embeddings` with a name, whose every failure is a `ModelError`."""
 
-    def __init__(self, setting: Any, environment: Mapping[str, str], listener: Listener) -> None:
-        self._secrets = find_secrets(environment)
+    def __init__(
+        self,
+        setting: Any,
+        environment: Mapping[str, str],
+        listener: Listener,
+        secrets: Sequence[str] = (),
+    ) -> None:
+        self._secrets = [*find_secrets(environment), *secrets]
         if setting == "local":
             self._model: Embeddings = LocalEmbeddings(listener)
         elif isinstance(setting, str) and all(setting.partition(":")):
@@ -38,6 +48,9 @@ class Embedder:
                 '"openai:text-embedding-3-small", or a LangChain `Embeddings`.'
             )
         self.name = name_embeddings(setting)
+
+    def check_offline(self, allow_hosts: Iterable[str]) -> None:
+        check_embeddings_offline(self._model, allow_hosts)
 
     def understands(self, text: str) -> bool:
         """Whether the model can embed this text usefully. The local one knows only English."""
@@ -53,7 +66,7 @@ class Embedder:
         return vectors
 
     def embed_query(self, text: str) -> list[float]:
-        return self._call_model(lambda: self._model.embed_query(text))
+        return self._call_model(lambda: self._model.embed_query(redact(text, self._secrets)))
 
     def _call_model(self, embed: Callable[[], T]) -> T:
         try:
@@ -63,6 +76,37 @@ class Embedder:
         except Exception as error:  # Each provider's client has errors of its own.
             cause = redact(f"{type(error).__name__}: {error}", self._secrets, error=True)[:300]
         raise ModelError(f"The embedding model `{self.name}` failed ({cause}).")
+
+
+def check_embeddings_offline(model: Any, allow_hosts: Iterable[str]) -> None:
+    """Refuse a model that sends text to another machine, unless its host is allowed.
+
+    LangChain has no way to ask a model where it runs, so its fields are read: an address says
+    where, and an account without an address means some hosted service.
+    """
+    fields = {name.lower(): value for name, value in getattr(model, "__dict__", {}).items()}
+    for inner in fields.values():  # Such as the model behind `CacheBackedEmbeddings`.
+        if isinstance(inner, Embeddings):
+            check_embeddings_offline(inner, allow_hosts)
+    named = (value for name, value in fields.items() if _ADDRESS_FIELD.search(name))
+    urls = [str(value) for value in named if "://" in str(value)] or _find_usual_url(model, fields)
+    for url in urls:
+        check_reachable(url, allow_hosts, "the embedding model")
+    if not urls and any(_ACCOUNT_FIELD.search(name) for name in fields):
+        raise SettingsError(
+            f"`offline` keeps your text from {type(model).__name__}, a hosted embedding model. Use "
+            '`embeddings="local"`, or give the model its address and add that to `allow_hosts`.'
+        )
+
+
+def _find_usual_url(model: Any, fields: Mapping[str, Any]) -> list[str]:
+    """Where a client connects when it is given no address, for those that may stay here."""
+    if "openai_api_base" in fields:
+        return [os.environ.get("OPENAI_BASE_URL") or OPENAI_URL]
+    if "Ollama" in type(model).__name__:
+        host = fields.get("base_url") or os.environ.get("OLLAMA_HOST") or "localhost"
+        return [host if "://" in host else f"http://{host}"]
+    return []
 
 
 def name_embeddings(setting: Any) -> str:
@@ -77,6 +121,7 @@ class LocalEmbeddings(Embeddings):
     """A small English model that runs here, on ONNX Runtime. It is downloaded on first use."""
 
     def __init__(self, listener: Listener) -> None:
+        disable_telemetry()
         for module in ("onnxruntime", "tokenizers", "huggingface_hub"):
             import_extra(module, "semantic")
         self._listener = listener

@@ -1,27 +1,31 @@
 """The databases, indexes, models, MCP servers and store that arms and conversations share."""
 
+import os
 import threading
 from collections.abc import Callable, Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import replace
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar, cast
-from urllib.parse import urlsplit
 
+import sqlalchemy as sa
 from pydantic import SecretStr
 
+from research_assistant.agents.prompt_hub import find_hub_url, must_fetch
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Report
 from research_assistant.library.cache import ParseCache
 from research_assistant.library.library import Library
+from research_assistant.library.scrubbing import scrub_caches
 from research_assistant.models.choose import choose_model
-from research_assistant.models.embeddings import Embedder
+from research_assistant.models.embeddings import Embedder, check_embeddings_offline
 from research_assistant.models.model import Model
 from research_assistant.models.throttle import Throttle
-from research_assistant.network import is_loopback
+from research_assistant.network import check_reachable, disable_telemetry
+from research_assistant.redaction import find_secrets, is_distinctive
 from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.tools.mcp.config import read_servers
@@ -56,6 +60,7 @@ class Resources:
         study_date: date | None = None,
     ) -> None:
         """A study passes the files that its tools must not see, and the date that it began on."""
+        disable_telemetry()
         self.environment = read_environment() if environment is None else environment
         self.hidden, self.study_date = hidden, study_date
         self.frames: dict[str, Frame] = {}
@@ -85,6 +90,27 @@ class Resources:
                     self._opened[found] = make()
         return cast(T, self._opened[found])
 
+    def secrets(self, settings: Settings) -> tuple[str, ...]:
+        """The keys to mask: the environment's, and those that the settings hold."""
+        holders = (settings, settings.model, settings.judge, settings.embeddings)
+        held = (value for each in holders for value in getattr(each, "__dict__", {}).values())
+        servers = read_servers(settings.mcp, self.environment)
+        return (
+            *find_secrets(self.environment),
+            *(value.get_secret_value() for value in held if isinstance(value, SecretStr)),
+            *(secret for server in servers for secret in server.secrets),
+        )
+
+    def check_offline(self, settings: Settings) -> None:
+        """Refuse a hub prompt or a retriever that `offline` rules out."""
+        if not settings.offline or settings.replay:
+            return
+        if must_fetch(settings.prompt, settings.home):
+            check_reachable(find_hub_url(self.environment), settings.allow_hosts, "a hub `prompt`")
+        for retriever in settings.search or ():
+            if model := getattr(getattr(retriever, "vectorstore", None), "embeddings", None):
+                check_embeddings_offline(model, settings.allow_hosts)
+
     def workspace(self, settings: Settings) -> Workspace | None:
         root = settings.workspace
         return Workspace(root, self.hidden | {settings.home}) if root else None
@@ -97,6 +123,9 @@ class Resources:
         return self.open_once(find, "found", settings.workspace)
 
     def database(self, settings: Settings) -> Database | None:
+        if settings.offline and settings.database:
+            for url in _list_database_servers(settings.database):
+                _check_reachable(url, settings, "the SQL tool")
         location = settings.database or self.find_database(settings)
         return self.open_database(location) if location else None
 
@@ -110,19 +139,33 @@ class Resources:
         return self.open_once(lambda: find_interpreter(*key), "python", *key)
 
     def documents(self, settings: Settings) -> ParseCache:
-        return self.open_once(lambda: ParseCache(settings.home), "documents", settings.home)
+        def mask_secrets() -> None:
+            secrets = [
+                each for each in map(str.strip, self.secrets(settings)) if is_distinctive(each)
+            ]
+            cache.add_secrets(secrets)
+            scrub_caches(settings.home, secrets)
+
+        cache = self.open_once(lambda: ParseCache(settings.home), "documents", settings.home)
+        holders = settings.api_key, settings.model, settings.judge, settings.embeddings
+        self.open_once(mask_secrets, "secrets", settings.home, settings.mcp, *holders)
+        return cache
 
     def library(self, settings: Settings) -> Library | None:
+        def open_embedder() -> Embedder:
+            return Embedder(name, self.environment, self.listener, cache.secrets)
+
         def open_library() -> Library | None:
             if not (workspace := self.workspace(settings)):
                 return None
-            embedder = None if name is None else Embedder(name, self.environment, self.listener)
-            cache = self.documents(settings)
             return Library(workspace, settings.home, self.listener, cache, embedder)
 
-        name = settings.embeddings
+        name, cache = settings.embeddings, self.documents(settings)
         if name is not None and not settings.workspace:
             raise SettingsError("`embeddings` searches a workspace. Pass `workspace=` a folder.")
+        embedder = None if name is None else self.open_once(open_embedder, "embedder", name)
+        if embedder and settings.offline:
+            embedder.check_offline(settings.allow_hosts)
         return self.open_once(open_library, "library", settings.workspace, name)
 
     def searcher(self, settings: Settings) -> Searcher:
@@ -132,6 +175,7 @@ class Resources:
             return Searcher(search, self.workspace(settings), home, self.listener, access, library)
 
         search, offline, hosts = settings.search, settings.offline, tuple(settings.allow_hosts)
+        self.check_offline(settings)
         library = self.library(settings)
         return self.open_once(open_searcher, "searcher", search, library, offline, hosts)
 
@@ -180,13 +224,25 @@ class Resources:
             raise
 
 
-def _check_reachable(address: str, settings: Settings, user: str) -> None:
-    url = urlsplit(address)
-    listed = {url.hostname, url.netloc} & {*settings.allow_hosts}
-    if settings.offline and not (listed or is_loopback(address)):
-        raise SettingsError(
-            f"`offline` keeps {user} from the server {url.hostname}. Add it to `allow_hosts`."
-        )
+def _check_reachable(url: str, settings: Settings, user: str) -> None:
+    if settings.offline:
+        check_reachable(url, settings.allow_hosts, user)
+
+
+def _list_database_servers(location: str) -> list[str]:
+    """The servers that a database's URL names, each as //host:port. A socket's path is none."""
+    with suppress(sa.exc.ArgumentError, ValueError):  # A path, or a mistake that opening explains.
+        url = sa.make_url(location)
+        if url.get_backend_name() in ("sqlite", "duckdb"):
+            return []
+        host = f"[{url.host}]" if url.host and ":" in url.host else url.host
+        options = url.normalized_query
+        hosts = [*filter(None, [host]), *options.get("host", ()), *options.get("hostaddr", ())]
+        if not hosts and url.get_backend_name().startswith("postgres"):
+            hosts = os.environ.get("PGHOST", "").split(",")
+        remote = (each for each in hosts if each and not each.startswith("/"))
+        return [f"//{each}:{url.port}" if url.port else f"//{each}" for each in remote]
+    return []
 
 
 def _to_hashable(value: Any) -> Hashable:

@@ -10,8 +10,7 @@ from filelock import FileLock
 
 from research_assistant.errors import StoreError
 from research_assistant.store.migrations import MIGRATIONS
-
-FILE_NAME = "store.sqlite"
+from research_assistant.workspace import STORE_NAME, restrict_to_owner
 
 _BUSY_SECONDS = 60
 
@@ -20,7 +19,7 @@ class Store:
     """The open SQLite file. Threads, and processes on one machine, can share it."""
 
     def __init__(self, home: Path) -> None:
-        self.home, self.path = home, home / FILE_NAME
+        self.home, self.path = home, home / STORE_NAME
         self._engine = sa.create_engine(
             sa.URL.create("sqlite", database=str(self.path)),
             connect_args={"timeout": _BUSY_SECONDS},
@@ -59,13 +58,25 @@ class Store:
                 raise
             connection.exec_driver_sql("COMMIT")
 
+    def erase_deleted(self) -> None:
+        """Rewrite the file and empty its log, as deleted rows stay readable in both."""
+        with self.connect() as connection:
+            connection.exec_driver_sql("VACUUM")
+            is_busy = connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)").one()[0]
+        if is_busy:
+            raise StoreError(
+                f"The deleted text is still in `{self.path}`, which another program is reading. "
+                "It goes once every program has closed that file."
+            )
+
     def close(self) -> None:
         self._engine.dispose()
 
     def _migrate(self) -> None:
         if self._version() == len(MIGRATIONS):
             return
-        with FileLock(self.home / f"{FILE_NAME}.lock"):
+        restrict_to_owner(self.path)  # SQLite gives the log the same rights.
+        with FileLock(self.home / f"{STORE_NAME}.lock"):
             version = self._version()
             with self.connect() as connection:
                 connection.exec_driver_sql("PRAGMA journal_mode=WAL")

@@ -2,10 +2,12 @@
 
 import difflib
 import hashlib
+import os
 import re
 import shutil
+import stat
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import sqlalchemy as sa
@@ -15,9 +17,11 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import StoreError
 from research_assistant.results import Answer, format_now
 from research_assistant.store import codec
+from research_assistant.store.caches import INDEX, PARSED, remove_old_caches
 from research_assistant.store.database import Store
 from research_assistant.store.schema import threads, turns
 from research_assistant.waiting import Expired
+from research_assistant.workspace import CONVERSATION_FOLDERS
 
 
 def make_folder_name(name: str) -> str:
@@ -111,14 +115,22 @@ class Thread:
             raise StoreError(f"There is no thread `{self.name}` in `{self._store.home}`. {hint}")
 
     def delete(self) -> None:
-        self.check_exists()
-        with self._store.begin() as connection:
-            thread_id = sa.select(threads.c.id).where(self._named).scalar_subquery()
-            connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
-            connection.execute(threads.delete().where(self._named))
-        shutil.rmtree(
-            get_inputs_folder(self._store.home, make_folder_name(self.name)), ignore_errors=True
-        )
+        """Remove its turns, its files and what was cached of them, once no turn is under way."""
+        home, own = self._store.home, make_folder_name(self.name)
+        folders = [home / name / own for name in (*CONVERSATION_FOLDERS, PARSED, INDEX)]
+        if not any(map(os.path.lexists, folders)):  # An interrupted first turn leaves only files.
+            self.check_exists()
+        with self.lock():
+            remove_old_caches(home)
+            for folder in folders:
+                _remove_folder(folder)
+            with self._store.begin() as connection:
+                thread_id = sa.select(threads.c.id).where(self._named).scalar_subquery()
+                connection.execute(turns.delete().where(turns.c.thread_id == thread_id))
+                connection.execute(threads.delete().where(self._named))
+        with suppress(OSError):  # Its name has the thread's first words.
+            Path(self._lock.lock_file).unlink()
+        self._store.erase_deleted()
 
     def _load(
         self, connection: sa.Connection, thread_id: int, after: int, most: int | None
@@ -131,3 +143,27 @@ class Thread:
         ).all()
         answers = [codec.decode(row.answer, self._store.home) for row in reversed(rows)]
         return answers, rows[0].id if rows else after
+
+
+def _remove_folder(folder: Path) -> None:
+    """Remove a folder with all that is in it, read-only or not. No link is followed."""
+    try:
+        if folder.is_symlink():
+            folder.unlink()
+        elif folder.is_dir():
+            _allow_removal(folder)
+            shutil.rmtree(folder)
+    except OSError as error:
+        raise StoreError(
+            f"Cannot delete `{error.filename or folder}`: {error.strerror}. Close any program "
+            "that has it open, and delete the thread again."
+        ) from None
+
+
+def _allow_removal(folder: Path) -> None:
+    folder.chmod(stat.S_IRWXU)
+    for path in folder.iterdir():
+        if stat.S_ISDIR(mode := path.lstat().st_mode):
+            _allow_removal(path)
+        elif os.name == "nt" and stat.S_ISREG(mode):  # Elsewhere only the folder's rights count.
+            path.chmod(stat.S_IWRITE)

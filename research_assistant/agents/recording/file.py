@@ -6,11 +6,13 @@ import re
 import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from research_assistant.errors import ReplayError, StoreError
 from research_assistant.redaction import redact
+from research_assistant.workspace import restrict_to_owner
 
 Json = dict[str, Any]
 
@@ -42,6 +44,7 @@ class Recorder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._append(b"")
+        restrict_to_owner(path)
         with _WRITING, path.open("r+b") as file:
             # Each version only adds fields, so an older file needs just its new number.
             header = file.readline()
@@ -56,7 +59,7 @@ class Recorder:
     def _append(self, data: bytes) -> None:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            with _WRITING, self.path.open("a+b") as file:
+            with _WRITING, open(self.path, "a+b", opener=partial(os.open, mode=0o600)) as file:
                 if file.seek(0, os.SEEK_END) == 0:
                     opening = json.dumps({"format": _FORMAT, "version": VERSION}) + "\n"
                 else:

@@ -22,6 +22,7 @@ from research_assistant.events import Listener, Progress
 from research_assistant.models.embedded.downloads import get_cache_folder
 from research_assistant.models.wire import Json
 from research_assistant.waiting import Expired
+from research_assistant.workspace import make_private_folder
 
 MOST_BYTES = 2 * 2**30
 _FEWEST_STORED, _FEWEST_SHOWN = 32, 128
@@ -53,12 +54,10 @@ def track_prompt_progress(task: str, listener: Listener) -> Iterator[Callable[[J
 
 def make_prompts_folder() -> Path | None:
     """The cache's folder, which only this user can read; None if it cannot be made."""
-    folder = get_cache_folder() / "prompts"
     try:
-        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return make_private_folder(get_cache_folder() / "prompts")
     except OSError:
         return None
-    return folder
 
 
 class PromptCache:
