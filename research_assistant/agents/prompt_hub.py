@@ -49,8 +49,10 @@ def pull_prompt(name: str, home: Path, environment: Mapping[str, str]) -> ChatPr
 
 def must_fetch(prompt: object, home: Path) -> bool:
     """Whether this `prompt` setting would need the network."""
-    on_hub = isinstance(prompt, str) and prompt.startswith("hub:")
-    return on_hub and not _get_cache_path(str(prompt).removeprefix("hub:"), home).is_file()
+    if not (isinstance(prompt, str) and prompt.startswith("hub:")):
+        return False
+    name = prompt.removeprefix("hub:")
+    return bool(_NAME.fullmatch(name)) and not _get_cache_path(name, home).is_file()
 
 
 def find_hub_url(environment: Mapping[str, str]) -> str:

@@ -4,14 +4,15 @@ import re
 import sys
 import tempfile
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
-from os.path import expanduser
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
 
 from research_assistant.results import Answer, Check, Origin, Source, Step
+from research_assistant.workspace import CONVERSATION_FOLDERS
 
 _SEPARATOR = r"[/\\]+"
 _START = r"(?<![\w.~…<-])(?<!:/)(?:file://)?"
@@ -57,9 +58,12 @@ def make_path_hider(origin: Origin, *outputs: Path) -> Callable[[str], str]:
 
     Only known folders are cut, as a path such as /api/v1 may be what an answer is about.
     """
-    own = [Path(folder) for folder in (origin.workspace, origin.inputs, *outputs)]
-    others = [Path(origin.database).parent, *(each.parent for each in own), Path.cwd()]
-    others += map(Path, (expanduser("~"), sys.prefix, sys.base_prefix, tempfile.gettempdir()))  # noqa: PTH111
+    own = [Path(origin.workspace), Path(origin.inputs), *outputs]
+    homes = [up.parent for each in own for up in each.parents if up.name in CONVERSATION_FOLDERS]
+    others = [*homes, Path(origin.database).parent, *(each.parent for each in own), Path.cwd()]
+    others += [Path(sys.prefix), Path(sys.base_prefix), Path(tempfile.gettempdir())]
+    with suppress(RuntimeError):  # An account may have no home folder.
+        others.append(Path.home())
     return _compile(frozenset(own), frozenset(others))
 
 
