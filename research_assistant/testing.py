@@ -2,7 +2,7 @@
 
 import secrets
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, BaseMessage
@@ -31,6 +31,8 @@ class ScriptedChatModel(BaseChatModel):
     """The messages of each request so far."""
     model_name: str = "scripted"
     """The name in `Answer.model`."""
+    stands_in: ClassVar[bool] = True
+    """Private: it takes any model's settings, so that the code under test can keep its own."""
 
     @property
     def _llm_type(self) -> str:

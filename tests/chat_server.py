@@ -21,6 +21,7 @@ class Reply:
     delay: float = 0
     gate: threading.Event | None = None
     """A streamed reply stops halfway until this is set."""
+    usage: dict | None = field(default_factory=USAGE.copy)
 
 
 @dataclass
@@ -174,7 +175,7 @@ class Handler(BaseHTTPRequestHandler):
             self._stream(request, reply)
         else:
             choice = {"index": 0, "message": reply.message, "finish_reason": reply.finish_reason}
-            self.send(200, {**self.heading(request), "choices": [choice], "usage": USAGE}, {})
+            self.send(200, {**self.heading(request), "choices": [choice], "usage": reply.usage}, {})
 
     def heading(self, request):
         return {"model": request["model"]}
@@ -197,7 +198,7 @@ class Handler(BaseHTTPRequestHandler):
         choices.append({"index": 0, "delta": {}, "finish_reason": reply.finish_reason})
         events = [{**self.heading(request), "choices": [choice]} for choice in choices]
         if request.get("stream_options"):
-            events.append({"choices": [], "usage": USAGE})
+            events.append({"choices": [], "usage": reply.usage})
         for number, event in enumerate(events):
             if reply.gate and number == len(events) * 3 // 4:
                 reply.gate.wait(30)

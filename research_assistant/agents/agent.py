@@ -16,7 +16,7 @@ from pydantic import Field, SkipValidation
 
 from research_assistant import waiting
 from research_assistant.agents import pipeline
-from research_assistant.agents.billing import count_reply
+from research_assistant.agents.billing import EveryReply, count_reply
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.context_window import Budget, estimate_budget
 from research_assistant.agents.decisions import (
@@ -27,7 +27,8 @@ from research_assistant.agents.decisions import (
     get_first,
 )
 from research_assistant.agents.language import detect_language
-from research_assistant.agents.parser import LastReply, ReplyParser
+from research_assistant.agents.limits import check_price
+from research_assistant.agents.parser import ReplyParser
 from research_assistant.agents.prompt import build_prompt
 from research_assistant.agents.reading.replies import ensure_unique_id, find_refusal
 from research_assistant.agents.reading.toolbox import Toolbox
@@ -171,16 +172,17 @@ class ResearchAgent(RunnableMultiActionAgent):
         count_reply(turn, decision)
         if refusal := find_refusal(get_first(decision).reply):
             raise Stopped("error", refusal)
+        check_price(turn, turn.model)
         return decision
 
     def _invoke(
         self, request: Request, variables: dict[str, Any], handlers: list[BaseCallbackHandler]
     ) -> Decision:
-        parser, last = request.parser, LastReply()
+        parser, replies = request.parser, EveryReply()
         parts = {pipeline.MODEL: self._bind(request), pipeline.PARSER: parser}
         parts |= {} if request.prompt is self.prompt else {pipeline.PROMPT: request.prompt}
         config = RunnableConfig(callbacks=request.callbacks, configurable=parts)
-        config = merge_configs(config, {"callbacks": [*handlers, last]})
+        config = merge_configs(config, {"callbacks": [*handlers, replies]})
         parsed: Any
         try:
             if request.streaming or self.stream_runnable:
@@ -189,7 +191,12 @@ class ResearchAgent(RunnableMultiActionAgent):
                 parsed = self.runnable.invoke(variables, config)
         except OutputParserException as error:
             parsed = error
-        return parser.convert(parsed, last.reply)
+        except Exception:
+            replies.note_all_but(None)
+            raise
+        decision = parser.convert(parsed, replies.reply)
+        replies.note_all_but(get_first(decision).reply)
+        return decision
 
     def _bind(self, request: Request) -> Runnable[Any, Any]:
         """The chat model, with the options that hold its reply to what the request expects."""

@@ -30,6 +30,11 @@ class Budget:
     """The bytes of the context that a request may fill, beside the fixed part of the prompt."""
 
     bytes: int
+    fixed_bytes: int = 0
+
+    def compute_for(self, context_tokens: int) -> int:
+        """What the budget is in a context of this size."""
+        return int(context_tokens * (1 - _REPLY_SHARE)) * BYTES_PER_TOKEN - self.fixed_bytes
 
     def lower_to(self, fitted: int) -> None:
         """Learn from a request that was cut to fit, so that later ones start that short."""
@@ -43,7 +48,8 @@ def estimate_budget(
     empty = {n: "" if n in as_text else [] for n in ("chat_history", "agent_scratchpad")}
     fixed = prompt.format(input="", **empty)
     fixed += "" if style.channel == "text" else str(toolbox.definitions)
-    return Budget(int(model.context_tokens * (1 - _REPLY_SHARE)) * BYTES_PER_TOKEN - measure(fixed))
+    budget = Budget(0, measure(fixed))
+    return replace(budget, bytes=budget.compute_for(model.context_tokens))
 
 
 def measure(text: str) -> int:

@@ -9,7 +9,8 @@ from functools import partial
 from langchain_core.messages import AIMessage
 
 from research_assistant import waiting
-from research_assistant.agents.billing import bill
+from research_assistant.agents.billing import bill, bill_unused
+from research_assistant.agents.limits import check_price
 from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.traffic import Judge
 from research_assistant.agents.turn import Turn
@@ -22,6 +23,7 @@ from research_assistant.evidence.statements import (
 )
 from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 from research_assistant.models.model import Model
+from research_assistant.models.unused import collect_unused
 from research_assistant.models.wire import text_of
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Check, Verdict
@@ -51,9 +53,12 @@ def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
         model, sentences = judge(), [statement.text for statement in some]
         prompts = [write_prompt(statement, model) for statement in some]
         ask = partial(ask_judge, model, prompts, turn.deadline)
-        replies = turn.traffic.ask_judge(sentences, ask)
+        with collect_unused() as unused:
+            replies = turn.traffic.ask_judge(sentences, ask)
+        bill_unused(turn, model, unused)
         for reply in filter(None, replies):
             bill(turn, model, reply)
+            check_price(turn, model)
         turn.verdicts |= zip(sentences, map(read_verdict, replies), strict=True)
     checks = [_make_check(s, verdict) for s in cited if (verdict := turn.verdicts.get(s.text))]
     every = sorted([*checks, *answer.checks], key=lambda check: check.start)

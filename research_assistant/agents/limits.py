@@ -5,6 +5,7 @@ from research_assistant.agents.reading.results import Reading
 from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.errors import SettingsError
 from research_assistant.models.failures import ServerFailure
+from research_assistant.models.model import Model
 from research_assistant.waiting import Expired
 
 CUT_OFF_ERROR = "The model's replies were cut off at the length limit. Raise `max_tokens`."
@@ -28,14 +29,17 @@ def check_budget(turn: Turn) -> None:
     """Stop if time or money has run out."""
     if turn.deadline.expired:
         raise Expired
-    if turn.limits.cost and turn.usage.requests and not turn.model.embedded:
-        if turn.usage.cost is None:
-            raise SettingsError(
-                f"`max_cost` cannot be kept: the price of `{turn.model.name}` is not known, or "
-                "its server counts no tokens. Limit the run with `max_steps` instead."
-            )
-        if turn.usage.cost >= turn.limits.cost:
-            raise Stopped("budget", f"The cost reached ${turn.usage.cost:.4g}. Raise `max_cost`.")
+    if turn.limits.cost and (turn.usage.cost or 0) >= turn.limits.cost:
+        raise Stopped("budget", f"The cost reached ${turn.usage.cost:.4g}. Raise `max_cost`.")
+
+
+def check_price(turn: Turn, model: Model) -> None:
+    """Refuse `max_cost` if this model's reply had no price. Only a reply names the real model."""
+    if turn.limits.cost and turn.usage.cost is None and not model.embedded:
+        raise SettingsError(
+            f"`max_cost` cannot be kept: the price of `{model.name}` is not known, or its server "
+            "counts no tokens. Limit the run with `max_steps` instead."
+        )
 
 
 def check_after_reply(turn: Turn, reading: Reading) -> None:

@@ -116,7 +116,12 @@ def _complete(
         "tool_names": ", ".join(toolbox.definitions),
         "instructions": instructions,
     }
-    return prompt.partial(context="", **(fixed | dict(prompt.partial_variables)))
+    fixed |= prompt.partial_variables
+    if instructions and (preset := prompt.partial_variables.get("instructions")):
+        fixed["instructions"] = f"{preset() if callable(preset) else preset}\n\n{instructions}"
+    elif instructions:
+        fixed["instructions"] = instructions
+    return prompt.partial(**{"context": ""} | fixed)
 
 
 def find_text_variables(prompt: ChatPromptTemplate) -> frozenset[str]:

@@ -8,11 +8,13 @@ from typing import Any
 from langchain_core.callbacks import BaseCallbackHandler
 
 from research_assistant import waiting
-from research_assistant.agents.decisions import Decision
+from research_assistant.agents.billing import bill_unused
+from research_assistant.agents.decisions import Decision, get_first
 from research_assistant.agents.request import Request
 from research_assistant.agents.token_stream import TokenStream
 from research_assistant.agents.turn import Turn
 from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
+from research_assistant.models.unused import collect_unused
 
 NO_REPLY = "Most of it went on waiting for the model's server."
 """In the error of a timeout that looks like an outage, which a study runs again."""
@@ -22,7 +24,19 @@ Invoke = Callable[[dict[str, Any], list[BaseCallbackHandler]], Decision]
 
 
 def send(invoke: Invoke, request: Request, turn: Turn) -> Decision:
-    """Get the model's reply. Each time that the prompt overflows its context, a third is cut."""
+    """Get the model's reply. Others that were paid for on the way are added to the turn's bill."""
+    reply = None
+    with collect_unused() as unused:
+        try:
+            decision = _send_until_it_fits(invoke, request, turn)
+            reply = get_first(decision).reply
+            return decision
+        finally:
+            bill_unused(turn, turn.model, unused, reply)
+
+
+def _send_until_it_fits(invoke: Invoke, request: Request, turn: Turn) -> Decision:
+    """After an overflow, the prompt is cut by a third, or more if the real context is known."""
     budget, began = request.budget.bytes, time.monotonic()
     variables, sent = request.fit_variables(budget)
     while True:
@@ -36,6 +50,8 @@ def send(invoke: Invoke, request: Request, turn: Turn) -> Decision:
             raise waiting.Expired(f"{NO_REPLY if silent else ''} {expired}".strip()) from None
         except ContextOverflow as overflow:
             budget = sent * 2 // 3
+            if overflow.context_tokens:
+                budget = min(budget, request.budget.compute_for(overflow.context_tokens))
             variables, shorter = request.fit_variables(budget)
             if shorter >= sent:
                 raise ServerFailure(

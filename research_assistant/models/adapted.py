@@ -5,7 +5,8 @@ from collections.abc import Callable, Iterator
 from typing import Any, TypeVar
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage, SystemMessage
+from langchain_core.messages import AIMessage, BaseMessage, SystemMessage
+from langchain_core.messages.ai import add_usage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from pydantic import PrivateAttr
 
@@ -15,7 +16,9 @@ from research_assistant.models.failures import describe_error, find_status
 from research_assistant.models.http_clients import build_client_arguments
 from research_assistant.models.internals import copy_with_mixin
 from research_assistant.models.quirks import Quirks
+from research_assistant.models.unused import note_unused
 from research_assistant.models.wire import Json
+from research_assistant.settings import Settings
 
 T = TypeVar("T")
 
@@ -34,7 +37,13 @@ class _Adapted(BaseChatModel):
         generate = super()._generate  # type: ignore[safe-super]
         result = self._send(generate, messages, kwargs | {"stop": stop, "run_manager": run_manager})
         metadata = (result.llm_output or {}) | _read_metadata(result.generations[0])
-        check_complete(metadata, needs_reason=self._gives_finish_reason)
+        try:
+            check_complete(metadata, needs_reason=self._gives_finish_reason)
+            self._check_fitted(messages, kwargs)
+        except Exception:
+            used = getattr(result.generations[0].message, "usage_metadata", None)
+            note_unused(AIMessage("", response_metadata=metadata, usage_metadata=used))
+            raise
         return result
 
     def _stream(
@@ -48,10 +57,21 @@ class _Adapted(BaseChatModel):
 
         options = kwargs | {"stop": stop, "run_manager": run_manager}
         metadata: Json = {}
-        for chunk in self._send(begin, messages, options):
-            metadata |= _read_metadata(chunk)
-            yield chunk
-        check_complete(metadata, needs_reason=self._gives_finish_reason)
+        chunks, used = self._send(begin, messages, options), None
+        try:
+            self._check_fitted(messages, kwargs)
+            for chunk in chunks:
+                metadata |= _read_metadata(chunk)
+                if more := getattr(chunk.message, "usage_metadata", None):
+                    used = add_usage(used, more)
+                yield chunk
+            check_complete(metadata, needs_reason=self._gives_finish_reason)
+        except Exception:
+            note_unused(AIMessage("", response_metadata=metadata, usage_metadata=used))
+            raise
+
+    def _check_fitted(self, messages: list[BaseMessage], options: Json) -> None:
+        """Raise `ContextOverflow` if the request being answered was silently cut."""
 
     def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
         while True:
@@ -98,10 +118,9 @@ class _Anthropic(_Adapted):
 class _Ollama(_Adapted):
     """The mixin for Ollama, which checks that a request fitted the model's context."""
 
-    def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+    def _check_fitted(self, messages: list[BaseMessage], options: Json) -> None:
         from ollama import Client
 
-        reply = ask(messages, **options)
         fields = vars(self)
         arguments = {**(fields["client_kwargs"] or {}), **(fields["sync_client_kwargs"] or {})}
         sent = [[message.content, getattr(message, "tool_calls", None)] for message in messages]
@@ -110,22 +129,21 @@ class _Ollama(_Adapted):
             [sent, options.get("tools")],
             lambda: Client(fields["base_url"], **(arguments | {"timeout": 10})).ps(),
         )
-        return reply
 
 
-def adapt_provider(chat: BaseChatModel, context_tokens: int | None) -> BaseChatModel:
+def adapt_provider(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
     """Copy a provider's LangChain model with our mixin added. Return any other model as it is."""
     package = type(chat).__module__.partition(".")[0]
     provided = package.startswith("langchain_") and package != "langchain_core"
     if not provided or type(chat)._stream is BaseChatModel._stream:
         return chat
     copy = copy_with_mixin(_MIXINS.get(package, _Other), chat)
-    if hasattr(copy, "max_retries"):
+    if hasattr(copy, "max_retries") and "max_retries" not in settings.model_options:
         copy.max_retries = 0
     if package in _MIXINS:
         copy.require_finish_signal = False  # LangChain's check takes a blocked prompt for a fault.
     if package == "langchain_ollama":
-        copy.num_ctx = context_tokens or copy.num_ctx or ollama.CONTEXT_TOKENS
+        copy.num_ctx = settings.context_tokens or copy.num_ctx or ollama.CONTEXT_TOKENS
     if package == "langchain_anthropic" and not (copy.http_client or copy.client):
         import anthropic
 

@@ -1,6 +1,7 @@
 """Chat models for OpenAI-compatible servers, which differ in what they accept and send."""
 
 import json
+import math
 from collections.abc import AsyncIterator, Iterator
 from typing import Any, cast
 from urllib.request import getproxies
@@ -8,7 +9,7 @@ from urllib.request import getproxies
 import openai
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
 from langchain_openai.chat_models.base import BaseChatOpenAI
@@ -18,15 +19,20 @@ from pydantic_core import to_jsonable_python
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, StyleError
 from research_assistant.models import ollama, responses, wire
-from research_assistant.models.failures import describe_error
+from research_assistant.models.failures import ContextOverflow, describe_error
 from research_assistant.models.http_clients import make_openai_clients
 from research_assistant.models.internals import WITH_KEY, build_payload, copy_with_mixin
+from research_assistant.models.prices import is_listed
 from research_assistant.models.quirks import Quirks
+from research_assistant.models.truncation import TruncationCheck
+from research_assistant.models.unused import note_unused
 from research_assistant.models.wire import Json
 from research_assistant.network import is_loopback
 from research_assistant.waiting import Expired
 
-_LONGEST_WAIT = 600.0
+_WAIT_WITH_NO_DEADLINE = 600.0
+_FEWEST_REPLY_TOKENS = 16
+"""The lowest cap that the Responses API takes."""
 _FIRST_AZURE_RESPONSES = "2025-03-01"
 _REQUEST_OPTIONS = {"extra_headers": "headers", "extra_query": "params"}
 _encode = json.JSONEncoder(ensure_ascii=False, default=to_jsonable_python).encode
@@ -40,6 +46,7 @@ class _Tolerant(BaseChatOpenAI):
     """An OpenAI-style model that reads replies as plain JSON and drops refused parameters."""
 
     _quirks: Quirks = PrivateAttr(default_factory=Quirks)
+    _truncation: TruncationCheck = PrivateAttr(default_factory=TruncationCheck)
 
     def _generate(
         self,
@@ -53,12 +60,15 @@ class _Tolerant(BaseChatOpenAI):
             reply = _decode(self._send(payload))
         except _UseResponses:
             return self._generate(messages, stop, run_manager, **kwargs)
-        if "input" in payload:
-            reply = responses.to_completion(reply)
-        if not reply.get("choices"):
-            raise ConnectionError("The server's reply has no choices.")
-        self._check_fitted(payload, reply)
-        return ChatResult(generations=[ChatGeneration(message=wire.to_message(reply))])
+        try:
+            message = _read_reply(payload, reply)
+            self._check_fitted(payload, reply)
+            self._check_count(payload, message)
+        except Exception:
+            if reply.get("usage") or reply.get("choices"):
+                note_unused(wire.to_usage_message(reply))
+            raise
+        return ChatResult(generations=[ChatGeneration(message=message)])
 
     def _stream(self, *args: Any, **kwargs: Any) -> Iterator[ChatGenerationChunk]:
         return self._stream_reply(*args, **kwargs)
@@ -72,14 +82,20 @@ class _Tolerant(BaseChatOpenAI):
     ) -> Iterator[ChatGenerationChunk]:
         streamed = {"stream": True, "stream_options": {"include_usage": True}}
         payload = self._prepare(messages, stop, kwargs | streamed)
+        totals: Json = {}
         try:
-            for message in wire.to_chunks(self._stream_events(payload)):
+            for message in wire.to_chunks(self._stream_events(payload), totals):
+                self._check_count(payload, message)
                 chunk = ChatGenerationChunk(message=message)
                 if run_manager:
                     run_manager.on_llm_new_token(chunk.text, chunk=chunk)
                 yield chunk
         except _UseResponses:
             yield from self._stream_reply(messages, stop, run_manager, **kwargs)
+        except Exception as error:
+            if totals or isinstance(error, ContextOverflow):
+                note_unused(wire.to_usage_message(totals))
+            raise
 
     async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
         return await BaseChatModel._agenerate(self, *args, **kwargs)
@@ -97,6 +113,8 @@ class _Tolerant(BaseChatOpenAI):
         if self.openai_api_base and "max_completion_tokens" in payload:
             # ChatOpenAI renames the cap to a name that Ollama and others ignore.
             payload["max_tokens"] = payload.pop("max_completion_tokens")
+        if "temperature" in self._quirks.required:  # ChatOpenAI drops it for some models.
+            payload.setdefault("temperature", self.temperature)
         extra = payload.pop("extra_body", None) or {}
         return {**payload, **(self.extra_body or {}), **extra}
 
@@ -129,7 +147,12 @@ class _Tolerant(BaseChatOpenAI):
                 yield event
 
     def _check_fitted(self, payload: Json, reply: Json) -> None:
+        """Raise if Ollama has silently left out a part of the request."""
         if reply.get("system_fingerprint") == ollama.FINGERPRINT:
+            if "functions" in payload:
+                raise StyleError(
+                    'Ollama has no legacy function calling. Use style="tools" or style="json".'
+                )
             url = str(self.root_client.base_url.join("../api/ps"))
             ollama.check_fitted(
                 self.model_name,
@@ -138,6 +161,25 @@ class _Tolerant(BaseChatOpenAI):
                     url, cast_to=object, options={"timeout": 10, **WITH_KEY}
                 ),
             )
+
+    def _check_count(self, payload: Json, reply: AIMessage) -> None:
+        """Raise `ContextOverflow` if the count of tokens shows that the prompt was cut."""
+        if reply.usage_metadata and self.openai_api_base:
+            self._truncation.check(
+                reply.usage_metadata["input_tokens"],
+                payload.get("messages") or payload["input"],
+                payload.get("tools"),
+                self._count_tokens,
+            )
+
+    def _count_tokens(self, text: str) -> int:
+        """The server's count for a text, or 0 if it gives none."""
+        if is_listed(self.model_name, self.openai_api_base or ""):
+            return 0  # Asking would cost money, and such a service refuses what does not fit.
+        options = {"stream": False, "max_tokens": _FEWEST_REPLY_TOKENS}
+        sent = self._send(self._prepare([HumanMessage(text)], None, options))
+        note_unused(reply := wire.to_usage_message(_decode(sent)))
+        return reply.usage_metadata["input_tokens"] if reply.usage_metadata else 0
 
     def _send(self, payload: Json, **streaming: Any) -> Any:
         while True:
@@ -169,7 +211,9 @@ class _Tolerant(BaseChatOpenAI):
         return refused and self._quirks.learn(body, complaint)
 
     def _post(self, body: Json, **streaming: Any) -> Any:
-        timeout = max(min(Deadline.current().remaining, _LONGEST_WAIT), 0.001)
+        own = self.request_timeout if isinstance(self.request_timeout, int | float) else math.inf
+        timeout = max(min(Deadline.current().remaining, own), 0.001)
+        timeout = _WAIT_WITH_NO_DEADLINE if timeout == math.inf else timeout
         options = {name: body[key] for key, name in _REQUEST_OPTIONS.items() if key in body}
         path = "/responses" if "input" in body else "/chat/completions"
         version = getattr(self, "openai_api_version", None)
@@ -195,9 +239,17 @@ def _decode(text: str) -> Json:
     if not isinstance(reply, dict):
         # The text is not cut here: callers mask keys first, and half a key would not be masked.
         raise ConnectionError(f"The server's reply is not a chat completion: {text}")
+    return reply
+
+
+def _read_reply(payload: Json, reply: Json) -> AIMessage:
     if reply.get("error"):
         raise ConnectionError(f"The server reported an error: {reply['error']}")
-    return reply
+    if "input" in payload:
+        reply = responses.to_completion(reply)
+    if not reply.get("choices"):
+        raise ConnectionError("The server's reply has no choices.")
+    return wire.to_message(reply)
 
 
 class ServerChat(_Tolerant, ChatOpenAI):

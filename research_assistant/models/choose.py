@@ -1,6 +1,7 @@
 """Choosing and setting up the model that the settings and the environment name."""
 
 import re
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 from urllib.parse import urlsplit
@@ -9,17 +10,26 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import ValidationError
 
 from research_assistant.errors import SettingsError
-from research_assistant.events import Listener, Notice
+from research_assistant.events import Listener
 from research_assistant.models.adapted import adapt_provider
 from research_assistant.models.http_clients import NO_KEY, OPENAI_URL, make_openai_clients
 from research_assistant.models.internals import is_provider
 from research_assistant.models.model import Model
-from research_assistant.models.options import convert_options, find_secrets, with_options
+from research_assistant.models.options import (
+    apply_settings,
+    check_options,
+    check_sent,
+    convert_options,
+    find_secrets,
+    list_given,
+)
 from research_assistant.models.providers import Environment, key_variable, make_provider_chat
+from research_assistant.models.quirks import require_parameters
 from research_assistant.redaction import redact
-from research_assistant.settings import Settings
+from research_assistant.settings import PREFIX, Settings
 
 _AZURE_API_VERSION = "2024-10-21"
+_ACCESS = ("base_url", "api_key")
 _NEEDS_DEFAULT_TEMPERATURE = re.compile(r"gemini-([3-9]|\d\d\b|[a-z-]+-latest)")
 """Models that Google warns may loop at a low temperature. Neither profile nor error says so."""
 
@@ -36,16 +46,29 @@ def find_local_spec(settings: Settings, environment: Environment) -> str | None:
     return None
 
 
-def can_share_key(settings: Settings, other: Any) -> bool:
-    """Whether the `api_key` of these settings may also be sent for another model."""
-    providers = {_find_provider(settings.model), _find_provider(other)}
-    return bool(settings.base_url) or None in providers or len(providers) == 1
+def inherit_access(base: Settings, settings: Settings, own: Collection[str] = ()) -> Settings:
+    """Settings made from `base` by changing those in `own`, with its key only where that belongs.
+
+    One server's key does not go to another, and a model object keeps its own address and key.
+    """
+    providers = {_find_provider(base.model), _find_provider(settings.model)}
+    is_same_provider = base.base_url or None in providers or len(providers) == 1
+    if "api_key" not in own and not (is_same_provider and settings.base_url == base.base_url):
+        settings = settings.model_copy(update={"api_key": None})
+    return _mark_as_defaults(settings, *(name for name in _ACCESS if name not in own))
 
 
 def switch_model(settings: Settings, model: Any, **changes: Any) -> Settings:
-    """The settings for another model. One provider's key does not go to another."""
-    key = settings.api_key if can_share_key(settings, model) else None
-    return settings.model_copy(update={"model": model, "api_key": key, **changes})
+    """The settings for a model that assists the assistant's own, and samples in its own way."""
+    switched = settings.model_copy(update={"model": model, "temperature": 0, **changes})
+    return _mark_as_defaults(inherit_access(settings, switched), "temperature", "max_tokens")
+
+
+def _mark_as_defaults(settings: Settings, *names: str) -> Settings:
+    """A copy in which these settings are no demand: a model that cannot take them goes without."""
+    copy = settings.model_copy()
+    copy.model_fields_set.difference_update(names)
+    return copy
 
 
 def _find_provider(model: Any) -> str | None:
@@ -57,18 +80,40 @@ def _find_provider(model: Any) -> str | None:
 
 def choose_model(settings: Settings, environment: Environment, listener: Listener) -> Model:
     """The model that the settings mean. The embedded one is fetched and started if need be."""
-    name = _get_name(settings, environment)
+    check_options(settings)
+    name, chosen = _get_name(settings, environment), list_given(settings, "temperature")
     if (spec := find_local_spec(settings, environment)) is not None:
         from research_assistant.models.embedded.chat import start_embedded_model
 
-        return start_embedded_model(spec, settings, listener)
-    if name is not None and not isinstance(name, str):
-        name_of(name)  # Refuses anything but a chat model.
-        chat = _adapt(with_options(name, settings.model_options), settings)
+        model = start_embedded_model(spec, settings, listener)
+    elif name is None or isinstance(name, str):
+        model = _make_named(name, settings, environment)
+        _adjust_temperature(model, settings)
+    else:
+        model = _copy_object(name, settings, environment)
+        # Zero is the usual default, which may be left out. Any other value was meant.
+        if "temperature" in name.model_fields_set and vars(model.chat).get("temperature"):
+            chosen = ["temperature"]
+    options = (*settings.model_options, *chosen)
+    check_sent(model.chat, model.name, options)
+    return replace(model, chat=require_parameters(model.chat, options), options=options)
+
+
+def _copy_object(chat: BaseChatModel, settings: Settings, environment: Environment) -> Model:
+    name_of(chat)  # Refuses anything but a chat model.
+    if getattr(chat, "stands_in", False):
         return _wrap_chat(chat, settings)
-    model = _make_named(name, settings, environment)
-    _adjust_temperature(model, settings, listener)
-    return model
+    serves_judge = isinstance(settings.judge, str) and settings.judge != "self"
+    for name in () if serves_judge else list_given(settings, *_ACCESS):
+        value = getattr(settings, name)
+        value = value if isinstance(value, str) else value.get_secret_value()
+        # A variable is the default for models that are given by name, as OPENAI_API_KEY is.
+        if value != environment.get(PREFIX + name.upper()):
+            raise SettingsError(
+                f"`{name}` cannot change a model that is already made. Pass it to "
+                f"{type(chat).__name__} instead, or give `model` as a name."
+            )
+    return _wrap_chat(_adapt(apply_settings(chat, settings), settings), settings)
 
 
 def _make_named(name: str | None, settings: Settings, environment: Environment) -> Model:
@@ -101,16 +146,16 @@ def _read_key(settings: Settings, environment: Environment, variable: str) -> st
     return key and key.strip()
 
 
-def _adjust_temperature(model: Model, settings: Settings, listener: Listener) -> None:
-    """Unset the temperature if the model takes none, or if our default is bad for it."""
+def _adjust_temperature(model: Model, settings: Settings) -> None:
+    """Set a chosen temperature, which a class may have dropped. Unset a default that is bad."""
     chat: Any = model.chat
-    if getattr(chat, "temperature", None) is None or "temperature" in settings.model_options:
+    if "temperature" not in type(chat).model_fields:
         return
-    chosen = "temperature" in settings.model_fields_set
+    if "temperature" in settings.model_options or list_given(settings, "temperature"):
+        chat.temperature = settings.model_options.get("temperature", settings.temperature)
+        return
     refused = (chat.profile or {}).get("temperature") is False
-    if refused and chosen:
-        listener(Notice(f"`{model.name}` takes no `temperature`, so it is left out."))
-    if refused or (not chosen and _NEEDS_DEFAULT_TEMPERATURE.search(model.name)):
+    if refused or _NEEDS_DEFAULT_TEMPERATURE.search(model.name):
         chat.temperature = None
 
 
@@ -125,7 +170,6 @@ def _make_openai_chat(
         "temperature": settings.temperature,
         "max_tokens": settings.max_tokens,
         "max_retries": 0,
-        "request_timeout": settings.timeout,
         "openai_proxy": None,
         **make_openai_clients(url, proxy),
     }
@@ -233,7 +277,7 @@ def _adapt(chat: BaseChatModel, settings: Settings) -> BaseChatModel:
     """Make a provider's model drop the parameters that it refuses, and leave retries to us."""
     # Importing langchain-openai takes a second, so it is done only for the models that need it.
     if not hasattr(chat, "root_client"):
-        return adapt_provider(chat, settings.context_tokens)
+        return adapt_provider(chat, settings)
     from research_assistant.models.chat import adapt_openai
 
     return adapt_openai(chat)
@@ -250,7 +294,6 @@ def _wrap_chat(chat: Any, settings: Settings, *keys: str | None, **traits: Any) 
         url=str(client.base_url) if client else None,
         secrets=(*filter(None, secrets), *find_secrets(settings.model_options)),
         context_tokens=settings.context_tokens or context or Model.context_tokens,
-        options=tuple(settings.model_options),
         speaks_openai=hasattr(chat, "root_client"),
         **traits,
     )

@@ -5,11 +5,14 @@ import re
 import time
 from collections.abc import Callable, Iterator
 from contextlib import nullcontext
+from functools import partial
 from typing import TypeVar
 
+from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, ResearchAssistantError, StyleError
 from research_assistant.models.model import Model
+from research_assistant.models.unused import note_unused
 from research_assistant.network import explain_failure, read_retry_after
 from research_assistant.waiting import Expired
 
@@ -18,6 +21,9 @@ T = TypeVar("T")
 ATTEMPTS = 7
 FIRST_PAUSE = 0.5
 _LONGEST_HOLD = 120.0
+_PATIENCE = 60.0
+"""How much longer a study waits for a server that has failed every attempt at a request."""
+_PING = "Reply with OK."
 
 _OVERFLOW = re.compile(
     r"context.?(length|size|window|overflow)|maximum context|prompt is too long|too many tokens"
@@ -45,9 +51,22 @@ _BAD_KEY = re.compile(r"api.key.(not valid|invalid|expired)|anthropic authentica
 class ContextOverflow(Exception):
     """The error for a request that was longer than the model's context."""
 
+    def __init__(self, message: str, context_tokens: int | None = None) -> None:
+        super().__init__(message)
+        self.context_tokens = context_tokens
+        """How many tokens are known to fit."""
+
 
 class ServerFailure(Exception):
     """The error for a server that gave no reply to this question, though it may to another."""
+
+
+class _KeptFailing(ServerFailure):
+    """The error for a request whose every attempt failed, by its own fault or the server's."""
+
+    def __init__(self, message: str, since: float) -> None:
+        super().__init__(message)
+        self.since = since
 
 
 def call_with_retries(
@@ -55,9 +74,29 @@ def call_with_retries(
 ) -> T:
     """Make a request, retrying after transient faults until `deadline` or `ATTEMPTS`.
 
-    `channel` is how the request offers its tools, which the server may not know.
+    `channel` is how the request offers its tools, which the server may not know. In a study, a
+    server that is down raises `ModelError`, so that no question is taken to have failed.
     """
-    attempt, sent, throttle = 0, 0.0, model.throttle
+    if not (throttle := model.throttle):
+        return _retry(request, model, deadline, channel)
+    wait_for_server = partial(_wait_for_server, model, deadline, min(deadline.remaining, _PATIENCE))
+    while True:
+        began = time.monotonic()
+        try:
+            return _retry(request, model, deadline, channel)
+        except _KeptFailing as failure:
+            with deadline.pause():
+                if not throttle.check_server(failure.since, wait_for_server):
+                    raise
+        except Expired:
+            if not (deadline.cancelled or model.embedded) and throttle.record_timeout():
+                with deadline.pause():
+                    throttle.check_server(began, wait_for_server)
+            raise
+
+
+def _retry(request: Callable[[], T], model: Model, deadline: Deadline, channel: str) -> T:
+    attempt, sent, failing_since, throttle = 0, 0.0, 0.0, model.throttle
     while True:
         attempt += 1
         try:
@@ -65,7 +104,7 @@ def call_with_retries(
                 sent = time.monotonic()
                 reply = request()
             if throttle:
-                throttle.record_success()
+                throttle.record_success(sent)
             return reply
         except (Expired, ResearchAssistantError, ContextOverflow):
             raise
@@ -74,12 +113,15 @@ def call_with_retries(
                 raise Expired from None
             said = model.redact(describe_error(error))[:600]
             _raise_if_permanent(error, said, model, channel)
+            failing_since = failing_since or time.monotonic()
+            is_limited = find_status(error) == 429
             if attempt == ATTEMPTS:
-                raise ServerFailure(
-                    f"{model.place} still failed after {attempt} attempts: {said}"
-                ) from None
+                text = f"{model.place} still failed after {attempt} attempts: {said}"
+                if is_limited:
+                    raise ServerFailure(text) from None
+                raise _KeptFailing(text, failing_since) from None
             pause = _choose_pause(error, attempt, deadline)
-            if throttle and find_status(error) == 429:
+            if throttle and is_limited:
                 if pause <= _LONGEST_HOLD:
                     throttle.record_refusal(sent, pause)
                     continue  # The throttle does the waiting, outside the question's time.
@@ -88,6 +130,36 @@ def call_with_retries(
             deadline.sleep(pause)
             if deadline.expired:
                 raise Expired(f"{model.place} last said: {said}") from None
+
+
+def _wait_for_server(model: Model, deadline: Deadline, seconds: float) -> bool:
+    """Send a trivial request until it gets a reply. Returns whether that took several attempts."""
+    patience, said = deadline.within(seconds), "no reply came in time"
+    for attempt in range(1, ATTEMPTS + 1):
+        try:
+            running = waiting.start(partial(model.chat.invoke, _PING), patience)
+            note_unused(waiting.finish(running, patience))
+            return attempt > 1
+        except Exception as error:
+            if patience.expired:
+                break
+            if find_status(error) == 429 or not is_transient(error):  # It is there to refuse.
+                return attempt > 1
+            said = model.redact(describe_error(error))[:600]
+            if attempt < ATTEMPTS:
+                patience.sleep(_choose_pause(error, attempt, patience))
+    if deadline.cancelled:
+        raise Expired
+    raise ModelError(
+        f"{model.place} is down: even a trivial request to `{model.name}` keeps failing ({said}). "
+        "Check the server, or wait until it is back."
+    )
+
+
+def is_overflow(error: Exception) -> bool:
+    """Whether the server refused a request as too long."""
+    status, text = find_status(error), f"{type(error).__name__} {describe_error(error)}"
+    return status != 429 and (status == 413 or _OVERFLOW.search(text) is not None)
 
 
 def describe_error(error: Exception) -> str:
@@ -121,11 +193,11 @@ def _raise_if_permanent(error: Exception, said: str, model: Model, channel: str)
         raise ModelError(f"{model.place} cannot be used: {untrusted}.") from None
     if fix := _diagnose(status, text, model, channel):
         raise type(fix)(f"{fix} It said: {said}") from None
-    if status != 429 and (status == 413 or _OVERFLOW.search(text)):
+    if is_overflow(error):
         raise ContextOverflow(said) from None
     if "content_filter" in text or "content filter" in text:
         raise ServerFailure(f"The server's content filter stopped this question: {said}") from None
-    if not _is_transient(error, status):
+    if not is_transient(error):
         raise ServerFailure(f"{model.place} failed: {said}") from None
 
 
@@ -145,9 +217,8 @@ def _diagnose(status: int | None, text: str, model: Model, channel: str) -> Mode
             if re.search(rf"\b{'.'.join(map(re.escape, name.lower().split('_')))}\b", text):
                 if channel == "function_call" and _NO_FUNCTIONS.search(text):
                     break
-                return ModelError(
-                    f"{place} refused `{name}` in `model_options`. Change it, or leave it out."
-                )
+                where = f"for `{model.name}`" if name == "temperature" else "in `model_options`"
+                return ModelError(f"{place} refused `{name}` {where}. Change it, or leave it out.")
     if (by_client or status in (400, 404, 422, 500)) and not _OVERFLOW.search(text):
         legacy = channel == "function_call" and status != 500
         if legacy and _NO_FUNCTIONS.search(text) and "invalid schema" not in text:
@@ -166,8 +237,9 @@ def _diagnose(status: int | None, text: str, model: Model, channel: str) -> Mode
     return None
 
 
-def _is_transient(error: Exception, status: int | None) -> bool:
-    if status is not None:
+def is_transient(error: Exception) -> bool:
+    """Whether the same request may succeed later."""
+    if (status := find_status(error)) is not None:
         return status in (408, 409, 429) or status >= 500
     if getattr(error, "is_retryable", False):
         return True

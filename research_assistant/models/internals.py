@@ -1,11 +1,12 @@
 """Our uses of other packages' private names, kept together. A test fails if one is moved."""
 
+import warnings
 from functools import cache, cached_property
 from importlib import import_module
 from typing import Any
 
 from langchain_core.language_models import BaseChatModel
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import BaseMessage, HumanMessage
 
 WITH_KEY: dict[str, Any] = {"security": {"bearer_auth": True}}
 """The request option without which openai's client leaves the key off a plain request."""
@@ -37,6 +38,18 @@ def build_payload(
 ) -> dict[str, Any]:
     """What one of langchain-openai's models would send."""
     return chat._get_request_payload(messages, stop=stop, **options)
+
+
+def preview_parameters(chat: Any) -> dict[str, Any] | None:
+    """The parameters that Anthropic's or Gemini's model would send; None for any other model."""
+    messages: list[BaseMessage] = [HumanMessage("Hello")]
+    if chat._llm_type == "anthropic-chat":
+        payload = build_payload(chat, messages, None, {})
+        return payload | (payload.get("extra_body") or {})
+    if chat._llm_type == "chat-google-generative-ai":
+        with warnings.catch_warnings(action="ignore"):
+            return dict(chat._prepare_request(messages)["config"])
+    return None
 
 
 def copy_with_mixin(mixin: type, chat: BaseChatModel) -> Any:

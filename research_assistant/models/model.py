@@ -31,7 +31,7 @@ class Model:
     context_tokens: int = 128_000
     """The context's size, as far as is known. The agent lowers it after an overflow."""
     options: tuple[str, ...] = ()
-    """The names in `model_options`, so that a refusal of one can be traced to that setting."""
+    """The parameters that the user chose, so that a refusal of one can be traced to it."""
     speaks_openai: bool = False
     """Whether requests may carry OpenAI's options, such as `response_format`."""
     embedded: bool = False

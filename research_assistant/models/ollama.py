@@ -1,10 +1,11 @@
 """A check that a request fitted Ollama's context, as it silently drops what does not."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any
 
 from research_assistant.models.failures import ContextOverflow
+from research_assistant.models.truncation import walk_texts
 
 CONTEXT_TOKENS = 16_384
 """The context to ask for. Ollama's usual default, 4,096, holds about one tool result."""
@@ -21,7 +22,7 @@ def check_fitted(name: str, sent: Any, running: Callable[[], Any]) -> None:
 
     `running` gives the server's /api/ps, which has a model's real context once it is loaded.
     """
-    texts = list(_walk_texts(sent))
+    texts = list(walk_texts(sent))
     # Prose takes about a token for four characters; figures and Chinese take far more.
     pieces = sum(len(_TOKEN.findall(text)) for text in texts)
     tokens = _MARGIN * max(pieces, sum(len(text) / 4 + 1 for text in texts))
@@ -35,15 +36,6 @@ def check_fitted(name: str, sent: Any, running: Callable[[], Any]) -> None:
     if context and tokens > context:
         raise ContextOverflow(
             f"Ollama gives `{name}` a context of {context:,} tokens. Start it with a larger "
-            f'OLLAMA_CONTEXT_LENGTH, or use model="ollama:{name}" with `context_tokens`.'
+            f'OLLAMA_CONTEXT_LENGTH, or use model="ollama:{name}" with `context_tokens`.',
+            context_tokens=context,
         )
-
-
-def _walk_texts(value: Any) -> Iterator[str]:
-    if isinstance(value, dict):
-        value = list(value.items())
-    if isinstance(value, list | tuple):
-        for part in value:
-            yield from _walk_texts(part)
-    elif value is not None:
-        yield str(value)

@@ -41,6 +41,11 @@ def compute_cost(model: Model, reply: AIMessage) -> float | None:
     return float(calc_price(usage, listing[0], provider_id=listing[1]).total_price) or None
 
 
+def is_listed(name: str, url: str) -> bool:
+    """Whether the model has a known price at this address."""
+    return _find_listing(name, url, None) is not None
+
+
 @lru_cache(maxsize=256)
 def _find_listing(name: str, url: str | None, provider: str | None) -> tuple[str, str] | None:
     """Find a model and its seller in the price table: the one at this address, or its maker."""

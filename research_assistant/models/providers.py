@@ -9,7 +9,7 @@ from langchain_core.language_models import BaseChatModel
 
 from research_assistant.models.http_clients import build_client_arguments
 from research_assistant.models.internals import load_provider_class
-from research_assistant.models.options import convert_options, find_field
+from research_assistant.models.options import convert_options, convert_sampling, find_field
 from research_assistant.settings import Settings
 
 Environment = Mapping[str, str]
@@ -33,11 +33,9 @@ def make_provider_chat(
     from langchain.chat_models import init_chat_model
 
     kind = load_provider_class(provider)
-    fields: Fields = {"temperature": settings.temperature}
-    chosen_values = {"api_key": key, "max_tokens": settings.max_tokens}
-    for option, value in chosen_values.items():
-        if value:
-            fields[find_field(kind, option) or option] = value
+    fields: Fields = {"temperature": settings.temperature, **convert_sampling(kind, settings)}
+    if key:
+        fields[find_field(kind, "api_key") or "api_key"] = key
     timeout = max(math.ceil(settings.timeout), _SHORTEST_TIMEOUT)
     for option, value in {"max_retries": 0, "timeout": timeout}.items():
         if field := find_field(kind, option):
@@ -81,8 +79,7 @@ def _set_up_ollama(fields: Fields, environment: Environment) -> Fields:
     if key := fields.pop("api_key", None):
         arguments["headers"] = {"Authorization": f"Bearer {key}"}
     arguments |= fields.get("client_kwargs") or {}
-    cap = {"num_predict": fields.pop("max_tokens", None)}
-    return cap | fields | {"base_url": host, "client_kwargs": arguments}
+    return fields | {"base_url": host, "client_kwargs": arguments}
 
 
 _SET_UP: dict[str, Callable[[Fields, Environment], Fields]] = {

@@ -1,6 +1,8 @@
 """Adjusting requests to what a server accepts, as learnt from its own errors."""
 
 import re
+from collections.abc import Iterable
+from typing import Any
 
 from research_assistant.models.wire import ECHOED, Json
 
@@ -26,7 +28,9 @@ _USE_RESPONSES = r"/responses\b|responses api|chatcompletion operation does not 
 class Quirks:
     """Changes to make to every request for one server."""
 
-    def __init__(self) -> None:
+    def __init__(self, required: Iterable[str] = ()) -> None:
+        self.required = frozenset(required)
+        """The parameters that the user chose, which are never left out."""
         self._dropped: frozenset[tuple[str, object]] = frozenset()
         self._for_responses: frozenset[bool] = frozenset()
         self._cap_name: str | None = None
@@ -50,7 +54,7 @@ class Quirks:
         self._dropped |= {
             _identify_use(name, body)
             for name, sign in _OPTIONAL_PARAMETERS.items()
-            if name in body and re.search(sign, complaint)
+            if name in body and name not in self.required and re.search(sign, complaint)
         }
         for name, other in _CAP_NAMES.items():
             if self._cap_name is None and unknown and name in body and name in complaint:
@@ -82,6 +86,16 @@ class Quirks:
         if self._wants_reasoning:
             return {"reasoning_content": "", **message}
         return {key: value for key, value in message.items() if key not in ECHOED}
+
+
+def require_parameters(chat: Any, names: Iterable[str]) -> Any:
+    """A copy of the model that fails if one of these is refused, in place of leaving it out."""
+    required = _OPTIONAL_PARAMETERS.keys() & names
+    if not (required and hasattr(chat, "_quirks")):
+        return chat
+    copy = chat.model_copy()
+    copy._quirks = Quirks(required)
+    return copy
 
 
 def _identify_use(name: str, body: Json) -> tuple[str, object]:

@@ -32,7 +32,7 @@ def to_completion(response: Json) -> Json:
     return {
         **{key: response.get(key) for key in ("id", "model", "service_tier")},
         "choices": [{"message": message, "finish_reason": ending}],
-        "usage": _convert_usage(response.get("usage")),
+        "usage": response.get("usage"),
     }
 
 
@@ -49,6 +49,8 @@ def to_events(events: Iterable[Json]) -> Iterator[Json]:
             streamed = True
             yield {"choices": [{"delta": {"content": event["delta"]}}]}
         elif kind in ("response.completed", "response.incomplete", "response.failed"):
+            # A response that failed was paid for too.
+            yield {key: event["response"].get(key) for key in ("model", "usage")}
             last = to_completion(event["response"])
             choice = last["choices"][0]
             choice["delta"] = choice.pop("message") | ({"content": ""} if streamed else {})
@@ -79,11 +81,3 @@ def restore_items(message: BaseMessage, stored: bool) -> BaseMessage:
 def _convert_call(index: int, item: Json) -> Json:
     function = {"name": item.get("name"), "arguments": item.get("arguments")}
     return {"index": index, "id": item.get("call_id"), "type": "function", "function": function}
-
-
-def _convert_usage(usage: Json | None) -> Json | None:
-    return usage and {
-        "prompt_tokens": usage.get("input_tokens"),
-        "completion_tokens": usage.get("output_tokens"),
-        "prompt_tokens_details": usage.get("input_tokens_details"),
-    }

@@ -33,14 +33,20 @@ def to_message(reply: Json) -> AIMessage:
     )
 
 
-def to_chunks(events: Iterable[Json]) -> Iterator[AIMessageChunk]:
+def to_usage_message(reply: Json) -> AIMessage:
+    """A message with just the model and usage of a reply, which may be broken."""
+    return AIMessage("", **_build_fields({}, None, reply))
+
+
+def to_chunks(events: Iterable[Json], totals: Json | None = None) -> Iterator[AIMessageChunk]:
     """A streamed reply's text as it comes, then all the rest in one last chunk.
 
-    LangChain would complete half-sent arguments, and merge calls that share an index.
+    LangChain would complete half-sent arguments, and merge calls that share an index. `totals`
+    gathers the model and usage, which the caller then has even if the stream breaks.
     """
     message: Json = {"tool_calls": []}
     by_index: dict[Any, Json] = {}
-    totals: Json = {}
+    totals = {} if totals is None else totals
     finish_reason = None
     for event in events:
         totals.update({key: event[key] for key in _TOTALS if event.get(key)})
@@ -114,16 +120,22 @@ def _parse_call(raw: Json) -> Json | None:
 def _convert_usage(usage: Json | None) -> UsageMetadata | None:
     if not usage:
         return None
-    sent, received = usage.get("prompt_tokens") or 0, usage.get("completion_tokens") or 0
+    # The Responses API has the second name of each pair.
+    sent = usage.get("prompt_tokens") or usage.get("input_tokens") or 0
+    received = usage.get("completion_tokens") or usage.get("output_tokens") or 0
+    details = usage.get("prompt_tokens_details") or usage.get("input_tokens_details") or {}
+    cached = details.get("cached_tokens") or usage.get("cache_read_input_tokens") or 0
+    total = usage.get("total_tokens") or 0
+    if cached > sent or total == cached + sent + received:  # The count leaves them out.
+        sent += cached
     # Gemini counts its thinking in the total alone, and bills it as output.
-    received = max(received, (usage.get("total_tokens") or 0) - sent) if sent else received
-    details = usage.get("prompt_tokens_details") or {}
+    received = max(received, total - sent) if sent else received
     return UsageMetadata(
         input_tokens=sent,
         output_tokens=received,
         total_tokens=sent + received,
         input_token_details={
-            "cache_read": details.get("cached_tokens") or 0,
+            "cache_read": cached,
             "cache_creation": details.get("cache_write_tokens") or 0,
         },
     )

@@ -6,7 +6,7 @@ from typing import Any
 
 from research_assistant.agents.styles.registry import BUILT_IN, check_style
 from research_assistant.errors import SettingsError
-from research_assistant.models.choose import can_share_key, name_of, switch_model
+from research_assistant.models.choose import inherit_access, name_of
 from research_assistant.runtime.arm import NAMED, ArmSettings
 from research_assistant.settings import Settings
 
@@ -39,15 +39,13 @@ def _make_named_arm(base: Settings, name: Any, changes: Any) -> ArmSettings:
     for shared in changes.keys() & _SHARED:
         raise SettingsError(f"The arm `{name}` cannot have a `{shared}` of its own. Leave it out.")
     inherited = {field: getattr(base, field) for field in base.model_fields_set}
-    moves = changes.get("base_url", base.base_url) != base.base_url
-    if moves or not can_share_key(base, changes.get("model")):
-        inherited.pop("api_key", None)  # One server's key must not go to another.
     try:
         settings = Settings.load(**inherited | dict(changes))
         check_style(settings.style)
     except SettingsError as error:
         raise SettingsError(f"In the arm `{name}`: {error}") from None
-    return ArmSettings(name, settings, NAMED + name)
+    own = [setting for setting, value in changes.items() if value is not None]
+    return ArmSettings(name, inherit_access(base, settings, own), NAMED + name)
 
 
 def _make_function_arm(base: Settings, name: str, changes: Mapping[str, Any]) -> ArmSettings:
@@ -78,7 +76,8 @@ def _cross_styles_and_models(settings: Settings, styles: Any, models: Any) -> li
     arms = []
     for (alias, model), style in product(aliased.items(), styles):
         name = f"{alias}/{style}" if len(aliased) > 1 else style
-        arms.append(ArmSettings(name, switch_model(settings, model, style=style), alias))
+        own = settings.model_copy(update={"model": model, "style": style})
+        arms.append(ArmSettings(name, inherit_access(settings, own), alias))
     return arms
 
 

@@ -81,7 +81,10 @@ def test_calls_side_by_side_and_again_under_the_same_ids(hosted):
 
 def test_a_reply_that_the_server_gave_up_on_is_asked_for_again(hosted, ask):
     hosted.script(says("It is fo", "error"), says("It is forty-two."))
-    assert ask(hosted.make(), "Six sevens?").text == "It is forty-two."
+    answer = ask(hosted.make(), "Six sevens?")
+    assert answer.text == "It is forty-two."
+    if not hosted.model.startswith("ollama:"):  # Its client gives nothing of such a reply.
+        assert (answer.usage.requests, answer.usage.input_tokens) == (2, 200)
 
 
 def test_a_stream_that_just_stops_is_asked_for_again(hosted):
@@ -146,8 +149,10 @@ def test_a_misspelt_option_is_named(hosted):
         hosted.make(model_options={"top_pp": 0.5}).ask("Hello")
 
 
-@only("responses-when-told", "responses", "anthropic", "ollama")
+@only("responses-when-told", "responses", "anthropic", "ollama", "ollama-v1")
 def test_legacy_functions_are_a_style_error_where_they_are_missing(hosted, ask):
+    if hosted.model == "qwen3":  # This endpoint ignores them.
+        hosted.script(says("From memory."))
     with pytest.raises(StyleError, match='style="tools"'):
         ask(hosted.make(style="functions"), "Hello")
 
@@ -176,6 +181,6 @@ def test_doctor_makes_a_tool_call_and_lists_the_styles(hosted):
     hosted.otherwise = calls("functions", "ping")
     finding = next(diagnose(Settings.load(model=hosted.model), ignore))
 
-    legacy = "functions, " if hosted.model in ("gpt-4o", "mine", "qwen3") else ""
+    legacy = "functions, " if hosted.model in ("gpt-4o", "mine") else ""
     assert finding.state == "ok", finding.detail
     assert finding.detail.endswith(f"Styles: tools, {legacy}react, json, code, plan, direct.")

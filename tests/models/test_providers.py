@@ -8,7 +8,7 @@ from langchain_ollama import ChatOllama
 from langchain_openai import ChatOpenAI
 
 from research_assistant.errors import ModelError, SettingsError
-from research_assistant.events import Notice, ignore
+from research_assistant.events import ignore
 from research_assistant.models.choose import choose_model
 from research_assistant.models.failures import find_status
 from research_assistant.settings import Settings, read_environment
@@ -24,8 +24,8 @@ BOTH_WAYS = pytest.mark.parametrize(
 )
 
 
-def chosen(listener=ignore, **settings):
-    return choose_model(Settings.load(**settings), read_environment(), listener)
+def chosen(**settings):
+    return choose_model(Settings.load(**settings), read_environment(), ignore)
 
 
 @pytest.mark.parametrize(
@@ -52,14 +52,6 @@ def test_temperature_is_zero_only_where_it_is_taken_and_advised(
     (request,) = server.requests
     holder = request.get("generationConfig") or request.get("options") or request
     assert holder.get("temperature") == sent
-
-
-def test_a_chosen_temperature_that_cannot_be_had_is_noticed(serve):
-    serve("openai")
-    told = []
-    chosen(told.append, model="gpt-6-astra")
-    chosen(told.append, model="gpt-6-astra", temperature=0.5)
-    assert told == [Notice("`gpt-6-astra` takes no `temperature`, so it is left out.")]
 
 
 @BOTH_WAYS

@@ -6,12 +6,13 @@ import warnings
 from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass, field, replace
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 from typing import Any, cast
 
 from research_assistant.agents.billing import bill
 from research_assistant.agents.briefing import Briefing
+from research_assistant.agents.context_window import Budget
 from research_assistant.agents.decisions import Decision, Move, get_first
 from research_assistant.agents.reading.results import Call
 from research_assistant.agents.recording import codec
@@ -22,7 +23,7 @@ from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.errors import ReplayError, StyleError
 from research_assistant.events import Event
 from research_assistant.prompts.loading import read_prompt
-from research_assistant.results import Answer, Status
+from research_assistant.results import Answer, Status, Usage
 from research_assistant.tools.base import Outcome
 
 _UNSUPPORTED_STYLE = "lacking"
@@ -63,7 +64,9 @@ class _RecordedTraffic(Traffic):
     line: Json = field(default_factory=lambda: {"replies": [], "calls": []})
 
     def ask_model(self, request: Request, send: Callable[[], Decision]) -> Decision:
-        prompt = _hash_prompt(request)
+        # The budget shrinks after an overflow, which a replay never meets.
+        budget = request.budget.bytes
+        asked = {"prompt": _hash_prompt(request, budget), "budget": budget}
         try:
             decision = send()
         except StyleError as error:  # A comparison goes on past it, so its replay must too.
@@ -71,7 +74,7 @@ class _RecordedTraffic(Traffic):
             self._write(self.turn.to_answer("error"))
             raise
         reply = codec.encode_reply(get_first(decision).reply)
-        self.line["replies"].append({"prompt": prompt, "reply": reply})
+        self.line["replies"].append(asked | {"reply": reply})
         return decision
 
     def ask_guide(self, get_move: Callable[[], Move]) -> Move:
@@ -121,7 +124,7 @@ class _RecordedTraffic(Traffic):
             "briefing": {n: getattr(turn.briefing, n) for n in ("text", "schema", "variables")},
             "hint": turn.briefing.hint,
             **self.line,
-            "ending": {"seconds": answer.seconds, "cost": answer.usage.cost},
+            "ending": {"seconds": answer.seconds, **asdict(answer.usage)},
         }
         self.file.add(self.key, line, [*self.session.secrets, *turn.model.secrets])
 
@@ -140,7 +143,7 @@ class _ReplayedTraffic(Traffic):
 
     def ask_model(self, request: Request, send: Callable[[], Decision]) -> Decision:
         recorded = self._pop("replies")
-        if recorded["prompt"] != _hash_prompt(request):
+        if recorded["prompt"] != _hash_prompt(request, recorded.get("budget")):
             warnings.warn(
                 f"The prompt has changed since `{self.session.file.path.name}` was recorded. Its "
                 "replies are replayed, but the model might answer otherwise now.",
@@ -188,10 +191,12 @@ class _ReplayedTraffic(Traffic):
         return read_prompt("unrun")
 
     def finish(self, answer: Answer) -> Answer:
-        """The answer, with the time and the prices of the day that it was recorded."""
+        """The answer, with the time and usage that were recorded, unused replies included."""
         self.session.finished[answer.question, answer.style] += 1
         ending, model = self.line["ending"], self.line["model"]["name"]
-        usage = replace(answer.usage, cost=ending["cost"])
+        usage = answer.usage
+        if not (self.line["replies"] or self.line.get("moves")):  # Else a lower limit ended it.
+            usage = Usage(**{name: ending.get(name, own) for name, own in asdict(usage).items()})
         return replace(answer, seconds=ending["seconds"], usage=usage, model=model)
 
     def _decode_outcome(self, recorded: Json) -> Outcome:
@@ -217,7 +222,8 @@ class _ReplayedTraffic(Traffic):
         )
 
 
-def _hash_prompt(request: Request) -> str:
+def _hash_prompt(request: Request, budget: int | None) -> str:
     """A hash of a request's prompt, less the ids of calls, which may be new on every run."""
+    request = request if budget is None else replace(request, budget=Budget(budget))
     written = [(message.type, message.content) for message in request.write_messages()]
     return hashlib.sha256(json.dumps(written, default=str).encode()).hexdigest()[:16]

@@ -12,7 +12,7 @@ from typing import Any
 
 import openai
 from langchain_core.language_models.chat_models import generate_from_stream
-from langchain_core.messages import BaseMessage
+from langchain_core.messages import AIMessage, BaseMessage
 from langchain_core.outputs import ChatResult
 from pydantic import Field, SecretStr
 
@@ -45,6 +45,9 @@ class EmbeddedChat(ServerChat):
     def _generate(self, *args: Any, **kwargs: Any) -> ChatResult:
         # Always stream, as closing the stream is the only way to make the server stop writing.
         return generate_from_stream(self._stream(*args, **kwargs))
+
+    def _check_count(self, payload: Json, reply: AIMessage) -> None:
+        """There is nothing to check: this server refuses a prompt that does not fit."""
 
     def _connect(self) -> EmbeddedServer:
         server = ensure_server(self.weights, ignore, self.context_tokens)
@@ -112,7 +115,6 @@ def start_embedded_model(spec: str, settings: Settings, listener: Listener) -> M
         extra_body={"chat_template_kwargs": {"enable_thinking": False}, **settings.model_options},
         temperature=settings.temperature,
         max_retries=0,
-        timeout=settings.timeout,
         **cap,
     )
     return Model(
