@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from langchain_core.language_models import BaseChatModel
@@ -16,6 +17,7 @@ from research_assistant.agents.turn import TurnInput
 from research_assistant.display import magic
 from research_assistant.display.live import show_live_steps
 from research_assistant.display.progress import ProgressView
+from research_assistant.display.saving import save_conversation
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
 from research_assistant.library.holdings import make_library_frame
@@ -78,7 +80,7 @@ class ResearchAssistant:
         """Answer one question, as the conversation's next turn.
 
         `style` holds for this turn, and `output` is the type of the answer's `value`. `files` are
-        copied in for the rest of the conversation.
+        copied in for the rest of the conversation, and again whenever one has changed.
         """
         asked = _make_input(question, style, output, files)
         with show_live_steps(self._listener) as listener:
@@ -209,6 +211,14 @@ class ResearchAssistant:
         """Hand copies of DataFrames to the Python tool, as variables of these names."""
         self._resources.frames.update({name: freeze(name, frames[name]) for name in frames})
 
+    def get(self, name: str) -> Any:
+        """A copy of a variable of the Python tool: a DataFrame, an array or a plain value."""
+        return self._session.fetch_value(name)
+
+    def save(self, path: Location) -> Path:
+        """Write the conversation as an `.ipynb` that runs again, with its data beside it."""
+        return save_conversation(self.history, Path(path))
+
     @property
     def chat_model(self) -> BaseChatModel:
         """The LangChain model that the settings resolved to, for agents of your own."""
@@ -235,11 +245,12 @@ class ResearchAssistant:
 
     def threads(self) -> list[str]:
         """The names of the conversations stored in `home`, the most recently used first."""
+        self._session.conversation.store_waiting()
         return list_threads(self._resources.store(self._settings))
 
     def delete_thread(self, name: str) -> None:
-        """Remove a conversation and its copies of files handed in. What its tools wrote stays."""
-        Thread(self._resources.store(self._settings), name).delete()
+        """Remove a conversation and all its files: those handed in, and those its tools wrote."""
+        self._session.delete_thread(Thread(self._resources.store(self._settings), name))
 
     def close(self) -> None:
         """End the Python kernel and MCP servers, and let go of the database and the index."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from os import PathLike
@@ -21,6 +21,9 @@ PLAN = "plan"
 """The `tool` of a step that shows the model's plan."""
 UNUSABLE = "unusable_reply"
 """The `tool` of a step whose reply named no tool, and of an action that must not run."""
+
+DATABASE = "/database"
+"""The database's name among the names of files, none of which starts with a slash."""
 
 _REPR_CHARS = 160
 
@@ -129,18 +132,63 @@ class Usage:
 
 
 @dataclass(frozen=True, kw_only=True)
+class FileVersion:
+    """One state of a file of the user's."""
+
+    copy: str = ""
+    """The path of its copy in `Origin.kept`; empty if there is none."""
+    stamp: str = ""
+    """The file's size and times."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class NotebookCell:
+    """Code or a query that ran, with all that it ran on. Copies are paths in `Origin.kept`."""
+
+    language: Literal["python", "sql"] = "python"
+    code: str
+    digest: str = ""
+    """A hash of its output, which was cut to `max_chars`; empty if that is not known."""
+    max_chars: int = 0
+    failed: bool = False
+    stopped_after: float = 0.0
+    """The seconds after which it was interrupted, if it was."""
+    crashed: bool = False
+    """Whether it ended its kernel."""
+    kernel: int = 0
+    """The id of its kernel, which is also the seed of that kernel's random numbers."""
+    files: Mapping[str, FileVersion] = field(default_factory=dict)
+    """The files that were handed in, and the others that it read."""
+    frames: Mapping[str, str] = field(default_factory=dict)
+    """Copies of the attached DataFrames that were loaded just before it."""
+    outputs: Mapping[str, str] = field(default_factory=dict)
+    """Copies of the working folder's files that its kernel's earlier code did not write."""
+    figures: Sequence[str] = ()
+    """Copies of the pictures that it made."""
+
+
+@dataclass(frozen=True, kw_only=True)
 class Origin:
     """Where an answer's files and database were. It plays no part in comparing answers."""
 
     workspace: str = field(default="", compare=False)
     inputs: str = field(default="", compare=False)
-    """The folder of the files that were handed in."""
+    """A folder of the files that were handed in, as they were then."""
     database: str = field(default="", compare=False)
     """A path, or a URL with its password masked."""
+    settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
+    """Those of the settings that its notebook needs."""
+    kept: str = field(default="", compare=False)
+    """The folder of its copies of files."""
+    files: Mapping[str, FileVersion] = field(default_factory=dict, compare=False)
+    """The versions of the files, and of the `DATABASE`, that it read or cites."""
+    cells: tuple[NotebookCell, ...] = field(default=(), compare=False)
+    earlier_cells: tuple[NotebookCell, ...] = field(default=(), compare=False, repr=False)
+    """The code that earlier turns ran in its kernel. It is stored only with those turns."""
     frames: tuple[str, ...] = field(default=(), compare=False)
-    """The names of the attached DataFrames."""
+    """From a release with no `cells`: the names of the attached DataFrames."""
     earlier_steps: tuple[Step, ...] = field(default=(), compare=False)
-    """The steps of earlier turns, whose variables and files this turn's code may have used."""
+    """From a release with no `cells`: the steps of earlier turns that its code may rely on."""
     versions: Mapping[str, str] | None = field(default=None, compare=False)
     """In a study, the version of each file, table and tool that the run used. None if unknown."""
     replaced_usage: Usage = field(default=Usage(), compare=False)
@@ -166,7 +214,7 @@ class Answer:
     checks: tuple[Check, ...] = ()
     """One for each number, quotation, citation and link, and each sentence that a judge read."""
     artifacts: tuple[Path, ...] = ()
-    """The files, figures included, that the tools wrote."""
+    """Its own copies of the files, figures included, that the tools wrote."""
     usage: Usage = Usage()
     repairs: int = 0
     """How many of the model's replies had to be corrected or asked for again."""

@@ -12,11 +12,9 @@ from pathlib import PurePosixPath
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.redaction import redact
-from research_assistant.results import Origin
-from research_assistant.tools.base import ResearchTool, ToolContext
+from research_assistant.tools.base import ResearchTool
 from research_assistant.tools.previews import SUFFIXES, find_named_tables, preview
 from research_assistant.tools.python.frames import Frame
-from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.sql.database import Database, SchemaUnreadable
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.workspace import Workspace
@@ -113,14 +111,9 @@ def add_files(
     return replace(briefing, text=briefing.text + added)
 
 
-def find_origin(context: ToolContext, tools: Collection[ResearchTool]) -> Origin:
-    """Where the files, database and DataFrames are that these tools work on."""
-    return Origin(
-        workspace=str(context.workspace.root) if context.workspace else "",
-        inputs=str(folder.root) if (folder := context.uploads) else "",
-        database=next((tool.database.location for tool in tools if isinstance(tool, SqlTool)), ""),
-        frames=tuple(n for tool in tools if isinstance(tool, PythonTool) for n in tool.frames),
-    )
+def find_database(tools: Collection[ResearchTool]) -> str:
+    """Where the database is that these tools work on; empty if they have none."""
+    return next((tool.database.location for tool in tools if isinstance(tool, SqlTool)), "")
 
 
 def _describe_files(names: list[str]) -> str:

@@ -1,11 +1,12 @@
 """A conversation: its finished turns, and the buffer memory that shows them to the model."""
 
+import atexit
+import errno
 import json
 import threading
 from collections import deque
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from dataclasses import replace
+from collections.abc import Iterator, Mapping
+from contextlib import ExitStack, contextmanager, suppress
 
 from langchain_classic.memory import ConversationBufferMemory
 from langchain_core.chat_history import BaseChatMessageHistory
@@ -13,9 +14,12 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from pydantic import Field
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
+from research_assistant.errors import StoreError
+from research_assistant.events import Listener, Notice, ignore
 from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.wire import ECHOED
-from research_assistant.results import PLAN, Answer, Step
+from research_assistant.results import PLAN, Answer, FileVersion, NotebookCell
+from research_assistant.store.codec import add_earlier_cells, link_cells
 from research_assistant.store.threads import Thread
 from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.waiting import Expired
@@ -26,8 +30,8 @@ BUFFER_TURNS = 100
 """The most turns that the model is shown, so that a long thread costs no more than a short one."""
 
 _CALL_CHARS = 600
-_STEPS_KEPT = 100
-_ENDING_CHARS = 1000
+_STORING_SECONDS = 1.0
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 class _Messages(BaseChatMessageHistory):
@@ -75,18 +79,28 @@ def _write_arguments(args: dict[str, object]) -> str:
 class Conversation:
     """The finished turns and their sources. With a thread, they are read from the store."""
 
-    def __init__(self, thread: Thread | None = None) -> None:
+    def __init__(self, thread: Thread | None = None, listener: Listener = ignore) -> None:
         self.memory = ResearchMemory()
         self.ledger = Ledger(BUFFER_TURNS)
-        self._thread = thread
+        self.last_kernel: int | None = None
+        """The id of the kernel that ran the latest Python; 0 if unknown, and None if none has."""
+        self._thread, self._listener = thread, listener
         self._unstored: list[Answer] = []
-        self._steps: deque[Step] = deque(maxlen=_STEPS_KEPT)
+        """All the turns if there is no thread, and otherwise those that found no room in it."""
+        self._files: deque[Mapping[str, FileVersion]] = deque(maxlen=BUFFER_TURNS)
+        self._cells: dict[int, list[NotebookCell]] = {}
         self._lock = threading.RLock()
         self._catch_up()
 
     @property
     def history(self) -> list[Answer]:
-        return self._thread.answers() if self._thread else list(self._unstored)
+        self.store_waiting()
+        return [*link_cells(self._thread.answers() if self._thread else ()), *self._unstored]
+
+    @property
+    def versions(self) -> dict[str, FileVersion]:
+        """The latest version of each file that the remembered turns have read."""
+        return {name: version for files in self._files for name, version in files.items()}
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -94,45 +108,72 @@ class Conversation:
         while not self._lock.acquire(timeout=POLL_SECONDS):
             if Deadline.current().expired:
                 raise Expired
-        try:
-            with self._thread.lock() if self._thread else nullcontext():
+        with ExitStack() as held:
+            held.callback(self._lock.release)
+            if self._thread:
+                try:
+                    held.enter_context(self._thread.lock())
+                except OSError as error:
+                    if error.errno not in _NO_ROOM:
+                        raise
                 self._catch_up()
-                yield
-        finally:
-            self._lock.release()
+                self._store()
+            yield
 
-    def remember(self, answer: Answer, reply: AIMessage | None) -> None:
-        if self._thread:
-            self._thread.append(answer)
-        else:
-            self._unstored.append(answer)
+    def remember(self, answer: Answer, reply: AIMessage | None) -> Answer:
+        """Add a turn, and give its answer with the earlier code that its notebook needs."""
+        answer = add_earlier_cells(answer, self._cells)
+        self._unstored.append(answer)
         self._add(answer, reply)
+        if problem := self._store():
+            atexit.unregister(self.store_waiting)
+            atexit.register(self.store_waiting)
+            self._listener(
+                Notice(
+                    f"This answer is not stored yet. {problem} It is in `history`, and is stored "
+                    "once there is room, if that is before this program ends."
+                )
+            )
+        return answer
 
-    def add_earlier_steps(self, answer: Answer) -> Answer:
-        """The answer with what its notebook needs of earlier turns, if it ran any Python."""
-        if not (self._steps and any(step.tool == PYTHON for step in answer.steps)):
-            return answer
-        return replace(answer, origin=replace(answer.origin, earlier_steps=tuple(self._steps)))
-
-    def _add(self, answer: Answer, reply: AIMessage | None = None) -> None:
-        self.memory.add(answer, reply)
-        self.ledger.add(answer)
-        self._steps += [
-            replace(step, observation=step.observation[-_ENDING_CHARS:])
-            for step in answer.steps
-            if step.tool == PYTHON or answer.artifacts
-        ]
+    def store_waiting(self) -> None:
+        """Store the turns that found no room in the thread, if there is some now."""
+        if self._thread and self._unstored:
+            with suppress(Expired, StoreError), Deadline(_STORING_SECONDS).apply(), self.lock():
+                if not self._unstored:
+                    atexit.unregister(self.store_waiting)
 
     def reset(self) -> None:
         if self._thread:
             self._thread.reset()
         self._unstored.clear()
+        self._cells.clear()
         self._forget()
+
+    def _store(self) -> str:
+        """Add the unstored turns to the thread, and say what stopped that, if anything did."""
+        try:
+            while self._thread and self._unstored:
+                self._thread.append(self._unstored[0])
+                del self._unstored[0]
+        except (StoreError, OSError) as error:
+            return str(error)
+        return ""
+
+    def _add(self, answer: Answer, reply: AIMessage | None = None) -> None:
+        self.memory.add(answer, reply)
+        self.ledger.add(answer)
+        self._files.append(answer.origin.files)
+        if kernels := [cell.kernel for cell in answer.origin.cells if cell.language == "python"]:
+            self.last_kernel = kernels[-1]
+        elif any(step.tool == PYTHON and not step.failed for step in answer.steps):
+            self.last_kernel = 0
 
     def _forget(self) -> None:
         self.memory.clear()
         self.ledger.clear()
-        self._steps.clear()
+        self._files.clear()
+        self.last_kernel = None
 
     def _catch_up(self) -> None:
         """Take in the turns that other processes have added to the thread."""
@@ -140,5 +181,6 @@ class Conversation:
             answers, earlier_ones_stand = self._thread.catch_up(BUFFER_TURNS)
             if not earlier_ones_stand:
                 self._forget()
+                answers += self._unstored
             for answer in answers:
                 self._add(answer)

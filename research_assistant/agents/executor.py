@@ -8,11 +8,12 @@ from typing import Any
 
 from langchain_core.agents import AgentAction, AgentFinish, AgentStep
 from langchain_core.callbacks import CallbackManagerForChainRun as Run
-from pydantic import Field
+from pydantic import Field, SkipValidation
 
 from research_assistant.agents import limits
-from research_assistant.agents.briefing import Briefing, add_files, find_origin
+from research_assistant.agents.briefing import Briefing, add_files, find_database
 from research_assistant.agents.calls import run_calls
+from research_assistant.agents.changes import describe_changes
 from research_assistant.agents.checking import Checker
 from research_assistant.agents.decisions import (
     ReplyFinish,
@@ -27,11 +28,13 @@ from research_assistant.agents.reading.results import Call
 from research_assistant.agents.traffic import Judge, Traffic
 from research_assistant.agents.turn import Limits, Stopped, Turn
 from research_assistant.deadline import Deadline
-from research_assistant.events import Event, Listener, ignore
+from research_assistant.errors import StoreError
+from research_assistant.events import Event, Listener, Notice, ignore
 from research_assistant.models.failures import ServerFailure
 from research_assistant.results import Answer
 from research_assistant.settings import Verify
 from research_assistant.tools.base import ToolResult
+from research_assistant.tools.journal import Journal
 from research_assistant.waiting import Expired
 
 
@@ -47,6 +50,7 @@ class ResearchExecutor(ExecutorBase):
     judge: Judge | None = Field(default=None, repr=False)
     open_traffic: Callable[[Turn], Traffic] | None = Field(default=None, repr=False)
     """Gives what records or replays a turn."""
+    journal: SkipValidation[Journal] = Field(repr=False)
 
     def brief(self) -> Briefing:
         """Read what the model is told about today, the workspace and the database."""
@@ -78,6 +82,7 @@ class ResearchExecutor(ExecutorBase):
 
     def _start_turn(self, inputs: RunInputs, run: Run) -> Turn:
         asked, agent, seconds = inputs.turn_input, inputs.agent, self.max_execution_time
+        self.journal.begin_turn()
         turn = Turn(
             input=asked,
             model=agent.model,
@@ -93,6 +98,7 @@ class ResearchExecutor(ExecutorBase):
             deadline=Deadline.current().within(math.inf if seconds is None else seconds),
             listener=asked.listener or self.listener,
             ledger=self.conversation.ledger,
+            journal=self.journal,
             streams=asked.streaming and not asked.output and self.verify != "repair",
         )
         if self.open_traffic:
@@ -150,14 +156,19 @@ class ResearchExecutor(ExecutorBase):
         asked = turn.input
         with turn.deadline.apply():
             briefing = add_files(self.brief(), asked.question, asked.files, turn.tools.values())
-        hint = f"{ToolResult(sources=asked.passages).text}\n\n" if asked.passages else ""
+        hint = describe_changes(self.conversation, self.journal, turn.tools.values())
+        hint += f"{ToolResult(sources=asked.passages).text}\n\n" if asked.passages else ""
         return replace(briefing, hint=hint)
 
     def _finish_turn(self, turn: Turn, answer: Answer, inputs: RunInputs) -> AgentFinish:
         """Save the answer to the conversation and the memory, and tell the listener."""
-        answer = replace(answer, origin=find_origin(self.tool_context, turn.tools.values()))
-        answer = self.conversation.add_earlier_steps(turn.traffic.finish(answer))
-        self.conversation.remember(answer, turn.last_reply)
+        database = find_database(turn.tools.values())
+        answer = self.journal.finish_turn(answer, database, self.conversation.versions)
+        try:
+            answer = turn.traffic.finish(answer)
+        except StoreError as error:  # A full disk must not cost the answer.
+            self.listener(Notice(f"This answer is not in the recording. {error}"))
+        answer = self.conversation.remember(answer, turn.last_reply)
         memory = self.memory
         if memory and memory is not self.conversation.memory and answer.text:
             key = getattr(memory, "input_key", None) or "input"

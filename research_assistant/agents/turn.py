@@ -29,6 +29,7 @@ from research_assistant.results import (
     format_now,
 )
 from research_assistant.tools.base import Outcome, ResearchTool, ToolResult
+from research_assistant.tools.journal import Journal
 
 
 @dataclass(frozen=True)
@@ -77,6 +78,7 @@ class Turn:
     ledger: Ledger = field(default_factory=Ledger)
     """The sources of the conversation's earlier turns."""
     traffic: Traffic = field(default_factory=Traffic)
+    journal: Journal | None = None
     briefing: Briefing = field(default_factory=Briefing)
     streams: bool = False
     """Whether an answer's tokens are sent as they come. One that may be sent back is held."""
@@ -124,6 +126,8 @@ class Turn:
 
     def add_step(self, call: Call, outcome: Outcome) -> Step:
         """Keep a call's result, and report it. A call that only repeats one is marked as a loop."""
+        if self.journal:
+            self.journal.note_result(self.tools.get(call.tool), call.args, outcome)
         self.traffic.note_result(call, outcome)
         sources = tuple(map(self.add_source, outcome.result.sources))
         result = replace(outcome.result, sources=sources)

@@ -1,7 +1,7 @@
 """Saving an answer as a file, in the format that its suffix names."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,15 +13,19 @@ from research_assistant.display.answer import (
     render_page,
 )
 from research_assistant.display.latex import SIGNATURE, to_latex
-from research_assistant.display.notebook import to_notebook
+from research_assistant.display.notebook import Notebook
 from research_assistant.display.references import escape_markdown, to_markdown
 from research_assistant.display.word import to_word
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.studies.export import write_atomically
+from research_assistant.workspace import HOME_MARKER
 
-Files = dict[Path, str | bytes]
-"""The contents to write, by path. A relative path starts in the saved file's folder."""
+Files = dict[Path, str | bytes | Path]
+"""The contents to write, or a file to copy, by path. Paths start in the saved file's folder."""
+
+_MAX_COPIED_BYTES = 200_000_000
+"""A notebook reads a larger file from `home`."""
 
 
 def check_destination(path: Path) -> Path:
@@ -32,10 +36,27 @@ def check_destination(path: Path) -> Path:
 
 def save_answer(answer: Answer, path: Path) -> Path:
     path = check_destination(path)
-    for place, content in _FORMATS[path.suffix.lower()](answer, path).items():
-        data = content if isinstance(content, bytes) else content.encode(errors="replace")
-        write_atomically(path.parent / place, data)
+    _write_files(_FORMATS[path.suffix.lower()](answer, path), path.parent)
     return path
+
+
+def save_conversation(answers: Sequence[Answer], path: Path) -> Path:
+    if path.suffix.lower() != ".ipynb":
+        raise SettingsError(
+            f"Cannot save the conversation as `{path.name}`. Use .ipynb, or save one answer."
+        )
+    if not answers:
+        raise SettingsError("The conversation has no turns to save. Ask a question first.")
+    path = path.expanduser().absolute()
+    _write_files(_export_notebook(answers, path), path.parent)
+    return path
+
+
+def _write_files(files: Files, folder: Path) -> None:
+    for place, content in files.items():
+        data = content.read_bytes() if isinstance(content, Path) else content
+        data = data if isinstance(data, bytes) else data.encode(errors="replace")
+        write_atomically(folder / place, data)
 
 
 def _read_figures(answer: Answer) -> dict[str, bytes]:
@@ -74,10 +95,24 @@ def _export_latex(answer: Answer, path: Path) -> Files:
     return figures | {bib_path: bibliography, path: article}
 
 
+def _export_notebook(answers: Sequence[Answer], path: Path) -> Files:
+    """The notebook, and a folder of its data. A file's name there has the hash of its content."""
+    notebook, folder = Notebook(answers), path.with_name(f"{_sanitize_name(path.stem)}_data")
+    files: Files = {
+        folder / name: copy
+        for name, copy in notebook.copies.items()
+        if copy.is_file() and copy.stat().st_size <= _MAX_COPIED_BYTES
+    }
+    # The marker keeps old versions of files out of sight, if the folder is in a workspace.
+    files = files and {folder / HOME_MARKER: b"", **files}
+    missing: Files = {place: data for place, data in files.items() if not place.exists()}
+    return {path: notebook.to_json(folder)} | missing
+
+
 _FORMATS: dict[str, Callable[[Answer, Path], Files]] = {
     ".md": _export_markdown,
     ".html": lambda answer, path: {path: render_page(answer, path.parent)},
     ".docx": lambda answer, path: {path: to_word(answer, _read_figures(answer))},
     ".tex": _export_latex,
-    ".ipynb": lambda answer, path: {path: to_notebook(answer)},
+    ".ipynb": lambda answer, path: _export_notebook([answer], path),
 }

@@ -17,10 +17,12 @@ from research_assistant.agents.output import OutputType
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.events import Listener, Notice, ignore
+from research_assistant.redaction import find_secrets
 from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
 from research_assistant.settings import Settings
 from research_assistant.store.typed_values import as_json
+from research_assistant.tools.kept import Kept
 from research_assistant.tools.outputs import pack_files, unpack_files
 from research_assistant.waiting import Expired
 
@@ -42,6 +44,11 @@ class ClusterWorkers:
         self._plan, self._token = replace(plan, environment=shared), secrets.token_hex(8)
         for arm in plan.arms:
             _check_sendable(arm.settings)
+        keys = (arm.settings.api_key for arm in plan.arms)
+        self._secrets = (
+            *find_secrets(plan.environment),
+            *(k.get_secret_value() for k in keys if k),
+        )
         self._owned = not isinstance(cluster, distributed.Client)
         self._client = _connect(distributed, cluster) if self._owned else cluster
         self._resolved: dict[str, Resolved] = {}
@@ -55,12 +62,20 @@ class ClusterWorkers:
     def answer(self, job: Job, outputs: Path) -> Answer:
         if job.output and not _can_pickle(job.output):  # The study validates the value again.
             job = replace(job, output=OutputType(job.output.schema, job.output.form))
-        answer, files = self._call(_Remote.answer, job)
+        answer, copies, others = self._call(_Remote.answer, job)
         if (expected := self._resolved[job.arm].model) and answer.model != expected:
             raise SettingsError(
                 f"One worker uses `{expected}` and another `{answer.model}`. Name it in full."
             )
-        return replace(answer, artifacts=unpack_files(files, outputs))
+        kept = Kept.beside(outputs, self._plan.arms[0].settings.home, self._secrets)
+        unpack_files(copies, kept.root)
+        unpack_files(others, outputs)
+        for name in {name for cell in answer.origin.cells for name in cell.frames}:
+            kept.add_bytes(f"{name}.pickle", self._plan.frames[name].data)
+        folders = dict.fromkeys(copies, kept.root) | dict.fromkeys(others, outputs)
+        artifacts = tuple(folders.get(path.as_posix(), Path()) / path for path in answer.artifacts)
+        origin = replace(answer.origin, kept=answer.origin.kept and str(kept.root))
+        return replace(answer, artifacts=artifacts, origin=origin)
 
     def close(self) -> None:
         with suppress(Exception):  # If the cluster has gone, there is nothing to clean up.
@@ -158,14 +173,33 @@ class _Remote:
     def resolve(self, arm: str) -> Resolved:
         return self.workers.resolve(arm)
 
-    def answer(self, job: Job) -> tuple[Answer, dict[str, str]]:
-        outputs = self.home / "outputs" / secrets.token_hex(8)
+    def answer(self, job: Job) -> tuple[Answer, dict[str, str], dict[str, str]]:
+        """The answer, its kept copies, and the files that it wrote and could not keep.
+
+        The user's own files and DataFrames do not travel back, as the study's machine has them.
+        """
+        outputs = self.home / "outputs" / "study" / secrets.token_hex(8)
+        kept = Kept.beside(outputs, self.home, ()).root
         try:
             with self.deadline.apply():
                 answer = self.workers.answer(job, outputs)
+            cells = answer.origin.cells
+            used = [kept / copy for c in cells for copy in (*c.outputs.values(), *c.figures)]
+            paths = dict.fromkeys([*answer.artifacts, *used])
+            copies, others = (
+                pack_files(tuple(path for path in paths if root in path.parents), root)
+                for root in (kept, outputs)
+            )
+            names = (
+                next((path.relative_to(r) for r in (kept, outputs) if r in path.parents), path)
+                for path in answer.artifacts
+            )
             # The value goes back as JSON, because the user's class may be only a copy here.
-            files = pack_files(answer.artifacts, outputs)
-            return replace(answer, value=as_json(answer.value)), files
+            return (
+                replace(answer, value=as_json(answer.value), artifacts=tuple(names)),
+                copies,
+                others,
+            )
         finally:
             shutil.rmtree(outputs, ignore_errors=True)
 

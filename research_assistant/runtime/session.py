@@ -3,6 +3,7 @@
 import secrets
 import shutil
 import time
+from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -16,8 +17,12 @@ from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm
 from research_assistant.store.threads import Thread, make_folder_name
 from research_assistant.tools.inputs import copy_uploads
+from research_assistant.tools.journal import Journal
+from research_assistant.tools.kept import Kept
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.python.tool_functions import PYTHON
+
+_NOTEBOOK_SETTINGS = ("python", "offline", "allow_hosts")
 
 
 class Session:
@@ -26,7 +31,12 @@ class Session:
     def __init__(self, arm: Arm, conversation: Conversation, outputs: Path, **place: Any) -> None:
         self.arm, self.conversation = arm, conversation
         self._context = arm.tool_context(outputs)
+        settings = {name: getattr(arm.settings, name) for name in _NOTEBOOK_SETTINGS}
+        kept = Kept.beside(outputs, arm.settings.home, arm.secrets)
+        self._journal = Journal(self._context, kept, arm.resources.frames, settings)
         self.tools = {tool.name: tool for tool in arm.tools(self._context)}
+        if isinstance(python := self.tools.get(PYTHON), PythonTool):
+            python.journal = self._journal
         self._open_traffic = arm.open_recording(outputs, **place)
         self._executor: ResearchExecutor | None = None
 
@@ -39,14 +49,25 @@ class Session:
             conversation = Conversation()
         else:
             folder = make_folder_name(settings.thread)
-            conversation = Conversation(Thread(arm.resources.store(settings), settings.thread))
+            thread = Thread(arm.resources.store(settings), settings.thread)
+            conversation = Conversation(thread, arm.resources.listener)
         return cls(arm, conversation, settings.home / "outputs" / folder)
 
     def answer(self, asked: TurnInput) -> Answer:
         """Put one question to the executor for its style."""
-        asked = replace(asked, files=self._copy_uploads(asked))
-        answer: Answer = self.executor(asked.style).invoke(asked)["answer"]
+        # The lock spans both, so that no other turn replaces the files before they are read.
+        with self.conversation.lock() if asked.files else nullcontext():
+            asked = replace(asked, files=self._copy_uploads(asked))
+            answer: Answer = self.executor(asked.style).invoke(asked)["answer"]
         return answer
+
+    def fetch_value(self, name: str) -> Any:
+        """A copy of a variable of the Python tool."""
+        if not isinstance(name, str) or not name.isidentifier():
+            raise SettingsError(f'Give the name of a variable, such as "df", and not {name!r}.')
+        if not isinstance(python := self.tools.get(PYTHON), PythonTool):
+            raise SettingsError("With `replay` no Python runs, so there is no variable to get.")
+        return python.fetch_value(name)
 
     def _copy_uploads(self, asked: TurnInput) -> tuple[str, ...]:
         """Copy the question's files in, and add the tools that now have something to work on."""
@@ -54,9 +75,8 @@ class Session:
             return ()
         if not self.arm.style(asked.style).uses_tools:
             raise SettingsError("A style with no tools cannot read `files`. Use another style.")
-        with self.conversation.lock():
-            names = copy_uploads(asked.files, self._context.inputs)
-            self._renew_tools()
+        names = copy_uploads(asked.files, self._context.inputs, self._journal.kept)
+        self._renew_tools()
         return tuple(names)
 
     def _renew_tools(self) -> None:
@@ -92,11 +112,21 @@ class Session:
             if self._executor and self._executor.memory:
                 self._executor.memory.clear()
             self.close()
+            self._journal.clear()
             if self._context.uploads:
                 shutil.rmtree(self._context.uploads.root)
                 self._renew_tools()
 
+    def delete_thread(self, thread: Thread) -> None:
+        """Delete a thread. If it is this session's, Python and the files handed in go first."""
+        if thread.name == self.arm.settings.thread:
+            self.conversation.store_waiting()
+            thread.check_exists()
+            self.reset()
+        thread.delete()
+
     def close(self) -> None:
+        self.conversation.store_waiting()
         for tool in self.tools.values():
             tool.close()
 
@@ -112,6 +142,7 @@ class Session:
             early_stopping_method=settings.on_limit,
             conversation=self.conversation,
             tool_context=self._context,
+            journal=self._journal,
             open_traffic=self._open_traffic,
             listener=self.arm.resources.listener,
             tracing=self.arm.tracing,

@@ -1,35 +1,81 @@
-"""Handing files in: copying them from anywhere into a conversation's own folder of inputs."""
+"""Handing files in: copying them into a conversation's own folder, and keeping them up to date."""
 
+import filecmp
+import json
 import os
-import shutil
 import sqlite3
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from research_assistant.errors import SettingsError
+from research_assistant.results import FileVersion
+from research_assistant.tools.kept import Kept, copy_file
+from research_assistant.tools.python.workdir import is_settled
 from research_assistant.tools.sql import sqlite
+from research_assistant.workspace import Workspace
 
 MAX_INPUT_BYTES = 2_000_000_000
 
+_ORIGINALS = ".originals.json"
+"""For each name: the `original` that it came from, that one's `stamp`, and the kept `version`."""
 
-def copy_uploads(files: Sequence[str], inputs: Path) -> list[str]:
+
+def copy_uploads(files: Sequence[str], inputs: Path, kept: Kept) -> list[str]:
     """Copy the files, and give their names. If one cannot be used, none is copied."""
     paths = list(dict.fromkeys(Path(file).expanduser().absolute() for file in files))
     for path in paths:
         _check(path, paths)
+    originals = _read_originals(inputs)
     for path in paths:
-        draft = inputs / ".draft"
-        try:
-            inputs.mkdir(parents=True, exist_ok=True)
-            draft.unlink(missing_ok=True)
-            if sqlite.is_database(path):
-                sqlite.snapshot(path.resolve(), draft)
-            else:
-                shutil.copyfile(path, draft)
-            draft.replace(inputs / path.name)
-        except (OSError, sqlite3.Error) as error:
-            raise SettingsError(f"`{path}` in `files` cannot be copied: {error}.") from None
+        _copy(path, inputs, kept, originals)
     return [path.name for path in paths]
+
+
+def refresh_uploads(inputs: Path, kept: Kept) -> dict[str, FileVersion]:
+    """Copy again each file whose original has changed, and give the version of every one.
+
+    Where the original has gone, the copy stands.
+    """
+    originals, versions = _read_originals(inputs), {}
+    for name in Workspace(inputs).files():
+        if name not in originals:  # An earlier release did not note where it came from.
+            versions[name] = kept.add_version(name, inputs / name)
+            continue
+        path = Path(originals[name]["original"])
+        if os.path.isfile(path) and _read_stamp(path) != originals[name]["stamp"]:  # noqa: PTH113
+            _check(path, [path])
+            _copy(path, inputs, kept, originals)
+        versions[name] = FileVersion(**originals[name]["version"])
+    return versions
+
+
+def _copy(path: Path, inputs: Path, kept: Kept, originals: dict[str, Any]) -> None:
+    draft, copy = inputs / ".draft", inputs / path.name
+    try:
+        stamp = _read_stamp(path) if is_settled(path.stat().st_ctime_ns) else ""
+        inputs.mkdir(parents=True, exist_ok=True)
+        draft.unlink(missing_ok=True)
+        copy_file(path, draft)
+        if not (copy.exists() and filecmp.cmp(draft, copy, shallow=False)):
+            draft.replace(copy)
+        version = vars(kept.add_version(path.name, copy))
+        originals[path.name] = {"original": str(path), "stamp": stamp, "version": version}
+        draft.write_text(json.dumps(originals), encoding="utf-8")
+        draft.replace(inputs / _ORIGINALS)
+    except (OSError, sqlite3.Error) as error:
+        raise SettingsError(f"`{path}` in `files` cannot be copied: {error}.") from None
+
+
+def _read_originals(inputs: Path) -> dict[str, Any]:
+    try:
+        return dict(json.loads((inputs / _ORIGINALS).read_bytes()))
+    except FileNotFoundError:
+        return {}
+
+
+def _read_stamp(path: Path) -> str:
+    return f"{sqlite.read_stamp(path.resolve())} {path.stat().st_ctime_ns}"
 
 
 def _check(path: Path, paths: Sequence[Path]) -> None:

@@ -11,6 +11,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import IO
 
 from research_assistant.errors import ReplayError
 
@@ -31,16 +32,24 @@ def list_outputs(outputs: Path) -> Iterator[str]:
 
 def read_output(outputs: Path, name: Path, limit: int) -> bytes:
     """Up to `limit` bytes of an ordinary file; `OSError` if any part of `name` is a link."""
+    with open_output(outputs, name) as file:
+        return file.read(min(limit, os.fstat(file.fileno()).st_size))
+
+
+@contextmanager
+def open_output(outputs: Path, name: Path, mode: str = "rb") -> Iterator[IO[bytes]]:
+    """Open an ordinary file that exists; `OSError` if any part of `name` is a link."""
     with _open_parent(outputs, name, create=False) as (folder, leaf):
 
         def opener(path: str, flags: int) -> int:
             return os.open(path, flags | _NO_FOLLOW | _NO_WAIT, dir_fd=folder)
 
-        with open(leaf, "rb", opener=opener) as file:
+        with open(leaf, mode, opener=opener) as file:
             status = os.fstat(file.fileno())
-            if not stat.S_ISREG(status.st_mode):
+            # Writing to a hard link would change the file elsewhere too.
+            if not stat.S_ISREG(status.st_mode) or (file.writable() and status.st_nlink > 1):
                 raise OSError(0, "Not an ordinary file")
-            return file.read(min(limit, status.st_size))
+            yield file
 
 
 def write_output(outputs: Path, name: Path, data: bytes) -> None:

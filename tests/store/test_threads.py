@@ -49,7 +49,7 @@ def test_a_thread_goes_on_after_a_restart_in_another_style(make, server, home):
     after = make(thread=name, style="react")
 
     assert after.history == [first] and after.threads() == [name]
-    assert first.artifacts[0].is_relative_to(home / "outputs")
+    assert first.artifacts[0].is_relative_to(home / "kept")
     after.ask("Remember?")
     assert "Schick et al." in prompt_of(server.requests[-1])
     assert "kept" in after.tools["manage_files"].invoke({"action": "read", "filepath": "kept.txt"})

@@ -21,8 +21,9 @@ from research_assistant.agents.guidance.outlines import (
 )
 from research_assistant.agents.guidance.sources import Finder, Tables
 from research_assistant.agents.reading.results import Call
+from research_assistant.tools.python.kernel import extract_code
 from research_assistant.tools.python.pandorabox import PandoraBox
-from research_assistant.tools.python.tool import PythonTool, extract_code
+from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.tools.sql.tool import NO_ROWS, SqlTool
 
@@ -36,9 +37,8 @@ _RELATIVE_DATE = re.compile(r"\b(?:today|yesterday|ago|now|current|last|past|thi
 
 def calculate(jobs: Jobs, python: PythonTool, question: str) -> Moves[Finding]:
     """Work out what needs only the figures that are given."""
-    return (
-        yield from work_out(jobs, Way("math", python, add_date(jobs, question), _make_python_call))
-    )
+    asked = add_briefing(jobs, question)
+    return (yield from work_out(jobs, Way("math", python, asked, _make_python_call)))
 
 
 def ask_tables(
@@ -46,7 +46,7 @@ def ask_tables(
 ) -> Moves[Finding]:
     """Answer from tables: in SQL, in which the model makes fewer mistakes, or else in pandas."""
     matches = choose_tables(tables.matches) if tables.in_database else tables.matches
-    asked, python = f"Question: {add_date(jobs, question)}", finder.python
+    asked, python = f"Question: {add_briefing(jobs, question)}", finder.python
     # A PandoraBox server cannot reach the database, and its packages are not known.
     is_local = python is not None and not isinstance(python.sandbox, PandoraBox)
     if tables.in_database and finder.sql and not (in_python and is_local):
@@ -157,8 +157,11 @@ def _respell(matches: Sequence[Match], code: str) -> str:
     return code
 
 
-def add_date(jobs: Jobs, question: str) -> str:
-    """The question with today's date, if it may need it. A small model misuses needless digits."""
-    return (
-        f"{question} ({jobs.turn.briefing.today})" if _RELATIVE_DATE.search(question) else question
-    )
+def add_briefing(jobs: Jobs, question: str) -> str:
+    """The question with what has changed since earlier turns, and the date if it may need that.
+
+    A small model misuses needless digits.
+    """
+    briefing = jobs.turn.briefing
+    notes = [briefing.today if _RELATIVE_DATE.search(question) else "", briefing.hint.strip()]
+    return " ".join([question, *(f"({note})" for note in notes if note)])

@@ -161,7 +161,7 @@ class Guide:
         turn = self._turn
         return self._jobs.write(
             "talk",
-            computing.add_date(self._jobs, message),
+            computing.add_briefing(self._jobs, message),
             history=[*self._history, self._recalled],
             output=turn.input.output if alone else None,
             streaming=alone and turn.streams,

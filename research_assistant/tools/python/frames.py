@@ -6,7 +6,7 @@ import keyword
 import pickle
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Self
 
 from research_assistant.errors import SettingsError
 from research_assistant.tools.profiles import TableProfile, profile_frame
@@ -25,6 +25,11 @@ class Frame:
     """A hash of the contents, which is the same in any process."""
     data: bytes = field(repr=False)
     profile: TableProfile = field(repr=False)
+
+    @classmethod
+    def wrap(cls, name: str, data: bytes) -> Self:
+        """A frame that is only to be loaded. Its pickle is opened in a kernel, and never here."""
+        return cls(name, "", "", data, TableProfile(name, ()))
 
     def write_loading_code(self) -> Iterator[str]:
         """Yield the cells that load it into a kernel, as a remote kernel accepts only code."""

@@ -9,6 +9,7 @@ import importlib.util
 import json
 import os
 import pickle
+import re
 import secrets
 import shutil
 import subprocess
@@ -25,6 +26,8 @@ from jupyter_client.session import Session
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import ToolError
 from research_assistant.tools.base import ToolContext
+from research_assistant.tools.journal import Journal
+from research_assistant.tools.outputs import list_outputs
 from research_assistant.tools.python.confinement import Confinement
 from research_assistant.tools.python.copies import Copies
 from research_assistant.tools.python.fonts import Font, find_font
@@ -38,17 +41,29 @@ from research_assistant.tools.python.process import (
     make_scratch,
 )
 from research_assistant.tools.python.tool_functions import NO_FUNCTIONS, Functions
+from research_assistant.workspace import select_matching
 
 _INTERRUPT_SECONDS = 2.0
 _LARGEST_MESSAGE = 64 * 2**20
 _PORTS = {"shell_port": 1, "iopub_port": 2, "stdin_port": 3, "control_port": 4, "hb_port": 5}
 _PICKLE_PROTOCOL = 4
+_FOLDER_OR_GLOB = re.compile(
+    r"""(?<=["'])(\w[\w /-]*|[^"'\n]*\*[\w.*/]*\.\w+|[\w/-]+/\*)(?=["'])"""
+)
 
 
 class JupyterKernel:
     """A confined kernel that works in the conversation's output folder."""
 
-    def __init__(self, context: ToolContext, confinement: Confinement, python: Interpreter) -> None:
+    def __init__(
+        self,
+        context: ToolContext,
+        confinement: Confinement,
+        python: Interpreter,
+        seed: int,
+        journal: Journal | None,
+    ) -> None:
+        self._seed, self._journal = seed, journal
         if python.executable == sys.executable:
             _compile_libraries()
         self._context, self._copies = context, Copies(context)
@@ -92,6 +107,7 @@ class JupyterKernel:
         if tools:
             with deadline.apply():
                 self._copies.prepare(code)
+                self._note_named_files(code)
         transcript = Transcript(self._context.max_chars, self._context.secrets)
         options = {"silent": False, "allow_stdin": False, "stop_on_error": False}
         request = self._send("execute_request", {"code": code, "store_history": False, **options})
@@ -109,6 +125,19 @@ class JupyterKernel:
 
     def close(self) -> None:
         self._release()
+
+    def _note_named_files(self, code: str) -> None:
+        """Note the files that the code names, as a library may open them without asking us."""
+        if not self._journal:
+            return
+        folder = self._copies.folder
+        names = list(list_outputs(folder))
+        named = {name for name in names if name in code}
+        for text in set(_FOLDER_OR_GLOB.findall(code)):
+            if "*" in text or os.path.isdir(folder / text):  # noqa: PTH112 (it may be too long)
+                named.update(select_matching(names, text, folder))
+        for name in sorted(named):
+            self._journal.note_file(name, by_code=True)
 
     def _prepare(self, access: Access, python: Interpreter, font: Font | None) -> list[str]:
         """Fill the scratch folder, and give the command that starts the kernel from it."""
@@ -129,6 +158,7 @@ class JupyterKernel:
             "copies": str(access.copies),
             "max_chars": self._context.max_chars,
             "packages": python.package_folders,
+            "seed": self._seed,
         }
         for name, content in (("connection", connection), ("kernel", plan)):
             (scratch / f"{name}.json").write_text(json.dumps(content), encoding="utf-8")
@@ -190,6 +220,8 @@ class JupyterKernel:
                     reply = self._copies.list_folder(name)
                 case ["fetch", str(name)]:
                     reply = self._copies.fetch(name)
+                    if self._journal:
+                        self._journal.note_file(name, by_code=True)
                 case ["call", str(name), dict(args)]:
                     with deadline.pause():  # A tool has a time limit of its own.
                         reply = tools.call(name, args)

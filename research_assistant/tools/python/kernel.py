@@ -11,11 +11,17 @@ from research_assistant.redaction import redact
 from research_assistant.tools.python.tool_functions import Functions
 
 _TERMINAL_CODES = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+_FENCED = re.compile(r"\s*```(?:python3?|py)?[ \t]*\r?\n(.*?)\s*```\s*", re.DOTALL | re.IGNORECASE)
 _LONGEST_ERROR = 700
 _NOTE_CHARS = 200
 
 Ending = Literal["finished", "interrupted", "killed", "died"]
 """Variables survive the first two. "killed" is for code that ignored an interrupt."""
+
+
+def extract_code(code: str) -> str:
+    """The code without the Markdown fence that models often put around it."""
+    return fenced[1] if (fenced := _FENCED.fullmatch(code)) else code
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -17,6 +17,19 @@ def _print_plain_numbers(numpy: Any) -> None:
         numpy.set_printoptions(legacy="1.25")  # 5.5, not np.float64(5.5)
 
 
+def _seed_generators(seed: int, random: Any) -> None:
+    """Seed NumPy's random numbers, so that a saved notebook draws the same ones."""
+    random.seed(seed)
+    create, seeds, process = random.default_rng, random.SeedSequence(seed), os.getpid()
+
+    @functools.wraps(create)
+    def default_rng(seed: Any = None) -> Any:
+        # Forks would each be given the same numbers.
+        return create(seeds.spawn(1)[0] if seed is None and os.getpid() == process else seed)
+
+    random.default_rng = default_rng
+
+
 def _widen_tables(pandas: Any) -> None:
     display = pandas.options.display
     display.width, display.max_colwidth, display.max_columns = 10_000, 200, 50
@@ -66,14 +79,16 @@ def _save_shown_figures(plotly_io: Any) -> None:
 class AfterImport:
     """The import hook that makes the adjustments."""
 
-    adjustments: dict[str, Callable[[Any], None]] = {
-        "numpy": _print_plain_numbers,
-        "pandas": _widen_tables,
-        "matplotlib": _keep_back_end,
-        "matplotlib.font_manager": _fall_back_on_chinese,
-        "PIL.ImageFont": _replace_missing_fonts,
-        "plotly.io": _save_shown_figures,
-    }
+    def __init__(self, seed: int) -> None:
+        self.adjustments: dict[str, Callable[[Any], None]] = {
+            "numpy": _print_plain_numbers,
+            "numpy.random": functools.partial(_seed_generators, seed),
+            "pandas": _widen_tables,
+            "matplotlib": _keep_back_end,
+            "matplotlib.font_manager": _fall_back_on_chinese,
+            "PIL.ImageFont": _replace_missing_fonts,
+            "plotly.io": _save_shown_figures,
+        }
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> Any:
         adjust = self.adjustments.get(name)

@@ -6,6 +6,7 @@ import importlib
 import json
 import linecache
 import logging
+import random
 import site
 import sys
 import traceback
@@ -145,7 +146,7 @@ def main() -> None:
     host, files, libraries = (
         importlib.import_module(f"_kernel.{name}") for name in ("host", "file_hooks", "libraries")
     )
-    sys.meta_path.insert(0, libraries.AfterImport())
+    sys.meta_path.insert(0, libraries.AfterImport(plan["seed"]))
     file_functions = files.Files(plan["workspace"], plan["copies"])
     file_functions.install()
 
@@ -169,6 +170,7 @@ def main() -> None:
         warnings.simplefilter("ignore", category)
     warnings.filterwarnings("ignore", "To exit: use")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
+    random.seed(plan["seed"])
     app.start()
 
 
