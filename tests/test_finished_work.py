@@ -206,7 +206,10 @@ def test_keys_stay_out_of_saved_files(make, server, sample, home, tmp_path):
         assistant.save(tmp_path / "saved/x.ipynb")
 
     tables = [pd.read_csv(files[name]) for name in ("a.csv", "a.csv.gz")]
-    tables += [pd.read_excel(files["a.xlsx"]), pd.read_csv(files["b.csv"], encoding="utf-16")]
+    tables += [
+        pd.read_excel(files["a.xlsx"], engine="openpyxl"),
+        pd.read_csv(files["b.csv"], encoding="utf-16"),
+    ]
     tables.append(pickle.loads(files["a.pkl"].read_bytes()))
     assert [(table.key[0], table.n[0]) for table in tables] == [("*" * len(KEY), 7)] * 5
     for path in filter(os.path.isfile, [*home.rglob("*"), *(tmp_path / "saved/x_data").rglob("*")]):

@@ -34,6 +34,7 @@ def test_answers_and_files_come_back_and_resume_without_the_cluster(make, server
     (answer,) = make().batch(questions, name="n", cluster=client.scheduler.address)
     assert not answer.steps[0].failed, answer.steps[0].observation
     assert answer.artifacts[0].is_relative_to(home) and answer.artifacts[0].read_text() == "model"
+    assert answer.origin.kept == str(answer.artifacts[0].parent.parent)
     assert make().batch(questions, name="n") == [answer] and len(server.requests) == 2
 
 

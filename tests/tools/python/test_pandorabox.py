@@ -57,6 +57,7 @@ def test_variables_errors_figures_and_closing(make, box, home):
     with make(sandbox=box) as assistant:
         run = python_of(assistant)
         run("x = 41")
+        assert assistant.get("x") == 41
         assert run("print('a')\nprint('b')\nx + 1").endswith("a\nb\n42")
         assert "before\n\nError: ZeroDivisionError" in run("print('before')\n1 / 0")
         assert "figure_1.png" in run("import matplotlib.pyplot as plt\nplt.plot([1, x]);")

@@ -135,6 +135,16 @@ def _adapt(shell: Any, limit: int) -> None:
     shell.user_ns.update(exit=sys.exit, quit=sys.exit)
 
 
+def _seed_at_first_cell(shell: Any, seed: int) -> None:
+    """Seed `random` only then, as IPython draws from it whenever the host asks if it is ready."""
+
+    def seed_once() -> None:
+        random.seed(seed)
+        shell.events.unregister("pre_execute", seed_once)
+
+    shell.events.register("pre_execute", seed_once)
+
+
 def main() -> None:
     scratch = Path(__file__).parent.parent
     plan = json.loads((scratch / "kernel.json").read_bytes())
@@ -170,7 +180,7 @@ def main() -> None:
         warnings.simplefilter("ignore", category)
     warnings.filterwarnings("ignore", "To exit: use")
     logging.getLogger("matplotlib").setLevel(logging.ERROR)
-    random.seed(plan["seed"])
+    _seed_at_first_cell(app.shell, plan["seed"])
     app.start()
 
 
