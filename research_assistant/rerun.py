@@ -216,7 +216,7 @@ class _Rerun:
             print(source.text, flush=True)
         outputs = self.context.outputs
         for path in (path for path in result.artifacts if path.suffix.lower() in PICTURES):
-            display(Image(read_output(outputs, path.relative_to(outputs), sys.maxsize)))  # type: ignore[no-untyped-call]
+            display(Image(read_output(outputs, path.relative_to(outputs), sys.maxsize)))
         if result.failed and "output" in options and "failed" not in options:
             raise ToolError(f"This code ran for the answer, and fails now. {result.note}")
         if note := result.note.replace(NO_OUTPUT, "").strip():

@@ -120,8 +120,6 @@ class Session:
     def delete_thread(self, thread: Thread) -> None:
         """Delete a thread. If it is this session's, Python and the files handed in go first."""
         if thread.name == self.arm.settings.thread:
-            self.conversation.store_waiting()
-            thread.check_exists()
             self.reset()
         thread.delete()
 

@@ -97,7 +97,7 @@ def test_a_conversation_runs_again_on_the_data_of_each_turn(make, server, sample
     printed, warned = run(path)
 
     assert printed == given and "not the output" not in warned and "Glyph" not in warned
-    assert [given[n] for n in (0, 3, 4, 7)] == [
+    assert [given[n] for n in (0, 3, 4, 8)] == [
         *("2024 2 Int8 c", "2025 3 Int8 c", "2024 old", "False 8")
     ]
     assert saved[0].text == "2024 2 Int8 c\n" and any(

@@ -67,7 +67,7 @@ class PythonTool(ResearchTool):
     """The assistant's own mapping, so that what is attached later shows here."""
     places: SkipValidation[threading.Semaphore | None] = None
     """Limits how many kernels a batch runs. A slot is held from the first call until `close`."""
-    journal: SkipValidation[Journal | None] = Field(None, repr=False)
+    journal: SkipValidation[Journal | None] = Field(default=None, repr=False)
     """Where it notes the code that it runs, and what that reads."""
     seed: int | None = None
     """The seed of its kernel's random numbers. If None, each kernel gets a new one."""
