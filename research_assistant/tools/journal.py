@@ -4,6 +4,7 @@ import hashlib
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -204,6 +205,7 @@ def digest_output(result: ToolResult) -> str:
     return hashlib.sha256(lines.encode(errors="replace")).hexdigest()[:8]
 
 
+@lru_cache(maxsize=64)
 def find_database_file(location: str) -> Path | None:
     """The file of a database, given as a path or a URL; None for one on a server."""
     if "://" in location:
