@@ -27,7 +27,7 @@ assert not any(name.startswith("LANG") for name in os.environ.keys() - before.ke
 """
 
 OFFLINE_SCRIPT = """
-import sys, langsmith
+import asyncio, sys, langsmith
 from langchain_core.retrievers import BaseRetriever
 from langchain_core.runnables import RunnableLambda
 from langchain_core.tracers.context import tracing_v2_enabled
@@ -42,7 +42,14 @@ with ResearchAssistant(**settings) as assistant:
     assistant.batch(["Private-batched?"])
     with langsmith.tracing_context(enabled=True), tracing_v2_enabled():
         assistant.ask("Private-forced?")
+    assistant.search("Private-searched")
+    assistant.tools["search_academic"].invoke("Private-called")
+    asyncio.run(assistant.tools["search_academic"].ainvoke("Private-awaited"))
+    list(assistant.executor.iter("Private-stepped?"))
     RunnableLambda(str.upper).invoke("Own-chain")
+with ResearchAssistant(**settings, allow_hosts=["127.0.0.1"]) as assistant:
+    assistant.tools["search_academic"].invoke("Allowed-call")
+    assistant.ask("Allowed-question?")
 """
 
 
@@ -97,7 +104,7 @@ def test_questions_are_traced(server, smith, in_dotenv):
 
 
 def test_an_offline_assistant_is_not_traced_though_the_users_own_chains_are(server, smith):
-    server.otherwise = says("Private-answer.")
+    server.otherwise = says("Done.")
     environment = {**os.environ, **smith.variables, "no_proxy": "*"}
     command = [sys.executable, "-c", OFFLINE_SCRIPT, server.url]
     ended = subprocess.run(command, env=environment, capture_output=True, text=True)
@@ -106,6 +113,7 @@ def test_an_offline_assistant_is_not_traced_though_the_users_own_chains_are(serv
     assert "LangSmith does not trace it" in " ".join(ended.stderr.split())
     uploaded = "".join(body for _, body in smith.uploads)
     assert "Own-chain" in uploaded and "Private-" not in uploaded
+    assert "Allowed-call" in uploaded and "Allowed-question" in uploaded
 
 
 def test_tracing_that_cannot_be_turned_off_is_refused(make, monkeypatch):

@@ -19,7 +19,7 @@ from research_assistant.events import Listener, Notice, ignore
 from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.wire import ECHOED
 from research_assistant.results import PLAN, Answer, FileVersion, NotebookCell
-from research_assistant.store.codec import add_earlier_cells, link_cells
+from research_assistant.store.codec import add_earlier_cells
 from research_assistant.store.threads import Thread
 from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.waiting import Expired
@@ -95,7 +95,7 @@ class Conversation:
     @property
     def history(self) -> list[Answer]:
         self.store_waiting()
-        return [*link_cells(self._thread.answers() if self._thread else ()), *self._unstored]
+        return [*(self._thread.answers() if self._thread else ()), *self._unstored]
 
     @property
     def versions(self) -> dict[str, FileVersion]:

@@ -68,15 +68,15 @@ class ResearchExecutor(ExecutorBase):
         if not intermediate_steps:
             inputs.turn = self._start_turn(inputs, run_manager)
         turn, checker = inputs.turn, Checker(self.verify, self.judge, self.agent.instructions)
-        try:
-            answer = yield from self._take_step(inputs, intermediate_steps, run_manager, checker)
-        except (Stopped, ServerFailure, Expired) as cause:
-            stop = limits.explain_stop(turn, cause)
-            turn.traffic.note_stop(stop.status, stop.error)
-            answer = checker.check(turn, stop.status, stop.text, stop.error)
-        except BaseException:
-            turn.deadline.cancel()
-            raise
+        with limits.abandon_on_error(turn):
+            try:
+                answer = yield from self._take_step(
+                    inputs, intermediate_steps, run_manager, checker
+                )
+            except (Stopped, ServerFailure, Expired) as cause:
+                stop = limits.explain_stop(turn, cause)
+                turn.traffic.note_stop(stop.status, stop.error)
+                answer = checker.check(turn, stop.status, stop.text, stop.error)
         if answer is not None:
             yield self._finish_turn(turn, answer, inputs)
 

@@ -2,9 +2,9 @@
 
 from collections.abc import AsyncIterator, Callable, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, cast
 
-from langchain_classic.agents import AgentExecutor
+from langchain_classic.agents import AgentExecutor, AgentExecutorIterator
 from langchain_core.agents import AgentFinish
 from langchain_core.runnables import RunnableConfig
 from pydantic import Field, SkipValidation
@@ -39,6 +39,19 @@ class RunInputs(dict[str, Any]):
         return dict, (dict(self),)  # A callback that copies the inputs gets no state.
 
 
+class _StepIterator(AgentExecutorIterator):
+    """What `iter` gives. Each step is traced, or not, as in `invoke`."""
+
+    def __iter__(self) -> Iterator[Any]:
+        steps = super().__iter__()
+
+        def take_step() -> Any:
+            with trace(cast(ExecutorBase, self.agent_executor).tracing):
+                return next(steps, None)
+
+        yield from iter(take_step, None)
+
+
 class ExecutorBase(AgentExecutor):
     """An `AgentExecutor` that runs one question of a conversation at a time, on a thread."""
 
@@ -65,6 +78,13 @@ class ExecutorBase(AgentExecutor):
         self, input: Any, config: RunnableConfig | None = None, **kwargs: Any
     ) -> AsyncIterator[Any]:
         return waiting.aiterate(partial(self._put_chunks, input, config, kwargs))
+
+    def iter(
+        self, inputs: Any, callbacks: Any = None, *, include_run_info: bool = False, **_: Any
+    ) -> AgentExecutorIterator:
+        return _StepIterator(
+            self, inputs, callbacks, tags=self.tags, include_run_info=include_run_info
+        )
 
     def prep_inputs(self, inputs: Any) -> RunInputs:
         """Check the question and the fields, and load the memory. A `TurnInput` is taken too."""

@@ -1,11 +1,15 @@
 """Stopping a turn that has run out of time, money or steps, or whose model is going nowhere."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 from research_assistant.agents.reading.replies import CUT_OFF
 from research_assistant.agents.reading.results import Reading
 from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.errors import SettingsError
 from research_assistant.models.failures import ServerFailure
 from research_assistant.models.model import Model
+from research_assistant.results import Usage
 from research_assistant.waiting import Expired
 
 CUT_OFF_ERROR = "The model's replies were cut off at the length limit. Raise `max_tokens`."
@@ -64,6 +68,22 @@ def explain_stop(turn: Turn, cause: Stopped | ServerFailure | Expired) -> Stoppe
         error = f"No answer within {turn.limits.seconds or 0:g} s. Raise `timeout`. {cause}"
         return Stopped("timeout", error.strip())
     return cause if isinstance(cause, Stopped) else Stopped("error", str(cause))
+
+
+@contextmanager
+def abandon_on_error(turn: Turn) -> Iterator[None]:
+    """If the block raises, stop the turn's work, and leave its cost on the error for `get_spent`."""
+    try:
+        yield
+    except BaseException as error:
+        turn.deadline.cancel()
+        vars(error)["spent"] = turn.usage
+        raise
+
+
+def get_spent(error: BaseException) -> Usage:
+    """What had been paid for the turn that this error ended."""
+    return getattr(error, "spent", Usage())
 
 
 def _is_out_of_steps(turn: Turn) -> bool:

@@ -13,6 +13,7 @@ from research_assistant.errors import DocumentError
 from research_assistant.evidence.statements import find_closest_sentence, find_statements
 from research_assistant.library.cache import read_stamp
 from research_assistant.results import Answer, Origin, Source
+from research_assistant.tools.kept import locate_version
 from research_assistant.workspace import UserFiles, Workspace
 
 _MAX_PHRASES = 6
@@ -20,6 +21,8 @@ _MAX_PHRASES = 6
 
 def locate(name: str, origin: Origin) -> Path | None:
     """Find a source's file, if it still exists and the tools may see it."""
+    if kept := locate_version(name, origin):
+        return kept
     roots = (Workspace(Path(root)) for root in (origin.inputs, origin.workspace) if root)
     return UserFiles(tuple(roots)).locate(name)
 

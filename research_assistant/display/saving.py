@@ -18,7 +18,7 @@ from research_assistant.display.references import escape_markdown, to_markdown
 from research_assistant.display.word import to_word
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
-from research_assistant.studies.export import write_atomically
+from research_assistant.studies.writing import check_unedited, write_atomically
 from research_assistant.workspace import HOME_MARKER
 
 Files = dict[Path, str | bytes | Path]
@@ -31,6 +31,7 @@ _MAX_COPIED_BYTES = 200_000_000
 def check_destination(path: Path) -> Path:
     if path.suffix.lower() not in _FORMATS:
         raise SettingsError(f"Cannot save `{path.name}`. Use one of: {', '.join(_FORMATS)}.")
+    check_unedited(path.expanduser())
     return path.expanduser().absolute()
 
 

@@ -19,7 +19,6 @@ from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison, SideBySide, share_supported
 from research_assistant.studies.comparison.statistics import ALPHA
 from research_assistant.studies.comparison.tally import cause_of_loss
-from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.runs import Run
 from research_assistant.studies.scoring.scorers import Score
 
@@ -135,6 +134,6 @@ def render_batch(batch: Batch) -> str:
         statuses=Counter(answer.status for answer in batch).most_common(),
         supported=share_supported(batch),
         checked=sum(len(answer.checks) for answer in batch),
-        tokens=sum(answer.usage.input_tokens + answer.usage.output_tokens for answer in batch),
-        cost=sum_usage(batch.answers).cost,
+        tokens=batch.usage.input_tokens + batch.usage.output_tokens,
+        cost=batch.usage.cost,
     )

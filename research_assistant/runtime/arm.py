@@ -25,7 +25,6 @@ from research_assistant.events import Notice
 from research_assistant.library.library import Library
 from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
-from research_assistant.redaction import find_secrets
 from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
@@ -94,17 +93,18 @@ class Arm:
         settings, environment = given.settings, resources.environment
         check_style(settings.style)
         self.tracing = read_tracing_options(
-            environment, resources.listener, offline=settings.offline
+            environment,
+            resources.listener,
+            offline=settings.offline,
+            allow_hosts=settings.allow_hosts,
         )
         if settings.replay:  # No tool will run, so nothing that one needs has to be there.
             settings = settings.model_copy(update=_NOTHING_LIVE)
         self.settings, self.resources, self._given = settings, resources, given
         self._agents: dict[tuple[Style, tuple[str, ...]], ResearchAgent] = {}
         self._model: Model | None = None
-        key = [settings.api_key.get_secret_value()] if settings.api_key else []
         self._servers = resources.mcp_servers(settings)
-        key += [secret for server in self._servers for secret in server.config.secrets]
-        self.secrets = (*find_secrets(environment), *key)
+        self.secrets = resources.secrets(settings)
         self._open_recording_file()
         self.workspace = resources.workspace(settings)
         self.database = None if settings.replay else resources.database(settings)

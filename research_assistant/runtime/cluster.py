@@ -7,7 +7,7 @@ import shutil
 import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -17,6 +17,7 @@ from research_assistant.agents.output import OutputType
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.events import Listener, Notice, ignore
+from research_assistant.network import check_reachable
 from research_assistant.redaction import find_secrets
 from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
@@ -50,6 +51,8 @@ class ClusterWorkers:
             *(k.get_secret_value() for k in keys if k),
         )
         self._owned = not isinstance(cluster, distributed.Client)
+        for settings in (arm.settings for arm in plan.arms if arm.settings.offline):
+            _check_near(cluster, settings.allow_hosts)
         self._client = _connect(distributed, cluster) if self._owned else cluster
         self._resolved: dict[str, Resolved] = {}
         self._listener, self._watching = listener, threading.Lock()
@@ -76,6 +79,9 @@ class ClusterWorkers:
         artifacts = tuple(folders.get(path.as_posix(), Path()) / path for path in answer.artifacts)
         origin = replace(answer.origin, kept=answer.origin.kept and str(kept.root))
         return replace(answer, artifacts=artifacts, origin=origin)
+
+    def read_versions(self, arm: str, inputs: Collection[str]) -> dict[str, str]:
+        return dict(self._call(_Remote.read_versions, (arm, inputs)))
 
     def close(self) -> None:
         with suppress(Exception):  # If the cluster has gone, there is nothing to clean up.
@@ -121,6 +127,16 @@ class ClusterWorkers:
                     "The cluster has no workers. Start some, or wait for them first with the "
                     "client's `wait_for_workers`."
                 )
+
+
+def _check_near(cluster: Any, allow_hosts: Collection[str]) -> None:
+    """Refuse a scheduler that `offline` rules out. One in this process has an `inproc` address."""
+    scheduler = getattr(cluster, "scheduler", None)
+    address = getattr(cluster, "scheduler_address", None) or getattr(scheduler, "address", cluster)
+    if isinstance(address, str) and not address.startswith("inproc:"):
+        check_reachable(
+            address if "://" in address else f"tcp://{address}", allow_hosts, "`cluster`"
+        )
 
 
 def _connect(distributed: Any, cluster: Any) -> Any:
@@ -172,6 +188,9 @@ class _Remote:
 
     def resolve(self, arm: str) -> Resolved:
         return self.workers.resolve(arm)
+
+    def read_versions(self, asked: tuple[str, Collection[str]]) -> dict[str, str]:
+        return self.workers.read_versions(*asked)
 
     def answer(self, job: Job) -> tuple[Answer, dict[str, str], dict[str, str]]:
         """The answer, its kept copies, and the files that it wrote and could not keep.

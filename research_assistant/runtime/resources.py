@@ -204,7 +204,10 @@ class Resources:
             throttle = Throttle(model.slots) if model.embedded else Throttle()
             return replace(model, throttle=throttle) if self.study_date else model
 
-        return self.open_once(open_model, "model", *(getattr(settings, n) for n in _MODEL_SETTINGS))
+        # A default leaves a model object's own value, which the same value replaces if it is given.
+        given = "temperature" in settings.model_fields_set
+        values = (getattr(settings, name) for name in _MODEL_SETTINGS)
+        return self.open_once(open_model, "model", given, *values)
 
     def store(self, settings: Settings) -> Store:
         return self.open_once(lambda: Store(settings.home), "store", settings.home)

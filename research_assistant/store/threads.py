@@ -71,7 +71,8 @@ class Thread:
         """Every turn since the last reset."""
         with self._store.connect() as connection:
             row = connection.execute(self._row).first()
-            return self._load(connection, row.id, row.reset_after, None)[0] if row else []
+            answers = self._load(connection, row.id, row.reset_after, None)[0] if row else []
+        return codec.link_cells(answers)
 
     def catch_up(self, most: int) -> tuple[list[Answer], bool]:
         """The latest turns not yet seen, and whether the earlier ones are still valid.

@@ -1,6 +1,5 @@
 """Saving rows as .xlsx, .csv or .jsonl files that hold every value safely."""
 
-import csv
 import datetime
 import json
 import math
@@ -12,6 +11,7 @@ from io import BytesIO, StringIO
 from pathlib import Path
 from typing import Any
 
+from research_assistant.documents.csv_writing import RowWriter, escape_formula
 from research_assistant.errors import SettingsError
 from research_assistant.studies.rows import Rows, list_headings, to_native, to_plain
 from research_assistant.studies.writing import write_atomically
@@ -23,8 +23,6 @@ _EXCEL_DIGITS = 15
 UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Excel reads _x0041_ as the letter A.
 _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*[=+\-@＝＋－＠])")
-_NEGATIVE = re.compile(r"-(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?%?")
 
 
 def check_destination(
@@ -85,13 +83,9 @@ def _encode_jsonl(rows: Rows) -> bytes:
 
 def _encode_csv(rows: Rows) -> bytes:
     headings, text = list_headings(rows), StringIO()
-    # In many countries Excel splits at semicolons, and runs what follows one if it is a formula.
-    # So a row that has a semicolon or a tab is quoted.
-    writer = csv.writer(text)
-    quoting = csv.writer(text, quoting=csv.QUOTE_ALL)
+    writer = RowWriter(text)
     for values in [headings, *([row.get(name) for name in headings] for row in rows)]:
-        cells = [_to_csv_cell(value) for value in values]
-        (quoting if any(";" in cell or "\t" in cell for cell in cells) else writer).writerow(cells)
+        writer.write([escape_formula(_to_text(value)) for value in values])
     # Without the byte-order mark, Excel reads it in the computer's legacy encoding.
     return text.getvalue().encode("utf-8-sig")
 
@@ -136,17 +130,6 @@ def _make_grid(rows: Rows) -> list[list[Any]]:
     if len(rows) >= _EXCEL_ROWS or len(columns) > _EXCEL_COLUMNS:
         raise SettingsError("The results are too many for an Excel sheet. Save as .csv or .jsonl.")
     return [list(row) for row in zip(*columns, strict=True)]
-
-
-def _to_csv_cell(value: Any) -> str:
-    """A value as text, with an apostrophe first if a spreadsheet would run it as a formula."""
-    text = _to_text(value)
-    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text
-
-
-def unescape_formula(text: str) -> str:
-    """Remove the apostrophe that `_to_csv_cell` put before a formula."""
-    return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
 
 
 def _to_excel_cells(value: Any) -> list[Any]:

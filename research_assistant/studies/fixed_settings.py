@@ -73,7 +73,10 @@ def _describe_settings(plan: Plan, settings: Settings) -> dict[str, Any]:
     fixed["model_options"] = _describe_options(settings.model_options, plan.environment)
     variables = map(plan.environment.get, ("OPENAI_BASE_URL", "AZURE_OPENAI_ENDPOINT"))
     for alias, model in models.items():
-        options = (f"{name}={getattr(model, name, None)}" for name in _SAMPLING)
+        sampling = {name: getattr(model, name, None) for name in _SAMPLING}
+        if hasattr(model, "invoke") and "temperature" in settings.model_fields_set:
+            sampling["temperature"] = settings.temperature
+        options = (f"{name}={value}" for name, value in sampling.items())
         parts = [option for option in options if not option.endswith("=None")]
         if server := getattr(model, "openai_api_base", None) or getattr(model, "base_url", None):
             # The port counts only in a comparison, where it may be all that tells two arms apart.

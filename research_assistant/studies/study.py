@@ -2,23 +2,19 @@
 
 import hashlib
 import json
-import shutil
+import sys
 from collections import Counter
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from concurrent.futures import Future, wait
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from research_assistant import waiting
-from research_assistant.agents.output import InvalidValue, OutputType
+from research_assistant.agents.output import OutputType
 from research_assistant.agents.sending import NO_REPLY
 from research_assistant.agents.styles.registry import AUTO
-from research_assistant.deadline import Deadline
-from research_assistant.errors import ReplayError, ResearchAssistantError, StyleError
-from research_assistant.events import Listener, Notice, Progress
+from research_assistant.events import Listener
 from research_assistant.models.choose import find_local_spec
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
@@ -28,7 +24,6 @@ from research_assistant.settings import Settings
 from research_assistant.store.database import Store
 from research_assistant.store.private import list_private_files
 from research_assistant.store.studies import FixedSettings, StoredStudy
-from research_assistant.store.threads import make_folder_name
 from research_assistant.studies.fixed_settings import (
     LIMITS,
     check_unchanged,
@@ -38,13 +33,10 @@ from research_assistant.studies.fixed_settings import (
     name_model,
     name_setting,
 )
+from research_assistant.studies.running import OpenStudy
 from research_assistant.workspace import prepare_home
 
 _FOUND_DB = "database in the workspace"
-_LONGEST_FOLDER = 100
-_TICK_SECONDS = 0.1
-_STAGGER_SECONDS = 0.007
-_WIND_DOWN_SECONDS = 10.0
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -88,11 +80,14 @@ class Study:
             # embedded model they run one after another, as each switch loses the cached prompt.
             embedded = any(arm.embedded for arm in opened.resolved.values())
             groups = columns.values() if embedded else zip(*columns.values(), strict=True)
-            answers = opened.complete(dict(pair for group in groups for pair in group))
+            jobs = dict(pair for group in groups for pair in group)
+            answers = opened.complete(jobs)
+            if len(columns) > 1:
+                answers = opened.ask_on_same_data(jobs)
         return {name: {key: answers[key] for key, _ in pairs} for name, pairs in columns.items()}
 
     @contextmanager
-    def open(self) -> Iterator["OpenStudy"]:
+    def open(self) -> Iterator[OpenStudy]:
         """Lock the name, check that the settings have not changed, and start the workers."""
         with ExitStack() as stack:
             store = stack.enter_context(closing(Store(prepare_home(self.settings.home))))
@@ -163,7 +158,7 @@ class Study:
         plan = replace(
             self.plan,
             arms=tuple(self._pin_choices(arm, earlier.settings) for arm in self.plan.arms),
-            hidden=self.plan.hidden | list_private_files(store),
+            hidden=self.plan.hidden | list_private_files(store) | _find_running_program(),
             date=earlier.date,
         )
         if self.cluster is None:
@@ -198,6 +193,13 @@ def hash_file(path: Path) -> str:
         return ""
 
 
+def _find_running_program() -> set[Path]:
+    """The script or notebook that runs the study. It holds the questions, and is saved often."""
+    main = vars(sys.modules["__main__"])
+    names = [main.get(name) for name in ("__file__", "__session__", "__vsc_ipynb_file__")]
+    return {Path(name).resolve() for name in names if isinstance(name, str) and name}
+
+
 def _make_key_prefix(arm: ArmSettings) -> str:
     return f"{make_key(arm.alias)[:8]}-" if arm.is_named else ""
 
@@ -206,128 +208,3 @@ def _is_outage(answer: Answer) -> bool:
     """Whether the question timed out because the server never replied."""
     silent = not answer.usage.requests or NO_REPLY in (answer.error or "")
     return answer.status == "timeout" and silent
-
-
-@dataclass
-class OpenStudy:
-    """A study whose name is locked and whose workers are running."""
-
-    study: Study
-    workers: Workers | ClusterWorkers
-    stored: StoredStudy
-    resolved: Mapping[str, Resolved]
-    kept: Mapping[str, Answer]
-    """The stored answers that can be reused, by key, the oldest first."""
-    answers: dict[str, Answer] = field(default_factory=dict)
-
-    def complete(self, jobs: Mapping[str, Job], unit: str = "answers") -> dict[str, Answer]:
-        """Each job's answer. Those that are not kept are asked for, and saved as they come."""
-        study, kept = self.study, self.kept
-        self.answers = {key: _retype(kept[key], job) for key, job in jobs.items() if key in kept}
-        missing = [pair for pair in jobs.items() if pair[0] not in self.answers]
-        if self.answers:
-            counts = f"{len(self.answers):,} answers, and {len(missing):,} to go"
-            note = " Those that it has are not recorded again." if study.settings.record else ""
-            study.listener(Notice(f"`{study.plan.name}` has {counts}.{note}"))
-        slots = min(arm.slots for arm in self.resolved.values())
-        report = partial(self._report, len(jobs), unit)
-        try:
-            _run_all(missing, self._run_job, study.concurrency or slots, report)
-        except ReplayError:
-            raise
-        except ResearchAssistantError as error:
-            raise type(error)(f"{error} {self._explain_resuming(len(jobs))}") from None
-        except KeyboardInterrupt:
-            study.listener(Notice(f"Stopped. {self._explain_resuming(len(jobs))}"))
-            raise
-        finally:
-            report(finished=True)
-        return self.answers
-
-    def _run_job(self, key: str, job: Job) -> None:
-        study, arm = self.study, self.resolved[job.arm]
-        folder = f"{study.plan.kind}-{make_folder_name(self.stored.name)}"
-        outputs = study.settings.home / "outputs" / folder / key[:_LONGEST_FOLDER]
-        if outputs.exists():  # A retry must not see the files of the attempt that failed.
-            shutil.rmtree(outputs, ignore_errors=True)
-        failed = Answer(
-            question=job.question, text="", status="error", style=arm.style, model=arm.model
-        )
-        try:
-            answer = self.workers.answer(job, outputs)
-            answer = answer if study.cluster is None else _retype(answer, job)
-        except StyleError as error:
-            if len(self.resolved) == 1:
-                raise
-            study.listener(Notice(f"Every run of `{arm.style}` will count as wrong. {error}"))
-            answer = replace(failed, error=str(error))
-        except (ResearchAssistantError, waiting.Expired):
-            raise
-        except Exception as error:
-            answer = replace(failed, error=f"{type(error).__name__}: {error}")
-        self.stored.save_answer(key, answer)
-        self.answers[key] = answer
-
-    def _explain_resuming(self, total: int) -> str:
-        kept = f"{len(self.answers):,} of {total:,} answers are saved"
-        return f"{kept}: run it again with the name `{self.study.plan.name}` to go on."
-
-    def _report(self, total: int, unit: str, finished: bool = False) -> None:
-        answers = list(self.answers.values())
-        failed = sum(answer.status != "answered" for answer in answers)
-        cost = sum(answer.usage.cost or 0 for answer in answers)
-        progress = Progress(
-            task=self.study.plan.name,
-            done=len(answers),
-            total=total,
-            unit=unit,
-            detail=f"{failed:,} failed" + (f", ${cost:,.4f}" if cost else ""),
-            finished=finished,
-        )
-        self.study.listener(progress)
-
-
-def _retype(answer: Answer, job: Job) -> Answer:
-    """Read the answer's value as the job's type again, as storing or sending it leaves JSON."""
-    if not (job.output and answer.status == "answered"):
-        return answer
-    try:
-        return replace(answer, value=job.output.read(answer.text))
-    except InvalidValue as problem:  # The user's class has gained a validator since.
-        return replace(answer, status="invalid", value=None, error=f"{problem}.")
-
-
-def _run_all(
-    jobs: Sequence[tuple[str, Job]],
-    work: Callable[[str, Job], None],
-    concurrency: int,
-    tick: Callable[[], None],
-) -> None:
-    """Run the jobs on threads. An error lets running jobs finish; an interrupt cancels them."""
-    pending = iter(jobs)
-    deadline = Deadline.current().within()
-
-    def drain() -> None:
-        try:
-            while not deadline.expired and (job := next(pending, None)):
-                work(*job)
-        except BaseException as error:
-            list(pending)  # Empty the queue, so that no other thread starts a job.
-            if not isinstance(error, Exception):
-                deadline.cancel()
-            raise
-
-    threads: list[Future[None]] = []
-    try:
-        for _ in range(min(concurrency, len(jobs))):
-            threads.append(waiting.start(drain, deadline))
-            # Threads that start together reach their CPU-heavy parts together, so stagger them.
-            wait(threads[-1:], _STAGGER_SECONDS)
-        while wait(threads, _TICK_SECONDS).not_done:
-            tick()
-    finally:
-        deadline.cancel()
-        wait(threads, _WIND_DOWN_SECONDS)
-    errors = [error for thread in threads if (error := thread.exception())]
-    if errors:
-        raise min(errors, key=lambda error: isinstance(error, waiting.Expired))

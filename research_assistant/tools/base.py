@@ -15,6 +15,7 @@ from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
 from research_assistant.library.cache import ParseCache
 from research_assistant.library.library import Library
+from research_assistant.network import guard_tracing
 from research_assistant.redaction import redact_all
 from research_assistant.results import Fault, Source
 from research_assistant.workspace import UserFiles, Workspace
@@ -152,6 +153,14 @@ class ResearchTool(BaseTool):
 
     def close(self) -> None:
         """Release what this conversation's tool holds."""
+
+    def run(self, *args: Any, **kwargs: Any) -> Any:
+        with guard_tracing(self.context.offline, self.context.allow_hosts):
+            return super().run(*args, **kwargs)
+
+    async def arun(self, *args: Any, **kwargs: Any) -> Any:
+        with guard_tracing(self.context.offline, self.context.allow_hosts):
+            return await super().arun(*args, **kwargs)
 
     def _run(self, *args: Any, **kwargs: Any) -> tuple[str, ToolResult]:
         try:

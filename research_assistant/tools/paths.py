@@ -5,15 +5,14 @@ import itertools
 import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 
 from research_assistant import waiting
-from research_assistant.documents import MAX_BYTES, Document, Page
+from research_assistant.documents import MAX_BYTES, Document
 from research_assistant.errors import ToolError
+from research_assistant.library.cache import redact_document
 from research_assistant.library.identity import Identity
 from research_assistant.provenance import note_input
-from research_assistant.redaction import redact, redact_all
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import list_outputs, read_output, write_output
 
@@ -27,21 +26,7 @@ def read_redacted(read: Callable[[], Document], secrets: Sequence[str]) -> Docum
         document = read()
     except waiting.Expired:
         raise ToolError("The document is long and is still being read. Call again.") from None
-    if not secrets:
-        return document
-    pages = tuple(_redact_page(page, secrets) for page in document.pages)
-    return replace(document, title=redact(document.title, secrets), pages=pages)
-
-
-def _redact_page(page: Page, secrets: Sequence[str]) -> Page:
-    """Redact a page, and move its table's row offsets to match."""
-    text = redact(page.text, secrets)
-    if not page.outline or text == page.text:
-        return replace(page, text=text)
-    rows = (page.text[start:end] for start, end in pairwise([0, *page.outline.row_starts]))
-    starts = list(accumulate(len(redact(row, secrets)) for row in rows))
-    outline = replace(redact_all(page.outline, secrets), row_starts=starts)
-    return replace(page, text=text, outline=outline)
+    return redact_document(document, secrets)
 
 
 @dataclass(frozen=True)
@@ -115,8 +100,9 @@ class VisibleFiles:
                 f"`{name}` is a workspace file, and those are read-only. "
                 f"Write to another name, such as `{self._suggest_name(path)}`."
             )
+        data = redact(text, self.context.secrets).encode(errors="replace")
         try:
-            write_output(self.context.outputs, path, text.encode(errors="replace"))
+            write_output(self.context.outputs, path, data)
         except OSError as error:
             raise ToolError(
                 f"Cannot write `{name}`: {error.strerror}. Try another name."

@@ -36,6 +36,15 @@ def test_each_arm_changes_its_own_copy_of_a_model_object(make, server, own):
     assert (chat.temperature, chat.max_tokens) == (0.7, 50)
 
 
+def test_a_temperature_of_zero_that_is_given_is_not_the_default(make, server, own):
+    chat, arms = own(temperature=0.7), {"own": {}, "cold": {"temperature": 0}}
+    make(model=chat).compare(["Hello"], arms=arms, concurrency=1)
+    assert sampling(server) == [(0.7, None), (0, None)]
+    make(model=chat).batch(["Hello"], name="n")
+    with pytest.raises(SettingsError, match=r"temperature=0\.7"):
+        make(model=chat, temperature=0).batch(["Hello"], name="n")
+
+
 def test_a_setting_wins_over_an_objects_extra_parameters(make, server, own):
     chat = own(extra_body={"temperature": 0.7, "max_tokens": 50, "min_p": 0.1})
     make(model=chat, temperature=0, max_tokens=9).ask("Hello")

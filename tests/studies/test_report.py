@@ -119,3 +119,11 @@ def test_the_command(library, server, tmp_path):
     command = [sys.executable, "-m", "research_assistant", "report", "Wolves disperse", *flags]
     subprocess.run([*command, "-o", "w.md"], check=True, capture_output=True)
     assert "## Distance" in (tmp_path / "w.md").read_text(encoding="utf-8")
+
+
+def test_a_report_is_written_again_when_its_documents_have_changed(make, library):
+    make(workspace=library).report("Wolves disperse", name="r")
+    (library / "b.md").rename(library / "d.md")
+    report = make(workspace=library).report("Wolves disperse", name="r")
+    assert {source.locator for source in report.sources} == {"a.pdf", "d.md"}
+    assert "`d.md`" not in report.text

@@ -2,7 +2,8 @@
 
 A job's prompt is a file in `prompts/guided`: a system message and worked examples. It is the same
 for every question, so the embedded server reads it once and keeps it on disk. A job that
-`answers` the user gets their instructions, and its examples reply in their language.
+`answers` the user has examples that reply in their language. It gets their instructions, as does
+one that writes a query or code.
 """
 
 import math
@@ -138,7 +139,7 @@ class Jobs:
         job = read_job(name)
         language = language or (detect_language(self.question) if job.get("answers") else ENGLISH)
         notation = style.instructions.replace("{tools}", toolbox.describe())
-        instructions = self.agent.instructions if job.get("answers") else ""
+        instructions = self.agent.instructions if job.get("answers") or toolbox.definitions else ""
         system = [job["system"].strip(), notation, instructions]
         messages: list[BaseMessage] = [SystemMessage("\n\n".join(filter(None, system)))]
         for number, example in enumerate(job.get("examples", ())):

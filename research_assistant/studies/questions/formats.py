@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.documents import read_tables, read_text
+from research_assistant.documents.csv_writing import unescape_formula
 from research_assistant.documents.delimited import ONE_COLUMN, sniff
 from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE
 from research_assistant.errors import DocumentError
-from research_assistant.studies.export import unescape_formula
 from research_assistant.studies.questions.grid import (
     Grid,
     QuestionsError,

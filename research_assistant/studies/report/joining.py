@@ -7,7 +7,7 @@ from dataclasses import replace
 from research_assistant.evidence.checks import check_answer
 from research_assistant.evidence.claims import find_citation_marks
 from research_assistant.evidence.statements import find_statements
-from research_assistant.results import Answer, Check, Source
+from research_assistant.results import Answer, Check, Origin, Source
 from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.report.tasks import Section
 
@@ -79,7 +79,17 @@ def join_sections(
         finished_at=max(answer.finished_at for answer in every),
         style="report",
         model=outline.model,
-        origin=next((a.origin for a in answers if a.sources), outline.origin),
+        origin=_join_origins(outline, answers),
+    )
+
+
+def _join_origins(outline: Answer, answers: Sequence[Answer]) -> Origin:
+    origins = [answer.origin for answer in answers]
+    return replace(
+        next((answer.origin for answer in answers if answer.sources), outline.origin),
+        kept=next((each.kept for each in origins if each.kept), ""),
+        files={name: version for each in origins for name, version in each.files.items()},
+        cells=tuple(cell for each in origins for cell in each.cells),
     )
 
 

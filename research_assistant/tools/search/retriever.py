@@ -8,26 +8,29 @@ from langchain_core.documents import Document
 from langchain_core.runnables import Runnable
 
 from research_assistant.errors import ToolError
+from research_assistant.network import guard_tracing
 from research_assistant.results import Source, SourceKind
 from research_assistant.tools.search.online.plain_text import find_doi, find_year
+from research_assistant.tools.search.online.service import SearchAccess
 from research_assistant.tools.search.remote import Remote
 
 _CACHE_SECONDS = 60.0
 """A short time to cache results, because the user may be adding to the retriever's store."""
 
 
-def open_retriever(retriever: Runnable[str, Any], environment: Mapping[str, str]) -> Remote:
+def open_retriever(retriever: Runnable[str, Any], access: SearchAccess) -> Remote:
     name = retriever.get_name()
 
     def fetch(query: str, k: int) -> list[Source]:
         try:
-            documents = retriever.invoke(query)
+            with guard_tracing(access.offline, access.allow_hosts):
+                documents = retriever.invoke(query)
         except Exception as error:
             raise ToolError(f"it failed ({type(error).__name__}: {error})") from None
         return [_to_source(document, name) for document in documents]
 
     about = getattr(retriever, "name", None) or "the user's collection"
-    return Remote(name, about, fetch, environment, cache_seconds=_CACHE_SECONDS)
+    return Remote(name, about, fetch, access.environment, cache_seconds=_CACHE_SECONDS)
 
 
 def _to_source(document: Document, name: str) -> Source:

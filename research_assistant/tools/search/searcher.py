@@ -63,7 +63,7 @@ class Searcher:
         left_out = []
         for choice in _parse_backends(backends, workspace):
             if isinstance(choice, Runnable):
-                self._remotes.append(open_retriever(choice, access.environment))
+                self._remotes.append(open_retriever(choice, access))
             elif choice == "library":
                 if workspace is None:
                     raise SettingsError(
