@@ -72,7 +72,7 @@ def explain_stop(turn: Turn, cause: Stopped | ServerFailure | Expired) -> Stoppe
 
 @contextmanager
 def abandon_on_error(turn: Turn) -> Iterator[None]:
-    """If the block raises, stop the turn's work, and leave its cost on the error for `get_spent`."""
+    """If the block raises, stop the turn, and leave its cost on the error for `get_spent`."""
     try:
         yield
     except BaseException as error:

@@ -13,6 +13,7 @@ from research_assistant.errors import ToolError
 from research_assistant.library.cache import redact_document
 from research_assistant.library.identity import Identity
 from research_assistant.provenance import note_input
+from research_assistant.redaction import redact
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import list_outputs, read_output, write_output
 

@@ -96,3 +96,8 @@ def test_what_cannot_travel_is_refused(make, tmp_path):
     ]:
         with pytest.raises(ResearchAssistantError, match=message):
             make(**settings).batch(["a"], cluster=42)
+
+
+def test_offline_refuses_a_scheduler_on_another_machine(make):
+    with pytest.raises(ResearchAssistantError, match="allow_hosts"):
+        make().batch(["Hello?"], cluster="tcp://scheduler.invalid:8786")

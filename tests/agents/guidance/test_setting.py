@@ -77,3 +77,9 @@ def test_a_guided_recording_replays_with_the_same_prompts(make, server, tmp_path
     make(guidance="on", record=tmp_path / "run.jsonl").ask(QUESTION)
     with warnings.catch_warnings(action="error", category=UserWarning):
         assert make(replay=tmp_path / "run.jsonl").ask(QUESTION).text == "Seven."
+
+
+def test_a_query_is_written_under_the_users_instructions(guided):
+    assistant, model = guided("data", *["NOT FOUND"] * 6, instructions="A year of -9 is unknown.")
+    assistant.ask("How many papers are in the database?")
+    assert "A year of -9 is unknown." in model.prompts[1][0].content
