@@ -9,7 +9,19 @@ from typing import Literal
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 
-Kind = Literal["file", "files", "folder", "search", "table", "schema", "tool", "outline", "data"]
+Kind = Literal[
+    "file",
+    "files",
+    "folder",
+    "search",
+    "table",
+    "schema",
+    "tool",
+    "agent",
+    "web",
+    "outline",
+    "data",
+]
 """An input is named by its kind, a space and its own name, as in "table papers"."""
 
 _HEAD_START_SECONDS = 1.0

@@ -142,7 +142,7 @@ def finished(monkeypatch):
 
     def spy(conversation, answer, *args):
         seen.append(answer)
-        remember(conversation, answer, *args)
+        return remember(conversation, answer, *args)
 
     monkeypatch.setattr(Conversation, "remember", spy)
     return seen

@@ -113,6 +113,8 @@ class Workers:
                 provenance.note_input("outline")
             if self._functions and (not arm or arm.style().uses_tools):
                 provenance.note_input("data")  # What a function reads cannot be seen.
+            if not arm:
+                provenance.note_input("agent", job.arm)
             answer = self._answer(job, outputs)
             for name in inputs.tools.keys() & {step.tool for step in answer.steps}:
                 provenance.note_input("tool", name)
@@ -129,7 +131,7 @@ class Workers:
         arm = self._arms.get(given.name)
         database = arm.database if arm else resources.database(settings)
         tools = arm.make_added_tools(ToolContext(workspace=None, outputs=Path())) if arm else []
-        return Versions(resources.workspace(settings), database, tools, self._digests)
+        return Versions(resources.workspace(settings), database, tools, self._digests, given.agent)
 
     def _answer(self, job: Job, outputs: Path) -> Answer:
         if (own := self._functions.get(job.arm)) and own.agent:

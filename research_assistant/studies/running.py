@@ -59,7 +59,7 @@ class OpenStudy:
             note = " Those that it has are not recorded again." if study.settings.record else ""
             study.listener(Notice(f"`{name}` has {counts}.{note}"))
         if changes.unseen:
-            unseen = f"No change can be seen in {describe_inputs(changes.unseen)}"
+            unseen = f"Changes cannot be seen in {describe_inputs(changes.unseen)}"
             study.listener(Notice(f"{unseen}. Each answer's `finished_at` says when it was made."))
         if old := sum(answer.origin.versions is None for answer in kept.values()):
             unknown = (

@@ -21,6 +21,8 @@ _DESCRIPTIONS = {
     "table": "the table `{}`",
     "schema": "the database's schema",
     "tool": "the tool `{}`",
+    "agent": "the function of the arm `{}`",
+    "web": "the web or another outside source",
     "outline": "the files, tables or tools on offer",
     "data": "the workspace or the database",
 }
@@ -71,7 +73,9 @@ def _find_left_behind(
 ) -> dict[str, set[str]]:
     """The runs of one question that read nothing, when a rival has or will have other chances."""
     standing, found = [key for key in keys if key in used and key not in stale], {}
-    for key in (key for key in standing if used[key].keys() <= _BACKGROUND):
+    for key in standing:
+        if any(name.partition(" ")[0] not in ("outline", "data", "agent") for name in used[key]):
+            continue
         # Our agents are shown the outline. A user's function may have read any of the data.
         names = moved[key] & ({"outline "} & used[key].keys() or _BACKGROUND)
         is_behind = any(names & (used[rival].keys() - moved[rival]) for rival in standing)

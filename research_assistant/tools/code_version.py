@@ -5,18 +5,25 @@ The compiled code is read and not the source, which may have been edited since i
 
 import dis
 import hashlib
+import os
+import site
 import sys
 import sysconfig
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from pathlib import PurePath
+from pathlib import Path, PurePath
 from types import CodeType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 from langchain_core.tools import BaseTool
 
-_INSTALLED = tuple(map(sysconfig.get_path, ("stdlib", "purelib", "platlib")))
+_INSTALLED = (
+    sysconfig.get_path("stdlib"),
+    *site.getsitepackages(),
+    site.getusersitepackages(),
+    f"{Path(__file__).parents[1]}{os.sep}",
+)
 _PLAIN = str | bytes | int | float | complex | PurePath | None
 _CHANGING_METHODS = frozenset(
     {"add", "append", "clear", "extend", "insert", "pop", "remove", "setdefault", "update"}
@@ -104,12 +111,17 @@ def _select_constants(values: Mapping[str, Any], codes: list[CodeType]) -> list[
     """Those of the values that the code names, and has no way to change."""
     steps = [step for code in codes for step in _list_instructions(code)]
     named = [step for step in steps if step.opcode in (*dis.hasname, *dis.hasfree)]
-    assigned = {step.argval for step in named if step.opname.startswith("STORE_")}
-    fills = any(step.opname == "STORE_SUBSCR" for step in steps)
-    fills |= any(step.argval in _CHANGING_METHODS for step in named)
-    names = sorted(values.keys() & {step.argval for step in named} - assigned)
-    found = (values[name] for name in names)
-    return [value for value in found if not (fills and isinstance(value, list | dict | set))]
+    changed = {step.argval for step in named if step.opname.startswith("STORE_")}
+    # In `cache[key] = x` and `log.append(x)`, the change starts where the name does.
+    changes = [step for step in steps if step.opname == "STORE_SUBSCR"]
+    changes += [step for step in named if step.argval in _CHANGING_METHODS]
+    places = set(map(_get_start, changes))
+    changed |= {step.argval for step in named if _get_start(step) in places}
+    return [values[name] for name in sorted(values.keys() & {s.argval for s in named} - changed)]
+
+
+def _get_start(step: dis.Instruction) -> object:
+    return step.positions and (step.positions.lineno, step.positions.col_offset)
 
 
 def _list_instructions(code: CodeType) -> Iterator[dis.Instruction]:

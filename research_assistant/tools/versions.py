@@ -71,8 +71,10 @@ class Versions:
         database: Database | None,
         tools: Sequence[BaseTool],
         digests: Digests,
+        agent: object = None,
     ) -> None:
-        """`tools` are the user's own."""
+        """`tools` are the user's own, and so is the `agent` that answers in place of ours."""
+        self._agent = hash_code(agent)[:16]
         self._workspace, self._database, self._digests = workspace, database, digests
         self.tools = {tool.name: _hash_tool(tool) for tool in tools}
         self._descriptions = [(tool.description, tool.args) for tool in tools]
@@ -90,6 +92,8 @@ class Versions:
             "table": partial(self._read_table, name),
             "schema": lambda: self._look(input_name, self._read_schema),
             "tool": lambda: self.tools.get(name, MISSING),
+            "agent": lambda: self._agent,
+            "web": lambda: UNKNOWN,
             "outline": lambda: _hash(
                 self.read("folder "), self.read("schema "), self._descriptions
             ),

@@ -303,3 +303,23 @@ def test_saving_a_batch_into_its_workspace_changes_nothing(open_ponds, server, p
     for count in (1, 0, 0):
         open_ponds().batch([QUESTIONS["search"]], name="b").save(ponds / "results.csv")
         assert len(asked(server)) == count
+
+
+def test_an_edited_function_arm_is_asked_again(open_ponds):
+    def saying(text):
+        return lambda question: Answer(question=question, text=text, status="answered")
+
+    for text in ("2 m", "3 m"):
+        both = open_ponds().compare(["Hello?"], arms={"mine": saying(text), "ours": {}}, name="m")
+        assert both.runs[0].answer.text == text
+
+
+def test_a_verdict_says_when_it_mixes_in_runs_of_an_earlier_release(open_ponds, home):
+    questions = [{"question": "Hello?", "expected": "Hello"}]
+    assert (
+        "earlier release" not in open_ponds().compare(questions, arms={"a": {}}, name="m").verdict
+    )
+    with closing(sqlite3.connect(Path(home, "store.sqlite"))) as store, store:
+        store.execute("UPDATE runs SET answer = json_remove(answer, '$.origin', '$.finished_at')")
+    both = open_ponds().compare(questions, arms={"a": {}, "b": {}}, name="m")
+    assert "earlier release" in both.verdict

@@ -172,3 +172,15 @@ def test_a_document_in_an_old_format_gets_a_row(extract, folder):
     write_paper(folder, 1)
     (folder / "paper.doc").write_bytes(bytes.fromhex("d0cf11e0a1b11ae1") + bytes(600))
     assert list(extract().errors) == ["paper.doc"]
+
+
+def test_a_list_has_the_items_of_every_part(extract, server, folder):
+    def read_sites(request):
+        found = re.search(r"We visited (\w+)", prompt_of(request))
+        return says(json.dumps({"sites": found and {"value": [found[1]], "quote": found[0]}}))
+
+    server.otherwise = read_sites
+    filler = "Granite is old.\n\n" * 1500
+    (folder / "paper.md").write_text(f"We visited Leith.\n\n{filler}We visited Perth.")
+    table = extract({"sites": (list[str], "Sites visited")}, context_tokens=4096)
+    assert table.evidence()[["value", "supported"]].values.tolist() == [[["Leith", "Perth"], True]]

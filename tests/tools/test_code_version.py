@@ -74,3 +74,11 @@ def test_being_called_changes_no_tool():
         before = hash_code(each)
         each("a")
         assert hash_code(each) == before
+
+
+def test_a_table_that_is_only_read_counts_beside_a_log():
+    def make(rates):
+        log = []
+        return lambda key: log.append(rates[key])
+
+    assert hash_code(make({"a": 1})) != hash_code(make({"a": 2}))

@@ -137,6 +137,11 @@ def _list_cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
                 f"{arm.name} lost {errors} of {pluralise(len(arm.runs), 'run')} to server errors, "
                 "which count as wrong: run the comparison again under the same name to retry them."
             )
+    if len({bool(run.answer.finished_at) for arm in arms for run in arm.runs}) > 1:
+        yield (
+            "Some runs are from an earlier release, which did not note their data. If that has "
+            "changed since, this verdict does not hold: compare again under a new name."
+        )
     scored = {unit for arm in arms for unit in arm.shares}
     if scored and (left := {identify_question(run) for arm in arms for run in arm.runs} - scored):
         yield f"Accuracy leaves out {pluralise(len(left), 'question')} with no expected answer."

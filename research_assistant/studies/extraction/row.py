@@ -36,7 +36,7 @@ _BYTES_PER_COLUMN = 1300
 _TOKENS_PER_CELL = 110
 _SMALLEST_PART_BYTES = 1000
 _BEST_PASSAGES = "Only the best passages were read."
-_FROM_SILENCE = ("false", "[]", "no", "none", "unsure", "unclear", "unknown")
+_FROM_SILENCE = ("false", "no", "none", "unsure", "unclear", "unknown")
 """What a model may say of a part that has nothing on the matter."""
 
 
@@ -134,9 +134,7 @@ class _Reading:
                 continue
             at += 1
             for name, cell in found.items():
-                if isinstance(cell["value"], list) and cell["value"] and len(parts) > 1:
-                    cell["unread"] = f"The list is from part {at} of {len(parts)} alone."
-                cells[name] = max(cells[name], cell, key=_rank_cell)
+                cells[name] = _join_cells(cells[name], cell)
         return cells
 
     def _group(self, columns: tuple[Column, ...], most: int) -> Iterator[tuple[Column, ...]]:
@@ -165,12 +163,34 @@ class _Reading:
 
 
 def _is_settled(cell: dict[str, Any]) -> bool:
-    """Whether the value is found, so that later parts need not be read for it."""
-    return bool(cell.get("supported")) and str(cell["value"]).casefold() not in _FROM_SILENCE
+    """Whether the value is found, so that later parts need not be read. They may add to a list."""
+    is_open = isinstance(cell["value"], list) or str(cell["value"]).casefold() in _FROM_SILENCE
+    return bool(cell.get("supported")) and not is_open
+
+
+def _join_cells(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
+    """The better of two parts' cells or, of two lists, the items of both."""
+    if not all(isinstance(cell["value"], list) and cell["value"] for cell in (earlier, later)):
+        return max(earlier, later, key=_rank_cell)
+    if not (more := [item for item in later["value"] if item not in earlier["value"]]):
+        return earlier
+    return earlier | {
+        "value": [*earlier["value"], *more],
+        "quote": "\n".join(filter(None, [earlier["quote"], later["quote"]])) or None,
+        "found": earlier["found"] and later["found"],
+        "ocr": earlier["ocr"] or later["ocr"],
+        "supported": earlier["supported"] and later["supported"],
+    }
 
 
 def _rank_cell(cell: dict[str, Any]) -> tuple[bool, ...]:
-    return _is_settled(cell), bool(cell.get("supported")), cell["value"] is not None
+    value, is_supported = cell["value"], bool(cell.get("supported"))
+    return (
+        _is_settled(cell),
+        isinstance(value, list) and bool(value),
+        is_supported,
+        value is not None,
+    )
 
 
 def _check_cell(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:

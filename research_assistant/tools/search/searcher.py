@@ -111,6 +111,8 @@ class Searcher:
             if not self.library:
                 raise SettingsError('`files` needs a workspace, and "library" in `search`.')
             return self.library.find(query, k, files, per_document)
+        if self._remotes:
+            note_input("web")
         outcomes = self._ask_all(query, k, per_document)
         found = [each for each in outcomes if isinstance(each, Findings)]
         failures = [str(each) for each in outcomes if isinstance(each, ToolError)]

@@ -11,6 +11,7 @@ from langchain_core.tools import ArgsSchema
 from pydantic import Field, PrivateAttr
 
 from research_assistant.documents import Document, can_read
+from research_assistant.provenance import note_input
 from research_assistant.results import SourceKind
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.paging import PagedArguments, show_part
@@ -65,6 +66,7 @@ class PageTool(ResearchTool):
 
     def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
         """The page at a URL. Reading on from an offset uses the copy that the offset refers to."""
+        note_input("web")
         latest = self._latest
         if not (again and latest and url in (latest[0], latest[1].url)):
             offline, hosts = self.context.offline, self.context.allow_hosts
