@@ -59,7 +59,7 @@ def check_reachable(url: str, allow_hosts: Iterable[str], user: str) -> None:
 @contextmanager
 def guard_tracing(offline: bool, allow_hosts: Iterable[str] = ()) -> Iterator[None]:
     """If `offline`, keep LangChain from tracing the block to a LangSmith that is not listed."""
-    if not offline or is_listed(_find_langsmith_url(), allow_hosts):
+    if not offline or _is_untraced() or is_listed(_find_langsmith_url(), allow_hosts):
         yield
         return
     from langchain_core.tracers.context import tracing_v2_callback_var
@@ -71,6 +71,15 @@ def guard_tracing(offline: bool, allow_hosts: Iterable[str] = ()) -> Iterator[No
             yield
     finally:
         tracing_v2_callback_var.reset(token)
+
+
+def _is_untraced() -> bool:
+    """Whether an outer block has already turned tracing off."""
+    from langchain_core.tracers.context import tracing_v2_callback_var
+    from langsmith import get_tracing_context
+
+    context = get_tracing_context()
+    return context["enabled"] is False and not (context["parent"] or tracing_v2_callback_var.get())
 
 
 def _find_langsmith_url() -> str:

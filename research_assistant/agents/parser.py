@@ -34,11 +34,11 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
     output: OutputType | None = None
 
     def parse(self, text: str) -> Any:
-        return self._decide(AIMessage(text))
+        return self.decide(AIMessage(text))
 
     def parse_result(self, result: list[Generation], *, partial: bool = False) -> Any:
         message = getattr(result[0], "message", None)
-        return self._decide(message) if message else self.parse(result[0].text)
+        return self.decide(message) if message else self.parse(result[0].text)
 
     def convert(self, parsed: Any, reply: AIMessage) -> Decision:
         """A decision from what a user's runnable gave or raised. It may end in another parser."""
@@ -64,7 +64,7 @@ class ReplyParser(BaseOutputParser[list[AgentAction] | AgentFinish]):
                 action.original = original
         return decision
 
-    def _decide(self, reply: AIMessage) -> Decision:
+    def decide(self, reply: AIMessage) -> Decision:
         reading = read_reply(reply, self.toolbox, self.style.read, self.style.channel)
         if value := self._find_bare_value(reply, reading):
             reading = Reading(answer=value)

@@ -5,10 +5,13 @@ a tool, the next must answer, and a guide's has a prompt of its own. So each req
 parts in the config's `configurable`, and each of the three steps looks there first.
 """
 
+from collections.abc import Callable
 from typing import Any
 
+from langchain_core.messages import AIMessage
 from langchain_core.prompts import ChatPromptTemplate
 from langchain_core.runnables import Runnable, RunnableConfig, ensure_config
+from langchain_core.runnables.config import get_callback_manager_for_config
 from langchain_core.runnables.configurable import DynamicRunnable
 
 from research_assistant.agents.parser import ReplyParser
@@ -52,7 +55,10 @@ class AgentPrompt(ChatPromptTemplate):
     """The first step: the agent's prompt, unless the request has its own."""
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return _get_part(PROMPT, config, super()).invoke(input, config, **kwargs)
+        prompt = _get_part(PROMPT, config, self)
+        if prompt.metadata or prompt.tags or not isinstance(input, dict):
+            return ChatPromptTemplate.invoke(prompt, input, config)
+        return _run_step(prompt, "prompt", lambda: prompt.format_prompt(**input), input, config)
 
 
 class BoundModel(DynamicRunnable[Any, Any]):
@@ -60,16 +66,41 @@ class BoundModel(DynamicRunnable[Any, Any]):
 
     default: Any
 
+    def prepare(self, config: RunnableConfig | None = None) -> tuple[Any, RunnableConfig]:
+        return super().prepare(config) if self.config else self._prepare(config)
+
     def _prepare(self, config: RunnableConfig | None = None) -> tuple[Any, RunnableConfig]:
-        return _get_part(MODEL, config, self.default), ensure_config(config)
+        return _get_part(MODEL, config, self.default), config or ensure_config()
 
 
 class AgentParser(ReplyParser):
     """The third step: the parser, for the style, tools and answer type of the request."""
 
     def invoke(self, input: Any, config: RunnableConfig | None = None, **kwargs: Any) -> Any:
-        return _get_part(PARSER, config, super()).invoke(input, config, **kwargs)
+        parser = _get_part(PARSER, config, self)
+        reply = AIMessage(input) if isinstance(input, str) else input
+        return _run_step(parser, "parser", lambda: parser.decide(reply), input, config)
 
 
 def _get_part(key: str, config: RunnableConfig | None, default: Any) -> Any:
-    return ensure_config(config).get("configurable", {}).get(key, default)
+    if not (config and "configurable" in config):
+        config = ensure_config(config)
+    return config["configurable"].get(key, default)
+
+
+def _run_step(
+    step: Runnable[Any, Any], kind: str, work: Callable[[], Any], input: Any, config: Any
+) -> Any:
+    """Do a step's work, and tell the callbacks. LangChain's own way costs more than the work."""
+    config = config or ensure_config()
+    name = config.get("run_name") or step.get_name()
+    run = get_callback_manager_for_config(config).on_chain_start(
+        None, input, run_type=kind, name=name
+    )
+    try:
+        output = work()
+    except BaseException as error:
+        run.on_chain_error(error)
+        raise
+    run.on_chain_end(output)
+    return output

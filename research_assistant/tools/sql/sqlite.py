@@ -14,6 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError
+from research_assistant.tools.python.workdir import is_settled
 from research_assistant.tools.sql.aggregates import add_statistics
 from research_assistant.tools.sql.backend import LOCK_WAIT_SECONDS, Backend, Names, Stream
 from research_assistant.tools.sql.check import LISTING_PRAGMAS, READABLE_SETTINGS
@@ -51,6 +52,7 @@ class Sqlite(Backend):
     guarded = True
     is_file = True
     path: Path
+    _last_look: tuple[object, object] = None, None
     errors = (*Backend.errors, sqlite3.Error)
     lookup = Lookup(
         tables="SELECT name FROM sqlite_master WHERE name LIKE '%word%'",
@@ -85,9 +87,14 @@ class Sqlite(Backend):
                 yield Stream(columns, iter(result) if columns else iter(()), values)
 
     def read_fingerprint(self) -> object:
-        # `schema_version` would miss a file that was replaced by another.
-        with closing(connect(self.path)) as connection:
-            return connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
+        stamps = read_stamp(self.path)
+        if stamps != self._last_look[0]:
+            # `schema_version` would miss a file that was replaced by another.
+            with closing(connect(self.path)) as connection:
+                found = connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
+            is_stable = all(is_settled(stamp[2]) for stamp in stamps if stamp)
+            self._last_look = (stamps if is_stable else None), found
+        return self._last_look[1]
 
     def is_refusal(self, error: BaseException) -> bool:
         refusals = (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY)
