@@ -29,11 +29,11 @@ lint: .venv/installed-local .venv/installed-dev
 docs: .venv/installed-local .venv/installed-dev
 	$(BIN)/python docs/generate.py
 
-# Pins the newest versions that setup.cfg allows.
+# Pins the newest versions that setup.cfg allows. The newest soupsieve refuses the Python of Debian 12.
 constraints:
 	rm -rf build/pins && $(PYTHON) -m venv build/pins
 	build/pins/bin/pip install --quiet ".[local,notebook,dev]"
-	build/pins/bin/pip freeze --exclude research-assistant > constraints.txt
+	build/pins/bin/pip freeze --exclude research-assistant --exclude soupsieve > constraints.txt
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("Python 3.11 or later is needed: make PYTHON=python3.11")'
