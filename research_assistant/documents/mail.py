@@ -25,7 +25,7 @@ def read_mail(content: Content) -> Document:
     text = _read_message(message)
     # The parser does not raise for a truncated or garbled message; it only lists the defects.
     faults = [type(each).__name__ for part in message.walk() for each in part.defects]
-    is_damaged = any(re.search("Boundary|Base64", each) for each in faults)
+    is_damaged = "\ufffd" in text or any(re.search("Boundary|Base64", each) for each in faults)
     note = "The message is damaged, so a part may be missing or garbled." if is_damaged else ""
     return Document(_read_header(message, "Subject"), (Page(None, text),), note)
 
@@ -63,7 +63,7 @@ def _rank_alternative(part: Any) -> int:
 
 
 def _read_body(part: Any) -> str:
-    text = decode(part.get_payload(decode=True), part.get_content_charset())
+    text = decode(part.get_payload(decode=True), part.get_content_charset(), errors="replace")
     if part.get_content_subtype() == "html":
         return convert_html(text)
     if text.lstrip().startswith("-----BEGIN PGP MESSAGE-----"):

@@ -8,7 +8,7 @@ from typing import Any
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.html.editing import protect
-from research_assistant.documents.html.reader import convert_tree
+from research_assistant.documents.html.reader import convert_tree, find_label
 from research_assistant.documents.identity import add_metadata
 from research_assistant.documents.notation.elements import child, get_text, name_of, parse
 from research_assistant.documents.notation.marks import mark_shift, mark_unread, remove_edges
@@ -164,7 +164,8 @@ def _is_after_word(element: Any) -> bool:
 
 
 def read_xml(content: Content) -> Document:
-    text = _REFERENCE.sub(_decode_reference, decode(content.data, content.charset))
+    text = decode(content.data, content.charset, find_label(content.data))
+    text = _REFERENCE.sub(_decode_reference, text)
     if article := read_jats(text):
         return article
     text = _SHIFTED.sub(lambda found: mark_shift(found[2], "^" if found[1] == "sup" else "_"), text)

@@ -29,7 +29,9 @@ logging.getLogger("trafilatura").propagate = False
 
 
 def read_html(content: Content) -> Document:
-    tree = _parse(decode(content.data, content.charset))
+    # As in a browser, a stray byte costs one character: the reader cannot mend another's page.
+    markup = decode(content.data, content.charset, find_label(content.data), errors="replace")
+    tree = _parse(markup)
     if tree is None:
         return Document("", (Page(None, ""),))
     tags = _read_citation_tags(tree)
@@ -42,13 +44,23 @@ def read_html(content: Content) -> Document:
     def get_first(*names: str) -> str:
         return next((value for name in names for value in tags.get(name, ())), "")
 
+    note = "Characters that could not be decoded are shown as \ufffd." if "\ufffd" in text else ""
     return add_metadata(
-        Document(" ".join(title.split()), (Page(None, finish_text(text)),)),
+        Document(" ".join(title.split()), (Page(None, finish_text(text)),), note),
         title=get_first("title"),
         authors=tags.get("author") or get_first("authors").split(";"),
         date=get_first("publication_date", "date", "year", "cover_date", "online_date"),
         venue=get_first("journal_title", "conference_title", "inbook_title"),
         identifiers=tags.get("doi", ()),
+    )
+
+
+def find_label(markup: bytes) -> str | None:
+    """The encoding that HTML or XML declares for itself."""
+    from bs4.dammit import EncodingDetector
+
+    return EncodingDetector.find_declared_encoding(
+        markup, is_html=True, search_entire_document=True
     )
 
 
