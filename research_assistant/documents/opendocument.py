@@ -20,11 +20,13 @@ from research_assistant.documents.notation.elements import (
     name_of,
     parse,
 )
+from research_assistant.documents.notation.list_numbers import BULLET
 from research_assistant.documents.notation.markdown_tables import Merge, repeat_merged, write_table
 from research_assistant.documents.notation.marks import PLAIN, Run, Style
 from research_assistant.documents.notation.mathml import read_mathml
 from research_assistant.documents.notation.number_formats import format_plain
 from research_assistant.documents.office import ENCRYPTED
+from research_assistant.documents.opendocument_lists import label_paragraphs
 from research_assistant.errors import DocumentError
 
 # Tracked deletions are kept in `tracked-changes`, so leaving that out accepts them.
@@ -35,6 +37,7 @@ _ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
 
 def read_odt(content: Content) -> Document:
     reader = _Reader(content.data)
+    reader.labels = label_paragraphs(reader.body, [reader.shared, reader.body.getparent()])
     sections = [reader.read_text(reader.body)]
     for kind in ("header", "footer"):
         parts = reader.shared.iterfind("{*}master-styles/*/*")
@@ -64,6 +67,8 @@ class _Reader:
         content = parse(self._archive.read("content.xml"))
         self.body, self.shared = child(content, "body"), self._parse_part("styles.xml")
         self.notes: list[str] = []
+        self.labels: dict[Any, str] = {}
+        self._open_comments: dict[str, tuple[int, list[Run]]] = {}
         self.hid_text = self.repeated_cells = False
         self._budget = MAX_CELLS
         self._fonts, self._styles = {}, {}
@@ -141,23 +146,32 @@ class _Reader:
     def _read_words(self, text: str | None, style: Style) -> Iterator[Run]:
         if text:
             self.hid_text |= style.hidden and not text.isspace()
-            yield Run(re.sub(r"[ \t\n]+", " ", text), style)
+            yield self._add_to_comments(Run(re.sub(r"[ \t\n]+", " ", text), style))
 
     def _read_runs(self, element: Any, style: Style) -> Iterator[Run]:
         name = name_of(element)
         # A title or date outside the text namespace belongs to a picture or a comment.
         if name in _SKIPPED or (name in ("title", "date") and ":text:" not in element.tag):
             return
+        if name == "number" and self.labels.get(element.getparent()):
+            return  # Some programs also store the number that they last showed.
         style = self._resolve_style(element, attribute(element, "style-name"), style)
         if attribute(element, "display") == "none" or attribute(element, "is-hidden") == "true":
             style = replace(style, hidden=name != "hidden-paragraph")
         if name in ("p", "h"):
             text = self.read_text(element, style)
-            yield Run(f"{_get_prefix(element)}{text}\n\n" if text.strip() else "")
+            self._add_to_comments(Run(" "))
+            label = self.labels.get(element, "")
+            if text.strip() or label.strip(BULLET):
+                text = f"{label} {text}" if label else text
+                yield Run(f"{_mark_heading(element)}{text}\n\n")
         elif name == "table":
             yield Run(write_table(self.read_rows(element)) + "\n\n", Style(hidden=style.hidden))
         elif name == "s" or name in _CHARACTERS:
-            yield Run(_CHARACTERS.get(name) or " " * min(_read_count(element, "c"), 80), style)
+            space = _CHARACTERS.get(name) or " " * min(_read_count(element, "c"), 80)
+            yield self._add_to_comments(Run(space, style))
+        elif name == "annotation-end":
+            self._close_comment(attribute(element, "name"))
         elif name in ("note", "annotation"):
             yield Run(self._add_note(element), Style(hidden=style.hidden))
         elif text := self._render_special(element, name):
@@ -168,8 +182,23 @@ class _Reader:
     def _add_note(self, note: Any) -> str:
         body = child(note, "note-body")
         label = f"[{'c' if body is None else 'f'}{len(self.notes) + 1}]"
+        around, self._open_comments = self._open_comments, {}
         self.notes.append(f"{label} {self.read_text(note if body is None else body).strip()}")
+        self._open_comments = around
+        if name := attribute(note, "name"):
+            around[name] = len(self.notes) - 1, []
         return label
+
+    def _add_to_comments(self, run: Run) -> Run:
+        for _, runs in self._open_comments.values():
+            runs.append(run)
+        return run
+
+    def _close_comment(self, name: str) -> None:
+        if name in self._open_comments:
+            place, runs = self._open_comments.pop(name)
+            label, _, text = self.notes[place].partition(" ")
+            self.notes[place] = f"{label} {marks.quote_commented(runs)}{text}"
 
     def _render_special(self, element: Any, name: str) -> str:
         if name in ("object", "object-ole"):
@@ -264,10 +293,10 @@ def _find_rows(parent: Any) -> Iterator[Any]:
             yield from _find_rows(each)
 
 
-def _get_prefix(paragraph: Any) -> str:
+def _mark_heading(paragraph: Any) -> str:
     if name_of(paragraph) == "h" or attribute(paragraph, "style-name") == "Title":
         return "#" * min(_read_count(paragraph, "outline-level"), 6) + " "
-    return "- " if name_of(paragraph.getparent()) == "list-item" else ""
+    return ""
 
 
 def _is_in_prose(element: Any) -> bool:

@@ -1,6 +1,7 @@
 """The marks for raised, lowered and struck text, for tick boxes, and for what was not read."""
 
 import re
+import textwrap
 from collections.abc import Iterable
 from dataclasses import dataclass
 from itertools import groupby
@@ -16,6 +17,7 @@ EDGE = "\ufdd0"
 """Marks the boundary of an exponent or equation, until `remove_edges` removes it."""
 HIDDEN_NOTE = "Hidden text is left out."
 
+_LONGEST_QUOTED = 200
 _NEEDS_NO_BRACKETS = re.compile(r"[-−–+]?[^\W_]+(?:\.\d+)?|\d*[-−+]|[*†‡§′″®™°]+")
 _EDGE_IN_DIGITS = re.compile(rf"(?<=\d){EDGE}+(?=\.?\d)")
 
@@ -73,6 +75,13 @@ def mark_struck(text: str) -> str:
 def remove_edges(text: str) -> str:
     """Remove each `EDGE`, leaving a space where two digits would otherwise join."""
     return _EDGE_IN_DIGITS.sub(" ", text).replace(EDGE, "") if EDGE in text else text
+
+
+def quote_commented(runs: Iterable[Run]) -> str:
+    """The opening of a comment, which quotes the text that it is about."""
+    words = " ".join(render_runs(runs).split())
+    start, *rest = textwrap.wrap(words, _LONGEST_QUOTED) or [""]
+    return f"On “{start}{'…' if rest else ''}”: " if words else ""
 
 
 def mark_tick(ticked: bool) -> str:

@@ -9,10 +9,12 @@ from typing import Any
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.notation import marks
 from research_assistant.documents.notation.elements import attribute, child, is_on, name_of, parse
+from research_assistant.documents.notation.list_numbers import BULLET
 from research_assistant.documents.notation.markdown_tables import Joins, write_merged
 from research_assistant.documents.notation.marks import Run, mark_tick, mark_unread
 from research_assistant.documents.notation.omml import read_omml
 from research_assistant.documents.notation.symbol_fonts import decode_symbols, read_symbol_field
+from research_assistant.documents.word.numbering import Numbering
 from research_assistant.documents.word.styles import Settings, Styles
 
 # `Fallback` repeats a text box for older versions of Word, and `rt` is ruby text above a word.
@@ -33,7 +35,8 @@ def read_word(content: Content) -> Document:
             if link.reltype.endswith(f"/{kind}") and not link.is_external:
                 yield parse(link.target_part.blob)
 
-    reader = _Reader(Styles(next(read_parts("styles"), None)))
+    styles = Styles(next(read_parts("styles"), None))
+    reader = _Reader(styles, Numbering(next(read_parts("numbering"), None), styles))
     sections = [reader.read_text(parse(main.blob)).strip()]
     for kind in _OTHER_PARTS:
         texts = (reader.read_text(part).strip() for part in read_parts(kind))
@@ -45,8 +48,10 @@ def read_word(content: Content) -> Document:
 
 
 class _Reader:
-    def __init__(self, styles: Styles) -> None:
-        self._styles = styles
+    def __init__(self, styles: Styles, numbering: Numbering) -> None:
+        self._styles, self._numbering = styles, numbering
+        self._commented: dict[str, list[Run]] = {}
+        self._open_comments: set[str] = set()
         self._instruction = ""
         self.hid_text = False
 
@@ -67,9 +72,14 @@ class _Reader:
             yield Run(write_merged([cells for cells in rows if cells]) + "\n\n")
         elif name == "oMathPara":
             yield Run("\n".join(map(read_omml, element.iter("{*}oMath"))))
-        elif name in ("footnote", "endnote"):
-            text = self.read_text(element).lstrip()
-            yield Run(f"[{name[0]}{attribute(element, 'id')}] {text}" if text else "")
+        elif name in ("footnote", "endnote", "comment"):
+            key, text = attribute(element, "id"), self.read_text(element).lstrip()
+            about = self._commented.get(key, ()) if name == "comment" else ()
+            yield Run(f"[{name[0]}{key}] {marks.quote_commented(about)}{text}" if text else "")
+        elif name == "commentRangeStart":
+            self._open_comments.add(attribute(element, "id"))
+        elif name == "commentRangeEnd":
+            self._open_comments.discard(attribute(element, "id"))
         elif name == "sdt" and is_on(child(element, "sdtPr", "showingPlcHdr")):
             yield Run(_end_control("[not filled in]", element))
         elif name == "sdt" and (box := child(element, "sdtPr", "checkbox")) is not None:
@@ -82,12 +92,20 @@ class _Reader:
 
     def _read_paragraph(self, paragraph: Any) -> str:
         style = attribute(child(paragraph, "pPr", "pStyle"), "val")
+        label = self._numbering.label_paragraph(child(paragraph, "pPr"), style)
         text = self.read_text(paragraph, style)
+        self._add_to_comments(Run(" "))
         if not text.strip():
-            return ""
+            # A table's rows are often numbered by paragraphs with nothing else in them.
+            return f"{label}\n\n" if label.strip(BULLET) else ""
+        text = f"{label} {text}" if label else text
         if heading := re.fullmatch(r"Title|Heading([1-6])", style):
             return f"{'#' * int(heading[1] or 1)} {text}\n\n"
-        return f"{'' if child(paragraph, 'pPr', 'numPr') is None else '- '}{text}\n\n"
+        return f"{text}\n\n"
+
+    def _add_to_comments(self, run: Run) -> None:
+        for key in self._open_comments:
+            self._commented.setdefault(key, []).append(run)
 
     def _read_run(self, run: Any, paragraph_style: str) -> Iterator[Run]:
         style, settings = self._styles.resolve(run, paragraph_style)
@@ -96,6 +114,7 @@ class _Reader:
             if name in ("t", "sym", "fldChar", "instrText") or name in _CHARACTERS:
                 text = self._read_characters(element, name, settings)
                 self.hid_text |= style.hidden and bool(text.strip())
+                self._add_to_comments(Run(text, style))
                 yield Run(text, style)
             elif name != "rPr":
                 # Word lowers a picture or an equation only to align it, so it is no subscript.
@@ -143,7 +162,7 @@ def _render_special(element: Any, name: str) -> str:
     match name:
         case "oMath":
             return read_omml(element)
-        case "footnoteReference" | "endnoteReference":
+        case "footnoteReference" | "endnoteReference" | "commentReference":
             return f"[{name[0]}{attribute(element, 'id')}]"
         case "symEx":
             return chr(int(attribute(element, "char"), 16))

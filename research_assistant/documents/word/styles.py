@@ -40,12 +40,19 @@ class Styles:
         struck = bool(found.get("strike") or found.get("dstrike"))
         return Style(shift, struck, bool(found.get("vanish"))), found
 
+    def list_inherited(self, name: str) -> list[Any]:
+        """A style, and then those that it is based on, which may form a circle."""
+        chain: list[Any] = []
+        while (style := self._styles.get(name)) is not None and style not in chain:
+            chain.append(style)
+            name = attribute(child(style, "basedOn"), "val")
+        return chain
+
     def _resolve_named(self, name: str) -> Settings:
         if name not in self._resolved:
-            self._resolved[name] = {}  # Styles may be based on each other in a circle.
-            if (style := self._styles.get(name)) is not None:
-                inherited = self._resolve_named(attribute(child(style, "basedOn"), "val"))
-                self._resolved[name] = inherited | _read_settings(child(style, "rPr"))
+            self._resolved[name] = {}
+            for style in reversed(self.list_inherited(name)):
+                self._resolved[name] |= _read_settings(child(style, "rPr"))
         return self._resolved[name]
 
 
