@@ -1,16 +1,21 @@
-"""The readers of plain text, Markdown, JSON and Jupyter notebooks."""
+"""The readers of plain text, Markdown, LaTeX, JSON and Jupyter notebooks."""
 
 import json
 import re
+from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
+from research_assistant.documents.html.reader import convert_html
+from research_assistant.documents.notation.marks import mark_unread
 from research_assistant.errors import DocumentError
 
 _OPENING_HEADING = re.compile(r"(?:---\n.*?\n---\n)?\s*# +([^\n]+)", re.DOTALL)
 _JSON_ESCAPES = re.compile(r"\\\\|((?:\\u(?!00[0-9])[0-9a-fA-F]{4})+)")
 _COLOURS_AND_PICTURES = re.compile(r"\x1b\[[\d;]*m|data:image/[\w+]+;base64,[\w+/=]+")
+_OBJECT_NAME = re.compile(r"<[^\n]*>")
 
 
 def read_plain(content: Content) -> Document:
@@ -21,6 +26,19 @@ def read_markdown(content: Content) -> Document:
     text = decode(content.data, content.charset)
     heading = _OPENING_HEADING.match(text[:4000])
     return Document(heading[1].strip() if heading else "", (Page(None, text),))
+
+
+def read_tex(content: Content) -> Document:
+    text = _convert_tex(decode(content.data, content.charset))
+    heading = re.search(r"^# (.+)", text[:4000], re.MULTILINE)
+    return Document(heading[1] if heading else "", (Page(None, text),))
+
+
+def _convert_tex(source: str) -> str:
+    # pylatexenc builds its tables of symbols when it is imported.
+    from research_assistant.documents.notation.tex import convert_tex
+
+    return convert_tex(source)
 
 
 def read_json(content: Content) -> Document:
@@ -55,6 +73,29 @@ def _read_cell(cell: dict[str, Any]) -> str:
 def _read_output(output: dict[str, Any]) -> str:
     if output.get("output_type") == "error":
         return f"{output.get('ename')}: {output.get('evalue')}"
-    data = output.get("data", {})
-    text = output.get("text") or data.get("text/markdown") or data.get("text/plain")
-    return "".join(text or ("[not text]" if data else ""))
+    if not (data := output.get("data")):
+        return "".join(output.get("text", ""))
+    if text := _read_rich_output(data):
+        return text
+    plain = "".join(data.get("text/plain", ""))
+    if data.keys() == {"text/plain"}:
+        return plain
+    # Beside a picture or a widget, the plain form is mostly just the name of a Python object.
+    is_picture = any(kind.startswith("image/") for kind in data)
+    mark = mark_unread("picture" if is_picture else "interactive output")
+    return mark if _OBJECT_NAME.fullmatch(plain) else f"{plain}\n{mark}".strip()
+
+
+def _read_rich_output(data: dict[str, Any]) -> str:
+    """The first form of an output that gives any text. The plain one may leave out columns."""
+    readers: dict[str, Callable[[str], str]] = {
+        "text/markdown": str,
+        "text/html": convert_html,
+        "text/latex": _convert_tex,
+    }
+    for kind, read in readers.items():
+        with suppress(DocumentError):
+            if kind in data and (text := read("".join(data[kind])).strip()):
+                return text
+    value = data.get("application/json")
+    return "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -71,7 +71,7 @@ def test_a_notebook_gives_cells_and_outputs_without_pictures():
     outputs = [{"text": ["42\n"]}, {"data": {"image/png": "AAAA"}}]
     cell = {"cell_type": "code", "source": ["print(", "42)"], "outputs": outputs}
     text = read_bytes(json.dumps({"cells": [cell]}).encode(), "a.ipynb").pages[0].text
-    assert text == "```\nprint(42)\n```\nOutput:\n42\n[not text]"
+    assert text == "```\nprint(42)\n```\nOutput:\n42\n[picture not read]"
 
 
 def test_escaped_json_is_readable_and_means_the_same():
