@@ -1,22 +1,36 @@
 """The readers of .bib and .ris files, such as Zotero, JabRef, Mendeley and EndNote export."""
 
+import html
 import logging
 import re
 import unicodedata
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
-from functools import cache
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
 from research_assistant.documents import read_text
+from research_assistant.documents.notation.marks import mark_shift, remove_edges
+from research_assistant.errors import DocumentError
 from research_assistant.library.identity import Identity
 from research_assistant.results import ET_AL
 
-# These libraries log each broken entry, which we report ourselves.
-for _name in ("bibtexparser", "pylatexenc"):
-    logging.getLogger(_name).addHandler(logging.NullHandler())
+# The parser logs each broken entry, which we report ourselves.
+logging.getLogger("bibtexparser").addHandler(logging.NullHandler())
+
+_CITED = ("title", "author", "year", "date", "journal", "journaltitle", "booktitle")
+_NAME_PART = re.compile(
+    r'(?:^|,)[\s"]*([\w-]+)\s*=\s*((?:\{(?:[^{}]|\{[^{}]*\})*\}|\\.|[^,"{\\])*)'
+)
+_ENTITY = re.compile(r"&(?:amp;)?#?\w+;")
+_RAISED = re.compile(r"<sup>(.*?)</sup>", re.IGNORECASE)
+_TAG = re.compile(
+    r"</?(?:[ibu]|em|strong|su[bp]|inf|sc|scp|italic|bold|tt|span|(?:mml|jats):[\w-]+)"
+    r"""(?:\s+[\w:-]+=["'”][^<>]*)?/?>""",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True)
@@ -46,20 +60,71 @@ def read_bibliography(path: Path) -> Bibliography:
 
 def _read_bibtex(text: str) -> Bibliography:
     import bibtexparser
+    from bibtexparser.model import Entry, ParsingFailedBlock, String
 
-    parsed = bibtexparser.parse_string(text)
-    entries = [(e.key, {f.key.lower(): str(f.value) for f in e.fields}) for e in parsed.entries]
-    lines = []
-    for block in parsed.failed_blocks:
+    strings: dict[str, str] = {}
+    entries, lines, undefined = [], [], list[str]()
+    # The parser's own steps neither join strings nor reach the entries that it rejects.
+    for block in bibtexparser.parse_string(text, parse_stack=[]).blocks:
         # Merged exports repeat keys and fields, though each entry is sound.
-        if isinstance(entry := block.ignore_error_block, bibtexparser.model.Entry):
-            fields = {field.key.lower(): _unwrap(str(field.value)) for field in entry.fields}
-            entries.append((entry.key, fields))
-        else:
+        sound = block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block
+        if isinstance(sound, String):
+            strings[sound.key.lower()] = _join_strings(sound.value, strings, [])
+        elif isinstance(sound, Entry):
+            fields = {
+                name: _join_strings(field.value, strings, undefined if name in _CITED else [])
+                for field in sound.fields
+                if (name := field.key.lower())
+            }
+            entries.append((sound.key, fields))
+        elif isinstance(block, ParsingFailedBlock):
             lines.append(str((block.start_line or 0) + 1))
-    records = (_read_bibtex_entry(key, fields) for key, fields in entries)
-    problem = f"Skipped the broken entries at line {', '.join(lines[:10])}." if lines else ""
-    return Bibliography(tuple(records), problem)
+    records = [(_read_bibtex_entry(key, fields), _list_parents(fields)) for key, fields in entries]
+    by_key = {record.key.lower(): (record.identity, parents) for record, parents in records}
+    undefined += [key for _, parents in records for key in parents if key.lower() not in by_key]
+    problems = [f"Skipped the broken entries at line {', '.join(lines[:10])}."] if lines else []
+    if names := ", ".join(list(dict.fromkeys(undefined))[:10]):
+        problems.append(f"It uses strings or entries that it does not define: {names}.")
+    whole = (replace(r, identity=_inherit(r.identity, parents, by_key)) for r, parents in records)
+    return Bibliography(tuple(whole), " ".join(problems))
+
+
+def _join_strings(value: str, strings: Mapping[str, str], undefined: list[str]) -> str:
+    """The text of a value such as `name # " B"`. Names with no `@string` join `undefined`."""
+    parts, start, depth, is_quoted = [], 0, 0, False
+    for mark in re.finditer(r'(?<!\\)[{}"#]', value):
+        depth += (mark[0] == "{") - (mark[0] == "}")
+        is_quoted ^= mark[0] == '"' and not depth
+        if mark[0] == "#" and not depth and not is_quoted:
+            parts.append(value[start : mark.start()].strip())
+            start = mark.end()
+    text = ""
+    for part in [*parts, value[start:].strip()]:
+        if part[:1] + part[-1:] in ("{}", '""'):
+            text += part[1:-1]
+            continue
+        if part[:1].isalpha() and part.lower() not in strings:
+            undefined.append(part)
+        text += strings.get(part.lower(), part)
+    return text
+
+
+def _list_parents(fields: Mapping[str, str]) -> list[str]:
+    """The keys of the entries from which one takes its missing fields."""
+    return re.findall(r"[^\s,]+", f"{fields.get('xdata', '')},{fields.get('crossref', '')}")
+
+
+def _inherit(
+    own: Identity, parents: Sequence[str], entries: Mapping[str, tuple[Identity, list[str]]]
+) -> Identity:
+    """Fill an entry's gaps from the book or proceedings that it is in. Their DOI is not its own."""
+    keys = [key.lower() for key in parents]
+    for key in keys:
+        if key in entries:
+            parent, further = entries[key]
+            own = own.fill_from(replace(parent, venue=parent.venue or parent.title, doi=""))
+            keys += [each.lower() for each in further if each.lower() not in keys]
+    return own
 
 
 def _read_bibtex_entry(key: str, fields: Mapping[str, str]) -> Record:
@@ -70,23 +135,23 @@ def _read_bibtex_entry(key: str, fields: Mapping[str, str]) -> Record:
 
     people = split_multiple_persons_names(get_first("author"))
     identity = Identity(
-        title=_convert_latex(get_first("title")),
+        title=_strip_html(_convert_latex(get_first("title"))),
         authors=tuple(filter(None, map(_parse_bibtex_name, people))),
         year=_find_year(get_first("year", "date")),
-        venue=_convert_latex(get_first("journal", "journaltitle", "booktitle")),
+        venue=_strip_html(_convert_latex(get_first("journal", "journaltitle", "booktitle"))),
         doi=_find_doi(get_first("doi").replace("\\", "")) or _find_doi_in_url(get_first("url")),
     )
     return Record(identity, key, tuple(_parse_attachments(get_first("file", "pdf", "local-url"))))
 
 
-def _unwrap(value: str) -> str:
-    """Strip a value's braces or quotes, which the parser leaves on an entry that it rejected."""
-    return value[1:-1] if value[:1] + value[-1:] in ("{}", '""') else value
-
-
 def _parse_bibtex_name(name: str) -> str:
-    if re.fullmatch(r"\{[^{}]*\}", name):
+    if re.fullmatch(r"\{(?:[^{}]|\{[^{}]*\})*\}", name):
         return _convert_latex(name)
+    parts = {part.lower(): _convert_latex(value) for part, value in _NAME_PART.findall(name)}
+    if parts.keys() & {"family", "given"}:
+        family = f"{parts.get('prefix', '')} {parts.get('family', '')}".strip()
+        written = ", ".join(filter(None, [family, parts.get("suffix"), parts.get("given")]))
+        return _reorder_name(written) if "given" in parts else written
     return ET_AL if name == "others" else _reorder_name(_convert_latex(name))
 
 
@@ -116,11 +181,12 @@ def _read_ris_entry(entry: Mapping[str, Any]) -> Record:
         return next(filter(None, map(entry.get, names)), "")
 
     venues = ("journal_name", "secondary_title", "alternate_title3", "alternate_title1")
+    people = map(_strip_html, get_first("authors", "first_authors"))
     identity = Identity(
-        title=get_first("title", "primary_title"),
-        authors=tuple(filter(None, map(_reorder_name, get_first("authors", "first_authors")))),
+        title=_strip_html(get_first("title", "primary_title")),
+        authors=tuple(filter(None, map(_reorder_name, people))),
         year=_find_year(get_first("year", "publication_year", "date")),
-        venue=get_first(*venues),
+        venue=_strip_html(get_first(*venues)),
         doi=_find_doi(get_first("doi")) or _find_doi_in_url(" ".join(get_first("urls"))),
     )
     files = [*get_first("file_attachments1"), *get_first("file_attachments2")]
@@ -143,16 +209,20 @@ def _normalise_path(written: str) -> str:
 
 
 def _convert_latex(text: str) -> str:
+    from research_assistant.documents.notation.tex import convert_tex
+
+    plain = re.sub("[{}]", "", text)
     if re.search(r"[\\$~]|--", text):
-        text = _load_latex_reader().latex_to_text(re.sub(r"(?<!\\)[%&]", r"\\\g<0>", text))
-    return " ".join(unicodedata.normalize("NFC", re.sub("[{}]", "", text)).split())
+        with suppress(DocumentError):
+            plain = convert_tex(re.sub(r"(?<!\\)[%&]", r"\\\g<0>", text))
+    return " ".join(unicodedata.normalize("NFC", plain).split())
 
 
-@cache
-def _load_latex_reader() -> Any:
-    from pylatexenc.latex2text import LatexNodes2Text
-
-    return LatexNodes2Text()
+def _strip_html(text: str) -> str:
+    """A field without the tags and entities that publishers leave in it. `p < 0.05` is no tag."""
+    text = _ENTITY.sub(lambda found: html.unescape(html.unescape(found[0])), text)
+    text = _RAISED.sub(lambda found: mark_shift(_TAG.sub("", found[1]), "^"), text)
+    return " ".join(remove_edges(_TAG.sub("", text)).split())
 
 
 def _find_year(date: str) -> int | None:
