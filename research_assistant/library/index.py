@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 import os
 import secrets
 import sqlite3
@@ -13,7 +14,7 @@ from pathlib import Path
 from research_assistant.deadline import Deadline
 from research_assistant.library.identity import Identity
 from research_assistant.library.passages import Passage
-from research_assistant.library.terms import TOKENIZER, prepare_for_index
+from research_assistant.library.terms import TOKENIZER, group_spellings, prepare_for_index
 from research_assistant.results import Source
 from research_assistant.store.caches import INDEX, get_cache_folder
 from research_assistant.workspace import make_private_folder, prepare_home, restrict_to_owner
@@ -174,14 +175,18 @@ def search_words(
     if files is not None:
         first, last = get_id_range(min(files))[0], get_id_range(max(files))[1]
         within = (
-            f"WHERE rowid BETWEEN {first} AND {last} "
-            f"AND rowid >> {PASSAGE_BITS} IN (SELECT value FROM json_each(:files))"
+            f"WHERE passages.rowid BETWEEN {first} AND {last} "
+            f"AND passages.rowid >> {PASSAGE_BITS} IN (SELECT value FROM json_each(:files))"
         )
     query = (
-        f"SELECT rowid, -bm25(passages, 2, 1, 1) * iif(rowid & 1, {REFERENCES_WEIGHT}, 1) AS score "
-        f"FROM passages(:terms) {within} ORDER BY score DESC, rowid LIMIT :limit OFFSET :offset"
+        "WITH hits AS MATERIALIZED (SELECT passages.rowid AS id, "
+        "-bm25(passages, 2, 1, 1) * part.value AS score "
+        f"FROM json_each(:weights) AS part CROSS JOIN passages(part.key) {within}) "
+        f"SELECT id, sum(score) * iif(id & 1, {REFERENCES_WEIGHT}, 1) AS total FROM hits "
+        "GROUP BY id ORDER BY total DESC, id LIMIT :limit OFFSET :offset"
     )
-    values = {"terms": " OR ".join(terms), "files": json.dumps(list(files or ()))}
+    weights = _weigh_terms(connection, terms)
+    values = {"weights": json.dumps(weights), "files": json.dumps(list(files or ()))}
     offset, limit = 0, _FIRST_FETCH
     while True:
         rows = connection.execute(query, values | {"limit": limit, "offset": offset}).fetchall()
@@ -189,6 +194,32 @@ def search_words(
         if len(rows) < limit:
             return
         offset, limit = offset + limit, limit * 20
+
+
+def _weigh_terms(connection: sqlite3.Connection, terms: Sequence[str]) -> dict[str, float]:
+    """The parts of a query, each with the factor for its score.
+
+    BM25 favours rare terms, but a rare spelling of a common name is no rarer than the name.
+    """
+
+    def count(spellings: Sequence[str]) -> int:
+        query = "SELECT count(*) FROM passages(?)"
+        return int(connection.execute(query, (" OR ".join(spellings),)).fetchone()[0])
+
+    weights: dict[str, float] = {}
+    for group in (each for each in group_spellings(terms) if len(each) > 1):
+        counts = {term: found for term in group if (found := count([term]))}
+        if len(counts) > 1:
+            total = connection.execute("SELECT count(*) FROM passages_docsize").fetchone()[0]
+            rarity = _compute_idf(count(group), total)
+            weights |= {term: rarity / _compute_idf(n, total) for term, n in counts.items()}
+    others = " OR ".join(term for term in terms if term not in weights)
+    return weights | ({others: 1.0} if others else {})
+
+
+def _compute_idf(found: int, total: int) -> float:
+    """The weight that FTS5's `bm25` gives to a term that is in `found` of the passages."""
+    return max(math.log((total - found + 0.5) / (found + 0.5)), 1e-6)
 
 
 def count_passages(connection: sqlite3.Connection, terms: Sequence[str]) -> dict[str, int]:

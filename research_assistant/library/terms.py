@@ -74,6 +74,14 @@ def find_phrases(query: str) -> list[str]:
     return list(dict.fromkeys(found))
 
 
+def group_spellings(terms: Sequence[str]) -> list[list[str]]:
+    """The terms, with those together that spell one name: "s1" and "s 1"."""
+    groups: dict[str, list[str]] = {}
+    for term in terms:
+        groups.setdefault(term.replace(" ", "").translate(_UMLAUTS), []).append(term)
+    return list(groups.values())
+
+
 def strip_operators(query: str) -> str:
     """The query's words alone, in lower case, so that no service reads any as an operator."""
     return " ".join(_PLAIN_WORD.findall(unicodedata.normalize("NFKC", query).lower()))
