@@ -16,6 +16,7 @@ from research_assistant.models.failures import describe_error, find_status
 from research_assistant.models.http_clients import build_client_arguments
 from research_assistant.models.internals import copy_with_mixin
 from research_assistant.models.quirks import Quirks
+from research_assistant.models.transcript import merge_system_messages, revise_messages
 from research_assistant.models.unused import note_unused
 from research_assistant.models.wire import Json
 from research_assistant.settings import Settings
@@ -74,6 +75,7 @@ class _Adapted(BaseChatModel):
         """Raise `ContextOverflow` if the request being answered was silently cut."""
 
     def _send(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:
+        messages = merge_system_messages(messages)
         while True:
             wanted = options | {"temperature": getattr(self, "temperature", None)}
             body = self._quirks.apply({k: v for k, v in wanted.items() if v is not None})
@@ -86,7 +88,9 @@ class _Adapted(BaseChatModel):
                 # A client may refuse a parameter itself, before any request.
                 status, by_client = find_status(error), isinstance(error, ValueError | TypeError)
                 refused = status in (400, 422) if status else by_client
-                if not (refused and self._quirks.learn(body, describe_error(error))):
+                if revised := revise_messages(messages, error):
+                    messages = revised
+                elif not (refused and self._quirks.learn(body, describe_error(error))):
                     raise
 
     def _ask(self, ask: Callable[..., T], messages: list[BaseMessage], options: Json) -> T:

@@ -9,6 +9,7 @@ from urllib.request import getproxies
 import openai
 from langchain_core.callbacks import CallbackManagerForLLMRun
 from langchain_core.language_models import BaseChatModel
+from langchain_core.language_models.chat_models import generate_from_stream
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.outputs import ChatGeneration, ChatGenerationChunk, ChatResult
 from langchain_openai import AzureChatOpenAI, ChatOpenAI
@@ -24,6 +25,7 @@ from research_assistant.models.http_clients import make_openai_clients
 from research_assistant.models.internals import WITH_KEY, build_payload, copy_with_mixin
 from research_assistant.models.prices import is_listed
 from research_assistant.models.quirks import Quirks
+from research_assistant.models.transcript import merge_system_messages, revise_messages
 from research_assistant.models.truncation import TruncationCheck
 from research_assistant.models.unused import note_unused
 from research_assistant.models.wire import Json
@@ -35,11 +37,12 @@ _FEWEST_REPLY_TOKENS = 16
 """The lowest cap that the Responses API takes."""
 _FIRST_AZURE_RESPONSES = "2025-03-01"
 _REQUEST_OPTIONS = {"extra_headers": "headers", "extra_query": "params"}
+_STREAMED = {"stream": True, "stream_options": {"include_usage": True}}
 _encode = json.JSONEncoder(ensure_ascii=False, default=to_jsonable_python).encode
 
 
-class _UseResponses(Exception):
-    """The signal that the server takes this request only through the Responses API."""
+class _Resend(Exception):
+    """The signal that the server takes this request only as a stream, or through Responses."""
 
 
 class _Tolerant(BaseChatOpenAI):
@@ -55,11 +58,13 @@ class _Tolerant(BaseChatOpenAI):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> ChatResult:
+        if self._quirks.needs_stream:
+            return generate_from_stream(self._stream_reply(messages, stop, **kwargs))
         payload = self._prepare(messages, stop, kwargs | {"stream": False})
         try:
             reply = _decode(self._send(payload))
-        except _UseResponses:
-            return self._generate(messages, stop, run_manager, **kwargs)
+        except (_Resend, openai.APIStatusError) as error:
+            return self._generate(_revise(messages, error), stop, run_manager, **kwargs)
         try:
             message = _read_reply(payload, reply)
             self._check_fitted(payload, reply)
@@ -80,8 +85,7 @@ class _Tolerant(BaseChatOpenAI):
         run_manager: CallbackManagerForLLMRun | None = None,
         **kwargs: Any,
     ) -> Iterator[ChatGenerationChunk]:
-        streamed = {"stream": True, "stream_options": {"include_usage": True}}
-        payload = self._prepare(messages, stop, kwargs | streamed)
+        payload = self._prepare(messages, stop, kwargs | _STREAMED)
         totals: Json = {}
         try:
             for message in wire.to_chunks(self._stream_events(payload), totals):
@@ -90,12 +94,13 @@ class _Tolerant(BaseChatOpenAI):
                 if run_manager:
                     run_manager.on_llm_new_token(chunk.text, chunk=chunk)
                 yield chunk
-        except _UseResponses:
-            yield from self._stream_reply(messages, stop, run_manager, **kwargs)
         except Exception as error:
             if totals or isinstance(error, ContextOverflow):
                 note_unused(wire.to_usage_message(totals))
-            raise
+                raise
+            if not isinstance(error, _Resend | openai.APIStatusError):
+                raise
+            yield from self._stream_reply(_revise(messages, error), stop, run_manager, **kwargs)
 
     async def _agenerate(self, *args: Any, **kwargs: Any) -> ChatResult:
         return await BaseChatModel._agenerate(self, *args, **kwargs)
@@ -104,6 +109,7 @@ class _Tolerant(BaseChatOpenAI):
         return BaseChatModel._astream(self, *args, **kwargs)
 
     def _prepare(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
+        messages = merge_system_messages(messages)
         moved = self._quirks.needs_responses(options) and "functions" not in options
         payload = build_payload(self, messages, stop, options)
         if moved or "messages" not in payload:
@@ -176,9 +182,17 @@ class _Tolerant(BaseChatOpenAI):
         """The server's count for a text, or 0 if it gives none."""
         if is_listed(self.model_name, self.openai_api_base or ""):
             return 0  # Asking would cost money, and such a service refuses what does not fit.
-        options = {"stream": False, "max_tokens": _FEWEST_REPLY_TOKENS}
-        sent = self._send(self._prepare([HumanMessage(text)], None, options))
-        note_unused(reply := wire.to_usage_message(_decode(sent)))
+        options = _STREAMED if self._quirks.needs_stream else {"stream": False}
+        options = {**options, "max_tokens": _FEWEST_REPLY_TOKENS}
+        payload = self._prepare([HumanMessage(text)], None, options)
+        try:
+            if options["stream"]:
+                totals = {k: v for e in self._stream_events(payload) for k, v in e.items() if v}
+            else:
+                totals = _decode(self._send(payload))
+        except _Resend:
+            return self._count_tokens(text)
+        note_unused(reply := wire.to_usage_message(totals))
         return reply.usage_metadata["input_tokens"] if reply.usage_metadata else 0
 
     def _send(self, payload: Json, **streaming: Any) -> Any:
@@ -194,12 +208,15 @@ class _Tolerant(BaseChatOpenAI):
                     raise
                 payload = mended
             except openai.APIStatusError as error:
-                if not self._learn(body, error.status_code, describe_error(error)):
+                status, complaint = error.status_code, describe_error(error)
+                if status == 400 and not streaming and self._quirks.learn_stream(complaint):
+                    raise _Resend from None
+                if not self._learn(body, status, complaint):
                     raise
 
     def _learn(self, body: Json, status: int, complaint: str) -> bool:
         if status in (400, 404) and self._quirks.learn_api(body, complaint):
-            raise _UseResponses
+            raise _Resend
         if status in (404, 405) and "input" in body and self._quirks.needs_responses(body):
             raise ModelError(
                 f"The server takes this request to `{self.model_name}` only through the Responses "
@@ -229,6 +246,13 @@ class _Tolerant(BaseChatOpenAI):
             **sent,
             **streaming,
         )
+
+
+def _revise(messages: list[BaseMessage], error: Exception) -> list[BaseMessage]:
+    """Return the messages to send again after a refusal, or raise it if none would do."""
+    if revised := messages if isinstance(error, _Resend) else revise_messages(messages, error):
+        return revised
+    raise error
 
 
 def _decode(text: str) -> Json:

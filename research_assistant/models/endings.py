@@ -3,30 +3,31 @@
 from collections.abc import Mapping
 from typing import Any
 
+# Each is looked for within a reason, so "error" stands for "network_error" and "server_error" too.
 LENGTH = {
-    *("length", "max_tokens", "max_output_tokens", "model_length"),
-    *("model_context_window_exceeded", "repetition", "continuation"),
+    *("length", "max_tokens", "max_output_tokens", "token_limit", "context_window"),
+    *("repetition", "continuation"),
 }
 FILTERED = {
-    *("content_filter", "refusal", "safety", "recitation", "prohibited_content", "blocklist"),
-    *("spii", "language", "model_armor", "escalation", "blocked_prompt"),
+    *("filter", "refusal", "safety", "sensitive", "recitation", "prohibited", "block", "toxic"),
+    *("moderation", "guardrail", "spii", "language", "model_armor", "escalation"),
 }
 BROKEN = {
-    *("error", "abort", "aborted", "cancelled", "insufficient_system_resource", "other"),
-    *("malformed_function_call", "malformed_response", "unexpected_tool_call"),
-    *("too_many_tool_calls", "missing_thought_signature"),
+    *("error", "fail", "abort", "cancel", "interrupt", "timeout", "time_limit", "overload"),
+    *("insufficient", "other", "malformed", "unexpected", "too_many", "missing"),
 }
 
 
 def read_ending(metadata: Mapping[str, Any]) -> tuple[str, str]:
     """Return why a reply ended: as a key of the sets above, and in the server's own words."""
     if blocked := _get_field(metadata.get("prompt_feedback"), "block_reason"):
-        return "blocked_prompt", f"the prompt was blocked as {getattr(blocked, 'name', blocked)}"
+        return "block", f"the prompt was blocked as {getattr(blocked, 'name', blocked)}"
     reasons = [metadata.get(key) for key in ("finish_reason", "stop_reason", "done_reason")]
     reasons.append(_get_field(metadata.get("incomplete_details"), "reason"))
     said = str(next(filter(None, reasons), ""))
     # Gemini's compatible endpoint adds a detail, as in "content_filter: RECITATION".
-    return said.partition(":")[0].lower(), said
+    reason = said.partition(":")[0].lower()
+    return next((key for key in (*LENGTH, *FILTERED, *BROKEN) if key in reason), reason), said
 
 
 def check_complete(metadata: Mapping[str, Any], *, needs_reason: bool) -> None:

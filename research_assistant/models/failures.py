@@ -26,7 +26,8 @@ _PATIENCE = 60.0
 _PING = "Reply with OK."
 
 _OVERFLOW = re.compile(
-    r"context.?(length|size|window|overflow)|maximum context|prompt is too long|too many tokens"
+    r"context.?(length|size|window|overflow)|maximum context|too many tokens"
+    r"|(prompt|input)( is)? too long|prompt exceeds max|range of input length|model token limit"
     r"|input tokens exceed|reduce the length|exceeds the maximum number of tokens"
     r"|no user query found in messages",
     re.IGNORECASE,
@@ -43,8 +44,11 @@ _NO_MODEL = re.compile(
     r"model_not_found|(unknown|invalid|no such) model|model.{0,80}(not exist|not found)"
 )
 _NO_CREDIT = re.compile(
-    r"insufficient_quota|credit balance is too low|billing_error|specified .{0,20}usage limits"
+    r"credit balance is too low|billing_error|specified .{0,20}usage limits|insufficient.balance"
+    r"|arrearage|bill.{0,4}overdue|free allocated quota|freetieronly|余额不足"
 )
+_PER_MINUTE = re.compile(r"#token-limit|increase your quota limit|per.minute|\b[tr]pm\b", re.I)
+"""Signs of a limit that soon passes. DashScope gives one OpenAI's code for spent credit."""
 _BAD_KEY = re.compile(r"api.key.(not valid|invalid|expired)|anthropic authentication failed")
 
 
@@ -203,7 +207,8 @@ def _raise_if_permanent(error: Exception, said: str, model: Model, channel: str)
 
 def _diagnose(status: int | None, text: str, model: Model, channel: str) -> ModelError | None:
     place = model.place
-    if status == 402 or _NO_CREDIT.search(text):
+    is_spent = "insufficient_quota" in text and not _PER_MINUTE.search(text)
+    if status == 402 or is_spent or _NO_CREDIT.search(text):
         return ModelError(
             f"{place} says that the quota is spent. Add credit, or use another `api_key`."
         )
@@ -260,4 +265,6 @@ def _choose_pause(error: Exception, attempt: int, deadline: Deadline) -> float:
     if delay := re.search(r"retryDelay\W+(\d+(?:\.\d+)?)s", describe_error(error)):
         return float(delay[1])
     share = deadline.remaining / 2 ** (ATTEMPTS - attempt)
-    return min(FIRST_PAUSE * 2 ** (attempt - 1), share) * random.uniform(0.7, 1)
+    # The pauses must add up to over a minute, or every attempt would meet the same limit.
+    first = FIRST_PAUSE * (3 if _PER_MINUTE.search(describe_error(error)) else 1)
+    return min(first * 2 ** (attempt - 1), share) * random.uniform(0.7, 1)

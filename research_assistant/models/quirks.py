@@ -9,7 +9,7 @@ from research_assistant.models.wire import ECHOED, Json
 _OPTIONAL_PARAMETERS = {
     "stop": r"""['"`]stop['"`]|\bstop (?:is|are|seq|word|param)|(?:parameter|argument|field|supplied|support)s?:? stop\b|^\W*stop\b""",  # noqa: E501
     "temperature": r"temperature",
-    "response_format": r"response.format|json.schema|structured output",
+    "response_format": r"response.format|json.schema|json mode|structured output",
     "text": r"text\.format|response.format|json.schema|structured output",
     "include": r"""encrypted.content|['"`]include['"`]""",
     # A grammar that cannot be parsed is a mistake of ours, which must not be hidden.
@@ -23,6 +23,7 @@ _OPTIONAL_PARAMETERS = {
 _CAP_NAMES = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
 _UNKNOWN = r"unsupported|not supported|unrecognized|unknown|not permitted|not allowed|unexpected"
 _USE_RESPONSES = r"/responses\b|responses api|chatcompletion operation does not work"
+_USE_STREAM = r"non.streaming|only supports? stream|not support http call|stream\W* must be"
 
 
 class Quirks:
@@ -31,6 +32,8 @@ class Quirks:
     def __init__(self, required: Iterable[str] = ()) -> None:
         self.required = frozenset(required)
         """The parameters that the user chose, which are never left out."""
+        self.needs_stream = False
+        """Whether the server gives only streamed replies, as DashScope's thinking models do."""
         self._dropped: frozenset[tuple[str, object]] = frozenset()
         self._for_responses: frozenset[bool] = frozenset()
         self._cap_name: str | None = None
@@ -79,6 +82,12 @@ class Quirks:
         if moved:
             self._for_responses |= {"tools" in body}
         return moved
+
+    def learn_stream(self, complaint: str) -> bool:
+        """Return whether a refusal asks for a streamed request, and remember it if so."""
+        asked = re.search(_USE_STREAM, complaint.lower()) is not None
+        self.needs_stream |= asked
+        return asked
 
     def _adjust_reasoning(self, message: Json) -> Json:
         if message["role"] != "assistant":

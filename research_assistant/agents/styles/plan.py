@@ -40,6 +40,8 @@ class PlanStyle(Style):
         self.instructions = f"{calling.instructions}\n\n{read_prompt('plan')}".lstrip()
         self._plans: list[tuple[AIMessage | None, str]] = []
         """Each plan, after the reply that it followed."""
+        self._asked: list[AIMessage | None] = []
+        """The replies after which a plan was asked for. What was once sent must stay as it was."""
         self._latest: AIMessage | None = None
         self._wanted = False
 
@@ -51,6 +53,7 @@ class PlanStyle(Style):
         due = not rounds or (rounds[-1].failed and bool(rounds[-1].reading.calls))
         made = any(after is self._latest for after, _ in self._plans)
         self._wanted = bool(expect.tools) and due and not made and len(self._plans) < _MOST_PLANS
+        self._asked += [self._latest] if self._wanted else []
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         if self._wanted and model.embedded:
@@ -89,7 +92,7 @@ class PlanStyle(Style):
         messages = self._write_plan_after(None)
         for round_ in rounds:
             revised = self._write_plan_after(round_.reply)
-            if round_.failed and (revised or (self._wanted and round_ is rounds[-1])):
+            if round_.failed and any(after is round_.reply for after in self._asked):
                 *earlier, last = round_.observations
                 told = f"{last}\n\n{read_prompt('revise_plan')}"
                 round_ = replace(round_, observations=(*earlier, told))

@@ -59,7 +59,7 @@ class EmbeddedChat(ServerChat):
 
     def _prepare(self, messages: list[BaseMessage], stop: list[str] | None, options: Json) -> Json:
         payload = super()._prepare(messages, stop, options)
-        payload["messages"] = _merge_system_messages(map(_flatten_message, payload["messages"]))
+        payload["messages"] = list(map(_flatten_message, payload["messages"]))
         ends = [n for n, each in enumerate(messages, 1) if each.additional_kwargs.get(LAST_FIXED)]
         return payload | {"return_progress": True, LAST_FIXED: max(ends, default=1)}
 
@@ -138,17 +138,6 @@ def _flatten_message(message: Json) -> Json:
     for call in calls or filter(None, [message.get("function_call")]):
         text += f'{_OPEN}{{"name": "{call["name"]}", "arguments": {call["arguments"]}}}{_CLOSE}'
     return {"role": message["role"], "content": text}
-
-
-def _merge_system_messages(messages: Iterable[Json]) -> list[Json]:
-    """Move later system messages into the next message: many templates take only a first one."""
-    kept: list[Json] = []
-    for message in messages:
-        if len(kept) > 1 and kept[-1]["role"] == "system":
-            text = f"{kept.pop()['content']}\n\n{message['content']}"
-            message = message | {"content": text.lstrip("\n")}
-        kept.append(message)
-    return kept
 
 
 def _add_tools(messages: list[Json], tools: list[Json]) -> list[Json]:
