@@ -9,6 +9,7 @@ TEXT = "text"
 STRING = "string"
 """The rule for a JSON string."""
 
+_TYPES = ("string", "integer", "number", "boolean", "null", "array", "object")
 _SHARED = r"""
 text ::= [^ \t\r\n] [^\x00]*
 bare ::= [^ \t\r\n{] [^\x00]*
@@ -61,7 +62,9 @@ def json_value(schema: Any) -> str:
         return "value"
     if "const" in schema:
         return literal(json.dumps(schema["const"], ensure_ascii=False))
-    if schema.get("properties"):
+    if isinstance(kinds := schema.get("type"), list) and kinds and "enum" not in schema:
+        return one_of(json_value({**schema, "type": kind}) for kind in kinds)
+    if schema.get("properties") and schema.get("type", "object") == "object":
         return f"({arguments(schema)})"
     if schema.get("type") == "array" and schema.get("items") and "prefixItems" not in schema:
         item = json_value(schema["items"])
@@ -70,5 +73,4 @@ def json_value(schema: Any) -> str:
         return one_of(literal(json.dumps(value, ensure_ascii=False)) for value in schema["enum"])
     if "anyOf" in schema:
         return one_of(map(json_value, schema["anyOf"]))
-    kind = schema.get("type")
-    return kind if isinstance(kind, str) else "value"
+    return str(kinds) if kinds in _TYPES else "value"

@@ -4,6 +4,8 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from research_assistant.models.schemas import list_types
+
 Schema = Mapping[str, Any]
 
 
@@ -22,19 +24,22 @@ def _describe_fields(schema: Schema) -> str:
     for name, field in schema.get("properties", {}).items():
         kind = _describe_type(field)
         optional = "" if name in schema.get("required", ()) else "?"
-        meaning = f" /* {field['description']} */" if field.get("description") else ""
+        about = isinstance(field, Mapping) and field.get("description")
+        meaning = f" /* {about} */" if about else ""
         written.append(f"{name}{optional}{'' if kind == 'string' else ': ' + kind}{meaning}")
     return ", ".join(written)
 
 
-def _describe_type(schema: Schema) -> str:
+def _describe_type(schema: Any) -> str:
+    if not isinstance(schema, Mapping):
+        return "any"
     if "enum" in schema:
         return "|".join(json.dumps(value, ensure_ascii=False) for value in schema["enum"])
-    if "anyOf" in schema:
-        options = (option for option in schema["anyOf"] if option.get("type") != "null")
-        return "|".join(map(_describe_type, options))
+    if options := schema.get("anyOf") or (not schema.get("properties") and schema.get("oneOf")):
+        return "|".join(kind for kind in map(_describe_type, options) if kind != "null")
     if schema.get("items"):
         return f"[{_describe_type(schema['items'])}]"
     if schema.get("properties"):
         return f"{{{_describe_fields(schema)}}}"
-    return str(schema.get("type", "any"))
+    types = list(map(str, list_types(schema)))
+    return "|".join([kind for kind in types if kind != "null"] or types) or "any"

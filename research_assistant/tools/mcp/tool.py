@@ -71,11 +71,13 @@ def make_mcp_tools(
                 uses[longer] += 1
                 name = f"{longer[: _LONGEST_NAME - 4]}_{uses[longer]}"
             uses[name] += 1
+        # The server checks the arguments, so a flaw in one schema need not stop the assistant.
+        schema = inline_refs(tool.input_schema, lenient=True)
         tools.append(
             McpTool(
                 name=name,
                 description=tool.description or tool.title or tool.name,
-                args_schema={"type": "object", "properties": {}} | inline_refs(tool.input_schema),
+                args_schema={"type": "object", "properties": {}} | schema,
                 connection=connection,
                 own_name=tool.name,
                 read_only=bool(tool.annotations and tool.annotations.read_only_hint),
