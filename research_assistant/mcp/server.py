@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import itertools
 import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, suppress
@@ -34,6 +35,7 @@ _ASK = types.Tool(
     },
 )
 _MOST_PICTURES = 4
+_PROGRESS_SECONDS = 2.0
 
 
 class _Service:
@@ -57,13 +59,24 @@ class _Service:
         return types.ListToolsResult(tools=[*tools, _ASK])
 
     async def call_tool(self, context: Any, params: Any) -> types.CallToolResult:
-        name, args = params.name, params.arguments or {}
+        """Run a tool, and report progress meanwhile: clients give up after a minute of silence."""
+        work = partial(self._call, params.name, params.arguments or {})
+        running, beats = asyncio.create_task(waiting.run_in_thread(work)), itertools.count()
+        try:
+            while not running.done():
+                await context.session.report_progress(next(beats))
+                await asyncio.wait([running], timeout=_PROGRESS_SECONDS)
+            return running.result()
+        finally:
+            running.cancel()
+
+    def _call(self, name: str, args: dict[str, Any]) -> types.CallToolResult:
         if name == _ASK.name:
-            return await waiting.run_in_thread(partial(self._ask, args))
+            return self._ask(args)
         if not isinstance(tool := self._tools.get(name), ResearchTool):
             known = ", ".join([*self._tools, _ASK.name])
             return _reply(f"There is no tool `{name}`. Use one of: {known}.", True)
-        message = await waiting.run_in_thread(partial(tool.run, args, tool_call_id=name))
+        message = tool.run(args, tool_call_id=name)
         result = message.artifact
         return _reply(message.content, not result or result.failed, result and result.artifacts)
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import sys
+import threading
 
 from mcp import Client, StdioServerParameters
 
@@ -59,5 +60,21 @@ def test_ask_gives_the_answer_with_its_evidence_and_each_stands_alone(sample, ho
         assert "There are 7" in reply.content[0].text and "SELECT" in reply.content[0].text
         await client.call_tool("ask", {"question": "Hi"})
         assert "How many papers?" not in prompt_of(server.requests[-1])
+
+    talk(conversation, sample, home, "--model", "scripted", "--base-url", server.url)
+
+
+def test_a_slow_answer_reports_progress_until_it_comes(sample, home, server):
+    heard, enough = [], threading.Event()
+    server.script(lambda request: says("Hello." if enough.wait(60) else "Nothing was heard."))
+
+    async def listen(progress, total, message):
+        heard.append(progress)
+        if len(heard) == 2:
+            enough.set()
+
+    async def conversation(client):
+        reply = await client.call_tool("ask", {"question": "Hi"}, progress_callback=listen)
+        assert reply.content[0].text.startswith("Hello.") and heard[0] < heard[1]
 
     talk(conversation, sample, home, "--model", "scripted", "--base-url", server.url)
