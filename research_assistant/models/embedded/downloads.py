@@ -2,7 +2,6 @@
 
 import io
 import logging
-import os
 import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,13 +10,15 @@ from typing import Any
 
 from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Progress
+from research_assistant.settings import read_environment
 
 _TIMEOUT_SECONDS = 30
+_HUB = "https://huggingface.co"
 
 
 def get_cache_folder() -> Path:
     """Where this user's models, and the prompts that they have read, are kept."""
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser().absolute()
+    cache = Path(read_environment().get("XDG_CACHE_HOME", "~/.cache")).expanduser().absolute()
     return cache / "research-assistant"
 
 
@@ -36,8 +37,13 @@ class Repository:
     def __init__(self, name: str) -> None:
         self.name = name
         self._hub = import_extra("huggingface_hub", "local")
-        # huggingface_hub reads HF_ENDPOINT only when it is imported, which may precede `.env`.
-        self._api = self._hub.HfApi(endpoint=os.environ.get("HF_ENDPOINT", "").rstrip("/") or None)
+        # huggingface_hub knows nothing of `.env`, and reads most variables only as it is imported.
+        environment = read_environment()
+        endpoint = environment.get("HF_ENDPOINT", "").rstrip("/") or None
+        self._api = self._hub.HfApi(endpoint=endpoint, token=environment.get("HF_TOKEN"))
+        # Xet fetches a large file from Hugging Face's own servers, whatever the mirror.
+        switch = environment.get("HF_HUB_DISABLE_XET", str(endpoint not in (None, _HUB)))
+        self._avoids_xet = switch.upper() in self._hub.constants.ENV_VARS_TRUE_VALUES
 
     def files(self) -> list[str]:
         with self._guard_request():
@@ -72,8 +78,10 @@ class Repository:
     @contextmanager
     def _guard_request(self) -> Iterator[None]:
         logger = logging.getLogger("huggingface_hub")
-        level = logger.level
+        constants = self._hub.constants
+        level, avoided_xet = logger.level, constants.HF_HUB_DISABLE_XET
         logger.setLevel(logging.CRITICAL)
+        constants.HF_HUB_DISABLE_XET = avoided_xet or self._avoids_xet
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module="huggingface_hub")
@@ -82,6 +90,7 @@ class Repository:
             raise ModelError(f"Can't fetch {self.name}: {_explain(error)}") from error
         finally:
             logger.setLevel(level)
+            constants.HF_HUB_DISABLE_XET = avoided_xet
 
 
 def _explain(error: Exception) -> str:

@@ -2,7 +2,6 @@
 
 import atexit
 import json
-import math
 import os
 import secrets
 import subprocess
@@ -20,50 +19,13 @@ from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Progress
 from research_assistant.models.embedded.families import FAMILIES, Family
 from research_assistant.models.embedded.header import read_header
+from research_assistant.models.embedded.machine import measure_machine
 from research_assistant.models.embedded.prompt_cache import PromptCache, make_prompts_folder
 from research_assistant.models.embedded.weights import Weights
 
-_GIB = 2**30
-_CGROUP = Path("/sys/fs/cgroup")
 USUAL_CONTEXT_TOKENS = 16384
 _START_SECONDS = 600
 _LOG_LINES = 12
-
-
-@dataclass(frozen=True)
-class Machine:
-    """The cores and memory that the server may use."""
-
-    cores: int
-    memory_bytes: int
-
-    @property
-    def slots(self) -> int:
-        """Requests served at once. Each needs its own context, of up to a few gigabytes."""
-        return max(1, min(self.cores // 4, self.memory_bytes // (12 * _GIB), 4))
-
-    @property
-    def prompt_cache_mib(self) -> int:
-        """The memory for cached prompts that other requests have pushed out of a slot."""
-        return min(self.memory_bytes // 8, 2 * _GIB) // 2**20
-
-
-def measure_machine() -> Machine:
-    """The cores and memory that this process may use, inside a container too."""
-    psutil = import_extra("psutil", "local")
-    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    # Beyond a few threads, those that share a physical core only wait for each other.
-    cores = min(allowed or 1, max(psutil.cpu_count(logical=False) or allowed or 1, 4))
-    if len(quota := _read_limit("cpu.max")) == 2:
-        cores = min(cores, math.ceil(quota[0] / quota[1]))
-    return Machine(cores, min([psutil.virtual_memory().total, *_read_limit("memory.max")]))
-
-
-def _read_limit(name: str) -> list[int]:
-    try:
-        return [int(word) for word in (_CGROUP / name).read_text().split()]
-    except (OSError, ValueError):  # No such control group, or "max".
-        return []
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -169,12 +131,13 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
     import_extra("xllamacpp", "local")
     machine = measure_machine()
     api_key = secrets.token_urlsafe(32)
-    architecture, trained_context = read_header(weights.path)
-    context_tokens, folder = min(trained_context, most_context), make_prompts_folder()
+    header = read_header(weights.path)
+    context_tokens, folder = min(header.context_tokens, most_context), make_prompts_folder()
+    slots = machine.count_slots(weights.measure(), header.token_bytes * context_tokens)
     settings = {
         "path": str(weights.path),
         "api_key": api_key,
-        "slots": machine.slots,
+        "slots": slots,
         "context_tokens": context_tokens,
         "threads": machine.cores,
         "cache_mib": machine.prompt_cache_mib,
@@ -194,15 +157,15 @@ def _start(weights: Weights, most_context: int) -> tuple[_Child, EmbeddedServer]
             f"The server for {weights.name} did not start: {error}. Check that {weights.path} is "
             f"a whole GGUF file and that it fits in memory. The log ended with:\n{child.read_log()}"
         ) from error
-    cache = PromptCache(origin, api_key, weights.path, folder, machine.slots) if folder else None
+    cache = PromptCache(origin, api_key, weights.path, folder, slots) if folder else None
     return child, EmbeddedServer(
         base_url=base_url,
         api_key=api_key,
-        slots=machine.slots,
+        slots=slots,
         context_tokens=context_tokens,
         parameters=parameters,
         pid=child.process.pid,
-        family=FAMILIES.get(architecture, EmbeddedServer.family),
+        family=FAMILIES.get(header.architecture, EmbeddedServer.family),
         prompt_cache=cache,
     )
 

@@ -15,12 +15,15 @@ from research_assistant.errors import ModelError, import_extra
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.models.embedded import convert
 from research_assistant.models.embedded.downloads import Repository, get_cache_folder
+from research_assistant.models.embedded.machine import GIB, measure_machine
 
 PREFERRED = "Qwen/Qwen3-4B-GGUF:Q4_K_M"
 FALLBACK = "HuggingFaceTB/SmolLM3-3B:Q4_0"
 SMALLEST = "HuggingFaceTB/SmolLM2-1.7B-Instruct:Q8_0"
 _DEFAULTS = (PREFERRED, FALLBACK, SMALLEST)
 """What "local" may mean, best first."""
+_PREFERRED_BYTES = 4.6 * GIB
+"""Its weights, and 2.25 GiB for one slot of 16,384 tokens. The others need about 3 GiB."""
 
 _FORMAT = "v1"
 _QUANTS_BY_PREFERENCE = ("Q4_K_M", "Q4_K_S", "Q5_K_M", "Q4_0", "Q6_K", "Q8_0")
@@ -37,11 +40,17 @@ class Weights:
     """With "local:" before it, this names the same model again."""
     path: Path
 
+    def measure(self) -> int:
+        """The bytes of its file, or of all its parts."""
+        name = _PART.sub("", self.path.name)
+        parts = self.path.parent.iterdir() if name != self.path.name else [self.path]
+        return sum(part.stat().st_size for part in parts if _PART.sub("", part.name) == name)
+
 
 def find_cached_weights(spec: str) -> Weights | None:
     """The model that `fetch_weights` would give, if it is already on disk."""
     if not spec:
-        return next(filter(None, map(find_cached_weights, _DEFAULTS)), None)
+        return next(filter(None, map(find_cached_weights, (*_list_defaults(), PREFERRED))), None)
     if _is_file(spec):
         path = Path(spec).expanduser().absolute()
         return Weights(str(path), path) if path.is_file() else None
@@ -75,15 +84,26 @@ def fetch_weights(spec: str, listener: Listener) -> Weights:
         ) from error
 
 
+def _list_defaults() -> tuple[str, ...]:
+    """The defaults that suit this machine's memory, best first."""
+    return _DEFAULTS if measure_machine().model_bytes >= _PREFERRED_BYTES else _DEFAULTS[1:]
+
+
 def _fetch_default(listener: Listener) -> Weights:
     """Return the best default model that is already on disk. If none is, download the best."""
-    if weights := find_cached_weights(""):
-        if better := _DEFAULTS[: _DEFAULTS.index(weights.name)]:
+    defaults, weights = _list_defaults(), find_cached_weights("")
+    cramped = f"This machine has little memory for {PREFERRED}"
+    if weights:
+        if weights.name not in defaults:
+            listener(Notice(f'{cramped}. If it is slow, use the model "local:{FALLBACK}".'))
+        elif better := defaults[: defaults.index(weights.name)]:
             names = " or ".join(f'"local:{name}"' for name in better)
             advice = f"For better answers, download a larger one with the model {names}."
             listener(Notice(f"Using the small model {weights.name}. {advice}"))
         return weights
-    for name, smaller in pairwise(_DEFAULTS):
+    if PREFERRED not in defaults:
+        listener(Notice(f"{cramped}. Using the smaller {FALLBACK} instead."))
+    for name, smaller in pairwise(defaults):
         try:
             return fetch_weights(name, listener)
         except ModelError as error:

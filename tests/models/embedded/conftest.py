@@ -3,8 +3,11 @@ import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
+import psutil
 import pytest
 from huggingface_hub import constants, get_session
+
+from research_assistant.models.embedded import machine
 
 COMMIT = "a" * 40
 
@@ -13,12 +16,15 @@ class HubHandler(BaseHTTPRequestHandler):
     def do_GET(self):
         path = self.path.split("?")[0]
         self.server.requests.append((self.command, path))
+        self.server.tokens.add(self.headers["Authorization"])
         body = self.find(path)
         self.send_response(403 if body is None else 200)
         body = body or b""
         self.send_header("Content-Length", str(len(body)))
         self.send_header("ETag", f'"{hashlib.sha256(body).hexdigest()}"')
         self.send_header("X-Repo-Commit", COMMIT)
+        for header in self.server.extra_headers.items():
+            self.send_header(*header)
         self.send_header("X-HF-Warning", "a remark that the client would log")
         self.end_headers()
         if self.command == "GET":
@@ -46,10 +52,23 @@ def stay_on_loopback(request):
 
 
 @pytest.fixture
-def hub(tmp_path, monkeypatch):
+def set_memory(tmp_path, monkeypatch):
+    """Sets the machine's memory, in GiB. It starts at 32."""
+    real = psutil.virtual_memory()
+    monkeypatch.setattr(machine, "_CGROUP", tmp_path / "no-cgroup")
+
+    def set_to(gib):
+        monkeypatch.setattr(psutil, "virtual_memory", lambda: real._replace(total=int(gib * 2**30)))
+
+    set_to(32)
+    return set_to
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch, set_memory):
     """A model hub on loopback, serving `repos`, and empty caches."""
     with ThreadingHTTPServer(("127.0.0.1", 0), HubHandler) as server:
-        server.repos, server.requests = {}, []
+        server.repos, server.requests, server.extra_headers, server.tokens = {}, [], {}, set()
         address = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("HF_ENDPOINT", address)
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))

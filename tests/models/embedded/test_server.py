@@ -13,7 +13,7 @@ import pytest
 
 from research_assistant.errors import ModelError
 from research_assistant.events import ignore
-from research_assistant.models.embedded.server import Machine, ensure_server, stop_servers
+from research_assistant.models.embedded.server import ensure_server, stop_servers
 from research_assistant.models.embedded.weights import fetch_weights
 from tests.models.embedded import tiny_model
 
@@ -105,10 +105,3 @@ def test_a_cut_file_is_explained(weights, capfd, kept, message):
     with pytest.raises(ModelError, match=message):
         ensure_server(weights, ignore)
     assert capfd.readouterr() == ("", "")
-
-
-@pytest.mark.parametrize(
-    ("cores", "gib", "slots"), [(2, 64, 1), (16, 8, 1), (8, 32, 2), (64, 256, 4)]
-)
-def test_only_a_large_machine_gets_several_slots(cores, gib, slots):
-    assert Machine(cores, gib * 2**30).slots == slots
