@@ -183,7 +183,8 @@ def _format_byline(source: Source) -> str:
     """The line that lets the model say who published a paper, when and where."""
     if source.kind != "paper" and not (source.kind == "file" and source.authors):
         return ""
-    authors = ", ".join(source.authors[:_MOST_AUTHORS])
+    named = source.authors[:_MOST_AUTHORS]
+    authors = (" and " if "," in "".join(named) else ", ").join(named)
     more = " et al." if source.authors[_MOST_AUTHORS:] else ""
     line = "; ".join(filter(None, [authors + more, str(source.year or ""), source.venue]))
     return f"{cut_excerpt(line, '', _LONGEST_BYLINE)}\n" if line else ""

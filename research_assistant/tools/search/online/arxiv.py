@@ -1,6 +1,7 @@
 """Search of arXiv, through its Atom API."""
 
 import re
+from datetime import date
 from typing import Any
 
 from research_assistant.errors import ToolError
@@ -16,6 +17,8 @@ _SYNTAX = re.compile(
     r'|"[^"]+")'
 )
 _OPERATORS = ("AND", "OR", "ANDNOT")
+_YEAR = re.compile(r"(?<!\d)(?<!\d[-\u2013./])((?:19|20)\d\d)(?!\d|[-\u2013]+\d{4})(\))?")
+"""A possible year, and any bracket after it. It is no part of a range of pages or of an id."""
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
@@ -83,10 +86,25 @@ def _parse_paper(entry: Any) -> Source:
         title=text_of(entry, "{*}title"),
         text=text_of(entry, "{*}summary"),
         authors=tuple(map(text_of, entry.findall("{*}author/{*}name"))),
-        year=find_year(text_of(entry, "{*}published")),
+        year=_read_year(entry),
         venue=text_of(entry, "{*}journal_ref") or "arXiv",
         doi=text_of(entry, "{*}doi").partition(" ")[0],
     )
+
+
+def _read_year(entry: Any) -> int | None:
+    """The year in the journal's reference, if there is one; or else that of the first version.
+
+    A volume or a page can look like a year, so one in brackets wins, and then the nearest.
+    """
+    posted = find_year(text_of(entry, "{*}published"))
+    found = _YEAR.findall(text_of(entry, "{*}journal_ref"))
+    ranked = [
+        (not bracket, abs(int(year) - (posted or 0)), int(year))
+        for year, bracket in found
+        if int(year) <= date.today().year + 1
+    ]
+    return min(ranked)[-1] if ranked else posted
 
 
 SERVICE = Service(

@@ -1,6 +1,7 @@
 """Search of PubMed, through NCBI's E-utilities: one request for ids, one for the records."""
 
 import json
+import re
 from typing import Any
 
 from research_assistant.errors import ToolError
@@ -11,12 +12,18 @@ from research_assistant.tools.search.online.plain_text import find_year, parse_x
 from research_assistant.tools.search.online.query_syntax import PUBMED_TAG, Identifiers, untag
 from research_assistant.tools.search.online.service import Service
 
+_OPERATORS = ("and", "or", "not")
+"""PubMed obeys these in lower case too, though its guide asks for capitals."""
+_PLAIN_NOT = re.compile(r'("[^"]*"|[\])]\s+[Nn]ot\s(?=.*\[))|(?<![^\s(])[Nn]ot\s+')
+"""A `not` that is a word. The group is what stays: a phrase, or a `not` between tagged terms."""
+
 
 def search(client: Client, query: str, k: int) -> list[Source]:
-    """Papers that match the query. One with PubMed's field tags goes as it was written."""
-    return _run_query(
-        client, query if PUBMED_TAG.search(query) else strip_operators(untag(query)), k
-    )
+    """Papers that match the query. Only one with PubMed's field tags keeps its operators."""
+    if PUBMED_TAG.search(query):
+        return _run_query(client, _PLAIN_NOT.sub(r"\1", query), k)
+    words = [word for word in strip_operators(untag(query)).split() if word not in _OPERATORS]
+    return _run_query(client, " ".join(words), k) if words else []
 
 
 def look_up(client: Client, identifiers: Identifiers) -> list[Source]:
@@ -70,8 +77,14 @@ def _format_section(part: Any) -> str:
 
 
 def _read_name(author: Any) -> str:
-    parts = (text_of(author, tag) for tag in ("ForeName", "LastName", "CollectiveName"))
-    return " ".join(filter(None, parts))
+    """A name as "Given Family", unless that would hide where the family name starts."""
+    given, family = (
+        text_of(author, "ForeName") or text_of(author, "Initials"),
+        text_of(author, "LastName"),
+    )
+    if given and " " in family:
+        return f"{family}, {given}"
+    return f"{given} {family}".strip() or text_of(author, "CollectiveName")
 
 
 SERVICE = Service(
