@@ -7,16 +7,10 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
+from research_assistant.display.latex_characters import escape_latex
+from research_assistant.display.titles import title_to_latex, title_to_text
 from research_assistant.results import ET_AL, Source
 
-# BibTeX counts braces even after a backslash, so they are written as commands.
-ESCAPES = str.maketrans(
-    {char: f"\\{char}" for char in "&%$#_"}
-    | {"{": r"\textbraceleft{}", "}": r"\textbraceright{}", "\\": r"\textbackslash{}"}
-    | {"~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}"}
-)
-_UNPRINTABLE = re.compile(r"[\s\x00-\x1f\x7f-\x9f\ud800-\udfff]+")
 _DOI_PREFIX = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.I)
 _ARXIV = re.compile(r"arxiv\.org/(?:abs|pdf)/([\w./-]+?)(?:v\d+)?(?:\.pdf)?$")
 _ONE_NAME = re.compile(
@@ -24,6 +18,7 @@ _ONE_NAME = re.compile(
     r"|consortium|committee|collaborat\w+|investigators|association|institute|agency|council)\b",
     re.IGNORECASE,
 )
+_SUFFIX = re.compile(r",? ([JS]r\.?|II|III|IV)(?=,|$)")
 RESULT_NAMES = {"sql": "SQL query", "code": "Python", "tool": "Tool call"}
 _DETAILS = ("title", "authors", "year", "venue", "doi")
 _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
@@ -84,10 +79,17 @@ def merge_sources(document: Sequence[Source]) -> Source:
     return merged
 
 
+def join_authors(authors: Sequence[str]) -> str:
+    """Join names with commas, or with semicolons if any is written "Surname, Given"."""
+    return ("; " if any("," in name for name in authors) else ", ").join(authors)
+
+
 def _list_identifiers(paper: Source) -> list[str]:
     """The keys that identify a paper. A title alone will not do: many are called "Editorial"."""
     title = re.sub(r"\W", "", paper.title.casefold())
-    work = f"{title} {_read_surname(paper)} {paper.year}" if title and paper.authors else ""
+    # One service knows that the surname is "García Márquez", and another does not.
+    name = _read_surname(paper).rpartition(" ")[2]
+    work = f"{title} {name} {paper.year}" if title and paper.authors else ""
     return list(
         filter(None, [_read_doi(paper).lower(), _read_arxiv_id(paper) or paper.locator, work])
     )
@@ -103,15 +105,22 @@ def _read_arxiv_id(paper: Source) -> str:
 
 
 def _read_surname(paper: Source) -> str:
-    words = paper.authors[0].partition(",")[0].split() if paper.authors else []
-    return words[-1].casefold() if words else ""
+    return _split_name(paper.authors[0])[0].casefold() if paper.authors else ""
+
+
+def _split_name(name: str) -> tuple[str, str, str]:
+    """Split a name into surname, suffix and given names. With no comma, the surname is one word."""
+    name = " ".join(name.split())
+    suffix, name = found[1] if (found := _SUFFIX.search(name)) else "", _SUFFIX.sub("", name)
+    surname, _, given = name.partition(",") if "," in name else name.rpartition(" ")[::-1]
+    return surname.strip(), suffix, given.strip()
 
 
 def _make_key(paper: Source) -> str:
     """A citation key in ASCII, which every BibTeX accepts."""
     name, title = (
         re.findall("[a-z0-9]+", re.sub("[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text)))
-        for text in (_read_surname(paper), paper.title.casefold())
+        for text in (_read_surname(paper), title_to_text(paper.title).casefold())
     )
     word = next((word for word in title if word not in _SMALL_WORDS), "")
     return f"{''.join(name) or 'paper'}{paper.year or ''}{word}"
@@ -123,14 +132,14 @@ def _write_entry(paper: Source, key: str) -> str:
     fields = {
         "author": " and ".join(_write_author(name) for name in paper.authors if name.strip()),
         # The inner braces stop a bibliography style from writing "BERT" in lower case.
-        "title": f"{{{_escape(paper.title)}}}" if paper.title else "",
-        "journal": _escape(journal),
+        "title": f"{{{title_to_latex(paper.title)}}}" if paper.title else "",
+        "journal": title_to_latex(journal),
         "year": str(paper.year or ""),
         "doi": _quote_url(_read_doi(paper)),
         "eprint": _read_arxiv_id(paper),
         "archiveprefix": "arXiv" if _read_arxiv_id(paper) else "",
         "url": _quote_url(paper.locator) if is_url else "",
-        "note": "" if is_url else _escape(paper.locator),
+        "note": "" if is_url else escape_latex(paper.locator),
     }
     body = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
     return f"@{'article' if journal else 'misc'}{{{key},\n{body}}}\n"
@@ -138,13 +147,15 @@ def _write_entry(paper: Source, key: str) -> str:
 
 def _write_author(name: str) -> str:
     """An author's name, in braces if BibTeX would split it: a Chinese one or an organisation's."""
-    text = "others" if name == ET_AL else _escape(name)
-    return f"{{{text}}}" if _ONE_NAME.search(text) else text
-
-
-def _escape(text: str) -> str:
-    """Escape a text for LaTeX, on one line."""
-    return _UNPRINTABLE.sub(" ", text).strip().translate(ESCAPES)
+    if name == ET_AL:
+        return "others"
+    if _ONE_NAME.search(name):
+        return f"{{{title_to_latex(name)}}}"
+    surname, suffix, given = _split_name(name)
+    # BibTeX finds a suffix only in the middle, and no capital in "Émile" or "Łukasz".
+    is_misread = suffix or ("," not in name and any(w[0] > "~" for w in given.split()))
+    parts = filter(None, [surname, suffix, given] if is_misread else [name])
+    return ", ".join(map(title_to_latex, parts))
 
 
 def _quote_url(address: str) -> str:

@@ -4,33 +4,37 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import chain
+from itertools import accumulate, chain
 from typing import Any
 
 from lxml import etree
 
+from research_assistant.display.latex_characters import list_symbols
 from research_assistant.evidence.assertions import mask_code
 
-# "$5 and $10" is no formula: a closing sign follows no space, and no digit follows it.
 _FORMULA = re.compile(
     r"\$\$([^$\0]{1,1000})\$\$|\\\[([^\0]{1,1000}?)\\\]|\\\(([^\0\n]{1,500}?)\\\)"
-    r"|(?<![\\$\w])\$(?!\s)([^$\0\n]{1,500})(?<![\s\\])\$(?![\d$])",
-    re.ASCII,
+    r"|(?<!\\)\$([^$\0\n]{1,500})(?<!\\)\$"
 )
+_PLAINLY_TEX = re.compile(r" ?(?:\\[A-Za-z]|[_^{])|[<>]$")
+_APART = re.compile(r"(?<![$\w])\$(?!\s)[^$]+(?<![\s/])\$(?![\d$]|[_^][\d{]|\\[A-Za-z])", re.ASCII)
+_TWO_PRICES = re.compile(r"\$( ?)\d[^$\\_^]*\$\1\d")
+_PROSE = re.compile(r"[^\\]*[A-Za-z]{2} +[A-Za-z]{2}[^\\]*")
 _COMMANDS = frozenset(
     """
-    alpha beta gamma delta epsilon varepsilon zeta eta theta iota kappa lambda mu nu xi pi rho sigma
-    tau upsilon phi varphi chi psi omega Gamma Delta Theta Lambda Xi Pi Sigma Phi Psi Omega times
-    cdot div pm mp le leq ge geq ne neq approx sim simeq equiv propto ll gg in notin subset cup cap
-    to rightarrow leftarrow Rightarrow infty partial nabla sum prod int frac dfrac sqrt binom hat
-    bar tilde vec dot overline log ln exp sin cos tan min max lim Pr text mathrm mathbf mathit
-    mathbb mathcal operatorname left right mid ldots cdots dots circ quad qquad , ; ! % { } |
+    le ge ne to frac dfrac tfrac sqrt binom hat widehat bar tilde widetilde vec dot ddot overline
+    log ln exp sin cos tan tanh min max lim sup inf det arg Pr text textrm textbf textit rm bf it
+    mathrm mathbf mathit mathsf mathbb mathcal mathfrak boldsymbol operatorname left right ldots
+    dots prime dagger ast pm times div emptyset rightarrow leftarrow uparrow downarrow quad qquad
+    , ; ! % { } |
     """.split()  # noqa: SIM905
 ) | {" "}
+"""The commands that a formula may use, beside those that print one sign."""
 _COMMAND = re.compile(r"\\([A-Za-z]+|.?)", re.DOTALL)
 _NO_ARGUMENT = re.compile(
     r"(?:[_^]|\\(?:d?frac|sqrt|hat|bar|text|math\w\w+)\b)\s*(?:[}_^]|$)|([_^])(?:\w|\{[^{}]*\})\1"
 )
+_MATHS_IN_TEXT = re.compile(r"\\text\w*\{[^{}]*(?:[_^]|\\[A-Za-z])")
 _TAGS = (
     *("math", "mrow", "mi", "mn", "mo", "mtext", "mspace", "msup", "msub", "msubsup", "mfrac"),
     *("msqrt", "mroot", "mover", "munder", "munderover", "mstyle"),
@@ -46,6 +50,10 @@ _SHIFTS = {
 }
 _ACCENTS = dict(zip("¯―^~→˙", "\u0304\u0304\u0302\u0303\u20d7\u0307", strict=True))
 _SPACED = frozenset("=<>≤≥≈≠×·±")
+_SCRIPTS = {
+    "^": dict(zip("0123456789+−()", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁽⁾", strict=True)),
+    "_": dict(zip("0123456789+−()", "₀₁₂₃₄₅₆₇₈₉₊₋₍₎", strict=True)),
+}
 
 Piece = tuple[str, str]
 """A shift and a text. The shift is "^" for a superscript, "_" for a subscript, or empty."""
@@ -63,15 +71,12 @@ class Formula:
         """The formula as MathML; None unless it is plain mathematics, which is safe in LaTeX."""
         from latex2mathml.converter import convert
 
-        bare, depth = _COMMAND.sub("x", self.latex), 0
-        for brace in re.findall("[{}]", bare):
-            if (depth := depth + (1 if brace == "{" else -1)) < 0:
-                return None
-        commands = _COMMAND.findall(self.latex)
-        unpaired = depth or commands.count("left") != commands.count("right")
-        if unpaired or set(commands) - _COMMANDS or _NO_ARGUMENT.search(self.latex):
+        bare, commands = _COMMAND.sub("x", self.latex), _COMMAND.findall(self.latex)
+        if not _is_balanced(bare, "{", "}") or commands.count("left") != commands.count("right"):
             return None
-        if re.search(r"[%#&]|\n\s*\n|[^\n -~]", bare):
+        if set(commands) - _COMMANDS - list_symbols() or _NO_ARGUMENT.search(self.latex):
+            return None
+        if re.search(r"[%#&]|\n\s*\n|[^\n -~]", bare) or _MATHS_IN_TEXT.search(self.latex):
             return None
         try:
             root = etree.fromstring(
@@ -82,6 +87,8 @@ class Formula:
         for element in root.iter():
             if not isinstance(element.tag, str) or etree.QName(element).localname not in _TAGS:
                 return None
+            if "\\" in (element.text or ""):  # A command that the converter does not know.
+                return None
             for name in set(element.attrib) - {*_ATTRIBUTES}:
                 del element.attrib[name]
         return str(etree.tostring(root, encoding="unicode"))
@@ -90,6 +97,18 @@ class Formula:
     def pieces(self) -> list[Piece]:
         """The formula on one line, for a format that has only superscripts and subscripts."""
         return _linearize(etree.fromstring(self.mathml)) if self.mathml else [("", self.latex)]
+
+    @property
+    def text(self) -> str:
+        """The formula as plain text, with Unicode's superscripts and subscripts where they do."""
+        return _join_pieces(
+            [
+                ("", "".join(_SCRIPTS[shift][char] for char in text))
+                if shift and set(text) <= set(_SCRIPTS[shift])
+                else (shift, text)
+                for shift, text in self.pieces
+            ]
+        )
 
 
 def _linearize(element: Any) -> list[Piece]:
@@ -119,11 +138,29 @@ def _join_pieces(pieces: list[Piece]) -> str:
     return "".join(f"{shift}({text})" if shift else text for shift, text in pieces)
 
 
-def find_formulas(text: str) -> Iterator[tuple[int, int, Formula]]:
-    """The start, end and content of each formula that can be typeset."""
-    if "$" in text or "\\" in text:
-        for found in _FORMULA.finditer(mask_code(text)):
-            formula = Formula(found[found.lastindex or 0].strip(), (found.lastindex or 0) <= 2)
-            is_citation = found.lastindex == 2 and not re.search(r"[^\d, –-]", formula.latex)
-            if not is_citation and formula.mathml:
-                yield *found.span(), formula
+def find_formulas(text: str, *, in_title: bool = False) -> Iterator[tuple[int, int, Formula]]:
+    """Find the start, end and content of each formula. Only those with `mathml` can be typeset."""
+    prose, at = mask_code(text) if "$" in text or "\\" in text else "", 0
+    while found := _FORMULA.search(prose, at):
+        form = found.lastindex or 0
+        is_citation = form == 2 and not re.search(r"[^\d, –-]", found[form])
+        if is_citation or (form == 4 and not _is_between_dollars(found, in_title)):
+            at = found.start() + 1
+        else:
+            yield *found.span(), Formula(found[form].strip(), form <= 2)
+            at = found.end()
+
+
+def _is_between_dollars(found: re.Match[str], in_title: bool) -> bool:
+    """Whether two dollar signs hold a formula, unlike those of "$5 and $10" or "($) or ($)"."""
+    inside, start = found[4], found.start()
+    if not inside.strip() or _PROSE.fullmatch(inside) or not _is_balanced(inside, "([", ")]"):
+        return False
+    if in_title:  # A title has no code such as `df$a+df$b`, and often has "SU$(2)$".
+        return not _TWO_PRICES.match(found.string, start)
+    return bool(_PLAINLY_TEX.match(inside) or _APART.match(found.string, start))
+
+
+def _is_balanced(text: str, opening: str, closing: str) -> bool:
+    depths = [0, *accumulate((char in opening) - (char in closing) for char in text)]
+    return min(depths) == depths[-1] == 0

@@ -11,7 +11,9 @@ from markupsafe import Markup, escape
 from pygments.lexers import get_lexer_by_name
 from pygments.token import Token
 
+from research_assistant.display.bibtex import join_authors
 from research_assistant.display.escaping import format_cost, make_printable, one_line
+from research_assistant.display.titles import title_to_text
 from research_assistant.studies.comparison.verdict import pluralise
 
 UNSUPPORTED_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
@@ -72,6 +74,7 @@ def _build_environment() -> jinja2.Environment:
     )
     environment.filters.update(highlight=highlight, one_line=one_line, pluralise=pluralise)
     environment.filters.update(format_number=_format_number, format_cost=format_cost)
+    environment.filters.update(join_authors=join_authors, title_to_text=title_to_text)
     environment.tests["web_address"] = is_web_address
     environment.globals.update(stylesheet=_load_stylesheet, unsupported_style=UNSUPPORTED_STYLE)
     return environment

@@ -6,7 +6,7 @@ import tempfile
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache, partial
+from functools import cache, lru_cache, partial
 from pathlib import Path, PurePath
 from typing import Any
 from urllib.parse import quote
@@ -26,6 +26,7 @@ def hide_local_paths(answer: Answer) -> Answer:
     written = {path.parent for path in answer.artifacts}
     hide = make_path_hider(answer.origin, *written)
 
+    @cache
     def hide_source(source: Source) -> Source:
         locator = hide(source.locator)
         if source.kind == "file" and PurePath(locator).is_absolute():  # From a user's retriever.
@@ -36,11 +37,14 @@ def hide_local_paths(answer: Answer) -> Answer:
         return replace(step, args=_map_texts(step.args, hide), observation=hide(step.observation))
 
     def hide_check(check: Check) -> Check:
-        start = check.start if text == answer.text else len(hide(answer.text[: check.start]))
         source = check.source and hide_source(check.source)
-        return replace(check, text=hide(check.text), start=start, source=source)
+        return replace(check, text=hide(check.text), start=starts[check.start], source=source)
 
-    text = hide(answer.text)
+    text, starts, old, new = hide(answer.text), {}, 0, 0
+    for check in sorted(answer.checks, key=lambda check: check.start):
+        starts[check.start] = new + len(hide(answer.text[old : check.start]))
+        if text.startswith(check.text, starts[check.start]):  # Else it was within a path.
+            old, new = check.start, starts[check.start]
     return replace(
         answer,
         question=hide(answer.question),

@@ -6,6 +6,7 @@ text is wrapped by itself. Tags then nest properly however claims overlap each o
 """
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +24,8 @@ from research_assistant.display.html_templates import (
     highlight,
     is_web_address,
 )
+from research_assistant.display.literals import find_literal_marks
+from research_assistant.display.titles import title_to_text
 from research_assistant.evidence.claims import find_citation_marks, find_claims
 from research_assistant.results import Answer, Check, Source, format_page
 
@@ -33,6 +36,11 @@ _MARKER = re.compile(f"{_PUNCTUATION}?{_OPEN}([0-9]+){_CLOSE}")
 _TARGET = re.compile(r"\[([^\[\]\n]+)\]\(<?\Z")
 _WHOLE = "\ufdd2"
 """A placeholder for a span that the parser must not see, such as a formula."""
+_LITERALS = "*_~$>\\"
+_STAND_INS = dict(zip(_LITERALS, "\ufdd3\ufdd4\ufdd5\ufdd6\ufdd7\ufdd8", strict=True))
+"""What the parser sees of a character that means itself. Unlike an escape, it moves no offset."""
+_RESTORED = str.maketrans({stand_in: char for char, stand_in in _STAND_INS.items()})
+_RESERVED = re.compile("[\ufdd0-\ufdd8]")
 
 
 @dataclass(frozen=True)
@@ -51,30 +59,23 @@ class MarkedText:
 
     def __init__(self, answer: Answer, *, whole_citations: bool = False) -> None:
         """With `whole_citations`, each citation is one piece, for a format that rewrites them."""
-        text = re.sub(f"[{_OPEN}{_CLOSE}{_WHOLE}]", "\ufffd", answer.text)
-        wholes = [Span(start, end, formula=formula) for start, end, formula in find_formulas(text)]
+        formulas = [Span(start, end, formula=f) for start, end, f in find_formulas(answer.text)]
+        text = _hide_literals(answer.text, formulas)
+        wholes = [span for span in formulas if span.formula and span.formula.mathml]
         if whole_citations:
-            wholes += [
-                m
-                for m in _find_bracket_spans(answer)
-                if not any(_has_overlap(m, w) for w in wholes)
-            ]
+            taken = {at for span in wholes for at in range(span.start, span.end)}
+            wholes += [m for m in _find_bracket_spans(answer) if m.start not in taken]
         citations = () if whole_citations else _find_citation_spans(answer)
-        spans = [*_find_claim_spans(answer), *wholes, *citations]
         self._covering: list[list[Span]] = []
         self._current: list[Span] = []
         pieces, last = [], 0
-        for cut in sorted({edge for span in spans for edge in (span.start, span.end)}):
-            if cut < last:
-                continue
-            whole = next((span for span in wholes if span.start == cut), None)
+        for cut, whole, covering in _cut([*_find_claim_spans(answer), *citations], wholes):
             # Markdown closes `**` differently before punctuation, so a marker there has some too.
             is_start = cut == 0 or text[cut - 1] == "\n"
             edge = "" if is_start or text[cut : cut + 1].isalnum() else _PUNCTUATION
             marker = f"{_OPEN}{len(self._covering)}{_CLOSE}"
             pieces.append(f"{text[last:cut]}{edge}{marker}{_WHOLE if whole else ''}")
-            piece = whole or Span(cut, cut + 1)
-            self._covering.append([span for span in spans if _has_overlap(span, piece)])
+            self._covering.append(covering)
             last = whole.end if whole else cut
         self.parser = MarkdownIt("js-default", {"breaks": True}).disable("reference")
         # Addresses are judged when they are rendered, so that a refused link still shows its text.
@@ -88,7 +89,7 @@ class MarkedText:
             if position % 2:
                 self._current = self._covering[int(piece)]
             elif piece:
-                yield piece, self._current
+                yield piece.translate(_RESTORED), self._current
 
 
 def render_prose(answer: Answer, anchor: str) -> Markup:
@@ -116,19 +117,42 @@ def find_cited_numbers(answer: Answer) -> set[int]:
 
 def strip_markdown(text: str) -> str:
     """Reduce Markdown to its plain words."""
-    words = []
-    for block in MarkdownIt("js-default").disable("reference").parse(text):
+    words, formulas = [], [Span(start, end) for start, end, _ in find_formulas(text)]
+    parser = MarkdownIt("js-default").disable("reference")
+    for block in parser.parse(_hide_literals(text, formulas)):
         for token in block.children or [block]:
             words.append(" " if token.type.endswith("break") else token.content)
         words.append(" ")
-    return "".join(words)
+    return "".join(words).translate(_RESTORED)
+
+
+def _hide_literals(text: str, formulas: Sequence[Span]) -> str:
+    """Hide the literal marks from the parser. In a formula that is shown as source, all are."""
+    chars = list(_RESERVED.sub("\ufffd", text))
+    inside = (at for span in formulas for at in range(span.start + 1, span.end - 2))
+    for at in (*find_literal_marks(text), *inside):
+        chars[at] = _STAND_INS.get(chars[at], chars[at])
+    return "".join(chars)
+
+
+def _cut(spans: list[Span], wholes: list[Span]) -> Iterator[tuple[int, Span | None, list[Span]]]:
+    """Yield each edge of a span, any whole that starts there, and the spans over that piece."""
+    starting = {whole.start: whole for whole in wholes}
+    inside = {at for whole in wholes for at in range(whole.start + 1, whole.end)}
+    cuts = sorted({edge for span in (*spans, *wholes) for edge in (span.start, span.end)} - inside)
+    covering: list[list[Span]] = [[] for _ in cuts]
+    for span in (*spans, *wholes):
+        first = bisect_left(cuts, span.start) - (span.start in inside)
+        for piece in covering[first : bisect_left(cuts, span.end)]:
+            piece.append(span)
+    return zip(cuts, map(starting.get, cuts), covering, strict=True)
 
 
 def _name_source(source: Source) -> str:
     """Name a source in one line."""
     if source.kind in ("sql", "code"):
         return f"{'Query' if source.kind == 'sql' else 'Python'}: {one_line(source.locator)}"
-    return f"{one_line(source.title or source.locator)}{format_page(source)}"
+    return f"{one_line(title_to_text(source.title) or source.locator)}{format_page(source)}"
 
 
 def _find_claim_spans(answer: Answer) -> Iterator[Span]:
@@ -138,7 +162,7 @@ def _find_claim_spans(answer: Answer) -> Iterator[Span]:
             start = answer.text.find(check.text)
         is_plain = check.kind in ("citation", "statement", "link") and check.supported
         if check.text and start >= 0 and not is_plain:
-            escaped = answer.text[:start].endswith("\\")
+            escaped = answer.text.endswith("\\", 0, start)
             end = start + len(check.text)
             if link := _TARGET.search(answer.text, max(0, start - 300), start):
                 start, end = link.span(1)  # An address is not shown, so its words are marked.
@@ -147,10 +171,10 @@ def _find_claim_spans(answer: Answer) -> Iterator[Span]:
 
 def _find_citation_spans(answer: Answer) -> Iterator[Span]:
     """Find the citations in the text itself, as there are no checks with `verify="off"`."""
-    sources = [source for source in answer.sources if source.number]
-    for claim in find_claims(answer.text, [source.number for source in sources]):
+    numbered = {source.number: source for source in answer.sources if source.number}
+    for claim in find_claims(answer.text, numbered):
         if isinstance(claim.content, range):
-            cited = tuple(source for source in sources if source.number in claim.content)
+            cited = tuple(numbered[number] for number in claim.content if number in numbered)
             if cited:
                 yield Span(claim.start, claim.end, cited=cited)
 
@@ -163,12 +187,8 @@ def _find_bracket_spans(answer: Answer) -> Iterator[Span]:
             yield Span(start, end, cited=cited)
 
 
-def _has_overlap(one: Span, other: Span) -> bool:
-    return one.start < other.end and other.start < one.end
-
-
 def strip_markers(text: str) -> str:
-    return _MARKER.sub("", text)
+    return _MARKER.sub("", text).translate(_RESTORED)
 
 
 class _Renderer(RendererHTML):

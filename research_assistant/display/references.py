@@ -8,10 +8,17 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from research_assistant.display.bibtex import RESULT_NAMES, group_by_document, merge_sources
+from research_assistant.display.bibtex import (
+    RESULT_NAMES,
+    group_by_document,
+    join_authors,
+    merge_sources,
+)
 from research_assistant.display.escaping import explain_verdict, summarize_checks
+from research_assistant.display.literals import escape_literal_marks, find_code_lines
 from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
+from research_assistant.display.titles import title_to_text
 from research_assistant.results import Answer, Check, Source, format_page
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
@@ -58,16 +65,18 @@ def list_references(answer: Answer) -> list[list[Source]]:
 def describe_paper(paper: Source) -> list[str]:
     """A document's authors and year, title and venue, as far as they are known."""
     year = f"({paper.year})" if paper.year else ""
-    parts = [f"{', '.join(paper.authors)} {year}".strip(), paper.title, paper.venue]
+    parts = [
+        f"{join_authors(paper.authors)} {year}".strip(),
+        title_to_text(paper.title),
+        paper.venue,
+    ]
     return [" ".join(part.split()).removesuffix(".") for part in parts if part]
 
 
 def sanitize_markdown(text: str) -> str:
-    """Escape whatever in a model's Markdown would load or run something, or hide later text."""
-    lines = re.split(r"\r\n?|\n", text.rstrip().lstrip("\n"))
-    blocks = MarkdownIt("commonmark", {"html": False}).disable("inline").parse("\n".join(lines))
-    spans = [t.map for t in blocks if t.map and t.type in ("fence", "code_block")]
-    code = {number for first, last in spans for number in range(first, last)}
+    """Escape whatever in a model's Markdown would load or run something, or hide any of it."""
+    lines = re.split(r"\r\n?|\n", escape_literal_marks(text.rstrip().lstrip("\n")))
+    code = find_code_lines("\n".join(lines))
     safe = "\n".join(
         line if number in code else _UNSAFE_IN_PROSE.sub(_escape_match, line)
         for number, line in enumerate(lines)

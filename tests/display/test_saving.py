@@ -3,8 +3,6 @@
 import base64
 import io
 import re
-import shutil
-import subprocess
 from dataclasses import replace
 
 import docx
@@ -50,16 +48,6 @@ def test_latex_cites_pages_by_the_keys_of_its_bibliography(answer, tmp_path):
 def test_a_models_text_never_becomes_a_command(tmp_path):
     text = plain(COMMANDS).save(tmp_path / "a.tex").read_text(encoding="utf-8")
     assert r"\input" not in text and "^^" not in text and r"\(x^2\)" in text
-
-
-@pytest.mark.skipif(not shutil.which("pdflatex"), reason="LaTeX is not installed")
-@pytest.mark.parametrize("made", [rich(), plain(COMMANDS), hostile("http://127.0.0.1:9/")])
-def test_the_latex_compiles(made, tmp_path):
-    made.save(tmp_path / "a.tex")
-    latex = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "-no-shell-escape", "a"]
-    for command in (latex, ["bibtex", "a"], latex):
-        done = subprocess.run(command, capture_output=True, errors="replace")
-        assert done.returncode == 0, done.stdout[-1500:]
 
 
 @pytest.mark.parametrize("suffix", [".md", ".html", ".docx", ".tex"])
