@@ -13,10 +13,11 @@ from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.redaction import redact
 from research_assistant.tools.base import ResearchTool
-from research_assistant.tools.previews import SUFFIXES, find_named_tables, preview
+from research_assistant.tools.previews import find_named_tables, preview
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.sql.database import Database, SchemaUnreadable
 from research_assistant.tools.sql.tool import SqlTool
+from research_assistant.tools.tables.files import SUFFIXES
 from research_assistant.workspace import Workspace
 
 _SCHEMA_CHARS = 6000
@@ -102,7 +103,7 @@ def add_files(
             parts.append(f"{database.dialect} database:\n{schema}")
     for name in tables:
         if path := context.user_files.locate(name):
-            read = partial(preview, name, path, context.max_chars // (len(tables) + 1))
+            read = partial(preview, name, path, context.max_chars // (len(tables) + 1), context)
             deadline = Deadline.current()
             parts.append(waiting.finish(waiting.start(read, deadline), deadline))
     if not any(parts):

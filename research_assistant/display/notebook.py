@@ -26,7 +26,7 @@ _CRASHED = "Code that crashed Python, or could not be stopped, is left out here.
 _NO_FRAMES = (
     "The release that gave this answer did not keep the attached DataFrames. Define them here: "
 )
-_SAVED_ROWS = re.compile(r'pd\.read_csv\("(query_\d+\.csv)"\)\.$')
+_SAVED_ROWS = re.compile(r'pd\.read_csv\("(query_\d+\.csv)"[,)].*$')
 _SOURCE_NUMBER = re.compile(r"\A\[\d+\]\n")
 
 

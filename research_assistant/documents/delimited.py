@@ -4,7 +4,7 @@ import csv
 import re
 from array import array
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from itertools import islice
 
@@ -38,25 +38,26 @@ def read_delimited_rows(data: bytes, default: str, forced: str | None) -> Rows:
     # Not `decode`, which would change the line ends inside cells.
     text = data.decode(detect_encoding(data), errors="replace")
     text, delimiter = sniff(text.removesuffix("\x1a"), default)
-    return tuple(tuple(row) for _, _, row in _read_rows(text, forced or delimiter))
+    return tuple(tuple(row) for _, _, row in read_rows(text, forced or delimiter))
 
 
 def find_outline(text: str, delimiter: str, name: str = "", start: int = 0) -> Outline | None:
     """Find the header, below any title lines, and the rows under it. None if there are no rows."""
-    records = (row for row in _read_rows(text, delimiter, start) if any(map(str.strip, row[2])))
+    records = (row for row in read_rows(text, delimiter, start) if any(map(str.strip, row[2])))
     first = list(islice(records, _SAMPLE_ROWS))
     if not first:
         return None
-    index = _find_header([row for _, _, row in first])
+    index = find_header([row for _, _, row in first])
     starts = array("q", (begin for begin, _, _ in first[index + 1 :]))
     starts.extend(begin for begin, _, _ in records)
     begin, end, header = first[index]
     return Outline(name, text[begin:end].rstrip("\n"), len(header), starts)
 
 
-def _find_header(rows: list[list[str]]) -> int:
+def find_header(rows: Sequence[Sequence[str]]) -> int:
     """The first full row, if it has no digits and the next has; else the first half-full row."""
-    filled = [sum(map(bool, row)) for row in rows]
+    # An empty corner counts as filled: pandas and R write one above the rows' names.
+    filled = [len(row) if all(row[1:]) else sum(map(bool, row)) for row in rows]
     typical = sorted(filled)[len(filled) // 2]
     wide = [n for n, cells in enumerate(filled) if cells > typical / 2]
     full = next(n for n in wide if filled[n] >= typical)
@@ -64,7 +65,7 @@ def _find_header(rows: list[list[str]]) -> int:
     return full if numeric == [False, True] else wide[0]
 
 
-def _read_rows(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
+def read_rows(text: str, delimiter: str, start: int = 0) -> Iterator[tuple[int, int, list[str]]]:
     """Each row, with where it starts and ends."""
     end, exhausted = start, False
 
@@ -122,7 +123,7 @@ def sniff(
         ranks = {}
         for each in _HEADER_DELIMITERS:
             with suppress(DocumentError):
-                ranks[each] = rank_header(tuple(tuple(row) for *_, row in _read_rows(text, each)))
+                ranks[each] = rank_header(tuple(tuple(row) for *_, row in read_rows(text, each)))
         if any(ranks.values()):
             return text, max(ranks, key=ranks.__getitem__)
     if hint:

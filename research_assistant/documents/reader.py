@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePath
 
-from research_assistant.documents import office
+from research_assistant.documents import labelled, office
 from research_assistant.documents.bibtex import read_bibtex
 from research_assistant.documents.decoding import decode
 from research_assistant.documents.delimited import read_delimited, read_delimited_rows
@@ -56,6 +56,7 @@ _BINARY_READERS: dict[str, Callable[[Content], Document]] = {
     ".odt": read_odt,
     ".ods": read_ods,
     ".epub": read_epub,
+    **{suffix: partial(labelled.read_labelled, suffix=suffix) for suffix in labelled.READERS},
 }
 _READERS = _TEXT_READERS | _BINARY_READERS
 _UNSUPPORTED: dict[bytes | tuple[bytes, ...], str] = {
@@ -88,18 +89,18 @@ def read_bytes(
     """Read the `Document` in some bytes. The format is told from the first bytes, else `suffix`,
     else `name`. `charset` is the encoding that a server declared. Relative links start from `url`.
     """
-    with _explain_errors(name):
+    with explain_errors(name):
         _check_size(len(data))
         is_rtf = data.startswith(RTF_SIGNATURE)  # Many programs save RTF as .doc or .txt.
-        found = ".rtf" if is_rtf else _detect_format(data, suffix or PurePath(name).suffix)
+        found = ".rtf" if is_rtf else detect_format(data, suffix or PurePath(name).suffix)
         return _READERS.get(found, read_plain)(Content(data, charset, url))
 
 
 def read_text(path: Path) -> str:
     """Read a text file, decoded, with Unix line ends."""
     data = load(path)
-    with _explain_errors(path.name):
-        if (found := _detect_format(data, path.suffix)) in _BINARY_READERS:
+    with explain_errors(path.name):
+        if (found := detect_format(data, path.suffix)) in _BINARY_READERS:
             raise DocumentError(f"it is a {found} file, not plain text")
         return decode(data)
 
@@ -107,10 +108,10 @@ def read_text(path: Path) -> str:
 def read_tables(path: Path, delimiter: str | None = None) -> tuple[Table, ...]:
     """Read a `Table` for each sheet of a workbook, or one for a delimited file."""
     data = load(path)
-    with _explain_errors(path.name):
+    with explain_errors(path.name):
         if delimiter is not None and (len(delimiter) != 1 or delimiter in '"\r\n'):
             raise DocumentError(f"the delimiter must be one character like ';', not {delimiter!r}")
-        found = _detect_format(data, path.suffix)
+        found = detect_format(data, path.suffix)
         if _READERS.get(found) is read_excel:
             return read_sheets(data)
         if found in _BINARY_READERS or found == ".html":
@@ -121,7 +122,7 @@ def read_tables(path: Path, delimiter: str | None = None) -> tuple[Table, ...]:
 
 def load(path: Path) -> bytes:
     """A file's bytes, if it is within the size limit."""
-    with _explain_errors(path.name):
+    with explain_errors(path.name):
         try:
             _check_size(path.stat().st_size)
             return path.read_bytes()
@@ -129,7 +130,7 @@ def load(path: Path) -> bytes:
             raise DocumentError(error.strerror) from error
 
 
-def _detect_format(data: bytes, suffix: str) -> str:
+def detect_format(data: bytes, suffix: str) -> str:
     """The suffix of the real format, as downloads and exports are often misnamed."""
     suffix = suffix.lower()
     if data.startswith(b"%PDF-") or (suffix == ".pdf" and b"%PDF-" in data[:1024]):
@@ -141,7 +142,7 @@ def _detect_format(data: bytes, suffix: str) -> str:
     for signature, kind in _UNSUPPORTED.items():
         if data.startswith(signature):
             raise DocumentError(f"it is {kind}")
-    if suffix not in _BINARY_READERS:
+    if suffix not in _BINARY_READERS or suffix in labelled.READERS:
         return suffix
     markup = data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<")
     if suffix == ".xls" and data:
@@ -158,7 +159,7 @@ def _check_size(size: int) -> None:
 
 
 @contextmanager
-def _explain_errors(name: str) -> Iterator[None]:
+def explain_errors(name: str) -> Iterator[None]:
     """Turn a reader's failure into a `DocumentError` that names the file."""
     try:
         yield

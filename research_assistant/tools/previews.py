@@ -1,29 +1,22 @@
 """Previews of table files: their columns, types and first rows, and the call that reads them."""
 
-import codecs
-import io
 import re
-import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePosixPath
-from typing import Any
 
-from research_assistant.documents.decoding import detect_encoding
-from research_assistant.documents.delimited import ONE_COLUMN, find_outline, sniff
+from research_assistant.errors import DocumentError
+from research_assistant.events import Notice
 from research_assistant.provenance import note_input
+from research_assistant.redaction import redact
+from research_assistant.tools.base import ToolContext
+from research_assistant.tools.tables.files import SUFFIXES, read_table_file
+from research_assistant.tools.tables.reading import Reading
 
-SUFFIXES = (".csv", ".tsv", ".xlsx", ".xlsm", ".xls", ".ods", ".parquet")
-
-SAMPLE_BYTES = 300_000
-SAMPLE_ROWS = 5000
-_LARGEST_WORKBOOK = 20_000_000
 _SHOWN_ROWS = 3
-_SHOWN_SHEETS = 3
-_CELL_CHARS = 30
+_SHOWN_SHEETS, _NAMED_SHEETS = 3, 20
+_CELL_CHARS, _LABEL_CHARS = 30, 200
 _KIND = r"(?:table|data ?set|spreadsheet|workbook|sheet|file|csv|表|数据|文件)"
-_MAY_NAME_ONE = re.compile(rf"{_KIND}|\.(?:tsv|xls|ods|parquet)", re.IGNORECASE)
-_WHOLE_DATE = re.compile(r"(?:%Y\W%m\W%d|(?:%d\W+%[mbB]|%[mbB]\W+%d)\W+%Y)(?:[ T]%[HI][^z]*)?")
-_DECIMAL_COMMA = re.compile(r";-?\d+,\d+(?:;|\n)")
+_MAY_NAME_ONE = re.compile("|".join([_KIND, *map(re.escape, SUFFIXES)]), re.IGNORECASE)
 
 
 def find_named_tables(question: str, names: Iterable[str]) -> list[str]:
@@ -41,93 +34,40 @@ def find_named_tables(question: str, names: Iterable[str]) -> list[str]:
     return [name for name in found if name.casefold() in asked and "/" in name] or found
 
 
-def preview(name: str, path: Path, max_chars: int) -> str:
-    """Describe a table file's columns and first rows for a model; empty if it cannot be read."""
+def preview(name: str, path: Path, max_chars: int, context: ToolContext | None = None) -> str:
+    """Describe a table file's columns and first rows for a model, or say why it cannot be read.
+
+    With a `context`, the user is told what is ambiguous too.
+    """
     note_input("file", name)
-    sheets = read_tables(name, path)
-    shown = sheets[:_SHOWN_SHEETS]
-    parts = [_describe(call, frame, max_chars // len(shown)) for call, frame in shown]
-    return "\n".join([*parts, *(f"Another sheet: {call}" for call, _ in sheets[len(shown) : 20])])
-
-
-def read_tables(name: str, path: Path) -> list[tuple[str, Any]]:
-    """For each table in the file, the pandas call that reads it, and its first rows."""
     try:
-        with warnings.catch_warnings(action="ignore"):
-            return list(_read(name, path))
-    except Exception:  # Whichever tool reads the file will name the cause.
-        return []
-
-
-def _read(name: str, path: Path) -> Iterator[tuple[str, Any]]:
-    import pandas as pd
-
-    suffix = path.suffix.lower()
-    if suffix in (".csv", ".tsv"):
-        with path.open("rb") as file:
-            data = file.read(SAMPLE_BYTES) + file.readline(SAMPLE_BYTES)
-        options = _detect_csv_options(data, "\t" if suffix == ".tsv" else ",")
-        text = data.decode(options.get("encoding", "utf-8-sig"), errors="replace")
-        frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
-        formats = {name: form for name, cells in frame.items() if (form := _guess_format(cells))}
-        if formats:
-            options |= {"parse_dates": list(formats), "date_format": formats}
-            frame = pd.read_csv(io.StringIO(text, newline=None), nrows=SAMPLE_ROWS, **options)
-        yield _write_call("read_csv", name, options), frame
-    elif suffix == ".parquet":
-        from pyarrow import parquet
-
-        first = next(parquet.ParquetFile(path).iter_batches(SAMPLE_ROWS))
-        yield _write_call("read_parquet", name, {}), first.to_pandas()
-    elif path.stat().st_size <= _LARGEST_WORKBOOK:
-        sheets = pd.read_excel(path, sheet_name=None, nrows=SAMPLE_ROWS, engine="calamine")
-        for sheet, frame in sheets.items():
-            options = {"sheet_name": sheet} if len(sheets) > 1 else {}
-            options |= {"engine": "calamine"} if suffix == ".ods" else {}
-            if len(frame.columns):
-                yield _write_call("read_excel", name, options), frame
-
-
-def _detect_csv_options(data: bytes, usual: str) -> dict[str, Any]:
-    """The arguments of `read_csv` that the file needs."""
-    encoding = codecs.lookup(detect_encoding(data)).name
-    # chardet names a superset for plain ASCII, which pandas reads as it is.
-    is_usual = encoding.startswith("utf-8") or (data.isascii() and b"\0" not in data)
-    whole = data.decode(encoding, errors="replace").replace("\r\n", "\n").replace("\r", "\n")
-    text, delimiter = sniff(whole, usual)
-    table = find_outline(text[: text.rfind("\n", 0, 20_000) + 1] or text, delimiter)
-    options = {
-        "sep": delimiter not in (",", ONE_COLUMN) and delimiter,
-        "encoding": not is_usual and encoding,
-        "skiprows": table and whole.count("\n", 0, whole.find(table.header)),
-        "skipinitialspace": table and f"{delimiter} " in table.header,
-        "decimal": delimiter == ";" and _DECIMAL_COMMA.search(text) and ",",
-    }
-    return {name: value for name, value in options.items() if value}
-
-
-def _guess_format(cells: Any) -> str:
-    """The format of a column of dates. Empty for any other, or if day and month may be swapped."""
-    import pandas as pd
-
-    texts = cells.dropna()
-    if texts.empty or not isinstance(first := texts.iloc[0], str):
+        sheets = read_table_file(path)
+    except DocumentError as error:
+        report_notes(name, "", [str(error)], context)
+        return str(error)
+    except ImportError:  # Whichever tool reads the file will name the package.
         return ""
-    guesses = {pd.tseries.api.guess_datetime_format(first, dayfirst=each) for each in (False, True)}
-    whole = [form for form in guesses if form and _WHOLE_DATE.fullmatch(form)]
-    fit = [
-        form for form in whole if pd.to_datetime(texts, format=form, errors="coerce").notna().all()
-    ]
-    return fit[0] if len(fit) == 1 else ""
+    if not sheets:
+        report_notes(name, "", [empty := f"`{name}` has no rows."], context)
+        return empty
+    shown, others = sheets[:_SHOWN_SHEETS], sheets[_SHOWN_SHEETS:_NAMED_SHEETS]
+    for each in shown:
+        report_notes(name, each.sheet, each.notes, context)
+    parts = [_describe(name, each, max_chars // len(shown)) for each in shown]
+    return "\n".join([*parts, *(f"Another sheet: {e.call.write(repr(name))}" for e in others)])
 
 
-def _write_call(function: str, name: str, options: dict[str, Any]) -> str:
-    arguments = [repr(name), *(f"{key}={value!r}" for key, value in options.items())]
-    return f"pd.{function}({', '.join(arguments)})"
+def report_notes(name: str, sheet: str, notes: Sequence[str], context: ToolContext | None) -> None:
+    """Tell the user what is ambiguous about a table."""
+    if notes and context:
+        place = f"sheet `{sheet}` of `{name}`" if sheet else f"`{name}`"
+        context.listener(Notice(redact(f"About {place}: {' '.join(notes)}", context.secrets)))
 
 
-def _describe(call: str, frame: Any, max_chars: int) -> str:
-    columns = [f"{column!r} {kind}" for column, kind in frame.dtypes.items()]
+def _describe(name: str, table: Reading, max_chars: int) -> str:
+    frame, call = table.frame, table.call.write(repr(name))
+    labels = {key: f" ({_format_cell(text, _LABEL_CHARS)})" for key, text in table.labels.items()}
+    columns = [f"{key!r} {kind}{labels.get(key, '')}" for key, kind in frame.dtypes.items()]
     count = len(columns)
     while count > 1 and len(", ".join(columns[:count])) > max_chars * 2 // 3:
         count -= 1
@@ -136,9 +76,9 @@ def _describe(call: str, frame: Any, max_chars: int) -> str:
     for row in frame.iloc[:_SHOWN_ROWS, :count].itertuples(index=False):
         if len(lines) == 2 or sum(map(len, lines)) < max_chars:
             lines.append(" | ".join(map(_format_cell, row)))
-    return "\n".join(lines)
+    return "\n".join([*lines, *table.notes])
 
 
-def _format_cell(value: object) -> str:
+def _format_cell(value: object, width: int = _CELL_CHARS) -> str:
     text = " ".join(str(value).split())
-    return text if len(text) <= _CELL_CHARS else f"{text[:_CELL_CHARS]}…"
+    return text if len(text) <= width else f"{text[:width]}…"

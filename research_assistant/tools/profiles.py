@@ -12,15 +12,17 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.deadline import Deadline
-from research_assistant.errors import ToolError
+from research_assistant.errors import DocumentError, ToolError
 from research_assistant.library.cache import read_stamp
-from research_assistant.tools.previews import SAMPLE_BYTES, SAMPLE_ROWS, read_tables
+from research_assistant.tools.python.inside.host import make_frame
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import SqlTable
+from research_assistant.tools.tables.files import MAX_BYTES, read_table_file
 
 _SECONDS = 1.5
 _ROWS = 20_000
 """How many rows of each table are read. A value further down is just not suggested."""
+_GLANCE_BYTES = 300_000
 _LONGEST_VALUE = 80
 _CATEGORIES = 8
 _FEW_NUMBERS = 3
@@ -43,6 +45,8 @@ class ColumnProfile:
     """The table and column that it points to."""
     is_constant: bool = False
     """Whether the whole table was read, and has one value in this column."""
+    label: str = ""
+    """What its file says that it holds."""
 
 
 @dataclass(frozen=True)
@@ -52,6 +56,10 @@ class TableProfile:
     columns: tuple[ColumnProfile, ...]
     loader: str = ""
     """The Python expression that gives it as a DataFrame, if it is not one already."""
+    sheet: str = ""
+    """Its sheet's name, if its file has several."""
+    notes: Sequence[str] = ()
+    """What is ambiguous about its file's reading."""
 
 
 def normalise_words(text: str) -> str:
@@ -66,25 +74,27 @@ def profile_frame(name: str, frame: Any, loader: str = "", is_whole: bool = True
     return TableProfile(name, tuple(columns), loader)
 
 
-def profile_file(name: str, path: Path) -> tuple[TableProfile, ...]:
-    """A profile for each sheet; none if the file cannot be read."""
-    return _profile_file(name, path, read_stamp(path))
+def profile_file(name: str, path: Path, glance: bool = False) -> tuple[TableProfile, ...]:
+    """A profile for each sheet; none if the file cannot be read.
+
+    A `glance` reads only the start of a large file: enough to choose a table, but not to load it.
+    """
+    return _profile_file(name, path, _GLANCE_BYTES if glance else MAX_BYTES, read_stamp(path))
 
 
 @lru_cache(maxsize=128)
-def _profile_file(name: str, path: Path, stamp: str) -> tuple[TableProfile, ...]:
-    tables = read_tables(name, path)
-    is_small = bool(tables) and path.stat().st_size <= SAMPLE_BYTES
-    return tuple(
-        profile_frame(name, frame, call, is_whole=is_small and len(frame) < SAMPLE_ROWS)
-        for call, frame in tables
-    )
+def _profile_file(name: str, path: Path, max_bytes: int, stamp: str) -> tuple[TableProfile, ...]:
+    profiles = []
+    with suppress(DocumentError, ImportError):
+        for table in read_table_file(path, max_bytes):
+            found = profile_frame(name, table.frame, table.call.write(repr(name)), table.is_whole)
+            columns = tuple(replace(c, label=table.labels.get(c.name, "")) for c in found.columns)
+            profiles.append(replace(found, columns=columns, sheet=table.sheet, notes=table.notes))
+    return tuple(profiles)
 
 
 def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator[TableProfile]:
     """Profile the tables in order. Values are read while time lasts, if queries can be stopped."""
-    import pandas as pd
-
     deadline = Deadline.current().within(_SECONDS)
     for table in tables:
         names = [column.written for column in table.columns if not _BULKY.search(column.type)]
@@ -92,7 +102,7 @@ def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator
         if database.is_guarded and names and not (table.is_view or deadline.expired):
             with suppress(ToolError), deadline.apply():
                 sql = f"SELECT {', '.join(names)} FROM {table.written} LIMIT {_ROWS}"
-                frame = pd.DataFrame(list(database.query(sql, _ROWS).rows), columns=names)
+                frame = make_frame(names, database.query(sql, _ROWS).rows)
                 read = {column.name: column for column in profile_frame("", frame).columns}
         columns = (
             replace(read.get(c.written, ColumnProfile(c.written)), references=c.references)

@@ -21,6 +21,7 @@ from research_assistant.agents.guidance.outlines import (
 )
 from research_assistant.agents.guidance.sources import Finder, Tables
 from research_assistant.agents.reading.results import Call
+from research_assistant.tools.previews import report_notes
 from research_assistant.tools.python.kernel import extract_code
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool
@@ -47,6 +48,11 @@ def ask_tables(
     """Answer from tables: in SQL, in which the model makes fewer mistakes, or else in pandas."""
     matches = choose_tables(tables.matches) if tables.in_database else tables.matches
     asked, python = f"Question: {add_briefing(jobs, question)}", finder.python
+    if python and not tables.in_database:
+        matches = list(map(finder.read_whole, matches))
+        for table in (match.table for match in matches):
+            report_notes(table.name, table.sheet, table.notes, python.context)
+        asked = "\n".join([*(note for match in matches for note in match.table.notes), asked])
     # A PandoraBox server cannot reach the database, and its packages are not known.
     is_local = python is not None and not isinstance(python.sandbox, PandoraBox)
     if tables.in_database and finder.sql and not (in_python and is_local):

@@ -22,8 +22,8 @@ from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolResult
-from research_assistant.tools.previews import SUFFIXES
 from research_assistant.tools.search.tool import SearchTool, extract_gaps
+from research_assistant.tools.tables.files import SUFFIXES
 
 _SEARCHES = 2
 _MOST_LISTED = 16

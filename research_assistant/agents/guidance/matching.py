@@ -76,7 +76,8 @@ def match_words(words: Sequence[str], names: Sequence[str]) -> list[dict[str, fl
 
 def match_table(question: str, table: TableProfile) -> Match:
     words = find_subject_words(question)
-    named, *by_column = match_words(words, [table.name, *(str(c.name) for c in table.columns)])
+    headings = (f"{column.name} {column.label}".rstrip() for column in table.columns)
+    named, *by_column = match_words(words, [table.name, *headings])
     found, columns, values = dict(named), set(), {}
     for column, own in zip(table.columns, by_column, strict=True):
         columns |= {column.name} if own else set()

@@ -8,7 +8,7 @@ from research_assistant.agents.guidance.matching import Match
 from research_assistant.tools.profiles import ColumnProfile
 
 _MOST_TABLES, _MOST_COLUMNS, _ROOM_FOR_COLUMNS = 4, 30, 20
-_VALUE_CHARS = 40
+_VALUE_CHARS, _LABEL_CHARS = 40, 160
 
 
 def choose_tables(matches: Sequence[Match]) -> list[Match]:
@@ -57,6 +57,7 @@ def write_outline(match: Match, write_name: Callable[[Any], str]) -> str:
     kept, others = _choose_columns(match, write_name)
     lines = [
         f"- {write_name(column.name)}"
+        + (f" ({label})" if (label := _write_label(column)) else "")
         + (" = {}.{}".format(*column.references) if column.references else "")
         + (f": {contents}" if (contents := _write_contents(column, match, 1)) else "")
         for column in kept
@@ -72,7 +73,9 @@ def write_definition(name: str, match: Match, write_name: Callable[[Any], str]) 
         kind = "DATE" if column.is_date else "NUMERIC" if column.is_number else "TEXT"
         line = f"  {write_name(column.name)}{f' {kind}' if column.examples else ''}"
         line += " REFERENCES {}({})".format(*column.references) if column.references else ""
-        contents = _write_contents(column, match, 2)
+        contents = ": ".join(
+            filter(None, [_write_label(column), _write_contents(column, match, 2)])
+        )
         lines.append(f"{line}, -- {contents}" if contents else f"{line},")
     return "\n".join([*lines, f"  {others}\n);" if others else ");"])
 
@@ -88,6 +91,10 @@ def _choose_columns(
     kept = sorted(columns, key=lambda column: column.name not in match.columns)[:_MOST_COLUMNS]
     others = ", ".join(write_name(column.name) for column in columns if column not in kept)
     return [column for column in columns if column in kept], others[:600]
+
+
+def _write_label(column: ColumnProfile) -> str:
+    return " ".join(column.label.split())[:_LABEL_CHARS]
 
 
 def _write_contents(column: ColumnProfile, match: Match, count: int) -> str:

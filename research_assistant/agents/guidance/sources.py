@@ -3,7 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import islice
 from pathlib import PurePosixPath
@@ -25,11 +25,12 @@ from research_assistant.library.terms import is_chinese
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.files import FilesTool
-from research_assistant.tools.previews import SUFFIXES, find_named_tables
+from research_assistant.tools.previews import find_named_tables
 from research_assistant.tools.profiles import TableProfile, profile_database, profile_file
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
 from research_assistant.tools.sql.tool import SqlTool
+from research_assistant.tools.tables.files import SUFFIXES
 from research_assistant.tools.web.tool import PageTool
 
 T = TypeVar("T")
@@ -198,12 +199,12 @@ class Finder:
         files = [name for name in files if name in named] or _sort_by_match(words, files)
         tables = [frame.profile for frame in self.python.frames.values()]
         tables += [
-            table for name in files[:_MOST_TABLE_FILES] for table in self._read_profiles(name)
+            table for name in files[:_MOST_TABLE_FILES] for table in self._read_profiles(name, True)
         ]
         found = []
         for table in tables:
             match = match_table(asked, table)
-            used = any((table.loader or table.name) in each for each in self._used_last)
+            used = any(_is_loaded(table, code) for code in self._used_last)
             score = measure_coverage(words, [match.words]) + _USED_LAST * (used + bool(match.named))
             found.append(Tables((match,), False, score + _NAMED * (table.name in named)))
         found.sort(key=lambda each: -each.score)
@@ -222,11 +223,19 @@ class Finder:
         ]
         return list(profile_database(self.sql.database, [by_outline[each] for each in order]))
 
-    def _read_profiles(self, name: str) -> Sequence[TableProfile]:
+    def read_whole(self, match: Match) -> Match:
+        """The match with a profile of its whole file, as it was found at a glance."""
+        table = match.table
+        is_frame = self.python and table.name in self.python.frames
+        sheets = () if is_frame else self._read_profiles(table.name, False)
+        return replace(match, table=next((t for t in sheets if t.sheet == table.sheet), table))
+
+    def _read_profiles(self, name: str, glance: bool) -> Sequence[TableProfile]:
         deadline, path = self._turn.deadline, self._user_files.locate(name)
         if path is None:
             return ()
-        return waiting.finish(waiting.start(partial(profile_file, name, path), deadline), deadline)
+        read = partial(profile_file, name, path, glance)
+        return waiting.finish(waiting.start(read, deadline), deadline)
 
     def _find_documents(self, question: str) -> Iterator[Place]:
         named = [
@@ -303,6 +312,10 @@ class Finder:
 
 def _find_tool(kind: type[T], tools: Sequence[object]) -> T | None:
     return next((tool for tool in tools if isinstance(tool, kind)), None)
+
+
+def _is_loaded(table: TableProfile, code: str) -> bool:
+    return table.name in code and (not table.sheet or repr(table.sheet) in code)
 
 
 def _has_name(text: str, name: str) -> bool:

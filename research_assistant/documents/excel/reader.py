@@ -1,7 +1,7 @@
 """The reader of Excel workbooks: every sheet as CSV, with values as their formats show them."""
 
 import csv
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from io import StringIO
 from typing import Any
 
@@ -21,8 +21,7 @@ MERGED_NOTE = "A merged cell is repeated in each cell that it covers."
 
 def read_excel(content: Content) -> Document:
     data = content.data
-    is_xlsx = data.startswith(ZIP_SIGNATURE)
-    read_layout = XlsxWorkbook(data).read_layout if is_xlsx else open_xls_layouts(data)
+    read_layout = open_layouts(data)
     pages, notes = [], []
     for name, rows in read_grids(data):
         layout = read_layout(name)
@@ -31,6 +30,12 @@ def read_excel(content: Content) -> Document:
         notes.append("Hidden sheets, rows and columns are included." if layout.hides else "")
         pages.append(make_sheet_page(name, rows))
     return Document("", tuple(pages), " ".join(filter(None, dict.fromkeys(notes))))
+
+
+def open_layouts(data: bytes) -> Callable[[str], Layout]:
+    """A function from a sheet's name to its layout."""
+    is_xlsx = data.startswith(ZIP_SIGNATURE)
+    return XlsxWorkbook(data).read_layout if is_xlsx else open_xls_layouts(data)
 
 
 def make_sheet_page(name: str, rows: Iterable[list[str]]) -> Page:

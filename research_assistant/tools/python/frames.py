@@ -5,6 +5,7 @@ import hashlib
 import keyword
 import pickle
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any, Self
 
@@ -13,6 +14,7 @@ from research_assistant.tools.profiles import TableProfile, profile_frame
 
 _PIECE_BYTES = 500_000
 _NAMED_COLUMNS = 30
+_VALUE_CHARS = 30
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,8 +63,41 @@ def freeze(name: str, frame: Any) -> Frame:
     except TypeError:  # Cells that are lists, say.
         rows = frame.to_csv().encode(errors="replace")
     digest = hashlib.sha256(description.encode(errors="replace") + rows).hexdigest()[:8]
-    table, loader = (frame, "") if frame.ndim == 2 else (frame.to_frame(), f"{name}.to_frame()")
-    return Frame(name, description, digest, data, profile_frame(name, table, loader))
+    table, steps = _flatten(frame)
+    profile = profile_frame(name, table, steps and name + steps)
+    return Frame(name, description + _describe_index(frame.index), digest, data, profile)
+
+
+def _has_values(index: Any) -> bool:
+    """Whether an index holds more than the rows' numbers."""
+    return any(name is not None for name in index.names) or index.dtype.kind not in "iu"
+
+
+def _flatten(frame: Any) -> tuple[Any, str]:
+    """A DataFrame that has the index's values in columns, and the methods that make it."""
+    import pandas as pd
+
+    table, steps = (frame, "") if frame.ndim == 2 else (frame.to_frame(), ".to_frame()")
+    if isinstance(table.index, pd.PeriodIndex):
+        table, steps = table.to_timestamp(), f"{steps}.to_timestamp()"
+    if isinstance(table.index, pd.DatetimeIndex) and not (table.index.name or "date" in table):
+        table, steps = table.rename_axis("date"), f"{steps}.rename_axis('date')"
+    if _has_values(table.index):
+        with suppress(ValueError):  # A column has that name, and so probably those values.
+            table, steps = table.reset_index(), f"{steps}.reset_index()"
+    return table, steps
+
+
+def _describe_index(index: Any) -> str:
+    if index.empty or not _has_values(index):
+        return ""
+    levels = (index.get_level_values(n) for n in range(index.nlevels))
+    described = [
+        f"{'' if each.name is None else f'{each.name!r} '}{each.dtype} "
+        f"({' … '.join(str(each[n]).removesuffix(' 00:00:00')[:_VALUE_CHARS] for n in (0, -1))})"
+        for each in levels
+    ]
+    return f"; its index is {', '.join(described)}"
 
 
 def _describe(frame: Any) -> str:

@@ -1,6 +1,5 @@
 """The base class of the database engines, and fetching a result in bounded memory."""
 
-import io
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
@@ -13,9 +12,10 @@ from typing import Any
 import sqlalchemy as sa
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
-from research_assistant.documents.csv_writing import RowWriter, escape_formula, is_formula
 from research_assistant.errors import ToolError
 from research_assistant.tools.sql import schema
+from research_assistant.tools.sql.saving import SavedRows
+from research_assistant.tools.tables.calls import Call
 
 CONNECT_SECONDS = 10
 LOCK_WAIT_SECONDS = 5
@@ -150,8 +150,8 @@ class Rows:
     """False when fetching stopped early, so that `total` is a lower bound."""
     csv: bytes = field(repr=False)
     """A header and `total` rows, in UTF-8."""
-    escaped: tuple[int, ...] = ()
-    """The columns in which `csv` has an apostrophe before a text, so that it is no formula."""
+    call: Call
+    """The call that reads `csv` back."""
     read_as_text: tuple[str, ...] = ()
     """What the query put in double quotes, though it names no column."""
 
@@ -164,25 +164,17 @@ def fetch(
         raise ToolError("That statement gives no rows. Send one SELECT statement.")
     deadline = Deadline.current()
     saving = deadline.within(min(SAVING_SECONDS, deadline.remaining / 2))
-    data = io.BytesIO()
-    writer = RowWriter(io.TextIOWrapper(data, "utf-8", "replace", "", write_through=True))
-    writer.write([escape_formula(name) for name in stream.columns])
-    escaped: set[int] = set()
+    saved = SavedRows(stream.columns)
     rows: list[tuple[Any, ...]] = []
     total, exact, full = 0, False, False
     try:
         for row in stream.rows:
-            full = len(rows) >= max_rows or data.tell() > held_bytes
+            full = len(rows) >= max_rows or saved.data.tell() > held_bytes
             if not full:
                 rows.append(tuple(row))
-            elif total >= MAX_SAVED_ROWS or data.tell() > MAX_SAVED_BYTES or saving.expired:
+            elif total >= MAX_SAVED_ROWS or saved.data.tell() > MAX_SAVED_BYTES or saving.expired:
                 break
-            cells = [cell.hex() if isinstance(cell, bytes) else cell for cell in row]
-            for at, cell in enumerate(row):
-                if isinstance(cell, str) and (cell[:1] == "'" or is_formula(cell)):
-                    cells[at] = f"'{cell}"
-                    escaped.add(at)
-            writer.write(cells)
+            saved.add(row)
             total += 1
         else:
             exact = not deadline.expired
@@ -198,7 +190,7 @@ def fetch(
         rows=tuple(rows),
         total=total,
         exact=exact,
-        csv=data.getvalue(),
-        escaped=tuple(sorted(escaped)),
+        csv=saved.data.getvalue(),
+        call=saved.write_call(),
         read_as_text=stream.read_as_text,
     )

@@ -22,7 +22,6 @@ from research_assistant.tools.sql.nearest_values import suggest_values
 MAX_ROWS = 100
 WRONG_VALUE = "The filter may have the wrong value or column."
 NO_ROWS = "No rows match."
-_UNESCAPE = """lambda text: text.removeprefix("'") or None"""
 _NOTE_CHARS = 300
 _SHORTEST_CUT = 80
 _MOST_ROWS_WITHOUT_COUNT = 5
@@ -95,9 +94,8 @@ class SqlTool(ResearchTool):
         except OSError as error:
             return replace(result, note=f"{result.note} No CSV was saved: {error.strerror}.")
         which = "All rows are" if found.exact else f"Only the first {found.total:,} are"
-        unescape = f"dict.fromkeys({list(found.escaped)}, {_UNESCAPE})"
-        options = f", converters={unescape}" if found.escaped else ""
-        note = f'{result.note} {which} saved for Python: pd.read_csv("{path.name}"{options}).'
+        call = found.call.write(json.dumps(path.name))
+        note = f"{result.note} {which} saved for Python: {call}."
         return replace(result, note=note, artifacts=(path,))
 
 

@@ -6,7 +6,7 @@ import json
 import os
 import pickle
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 IDENTITY = b"host"
@@ -75,15 +75,27 @@ def functions_for(
             kind, value = call(tool, dict(zip(names, values, strict=False)) | named)
             if kind == "error":
                 raise ToolError(value)
-            if kind != "table":
-                return value
-            import pandas as pd
-
-            return pd.DataFrame(value[1], columns=list(value[0]))
+            return make_frame(*value) if kind == "table" else value
 
         return run
 
     return {function_name(tool): function(tool, names) for tool, names in tools.items()}
+
+
+def make_frame(names: Sequence[str], rows: Sequence[Sequence[Any]]) -> Any:
+    """A query's rows as a DataFrame, in which a NULL does not make floats of long integers."""
+    import pandas as pd
+
+    frame = pd.DataFrame(list(rows), columns=list(names))
+    for n, kind in enumerate(frame.dtypes):
+        if kind == "float64" and frame.iloc[:, n].abs().max() >= 2**53:
+            cells = [row[n] for row in rows]
+            if any(type(cell) is int for cell in cells):
+                fits = all(
+                    cell is None or (type(cell) is int and abs(cell) < 2**63) for cell in cells
+                )
+                frame.isetitem(n, pd.Series(cells, dtype="Int64" if fits else object))
+    return frame
 
 
 def function_name(tool: str) -> str:
