@@ -94,13 +94,14 @@ def main(folder: Path) -> None:
     files = [next(folder.rglob(Path(record["file"]).name)).read_bytes() for record in records]
     read_bytes(files[0], "first.pdf")  # Imports are not part of the time.
     marks: dict[str, Counter[str]] = {}
-    ours, bare, seconds = Counter(), Counter(), Counter()
+    ours, bare, seconds, pictures = Counter(), Counter(), Counter(), Counter()
     for record, data in zip(records, files, strict=True):
         start = time.process_time()
         text = bare_text(data)
         middle = time.process_time()
         document = read_bytes(data, record["file"])
         seconds.update(bare=middle - start, ours=time.process_time() - middle)
+        pictures.update(each.is_table for page in document.pages for each in page.pictures)
         bare += whole(text, record)
         ours += whole("\n".join(page.text for page in document.pages), record)
         for field, (value, is_right) in identity(document, record).items():
@@ -117,6 +118,7 @@ def main(folder: Path) -> None:
             f"table rows in order, {count['one_line_rows']} on one line; "
             f"{count['exact_rows']} of {count['numeric_rows']} rows with exactly their numbers"
         )
+    print(f"Pictures named, not read: {pictures[True]} tables and {pictures[False]} figures")
     print(
         f"Processor time: {seconds['ours']:.2f} s, against {seconds['bare']:.2f} s for bare "
         f"pypdfium2 ({seconds['ours'] / seconds['bare']:.1f} times)"

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+_PAGES_NAMED = 10
+
 
 @dataclass(frozen=True)
 class Table:
@@ -29,6 +31,17 @@ class Outline:
 
 
 @dataclass(frozen=True)
+class UnreadPicture:
+    """A table or figure that is a picture, and for which a page's text has only a mark."""
+
+    start: int
+    """The offset of its mark in the text, as the reader gave that."""
+    place: str
+    """Where the file has it, in its format's own terms."""
+    is_table: bool = False
+
+
+@dataclass(frozen=True)
 class Page:
     """A page, slide or sheet of a document, or all of its text in a format without pages."""
 
@@ -38,7 +51,9 @@ class Page:
     outline: Outline | None = None
     """An `Outline` if the page holds a table, otherwise `None`."""
     ocr: bool = False
-    """Whether the text was recognised in a picture of the page, so that a digit may be wrong."""
+    """Whether some or all of the text was recognised in a picture, so that a digit may be wrong."""
+    pictures: tuple[UnreadPicture, ...] = ()
+    """The pictures that were not read, less logos and icons."""
 
 
 @dataclass(frozen=True)
@@ -68,3 +83,10 @@ class Content:
     """The encoding that a server declared, which may be wrong."""
     url: str | None = None
     """The address against which relative links are resolved."""
+
+
+def name_pages(numbers: Sequence[int]) -> str:
+    """Some pages as a note names them, such as "pages 2, 3"."""
+    more = f" and {len(numbers) - _PAGES_NAMED} more" if numbers[_PAGES_NAMED:] else ""
+    noun = "pages" if numbers[1:] else "page"
+    return f"{noun} {', '.join(map(str, numbers[:_PAGES_NAMED]))}{more}"

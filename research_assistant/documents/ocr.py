@@ -6,7 +6,7 @@ from functools import cache
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from research_assistant.errors import import_extra
+from research_assistant.errors import MissingExtraError, import_extra
 
 if TYPE_CHECKING:
     from numpy.typing import NDArray
@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 Picture: TypeAlias = "NDArray[Any]"
 
 ILLEGIBLE = "[illegible]"
+PIXELS = 2000
+"""The longest side of a picture that is read."""
+EXTRA = 'the `ocr` extra (in the project\'s folder, run: pip install ".[ocr]")'
 
 _LEGIBLE = 0.6
 _UPRIGHT = 0.9
@@ -44,6 +47,11 @@ class Box:
 def has_ocr() -> bool:
     """Whether the `ocr` extra is installed."""
     return all(find_spec(name) for name in ("rapidocr", "onnxruntime"))
+
+
+def explain_failure(error: MissingExtraError) -> str:
+    """What to say where the extra is installed, but fails to import."""
+    return f"OCR cannot start ({error.__cause__}); reinstall {EXTRA}"
 
 
 def recognise(picture: Picture) -> list[Box]:

@@ -1,5 +1,6 @@
 """The reader of PowerPoint files: a page for each slide, with tables, chart values and notes."""
 
+from collections import Counter
 from collections.abc import Iterator
 from io import BytesIO
 from typing import Any
@@ -15,22 +16,63 @@ from research_assistant.documents.notation.marks import Run, Shift, Style, mark_
 from research_assistant.documents.notation.number_formats import format_number
 from research_assistant.documents.notation.omml import read_omml
 from research_assistant.documents.notation.symbol_fonts import PRIVATE, decode_symbols
+from research_assistant.documents.pictures import (
+    MIN_REPEATS,
+    locate_office_picture,
+    name_pictures,
+    write_placeholder,
+)
 
 _ON = ("1", "true")
+_ICON_SHARE, _LOGO_SHARE = 0.04, 0.12
+"""The most of a slide that an icon covers, and that a logo on several slides does."""
 
 
 def read_slides(content: Content) -> Document:
     from pptx import Presentation
 
-    slides = list(Presentation(BytesIO(content.data)).slides)
+    deck = Presentation(BytesIO(content.data))
+    slides = list(deck.slides)
     title = slides[0].shapes.title if slides else None
-    pages = tuple(Page(n, _read_slide(slide)) for n, slide in enumerate(slides, 1))
-    return Document("" if title is None else " ".join(_read_text(title._element).split()), pages)
+    pictures = _find_pictures(slides, (deck.slide_width or 1) * (deck.slide_height or 1))
+    pages = tuple(Page(n, _read_slide(slide, pictures)) for n, slide in enumerate(slides, 1))
+    heading = "" if title is None else " ".join(_read_text(title._element).split())
+    return name_pictures(Document(heading, pages))
 
 
-def _read_slide(slide: Any) -> str:
+def _find_pictures(slides: list[Any], area: int) -> dict[Any, str]:
+    """The place in the file of each picture, by its element, less logos and icons."""
+    found = [
+        {each: locate_office_picture(each, slide.part) for each in slide._element.iter("{*}pic")}
+        for slide in slides
+    ]
+    counts = Counter(place for pictures in found for place in set(pictures.values()))
+    return {
+        element: place
+        for pictures in found
+        for element, place in pictures.items()
+        if _measure_area(element) / area
+        > (_LOGO_SHARE if counts[place] >= MIN_REPEATS else _ICON_SHARE)
+    }
+
+
+def _measure_area(picture: Any) -> float:
+    """A picture's area as its groups scale it. One that fills a placeholder states none."""
+
+    def read_area(size: Any) -> float:
+        return float(attribute(size, "cx", "inf")) * float(attribute(size, "cy", "inf"))
+
+    area = read_area(child(picture, "spPr", "xfrm", "ext"))
+    for group in picture.iterancestors("{*}grpSp"):
+        outer, inner = (child(group, "grpSpPr", "xfrm", name) for name in ("ext", "chExt"))
+        if inner is not None and read_area(inner):
+            area *= read_area(outer) / read_area(inner)
+    return area
+
+
+def _read_slide(slide: Any, pictures: dict[Any, str]) -> str:
     # python-pptx's shapes leave out any that holds an equation; the slide's XML has them.
-    texts = list(_read_shapes(slide.shapes._element, slide.part))
+    texts = list(_read_shapes(slide.shapes._element, slide.part, pictures))
     notes = slide.notes_slide.notes_placeholder if slide.has_notes_slide else None
     if notes is not None and (text := _read_text(notes._element).strip()):
         texts.append(f"Notes: {text}")
@@ -39,7 +81,7 @@ def _read_slide(slide: Any) -> str:
     return "\n\n".join(text.strip() for text in texts if text.strip())
 
 
-def _read_shapes(parent: Any, part: Any) -> Iterator[str]:
+def _read_shapes(parent: Any, part: Any, pictures: dict[Any, str]) -> Iterator[str]:
     for element in parent:
         match name_of(element):
             case "sp":
@@ -53,10 +95,12 @@ def _read_shapes(parent: Any, part: Any) -> Iterator[str]:
             case "oleObj":
                 is_equation = "Equation" in element.get("progId", "")
                 yield mark_unread("equation" if is_equation else "embedded object")
+            case "pic" if element in pictures:
+                yield write_placeholder(pictures[element])
             case "relIds":
                 yield mark_unread("diagram")
             case name if name != "Fallback":
-                yield from _read_shapes(element, part)
+                yield from _read_shapes(element, part, pictures)
 
 
 def _read_cell(cell: Any) -> str | Joins:

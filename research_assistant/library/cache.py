@@ -18,7 +18,9 @@ from typing import Any
 from research_assistant import documents, waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Outline, Page, read_bytes
+from research_assistant.documents.document import UnreadPicture
 from research_assistant.documents.ocr import has_ocr
+from research_assistant.documents.pictures import FORMATS, can_read_pictures, read_pictures
 from research_assistant.documents.reader import load
 from research_assistant.errors import DocumentError
 from research_assistant.redaction import redact, redact_all
@@ -31,7 +33,8 @@ FILES = f"*{_SUFFIX}"
 
 _PLAIN_TEXT = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".tex", ".rst")
 _SMALL_BYTES = 64_000
-_KEPT_IN_MEMORY = 4
+_KEPT_IN_MEMORY = 8
+_SHARE_OF_TIME_FOR_PICTURES = 0.75
 
 
 class ParseCache:
@@ -54,13 +57,17 @@ class ParseCache:
             self.secrets = tuple({*self.secrets, *secrets})
             self._latest.clear()
 
-    def read(self, path: Path) -> Document:
-        """Read a file's current content."""
+    def read(self, path: Path, *, pictures: bool = True) -> Document:
+        """Read a file's current content. Without `pictures`, those are named but cost no OCR."""
         if is_quick(path):
             return self._parse(load(path), path.name, None)
         folder = self._get_folder(path)
         key = path, read_stamp(path)
-        return self.once(key, lambda: self._parse(load(path), path.name, folder))
+
+        def parse(pictures: bool) -> Document:
+            return self._parse(load(path), path.name, folder, pictures)
+
+        return self._read_whole(key, parse) if pictures else self.once(key, partial(parse, False))
 
     def read_bytes(self, data: bytes, name: str, **origin: Any) -> Document:
         """Read bytes. `origin` has the other arguments of `documents.read_bytes`."""
@@ -69,7 +76,7 @@ class ParseCache:
         # wrote must go with its conversation.
         is_download = origin and data.startswith((b"%PDF", b"PK"))
         folder = self.home / PARSED if self.home and is_download else None
-        return self.once(key, partial(self._parse, data, name, folder, **origin))
+        return self._read_whole(key, partial(self._parse, data, name, folder, **origin))
 
     def once(self, key: Hashable, parse: Callable[[], Document]) -> Document:
         """Run `parse` and return its result. Callers with the same key share one run."""
@@ -91,19 +98,39 @@ class ParseCache:
         except DocumentError:
             return False
 
+    def _read_whole(self, key: Hashable, parse: Callable[[bool], Document]) -> Document:
+        """A document with its pictures read or, while OCR is still at them, with them named."""
+        document = self.once(key, partial(parse, False))
+        if can_read_pictures(document):
+            outer = Deadline.current()
+            deadline = outer.within(outer.remaining * _SHARE_OF_TIME_FOR_PICTURES)
+            try:
+                with deadline.apply():
+                    return self.once((key, "pictures"), partial(parse, True))
+            except waiting.Expired:
+                if outer.expired:
+                    raise
+                note = f"{document.note} OCR is still reading the pictures: read it again for them."
+                return replace(document, note=note)
+        return document
+
     def _get_folder(self, path: Path) -> Path | None:
         return self.home and get_cache_folder(self.home, PARSED, path)
 
-    def _parse(self, data: bytes, name: str, folder: Path | None, **origin: Any) -> Document:
+    def _parse(
+        self, data: bytes, name: str, folder: Path | None, pictures: bool = False, **origin: Any
+    ) -> Document:
         """The document from a folder of the disk cache or, failing that, from its parser."""
         if folder is None:
-            return redact_document(read_bytes(data, name, **origin), self.secrets)
-        path = _locate(folder, data, origin.get("suffix") or PurePath(name).suffix)
+            document = read_bytes(data, name, **origin)
+            document = read_pictures(document, data) if pictures else document
+            return redact_document(document, self.secrets)
+        path = _locate(folder, data, origin.get("suffix") or PurePath(name).suffix, pictures)
         with suppress(OSError, ValueError, LookupError, TypeError):
             document = _decode(path.read_bytes())
             path.touch()
             return redact_document(document, self.secrets)
-        document = self._parse(data, name, None, **origin)
+        document = self._parse(data, name, None, pictures, **origin)
         with suppress(OSError):  # A full disk should not keep a file from being read.
             self._save(path, _encode(document))
         return document
@@ -148,8 +175,8 @@ def holds_any(file: Path, texts: Sequence[str]) -> bool:
     return any(json.dumps(text)[1:-1].encode() in encoded for text in texts)
 
 
-def _locate(folder: Path, data: bytes, suffix: str) -> Path:
-    digest = hashlib.sha256(os.fsencode(f"{_get_version(suffix)} {suffix.lower()} "))
+def _locate(folder: Path, data: bytes, suffix: str, pictures: bool = False) -> Path:
+    digest = hashlib.sha256(os.fsencode(f"{_get_version(suffix)} {suffix.lower()} {pictures} "))
     digest.update(data)
     return folder / f"{digest.hexdigest()}{_SUFFIX}"
 
@@ -172,7 +199,7 @@ def read_stamp(path: str | Path) -> str:
 
 
 def _get_version(name: str) -> str:
-    return _hash_readers() + ("+ocr" if name.lower().endswith(".pdf") and has_ocr() else "")
+    return _hash_readers() + ("+ocr" if name.lower().endswith(FORMATS) and has_ocr() else "")
 
 
 @cache
@@ -201,6 +228,7 @@ def _encode(document: Document) -> bytes:
 def _decode(encoded: bytes) -> Document:
     fields = json.loads(encoded)
     for page in fields["pages"]:
+        page["pictures"] = tuple(UnreadPicture(**each) for each in page["pictures"])
         if outline := page["outline"]:
             page["outline"] = Outline(**outline | {"row_starts": array("q", outline["row_starts"])})
     pages = tuple(Page(**page) for page in fields["pages"])

@@ -11,6 +11,7 @@ from pathlib import PurePosixPath
 from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.documents import Document, can_read
+from research_assistant.documents.pictures import offer_ocr
 from research_assistant.events import Listener, Notice, Progress
 from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.cache import ParseCache, is_quick, read_stamp
@@ -214,13 +215,14 @@ class Indexer:
         if problem:
             return Entry(name=name, stamp=stamp, problem=problem)
         try:
-            document = self._cache.read(self._workspace.root / name)
+            document = self._cache.read(self._workspace.root / name, pictures=False)
         except waiting.Expired:
             raise
         except Exception as error:  # One bad file must not stop the others being indexed.
             return Entry(name=name, stamp=stamp, problem=str(error) or type(error).__name__)
         own, opening = Identity.of(document), get_opening(document)
         opening = opening if own.doi or name.lower().endswith(PAPERS) else ""
+        document = offer_ocr(document)
         return Entry(
             name=name,
             stamp=stamp,

@@ -94,7 +94,7 @@ def serve(home: str) -> None:
         problem, (path, secrets) = "", json.loads(line)
         cache.add_secrets(secrets)
         try:
-            cache.read(Path(path))
+            cache.read(Path(path), pictures=False)
         except DocumentError as error:
             problem = str(error)
         print(json.dumps(problem), file=replies, flush=True)

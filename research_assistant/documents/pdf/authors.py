@@ -22,6 +22,7 @@ _LABEL = re.compile(
 _PARTICLE = re.compile(r"v[ao]n|de[rnl]?|della|d[ao]s?|d[iu]|l[ae]|[ae]l|bin|te[rn]|y")
 _NAME_PART = re.compile(r"(?:[^\W\d_]+[-'’.]{0,2})+")
 _PREFIXED = re.compile(r"(?:al-|d['’])[A-Z]")
+_BYLINE_SIGN = re.compile(r"[\^*∗†‡]|\b[A-Z]\.|, (?:Ph\.?D|MD|MSc)\b")
 _HAN_NAME = re.compile("[\u4e00-\u9fff]{2,3}")
 _BODY = re.compile(r"\W*(?:abstract|summary|introduction|background|keywords|摘\s*要)", re.I)
 _AFFILIATION = re.compile(
@@ -52,6 +53,27 @@ def find_authors(
     is_whole = len(confirmed) == len(set(listed)) > 1
     is_first = bool(confirmed) and confirmed[0] == listed[0]
     return (*confirmed, *([] if is_whole else [OTHERS])) if is_first else ()
+
+
+def is_byline(text: str, claimed: Sequence[str]) -> bool:
+    """Whether text is surely a line of authors: names with initials, marks or degrees."""
+    names = _split_candidates(text)
+    listed = {fold_text(name) for each in claimed for name in _split_listed_names(each)}
+    if len(names) == 1 and re.fullmatch(r"\S+(?: \S+){0,2},? et al\.?", text):
+        return True
+    if not names or 4 * sum(map(_is_name, names)) < 3 * len(names):
+        return False
+    signs = len(_BYLINE_SIGN.findall(text))
+    return fold_text(names[0]) in listed or (len(names) > 1 and 2 * signs >= len(names) + 1)
+
+
+def may_be_byline(text: str, prose: str) -> bool:
+    """Whether text is a list of what could be names, which the prose does not use as words."""
+    names = _split_candidates(text)
+    parts = [part.lower() for name in names for part in name.split()]
+    used = set(re.findall(r"\w+", prose))
+    is_list = len(names) > 1 and all(map(_is_name, names))
+    return is_list and 3 * sum(part in used for part in parts) <= len(parts)
 
 
 def _split_listed_names(text: str) -> list[str]:

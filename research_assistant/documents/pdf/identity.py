@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from research_assistant.documents.document import Document
 from research_assistant.documents.identity import fold_text
-from research_assistant.documents.pdf.authors import find_authors
+from research_assistant.documents.pdf.authors import find_authors, is_byline, may_be_byline
 from research_assistant.documents.pdf.characters import UNDECODABLE, clean
 from research_assistant.documents.pdf.layout import Vocabulary, join_lines
 from research_assistant.documents.pdf.lines import Line
@@ -68,6 +68,7 @@ class _Heading(NamedTuple):
 
     text: str
     size: float
+    lines: list[Line]
     rest: list[Line]
 
 
@@ -80,7 +81,7 @@ def identify(
     venue, year = _find_venue_and_year(metadata, texts[0], "\n".join(margins))
     # After a scanned first page, the largest print is only a section's heading.
     is_scanned = document.pages[0].ocr and not front[0]
-    title, below = _find_title([] if is_scanned else front, metadata, venue, words)
+    title, below = _find_title([] if is_scanned else front, metadata, venue, words, texts)
     authors = find_authors(below, metadata.authors, "\n".join(texts), words)
     # A digit that OCR got wrong would name another paper.
     doi = _choose_doi(metadata, "" if document.pages[0].ocr else texts[0], margins, title, authors)
@@ -100,22 +101,35 @@ def _read_margins(lines: list[Line]) -> str:
 
 
 def _find_title(
-    front: list[list[Line]], metadata: Metadata, venue: str, words: Vocabulary
+    front: list[list[Line]], metadata: Metadata, venue: str, words: Vocabulary, texts: list[str]
 ) -> tuple[str, list[Line]]:
-    """The title, and the lines that follow it."""
-    claimed = [title for title in metadata.titles if _is_title(title, venue)]
-    lines = next(filter(None, front), [])
-    headings = [each for each in _find_headings(lines, words) if _is_title(each.text, venue)]
-    largest = max(headings, key=lambda each: round(each.size), default=None)
+    """The title, and the lines in which to look for the authors."""
+    lines, prose = next(filter(None, front), []), "\n".join(texts)
+    headings = [h for h in _find_headings(lines, words, metadata) if _is_title(h.text, venue)]
+
+    def lists_authors(text: str) -> bool:
+        if is_byline(text, metadata.authors):
+            return True
+        # A title in capitals may look like names too, but then the authors come under it.
+        if not may_be_byline(text, prose) or all(may_be_byline(h.text, prose) for h in headings):
+            return False
+        return not find_authors(_find_lines_below(text, lines) or [], (), "", words)
+
+    claimed = [t for t in metadata.titles if _is_title(t, venue) and not lists_authors(t)]
+    bylines = [each for each in headings if lists_authors(each.text)]
+    titles = (each for each in headings if each not in bylines)
+    largest = max(titles, key=lambda each: round(each.size), default=None)
+    # Some journals print the authors over the title.
+    over = [h.lines for h in bylines if largest and h.rest[:1] == largest.lines[:1]]
     printed = fold_text(largest.text) if largest else ""
     for title in claimed:
         if printed.startswith(fold_text(title)) and len(printed) > len(fold_text(title)) + 3:
             break  # The metadata holds only the start of the printed title.
         for page in front:
             if (below := _find_lines_below(title, page)) is not None:
-                return title, below
+                return title, [*over[0], *below] if over else below
     if largest:
-        return largest.text, largest.rest
+        return largest.text, [*over[0], *largest.rest] if over else largest.rest
     return (claimed[0] if claimed else ""), []
 
 
@@ -145,8 +159,8 @@ def _strip_footnote_marks(text: str) -> str:
     return re.sub(r"(?<=[^\W\d]{3})\^[\d,]+$|[*∗†‡⋆☆]+$", "", text).strip()
 
 
-def _find_headings(lines: list[Line], words: Vocabulary) -> list[_Heading]:
-    """What is printed larger than the body, in the upper part of the page's text."""
+def _find_headings(lines: list[Line], words: Vocabulary, metadata: Metadata) -> list[_Heading]:
+    """What is printed larger than the body, or over such a line of authors, high on the page."""
     sizes: Counter[int] = Counter()
     for line in lines:
         sizes[round(line.size)] += len(line.text)
@@ -156,18 +170,20 @@ def _find_headings(lines: list[Line], words: Vocabulary) -> list[_Heading]:
     # On a title page, the title itself may be most of the text.
     body = body if sizes[body] > _MAX_TITLE_LENGTH / 2 else min(sizes)
     angle = max(lines, key=lambda line: len(line.text) * (round(line.size) == body)).style.angle
+    bylines = [line.size > 1.12 * body and is_byline(line.text, metadata.authors) for line in lines]
     headings, start = [], 0
     for end, line in enumerate(lines, 1):
         next_is_alike = end < len(lines) and abs(lines[end].size - line.size) < 0.3
-        if next_is_alike and 0 < line.y - lines[end].y < 2.1 * line.size:
+        is_over_byline = end < len(lines) and bylines[end] and not any(bylines[start:end])
+        if next_is_alike and not is_over_byline and 0 < line.y - lines[end].y < 2.1 * line.size:
             continue
         first = lines[start]
-        if line.size > 1.12 * body and line.style.angle == angle:
+        if (line.size > 1.12 * body or is_over_byline) and line.style.angle == angle:
             above = sum(len(each.text) for each in lines if each.y > first.y)
             text = clean(words.mend(join_lines([each.text for each in lines[start:end]])))
             if above < 2 * _MAX_TITLE_LENGTH and not re.match(r"\d(?:\.\d)*\.? [A-Z]", text):
                 text = _strip_footnote_marks(re.sub("[\u2010\u2011]", "-", text))
-                headings.append(_Heading(text, line.size, lines[end:]))
+                headings.append(_Heading(text, line.size, lines[start:end], lines[end:]))
         start = end
     return headings
 

@@ -7,7 +7,7 @@ from statistics import median_low
 
 from research_assistant.documents.pdf.characters import HYPHEN, clean
 from research_assistant.documents.pdf.lines import Line
-from research_assistant.documents.pdf.tables import Grid, find_tables
+from research_assistant.documents.pdf.tables import Grid, TableFinder
 
 _HYPHENS = f"-\u2010\u2011\xad{HYPHEN}"
 _CHINESE = re.compile("[\u3001-\u30ff\u4e00-\u9fff，；：（）]{2}")
@@ -22,13 +22,13 @@ _ENDINGS = {"er", "est", "ers", "ly", "ing", "ings", "ed", "ened", "ening", "nes
 _PREFIXES = {"anti", "inter", "intra", "macro", "micro", "post", "pre"}
 
 
-def write_page(lines: list[Line]) -> str:
+def write_page(lines: list[Line], tables: TableFinder | None = None) -> str:
     """The text of a page, with `HYPHEN` where a word may have been split."""
     drops = [(a.y - b.y) / b.size for a, b in pairwise(lines)]
     leading = median_low([drop for drop in drops if 0.8 < drop < 3] or [1.2])
     parts: list[str] = []
     above: Line | None = None
-    for item in find_tables(lines):
+    for item in (tables or TableFinder()).find(lines):
         if isinstance(item, Line):
             text = item.text
             if above is None:

@@ -2,7 +2,7 @@
 
 import math
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
@@ -59,6 +59,7 @@ class Line:
     y: float
     size: float
     style: Style
+    _text: str | None = field(default=None, init=False, repr=False, compare=False)
 
     @property
     def left(self) -> float:
@@ -70,6 +71,11 @@ class Line:
 
     @property
     def text(self) -> str:
+        if self._text is None:
+            self._text = self._write()
+        return self._text
+
+    def _write(self) -> str:
         if not any(word.level for word in self.words):
             return "".join([word.before + word.text for word in self.words]).strip()
         text, previous = "", 0

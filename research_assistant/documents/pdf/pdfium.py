@@ -20,8 +20,7 @@ from research_assistant.errors import DocumentError
 
 DAMAGED = "it is damaged; get another copy"
 LOCK = threading.RLock()
-
-_MAX_FORM_DEPTH = 3
+MAX_FORM_DEPTH = 3
 
 # pypdfium2 unloads the library at exit, when a daemon thread may still be inside it.
 atexit.register(LOCK.acquire, timeout=10)
@@ -143,7 +142,7 @@ def render(file: OpenFile, page: Any, longest_side: int) -> Picture:
 
 def _has_image(item: Any, depth: int = 0) -> bool:
     kind = raw.FPDFPageObj_GetType(item)
-    if kind != raw.FPDF_PAGEOBJ_FORM or depth > _MAX_FORM_DEPTH:
+    if kind != raw.FPDF_PAGEOBJ_FORM or depth > MAX_FORM_DEPTH:
         return bool(kind == raw.FPDF_PAGEOBJ_IMAGE)
     parts = range(raw.FPDFFormObj_CountObjects(item))
     return any(_has_image(raw.FPDFFormObj_GetObject(item, n), depth + 1) for n in parts)

@@ -19,13 +19,15 @@ def is_blank(picture: Picture) -> bool:
     return bool((abs(picture - np.median(picture)) > _INK_CONTRAST).sum() < _MIN_INK_PIXELS)
 
 
-def recognise_lines(picture: Picture) -> list[Line]:
+def recognise_lines(picture: Picture, *, is_page: bool = True) -> list[Line]:
+    """The text in a picture. A page may have two columns; a table or figure is read across."""
     boxes = recognise(picture)
     if all(box.text == ILLEGIBLE for box in boxes):
         return []
     # A box's height varies with its letters, so every line is given the usual size.
     style = Style(0.8 * median(box.bottom - box.top for box in boxes))
-    return [line for column in _split_columns(boxes, style) for line in _group_lines(column, style)]
+    columns = _split_columns(boxes, style) if is_page else [boxes]
+    return [line for column in columns for line in _group_lines(column, style)]
 
 
 def _split_columns(boxes: list[Box], style: Style) -> list[list[Box]]:

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from statistics import median_low
 
+from research_assistant.documents.pdf.drawing_order import order_by_row
 from research_assistant.documents.pdf.lines import Line
 
 # Distances are in ems.
@@ -16,6 +17,9 @@ _MIN_COLUMNS = 3
 _MAX_COLUMNS = 100
 _PROSE_LENGTH = 60
 _CAPTION = re.compile(r"(?:Table|TABLE|表) ?[A-Z]?\d[\d.]*[.:| ]+[^\W\d]")
+_CONTINUED = re.compile(r"\bcont(?:inu|\.|’?'?d\b)|续", re.I)
+_MAX_LINES_BETWEEN = 12
+"""The most lines of notes and headings between two parts of a table."""
 _LETTERS = re.compile(r"[^\W\d]{2}")
 
 
@@ -59,19 +63,67 @@ class _Column:
     def overlap(self, cell: Cell) -> float:
         return min(self.right, cell.right) - max(self.left, cell.left)
 
+    def aligns(self, cell: Cell) -> bool:
+        """Whether a cell is inside the column, or shares its left edge, right edge or middle."""
+        left, right = cell.left - self.left, cell.right - self.right
+        nearest = min(abs(left), abs(right), abs(left + right) / 2)
+        return right < 0 < left or nearest < 0.2 * cell.lines[0].size
+
 
 Grid = list[list[list[Line]]]
 """A table: for each row and column, the lines of that cell."""
 
 
-def find_tables(lines: list[Line]) -> Iterator[Line | Grid]:
-    """The lines in order, with those of each table replaced by its grid."""
-    blocks = _group_blocks(_group_rows(lines))
-    for block in (part for whole in blocks for part in _split_tables(whole)):
-        if grid := _build_grid(block):
-            yield grid
+class TableFinder:
+    """Finds the tables of one document, page by page.
+
+    It keeps the last table's columns, as one of them may be empty in all of the table's next part.
+    """
+
+    def __init__(self) -> None:
+        self._columns: list[_Column] = []
+        self._lines_since = 0
+        self._is_header = False
+        self._running_heads: set[int] = set()
+
+    def find(self, lines: list[Line]) -> Iterator[Line | Grid]:
+        """A page's lines in order, with those of each table replaced by its grid."""
+        blocks = _group_blocks(_group_rows(order_by_row(lines)))
+        for block in (part for whole in blocks for part in _split_tables(whole) if part):
+            if grid := self._build_grid(block):
+                yield grid
+            else:
+                yield from (line for row in block for line in row.lines)
+        self._is_header = False
+
+    def claims(self, line: Line) -> bool:
+        """Whether a line in a page's top margin is a caption or the last table's next row."""
+        rows = _group_rows([line])
+        if len(rows[0].cells) > 1 and round(line.y) not in self._running_heads:
+            if _continue_columns(rows, self._columns):
+                return True
+            self._running_heads.add(round(line.y))
+        return bool(_CAPTION.match(line.text))
+
+    def _build_grid(self, rows: list[Row]) -> Grid | None:
+        widest = max(len(row.cells) for row in rows)
+        if widest == 1 and not self._columns:
+            return None
+        text = rows[0].lines[0].text
+        caption = _CAPTION.match(text)
+        own = _find_columns(rows) if 2 <= widest <= _MAX_COLUMNS and not caption else []
+        earlier = _continue_columns(rows, self._columns) if own and not self._is_header else []
+        is_table = _is_table(rows, own)
+        if earlier and not (is_table and len(own) >= len(earlier)):
+            own, is_table = earlier, True
+        if is_table or (len(rows) == 1 and len(own) >= _MIN_COLUMNS):
+            # A row alone counts only if it ends the page, as a header whose table follows.
+            self._columns, self._lines_since, self._is_header = own, 0, not is_table
         else:
-            yield from (line for row in block for line in row.lines)
+            self._lines_since += len(rows)
+            if (caption and not _CONTINUED.search(text)) or self._lines_since > _MAX_LINES_BETWEEN:
+                self._columns = []
+        return _place_cells(rows, own) if is_table else None
 
 
 def _group_rows(lines: list[Line]) -> list[Row]:
@@ -79,7 +131,7 @@ def _group_rows(lines: list[Line]) -> list[Row]:
     rows: list[Row] = []
     for line, parts in zip(lines, _split_lines(lines), strict=True):
         row = Row([Cell([part]) for part in parts], [line])
-        if rows and _is_beside(rows[-1], line):
+        if rows and _is_beside(rows[-1], line) and not _starts_other_table(rows[-1], row):
             _gather_first_cell(rows, line)
             rows[-1].cells += row.cells
             rows[-1].lines.append(line)
@@ -125,6 +177,12 @@ def _is_beside(row: Row, line: Line) -> bool:
     )
 
 
+def _starts_other_table(last: Row, row: Row) -> bool:
+    """Whether a whole row stands well above another, so that two tables are side by side."""
+    are_whole = len(last.lines) == 1 and min(len(last.cells), len(row.cells)) >= _MIN_COLUMNS
+    return are_whole and row.top - last.top > 2 * row.lines[0].size
+
+
 def _is_under(cell: Cell, line: Line) -> bool:
     drop = cell.lines[-1].y - line.y
     return 0 < drop < _LEADING * line.size and line.left < cell.right and cell.left < line.right
@@ -157,6 +215,9 @@ def _group_blocks(rows: list[Row]) -> Iterator[list[Row]]:
     labels: list[Row] = []
     for row in rows:
         is_label = len(row.cells) == 1
+        if is_label and not block:
+            yield [row]
+            continue
         if block and (
             not _is_next_row((labels or block)[-1], row)
             or _CAPTION.match(row.lines[0].text)
@@ -214,16 +275,33 @@ def _count_misfits(rows: list[Row], columns: list[_Column]) -> int:
     return sum(len(set(each)) < len(each) for each in reached)
 
 
-def _build_grid(rows: list[Row]) -> Grid | None:
-    if len(rows) < 2 or not 2 <= max(len(row.cells) for row in rows) <= _MAX_COLUMNS:
-        return None
-    columns = _find_columns(rows)
-    if not _MIN_COLUMNS <= len(columns) <= _MAX_COLUMNS:
-        return None
+def _is_table(rows: list[Row], columns: list[_Column]) -> bool:
+    if len(rows) < 2 or not _MIN_COLUMNS <= len(columns) <= _MAX_COLUMNS:
+        return False
     if sum(len(column.rows) > 1 for column in columns) < 2:
-        return None
-    if 3 * _count_misfits(rows, columns) >= sum(len(row.cells) > 1 for row in rows):
-        return None
+        return False
+    return 3 * _count_misfits(rows, columns) < sum(len(row.cells) > 1 for row in rows)
+
+
+def _continue_columns(rows: list[Row], earlier: list[_Column]) -> list[_Column]:
+    """An earlier table's columns, if the rows are set in them; else none."""
+    full = [row for row in rows if len(row.cells) > 1]
+    if not earlier or not full:
+        return []
+    cells = [cell for row in full for cell in row.cells]
+    # Left and right pages may have different margins, and a page may have two columns.
+    for shift in (0, min(cell.left for cell in cells) - earlier[0].left):
+        columns = [_Column(each.left + shift, each.right + shift) for each in earlier]
+        under = [_find_overlaps(cell, columns) for cell in cells]
+        if any(len(each) != 1 for each in under) or _count_misfits(full, columns):
+            continue
+        aligned = sum(columns[n].aligns(cell) for (n,), cell in zip(under, cells, strict=True))
+        if 3 * aligned > 2 * len(cells) and not (shift and len(cells) < _MIN_COLUMNS):
+            return columns
+    return []
+
+
+def _place_cells(rows: list[Row], columns: list[_Column]) -> Grid:
     grid: Grid = []
     for row in rows:
         places: list[list[Line]] = [[] for _ in columns]

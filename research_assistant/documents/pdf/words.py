@@ -5,6 +5,7 @@ import math
 import re
 import unicodedata
 from collections.abc import Iterator
+from itertools import repeat
 from typing import Any
 
 import pypdfium2.raw as raw
@@ -93,7 +94,7 @@ class _TextLayer:
         text, page, previous = self._text, self._page, 0
         for line in _LINE.finditer(text):
             start, end = line.span()
-            if end - start >= _PROSE_LENGTH and len(_NUMBER.findall(line[0])) < 2:
+            if end - start >= _PROSE_LENGTH and self._may_be_prose(line[0], start):
                 item = _object(page, start)
                 if item == _object(page, end - 1):
                     whole = self._make_word(item, start, end, previous)
@@ -112,6 +113,20 @@ class _TextLayer:
                             item, first, previous = other, index, index
                 yield from self._split_word(item, first, stop, previous)
                 previous = stop
+
+    def _may_be_prose(self, line: str, start: int) -> bool:
+        """Whether a line has too few numbers for a table's row, and none set apart at an end."""
+        numbers = list(_NUMBER.finditer(line))
+        if len(numbers) != 1:
+            return not numbers
+        first, last = numbers[0].span()
+        if first and last < len(line):
+            return True
+        # It may be the line's number, in the margin.
+        left = start + (len(line[:first].rstrip()) if first else last) - 1
+        right = start + (first or len(line) - len(line[last:].lstrip()))
+        a, b = (self._make_word(_object(self._page, n), n, n + 1, n) for n in (left, right))
+        return b.left - a.right < _CELL_GAP * a.size
 
     def _split_word(self, item: int, start: int, end: int, previous: int) -> list[Word]:
         """A word, or the cells that PDFium took for one because letter spacing set them apart."""
@@ -192,7 +207,8 @@ class _TextLayer:
         # PDFium gives the same character for code zero as for a line-end hyphen.
         hyphens = (match.start() for match in re.finditer(HYPHEN, text))
         suspects.update(index for index in hyphens if not _is_hyphen(page, index))
-        unmapped = [index for index in range(len(text)) if _unmapped(page, index) > 0]
+        flags = list(map(_unmapped, repeat(page), range(len(text))))
+        unmapped = [index for index, flag in enumerate(flags) if flag > 0] if any(flags) else []
         if not suspects and not unmapped:
             return text
         self.guessed = characters.is_ascii_text(text, unmapped)

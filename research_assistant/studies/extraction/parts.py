@@ -6,6 +6,8 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 
 from research_assistant.documents import Document
+from research_assistant.documents.document import Page, name_pages
+from research_assistant.documents.pictures import MARK
 from research_assistant.library.passages import split, split_passages
 from research_assistant.redaction import redact_all
 from research_assistant.results import Source
@@ -19,10 +21,10 @@ Part = tuple[Source, ...]
 _PASSAGES_PER_COLUMN = 20
 _OVERLAP_CHARS = 200
 _MOST_BYTES_PER_CHAR = 4
-_PAGES_NAMED = 10
 # Any other sentence of a reader's note is taken to mean that something is missing.
 _HARMLESS = ("Read by OCR", "The fonts", "A merged cell", "Hidden", "Shown as", "Cell formats")
 _GAP = re.compile(r"\[(?:illegible|[\w +]{1,30} not read)\]")
+_FROM_PICTURE = re.compile(r"read by OCR\]|\[end of picture\]|^\|")
 
 
 def list_pages(file: str, document: Document) -> Part:
@@ -78,9 +80,15 @@ def choose_passages(
         for column in columns
     ]
     best, *others = [*zip_longest(*(found.sources for found in rankings))] or [()]
-    opening = [p for p in split_passages(document) if not p.is_references][:most]
-    ranked = filter(None, chain(best, opening[:1], *others, opening))
-    sources = dict.fromkeys(_make_source(file, p.text, p.page, p.ocr) for p in ranked)
+    passages = list(split_passages(document))
+    opening = [p for p in passages if not p.is_references][:most]
+    sources: dict[Source, None] = {}
+    for found in filter(None, chain(best, opening[:1], *others, opening)):
+        # The index has only a mark for a picture, whose text is among the page's own passages.
+        read = [p for p in passages if p.page == found.page and p.ocr and MARK.search(found.text)]
+        read.sort(key=lambda p: not _FROM_PICTURE.search(p.text))
+        for each in read or (found,):
+            sources[_make_source(file, each.text, each.page, each.ocr)] = None
     chosen = fit_sources(redact_all(list(sources), arm.secrets), max_bytes)
     texts = {page.number: page.text for page in document.pages}
     return tuple(sorted(chosen, key=lambda s: (s.page or 0, texts[s.page].find(s.text[:200]))))
@@ -90,13 +98,17 @@ def describe_unreadable(document: Document) -> str:
     """What the document's reader could not give as text. Empty if it gave everything."""
     sentences = re.split(r"(?<=\.) (?=[A-Z])", document.note)
     notes = [each for each in sentences if each and not each.startswith(_HARMLESS)]
-    gaps = [(page.number, gap[0]) for page in document.pages if (gap := _GAP.search(page.text))]
-    if gaps:
-        pages = [f"page {number}" for number, _ in gaps if number]
-        more = " and more" if pages[_PAGES_NAMED:] else ""
-        where = f" on {', '.join(pages[:_PAGES_NAMED])}{more}" if pages else ""
+    if gaps := [(page.number, gap) for page in document.pages if (gap := _find_gap(page))]:
+        numbers = [number for number, _ in gaps if number]
+        where = f" on {name_pages(numbers)}" if numbers else ""
         notes.append(f"The text has gaps such as {gaps[0][1]}{where}.")
     return " ".join(notes)
+
+
+def _find_gap(page: Page) -> str:
+    """The first mark of something unread, other than of the pictures that the note names."""
+    marks = _GAP.findall(page.text)
+    return next((mark for mark in marks if not (page.pictures and MARK.match(mark))), "")
 
 
 def _make_source(file: str, text: str, page: int | None, ocr: bool) -> Source:
