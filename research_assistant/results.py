@@ -17,6 +17,9 @@ SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 ET_AL = "et al."
 """The last of a source's authors, when the others are not known."""
 
+RETRACTED = "RETRACTED"
+"""The word beside a retracted paper, wherever it is named."""
+
 PLAN = "plan"
 """The `tool` of a step that shows the model's plan."""
 UNUSABLE = "unusable_reply"
@@ -62,6 +65,8 @@ class Source:
     year: int | None = None
     venue: str = ""
     doi: str = ""
+    retracted: bool | None = None
+    """Whether OpenAlex or PubMed lists the paper as retracted; `None` if neither was asked."""
     ocr: bool = False
     """Whether the text was recognised in a scan, so that a digit may be wrong."""
 

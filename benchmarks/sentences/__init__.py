@@ -34,7 +34,7 @@ def read_sentences(papers: Path) -> Iterator[Sentence]:
 
 
 def _passage(papers: Path, name: str, words: str) -> Source:
-    document = read_document(papers / "pdf" / name)
+    document = read_document(papers / "pdf" / name, pictures=False)
     passages = list(split_passages(document))
     found = [
         next(p for p in passages if part in " ".join(p.text.split())) for part in words.split(" + ")

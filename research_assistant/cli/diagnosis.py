@@ -1,7 +1,7 @@
 """The checks behind `doctor`: what works with these settings, and how to fix what does not."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -11,9 +11,15 @@ from langchain_core.runnables import Runnable
 from research_assistant import waiting
 from research_assistant.agents.styles.registry import find_style
 from research_assistant.deadline import Deadline
-from research_assistant.errors import ResearchAssistantError, StyleError, import_extra
+from research_assistant.errors import (
+    MissingExtraError,
+    ResearchAssistantError,
+    StyleError,
+    import_extra,
+)
 from research_assistant.events import Listener
 from research_assistant.models.choose import find_local_spec
+from research_assistant.models.embedded.machine import explain_idle_gpu
 from research_assistant.models.embedded.weights import find_cached_weights
 from research_assistant.models.failures import ContextOverflow, ServerFailure, call_with_retries
 from research_assistant.models.model import Model
@@ -62,7 +68,8 @@ def diagnose(settings: Settings, listener: Listener) -> Iterator[Diagnosis]:
                 result = check(settings, resources)
         except ResearchAssistantError as error:
             result = "problem", str(error)
-        yield Diagnosis(part, *result)
+        if result:
+            yield Diagnosis(part, *result)
 
 
 def _check_model(settings: Settings, resources: Resources) -> Result:
@@ -78,6 +85,15 @@ def _check_model(settings: Settings, resources: Resources) -> Result:
         return _check_styles(model, style, settings.timeout if model.embedded else seconds)
     except (ServerFailure, ContextOverflow, Expired) as error:
         return "problem", f"`{model.name}` gave no reply. Check `base_url` and the server. {error}"
+
+
+def _check_gpu(settings: Settings, resources: Resources) -> Result | None:
+    """Warn if the embedded model leaves a GPU idle. Otherwise there is nothing to say."""
+    with suppress(MissingExtraError):  # The model's check names it.
+        is_embedded = find_local_spec(settings, resources.environment) is not None
+        if is_embedded and (advice := explain_idle_gpu()):
+            return "warning", advice
+    return None
 
 
 def _check_styles(model: Model, wanted: str, seconds: float) -> Result:
@@ -164,8 +180,9 @@ def _check_fonts(settings: Settings, resources: Resources) -> Result:
     return "warning", "Figures cannot show Chinese. Install a CJK font, such as Noto Sans CJK."
 
 
-_CHECKS: dict[str, Callable[[Settings, Resources], Result]] = {
+_CHECKS: dict[str, Callable[[Settings, Resources], Result | None]] = {
     "model": _check_model,
+    "gpu": _check_gpu,
     "database": _database,
     "confinement": _check_confinement,
     "python": _check_packages,

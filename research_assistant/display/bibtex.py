@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 from research_assistant.display.latex_characters import escape_latex
 from research_assistant.display.titles import title_to_latex, title_to_text
-from research_assistant.results import ET_AL, Source
+from research_assistant.results import ET_AL, RETRACTED, Source
 
 _DOI_PREFIX = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.I)
 _ARXIV = re.compile(r"arxiv\.org/(?:abs|pdf)/([\w./-]+?)(?:v\d+)?(?:\.pdf)?$")
@@ -20,7 +20,7 @@ _ONE_NAME = re.compile(
 )
 _SUFFIX = re.compile(r",? ([JS]r\.?|II|III|IV)(?=,|$)")
 RESULT_NAMES = {"sql": "SQL query", "code": "Python", "tool": "Tool call"}
-_DETAILS = ("title", "authors", "year", "venue", "doi")
+_DETAILS = ("title", "authors", "year", "venue", "doi", "retracted")
 _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
 
 
@@ -129,6 +129,7 @@ def _make_key(paper: Source) -> str:
 def _write_entry(paper: Source, key: str) -> str:
     journal = "" if paper.venue == "arXiv" else paper.venue
     is_url = paper.locator.startswith(("http://", "https://"))
+    notes = [RETRACTED if paper.retracted else "", "" if is_url else escape_latex(paper.locator)]
     fields = {
         "author": " and ".join(_write_author(name) for name in paper.authors if name.strip()),
         # The inner braces stop a bibliography style from writing "BERT" in lower case.
@@ -139,7 +140,7 @@ def _write_entry(paper: Source, key: str) -> str:
         "eprint": _read_arxiv_id(paper),
         "archiveprefix": "arXiv" if _read_arxiv_id(paper) else "",
         "url": _quote_url(paper.locator) if is_url else "",
-        "note": "" if is_url else escape_latex(paper.locator),
+        "note": ". ".join(filter(None, notes)),
     }
     body = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
     return f"@{'article' if journal else 'misc'}{{{key},\n{body}}}\n"

@@ -19,7 +19,7 @@ from research_assistant.display.literals import escape_literal_marks, find_code_
 from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
 from research_assistant.display.titles import title_to_text
-from research_assistant.results import Answer, Check, Source, format_page
+from research_assistant.results import RETRACTED, Answer, Check, Source, format_page
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.")
@@ -70,6 +70,7 @@ def describe_paper(paper: Source) -> list[str]:
         title_to_text(paper.title),
         paper.venue,
     ]
+    parts += [RETRACTED] if paper.retracted else []
     return [" ".join(part.split()).removesuffix(".") for part in parts if part]
 
 

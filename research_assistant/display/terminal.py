@@ -16,7 +16,7 @@ from research_assistant.display.escaping import (
 )
 from research_assistant.display.markdown import find_used_numbers
 from research_assistant.events import Event
-from research_assistant.results import Answer, format_page
+from research_assistant.results import RETRACTED, Answer, format_page
 
 _SOURCES = 5
 
@@ -62,6 +62,7 @@ def _show_evidence(answer: Answer, console: Console) -> None:
         number = f"[{source.number}] " if source.number else ""
         is_document = source.kind in ("file", "page", "paper")
         place = source.locator if is_document else one_line(source.locator)
+        number += f"{RETRACTED} " if source.retracted else ""
         console.print(Text(make_printable(f"{number}{place}{format_page(source)}"), "dim"))
     if others := len(answer.sources) - len(shown):
         console.print(Text(f"and {others} more source{'s' if others > 1 else ''}", "dim"))

@@ -16,10 +16,17 @@ from research_assistant.documents.excel.reader import read_excel
 from research_assistant.documents.html.reader import read_html
 from research_assistant.documents.mail import read_mail
 from research_assistant.documents.opendocument import read_ods, read_odt
+from research_assistant.documents.pictures import read_pictures
 from research_assistant.documents.rtf.reader import read_rtf
 from research_assistant.documents.rtf.syntax import RTF_SIGNATURE
 from research_assistant.documents.slides import read_slides
-from research_assistant.documents.text import read_json, read_markdown, read_notebook, read_plain
+from research_assistant.documents.text import (
+    read_json,
+    read_markdown,
+    read_notebook,
+    read_plain,
+    read_tex,
+)
 from research_assistant.documents.word.reader import read_word
 from research_assistant.documents.xml import read_xml
 from research_assistant.errors import DocumentError
@@ -36,7 +43,7 @@ def _read_pdf(content: Content) -> Document:
 
 
 _TEXT_READERS: dict[str, Callable[[Content], Document]] = {
-    **dict.fromkeys([".txt", ".text", ".rst", ".tex", ".ris", ".org"], read_plain),
+    **dict.fromkeys([".txt", ".text", ".rst", ".ris", ".org"], read_plain),
     **dict.fromkeys([".json", ".jsonl", ".ndjson"], read_json),
     **dict.fromkeys([".md", ".markdown", ".qmd", ".rmd"], read_markdown),
     **dict.fromkeys([".html", ".htm", ".xhtml"], read_html),
@@ -45,6 +52,7 @@ _TEXT_READERS: dict[str, Callable[[Content], Document]] = {
     ".ipynb": read_notebook,
     **dict.fromkeys([".xml", ".nxml"], read_xml),
     ".bib": read_bibtex,
+    ".tex": read_tex,
     ".eml": read_mail,
     ".rtf": read_rtf,
 }
@@ -73,9 +81,15 @@ def can_read(name: str) -> bool:
     return path.suffix.lower() in _READERS and not path.name.startswith("~$")
 
 
-def read_document(path: Path) -> Document:
-    """Read the `Document` in a file. One with an unknown suffix is tried as plain text."""
-    return read_bytes(load(path), path.name)
+def read_document(path: Path, *, pictures: bool = True) -> Document:
+    """Read the `Document` in a file. One with an unknown suffix is tried as plain text.
+
+    With the `ocr` extra, tables and figures that are pictures are read too, in seconds each.
+    `pictures=False` only names them, as `read_bytes` does.
+    """
+    data = load(path)
+    document = read_bytes(data, path.name)
+    return read_pictures(document, data) if pictures else document
 
 
 def read_bytes(

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from research_assistant.results import Answer, format_page
+from research_assistant.results import RETRACTED, Answer, format_page
 from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
@@ -28,7 +28,10 @@ def make_answer_columns(answer: Answer) -> dict[str, Any]:
     usage, checks = answer.usage, answer.checks
     unsupported = [check.text for check in checks if not check.supported]
     cited = [
-        (f"[{source.number}] " if source.number else "") + source.locator + format_page(source)
+        (f"[{source.number}] " if source.number else "")
+        + source.locator
+        + format_page(source)
+        + (f" ({RETRACTED})" if source.retracted else "")
         for source in answer.sources
     ]
     return {

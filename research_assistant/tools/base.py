@@ -18,6 +18,7 @@ from research_assistant.library.library import Library
 from research_assistant.network import guard_tracing
 from research_assistant.redaction import redact_all
 from research_assistant.results import Fault, Source
+from research_assistant.tools.tables.calls import Call
 from research_assistant.workspace import UserFiles, Workspace
 
 _TITLE_CHARS = 120
@@ -46,6 +47,8 @@ class ToolContext:
     offline: bool = False
     allow_hosts: tuple[str, ...] = ()
     listener: Listener = ignore
+    saved_calls: dict[Path, Call] = field(default_factory=dict, repr=False, compare=False)
+    """By its path, the call that reads each result that a query has saved."""
     secrets: tuple[str, ...] = field(default=(), repr=False)
     """Keys to redact from every result, as an error that quotes a URL often quotes its key.
 

@@ -4,13 +4,14 @@ import json
 import threading
 from io import BytesIO
 
+import docx
 import pptx
 import pytest
 from PIL import Image, ImageDraw
 from pptx.util import Inches
 from pypdf import PdfReader, Transformation
 
-from research_assistant.documents import ocr, pictures, read_bytes
+from research_assistant.documents import ocr, pictures, read_bytes, read_document
 from research_assistant.documents.ocr import Box
 from research_assistant.documents.pdf import scans
 from research_assistant.studies.extraction import row
@@ -186,3 +187,17 @@ def test_a_slides_picture_is_named_and_its_logo_is_not():
     document = read_bytes(saved(deck([3], [3, 6], [3, 0.5])), "a.pptx")
     assert [p.text for p in document.pages] == ["Counts", "Counts\n\n[picture not read]", "Counts"]
     assert document.note.startswith("Pictures are not read on page 2.")
+
+
+def test_words_picture_is_read_or_named_and_its_logo_is_not(seen, tmp_path):
+    document = docx.Document()
+    document.add_paragraph(CAPTION)
+    document.add_picture(draw("PNG"), Inches(5))
+    document.add_picture(draw("PNG"), Inches(0.5))
+    document.sections[0].header.paragraphs[0].add_run().add_picture(draw("PNG"), Inches(3))
+    document.save(path := tmp_path / "a.docx")
+    named = read_document(path, pictures=False)
+    assert named.pages[0].text == f"{CAPTION}\n\n[picture not read]"
+    assert named.note == "Pictures are not read."
+    (page,) = read_document(path).pages
+    assert "318 herons" in page.text and page.ocr and len(seen) == 1

@@ -14,6 +14,12 @@ from research_assistant.documents.notation.markdown_tables import Joins, write_m
 from research_assistant.documents.notation.marks import Run, mark_tick, mark_unread
 from research_assistant.documents.notation.omml import read_omml
 from research_assistant.documents.notation.symbol_fonts import decode_symbols, read_symbol_field
+from research_assistant.documents.pictures import (
+    is_large,
+    locate_office_picture,
+    name_pictures,
+    write_placeholder,
+)
 from research_assistant.documents.word.numbering import Numbering
 from research_assistant.documents.word.styles import Settings, Styles
 
@@ -22,6 +28,7 @@ _SKIPPED = {"del", "moveFrom", "Fallback", "pPr", "rPr", "sdtPr", "tblPr", "sect
 _CHARACTERS = {"tab": "\t", "ptab": "\t", "br": "\n", "cr": "\n", "noBreakHyphen": "-"}
 _UNREAD = {"altChunk": "embedded document", "chart": "chart", "relIds": "diagram"}
 _OTHER_PARTS = ("footnotes", "endnotes", "comments", "header", "footer")
+_EMU_PER_POINT = 12_700
 
 
 def read_word(content: Content) -> Document:
@@ -37,14 +44,16 @@ def read_word(content: Content) -> Document:
 
     styles = Styles(next(read_parts("styles"), None))
     reader = _Reader(styles, Numbering(next(read_parts("numbering"), None), styles))
+    reader.main = main
     sections = [reader.read_text(parse(main.blob)).strip()]
+    reader.main = None
     for kind in _OTHER_PARTS:
         texts = (reader.read_text(part).strip() for part in read_parts(kind))
         sections += [f"{kind.capitalize()}:\n{text}" for text in texts if text]
     text = re.sub(r"\n{3,}", "\n\n", "\n\n".join(dict.fromkeys(sections))).strip()
     heading = re.match(r"# (.+)", text)
     note = marks.HIDDEN_NOTE if reader.hid_text else ""
-    return Document(heading[1] if heading else "", (Page(None, text),), note)
+    return name_pictures(Document(heading[1] if heading else "", (Page(None, text),), note))
 
 
 class _Reader:
@@ -54,6 +63,8 @@ class _Reader:
         self._open_comments: set[str] = set()
         self._instruction = ""
         self.hid_text = False
+        self.main: Any = None
+        """The main part, while that is read. The pictures of headers and footers are logos."""
 
     def read_text(self, element: Any, style: str = "") -> str:
         return marks.render_runs(run for each in element for run in self._read_runs(each, style))
@@ -84,6 +95,8 @@ class _Reader:
             yield Run(_end_control("[not filled in]", element))
         elif name == "sdt" and (box := child(element, "sdtPr", "checkbox")) is not None:
             yield Run(_end_control(mark_tick(is_on(child(box, "checked"))), element))
+        elif name == "pic" and self.main is not None and _is_figure(element):
+            yield Run(write_placeholder(locate_office_picture(element, self.main)))
         elif text := _render_special(element, name):
             yield Run(text)
         else:
@@ -172,11 +185,16 @@ def _render_special(element: Any, name: str) -> str:
             program = attribute(child(element, "OLEObject"), "ProgID")
             is_equation = re.search("Equation|Math", program)
             return mark_unread("equation" if is_equation else "embedded object")
-        case "inline" if element.find(".//{*}pic") is not None:
+        case "inline" if not all(map(_is_figure, element.iter("{*}pic"))):
             # Among words, a picture may be a symbol or an equation.
             among_words = child(next(element.iterancestors("{*}p"), None), "r", "t") is not None
             return mark_unread("picture") if among_words else ""
     return mark_unread(_UNREAD[name]) if name in _UNREAD else ""
+
+
+def _is_figure(picture: Any) -> bool:
+    size = child(picture, "spPr", "xfrm", "ext")
+    return is_large(*(float(attribute(size, side, "0")) / _EMU_PER_POINT for side in ("cx", "cy")))
 
 
 def _read_field(instruction: str) -> str:

@@ -40,6 +40,7 @@ from research_assistant.tools.python.process import (
     SupervisedProcess,
     make_scratch,
 )
+from research_assistant.tools.python.table_advice import TableAdvisor
 from research_assistant.tools.python.tool_functions import NO_FUNCTIONS, Functions
 from research_assistant.workspace import select_matching
 
@@ -67,6 +68,7 @@ class JupyterKernel:
         if python.executable == sys.executable:
             _compile_libraries()
         self._context, self._copies = context, Copies(context)
+        self._advisor = TableAdvisor(context)
         self._session = Session(key=secrets.token_hex(32).encode(), username="assistant")
         font, scratch = find_font(), make_scratch()
         access = Access(
@@ -121,7 +123,8 @@ class JupyterKernel:
             ending = "finished" if finished else "died"
         else:
             ending = "interrupted" if self._stop(request, transcript) else "killed"
-        return replace(transcript.summarise(), ending=ending, notes=tuple(self._copies.notes))
+        notes = (*self._copies.notes, *self._advisor.take_notes())
+        return replace(transcript.summarise(), ending=ending, notes=notes)
 
     def close(self) -> None:
         self._release()
@@ -222,6 +225,9 @@ class JupyterKernel:
                     reply = self._copies.fetch(name)
                     if self._journal:
                         self._journal.note_file(name, by_code=True)
+                case ["read", str(name), sheet, list(options)]:
+                    with deadline.pause():
+                        self._advisor.check(name, sheet, list(map(str, options)))
                 case ["call", str(name), dict(args)]:
                     with deadline.pause():  # A tool has a time limit of its own.
                         reply = tools.call(name, args)

@@ -48,7 +48,10 @@ def merge(rankings: Sequence[Sequence[Source]], *, library_first: bool = False) 
             document.ranks.setdefault(origin, rank)
             for key in keys:
                 known.setdefault(key, document)
-    return [each.source for each in sorted(documents, key=lambda each: -each.score)]
+    merged = [each.source for each in sorted(documents, key=lambda each: -each.score)]
+    # A service's record is merged into only one of the passages of a file.
+    retracted = {source.locator for source in merged if source.retracted}
+    return [replace(s, retracted=True) if s.locator in retracted else s for s in merged]
 
 
 def _is_new_passage(document: _Ranked, source: Source, origin: int) -> bool:
@@ -81,4 +84,7 @@ def _combine(first: Source, second: Source) -> Source:
         year=kept.year or other.year,
         venue=kept.venue or (other.venue if other.kind == "paper" else ""),
         doi=kept.doi or other.doi,
+        retracted=other.retracted
+        if kept.retracted is None
+        else kept.retracted or bool(other.retracted),
     )

@@ -94,6 +94,7 @@ class SqlTool(ResearchTool):
         except OSError as error:
             return replace(result, note=f"{result.note} No CSV was saved: {error.strerror}.")
         which = "All rows are" if found.exact else f"Only the first {found.total:,} are"
+        self.context.saved_calls[path] = found.call
         call = found.call.write(json.dumps(path.name))
         note = f"{result.note} {which} saved for Python: {call}."
         return replace(result, note=note, artifacts=(path,))

@@ -32,6 +32,7 @@ _CHANGES: dict[str, dict[int, int | None]] = {
     "os.utime": {0: 3},
     "shutil.rmtree": {0: None},
 }
+_READERS = ("read_csv", "read_excel", "read_parquet", "read_spss", "read_stata")
 _PATH_ARGUMENTS = ("file", "path", "database")
 
 
@@ -112,6 +113,22 @@ class Files:
             for able in (os.supports_dir_fd, os.supports_fd, os.supports_follow_symlinks):
                 able.update([wrapped] if real in able else [])
         sys.addaudithook(self._audit)
+
+    def watch_readers(self, module: Any) -> None:
+        """Tell the host how pandas is asked to read each table, so that it can advise the model."""
+
+        def watch(read: Any) -> Callable[..., Any]:
+            @functools.wraps(read)
+            def watched(*arguments: Any, **options: Any) -> Any:
+                if name := self._locate(next(iter([*arguments, *options.values()]), None)):
+                    sheet = options.get("sheet_name", arguments[1] if arguments[1:] else 0)
+                    self.host.ask("read", name, sheet, list(options))
+                return read(*arguments, **options)
+
+            return watched
+
+        for reader in _READERS:
+            setattr(module, reader, watch(getattr(module, reader)))
 
     def _wrap(self, real: Any, replacement: Any) -> Callable[..., Any]:
         lists = replacement in (self._list, self._scan)

@@ -79,11 +79,12 @@ def _save_shown_figures(plotly_io: Any) -> None:
 class AfterImport:
     """The import hook that makes the adjustments."""
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, watch_readers: Callable[[Any], None]) -> None:
         self.adjustments: dict[str, Callable[[Any], None]] = {
             "numpy": _print_plain_numbers,
             "numpy.random": functools.partial(_seed_generators, seed),
             "pandas": _widen_tables,
+            "pandas.io.api": watch_readers,
             "matplotlib": _keep_back_end,
             "matplotlib.font_manager": _fall_back_on_chinese,
             "PIL.ImageFont": _replace_missing_fonts,

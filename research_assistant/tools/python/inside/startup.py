@@ -156,8 +156,8 @@ def main() -> None:
     host, files, libraries = (
         importlib.import_module(f"_kernel.{name}") for name in ("host", "file_hooks", "libraries")
     )
-    sys.meta_path.insert(0, libraries.AfterImport(plan["seed"]))
     file_functions = files.Files(plan["workspace"], plan["copies"])
+    sys.meta_path.insert(0, libraries.AfterImport(plan["seed"], file_functions.watch_readers))
     file_functions.install()
 
     from ipykernel.kernelapp import IPKernelApp

@@ -11,7 +11,10 @@ from research_assistant.tools.search.online.plain_text import find_doi, strip_ta
 from research_assistant.tools.search.online.query_syntax import Identifiers, untag
 from research_assistant.tools.search.online.service import Service
 
-_FIELDS = "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
+_FIELDS = (
+    "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
+    ",is_retracted"
+)
 
 
 def search(client: Client, query: str, k: int) -> list[Source]:
@@ -44,6 +47,7 @@ def _parse_paper(work: dict[str, Any]) -> Source:
         year=work.get("publication_year"),
         venue=journal.get("display_name") or "",
         doi=find_doi(work.get("doi") or ""),
+        retracted=work.get("is_retracted"),
     )
 
 

@@ -14,6 +14,11 @@ from research_assistant.tools.search.online.service import Service
 
 _OPERATORS = ("and", "or", "not")
 """PubMed obeys these in lower case too, though its guide asks for capitals."""
+_RETRACTION = (
+    ".//PublicationType[.='Retracted Publication']"
+    " | .//CommentsCorrections[@RefType='RetractionIn']"
+)
+"""A record can link to the notice of its retraction before it has the type."""
 _PLAIN_NOT = re.compile(r'("[^"]*"|[\])]\s+[Nn]ot\s(?=.*\[))|(?<![^\s(])[Nn]ot\s+')
 """A `not` that is a word. The group is what stays: a phrase, or a `not` between tagged terms."""
 
@@ -69,6 +74,7 @@ def _parse_paper(pmid: str, record: Any) -> Source:
         # The references have ids of the same form, deeper down.
         doi=text_of(record, "*/ArticleIdList/ArticleId[@IdType='doi']")
         or text_of(record, ".//ELocationID[@EIdType='doi']"),
+        retracted=bool(record.xpath(_RETRACTION)),
     )
 
 
