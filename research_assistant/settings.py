@@ -72,8 +72,8 @@ class Settings(BaseSettings):
     workspace: Location | None = None
     """The folder that the tools may read."""
     database: Secret[Text | None] = None
-    """A SQLite or DuckDB path, or a SQLAlchemy URL. By default, the workspace's only SQLite
-    file, or else its only DuckDB file."""
+    """A SQLite or DuckDB path, or a SQLAlchemy URL. By default, all the workspace's SQLite
+    and DuckDB files."""
     search: Annotated[Sequence[Any] | None, NoDecode] = None
     """Where to search. By default, "library" with a workspace, or else "arxiv" and "wikipedia"."""
     embeddings: Object = None

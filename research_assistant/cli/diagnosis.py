@@ -138,8 +138,9 @@ def _probe(chat: Runnable[Any, Any], model: Model, seconds: float, channel: str)
 def _database(settings: Settings, resources: Resources) -> Result:
     database = resources.database(settings)
     if database is None:
-        return "warning", "None. Pass `database`, or keep exactly one SQLite file in the workspace."
-    detail = f"{database.dialect}, read-only. Tables: {len(database.list_tables())}."
+        return "warning", "None. Pass `database`, or put a SQLite or DuckDB file in the workspace."
+    files = f" Files: {count}." if (count := len(database.list_files())) > 1 else ""
+    detail = f"{database.dialect}, read-only.{files} Tables: {len(database.list_tables())}."
     caution = database.caution()
     return ("warning", f"{detail} {caution}") if caution else ("ok", detail)
 

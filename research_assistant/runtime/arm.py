@@ -37,9 +37,11 @@ from research_assistant.tools.mcp.tool import make_mcp_tools
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.search.tool import SearchTool
-from research_assistant.tools.sql.database import find_database
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.files import find_databases, write_location
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.tools.web.tool import PageTool
+from research_assistant.workspace import Workspace
 
 NAMED = "arm "
 """How the alias of an arm of `compare(arms=…)` starts."""
@@ -191,13 +193,8 @@ class Arm:
             home, listener = self.settings.home, resources.listener
             library = Library(uploads, home, listener, context.documents) if uploads else None
             tools.append(SearchTool(context=context, searcher=self.searcher, uploads=library))
-        if self.database:
-            tools.append(SqlTool(context=context, database=self.database))
-            if uploads and (path := find_database(uploads)):
-                unused = f"The SQL tool keeps its database, and does not query `{path.name}`."
-                resources.listener(Notice(f"{unused} To query that one, pass it as `database`."))
-        elif uploads and (path := find_database(uploads, resources.listener)):
-            tools.append(SqlTool(context=context, database=resources.open_database(path)))
+        if database := self._add_databases(uploads) if uploads else self.database:
+            tools.append(SqlTool(context=context, database=database))
         tools.append(FilesTool(context=context))
         if self.workspace or uploads or context.allow_hosts or not context.offline:
             tools.append(PageTool(context=context))
@@ -237,6 +234,21 @@ class Arm:
             outputs=outputs,
             secrets=self.secrets,
         ).open_traffic
+
+    def _add_databases(self, uploads: Workspace) -> Database | None:
+        """The arm's database, with those that were handed in."""
+        resources, own = self.resources, self.database
+        if not (handed_in := find_databases(uploads, resources.listener)):
+            return own
+        files = resources.find_databases(self.settings)
+        if own and self.settings.database:
+            files = {f"{path.parent.name}/{path.name}": path for path in own.list_files().values()}
+        if own and not files:
+            names = ", ".join(f"`{name}`" for name in handed_in)
+            unused = f"The SQL tool keeps its server's database, and does not query {names}."
+            resources.listener(Notice(f"{unused} To query files, leave `database` out."))
+            return own
+        return resources.open_database(write_location(files | handed_in))
 
     def _check_sandbox(self, style: str) -> None:
         if style == CodeStyle.name and isinstance(self._sandbox, PandoraBox):

@@ -36,7 +36,8 @@ from research_assistant.tools.python.pandorabox import KEY_VARIABLE, PandoraBox
 from research_assistant.tools.python.tool import Sandbox
 from research_assistant.tools.search.online.service import SearchAccess
 from research_assistant.tools.search.searcher import Searcher
-from research_assistant.tools.sql.database import Database, find_database
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.files import find_databases, write_location
 from research_assistant.workspace import Workspace, prepare_home
 
 T = TypeVar("T")
@@ -115,18 +116,18 @@ class Resources:
         root = settings.workspace
         return Workspace(root, self.hidden | {settings.home}) if root else None
 
-    def find_database(self, settings: Settings) -> Path | None:
-        """The workspace's one database file, when the settings name none."""
+    def find_databases(self, settings: Settings) -> dict[str, Path]:
+        """The workspace's database files by name, when the settings name no database."""
         if settings.database or not (workspace := self.workspace(settings)):
-            return None
-        find = partial(find_database, workspace, self.listener)
+            return {}
+        find = partial(find_databases, workspace, self.listener)
         return self.open_once(find, "found", settings.workspace)
 
     def database(self, settings: Settings) -> Database | None:
         if settings.offline and settings.database:
             for url in _list_database_servers(settings.database):
                 _check_reachable(url, settings, "the SQL tool")
-        location = settings.database or self.find_database(settings)
+        location = settings.database or write_location(self.find_databases(settings))
         return self.open_database(location) if location else None
 
     def open_database(self, location: str | Path) -> Database:

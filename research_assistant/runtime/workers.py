@@ -67,7 +67,7 @@ class Resolved:
     slots: int
     embedded: bool
     database: str | None
-    """The name of the database that was found in the workspace, where none was given."""
+    """The name of the workspace's database, where none was given and it has only one."""
 
 
 class Workers:
@@ -94,13 +94,13 @@ class Workers:
             return Resolved(model="", style=style, slots=1, embedded=False, database=None)
         arm = self._arms[name]
         unused = arm.settings.replay or not arm.style().uses_tools
-        found = None if unused else self._resources.find_database(arm.settings)
+        found = {} if unused else self._resources.find_databases(arm.settings)
         return Resolved(
             model=arm.model.name,
             style=arm.style().name,
             slots=arm.model.slots,
             embedded=arm.model.embedded,
-            database=found.relative_to(str(arm.settings.workspace)).as_posix() if found else None,
+            database=next(iter(found)) if len(found) == 1 else None,
         )
 
     def answer(self, job: Job, outputs: Path) -> Answer:

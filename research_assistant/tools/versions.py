@@ -154,7 +154,7 @@ class Versions:
 
     def _read_schema(self) -> str:
         tables = self._database.read_tables() if self._database else ()
-        return _hash([table.outline for table in tables])
+        return _hash([" ".join([table.outline, *table.notes]) for table in tables])
 
     def _read_table(self, name: str) -> str:
         if not (database := self._database):
@@ -165,7 +165,7 @@ class Versions:
                 checksum = database.read_checksum(name)
             return checksum and _hash(checksum)
 
-        if not (path := database.path):
+        if not (path := next(iter(database.list_files(f"SELECT 1 FROM {name}").values()), None)):
             return str(self._look(f"table {name}", compute))
         # A table that is too large to sum counts as changed whenever its file has.
         stamp = _stamp_file(path)
@@ -174,8 +174,8 @@ class Versions:
         )
 
     def _stamp_database(self) -> str:
-        path = self._database and self._database.path
-        return _hash_file(path) if path else ""
+        files = self._database.list_files() if self._database else {}
+        return " ".join(map(_hash_file, files.values()))
 
 
 def _list_statuses(path: Path) -> list[Any]:

@@ -132,15 +132,6 @@ def test_the_model_sees_a_named_table_and_no_other(make, server):
     assert ["first rows" in prompt_of(request) for request in server.requests] == [True, False]
 
 
-def test_a_database_that_the_sql_tool_passes_over_is_named(make, server, tmp_path):
-    with closing(sqlite3.connect(tmp_path / "field.db")) as database:
-        database.execute("CREATE TABLE holts(n)")
-    server.script(says("Hello."))
-    reports = []
-    make(listener=reports.append).ask("Hello.", files=tmp_path / "field.db")
-    assert any("does not query `field.db`" in getattr(each, "text", "") for each in reports)
-
-
 def test_the_copies_go_with_their_thread(make, server, home, tmp_path):
     (tmp_path / "otters.md").write_text("318")
     server.script(says("Hello."))

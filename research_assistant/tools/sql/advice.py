@@ -7,17 +7,24 @@ from itertools import pairwise
 
 from research_assistant.tools.sql.backend import Backend
 from research_assistant.tools.sql.check import split_tokens
-from research_assistant.tools.sql.schema import SqlTable
+from research_assistant.tools.sql.schema import Lookup, SqlTable
 
 _LIST_CHARS = 600
 _MORE = " more names"
 _KNOWN_WORDING = ("SQLite", "PostgreSQL", "MySQL", "MariaDB")
+_ABOUT_ENUM = re.compile(r"\benum\b|operator does not exist|convert string", re.IGNORECASE)
 
 
-def advise(complaint: str, sql: str, tables: Sequence[SqlTable], backend: Backend) -> str:
+def advise(
+    complaint: str,
+    sql: str,
+    used: Sequence[SqlTable],
+    tables: Sequence[SqlTable],
+    backend: Backend,
+    lookup: Lookup,
+) -> str:
     """Return the engine's complaint, followed by the real names that the query may have meant."""
-    cause, _, name = complaint.partition(": ")
-    used, dialect, lookup = find_mentioned(sql, tables), backend.dialect, backend.lookup
+    (cause, _, name), dialect = complaint.partition(": "), backend.dialect
     if cause == "no such table":
         advice = _advise_on_table(name.rpartition(".")[2], tables)
     elif cause == "no such column":
@@ -31,6 +38,8 @@ def advise(complaint: str, sql: str, tables: Sequence[SqlTable], backend: Backen
         advice = "Put a condition on an aggregate in HAVING, or in a subquery."
     elif cause.startswith("user-defined aggregate"):
         return "A statistic was given a value that is no number. Leave such rows out with WHERE."
+    elif _ABOUT_ENUM.search(complaint) and (choices := _list_choices(sql, used)):
+        advice = " ".join(choices)
     elif "one statement at a time" in complaint:
         return "Send one SQL statement in each call."
     elif "syntax error" in complaint or cause in ("incomplete input", "unrecognized token"):
@@ -45,8 +54,8 @@ def advise(complaint: str, sql: str, tables: Sequence[SqlTable], backend: Backen
 def _advise_on_table(name: str, tables: Sequence[SqlTable]) -> str:
     if not tables:
         return "The database has no tables."
-    near = _find_nearest(name, {table.name: table.outline for table in tables})
-    return f"{_suggest(near)}Tables: {_join_names(table.written for table in tables)}."
+    near = _find_nearest(name, {table.name: table.outline for table in reversed(tables)})
+    return f"{_suggest(near)}Tables: {join_names(table.written for table in tables)}."
 
 
 def _advise_on_column(
@@ -60,7 +69,7 @@ def _advise_on_column(
     elif holders:
         advice = f"{name} is in {holders[0].written}: put that table in FROM and use its alias. "
     elif holders := _find_holders(name, tables):
-        advice = f"{name} is in {_join_names(t.written for t in holders)}: select from or JOIN it. "
+        advice = f"{name} is in {join_names(t.written for t in holders)}: select from or JOIN it. "
     else:
         columns = {c.name: c.written for table in used or tables for c in table.columns}
         near = _find_nearest(name, columns)
@@ -74,7 +83,16 @@ def _advise_on_column(
 
 def find_mentioned(sql: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
     """Find the tables that the SQL names. Tokens would split a name that lacks its quotes."""
-    return [t for t in tables if re.search(rf"(?<!\w){re.escape(t.name)}(?!\w)", sql, re.I)]
+    return [table for table in tables if _has_word(sql, table.name)]
+
+
+def _has_word(sql: str, word: str) -> bool:
+    return re.search(rf"(?<!\w){re.escape(word)}(?!\w)", sql, re.IGNORECASE) is not None
+
+
+def _list_choices(sql: str, used: Sequence[SqlTable]) -> list[str]:
+    columns = (c for table in used for c in table.columns if c.values and _has_word(sql, c.name))
+    return list(dict.fromkeys(f"{column.written} is {column.choices}." for column in columns))
 
 
 def _find_holders(column: str, tables: Sequence[SqlTable]) -> list[SqlTable]:
@@ -89,14 +107,15 @@ def _find_nearest(name: str, shown_by_name: dict[str, str]) -> list[str]:
 
 
 def _suggest(near: Sequence[str]) -> str:
-    return f"Did you mean {_join_names(near, ' or ')}? " if near else ""
+    return f"Did you mean {join_names(near, ' or ')}? " if near else ""
 
 
 def _outline_tables(tables: Sequence[SqlTable]) -> str:
-    return _join_names((table.outline for table in tables), "; ")
+    return join_names((table.outline for table in tables), "; ")
 
 
-def _join_names(items: Iterable[str], separator: str = ", ") -> str:
+def join_names(items: Iterable[str], separator: str = ", ") -> str:
+    """Join as many names as a message has room for, and count the rest."""
     text = separator.join(items)
     if len(text) <= _LIST_CHARS:
         return text

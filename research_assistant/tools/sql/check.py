@@ -7,7 +7,7 @@ import re
 from contextvars import ContextVar
 from functools import lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import ToolError
 
@@ -79,6 +79,26 @@ def split_tokens(sql: str, grammar: str) -> list[str]:
     body = _split_explain(sql, grammar)[1]
     tokens = (Dialect.get(grammar) or Dialect)().tokenize(body)
     return [body[token.start : token.end + 1] for token in tokens]
+
+
+def blank_explain(sql: str, grammar: str) -> str:
+    """The statement in a form that sqlglot can parse, with every name where it was."""
+    prefix, body = _split_explain(sql, grammar)
+    is_table = prefix and read_first_word(body) not in _QUERIES
+    return ("FROM" if is_table else "").ljust(len(prefix)) + body
+
+
+def parse(sql: str, grammar: str) -> Any:
+    """The syntax tree of a statement or a condition; None if sqlglot cannot read it."""
+    from sqlglot import Dialect
+
+    parsing = _parsing.set(True)
+    try:
+        return (Dialect.get(grammar) or Dialect)().parse(sql)[0]
+    except Exception:
+        return None
+    finally:
+        _parsing.reset(parsing)
 
 
 @lru_cache(maxsize=64)

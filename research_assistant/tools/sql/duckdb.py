@@ -2,8 +2,9 @@
 
 import re
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import replace
 from itertools import chain, groupby
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from research_assistant.errors import SettingsError, import_extra
 from research_assistant.tools.sql import backend, schema
 from research_assistant.tools.sql.backend import Backend, Names, Stream
+from research_assistant.tools.sql.constraints import quote_text
 
 SUFFIXES = (".duckdb", ".ddb")
 
@@ -27,7 +29,11 @@ _LOCK_DOWN = (
 )
 _LOCKING_DOWN = threading.Lock()
 _COLUMNS = """
-SELECT t.table_type = 'VIEW', c.table_schema, c.table_name, c.column_name, c.data_type
+SELECT t.table_type = 'VIEW', c.table_schema, c.table_name, coalesce(t.table_comment, ''),
+       (SELECT list(expression ORDER BY expression) FROM duckdb_constraints() k
+        WHERE k.schema_name = c.table_schema AND k.table_name = c.table_name
+        AND constraint_type = 'CHECK'),
+       c.column_name, c.data_type, coalesce(c.column_comment, '')
 FROM information_schema.columns c JOIN information_schema.tables t
 USING (table_catalog, table_schema, table_name)
 WHERE table_catalog = current_database()
@@ -39,27 +45,24 @@ FROM duckdb_constraints() WHERE constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY'
 AND len(constraint_column_names) = 1"""
 _RESERVED = "SELECT keyword_name FROM duckdb_keywords() WHERE keyword_category <> 'unreserved'"
 _CAUSES = {
-    r"Table with name (.+?) does not exist": "no such table",
+    r'Table with name "?(.+?)"? does not exist': "no such table",
+    r'does not have a column named "(.+?)"': "no such column",
     r'Referenced column "(.+?)" not found': "no such column",
     r'Ambiguous reference to column name "(.+?)"': "ambiguous column name",
 }
+_ENUM = re.compile(r"ENUM(\(.*\))((?:\[\d*\])*)", re.DOTALL)
 _ROWS_AT_ONCE = 2048
 
 
-class DuckDb(Backend):
-    """A DuckDB file, opened read-only for each statement, with no access to any other file."""
+class _Engine(Backend):
+    """DuckDB, opened for each statement, with no access to any file but its databases."""
 
     guarded = True
     is_file = True
-    path: Path
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self) -> None:
         self._driver = import_extra("duckdb", "duckdb")
-        self.path, self.errors = path.expanduser().resolve(), (self._driver.Error,)
-        if not is_database(self.path):
-            raise SettingsError(
-                f"There is no DuckDB database at {self.path}. Check the path in `database`."
-            )
+        self.errors = (self._driver.Error,)
         # This engine is never connected.
         super().__init__(sa.create_engine("sqlite://"), "DuckDB", "duckdb")
 
@@ -73,6 +76,64 @@ class DuckDb(Backend):
     def select(self, sql: str) -> list[Any]:
         with self._connect() as connection:
             return list(connection.execute(sql).fetchall())
+
+    def describe_error(self, error: BaseException) -> str:
+        text = str(error)
+        for pattern, cause in _CAUSES.items():
+            if match := re.search(pattern, text):
+                return f"{cause}: {match[1]}"
+        if re.search("different configuration|Could not set lock|file handle conflict", text):
+            return "another connection has it open for writing. The user must close that one"
+        return text.partition("\n\nLINE")[0]
+
+    def is_refusal(self, error: BaseException) -> bool:
+        return "read-only mode" in str(error)
+
+    @contextmanager
+    def _connect(self) -> Iterator[Any]:
+        """A connection that is soon closed, as no program can write while one is open."""
+        with self._open() as connection, backend.stop_on_expiry(connection.interrupt):
+            with _LOCKING_DOWN:  # Connections to one file share their settings.
+                if connection.execute(_IS_OPEN).fetchone()[0]:
+                    connection.execute(_LOCK_DOWN)
+            yield connection
+
+    def _open(self) -> AbstractContextManager[Any]:
+        raise NotImplementedError
+
+
+class Attached(_Engine):
+    """Several DuckDB files, attached read-only under their aliases."""
+
+    def __init__(self, paths: Mapping[str, Path]) -> None:
+        super().__init__()
+        self._paths = paths
+
+    @contextmanager
+    def _open(self) -> Iterator[Any]:
+        with closing(self._driver.connect(":memory:", config=_OPTIONS)) as connection:
+            for alias, path in self._paths.items():
+                connection.execute(f'ATTACH {quote_text(str(path))} AS "{alias}" (READ_ONLY)')
+            yield connection
+
+
+class DuckDb(_Engine):
+    """A DuckDB file, opened read-only."""
+
+    path: Path
+    lookup = replace(
+        Backend.lookup,
+        notes="SELECT column_name, data_type, comment FROM duckdb_columns() "
+        "WHERE table_name = 'table'",
+    )
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self.path = path.expanduser().resolve()
+        if not is_database(self.path):
+            raise SettingsError(
+                f"There is no DuckDB database at {self.path}. Check the path in `database`."
+            )
 
     def read_fingerprint(self) -> object:
         return self.select(_COLUMNS)
@@ -88,14 +149,20 @@ class DuckDb(Backend):
         primary = {key[:3] for key in keys if not key[3]}
         links = {key[:3]: (quote(key[3], key[0]), quote(key[4])) for key in keys if key[3]}
         tables = []
-        for (is_view, space, table), rows in groupby(self.select(_COLUMNS), lambda row: row[:3]):
-            columns = tuple(
-                schema.Column(name, quote(name), kind, at in primary, links.get(at))
-                for *_, name, kind in rows
-                for at in [(space, table, name)]
-            )
+        for head, rows in groupby(self.select(_COLUMNS), lambda row: row[:5]):
+            is_view, space, table, about, checks = head
+            columns, conditions = [], []
+            for *_, name, kind, comment in rows:
+                if enum := _ENUM.fullmatch(kind):
+                    kind = f"ENUM{enum[2]}"
+                    conditions.append(f"{quote(name)} IN {enum[1]}")
+                at = space, table, name
+                columns.append(
+                    schema.Column(name, quote(name), kind, at in primary, links.get(at), comment)
+                )
             named = None if space == "main" else space
-            tables.append(schema.SqlTable(table, quote(table, space), columns, is_view, named))
+            found = schema.SqlTable(table, quote(table, space), (*columns,), is_view, named, about)
+            tables.append(schema.apply_checks(found, [*conditions, *(checks or ())], "duckdb"))
         return tuple(tables)
 
     def read_samples(self, tables: Sequence[schema.SqlTable]) -> schema.Samples:
@@ -107,27 +174,8 @@ class DuckDb(Backend):
                 samples[table.written] = schema.pick_examples(table, rows)
         return samples
 
-    def describe_error(self, error: BaseException) -> str:
-        text = str(error)
-        for pattern, cause in _CAUSES.items():
-            if match := re.search(pattern, text):
-                return f"{cause}: {match[1]}"
-        if re.search("different configuration|Could not set lock", text):
-            return "another connection has it open for writing. The user must close that one"
-        return text.partition("\n\nLINE")[0]
-
-    def is_refusal(self, error: BaseException) -> bool:
-        return "read-only mode" in str(error)
-
-    @contextmanager
-    def _connect(self) -> Iterator[Any]:
-        """A connection that is soon closed, as no program can write while one is open."""
-        connection = self._driver.connect(str(self.path), read_only=True, config=_OPTIONS)
-        with closing(connection), backend.stop_on_expiry(connection.interrupt):
-            with _LOCKING_DOWN:  # Connections to one file share their settings.
-                if connection.execute(_IS_OPEN).fetchone()[0]:
-                    connection.execute(_LOCK_DOWN)
-            yield connection
+    def _open(self) -> AbstractContextManager[Any]:
+        return closing(self._driver.connect(str(self.path), read_only=True, config=_OPTIONS))
 
 
 def is_database(path: Path) -> bool:

@@ -1,6 +1,7 @@
 """The back end for MySQL and MariaDB."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -14,8 +15,16 @@ from research_assistant.tools.sql.backend import Backend, Names, Stream
 from research_assistant.tools.sql.check import read_first_word
 
 _FINGERPRINT = """
-SELECT count(*), sum(crc32(concat_ws(' ', table_name, column_name, column_type)))
-FROM information_schema.columns WHERE table_schema = database()"""
+SELECT count(*), sum(crc32(concat_ws(' ', table_name, column_name, column_type, column_comment)))
+FROM information_schema.columns WHERE table_schema = database()
+UNION ALL SELECT count(*), sum(crc32(concat_ws(' ', table_name, table_comment, create_time)))
+FROM information_schema.tables WHERE table_schema = database()
+UNION ALL SELECT count(*), sum(crc32(concat_ws(' ', table_name, constraint_name)))
+FROM information_schema.table_constraints WHERE table_schema = database()"""
+# SQLAlchemy misses a CHECK that MariaDB keeps in a column's definition.
+_MARIADB_CHECKS = """
+SELECT table_name, check_clause FROM information_schema.check_constraints
+WHERE constraint_schema = database()"""
 _PRIVILEGES = {
     "change tables": r"ALL PRIVILEGES|INSERT|UPDATE|DELETE|DROP|ALTER",
     "create tables": r"ALL PRIVILEGES|CREATE(,| ON)",
@@ -23,13 +32,19 @@ _PRIVILEGES = {
 }
 _CAUSES = {1146: "no such table", 1054: "no such column", 1052: "ambiguous column name"}
 _SYNTAX_ERROR, _READ_ONLY = 1064, 1792
+_VALUE_LOST = (1260, 1301)
+"""The warnings for a GROUP_CONCAT that was cut, and for a long text that became NULL."""
 
 
 class MySql(Backend):
     """A MySQL or MariaDB database, where each statement gets a read-only session of its own."""
 
     guarded = True
-    lookup = schema.Lookup(tables="SHOW TABLES LIKE '%word%'", columns="DESCRIBE table_name")
+    lookup = schema.Lookup(
+        tables="SHOW TABLES LIKE '%word%'",
+        columns="DESCRIBE table_name",
+        notes="SHOW FULL COLUMNS FROM table_name",
+    )
 
     def __init__(self, url: sa.URL) -> None:
         self._driver = import_extra("pymysql", "mysql")
@@ -52,6 +67,9 @@ class MySql(Backend):
                 nonlocal finished
                 yield from iter(cursor.fetchone, None)
                 finished = True
+                for _, code, text in session.show_warnings():
+                    if code in _VALUE_LOST:
+                        raise self._driver.DataError(code, f"{text}. Select the rows themselves")
 
             try:
                 with backend.stop_on_expiry(stop):
@@ -77,6 +95,12 @@ class MySql(Backend):
 
     def read_fingerprint(self) -> object:
         return self.select(_FINGERPRINT)
+
+    def read_tables(self) -> tuple[schema.SqlTable, ...]:
+        tables, checks = super().read_tables(), defaultdict(list)
+        for name, condition in self.select(_MARIADB_CHECKS) if self.dialect == "MariaDB" else ():
+            checks[name].append(condition)
+        return tuple(schema.apply_checks(table, checks[table.name], "mysql") for table in tables)
 
     def describe_error(self, error: BaseException) -> str:
         if len(error.args) != 2:
@@ -113,7 +137,10 @@ class MySql(Backend):
         session.decoders.pop(self._driver.constants.FIELD_TYPE.TIME, None)
         with session.cursor() as cursor:
             cursor.execute("SET SESSION TRANSACTION READ ONLY")
-            cursor.execute(f"SET SESSION {limit}, lock_wait_timeout = {backend.LOCK_WAIT_SECONDS}")
+            cursor.execute(
+                f"SET SESSION {limit}, lock_wait_timeout = {backend.LOCK_WAIT_SECONDS}, "
+                "group_concat_max_len = @@max_allowed_packet"  # MySQL's default is 1,024 bytes.
+            )
         return session
 
     def _kill(self, thread: int) -> None:

@@ -10,7 +10,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.tools.profiles import normalise_words, profile_database
 from research_assistant.tools.sql.advice import find_mentioned
-from research_assistant.tools.sql.check import split_tokens
+from research_assistant.tools.sql.constraints import quote_text
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.schema import Column, SqlTable
 from research_assistant.waiting import Expired
@@ -27,24 +27,30 @@ Places = dict[str, list[str]]
 
 def suggest_values(sql: str, database: Database) -> str:
     """Suggest real values for each text that a query filters on but its column does not hold."""
-    sought = list(islice(_find_filters(split_tokens(sql, database.grammar)), _MOST_VALUES))
+    sought = list(islice(_find_filters(database.split_tokens(sql)), _MOST_VALUES))
     if not (database.is_guarded and sought):
         return ""
     with suppress(SettingsError, Expired), Deadline.current().within(_SECONDS).apply():
         database.list_tables()  # The schema may not have been read yet.
-    used = find_mentioned(sql, database.tables())
+    used = find_mentioned(sql, database.tables(sql))
     lacking = [(each[0], each[2]) for each in sought if _is_lacking(database, used, *each)]
     tables = list(dict.fromkeys([*used, *database.tables()]))
     places, advice = _read_values(database, tables) if lacking else {}, []
     for column, literal in lacking:
-        names = {f"{table.written}.{c.written}" for table, c in _find_columns(used, column)}
+        found, text = _find_columns(used, column), literal.replace("''", "'").strip("%")
+        names = {f"{table.written}.{c.written}" for table, c in found}
         own = [value for value, columns in places.items() if names.intersection(columns)]
-        if near := _find_nearest(literal.replace("''", "'").strip("%"), list(places)):
+        listed = [c for _, c in found if c.values]
+        if any(f"'{literal}'" in c.values for c in listed):
+            continue  # It is allowed, and no row has it.
+        if near := _find_nearest(text, list(places)):
             conditions = "; ".join(_write_conditions(value, places) for value in near)
             advice.append(f"Like '{literal}': {conditions}.")
-        elif 0 < len(own) <= _CATEGORIES and not re.search(r"\d", literal):
-            advice.append(f"{column} has values such as {', '.join(map(_quote, own))}.")
-    return " ".join(advice)
+        if listed:
+            advice.append(f"{column} is {listed[0].choices}.")
+        elif not near and 0 < len(own) <= _CATEGORIES and not re.search(r"\d", literal):
+            advice.append(f"{column} has values such as {', '.join(map(quote_text, own))}.")
+    return " ".join(dict.fromkeys(advice))
 
 
 def _find_filters(tokens: list[str]) -> Iterator[tuple[str, str, str]]:
@@ -52,7 +58,7 @@ def _find_filters(tokens: list[str]) -> Iterator[tuple[str, str, str]]:
     for at, token in enumerate(tokens):
         if token.startswith("'") and token != "''":
             match [each.upper() for each in tokens[max(at - 3, 0) : at]]:
-                case [*_, _, "=" | "LIKE" as operator]:
+                case [*_, _, "=" | "==" | "LIKE" | "ILIKE" as operator]:
                     yield tokens[at - 2], operator, token[1:-1]
                 case [_, "IN", "("]:
                     yield tokens[at - 3], "=", token[1:-1]
@@ -100,8 +106,5 @@ def _read_values(database: Database, tables: Sequence[SqlTable]) -> Places:
 
 
 def _write_conditions(value: str, places: Places) -> str:
-    return " or ".join(f"{column} = {_quote(value)}" for column in places[value][:_MOST_COLUMNS])
-
-
-def _quote(value: str) -> str:
-    return "'" + value.replace("'", "''") + "'"
+    columns = places[value][:_MOST_COLUMNS]
+    return " or ".join(f"{column} = {quote_text(value)}" for column in columns)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import Any
 
 import sqlalchemy as sa
@@ -20,8 +21,23 @@ _RELATIONS = (
     f"AND {_OWN} AND c.relkind IN ('r', 'p', 'v', 'm', 'f')"
 )
 _FINGERPRINT = f"""
-SELECT count(*), sum(hashtext(concat_ws(' ', nspname, relname, attname, atttypid)))
-FROM {_RELATIONS} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0"""
+SELECT count(*), sum(hashtext(fact)) FROM (
+    SELECT concat_ws(' ', nspname, relname, relispartition, attname, atttypid)
+    FROM {_RELATIONS} JOIN pg_attribute ON attrelid = c.oid AND attnum > 0
+    UNION ALL SELECT concat_ws(' ', objoid, objsubid, description) FROM pg_description
+    WHERE classoid = 'pg_class'::regclass
+    UNION ALL SELECT concat_ws(' ', enumtypid, enumlabel) FROM pg_enum
+    UNION ALL SELECT oid::text FROM pg_constraint
+) facts(fact)"""
+# Before version 10, and in TimescaleDB, a partition is a child that adds a CHECK and no column.
+_PARTITIONS = f"""
+SELECT nspname, relname, pg_table_is_visible(c.oid)
+FROM {_RELATIONS} JOIN pg_inherits ON inhrelid = c.oid
+WHERE (relispartition OR (
+    EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'c' AND conislocal)
+    AND NOT EXISTS (SELECT FROM pg_attribute WHERE attrelid = c.oid AND attnum > 0
+                    AND attinhcount = 0 AND NOT attisdropped)))
+AND (has_table_privilege(inhparent, 'SELECT') OR NOT has_table_privilege(c.oid, 'SELECT'))"""
 _SCHEMAS = f"SELECT nspname FROM pg_namespace n WHERE {_OWN} AND has_schema_privilege(oid, 'USAGE')"
 # A superuser can read the server's files even in a read-only transaction. The role that it
 # steps down to would not see rows under row security or on foreign servers, hence the exceptions.
@@ -51,6 +67,11 @@ class Postgres(Backend):
     """A PostgreSQL database, where each statement gets a read-only transaction, rolled back."""
 
     guarded = True
+    lookup = replace(
+        Backend.lookup,
+        notes="SELECT attname, atttypid::regtype, col_description(attrelid, attnum) "
+        "FROM pg_attribute WHERE attrelid = 'table'::regclass AND attnum > 0",
+    )
 
     def __init__(self, url: sa.URL) -> None:
         self._driver = import_extra("psycopg", "postgres")
@@ -93,7 +114,10 @@ class Postgres(Backend):
         return self.select(_FINGERPRINT)
 
     def read_tables(self) -> tuple[schema.SqlTable, ...]:
-        return schema.read_schemas(self.engine, sorted(name for (name,) in self.select(_SCHEMAS)))
+        schemas, found = sorted(name for (name,) in self.select(_SCHEMAS)), self.select(_PARTITIONS)
+        partitions = {(space, name) for space, name, _ in found}
+        partitions |= {(None, name) for _, name, is_visible in found if is_visible}
+        return schema.read_schemas(self.engine, schemas, partitions)
 
     def describe_error(self, error: BaseException) -> str:
         found = getattr(error, "diag", None)

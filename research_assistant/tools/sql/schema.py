@@ -1,10 +1,10 @@
-"""Reading a database's tables and columns, and describing them in few tokens."""
+"""Reading a database's tables and columns, with their comments and some of their values."""
 
 import re
 import warnings
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -12,9 +12,12 @@ import sqlalchemy as sa
 from sqlalchemy.exc import SQLAlchemyError
 from sqlalchemy.types import NullType, UserDefinedType
 
+from research_assistant.tools.sql.constraints import find_allowed_values, quote_text
+
 SAMPLE_ROWS = 20
+MOST_CATEGORIES = 4
 _SAMPLE_CHARS = 24
-_MOST_CATEGORIES = 4
+_MOST_LISTED = 40
 _UNREADABLE = (sa.exc.NoSuchTableError, sa.exc.UnreflectableTableError)
 
 
@@ -30,6 +33,23 @@ class Column:
     """Whether it is the primary key by itself."""
     references: tuple[str, str] | None = None
     """The table and column that it points to as a foreign key, as a query must write them."""
+    comment: str = ""
+    values: tuple[str, ...] = ()
+    """All that its enum type or a CHECK constraint allows, as SQL literals."""
+    is_caseless: bool = False
+    """Whether SQLite compares it with COLLATE NOCASE."""
+
+    @property
+    def choices(self) -> str:
+        """Its allowed values in words; empty if it has no list of them."""
+        left = len(self.values) - _MOST_LISTED
+        listed = ", ".join(self.values[:_MOST_LISTED]) + (f" and {left} more" if left > 0 else "")
+        return listed and _make_printable(f"one of {listed}")
+
+    @property
+    def note(self) -> str:
+        """Its comment and its allowed values, on one line."""
+        return "; ".join(filter(None, [_join_lines(self.comment), self.choices]))
 
     @property
     def role(self) -> str:
@@ -49,6 +69,20 @@ class SqlTable:
     is_view: bool
     schema: str | None = None
     """Its schema, if a query has to name that."""
+    comment: str = ""
+    is_partition: bool = False
+    """Whether it is a part of another table, whose queries read its rows too."""
+
+    @property
+    def note(self) -> str:
+        """Its comment, on one line."""
+        return _join_lines(self.comment)
+
+    @property
+    def notes(self) -> list[str]:
+        """Its own note, and those of its columns."""
+        own = [f"{column.written}: {note}" for column in self.columns if (note := column.note)]
+        return [self.note, *own] if self.note else own
 
     @property
     def outline(self) -> str:
@@ -61,6 +95,8 @@ class Lookup:
 
     tables: str
     columns: str
+    notes: str = ""
+    """The one for a table's columns with their comments, if `columns` leaves those out."""
 
 
 Samples = Mapping[str, Mapping[str, Sequence[str]]]
@@ -81,18 +117,23 @@ def read_tables(engine: sa.Engine) -> tuple[SqlTable, ...]:
                     inspector.get_pk_constraint(name),
                     inspector.get_foreign_keys(name),
                 )
+                comment, checks = _read_notes(inspector, name)
             except SQLAlchemyError as error:
                 # A view of a dropped table, say, must not hide the other tables.
                 if isinstance(error, _UNREADABLE) or re.search("no such|denied", str(error)):
                     continue
                 raise
-            tables.append(SqlTable(name, _quote_name(engine.dialect, name), columns, name in views))
+            written = _quote_name(engine.dialect, name)
+            table = SqlTable(name, written, columns, name in views, comment=comment)
+            tables.append(apply_checks(table, checks, engine.dialect.name))
     return tuple(tables)
 
 
-def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[SqlTable, ...]:
-    """The tables and views of several schemas, in a few queries for each."""
-    tables, dialect = [], engine.dialect
+def read_schemas(
+    engine: sa.Engine, schemas: Sequence[str], partitions: Collection[tuple[str | None, str]]
+) -> tuple[SqlTable, ...]:
+    """The tables and views of several of PostgreSQL's schemas, in a few queries for each."""
+    tables, dialect, kind = [], engine.dialect, sa.engine.ObjectKind.ANY
     with _hide_warnings(), engine.connect() as connection:
         inspector = sa.inspect(connection)
         # With no schema given, SQLAlchemy lists all that the search path makes visible.
@@ -100,12 +141,31 @@ def read_schemas(engine: sa.Engine, schemas: Sequence[str]) -> tuple[SqlTable, .
             stored = set(inspector.get_table_names(schema))
             keys = inspector.get_multi_pk_constraint(schema)
             links = inspector.get_multi_foreign_keys(schema)
-            found = inspector.get_multi_columns(schema, kind=sa.engine.ObjectKind.ANY)
+            checks = inspector.get_multi_check_constraints(schema)
+            comments = inspector.get_multi_table_comment(schema, kind=kind)
+            found = inspector.get_multi_columns(schema, kind=kind)
             for at in sorted(found):
-                columns = _to_columns(dialect, found[at], keys.get(at, {}), links.get(at, []))
-                written = _quote_name(dialect, at[1], schema)
-                tables.append(SqlTable(at[1], written, columns, at[1] not in stored, schema))
+                # A foreign key to a partitioned table is repeated for each partition.
+                own = [k for k in links.get(at, []) if _get_target(k) not in partitions]
+                table = SqlTable(
+                    name=at[1],
+                    written=_quote_name(dialect, at[1], schema),
+                    columns=_to_columns(dialect, found[at], keys.get(at, {}), own),
+                    is_view=at[1] not in stored,
+                    schema=schema,
+                    comment=(comments[at]["text"] or "") if at in comments else "",
+                    is_partition=at in partitions,
+                )
+                conditions = [] if table.is_partition else checks.get(at, [])
+                tables.append(apply_checks(table, (c["sqltext"] for c in conditions), "postgres"))
     return tuple(sorted(tables, key=lambda table: table.is_view))
+
+
+def apply_checks(table: SqlTable, checks: Iterable[str], grammar: str) -> SqlTable:
+    """The table, with the values that these CHECK conditions allow in its columns."""
+    allowed = find_allowed_values(checks, grammar)
+    columns = (replace(c, values=allowed.get(c.name.lower()) or c.values) for c in table.columns)
+    return replace(table, columns=tuple(columns))
 
 
 def read_samples(engine: sa.Engine, tables: Sequence[SqlTable]) -> Samples:
@@ -126,58 +186,28 @@ def read_samples(engine: sa.Engine, tables: Sequence[SqlTable]) -> Samples:
         return {table.written: _read_sample(describer, table) for table in stored}
 
 
-def describe(
-    tables: Sequence[SqlTable],
-    samples: Callable[[], Samples],
-    max_chars: int,
-    lookup: Lookup,
-    plain: bool = False,
-) -> str:
-    """Describe the tables as fully as fits: with samples, with types, with keys, or by name alone.
-
-    A `plain` one has no types or samples, which a small model copies into its queries.
-    """
-    if not tables:
-        return "The database has no tables."
-    typed = "\n".join(_format(table, {}, typed=True) for table in tables)
-    if len(typed) <= max_chars and not plain:
-        values = samples()
-        for most in (_MOST_CATEGORIES, 1):
-            text = "\n".join(_format(t, values.get(t.written, {}), True, most) for t in tables)
-            if len(text) <= max_chars:
-                return text
-        return typed
-    keyed = "\n".join(_format(table, {}, typed=False) for table in tables)
-    outlined = "\n".join(table.outline for table in tables)
-    fitting = [text for text in (keyed, outlined) if len(text) <= max_chars]
-    return fitting[0] if fitting else _describe_names(tables, max_chars, lookup)
+def _read_notes(inspector: sa.Inspector, name: str) -> tuple[str, list[str]]:
+    """A table's comment and CHECK conditions. SQLite has both in its CREATE text."""
+    comment, checks = "", []
+    if inspector.dialect.supports_comments:
+        with suppress(NotImplementedError):
+            comment = inspector.get_table_comment(name)["text"] or ""
+        with suppress(NotImplementedError):
+            checks = [check["sqltext"] for check in inspector.get_check_constraints(name)]
+    return comment, checks
 
 
-def _describe_names(tables: Sequence[SqlTable], max_chars: int, lookup: Lookup) -> str:
-    columns = f"\nFor a table's columns: {lookup.columns}"
-    names = [table.written for table in tables]
-    if len(whole := f"Tables: {', '.join(names)}{columns}") <= max_chars:
-        return whole
-    rest = "{} more: " + lookup.tables + columns
-    budget = max_chars - len("Tables: " + rest.format(len(names)))
-    shown = []
-    for name in names:
-        budget -= len(name) + 2
-        if budget < 0:
-            break
-        shown.append(name)
-    return "Tables: " + ", ".join([*shown, rest.format(len(names) - len(shown))])
+def _get_target(link: Any) -> tuple[str | None, str]:
+    return link["referred_schema"], link["referred_table"]
 
 
-def _format(
-    table: SqlTable, samples: Mapping[str, Sequence[str]], typed: bool, most: int = 0
-) -> str:
-    columns = ", ".join(
-        " ".join(filter(None, [column.written, column.type if typed else "", column.role]))
-        for column in table.columns
-    )
-    examples = "; ".join(f"{name}: {', '.join(found[:most])}" for name, found in samples.items())
-    return f"{table.written}({columns})" + (f"\n  e.g. {examples}" if examples else "")
+def _list_values(kind: Any) -> tuple[str, ...]:
+    """The values of an enum type, or of a PostgreSQL array or domain that is built on a list."""
+    if (condition := getattr(kind, "check", None)) is not None:
+        return find_allowed_values([str(condition)], "postgres").get("value", ())
+    if inner := getattr(kind, "item_type", None) or getattr(kind, "data_type", None):
+        return _list_values(inner)
+    return tuple(map(quote_text, getattr(kind, "enums", ())))
 
 
 def _to_columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> tuple[Column, ...]:
@@ -194,6 +224,8 @@ def _to_columns(dialect: sa.Dialect, columns: Any, primary: Any, links: Any) -> 
             "" if isinstance(found["type"], NullType) else type(found["type"]).__name__,
             key == [found["name"]],
             references.get(found["name"]),
+            found.get("comment") or "",
+            _list_values(found["type"]),
         )
         for found in columns
     )
@@ -228,7 +260,7 @@ def pick_examples(table: SqlTable, rows: Sequence[Sequence[str]]) -> dict[str, l
     for column, cells in zip(table.columns, zip(*rows, strict=True), strict=False):
         values = list(filter(None, cells))
         distinct = list(dict.fromkeys(values))
-        is_category = len(distinct) < len(values) and len(distinct) <= _MOST_CATEGORIES
+        is_category = len(distinct) < len(values) and len(distinct) <= MOST_CATEGORIES
         if distinct:
             samples[column.written] = distinct if is_category else distinct[:1]
     return samples
@@ -250,8 +282,16 @@ def format_literal(value: object) -> str:
     """A text as a short SQL literal on one line; empty for any other value."""
     if not isinstance(value, str):
         return ""
-    text = "".join(char if char.isprintable() else " " for char in value[:_SAMPLE_CHARS])
-    return "'" + text.replace("'", "''") + ("…'" if len(value) > _SAMPLE_CHARS else "'")
+    ellipsis = "…" if len(value) > _SAMPLE_CHARS else ""
+    return quote_text(_make_printable(value[:_SAMPLE_CHARS]) + ellipsis)
+
+
+def _make_printable(text: str) -> str:
+    return "".join(char if char.isprintable() else " " for char in text)
+
+
+def _join_lines(text: str) -> str:
+    return " ".join(_make_printable(text).split())
 
 
 @cache

@@ -18,7 +18,8 @@ from research_assistant.tools.python.workdir import is_settled
 from research_assistant.tools.sql.aggregates import add_statistics
 from research_assistant.tools.sql.backend import LOCK_WAIT_SECONDS, Backend, Names, Stream
 from research_assistant.tools.sql.check import LISTING_PRAGMAS, READABLE_SETTINGS
-from research_assistant.tools.sql.schema import Lookup
+from research_assistant.tools.sql.create_text import TOKEN, annotate, is_comment
+from research_assistant.tools.sql.schema import Lookup, SqlTable
 
 SIDE_FILES = ("-wal", "-shm", "-journal")
 MAX_VALUE_BYTES = 100_000_000
@@ -32,11 +33,7 @@ _ALLOWED_ACTIONS = frozenset(
     | {sqlite3.SQLITE_INSERT, sqlite3.SQLITE_UPDATE, sqlite3.SQLITE_DELETE}
 )
 _REFUSED_FUNCTIONS = frozenset({"load_extension", "fts3_tokenizer"})
-_TOKEN = re.compile(
-    r"""--[^\n]*|/\*.*?(?:\*/|\Z)|'(?:[^']|'')*'|"(?:[^"]|"")*"|`(?:[^`]|``)*`|\[[^\]]*\]"""
-    r"|[\w.]+|->>?|[<>=!]+|\|\||\S",
-    re.DOTALL,
-)
+_DEFINITIONS = "SELECT name, sql FROM sqlite_master WHERE sql LIKE 'CREATE TABLE%'"
 _BEFORE_VALUES = frozenset(
     {"=", "==", "!=", "<>", "<", ">", "<=", ">=", "->", "->>"}
     | {"IS", "LIKE", "GLOB", "REGEXP", "MATCH", "ESCAPE", "BETWEEN"}
@@ -57,6 +54,7 @@ class Sqlite(Backend):
     lookup = Lookup(
         tables="SELECT name FROM sqlite_master WHERE name LIKE '%word%'",
         columns="SELECT name, type FROM pragma_table_info('table')",
+        notes="SELECT sql FROM sqlite_master WHERE name = 'table'",
     )
 
     def __init__(self, path: Path) -> None:
@@ -81,10 +79,7 @@ class Sqlite(Backend):
             self.engine.connect() as connection,
             _refuse_if_changed(connection.connection.driver_connection, self.path, before),
         ):
-            resolved, values = resolve_quotes(connection, sql, column_names)
-            with connection.exec_driver_sql(resolved) as result:
-                columns = tuple(result.keys()) if result.returns_rows else ()
-                yield Stream(columns, iter(result) if columns else iter(()), values)
+            yield from run_statement(connection, sql, column_names)
 
     def read_fingerprint(self) -> object:
         stamps = read_stamp(self.path)
@@ -96,15 +91,35 @@ class Sqlite(Backend):
             self._last_look = (stamps if is_stable else None), found
         return self._last_look[1]
 
+    def read_tables(self) -> tuple[SqlTable, ...]:
+        tables, texts = super().read_tables(), dict(self.select(_DEFINITIONS))
+        return tuple(annotate(table, texts.get(table.name, "")) for table in tables)
+
     def is_refusal(self, error: BaseException) -> bool:
-        refusals = (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY)
-        return getattr(error, "sqlite_errorcode", 0) in refusals or "not authorized" in str(error)
+        return is_refusal(error)
+
+
+def run_statement(connection: Connection, sql: str, column_names: Names) -> Iterator[Stream]:
+    """The body of `Backend.run`, on any guarded connection."""
+    resolved, values = resolve_quotes(connection, sql, column_names)
+    with connection.exec_driver_sql(resolved) as result:
+        columns = tuple(result.keys()) if result.returns_rows else ()
+        yield Stream(columns, iter(result) if columns else iter(()), values)
+
+
+def is_refusal(error: BaseException) -> bool:
+    refusals = (sqlite3.SQLITE_AUTH, sqlite3.SQLITE_READONLY)
+    return getattr(error, "sqlite_errorcode", 0) in refusals or "not authorized" in str(error)
 
 
 def connect(path: Path) -> sqlite3.Connection:
-    """Open a connection for one piece of work, bound to the current deadline."""
+    """Open a guarded connection for one piece of work."""
+    return guard(_open_locking(path, wait=min(LOCK_WAIT_SECONDS, Deadline.current().remaining)))
+
+
+def guard(connection: sqlite3.Connection) -> sqlite3.Connection:
+    """Keep a connection to the files that it has open, and bind it to the current deadline."""
     deadline = Deadline.current()
-    connection = _open_locking(path, wait=min(LOCK_WAIT_SECONDS, deadline.remaining))
     connection.text_factory = lambda data: data.decode(errors="replace")
     # ATTACH and VACUUM INTO create files even under `mode=ro`.
     connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
@@ -113,6 +128,13 @@ def connect(path: Path) -> sqlite3.Connection:
     connection.set_authorizer(_authorize)
     connection.set_progress_handler(lambda: deadline.expired, _STEPS_BETWEEN_CHECKS)
     return connection
+
+
+def can_attach(path: Path) -> bool:
+    """Whether ATTACH can read it: it needs locks, and the encoding of the main database."""
+    with closing(connect(path)) as connection:
+        (encoding,) = connection.execute("PRAGMA encoding").fetchone()
+        return encoding == "UTF-8" and not isinstance(connection, _Unlocked)
 
 
 def is_database(path: Path) -> bool:
@@ -216,7 +238,7 @@ def resolve_quotes(
     connection: Connection, sql: str, columns: Callable[[], Sequence[str]]
 ) -> tuple[str, tuple[str, ...]]:
     """Put double-quoted values in single quotes, and list them. A misspelt column name raises."""
-    tokens = [token for token in _TOKEN.finditer(sql) if not token[0].startswith(("--", "/*"))]
+    tokens = [token for token in TOKEN.finditer(sql) if not is_comment(token)]
     words = [token[0].upper() for token in tokens]
     names = {
         at: token[0][1:-1].replace('""', '"')

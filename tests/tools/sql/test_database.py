@@ -11,7 +11,8 @@ import pytest
 from research_assistant.errors import SettingsError
 from research_assistant.runtime import arm
 from research_assistant.tools.sql import sqlite
-from research_assistant.tools.sql.database import Database, find_database
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.files import find_databases
 from research_assistant.workspace import Workspace
 from tests.chat_server import prompt_of, says
 
@@ -81,12 +82,13 @@ def test_a_url_opens_the_file(path, folder):
     assert "papers" in Database(f"sqlite:///{path.rename(folder / 'a.db')}").list_tables()
 
 
-def test_the_only_database_of_a_workspace_is_found(path, folder):
+def test_the_databases_of_a_workspace_are_found(path, folder):
     (folder / "Thumbs.db").write_text("not SQLite")
-    assert find_database(Workspace(folder)) == path
-    assert find_database(Workspace(folder, frozenset({path}))) is None
+    (folder / "empty.duckdb").touch()
+    assert find_databases(Workspace(folder)) == {path.name: path}
+    assert find_databases(Workspace(folder, frozenset({path}))) == {}
     shutil.copy(path, folder / "other.sqlite")
-    assert find_database(Workspace(folder)) is None
+    assert list(find_databases(Workspace(folder))) == ["other.sqlite", path.name]
 
 
 @pytest.mark.parametrize("side_files", [[], ["-wal"], ["-wal", "-shm"]])
@@ -99,7 +101,7 @@ def test_a_wal_database_is_read_and_its_data_left_alone(path, tmp_path, side_fil
         for suffix in ["", *side_files]:
             shutil.copy(f"{path}{suffix}", copy / f"a.db{suffix}")
     before = {file: file.read_bytes() for file in copy.iterdir() if file.name != "a.db-shm"}
-    database = Database(find_database(Workspace(copy)))
+    database = Database(find_databases(Workspace(copy))["a.db"])
     assert "venues(" in database.describe(2000)
     assert database.query("SELECT count(*) FROM venues", 1).rows == ((4 if side_files else 3,),)
     assert {file: file.read_bytes() for file in before} == before
@@ -134,15 +136,12 @@ def test_with_a_writer_running_200_of_200_sums_are_right(tmp_path):
     assert sums == [20_000_000] * 200
 
 
-def test_a_second_database_gets_a_notice_and_a_batch_keeps_its_own(make, server, sample):
+def test_a_batch_keeps_its_database_when_a_second_appears(make, server, sample):
     server.otherwise = says("Fine.")
     make().batch(["One?"], name="b")
     shutil.copy(sample / "research.db", sample / "a backup.db")
-    heard = []
-    assistant = make(listener=heard.append)
-    assert "2 databases (a backup.db, research.db)" in heard[0].text
-    assistant.batch(["One?", "Two?"], name="b")
-    assert len(server.requests) == 2 and "papers(id" in prompt_of(server.requests[1])
+    make().batch(["One?", "Two?"], name="b")
+    assert len(server.requests) == 2 and "\npapers(id" in prompt_of(server.requests[1])
 
 
 def test_a_batch_waits_for_a_locked_schema_or_stops(make, server, sample, monkeypatch):

@@ -3,7 +3,8 @@ import pytest
 
 from research_assistant.deadline import Deadline
 from research_assistant.errors import SettingsError, ToolError
-from research_assistant.tools.sql.database import Database, find_database
+from research_assistant.tools.sql.database import Database
+from research_assistant.tools.sql.files import find_databases
 from research_assistant.workspace import Workspace
 from tests.chat_server import prompt_of, says
 
@@ -34,7 +35,7 @@ def test_the_schema_reaches_the_prompt_and_rows_a_dataframe(duck, make, server):
     "sql", ["SUMMARIZE m", "SUMMARIZE SELECT x FROM m", "DESCRIBE m", "FROM v"]
 )
 def test_its_own_reading_statements(duck, folder, sql):
-    assert Database(find_database(Workspace(folder))).query(sql, 5).rows
+    assert Database(find_databases(Workspace(folder))["q.duckdb"]).query(sql, 5).rows
 
 
 @pytest.mark.parametrize(

@@ -44,6 +44,7 @@ def test_the_values_that_a_question_names(path, question, values):
         ("SELECT avg(berths) FROM ports WHERE city = 'China'", "ports.country = 'China'"),
         ("SELECT count(*) FROM ports WHERE city = 'new york'", "ports.city = 'New York'"),
         ("SELECT city FROM ports WHERE country IN ('Kanada')", "ports.country = 'Canada'"),
+        ("SELECT city FROM ports WHERE country == 'Kanada'", "ports.country = 'Canada'"),
         ("SELECT city FROM ports WHERE size = 'large'", "size has values such as 'S', 'L'"),
         ("SELECT 1 FROM ports p WHERE p.\"city\" /* x */ like 'St Johns'", "'St. John''s'"),
         ("SELECT city FROM ports WHERE berths > 100 -- AND city = 'China'", None),
