@@ -13,6 +13,7 @@ from typing import Any, Literal
 
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import ignore
+from research_assistant.models.vision import Vision
 from research_assistant.results import DATABASE, FileVersion
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
@@ -107,7 +108,8 @@ class _Rerun:
         self._arm = Arm(ArmSettings("", settings), self._resources)
         self._inputs, self._databases = settings.home / "inputs", settings.home / "databases"
         context = self._arm.tool_context(settings.home / "outputs" / "notebook")
-        self.context = replace(context, inputs=self._inputs)
+        # Code that looked at a picture must run again, though no model is there to see it.
+        self.context = replace(context, inputs=self._inputs, vision=Vision())
         self._original_database = self._database = database
         self._data = [Path(folder).expanduser().absolute() for folder in data]
         self._kernels: dict[int, PythonTool] = {}

@@ -11,7 +11,8 @@ from typing import Any, Literal
 
 Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "invalid", "error"]
 Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
-Verdict = Literal["found", "derived", "not_found", "contradicted"]
+Verdict = Literal["found", "derived", "seen", "not_found", "contradicted"]
+SUPPORTING: tuple[Verdict, ...] = ("found", "derived", "seen")
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
 ET_AL = "et al."
@@ -69,6 +70,10 @@ class Source:
     """Whether OpenAlex or PubMed lists the paper as retracted; `None` if neither was asked."""
     ocr: bool = False
     """Whether the text was recognised in a scan, so that a digit may be wrong."""
+    picture: bool = False
+    """Whether the model saw it as a picture. It then has no `text` to check a claim against."""
+    unseen: bool = False
+    """Whether it is a picture that the model asked for, but could not be shown."""
 
 
 def format_now() -> str:
@@ -79,7 +84,17 @@ def format_now() -> str:
 def format_page(source: Source) -> str:
     """What follows a source's name in a reference: ", p. 4", ", p. 4 (OCR)" or nothing."""
     page = "" if source.page is None else f", p. {source.page}"
-    return f"{page} (OCR)" if source.ocr else page
+    return page + format_reading(source)
+
+
+def format_reading(source: Source) -> str:
+    """How a source was read, if not as plain text: " (OCR)", " (seen in a picture)" and so on."""
+    ways = {
+        "OCR": source.ocr,
+        "seen in a picture": source.picture,
+        "picture not seen": source.unseen,
+    }
+    return "".join(f" ({way})" for way, applies in ways.items() if applies)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,16 +127,17 @@ class Check:
     text: str
     """The claim as the answer wrote it."""
     supported: bool
-    """Whether it was found or derived. That does not prove it true."""
+    """Whether it was found, derived or seen in a picture. That does not prove it true."""
     source: Source | None = None
     """The source where it was found, or that a citation names."""
     start: int = 0
     """Where `text` begins in the answer's text."""
     verdict: Verdict = "not_found"
-    """`derived` means that it follows from other figures in its sentence."""
+    """`derived` means that it follows from other figures in its sentence. `seen` means that it is
+    in no text, and rests on a picture that the model saw, so that nothing could check it."""
 
     def __post_init__(self) -> None:
-        if self.supported != (self.verdict in ("found", "derived")):
+        if self.supported != (self.verdict in SUPPORTING):
             object.__setattr__(self, "verdict", "found" if self.supported else "not_found")
 
 

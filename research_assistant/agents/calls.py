@@ -8,6 +8,7 @@ from langchain_core.callbacks import Callbacks
 
 from research_assistant.agents.code_calls import CallsFromCode
 from research_assistant.agents.decisions import ReplyAction
+from research_assistant.agents.pictures import list_pictures
 from research_assistant.agents.tool_threads import await_tool, start_tool
 from research_assistant.agents.turn import Turn
 from research_assistant.events import Event
@@ -34,7 +35,7 @@ def run_calls(
             start = partial(start_tool, call, turn, callbacks, functions)
             running.append(None if call.problem else turn.traffic.start_call(call, start))
         for action, future in zip(group, running, strict=True):
-            call = action.call
+            call, earlier = action.call, len(turn.results)
             if not future:
                 outcome = _refuse(action, turn, explain)
             elif inner and call.tool == PYTHON:
@@ -43,7 +44,9 @@ def run_calls(
                 outcome = await_tool(future, call, turn, started)
             if len(actions) == 1 and not outcome.fault and turn.tools[call.tool].return_direct:
                 turn.direct_result = outcome.result.text
-            yield turn.add_step(call, outcome)
+            step = turn.add_step(call, outcome)
+            action.pictures = list_pictures(turn.results[earlier:])
+            yield step
         if turn.deadline.expired:
             raise Expired
 

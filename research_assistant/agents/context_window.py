@@ -8,10 +8,12 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, conver
 from langchain_core.prompts import ChatPromptTemplate
 
 from research_assistant.agents.conversation import RESULTS
+from research_assistant.agents.pictures import Picture
 from research_assistant.agents.prompt import find_text_variables
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Round, Style
 from research_assistant.models.model import Model
+from research_assistant.models.vision import PIXELS_PER_TOKEN
 from research_assistant.models.wire import text_of
 
 BYTES_PER_TOKEN = 3
@@ -61,12 +63,19 @@ def measure_rounds(rounds: Sequence[Round]) -> int:
     return sum(
         measure(f"{round_.reading.thought}{[call.args for call in round_.reading.calls]}")
         + sum(map(measure, round_.observations))
+        + sum(map(_measure_picture, round_.pictures))
         for round_ in rounds
     )
 
 
+def _measure_picture(picture: Picture) -> int:
+    """The bytes of text that would take as much of the context."""
+    pixels = picture.rendering.pixels if picture.state == "shown" else 0
+    return measure(picture.caption) + pixels * BYTES_PER_TOKEN // PIXELS_PER_TOKEN
+
+
 def fit_rounds(rounds: Sequence[Round], budget: int) -> list[Round]:
-    """Shorten results, oldest first, until all fit. Every call keeps its result."""
+    """Shorten results and drop pictures, oldest first, until all fit. Each call keeps a result."""
     excess = measure_rounds(rounds) - budget
     fitted = []
     for round_ in rounds:
@@ -79,7 +88,12 @@ def fit_rounds(rounds: Sequence[Round], budget: int) -> list[Round]:
                 )
             excess -= measure(text) - measure(shorter)
             observations.append(shorter)
-        fitted.append(replace(round_, observations=tuple(observations)))
+        pictures = []
+        for picture in round_.pictures:
+            must_go = excess > 0 and picture.state == "shown"
+            pictures.append(replace(picture, state="dropped") if must_go else picture)
+            excess -= _measure_picture(picture) - _measure_picture(pictures[-1])
+        fitted.append(replace(round_, observations=tuple(observations), pictures=tuple(pictures)))
     return fitted
 
 

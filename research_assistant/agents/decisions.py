@@ -8,6 +8,7 @@ from langchain_core.exceptions import OutputParserException
 from langchain_core.messages import AIMessage
 from pydantic import Field, SkipValidation
 
+from research_assistant.agents.pictures import Picture
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.style import Style
 from research_assistant.results import UNUSABLE, Step
@@ -26,6 +27,8 @@ class ReplyAction(AgentActionMessageLog):
     """The style that read the reply, with any state that it keeps for this question."""
     step: SkipValidation[Step | None] = Field(default=None, repr=False, exclude=True)
     """How the call went. Only `ResearchExecutor` fills it in."""
+    pictures: SkipValidation[tuple[Picture, ...]] = Field(default=(), repr=False, exclude=True)
+    """What the call returned as pictures, and the calls that its code made."""
     original: SkipValidation[AgentAction | None] = Field(default=None, repr=False, exclude=True)
     """The action as a user's own parser made it, which their runnable expects to get back."""
 

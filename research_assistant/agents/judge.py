@@ -15,6 +15,7 @@ from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.traffic import Judge
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
+from research_assistant.evidence.lookup import find_pictures
 from research_assistant.evidence.statements import (
     Statement,
     find_statements,
@@ -44,7 +45,9 @@ _AT_ONCE = 8
 
 def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
     """The answer, with a check for each cited sentence on which the judge gives a verdict."""
-    cited = [statement for statement in find_statements(answer) if statement.cited]
+    # The judge is shown only text, and so would take what is in a picture for an invention.
+    cited = [s for s in find_statements(answer) if s.cited]
+    cited = [s for s in cited if not find_pictures(answer.sources, s.cited)]
     new = list({each.text: each for each in cited if each.text not in turn.verdicts}.values())
     at_once = 1 if turn.limits.cost else _AT_ONCE
     for some in (new[start : start + at_once] for start in range(0, len(new), at_once)):

@@ -9,11 +9,13 @@ from langchain_core.agents import AgentAction
 from langchain_core.messages import AIMessage
 
 from research_assistant.agents.decisions import ReplyAction
+from research_assistant.agents.pictures import list_pictures
 from research_assistant.agents.reading.replies import ensure_unique_id
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.style import Round
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Step
+from research_assistant.tools.base import Observation
 
 
 def convert_step(action: AgentAction, observation: Any) -> tuple[ReplyAction, Step]:
@@ -26,6 +28,8 @@ def convert_step(action: AgentAction, observation: Any) -> tuple[ReplyAction, St
             reading = Reading(problem=str(observation))
         reply = AIMessage(action.log)
         action = ReplyAction.model_construct(call=call, reply=reply, reading=reading)
+    if isinstance(observation, Observation):
+        action.pictures = list_pictures([observation.result])
     text, call = str(observation), action.call
     if action.step:
         same = text == action.step.observation
@@ -46,7 +50,14 @@ def group_rounds(done: Sequence[tuple[ReplyAction, Step]], reminder: str) -> Ite
             reading = replace(reading, calls=tuple(action.call for action in actions))
         observations = tuple(_write_observation(step, reminder) for step in steps)
         failed = any(step.failed for step in steps)
-        yield Round(reply=reply, reading=reading, observations=observations, failed=failed)
+        pictures = tuple(picture for action in actions for picture in action.pictures)
+        yield Round(
+            reply=reply,
+            reading=reading,
+            observations=observations,
+            failed=failed,
+            pictures=pictures,
+        )
 
 
 def _write_observation(step: Step, reminder: str) -> str:

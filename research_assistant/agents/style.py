@@ -8,6 +8,7 @@ from langchain_core.messages import AIMessage, BaseMessage, HumanMessage
 from langchain_core.runnables import Runnable
 
 from research_assistant.agents.output import OutputType
+from research_assistant.agents.pictures import Picture, add_pictures
 from research_assistant.agents.reading.results import Call, Reading
 from research_assistant.agents.reading.thinking import strip_thinking
 from research_assistant.agents.reading.toolbox import Toolbox
@@ -81,6 +82,8 @@ class Round:
     """One for each call; for a reply with no usable call, just what was wrong with it."""
     failed: bool = False
     """Whether any of its steps failed."""
+    pictures: tuple[Picture, ...] = ()
+    """Private: what its calls returned as pictures. `Style.scratchpad` shows them."""
 
 
 class Style:
@@ -140,7 +143,7 @@ class Style:
         messages: list[BaseMessage] = []
         for round_ in rounds:
             if round_.reading.calls:
-                messages += self.write_round(round_, toolbox)
+                messages += add_pictures(self.write_round(round_, toolbox), round_.pictures)
             elif not round_.reading.problem:
                 draft = self.write_answer(round_.reading.answer or "")
                 messages += [AIMessage(draft), HumanMessage(round_.observations[0])]

@@ -89,6 +89,10 @@ class Turn:
     results: list[ToolResult] = field(default_factory=list)
     """Each step's."""
     sources: list[Source] = field(default_factory=list)
+    seen: set[int] = field(default_factory=set)
+    """The numbers of the pictures that a request has carried to the model."""
+    refused: set[int] = field(default_factory=set)
+    """The numbers of those that the server would not take."""
     usage: Usage = field(default_factory=Usage)
     iterations: int = 0
     """The replies that count towards `max_steps`."""
@@ -142,6 +146,8 @@ class Turn:
         )
         can_loop = not (step.fault in ("format", "evidence") or step.from_code or step.tool == PLAN)
         earlier = ((each.tool, each.args, each.observation) for each in self.steps)
+        # The same words may come with a new picture, or with one that was dropped for room.
+        can_loop = can_loop and not any(source.picture for source in sources)
         if can_loop and (step.tool, step.args, step.observation) in earlier:
             step = replace(step, fault="loop")
         self.steps.append(step)
@@ -159,7 +165,12 @@ class Turn:
             status=status,
             error=error,
             steps=tuple(self.steps),
-            sources=tuple(self.sources),
+            sources=tuple(
+                replace(s, picture=False, unseen=True)
+                if s.picture and s.number not in self.seen
+                else s
+                for s in self.sources
+            ),
             artifacts=tuple(dict.fromkeys(path for r in self.results for path in r.artifacts)),
             usage=self.usage,
             repairs=self.repairs,

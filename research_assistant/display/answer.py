@@ -14,11 +14,11 @@ from markupsafe import Markup
 
 from research_assistant.display import places
 from research_assistant.display.bibtex import group_by_document
-from research_assistant.display.escaping import list_unsupported, summarize_checks
+from research_assistant.display.escaping import list_seen, list_unsupported, summarize_checks
 from research_assistant.display.html_templates import render
 from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_used_numbers, render_prose
-from research_assistant.results import Answer, Source, Step
+from research_assistant.results import Answer, Source, Step, format_reading
 
 Link = Callable[[Path, int | None], str]
 """Makes the link to a file and a page of it."""
@@ -72,6 +72,10 @@ class Reference:
     link: str = ""
     picture: str = ""
 
+    @property
+    def reading(self) -> str:
+        return format_reading(self.source)
+
 
 @dataclass(frozen=True, kw_only=True)
 class AnswerView:
@@ -82,6 +86,8 @@ class AnswerView:
     ending: str
     prose: Markup
     unsupported: list[str]
+    seen: list[str]
+    """The claims that rest only on a picture."""
     files: list[File]
     used: list[list[Reference]]
     """The sources that the text cites or rests on, those of one document together."""
@@ -108,14 +114,18 @@ def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) ->
     """Gather what the templates show."""
     anchor = f"ra{secrets.token_hex(5)}"
     used = find_used_numbers(answer) or {each.number for each in answer.sources}
-    pictured = [s for s in answer.sources if s.number in used and s.page][: limits.pages]
+    pictured = [s for s in answer.sources if s.number in used and (s.page or s.picture)]
+    pictured = pictured[: limits.pages]
 
     def build_reference(source: Source) -> Reference:
         path = places.locate(source.locator, answer.origin) if source.kind == "file" else None
-        phrases = places.find_phrases(source, answer) if path and source in pictured else []
         link = make_link(path, source.page) if path and make_link else ""
-        picture = places.render_excerpt(path, source.page, phrases) if phrases else ""
-        return Reference(source, link, picture)
+        if not path or source not in pictured or source.unseen:
+            return Reference(source, link)
+        if source.picture:
+            return Reference(source, link, places.render_whole(path, source.page))
+        phrases = places.find_phrases(source, answer)
+        return Reference(source, link, places.render_excerpt(path, source.page, phrases))
 
     groups = group_by_document(source for source in answer.sources if source.number in used)
     return AnswerView(
@@ -124,6 +134,7 @@ def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) ->
         ending=_ENDINGS.get(answer.status, ""),
         prose=render_prose(answer, anchor),
         unsupported=list_unsupported(answer),
+        seen=list_seen(answer),
         files=list(_build_files(answer.artifacts, limits.figures, make_link)),
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],

@@ -6,7 +6,12 @@ from dataclasses import dataclass, field, replace
 from markdown_it.token import Token
 
 from research_assistant.display.answer import list_omitted_figures
-from research_assistant.display.escaping import explain_unsupported, summarize_checks
+from research_assistant.display.escaping import (
+    SEEN,
+    explain_unsupported,
+    list_seen,
+    summarize_checks,
+)
 from research_assistant.display.formulas import Formula
 from research_assistant.display.html_templates import is_web_address
 from research_assistant.display.markdown import MarkedText, find_unsupported, strip_markers
@@ -52,10 +57,13 @@ def build_blocks(answer: Answer) -> list[Block]:
 
 def build_notes(answer: Answer) -> list[Block]:
     """Build the notes: unsupported claims, what was checked, and figures that are left out."""
-    blocks = [Block("item", [Run(claim)], 1, "•") for claim in explain_unsupported(answer)]
-    heading = [Block("heading", [Run("Not found in the sources")], level=2)] if blocks else []
+    lists = {"Not found in the sources": explain_unsupported(answer), SEEN: list_seen(answer)}
+    blocks = []
+    for heading, claims in lists.items():
+        blocks += [Block("heading", [Run(heading)], level=2)] if claims else []
+        blocks += [Block("item", [Run(claim)], 1, "•") for claim in claims]
     notes = [summarize_checks(answer), *list_omitted_figures(answer)]
-    return [*heading, *blocks, *(Block("paragraph", [Run(note, italic=True)]) for note in notes)]
+    return [*blocks, *(Block("paragraph", [Run(note, italic=True)]) for note in notes)]
 
 
 def _read_blocks(text: MarkedText) -> Iterator[Block]:

@@ -5,6 +5,9 @@ import re
 
 from research_assistant.results import PLAN, UNUSABLE, Answer, Check
 
+SEEN = "Seen in a picture, and not checked"
+"""The heading of the claims with the verdict `seen`."""
+
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -31,6 +34,11 @@ def list_unsupported(answer: Answer) -> list[str]:
         for check in answer.checks
         if not check.supported
     ]
+
+
+def list_seen(answer: Answer) -> list[str]:
+    """List the claims that rest only on a picture, each once."""
+    return list(dict.fromkeys(check.text for check in answer.checks if check.verdict == "seen"))
 
 
 def explain_unsupported(answer: Answer) -> list[str]:
@@ -61,9 +69,14 @@ def summarize_checks(answer: Answer) -> str:
     calls = [step for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
     if answer.status == "answered" and calls and all(step.failed for step in calls):
         parts.append("Every tool call failed")
+    checked = [check for check in answer.checks if check.verdict != "seen"]
     for judged, name in ((False, "figures, quotations and references"), (True, "cited sentences")):
-        if own := [check for check in answer.checks if (check.kind == "statement") == judged]:
+        if own := [check for check in checked if (check.kind == "statement") == judged]:
             parts.append(f"{sum(check.supported for check in own)} of {len(own)} {name} found")
+    if count := len(answer.checks) - len(checked):
+        parts.append(f"{count} seen in a picture")
+    if count := sum(source.unseen for source in answer.sources):
+        parts.append(f"{count} picture{'s' * (count > 1)} not seen by the model")
     if count := count_unchecked(answer):
         parts.append(f"{count} sentence{'s' * (count > 1)} not checked for meaning")
     return " · ".join(parts)

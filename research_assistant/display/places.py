@@ -9,6 +9,7 @@ from pathlib import Path
 from urllib.parse import quote
 
 from research_assistant.documents.reader import load
+from research_assistant.documents.rendering import render_picture
 from research_assistant.errors import DocumentError
 from research_assistant.evidence.statements import find_closest_sentence, find_statements
 from research_assistant.library.cache import read_stamp
@@ -17,6 +18,7 @@ from research_assistant.tools.kept import locate_version
 from research_assistant.workspace import UserFiles, Workspace
 
 _MAX_PHRASES = 6
+_LONGEST_SIDE = 1100
 
 
 def locate(name: str, origin: Origin) -> Path | None:
@@ -49,6 +51,13 @@ def render_excerpt(path: Path | None, page: int | None, phrases: Sequence[tuple[
     if not (path and page and path.suffix.lower() == ".pdf"):
         return ""
     return _render_cached(path, read_stamp(path), page, tuple(phrases[:_MAX_PHRASES]))
+
+
+def render_whole(path: Path, page: int | None) -> str:
+    """Render an image or a page that the model saw, as a data URI; empty if it cannot be read."""
+    with suppress(DocumentError):
+        return render_picture(load(path), path.name, page or 1, _LONGEST_SIDE).uri
+    return ""
 
 
 def find_phrases(source: Source, answer: Answer) -> list[tuple[str, str]]:

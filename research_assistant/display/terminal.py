@@ -7,8 +7,10 @@ from rich.console import Console
 from rich.text import Text
 
 from research_assistant.display.escaping import (
+    SEEN,
     clip,
     format_cost,
+    list_seen,
     list_unsupported,
     make_printable,
     one_line,
@@ -66,10 +68,10 @@ def _show_evidence(answer: Answer, console: Console) -> None:
         console.print(Text(make_printable(f"{number}{place}{format_page(source)}"), "dim"))
     if others := len(answer.sources) - len(shown):
         console.print(Text(f"and {others} more source{'s' if others > 1 else ''}", "dim"))
-    if claims := [one_line(claim) for claim in list_unsupported(answer)]:
-        console.print(
-            Text(make_printable(f"Not found in the sources: {' · '.join(claims)}"), "yellow")
-        )
+    lists = {"Not found in the sources": list_unsupported(answer), SEEN: list_seen(answer)}
+    for heading, claims in lists.items():
+        if listed := " · ".join(map(one_line, claims)):
+            console.print(Text(make_printable(f"{heading}: {listed}"), "yellow"))
 
 
 def _show_ending(answer: Answer, console: Console) -> None:

@@ -90,12 +90,17 @@ class _Checker:
             asserted.remove(claim)
             del found[claim]
         found |= self._derive(sentence, found)
-        places = [finding.source for claim, finding in found.items() if claim.kind != "link"]
-        misplaced = bool(places) and all(source and source not in cited for source in places)
+        for claim in [c for c in found if not found[c].supported]:
+            seen = self._evidence.trace_to_picture(cast(Content, claim.content), cited)
+            found[claim] = seen or found[claim]
+        places = [finding for claim, finding in found.items() if claim.kind != "link"]
+        misplaced = bool(places) and all(
+            source and source not in cited and verdict != "seen" for verdict, source in places
+        )
         for claim in asserted:
             if isinstance(claim.content, range):
                 numbered = self._evidence.numbered
-                exists = all(number in numbered for number in claim.content)
+                exists = all(n in numbered and not numbered[n].unseen for n in claim.content)
                 verdict: Verdict = "found" if exists and not misplaced else "not_found"
                 found[claim] = Finding(verdict, numbered[claim.content.start] if exists else None)
             yield Check(

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
+from pathlib import PurePosixPath
 
 from research_assistant.evidence.literals import Flow, Literals, find_sql_literals, normalize_path
 from research_assistant.results import Answer, Source, Step
@@ -31,6 +32,11 @@ class Echoes:
         if not any(map(is_in, [*own, *self._typed])):
             return False
         return any(map(is_in, self._literals_by_source.get(source, ())))
+
+    def is_drawn(self, picture: Source, is_in: Callable[[str], bool]) -> bool:
+        """Whether the picture is the model's own, and the value one that it typed."""
+        own = {path.name for turn in self._turns for path in turn.artifacts}
+        return PurePosixPath(picture.locator).name in own and any(map(is_in, self._typed))
 
     @cached_property
     def _typed(self) -> list[str]:

@@ -22,7 +22,7 @@ from research_assistant.evidence.numbers import (
 )
 from research_assistant.evidence.statistical_notation import find_p_values, is_within
 from research_assistant.evidence.table_cells import is_misplaced
-from research_assistant.results import Answer, Source, Verdict
+from research_assistant.results import SUPPORTING, Answer, Source, Verdict
 
 Content = Amount | Date | Quotation | Link
 
@@ -58,7 +58,7 @@ class Finding(NamedTuple):
 
     @property
     def supported(self) -> bool:
-        return self.verdict in ("found", "derived")
+        return self.verdict in SUPPORTING
 
 
 class Evidence:
@@ -91,6 +91,18 @@ class Evidence:
                 is_row_count = isinstance(content, Amount) and self._is_row_count(source, content)
                 return Finding(verdict if allowed or is_row_count else "not_found", source)
         return Finding("not_found", None)
+
+    def trace_to_picture(self, content: Content, cited: Sequence[Source]) -> Finding | None:
+        """Find the picture in which the model may have read a claim that no text has.
+
+        An earlier turn's picture is no longer shown, so it supports only what was read in it then.
+        """
+        is_in = partial(has_content, content=content)
+        checks = (check for turn in self._turns[:-1] for check in turn.checks)
+        earlier = [c.source for c in checks if c.verdict == "seen" and c.source and is_in(c.text)]
+        pictures = find_pictures([*earlier, *self._turns[-1].sources], cited)
+        picture = next((s for s in pictures if not self._echoes.is_drawn(s, is_in)), None)
+        return Finding("seen", picture) if picture and not isinstance(content, Link) else None
 
     def _check(self, source: Source, content: Content, wording: Wording) -> Verdict | None:
         key = content, id(source)
@@ -163,6 +175,13 @@ class Evidence:
             for step in turn.steps
             if step.tool == "query_sqlite" and (note := _TOTAL_ROWS.search(step.observation))
         ]
+
+
+def find_pictures(sources: Sequence[Source], cited: Sequence[Source]) -> list[Source]:
+    """The pictures that a sentence may rest on, latest first: of the pages it cites, or any."""
+    places = {(source.locator, source.page) for source in cited}
+    pictures = (source for source in reversed(sources) if source.picture)
+    return [s for s in pictures if not cited or (s.locator, s.page) in places]
 
 
 def has_content(text: str, content: Content) -> bool:

@@ -25,6 +25,7 @@ from research_assistant.models.options import (
 )
 from research_assistant.models.providers import Environment, key_variable, make_provider_chat
 from research_assistant.models.quirks import require_parameters
+from research_assistant.models.vision import find_vision
 from research_assistant.redaction import redact
 from research_assistant.settings import PREFIX, Settings
 
@@ -96,7 +97,9 @@ def choose_model(settings: Settings, environment: Environment, listener: Listene
             chosen = ["temperature"]
     options = (*settings.model_options, *chosen)
     check_sent(model.chat, model.name, options)
-    return replace(model, chat=require_parameters(model.chat, options), options=options)
+    vision = None if model.embedded else find_vision(model.chat, model.context_tokens, listener)
+    chat = require_parameters(model.chat, options)
+    return replace(model, chat=chat, options=options, vision=vision)
 
 
 def _copy_object(chat: BaseChatModel, settings: Settings, environment: Environment) -> Model:

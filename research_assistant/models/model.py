@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from langchain_core.language_models import BaseChatModel
 
 from research_assistant.models.throttle import Throttle
+from research_assistant.models.vision import Vision
 from research_assistant.redaction import redact
 
 EMBEDDED_REPLY_TOKENS = 512
@@ -38,6 +39,8 @@ class Model:
     """Whether it is the embedded model, whose requests may carry a GBNF `grammar`."""
     guided: bool = False
     """Whether guidance is on: because the model is small, or as the `guidance` setting says."""
+    vision: Vision | None = field(default=None, repr=False)
+    """None if it is known to take no images."""
     slots: int = 8
     """How many requests to send it at once."""
     throttle: Throttle | None = field(default=None, repr=False)

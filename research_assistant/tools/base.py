@@ -11,10 +11,12 @@ from langchain_core.tools import BaseTool
 from pydantic import SkipValidation, ValidationError
 
 from research_assistant.deadline import Deadline
+from research_assistant.documents.rendering import Rendering
 from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
 from research_assistant.library.cache import ParseCache
 from research_assistant.library.library import Library
+from research_assistant.models.vision import Vision
 from research_assistant.network import guard_tracing
 from research_assistant.redaction import redact_all
 from research_assistant.results import Fault, Source
@@ -22,6 +24,9 @@ from research_assistant.tools.tables.calls import Call
 from research_assistant.workspace import UserFiles, Workspace
 
 _TITLE_CHARS = 120
+_PICTURE_NOTE = (
+    "It follows, for this question only. If you cannot see it, say so, and do not guess."
+)
 
 called_from_code: ContextVar[bool] = ContextVar("called_from_code", default=False)
 """Whether the present call was made by the model's Python code, which wants a `value`."""
@@ -44,6 +49,8 @@ class ToolContext:
     """How much text one call may show the model."""
     compact: bool = False
     """Whether a search shows only a few sentences, for a model that is slow or small."""
+    vision: Vision | None = None
+    """The model's, if it is to be offered pictures."""
     offline: bool = False
     allow_hosts: tuple[str, ...] = ()
     listener: Listener = ignore
@@ -87,6 +94,8 @@ class ToolResult:
     artifacts: tuple[Path, ...] = field(default=())
     value: Any = field(default=None, repr=False)
     """What code gets in place of the text, if anything: a `Table`, or plain JSON values."""
+    picture: Rendering | None = None
+    """What its source with `picture` looks like. It is never stored."""
 
     @classmethod
     def failure(cls, message: str) -> "ToolResult":
@@ -95,6 +104,12 @@ class ToolResult:
     @property
     def text(self) -> str:
         return "\n\n".join(filter(None, [*map(_format_source, self.sources), self.note]))
+
+
+class Observation(str):
+    """A result's text that still has its picture, as a stock `AgentExecutor` keeps only text."""
+
+    result: ToolResult
 
 
 @dataclass(frozen=True)
@@ -113,11 +128,12 @@ def _format_source(source: Source) -> str:
         return "\n".join(filter(None, [number, source.text]))
     place = f"{source.locator}, page {source.page}" if source.page else source.locator
     place += ", read by OCR, so digits may be wrong" if source.ocr else ""
+    place += ", as a picture" if source.picture else ""
     title = source.title
     if len(title) > _TITLE_CHARS:
         title = title[: _TITLE_CHARS - 1] + "…"
     heading = f"{title} ({place})" if title else place
-    return f"{number} {heading}\n{source.text}".lstrip()
+    return f"{number} {heading}\n{_PICTURE_NOTE if source.picture else source.text}".lstrip()
 
 
 def describe_invalid(error: ValidationError) -> str:
@@ -174,4 +190,8 @@ class ResearchTool(BaseTool):
         except Exception as error:
             result = ToolResult.failure(f"{type(error).__name__}: {error}")
         result = redact_all(result, self.context.secrets)
-        return result.text, result
+        if not result.picture:
+            return result.text, result
+        text = Observation(result.text)
+        text.result = result
+        return text, result

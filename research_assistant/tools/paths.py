@@ -9,6 +9,7 @@ from pathlib import Path, PurePath
 
 from research_assistant import waiting
 from research_assistant.documents import MAX_BYTES, Document
+from research_assistant.documents.reader import load
 from research_assistant.errors import ToolError
 from research_assistant.library.cache import redact_document
 from research_assistant.library.identity import Identity
@@ -68,26 +69,27 @@ class VisibleFiles:
         return path is not None and path.is_file()
 
     def read(self, name: str) -> Document:
-        note_input("file", name)
-        if self.is_folder(name):
-            raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._suggest(name)}")
-        if path := self._find_in_workspace(name):
-            document, library = self._read_path(path), self.context.library
-            if self.context.inputs and path.is_relative_to(self.context.inputs):
+        context, path = self.context, self._locate_file(name)
+        if self._find_in_workspace(name):
+            document, library = self._read_path(path), context.library
+            if context.inputs and path.is_relative_to(context.inputs):
                 library = None
             identity = library.identify(name, document) if library else Identity.of(document)
             return replace(document, **vars(identity))
-        if not (path := self._find_in_outputs(name)):
-            raise self.explain_missing(name)
-        outputs = self.context.outputs.resolve()
-        if not path.is_relative_to(outputs):
+        if not path.is_relative_to(context.outputs.resolve()):
             return self._read_path(path)
+        data = self.load(name)
+        return read_redacted(lambda: context.documents.read_bytes(data, name), context.secrets)
+
+    def load(self, name: str) -> bytes:
+        """A file's bytes."""
+        path, outputs = self._locate_file(name), self.context.outputs.resolve()
+        if not path.is_relative_to(outputs):
+            return load(path)
         try:
-            data = read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
+            return read_output(outputs, path.relative_to(outputs), MAX_BYTES + 1)
         except OSError as error:
             raise ToolError(f"Cannot read `{name}`: {error.strerror}.") from error
-        context = self.context
-        return read_redacted(lambda: context.documents.read_bytes(data, name), context.secrets)
 
     def write(self, name: str, text: str) -> Path:
         """Save a file among the outputs."""
@@ -113,6 +115,14 @@ class VisibleFiles:
     def explain_missing(self, name: str) -> ToolError:
         """Make the error for a missing file. A hidden one gets the same, so it stays hidden."""
         return ToolError(f"There is no `{name}`. {self._suggest(name)}")
+
+    def _locate_file(self, name: str) -> Path:
+        note_input("file", name)
+        if self.is_folder(name):
+            raise ToolError(f"`{name or '.'}` is a folder. Name a file. {self._suggest(name)}")
+        if not (path := self._find_in_workspace(name) or self._find_in_outputs(name)):
+            raise self.explain_missing(name)
+        return path
 
     def _read_path(self, path: Path) -> Document:
         return read_redacted(lambda: self.context.documents.read(path), self.context.secrets)

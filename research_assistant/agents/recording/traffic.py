@@ -66,7 +66,7 @@ class _RecordedTraffic(Traffic):
     def ask_model(self, request: Request, send: Callable[[], Decision]) -> Decision:
         # The budget shrinks after an overflow, which a replay never meets.
         budget = request.budget.bytes
-        asked = {"prompt": _hash_prompt(request, budget), "budget": budget}
+        asked: Json = {"prompt": _hash_prompt(request, budget), "budget": budget}
         try:
             decision = send()
         except StyleError as error:  # A comparison goes on past it, so its replay must too.
@@ -74,6 +74,7 @@ class _RecordedTraffic(Traffic):
             self._write(self.turn.to_answer("error"))
             raise
         reply = codec.encode_reply(get_first(decision).reply)
+        asked |= {"seen": sorted(self.turn.seen)} if self.turn.seen else {}
         self.line["replies"].append(asked | {"reply": reply})
         return decision
 
@@ -149,6 +150,7 @@ class _ReplayedTraffic(Traffic):
                 "replies are replayed, but the model might answer otherwise now.",
                 stacklevel=1,
             )
+        self.turn.seen.update(recorded.get("seen", ()))
         reply = codec.decode_reply(recorded["reply"])
         return cast(Decision, request.parser.invoke(reply, {"callbacks": request.callbacks}))
 
@@ -223,7 +225,11 @@ class _ReplayedTraffic(Traffic):
 
 
 def _hash_prompt(request: Request, budget: int | None) -> str:
-    """A hash of a request's prompt, less the ids of calls, which may be new on every run."""
+    """A hash of a request's prompt, less the ids of calls, which may be new on every run.
+
+    Pictures are left out too, as a recording does not hold them.
+    """
+    request = replace(request, rounds=[replace(each, pictures=()) for each in request.rounds])
     request = request if budget is None else replace(request, budget=Budget(budget))
     written = [(message.type, message.content) for message in request.write_messages()]
     return hashlib.sha256(json.dumps(written, default=str).encode()).hexdigest()[:16]

@@ -108,7 +108,8 @@ def _number_sources(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[
         keys.append({})
         for source in (own[n] for n in dict.fromkeys([*cited, *rested_on, *computed]) if n in own):
             is_run = source.kind in ("sql", "code", "tool")
-            key = keys[-1][source.number] = source.locator, source.text if is_run else source.page
+            place = source.text if is_run else (source.page, source.picture, source.unseen)
+            key = keys[-1][source.number] = source.locator, place
             first = merged.setdefault(key, replace(source, number=len(merged) + 1))
             if source.text not in first.text:
                 merged[key] = replace(first, text=f"{first.text}\n\n…\n\n{source.text}")
