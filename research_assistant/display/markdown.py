@@ -259,7 +259,8 @@ class _Renderer(RendererHTML):
         if linking and cited:
             html = self._add_link(html, cited, "ra-cite", _name_source(cited))
         elif linking and found and not unsupported and found.number in self._listed:
-            title = f"Found in [{found.number}] {_name_source(found)}"
+            verb = "Read from" if found.picture else "Found in"
+            title = f"{verb} [{found.number}] {_name_source(found)}"
             html = self._add_link(html, found, "ra-found", title)
         return html
 

@@ -14,7 +14,7 @@ from research_assistant.display.bibtex import (
     join_authors,
     merge_sources,
 )
-from research_assistant.display.escaping import explain_verdict, summarize_checks
+from research_assistant.display.escaping import SEEN, explain_verdict, list_seen, summarize_checks
 from research_assistant.display.literals import escape_literal_marks, find_code_lines
 from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
@@ -48,6 +48,8 @@ def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
     parts += map(_write_figure, own if figures is None else figures)
     if unsupported := [_write_unsupported(c) for c in answer.checks if not c.supported]:
         parts += ["## Not found in the sources", "\n".join(dict.fromkeys(unsupported))]
+    if seen := [f"- {escape_markdown(claim)}" for claim in list_seen(answer)]:
+        parts += [f"## {SEEN}", "\n".join(seen)]
     if documents := list_references(answer):
         parts += ["## References", *map(_write_reference, documents)]
     if documents or answer.steps:

@@ -77,13 +77,13 @@ class _CannotTell(Exception):
 
 
 def walk_texts(value: Any) -> Iterator[str]:
-    """The keys and values of a request's JSON, as texts."""
+    """The keys and values of a request's JSON, as texts. A picture's bytes are not text."""
     if isinstance(value, dict):
         value = list(value.items())
     if isinstance(value, list | tuple):
         for part in value:
             yield from walk_texts(part)
-    elif value is not None:
+    elif value is not None and not str(value).startswith("data:image/"):
         yield str(value)
 
 

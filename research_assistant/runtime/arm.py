@@ -177,6 +177,7 @@ class Arm:
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
             compact=embedded or self.model.guided,
+            vision=None if embedded or self.model.guided else self.model.vision,
             offline=settings.offline,
             allow_hosts=tuple(settings.allow_hosts),
             listener=self.resources.listener,

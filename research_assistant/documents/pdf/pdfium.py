@@ -122,8 +122,8 @@ def measure_image_share(page: Any) -> float:
     return area / max(raw.FPDF_GetPageWidthF(page) * raw.FPDF_GetPageHeightF(page), 1)
 
 
-def render(file: OpenFile, page: Any, longest_side: int) -> Picture:
-    """A picture of the page as it is shown, in shades of grey."""
+def render(file: OpenFile, page: Any, longest_side: int, colour: bool = False) -> Picture:
+    """A picture of the page as it is shown, in shades of grey or else in RGB."""
     import numpy as np
 
     size = raw.FPDF_GetPageWidthF(page), raw.FPDF_GetPageHeightF(page)
@@ -137,6 +137,8 @@ def render(file: OpenFile, page: Any, longest_side: int) -> Picture:
         raw.FPDF_FFLDraw(file.form, bitmap, page, 0, 0, width, height, 0, raw.FPDF_ANNOT)
     finally:
         raw.FPDFBitmap_Destroy(bitmap)
+    if colour:
+        return pixels[..., 2::-1].copy()
     return (pixels[..., :3].sum(axis=2, dtype=np.uint16) // 3).astype(np.uint8)
 
 
