@@ -21,12 +21,13 @@ from research_assistant.settings import Settings
 from research_assistant.testing import ScriptedChatModel
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.inputs import MAX_INPUT_BYTES
-from research_assistant.tools.journal import PICTURES, SQL, digest_output, find_database_file
+from research_assistant.tools.journal import PICTURES, SQL, digest_output, find_database_files
 from research_assistant.tools.kept import copy_file, read_stamp
 from research_assistant.tools.outputs import read_output, write_output
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.tool import NO_OUTPUT, PythonTool
 from research_assistant.tools.python.tool_functions import PYTHON
+from research_assistant.tools.sql.files import join_location, split_location
 from research_assistant.tools.sql.tool import SqlTool
 from research_assistant.workspace import Workspace, prepare_home
 
@@ -111,6 +112,8 @@ class _Rerun:
         # Code that looked at a picture must run again, though no model is there to see it.
         self.context = replace(context, inputs=self._inputs, vision=Vision())
         self._original_database = self._database = database
+        self._database_files = split_location(database)
+        self._join_database_files()
         self._data = [Path(folder).expanduser().absolute() for folder in data]
         self._kernels: dict[int, PythonTool] = {}
         self._kernel = 0
@@ -157,12 +160,12 @@ class _Rerun:
 
     def _use_version(self, name: str, version: FileVersion) -> None:
         path = self._find_copy(version.copy)
-        if name == DATABASE:
-            self._use_database(path, version)
+        if name.startswith(DATABASE):
+            self._use_database(name, path, version)
             return
         if not path:
             path = self.context.workspace.locate(name) if self.context.workspace else None
-            _check_version(f"`{name}`", path, version)
+            _check_version(f"`{name}`", [path] if path else [], version)
         # The sandbox keeps a huge file safe without a copy.
         is_huge = path and path.stat().st_size > MAX_INPUT_BYTES
         if path and not (is_huge and self._arm.settings.sandbox == "auto"):
@@ -170,12 +173,22 @@ class _Rerun:
         else:
             (self._inputs / _check_name(name)).unlink(missing_ok=True)
 
-    def _use_database(self, path: Path | None, version: FileVersion) -> None:
+    def _use_database(self, name: str, path: Path | None, version: FileVersion) -> None:
+        originals = find_database_files(self._original_database, name)
         if path:
-            self._database = str(_copy(path, self._databases / _check_name(version.copy)))
+            path = _copy(path, self._databases / _check_name(version.copy))
         else:
-            self._database = self._original_database
-            _check_version("The database", find_database_file(self._database), version)
+            _check_version("The database", originals, version)
+        if name == DATABASE:
+            self._database = str(path or self._original_database)
+        elif path := path or next(iter(originals), None):
+            self._database_files[name.removeprefix(f"{DATABASE}/")] = path
+            self._join_database_files()
+
+    def _join_database_files(self) -> None:
+        """Use those of several files that are there, as a cell needs only the ones that it read."""
+        if there := {alias: path for alias, path in self._database_files.items() if path.is_file()}:
+            self._database = join_location(there)
 
     def _find_copy(self, copy: str) -> Path | None:
         return next((f / copy for f in self._data if copy and (f / copy).is_file()), None)
@@ -237,8 +250,8 @@ def _check_name(name: str) -> Path:
     return path
 
 
-def _check_version(what: str, path: Path | None, version: FileVersion) -> None:
-    if not path or read_stamp(path) != version.stamp:
+def _check_version(what: str, paths: Sequence[Path], version: FileVersion) -> None:
+    if version.stamp not in map(read_stamp, paths):
         _warn(
             f"{what} has changed or gone since the answer was given, and there is no copy of it as "
             "it was. The numbers below may differ from the answer's."

@@ -27,7 +27,10 @@ UNUSABLE = "unusable_reply"
 """The `tool` of a step whose reply named no tool, and of an action that must not run."""
 
 DATABASE = "/database"
-"""The database's name among the names of files, none of which starts with a slash."""
+"""The database's name among the names of files, none of which starts with a slash.
+
+Each of several database files is called this, then a slash and its alias.
+"""
 
 _REPR_CHARS = 160
 
@@ -196,7 +199,7 @@ class Origin:
     inputs: str = field(default="", compare=False)
     """A folder of the files that were handed in, as they were then."""
     database: str = field(default="", compare=False)
-    """A path, or a URL with its password masked."""
+    """A path, a URL with its password masked, or JSON of several files' paths."""
     settings: Mapping[str, Any] = field(default_factory=dict, compare=False)
     """Those of the settings that its notebook needs."""
     kept: str = field(default="", compare=False)

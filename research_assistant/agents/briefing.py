@@ -1,8 +1,8 @@
 """What the model is told about today, the database and the workspace."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
@@ -34,6 +34,8 @@ class Briefing:
     """All of it: the date, the files, the database's schema and the attached DataFrames."""
     schema: str = ""
     """The part of the text that describes the tables."""
+    database: str = ""
+    """Where those tables are."""
     variables: str = ""
     """The part that describes attached DataFrames."""
     hint: str = ""
@@ -60,7 +62,7 @@ def read_briefing(
     try:
         schema, problem = database.describe(chars, plain_schema) if database else "", ""
     except SchemaUnreadable as error:
-        schema = problem = str(error)
+        schema, problem = error.schema, str(error)
     names = list(islice(workspace.files(), _COUNTED_FILES + 1)) if workspace else []
     variables = "\n".join(frame.description for frame in frames.values())
     parts = [f"Today is {(today or date.today()).isoformat()}."]
@@ -73,6 +75,7 @@ def read_briefing(
     return Briefing(
         text="\n".join(parts),
         schema=schema,
+        database=database.location if database else "",
         variables=variables,
         files=tuple(names),
         problem=problem,
@@ -90,17 +93,21 @@ def add_files(
         return briefing
     context = next(iter(tools)).context
     databases = (tool.database for tool in tools if isinstance(tool, SqlTool))
-    database = None if briefing.schema else next(databases, None)  # One that was uploaded.
+    database = next((each for each in databases if each.location != briefing.database), None)
     own = list(folder.files()) if (folder := context.uploads) else []
     workspace, many = context.workspace, len(briefing.files) > _COUNTED_FILES
     names = chain(own, workspace.files() if workspace and many else briefing.files)
     brought = [name for name in uploads if name.lower().endswith(SUFFIXES)]
     tables = list(dict.fromkeys([*find_named_tables(question, names), *brought]))[:_PREVIEWED]
     parts = [f"Files that the user has handed in: {', '.join(own)}"] if own else []
-    if database:
-        with suppress(SchemaUnreadable):
+    if database:  # It has files that were handed in, and any tables that the briefing describes.
+        try:
             schema = database.describe(context.max_chars, plain=True)
-            parts.append(f"{database.dialect} database:\n{schema}")
+        except SchemaUnreadable as error:
+            schema = error.schema
+        parts.append(f"{database.dialect} database:\n{schema}")
+        earlier = rf"\n.+ database:\n{re.escape(briefing.schema)}" if briefing.schema else "(?!)"
+        briefing = replace(briefing, text=re.sub(earlier, "", briefing.text), schema=schema)
     for name in tables:
         if path := context.user_files.locate(name):
             read = partial(preview, name, path, context.max_chars // (len(tables) + 1), context)

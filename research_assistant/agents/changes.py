@@ -22,12 +22,12 @@ def describe_changes(
     if not tools:
         return ""
     changed, notes = journal.find_changed(conversation.versions, find_database(tools)), []
-    if files := [name for name in changed if name != DATABASE]:
+    if files := [name for name in changed if not name.startswith(DATABASE)]:
         notes.append(
             f"{_list_names(files)} changed after an earlier turn. Earlier results and variables "
             "from there are out of date, so read the new content."
         )
-    if DATABASE in changed:
+    if len(files) < len(changed):
         notes.append(
             "The database changed after an earlier turn. Earlier results from there are out of "
             "date, so query it again."

@@ -19,6 +19,7 @@ from research_assistant.tools.masking import mask_outputs
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.kernel import extract_code
 from research_assistant.tools.python.tool_functions import PYTHON
+from research_assistant.tools.sql.files import split_location
 from research_assistant.tools.sql.tool import SqlTool
 
 SQL = SqlTool.model_fields["name"].default
@@ -58,15 +59,15 @@ class Journal:
         self._read, self._budget = {}, _MOST_BYTES_A_TURN
 
     def find_changed(self, seen: Mapping[str, FileVersion], database: str) -> list[str]:
-        """The names of the files, and `DATABASE`, that are no longer the versions seen."""
+        """The names of the files and databases that are no longer the versions seen."""
         workspace, changed = self._context.workspace, []
         for name, version in seen.items():
-            path = workspace and workspace.root / name
-            if name == DATABASE:
-                path = find_database_file(database)
+            paths = [workspace.root / name] if workspace else []
+            if name.startswith(DATABASE):
+                paths = find_database_files(database, name)
             elif self._context.inputs and name in self._handed_in:
-                path = self._context.inputs / name
-            if path and has_changed(path, version, self.kept.root):
+                paths = [self._context.inputs / name]
+            if paths and all(has_changed(path, version, self.kept.root) for path in paths):
                 changed.append(name)
         return changed
 
@@ -170,7 +171,7 @@ class Journal:
         if not copy or size is None or size > min(MAX_KEPT_BYTES, self._budget):
             return FileVersion(stamp=stamp)
         self._budget -= size
-        return self.kept.add_version(path.name if name == DATABASE else name, path)
+        return self.kept.add_version(path.name if name.startswith(DATABASE) else name, path)
 
     def _copy_if_unchanged(self, name: str, version: FileVersion) -> FileVersion:
         path = None if version.copy else self._context.user_files.locate(name)
@@ -179,8 +180,10 @@ class Journal:
 
     def _note_query(self, tool: ResearchTool, query: str, outcome: Outcome) -> None:
         files = {}
-        if isinstance(tool, SqlTool) and (path := find_database_file(tool.database.location)):
-            files[DATABASE] = self._read[DATABASE] = self._find_version(DATABASE, path, copy=True)
+        paths = tool.database.list_files(query) if isinstance(tool, SqlTool) else {}
+        for alias, path in paths.items():
+            name = f"{DATABASE}/{alias}" if alias else DATABASE
+            files[name] = self._read[name] = self._find_version(name, path, copy=True)
         if outcome.from_code:
             self._read_by_code |= files
             return
@@ -206,9 +209,14 @@ def digest_output(result: ToolResult) -> str:
 
 
 @lru_cache(maxsize=64)
-def find_database_file(location: str) -> Path | None:
-    """The file of a database, given as a path or a URL; None for one on a server."""
+def find_database_files(location: str, name: str) -> list[Path]:
+    """The files that a database's name may stand for. One on a server has none.
+
+    A file that was read alone has no alias, so once others have joined it, it may be any of them.
+    """
+    if paths := split_location(location):
+        return [path for alias, path in paths.items() if name in (DATABASE, f"{DATABASE}/{alias}")]
     if "://" in location:
         url = sa.make_url(location)
         location = url.database or "" if url.get_backend_name() in ("sqlite", "duckdb") else ""
-    return Path(location).expanduser().resolve() if location else None
+    return [Path(location).expanduser().resolve()] if location else []

@@ -46,7 +46,7 @@ class ColumnProfile:
     is_constant: bool = False
     """Whether the whole table was read, and has one value in this column."""
     label: str = ""
-    """What its file says that it holds."""
+    """What its file or database says that it holds."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class TableProfile:
     sheet: str = ""
     """Its sheet's name, if its file has several."""
     notes: Sequence[str] = ()
-    """What is ambiguous about its file's reading."""
+    """What is ambiguous about its file's reading, or its comment in a database."""
 
 
 def normalise_words(text: str) -> str:
@@ -105,10 +105,13 @@ def profile_database(database: Database, tables: Sequence[SqlTable]) -> Iterator
                 frame = make_frame(names, database.query(sql, _ROWS).rows)
                 read = {column.name: column for column in profile_frame("", frame).columns}
         columns = (
-            replace(read.get(c.written, ColumnProfile(c.written)), references=c.references)
+            replace(
+                read.get(c.written, ColumnProfile(c.written)), references=c.references, label=c.note
+            )
             for c in table.columns
         )
-        yield TableProfile(table.written, tuple(columns))
+        notes = [f"{table.written}: {table.note}"] if table.note else []
+        yield TableProfile(table.written, tuple(columns), notes=tuple(notes))
 
 
 def _profile_column(name: Any, column: Any, is_whole: bool) -> ColumnProfile:

@@ -52,7 +52,7 @@ def ask_tables(
         matches = list(map(finder.read_whole, matches))
         for table in (match.table for match in matches):
             report_notes(table.name, table.sheet, table.notes, python.context)
-        asked = "\n".join([*(note for match in matches for note in match.table.notes), asked])
+    asked = "\n".join([*(note for match in matches for note in match.table.notes), asked])
     # A PandoraBox server cannot reach the database, and its packages are not known.
     is_local = python is not None and not isinstance(python.sandbox, PandoraBox)
     if tables.in_database and finder.sql and not (in_python and is_local):
@@ -71,7 +71,8 @@ def _query_database(sql: SqlTool, matches: Sequence[Match], asked: str) -> list[
         return Call(sql.name, {"sql_query": _respell(matches, query)})
 
     tables = {match.table.name: match for match in matches}
-    return _make_sql_ways(sql.database.dialect, tables, str, asked, complete)
+    dialect = sql.database.find_dialect(f"SELECT 1 FROM {', '.join(tables)}")
+    return _make_sql_ways(dialect, tables, str, asked, complete)
 
 
 def _query_files(matches: Sequence[Match], asked: str) -> list[Way]:

@@ -8,7 +8,7 @@ from research_assistant.agents.guidance.matching import Match
 from research_assistant.tools.profiles import ColumnProfile
 
 _MOST_TABLES, _MOST_COLUMNS, _ROOM_FOR_COLUMNS = 4, 30, 20
-_VALUE_CHARS, _LABEL_CHARS = 40, 160
+_VALUE_CHARS, _LABEL_CHARS = 40, 400
 
 
 def choose_tables(matches: Sequence[Match]) -> list[Match]:
@@ -24,6 +24,7 @@ def choose_tables(matches: Sequence[Match]) -> list[Match]:
     while matches and len(chosen) < _MOST_TABLES and gain(best := max(matches, key=gain))[0] > 0:
         chosen.append(best)
         covered |= {word: max(n, covered.get(word, 0)) for word, n in best.words.items()}
+    chosen += [m for m in matches if m not in chosen and any(_is_twin(m, c) for c in chosen)]
     names = {match.table.name for match in chosen}
     links = [m for m in matches if m not in chosen and len(_list_references(m) & names) > 1]
     chosen += links[:2]
@@ -39,6 +40,12 @@ def choose_tables(matches: Sequence[Match]) -> list[Match]:
     paired = {name for match in pairings for name in _list_references(match)}
     chosen += [match for match in matches if match not in chosen and match.table.name in paired]
     return chosen or list(matches[:_MOST_TABLES])
+
+
+def _is_twin(match: Match, other: Match) -> bool:
+    """Whether it is another file's table of that name, which fits the question just as well."""
+    names = {each.table.name.rpartition(".")[2] for each in (match, other)}
+    return len(names) == 1 and match.words.keys() >= other.words.keys()
 
 
 def _list_references(match: Match) -> set[str]:
@@ -94,7 +101,8 @@ def _choose_columns(
 
 
 def _write_label(column: ColumnProfile) -> str:
-    return " ".join(column.label.split())[:_LABEL_CHARS]
+    label = " ".join(column.label.split())
+    return label if len(label) <= _LABEL_CHARS else f"{label[:_LABEL_CHARS]}…"
 
 
 def _write_contents(column: ColumnProfile, match: Match, count: int) -> str:

@@ -57,7 +57,7 @@ class SqlTool(ResearchTool):
     def _note_tables(self, sql: str) -> None:
         """Note each table whose name is in the query or, if none is, the schema."""
         text = sql.casefold()
-        named = [table for table in self.database.tables() if _has_name(text, table.name)]
+        named = [table for table in self.database.tables(sql) if _has_name(text, table.name)]
         for table in named:
             provenance.note_input("table", table.written)
         if not named:
