@@ -15,6 +15,7 @@ from research_assistant import ResearchAssistantError
 from research_assistant.cli.main import app
 from research_assistant.store import database, schema
 from research_assistant.store.database import Store
+from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.comparison.stored import open_comparison
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Reply, answers, calls, prompt_of, says
@@ -138,6 +139,15 @@ def test_version_2_opens_whole(make, home):
     typed, judged = make(thread="论文").history
     assert typed.value == 8 and judged.checks[0].verdict == "contradicted"
     assert open_comparison(home, "sums").summary().accuracy.to_dict() == {"brief": 1.0}
+
+
+def test_version_3_opens_whole(make, home):
+    shutil.copy(FIXTURES / "v3.sqlite", home / "store.sqlite")
+    (answer,) = make(thread="论文").history
+    assert answer.text == "It is 2.4 m deep [1]." and answer.origin.files["a.md"].copy
+    with closing(Store(home)) as store:
+        ((_, run),) = StoredStudy(store, "ponds").load_answers()
+    assert run.finished_at and list(run.origin.versions) == ["file a.md"]
 
 
 def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatch):
