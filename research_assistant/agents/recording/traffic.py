@@ -126,6 +126,7 @@ class _RecordedTraffic(Traffic):
             "hint": turn.briefing.hint,
             **self.line,
             "ending": {"seconds": answer.seconds, **asdict(answer.usage)},
+            "finished_at": answer.finished_at,
         }
         self.file.add(self.key, line, [*self.session.secrets, *turn.model.secrets])
 
@@ -199,7 +200,10 @@ class _ReplayedTraffic(Traffic):
         usage = answer.usage
         if not (self.line["replies"] or self.line.get("moves")):  # Else a lower limit ended it.
             usage = Usage(**{name: ending.get(name, own) for name, own in asdict(usage).items()})
-        return replace(answer, seconds=ending["seconds"], usage=usage, model=model)
+        made = self.line.get("finished_at", "")
+        return replace(
+            answer, seconds=ending["seconds"], finished_at=made, usage=usage, model=model
+        )
 
     def _decode_outcome(self, recorded: Json) -> Outcome:
         result = codec.decode_result(recorded["result"], self.session.outputs)
