@@ -8,8 +8,7 @@ It is a comparison, so an answer that is stored under --results is not asked for
 from benchmarks.arms import command, run_arms
 from benchmarks.asking import Case
 from benchmarks.data_sets import SETS, load_cases
-from research_assistant import Answer
-from research_assistant.studies.scoring.default import is_right
+from research_assistant import Answer, is_right
 
 
 def score(answer: Answer, case: Case) -> bool:

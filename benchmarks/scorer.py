@@ -14,9 +14,8 @@ from pathlib import Path
 from typing import NamedTuple
 
 from benchmarks.data_sets import records
-from research_assistant import Answer, ResearchAssistant
+from research_assistant import Answer, ResearchAssistant, is_right
 from research_assistant.studies.runs import Question, Run
-from research_assistant.studies.scoring.default import is_right
 from research_assistant.studies.scoring.scorers import score_runs
 
 

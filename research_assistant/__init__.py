@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from research_assistant.studies.batch import Batch as Batch
     from research_assistant.studies.comparison.comparison import Comparison as Comparison
     from research_assistant.studies.extraction.table import Extraction as Extraction
+    from research_assistant.studies.scoring.default import is_right as is_right
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
@@ -39,6 +40,7 @@ _MODULES = {
     "Toolbox": "agents.reading.toolbox",
     "Model": "models.model",
     "register_style": "agents.styles.registry",
+    "is_right": "studies.scoring.default",
     "ResearchAssistantError": "errors",
 }
 __all__ = list(_MODULES)

@@ -4,10 +4,10 @@ from pathlib import Path
 
 import pytest
 
+from research_assistant import is_right
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.studies.runs import Question, Run
-from research_assistant.studies.scoring.default import is_right
 from research_assistant.studies.scoring.scorers import (
     check_scorer,
     read_verdict,
@@ -52,15 +52,74 @@ RIGHT = [
     ("5毫克", "5 mg"),
     ("1 1/2", 1.5),
     ("10⁶", 1_000_000),
-    ("Wilhelm Röntgen", "Wilhelm Conrad Röntgen"),
     ("The lungs.", "Lung"),
     ("A lack of vitamin A.", "Vitamin A"),
     ("No, it is Paris.", "Paris"),
     ("A good guess is (B), not C.", "B"),
     ("The pancreas.", "B", "Which? A) Liver B) Pancreas"),
     ("All 5 are.", 5, "How many of the 5 papers are open?"),
+    ("$2\\frac{1}{2}$", "2.5"),
+    ("2½ hours", "2.5"),
+    ("three quarters", "0.75"),
+    ("10 500", "10500"),
+    ("25/03/2022", "2022-03-25"),
+    ("25.03.2022", "2022-03-25"),
+    ("between 5 and 10", "5-10"),
+    ("差异非常显著。", "显著"),
+    ("差异不显著。", "不显著"),
+    ("It is non-small cell lung cancer.", "non-small cell lung cancer"),
+    ("HER2-positive", "HER2+"),
+    ("r = 0.10", 0.1),
+    ("over 5 years", "> 5 years"),
+    ("5‰", "0.5%"),
+    ("四分之三", 0.75),
+    ("两个半小时", 2.5),
+    ("It took two and a half hours.", 2.5),
+    ("At 12:30.", "12:30"),
+    ("03/25/2022", "2022-03-25"),
+    ("It fell from 10 to 5.", 5),
+    ("There were no deaths among 120 patients.", 120),
+    ("He did not visit Rome.", "Rome", "Which city did he not visit?"),
+    ("2019", "in 2019"),
+    ("5 mg/kg", "5 mg per kg"),
+    ("In 2019 45 papers appeared.", 45),
 ]
 WRONG = [
+    ("un-randomised", "randomised"),
+    ("ex vivo", "in vivo"),
+    ("5 patients", "5 mg"),
+    ("40 kg", "$40"),
+    ("不具有统计学显著性", "显著"),
+    ("It was not found to be statistically significant.", "significant"),
+    ("The effect was non-significant.", "significant"),
+    ("non-small cell lung cancer", "small cell lung cancer"),
+    ("It was a non-randomised trial.", "randomised"),
+    ("差异不显著。", "显著"),
+    ("HER2-", "HER2+"),
+    ("less than 5 years", "> 5 years"),
+    ("It took two and a half hours.", "2"),
+    ("three quarters", "3"),
+    ("$\\sqrt{2}$", "2"),
+    ("$2\\pi$", "2"),
+    ("10 500 people", "500"),
+    ("12:30", "12"),
+    ("5‰", "5%"),
+    ("non-normal", "normal"),
+    ("两者不相关", "相关"),
+    ("不服从正态分布", "正态分布"),
+    ("非线性", "线性"),
+    ("not very effective", "effective"),
+    ("South Asia", "South East Asia"),
+    ("Acute leukemia", "Acute Myeloid Leukemia"),
+    ("r = 0.14", 0.1),
+    ("HER2+", "HER2-"),
+    ("4/3/2022", "2022-03-04"),
+    ("不选B", "B"),
+    ("2√3", 2),
+    ("It was not on 4 March 2022.", "2022-03-04"),
+    ("Answer: A protein, so B.", "A"),
+    ("- Rome\n- Oslo\n- Paris\n- Bern", "Paris"),
+    ("0.54", "1/2"),
     *[(text, 3) for text in ("13", "3.4", "-3", "3 or 4", "2 or 3", "3-4", "3或4", "三四篇")],
     *[(text, 3) for text in ("between 3 and 4", "not 3", "It isn't 3.", "不是3", "more than 3")],
     *[(text, 3) for text in ("Seven [3].", "1. A\n2. B\n3. C", "1, 2, 3", "GPT-3", "")],
@@ -186,3 +245,26 @@ def test_a_typed_answer_is_scored_as_a_value(value, expected, right):
 
 def test_the_sign_of_a_bound_counts():
     assert is_right("It was p < 0.05.", "p < 0.05") and not is_right("p > 0.05", "p < 0.05")
+
+
+@pytest.mark.parametrize(("text", "expected"), [("HER2-", "HER2+"), ("5‰", "5%")])
+def test_exact_match_keeps_signs(text, expected):
+    assert score(text, expected, "exact") == 0
+    assert score(expected, expected, "exact") == 1
+
+
+@pytest.mark.parametrize("expected", [0.1, 0.12, 0.123])
+def test_a_floats_margin_does_not_depend_on_its_zeros(expected):
+    assert is_right(f"{expected + 0.0004:.4f}", expected)
+    assert not is_right(f"{expected + 0.0006:.4f}", expected)
+
+
+def test_a_users_scorer_can_give_a_tolerance():
+    def near(answer, expected):
+        return is_right(answer.text, expected, answer.question, tolerance=0.5)
+
+    assert [score(text, 12, near) for text in ("12.4", "12.6", "not 12.4")] == [1, 0, 0]
+    assert is_right("0.0052 g", "5 mg", tolerance=0.5)
+    assert not is_right("0.33", 1 / 3, tolerance=0)
+    with pytest.raises(SettingsError, match="tolerance"):
+        is_right("12", 12, tolerance=-1)

@@ -2,42 +2,36 @@
 
 import re
 
-from research_assistant.studies.scoring.tokens import normalise
-
 _LETTER = r"(?<![A-Za-z0-9'’.-])([A-J])(?![A-Za-z0-9+#'’-]|\.[A-Za-z])"
-_EXPECTED = re.compile(r"\W*(?:(?i:option) )?([A-Ja-j])[\s).\]]*")
-_OPTION = re.compile(
-    r"(?:^|\s)\(?([A-Ja-j])[).:、．] ?(.+?)(?=\s\(?[A-Ja-j][).:、．]|$)", re.MULTILINE
-)
-_ANNOUNCED = re.compile(
+_ANNOUNCED = (
     r"(?i:answer(?: is| would be)?|(?:correct|best) (?:option|choice) is|say|choose|pick|boxed"
-    rf"|答案[是为]?|选择?)[\s:：*({{\[\"“]*(?i:option |选项)?[\s*(]*{_LETTER}"
-    r"(?! or |或|(?<=[AI]) [a-z]{{4}})"
+    rf"|答案[是为]?|选择?)[\s:*({{\[\"“]*(?i:option |选项)?[\s*(]*{_LETTER}"
+    r"(?! or |或|(?<=[AI]) (?!because)[a-z]{4})"
 )
-_OPENING = re.compile(rf"[\s*(]*{_LETTER}\**[).:、](?! or )")
-_WORD = re.compile(r"(?:^|[.!?:] |\n)A (?!is\b|or\b|and\b)[a-z]|\bI [a-z]")
-_DENIED = re.compile(
-    r"(?:\bnot|不是|不选) ?(?:option )?\(?[A-J]\b|\b[A-J]\)? (?:is (?:not|wrong|incorrect))"
+_DENIED = (
+    r"(?:(?:not|n't)(?: be| say| choose| pick)?|不[是选]|并非) ?(?:option |选项)?\(?[A-J]\b"
+    r"|[A-J]\)? ?(?:is (?:not|wrong|incorrect)|不[对是正]|错)"
 )
+_WORD = r"(?:^|[.!?:] |\n)A (?!is\b|or\b|and\b)[a-z]|\bI [a-z]"
 
 
-def read_expected_letter(expected: str) -> str | None:
-    return found[1].upper() if (found := _EXPECTED.fullmatch(expected)) else None
+def read_letter(text: str) -> str | None:
+    """The option's letter, if that is all that the text is."""
+    found = re.fullmatch(r"\W*(?:option )?([A-J])[\s).\]*]*", text, re.I)
+    return found[1].upper() if found else None
 
 
-def read_chosen_letter(text: str, question: str) -> str | None:
-    """The letter that is announced, or else the only one given, or that of the option named."""
-    if whole := _EXPECTED.fullmatch(text.strip(" *")):
-        return whole[1].upper()
-    if announced := _ANNOUNCED.findall(text):
+def list_options(text: str) -> list[tuple[str, str]]:
+    """The letter and the words of each option."""
+    return re.findall(r"(?im)(?:^|\s)\(?([A-J])[).:、．] ?(.+?)(?=\s\(?[A-J][).:、．]|$)", text)
+
+
+def read_chosen_letter(text: str) -> str | None:
+    """The letter that is announced last, or else opens the text, or is the only one in it."""
+    if announced := re.findall(_ANNOUNCED, text := re.sub(_DENIED, " ", text)):
         return str(announced[-1])
-    plain = _WORD.sub(" ", _DENIED.sub(" ", text))
-    letters = set(re.findall(_LETTER, plain))
-    if (opening := _OPENING.match(plain)) and len(_OPTION.findall(plain)) <= 1:
+    letters = set(re.findall(_LETTER, re.sub(_WORD, " ", text)))
+    opening = re.match(rf"[\s*(]*{_LETTER}\**[).:、](?! or )", text)
+    if opening and len(list_options(text)) <= 1:
         return opening[1]
-    if letters:
-        return str(letters.pop()) if len(letters) == 1 else None
-    said = f" {' '.join(normalise(text))} "
-    options = ((letter, " ".join(normalise(words))) for letter, words in _OPTION.findall(question))
-    named = [letter for letter, words in options if words and f" {words} " in said]
-    return str(named[0]).upper() if len(named) == 1 and " not " not in said else None
+    return letters.pop() if len(letters) == 1 else read_letter(text)

@@ -8,7 +8,6 @@ from typing import Any
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.scoring.default import is_right
 from research_assistant.studies.scoring.tokens import normalise
-from research_assistant.studies.scoring.variants import list_variants
 
 
 def is_right_value(value: Any, expected: Any) -> bool:
@@ -36,7 +35,7 @@ def is_right_value(value: Any, expected: Any) -> bool:
         return value.strip() == str(expected).strip()
     if isinstance(value, str) and not re.search(r"\d", value):
         # The whole value must match, or "not significant" would pass for "significant".
-        same = normalise(value) in map(normalise, list_variants(str(expected)))
+        same = normalise(value) == normalise(str(expected))
         return same or (len(normalise(value)) == 1 and is_right(value, expected))
     return is_right(str(value), expected)
 
