@@ -253,10 +253,10 @@ def test_exact_match_keeps_signs(text, expected):
     assert score(expected, expected, "exact") == 1
 
 
-@pytest.mark.parametrize("expected", [0.1, 0.12, 0.123])
+@pytest.mark.parametrize("expected", [0.1, 0.12, 2.0, 2.5])
 def test_a_floats_margin_does_not_depend_on_its_zeros(expected):
-    assert is_right(f"{expected + 0.0004:.4f}", expected)
-    assert not is_right(f"{expected + 0.0006:.4f}", expected)
+    assert is_right(f"{expected + 0.004:.3f}", expected)
+    assert not is_right(f"{expected + 0.006:.3f}", expected)
 
 
 def test_a_users_scorer_can_give_a_tolerance():
@@ -268,3 +268,11 @@ def test_a_users_scorer_can_give_a_tolerance():
     assert not is_right("0.33", 1 / 3, tolerance=0)
     with pytest.raises(SettingsError, match="tolerance"):
         is_right("12", 12, tolerance=-1)
+
+
+@pytest.mark.parametrize(
+    ("expected", "near", "far"),
+    [(0.42, 0.4213, 0.426), (0.1, 0.104, 0.14), (0.123, 0.1232, 0.127), (0.001, 0.00102, 0.0014)],
+)
+def test_a_float_takes_a_more_precise_answer_that_rounds_to_it(expected, near, far):
+    assert is_right(f"r = {near}", expected) and not is_right(f"r = {far}", expected)

@@ -102,8 +102,8 @@ def _is_same(
     if word.measure and said.measure != word.measure and (any(said.unit) or found.percent):
         return False
     margin = Decimal(0) if wanted.precision == 1 else wanted.precision / 2
-    if is_float:  # It has lost its trailing zeros, so its size sets the margin.
-        margin = Decimal(5).scaleb(min(wanted.value.adjusted(), 0) - 3)
+    if is_float:  # It has lost its trailing zeros, so 0.1 is taken as 0.10.
+        margin = min(wanted.precision, Decimal(1).scaleb(min(wanted.value.adjusted() - 1, -2))) / 2
     scales = [Decimal(1)]
     if found.percent != wanted.percent and (wanted if found.percent else found).precision < 1:
         scales.append(Decimal("0.01") if found.percent else Decimal(100))
