@@ -11,8 +11,9 @@ from typing import Any, Literal
 
 Status = Literal["answered", "step_limit", "timeout", "budget", "cut_off", "invalid", "error"]
 Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
-Verdict = Literal["found", "derived", "seen", "not_found", "contradicted"]
-SUPPORTING: tuple[Verdict, ...] = ("found", "derived", "seen")
+Verdict = Literal["found", "derived", "seen", "not_checked", "not_found", "contradicted"]
+SUPPORTING: tuple[Verdict, ...] = ("found", "derived")
+UNCHECKED: tuple[Verdict, ...] = ("seen", "not_checked")
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
 ET_AL = "et al."
@@ -130,18 +131,27 @@ class Check:
     text: str
     """The claim as the answer wrote it."""
     supported: bool
-    """Whether it was found, derived or seen in a picture. That does not prove it true."""
+    """Whether it was found or derived. That does not prove it true."""
     source: Source | None = None
     """The source where it was found, or that a citation names."""
     start: int = 0
     """Where `text` begins in the answer's text."""
     verdict: Verdict = "not_found"
-    """`derived` means that it follows from other figures in its sentence. `seen` means that it is
-    in no text, and rests on a picture that the model saw, so that nothing could check it."""
+    """`derived`: it follows from other figures in its sentence. `contradicted`: the source says
+    otherwise. `not_checked`: code cannot tell. `seen`: nor can it, as it rests on a picture."""
+    reason: str = ""
+    """Why it is not supported, in a few words, where the verdict does not say."""
 
     def __post_init__(self) -> None:
-        if self.supported != (self.verdict in SUPPORTING):
+        if self.verdict in UNCHECKED:
+            object.__setattr__(self, "supported", False)
+        elif self.supported != (self.verdict in SUPPORTING):
             object.__setattr__(self, "verdict", "found" if self.supported else "not_found")
+
+    @property
+    def flagged(self) -> bool:
+        """Whether the check failed. One that could not be made is neither supported nor flagged."""
+        return not self.supported and self.verdict not in UNCHECKED
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -256,7 +266,7 @@ class Answer:
     def __repr__(self) -> str:
         text = self.text or self.error or ""
         shown = text if len(text) <= _REPR_CHARS else f"{text[:_REPR_CHARS]}…"
-        unsupported = sum(not check.supported for check in self.checks)
+        unsupported = sum(check.flagged for check in self.checks)
         note = f", {unsupported} unsupported" if unsupported else ""
         return f"<Answer {self.status}{note}: {shown!r}>"
 

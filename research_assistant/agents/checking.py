@@ -48,7 +48,7 @@ class Checker:
         claims = dict.fromkeys(
             check.text + (" (its source says otherwise)" if check.verdict == "contradicted" else "")
             for check in answer.checks
-            if not check.supported
+            if check.flagged
         )
         may_repair = self.verify == "repair" and not turn.draft and answer.status == "answered"
         if claims and may_repair and (turn.tools or turn.input.passages):

@@ -32,7 +32,7 @@ def list_unsupported(answer: Answer) -> list[str]:
     return [
         f"[{check.text}]" if check.kind == "citation" and check.text[:1].isdigit() else check.text
         for check in answer.checks
-        if not check.supported
+        if check.flagged
     ]
 
 
@@ -43,7 +43,7 @@ def list_seen(answer: Answer) -> list[str]:
 
 def explain_unsupported(answer: Answer) -> list[str]:
     """List the unsupported claims, each once, with what is wrong with it."""
-    reasons = (explain_verdict(check) for check in answer.checks if not check.supported)
+    reasons = (explain_verdict(check) for check in answer.checks if check.flagged)
     pairs = zip(list_unsupported(answer), reasons, strict=True)
     return list(dict.fromkeys(f"{claim} ({reason})" for claim, reason in pairs))
 

@@ -101,7 +101,7 @@ def render_prose(answer: Answer, anchor: str) -> Markup:
 
 def find_unsupported(spans: Sequence[Span]) -> Check | None:
     """Find the shortest unsupported claim among the spans, so a figure wins over its sentence."""
-    unsupported = (span.check for span in spans if span.check and not span.check.supported)
+    unsupported = (span.check for span in spans if span.check and span.check.flagged)
     return min(unsupported, key=lambda check: len(check.text), default=None)
 
 

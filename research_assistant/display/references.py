@@ -46,7 +46,7 @@ def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
     own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
     parts += map(_write_figure, own if figures is None else figures)
-    if unsupported := [_write_unsupported(c) for c in answer.checks if not c.supported]:
+    if unsupported := [_write_unsupported(c) for c in answer.checks if c.flagged]:
         parts += ["## Not found in the sources", "\n".join(dict.fromkeys(unsupported))]
     if seen := [f"- {escape_markdown(claim)}" for claim in list_seen(answer)]:
         parts += [f"## {SEEN}", "\n".join(seen)]

@@ -26,7 +26,7 @@ RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "j
 def make_answer_columns(answer: Answer) -> dict[str, Any]:
     """What a saved row says about one answer."""
     usage, checks = answer.usage, answer.checks
-    unsupported = [check.text for check in checks if not check.supported]
+    unsupported = [check.text for check in checks if check.flagged]
     cited = [
         (f"[{source.number}] " if source.number else "")
         + source.locator

@@ -28,7 +28,7 @@ def find_unsupported_figures(turn: Turn, text: str) -> list[Check]:
     """The text's figures that are neither in a source nor in the question."""
     answer = turn.to_answer("answered", text)
     checks = turn.ledger.check(answer, turn.briefing.today).checks
-    return [check for check in checks if check.kind in _CHECKED and not check.supported]
+    return [check for check in checks if check.kind in _CHECKED and check.flagged]
 
 
 def find_unknown_names(text: str, excerpts: str) -> list[str]:
