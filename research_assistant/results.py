@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -14,6 +15,8 @@ Fault = Literal["format", "arguments", "tool", "loop", "evidence"]
 Verdict = Literal["found", "derived", "seen", "not_checked", "not_found", "contradicted"]
 SUPPORTING: tuple[Verdict, ...] = ("found", "derived")
 UNCHECKED: tuple[Verdict, ...] = ("seen", "not_checked")
+State = Literal["supported", "flagged", "not checked"]
+"""What is shown of a claim's or a cell's check."""
 SourceKind = Literal["file", "page", "paper", "sql", "code", "tool"]
 
 ET_AL = "et al."
@@ -153,6 +156,11 @@ class Check:
         """Whether the check failed. One that could not be made is neither supported nor flagged."""
         return not self.supported and self.verdict not in UNCHECKED
 
+    @property
+    def state(self) -> State:
+        """`supported`, `flagged` or `not checked`."""
+        return "supported" if self.supported else "flagged" if self.flagged else "not checked"
+
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
@@ -266,12 +274,12 @@ class Answer:
     def __repr__(self) -> str:
         text = self.text or self.error or ""
         shown = text if len(text) <= _REPR_CHARS else f"{text[:_REPR_CHARS]}…"
-        unsupported = sum(check.flagged for check in self.checks)
-        note = f", {unsupported} unsupported" if unsupported else ""
+        counts = Counter(check.state for check in self.checks)
+        note = "".join(f", {counts[s]} {s}" for s in ("flagged", "not checked") if counts[s])
         return f"<Answer {self.status}{note}: {shown!r}>"
 
     def to_markdown(self) -> str:
-        """Return the text with its references and unsupported claims."""
+        """Return the text with its references, and the claims that are flagged or not checked."""
         from research_assistant.display.references import to_markdown
 
         return to_markdown(self)

@@ -5,7 +5,7 @@ import json
 import math
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from io import BytesIO, StringIO
 from pathlib import Path
@@ -55,15 +55,15 @@ def save_rows(
     rows: Rows,
     path: Path,
     more_sheets: Mapping[str, Rows] | None = None,
-    marked: Collection[tuple[int, str]] = (),
+    fills: Mapping[tuple[int, str], str] | None = None,
 ) -> None:
     """Write the rows in the format that the suffix names.
 
-    A workbook also gets `more_sheets`, and colour on the `marked` cells: (row position, heading).
+    A workbook also gets `more_sheets`, and `fills`: an RGB colour by (row position, heading).
     """
     suffix = check_destination(path, None).suffix.lower()
     if suffix == ".xlsx":
-        data = _encode_xlsx([("results", rows), *(more_sheets or {}).items()], marked)
+        data = _encode_xlsx([("results", rows), *(more_sheets or {}).items()], fills or {})
     else:
         data = _encode_csv(rows) if suffix == ".csv" else _encode_jsonl(rows)
     write_atomically(path, data)
@@ -90,7 +90,7 @@ def _encode_csv(rows: Rows) -> bytes:
     return text.getvalue().encode("utf-8-sig")
 
 
-def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[int, str]]) -> bytes:
+def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], fills: Mapping[tuple[int, str], str]) -> bytes:
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import PatternFill
@@ -105,13 +105,13 @@ def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], marked: Collection[tuple[in
             for index, value in enumerate(values):
                 # openpyxl would take such a text for a formula or an error code.
                 is_risky = isinstance(value, str) and value.startswith(("=", "#"))
-                is_marked = grid is grids[0][1] and (position, headings[index]) in marked
-                if is_risky or is_marked:
+                fill = grid is grids[0][1] and fills.get((position, headings[index]))
+                if is_risky or fill:
                     values[index] = WriteOnlyCell(sheet, value)
                 if is_risky:
                     values[index].data_type = "s"
-                if is_marked:
-                    values[index].fill = PatternFill("solid", fgColor="FFE3A8")
+                if fill:
+                    values[index].fill = PatternFill("solid", fgColor=fill)
             sheet.append(values)
     data = BytesIO()
     book.save(data)

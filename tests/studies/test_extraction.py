@@ -53,7 +53,8 @@ def test_rows_cells_and_evidence_and_a_failure_apart_from_not_reported(assistant
     frame, evidence = table.to_frame(), table.evidence().set_index(["file", "column"])
     assert list(frame.columns) == ["file", "status", "design", "n"] and frame.n.dtype == "Int64"
     assert list(frame.status) == ["answered", "answered", "error"]
-    assert list(evidence.loc["papers/a.pdf", "n"]) == [120, "We enrolled 120 adults", 2, True, ""]
+    found = [120, "We enrolled 120 adults", 2, True, "", "supported"]
+    assert list(evidence.loc["papers/a.pdf", "n"]) == found
     assert (
         list(evidence.loc["papers/b.md", "n"].dropna()) == ["Not reported."] and len(evidence) == 4
     )

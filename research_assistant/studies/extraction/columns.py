@@ -16,7 +16,7 @@ from research_assistant.studies.study import make_key
 
 MAX_COLUMNS = 100
 
-_RESERVED = ("file", "status", "unsupported", "error", "not_read")
+_RESERVED = ("file", "status", "unsupported", "not_checked", "error", "not_read")
 _NOT_REPORTED = re.compile(
     r"\W*(?:not (?:reported|stated|given|specified|mentioned|available|provided)|n/a|null"
     r"|未报告|未提及|未说明)\W*|[\s.?…–—/-]*",

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
-from research_assistant.results import Answer, Status, Usage
+from research_assistant.results import Answer, State, Status, Usage
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
 from research_assistant.studies.rows import make_frame, to_fields
@@ -20,7 +20,8 @@ from research_assistant.studies.rows import make_frame, to_fields
 if TYPE_CHECKING:
     import pandas as pd
 
-_EVIDENCE = ("file", "column", "value", "quote", "page", "supported", "note")
+_EVIDENCE = ("file", "column", "value", "quote", "page", "supported", "note", "state")
+_FILLS = {"flagged": "FFE3A8", "not checked": "DCE9F9"}
 _DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
 _READ_EARLIER = (
     "An earlier release may have read only part of the document. Use a new `name` to read it again."
@@ -38,6 +39,9 @@ class Cell:
     page: int | None = None
     ocr: bool = False
     supported: bool | None = None
+    """None if there is no value, or if code cannot tell whether the quotation bears it out."""
+    reason: str = ""
+    """Why it is flagged or not checked, in a few words that can follow a colon."""
     unread: str = ""
     """What of the document the model did not see. Only if it is empty is None "not reported"."""
 
@@ -49,10 +53,24 @@ class Cell:
         return " ".join(filter(None, [self.doubt, "Read by OCR." if self.ocr else "", self.unread]))
 
     @property
+    def state(self) -> State | None:
+        """`supported`, `flagged` or `not checked`; None if there is no value."""
+        if self.value is None:
+            return None
+        if self.supported is None:
+            return "not checked"
+        return "supported" if self.supported else "flagged"
+
+    @property
     def doubt(self) -> str:
-        """Why it is not supported; empty if it is."""
-        if self.supported is not False:
+        """Why its value is flagged or not checked; otherwise empty."""
+        if self.state == "not checked":
+            reason = self.reason or "code cannot tell whether the quotation bears the value out"
+            return f"Not checked: {reason}."
+        if self.state != "flagged":
             return ""
+        if self.reason:
+            return f"{self.reason[0].upper()}{self.reason[1:]}."
         if self.found:
             return "The quotation does not bear the value out."
         return "The document has no such quotation." if self.quote else "It has no quotation."
@@ -81,6 +99,10 @@ class Row:
         answers = tuple({id(answer): answer for _, answer in found}.values())
         last = next((answer for answer in answers if answer.status != "answered"), answers[0])
         return cls(file=file, status=last.status, error=last.error, cells=cells, answers=answers)
+
+    def list_columns(self, state: State) -> list[str]:
+        """List the columns whose cells are in that state."""
+        return [name for name, cell in self.cells.items() if cell.state == state]
 
     @property
     def unread(self) -> str:
@@ -125,7 +147,8 @@ class Extraction:
     def evidence(self) -> pd.DataFrame:
         """A DataFrame of the cells: `file`, `column`, `value`, `quote`, `page` and `supported`.
 
-        Its `note` says why a cell is empty or in doubt, and what of the document was not read.
+        A value's `state` is `supported`, `flagged` or `not checked`, for which `supported` is
+        missing. The `note` says why, or why a cell is empty, and what was not read.
         """
         import pandas as pd
 
@@ -137,13 +160,20 @@ class Extraction:
         target = check_destination(path, None)
         if target.resolve() in {self.workspace / row.file for row in self.rows}:
             raise SettingsError(f"`{path}` is one of the documents. Save under another name.")
-        doubted = [[name for name, cell in row.cells.items() if cell.doubt] for row in self.rows]
         rows = [
-            values | {"unsupported": ", ".join(names), "error": row.error, "not_read": row.unread}
-            for values, names, row in zip(self._make_value_rows(), doubted, self.rows, strict=True)
+            values
+            | {"unsupported": ", ".join(row.list_columns("flagged"))}
+            | {"not_checked": ", ".join(row.list_columns("not checked"))}
+            | {"error": row.error, "not_read": row.unread}
+            for values, row in zip(self._make_value_rows(), self.rows, strict=True)
         ]
-        marked = {(position, name) for position, names in enumerate(doubted) for name in names}
-        save_rows(rows, target, {"evidence": self._make_evidence_rows()}, marked)
+        fills = {
+            (position, name): _FILLS[cell.state]
+            for position, row in enumerate(self.rows)
+            for name, cell in row.cells.items()
+            if cell.state in _FILLS
+        }
+        save_rows(rows, target, {"evidence": self._make_evidence_rows()}, fills)
         return target
 
     def __len__(self) -> int:
@@ -151,8 +181,11 @@ class Extraction:
 
     def __repr__(self) -> str:
         counts = Counter(row.status for row in self.rows).most_common()
-        doubts = sum(bool(cell.doubt) for row in self.rows for cell in row.cells.values())
-        said = [*(f"{count} {status}" for status, count in counts), f"{doubts} unsupported cells"]
+        states = Counter(cell.state for row in self.rows for cell in row.cells.values())
+        said = [f"{count} {status}" for status, count in counts]
+        said.append(f"{states['flagged']} flagged cells")
+        if states["not checked"]:
+            said.append(f"{states['not checked']} not checked")
         if partly := sum(bool(row.unread) for row in self.rows):
             said.append(f"{partly} not wholly read")
         return f"<Extraction {self.name!r}: {', '.join(said)}>"
