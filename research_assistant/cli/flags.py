@@ -9,6 +9,7 @@ from typing import Annotated, Any, get_args
 import typer
 
 from research_assistant.cli.types import TYPE_HELP
+from research_assistant.evidence.doubts import explain_doubt
 from research_assistant.settings import Settings, describe_setting
 
 Options = dict[str, Any]
@@ -24,7 +25,10 @@ _FLAGS = [name for name in Settings.model_fields if name != "tools"]
 
 def answer_fields(answer: Any) -> dict[str, Any]:
     """An answer as `--json` prints it."""
-    return {name: value for name, value in asdict(answer).items() if name != "origin"}
+    fields = {name: value for name, value in asdict(answer).items() if name != "origin"}
+    for check, own in zip(answer.checks, fields["checks"], strict=True):
+        own |= {"state": check.state, "reason": "" if check.supported else explain_doubt(check)}
+    return fields
 
 
 def with_settings(command: Callable[..., None]) -> Callable[..., None]:

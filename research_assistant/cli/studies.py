@@ -2,6 +2,7 @@
 
 import json
 import sys
+from collections import Counter
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -11,6 +12,7 @@ import research_assistant
 from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
 from research_assistant.cli.types import TYPE_HELP, read_columns, read_mapping, read_type
 from research_assistant.display.escaping import format_cost, make_printable
+from research_assistant.evidence.doubts import count_claims, describe_counts, list_doubts
 
 if TYPE_CHECKING:
     from research_assistant import Answer, Batch, Comparison, Extraction
@@ -53,10 +55,12 @@ def batch(
     elif output is None:
         for answer in answers:
             said = answer.text if answer.status == "answered" else f"({answer.error})"
-            print(make_printable(f"? {answer.question}\n{said}\n"))
+            lines = [f"? {answer.question}", said, *list_doubts(answer), ""]
+            print(make_printable("\n".join(lines)))
     answered = sum(answer.status == "answered" for answer in answers)
+    claims = f" Claims: {counts}." if (counts := describe_counts(count_claims(answers))) else ""
     print(
-        f"{answered:,} of {len(answers):,} answered. {_describe_usage(answers.usage)}.",
+        f"{answered:,} of {len(answers):,} answered.{claims} {_describe_usage(answers.usage)}.",
         file=sys.stderr,
     )
     raise typer.Exit(0 if answered == len(answers) else 1)
@@ -141,11 +145,14 @@ def extract(
         print(json.dumps({"name": table.name, **rows, "errors": table.errors}))
     elif output is None:
         print(make_printable(table.to_frame().to_string(index=False, na_rep="-")))
-    doubted = [f"{r.file}: {n}" for r in table.rows for n, cell in r.cells.items() if cell.doubt]
+    cells = [(row.file, name, cell) for row in table.rows for name, cell in row.cells.items()]
+    doubted = [f"{file}: {name}: {cell.doubt}" for file, name, cell in cells if cell.doubt]
     problems = [f"{file}: {error}" for file, error in table.errors.items()]
     problems += [f"{row.file}: {line}" for row in table.rows for line in row.unread.splitlines()]
-    for line in [*problems, *(f"Not supported by a quotation: {cell}" for cell in doubted)]:
+    for line in [*problems, *doubted]:
         print(make_printable(line), file=sys.stderr)
+    if counts := describe_counts(Counter(cell.state for *_, cell in cells if cell.state)):
+        print(f"Values: {counts}.", file=sys.stderr)
     raise typer.Exit(1 if table.errors else 0)
 
 

@@ -14,10 +14,11 @@ from markupsafe import Markup
 
 from research_assistant.display import places
 from research_assistant.display.bibtex import group_by_document
-from research_assistant.display.escaping import list_seen, list_unsupported, summarize_checks
+from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.html_templates import render
 from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_used_numbers, render_prose
+from research_assistant.evidence.doubts import Doubts, group_doubts
 from research_assistant.results import Answer, Source, Step, format_reading
 
 Link = Callable[[Path, int | None], str]
@@ -85,9 +86,7 @@ class AnswerView:
     anchor: str
     ending: str
     prose: Markup
-    unsupported: list[str]
-    seen: list[str]
-    """The claims that rest only on a picture."""
+    doubts: Doubts
     files: list[File]
     used: list[list[Reference]]
     """The sources that the text cites or rests on, those of one document together."""
@@ -133,8 +132,7 @@ def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) ->
         anchor=anchor,
         ending=_ENDINGS.get(answer.status, ""),
         prose=render_prose(answer, anchor),
-        unsupported=list_unsupported(answer),
-        seen=list_seen(answer),
+        doubts=group_doubts(answer),
         files=list(_build_files(answer.artifacts, limits.figures, make_link)),
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],

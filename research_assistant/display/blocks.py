@@ -6,16 +6,12 @@ from dataclasses import dataclass, field, replace
 from markdown_it.token import Token
 
 from research_assistant.display.answer import list_omitted_figures
-from research_assistant.display.escaping import (
-    SEEN,
-    explain_unsupported,
-    list_seen,
-    summarize_checks,
-)
+from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.formulas import Formula
 from research_assistant.display.html_templates import is_web_address
-from research_assistant.display.markdown import MarkedText, find_unsupported, strip_markers
-from research_assistant.results import Answer, Source
+from research_assistant.display.markdown import MarkedText, find_doubt, strip_markers
+from research_assistant.evidence.doubts import group_doubts
+from research_assistant.results import Answer, Source, State
 
 
 @dataclass(frozen=True)
@@ -26,7 +22,8 @@ class Run:
     bold: bool = False
     italic: bool = False
     code: bool = False
-    unsupported: bool = False
+    doubt: State | None = None
+    """The state of the claim that it is part of, if that is flagged or not checked."""
     cited: tuple[Source, ...] = ()
     formula: Formula | None = None
 
@@ -56,12 +53,12 @@ def build_blocks(answer: Answer) -> list[Block]:
 
 
 def build_notes(answer: Answer) -> list[Block]:
-    """Build the notes: unsupported claims, what was checked, and figures that are left out."""
-    lists = {"Not found in the sources": explain_unsupported(answer), SEEN: list_seen(answer)}
+    """Build the notes: the claims in doubt, what was checked, and figures that are left out."""
     blocks = []
-    for heading, claims in lists.items():
-        blocks += [Block("heading", [Run(heading)], level=2)] if claims else []
-        blocks += [Block("item", [Run(claim)], 1, "•") for claim in claims]
+    for state, reasons in group_doubts(answer).items():
+        blocks.append(Block("heading", [Run(state.capitalize())], level=2))
+        lines = (f"{reason}: {' · '.join(claims)}" for reason, claims in reasons.items())
+        blocks += [Block("item", [Run(line)], 1, "•") for line in lines]
     notes = [summarize_checks(answer), *list_omitted_figures(answer)]
     return [*blocks, *(Block("paragraph", [Run(note, italic=True)]) for note in notes)]
 
@@ -117,10 +114,11 @@ def _read_inline(text: MarkedText, parent: Token) -> Iterator[Run]:
 
 def _split_runs(text: MarkedText, content: str, formatting: Run) -> Iterator[Run]:
     for piece, spans in text.split_pieces(content):
+        check = find_doubt(spans)
         yield replace(
             formatting,
             text=piece,
-            unsupported=find_unsupported(spans) is not None,
+            doubt=check.state if check else None,
             cited=next((span.cited for span in spans if span.cited), ()),
             formula=next((span.formula for span in spans if span.formula), None),
         )

@@ -2,11 +2,17 @@
 
 import math
 import re
+from collections import Counter
 
-from research_assistant.results import PLAN, UNUSABLE, Answer, Check
+from research_assistant.evidence.doubts import REFERENCES, describe_counts
+from research_assistant.results import PLAN, UNUSABLE, Answer
 
-SEEN = "Seen in a picture, and not checked"
-"""The heading of the claims with the verdict `seen`."""
+_COUNTED = (
+    ("Figures and quotations", ("number", "quote"), "found"),
+    ("Cited sentences", ("statement",), "supported"),
+    ("References", REFERENCES, "to a real source"),
+)
+"""Each count's name, its kinds of check, and all that can be said of one that passes."""
 
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
@@ -27,54 +33,20 @@ def one_line(text: str, chars: int = 90) -> str:
     return line if len(line) <= chars else f"{line[:chars]}…"
 
 
-def list_unsupported(answer: Answer) -> list[str]:
-    """List the unsupported claims. The 9 of "[1, 9]" gets brackets, to read as a citation."""
-    return [
-        f"[{check.text}]" if check.kind == "citation" and check.text[:1].isdigit() else check.text
-        for check in answer.checks
-        if check.flagged
-    ]
-
-
-def list_seen(answer: Answer) -> list[str]:
-    """List the claims that rest only on a picture, each once."""
-    return list(dict.fromkeys(check.text for check in answer.checks if check.verdict == "seen"))
-
-
-def explain_unsupported(answer: Answer) -> list[str]:
-    """List the unsupported claims, each once, with what is wrong with it."""
-    reasons = (explain_verdict(check) for check in answer.checks if check.flagged)
-    pairs = zip(list_unsupported(answer), reasons, strict=True)
-    return list(dict.fromkeys(f"{claim} ({reason})" for claim, reason in pairs))
-
-
-def explain_verdict(check: Check) -> str:
-    """Say what is wrong with an unsupported claim, in a few words."""
-    if check.verdict == "contradicted":
-        return "contradicted by its source"
-    if check.kind == "statement":
-        return "not found in the source cited"
-    if check.kind == "citation":
-        return "its sentence rests on another source" if check.source else "no such source"
-    if check.source:
-        return "found only in a source that is not cited"
-    return "not found in the sources"
-
-
 def summarize_checks(answer: Answer) -> str:
-    """Say what was checked, how many sentences were not, and whether every tool call failed."""
+    """Say what was checked, how many sentences were not, and whether tool calls failed."""
     from research_assistant.evidence.statements import count_unchecked
 
     parts = []
-    calls = [step for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
-    if answer.status == "answered" and calls and all(step.failed for step in calls):
+    failed = [step.failed for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
+    if answer.style == "report":  # Its searches are not steps, so these are not all of its work.
+        if count := sum(failed):
+            parts.append(f"{count} tool call{'s' * (count > 1)} failed")
+    elif answer.status == "answered" and failed and all(failed):
         parts.append("Every tool call failed")
-    checked = [check for check in answer.checks if check.verdict != "seen"]
-    for judged, name in ((False, "figures, quotations and references"), (True, "cited sentences")):
-        if own := [check for check in checked if (check.kind == "statement") == judged]:
-            parts.append(f"{sum(check.supported for check in own)} of {len(own)} {name} found")
-    if count := len(answer.checks) - len(checked):
-        parts.append(f"{count} seen in a picture")
+    for name, kinds, passed in _COUNTED:
+        if counts := Counter(check.state for check in answer.checks if check.kind in kinds):
+            parts.append(f"{name}: {describe_counts(counts, passed)}")
     if count := sum(source.unseen for source in answer.sources):
         parts.append(f"{count} picture{'s' * (count > 1)} not seen by the model")
     if count := count_unchecked(answer):

@@ -14,10 +14,14 @@ from pygments.token import Token
 from research_assistant.display.bibtex import join_authors
 from research_assistant.display.escaping import format_cost, make_printable, one_line
 from research_assistant.display.titles import title_to_text
+from research_assistant.evidence.doubts import describe_counts
 from research_assistant.studies.comparison.verdict import pluralise
 
-UNSUPPORTED_STYLE = "color:#2b1d00;background-color:#ffe3a8;border-bottom:2px dashed #c77700"
-"""It sets the text's colour too, as JupyterLab drops `inherit` in an untrusted notebook."""
+_MARKS = {
+    "flagged": ("ra-flagged", "background-color:#ffe3a8;border-bottom:2px dashed #c77700"),
+    "not checked": ("ra-unchecked", "background-color:#dce9f9;border-bottom:3px double #3b82d6"),
+}
+"""Each state's class and style. The underlines tell them apart without colour."""
 
 _LANGUAGES = {"python": "python", "py": "python", "sql": "sql", "sqlite": "sql"}
 # JupyterLab colours these classes itself, even where it strips an untrusted notebook's <style>.
@@ -31,6 +35,16 @@ def render(template: str, **values: Any) -> str:
 
 def escape_html(text: str) -> Markup:
     return escape(make_printable(text))
+
+
+def mark_doubt(text: object, state: str, title: str = "") -> Markup:
+    """Mark a text as flagged or not checked. In any other state it stays plain."""
+    html = text if isinstance(text, Markup) else escape_html(str(text))
+    if state not in _MARKS:
+        return html
+    # The text's colour is set too, as JupyterLab drops `inherit` in an untrusted notebook.
+    mark = Markup('<mark class="{}" style="color:#2b1d00;{}" title="{}">{}</mark>')
+    return mark.format(*_MARKS[state], escape_html(title), html)
 
 
 def is_web_address(text: str) -> bool:
@@ -75,6 +89,7 @@ def _build_environment() -> jinja2.Environment:
     environment.filters.update(highlight=highlight, one_line=one_line, pluralise=pluralise)
     environment.filters.update(format_number=_format_number, format_cost=format_cost)
     environment.filters.update(join_authors=join_authors, title_to_text=title_to_text)
+    environment.filters.update(mark_doubt=mark_doubt, describe_counts=describe_counts)
     environment.tests["web_address"] = is_web_address
-    environment.globals.update(stylesheet=_load_stylesheet, unsupported_style=UNSUPPORTED_STYLE)
+    environment.globals.update(stylesheet=_load_stylesheet)
     return environment

@@ -23,7 +23,9 @@ _PREAMBLE = r"""\documentclass{article}
 \usepackage[margin=2.5cm]{geometry}
 \ifPDFTeX\usepackage[T1]{fontenc}\usepackage{lmodern}\else\usepackage{fontspec}\fi
 \newcommand{\unsupported}[1]{{\color{red}#1\textsuperscript{?}}}
+\newcommand{\notchecked}[1]{{\color{blue}#1\textsuperscript{\dag}}}
 \sloppy"""
+_MARKS = {"flagged": r"\unsupported", "not checked": r"\notchecked"}
 _PICTURE = r"\includegraphics[width=\linewidth,height=.4\textheight,keepaspectratio]"
 _HEADINGS = ("section*", "subsection*", "paragraph*")
 _STRAIGHT_QUOTES = {'"': r"\textquotedbl{}", "'": r"\textquotesingle{}"}
@@ -81,9 +83,9 @@ def _write_block(block: Block, keys: Mapping[Source, str]) -> str:
 
 def _write_runs(runs: Sequence[Run], keys: Mapping[Source, str]) -> str:
     written = []
-    for unsupported, group in groupby(runs, key=lambda run: run.unsupported):
+    for doubt, group in groupby(runs, key=lambda run: run.doubt):
         text = "".join(_write_run(run, keys) for run in group)
-        written.append(rf"\unsupported{{{text}}}" if unsupported else text)
+        written.append(f"{_MARKS[doubt]}{{{text}}}" if doubt else text)
     return "".join(written)
 
 

@@ -38,7 +38,8 @@ def hide_local_paths(answer: Answer) -> Answer:
 
     def hide_check(check: Check) -> Check:
         source = check.source and hide_source(check.source)
-        return replace(check, text=hide(check.text), start=starts[check.start], source=source)
+        text, reason = hide(check.text), hide(check.reason)
+        return replace(check, text=text, reason=reason, start=starts[check.start], source=source)
 
     text, starts, old, new = hide(answer.text), {}, 0, 0
     for check in sorted(answer.checks, key=lambda check: check.start):

@@ -16,17 +16,18 @@ from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 from markupsafe import Markup
 
-from research_assistant.display.escaping import explain_verdict, make_printable, one_line
+from research_assistant.display.escaping import make_printable, one_line
 from research_assistant.display.formulas import Formula, find_formulas
 from research_assistant.display.html_templates import (
-    UNSUPPORTED_STYLE,
     escape_html,
     highlight,
     is_web_address,
+    mark_doubt,
 )
 from research_assistant.display.literals import find_literal_marks
 from research_assistant.display.titles import title_to_text
 from research_assistant.evidence.claims import find_citation_marks, find_claims
+from research_assistant.evidence.doubts import explain_doubt
 from research_assistant.results import Answer, Check, Source, format_page
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
@@ -99,10 +100,10 @@ def render_prose(answer: Answer, anchor: str) -> Markup:
     return Markup(renderer.render(marked.tokens, marked.parser.options, {}))
 
 
-def find_unsupported(spans: Sequence[Span]) -> Check | None:
-    """Find the shortest unsupported claim among the spans, so a figure wins over its sentence."""
-    unsupported = (span.check for span in spans if span.check and span.check.flagged)
-    return min(unsupported, key=lambda check: len(check.text), default=None)
+def find_doubt(spans: Sequence[Span]) -> Check | None:
+    """Find the claim to mark: a flagged one first, and a figure rather than its sentence."""
+    doubted = (span.check for span in spans if span.check and not span.check.supported)
+    return min(doubted, key=lambda check: (not check.flagged, len(check.text)), default=None)
 
 
 def find_used_numbers(answer: Answer) -> set[int]:
@@ -253,15 +254,16 @@ class _Renderer(RendererHTML):
         html: str = (formula and formula.mathml) or escape_html(text)
         cited = next((span.cited[0] for span in spans if span.cited), None)
         found = next((s.check.source for s in spans if s.check and s.check.source), None)
-        if unsupported := find_unsupported(spans):
-            why = explain_verdict(unsupported).capitalize()
-            html = f'<mark title="{why}" style="{UNSUPPORTED_STYLE}">{html}</mark>'
+        if doubt := find_doubt(spans):
+            why = f"{doubt.state.capitalize()}. {explain_doubt(doubt)}"
+            html = str(mark_doubt(Markup(html), doubt.state, why))
+            found = None if doubt.flagged else doubt.source
         if linking and cited:
             html = self._add_link(html, cited, "ra-cite", _name_source(cited))
-        elif linking and found and not unsupported and found.number in self._listed:
-            verb = "Read from" if found.picture else "Found in"
+        elif linking and found and found.number in self._listed:
+            verb = "Compare with" if doubt else "Found in"
             title = f"{verb} [{found.number}] {_name_source(found)}"
-            html = self._add_link(html, found, "ra-found", title)
+            html = self._add_link(html, found, "ra-compare" if doubt else "ra-found", title)
         return html
 
     def _add_link(self, html: str, source: Source, css_class: str, title: str) -> str:

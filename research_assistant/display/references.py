@@ -14,12 +14,13 @@ from research_assistant.display.bibtex import (
     join_authors,
     merge_sources,
 )
-from research_assistant.display.escaping import SEEN, explain_verdict, list_seen, summarize_checks
+from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.literals import escape_literal_marks, find_code_lines
 from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
 from research_assistant.display.titles import title_to_text
-from research_assistant.results import RETRACTED, Answer, Check, Source, format_page
+from research_assistant.evidence.doubts import group_doubts
+from research_assistant.results import RETRACTED, Answer, Source, format_page
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.")
@@ -35,7 +36,7 @@ _PARSER = MarkdownIt("commonmark").enable("table")
 
 
 def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
-    """Write the text, any failure, the figures, the unsupported claims and the references.
+    """Write the text, any failure, the figures, the claims in doubt and the references.
 
     A file that is saved passes the places of its own `figures`, and gets no local path.
     """
@@ -46,10 +47,9 @@ def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
     own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
     parts += map(_write_figure, own if figures is None else figures)
-    if unsupported := [_write_unsupported(c) for c in answer.checks if c.flagged]:
-        parts += ["## Not found in the sources", "\n".join(dict.fromkeys(unsupported))]
-    if seen := [f"- {escape_markdown(claim)}" for claim in list_seen(answer)]:
-        parts += [f"## {SEEN}", "\n".join(seen)]
+    for state, reasons in group_doubts(answer).items():
+        lines = (f"- {escape_markdown(f'{why}: ' + ' · '.join(reasons[why]))}" for why in reasons)
+        parts += [f"## {state.capitalize()}", "\n".join(lines)]
     if documents := list_references(answer):
         parts += ["## References", *map(_write_reference, documents)]
     if documents or answer.steps:
@@ -113,11 +113,6 @@ def _fence(text: str, language: str) -> str:
 
 def _write_figure(path: Path) -> str:
     return f"![{escape_markdown(path.name)}]({quote(path.as_posix(), safe='/:', errors='replace')})"
-
-
-def _write_unsupported(check: Check) -> str:
-    why = f" ({explain_verdict(check)})" if check.source else ""
-    return f"- {check.kind.capitalize()}: {escape_markdown(check.text)}{why}"
 
 
 def _write_reference(document: list[Source]) -> str:

@@ -14,9 +14,10 @@ from research_assistant.display.chart import Chart, Point, build_chart
 from research_assistant.display.html_templates import render
 from research_assistant.display.local_paths import hide_local_paths, make_path_hider
 from research_assistant.display.markdown import strip_markdown
+from research_assistant.evidence.doubts import count_claims, list_doubts
 from research_assistant.results import Origin
 from research_assistant.studies.batch import Batch
-from research_assistant.studies.comparison.comparison import Comparison, SideBySide, share_supported
+from research_assistant.studies.comparison.comparison import Comparison, SideBySide
 from research_assistant.studies.comparison.statistics import ALPHA
 from research_assistant.studies.comparison.tally import cause_of_loss
 from research_assistant.studies.runs import Run
@@ -124,7 +125,7 @@ def _choose_labelled(chart: Chart) -> set[str]:
 
 def render_batch(batch: Batch) -> str:
     rows = [
-        (question, answer, strip_markdown(answer.text), share_supported([answer]))
+        (question, answer, strip_markdown(answer.text), count_claims([answer]), list_doubts(answer))
         for question, answer in zip(batch.questions[:_ROWS], batch.answers[:_ROWS], strict=True)
     ]
     return render(
@@ -132,8 +133,7 @@ def render_batch(batch: Batch) -> str:
         batch=batch,
         rows=rows,
         statuses=Counter(answer.status for answer in batch).most_common(),
-        supported=share_supported(batch),
-        checked=sum(len(answer.checks) for answer in batch),
+        claims=count_claims(batch),
         tokens=batch.usage.input_tokens + batch.usage.output_tokens,
         cost=batch.usage.cost,
     )

@@ -7,17 +7,15 @@ from rich.console import Console
 from rich.text import Text
 
 from research_assistant.display.escaping import (
-    SEEN,
     clip,
     format_cost,
-    list_seen,
-    list_unsupported,
     make_printable,
     one_line,
     summarize_checks,
 )
 from research_assistant.display.markdown import find_used_numbers
 from research_assistant.events import Event
+from research_assistant.evidence.doubts import group_doubts
 from research_assistant.results import RETRACTED, Answer, format_page
 
 _SOURCES = 5
@@ -68,10 +66,10 @@ def _show_evidence(answer: Answer, console: Console) -> None:
         console.print(Text(make_printable(f"{number}{place}{format_page(source)}"), "dim"))
     if others := len(answer.sources) - len(shown):
         console.print(Text(f"and {others} more source{'s' if others > 1 else ''}", "dim"))
-    lists = {"Not found in the sources": list_unsupported(answer), SEEN: list_seen(answer)}
-    for heading, claims in lists.items():
-        if listed := " · ".join(map(one_line, claims)):
-            console.print(Text(make_printable(f"{heading}: {listed}"), "yellow"))
+    for state, reasons in group_doubts(answer).items():
+        for reason, claims in reasons.items():
+            line = f"{state.capitalize()}. {reason}: {' · '.join(map(one_line, claims))}"
+            console.print(Text(make_printable(line), "yellow" if state == "flagged" else "blue"))
 
 
 def _show_ending(answer: Answer, console: Console) -> None:

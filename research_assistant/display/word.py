@@ -12,6 +12,7 @@ from research_assistant.results import Answer, Source, format_page
 from research_assistant.studies.export import UNWRITABLE
 
 _WIDEST_INCHES = 6.0
+_HIGHLIGHTS = {"flagged": "YELLOW", "not checked": "GRAY_25"}
 
 
 def to_word(answer: Answer, figures: Mapping[str, bytes]) -> bytes:
@@ -79,5 +80,5 @@ def _add_runs(paragraph: Any, runs: Sequence[Run], numbers: Mapping[Source, int]
             added.font.name = "Consolas" if run.code else None
             if sign:
                 setattr(added.font, "superscript" if sign == "^" else "subscript", True)
-            if run.unsupported:
-                added.font.highlight_color = WD_COLOR_INDEX.YELLOW
+            if run.doubt:
+                added.font.highlight_color = WD_COLOR_INDEX[_HIGHLIGHTS[run.doubt]]

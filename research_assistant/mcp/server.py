@@ -27,7 +27,8 @@ from research_assistant.tools.base import ResearchTool
 _ASK = types.Tool(
     name="ask",
     description="Have the research assistant answer a question from the user's documents and data. "
-    "The answer comes with its references, and says which claims were not found in them.",
+    "The answer comes with its references, and says which claims are flagged and which "
+    "could not be checked. Neither kind is supported.",
     input_schema={
         "type": "object",
         "properties": {"question": {"type": "string"}, "style": {"type": "string"}},

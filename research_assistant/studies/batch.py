@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
+from research_assistant.evidence.doubts import count_claims, describe_counts
 from research_assistant.results import Answer, Usage
 from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies.export import check_destination, save_rows
@@ -77,6 +78,8 @@ class Batch(Sequence[Answer]):
     def __repr__(self) -> str:
         counts = Counter(answer.status for answer in self.answers).most_common()
         summary = ", ".join(f"{count} {status}" for status, count in counts)
+        if claims := count_claims(self.answers):
+            summary += f"; claims: {describe_counts(claims)}"
         return f"<Batch {self.name!r}: {summary or 'empty'}>"
 
     def _repr_html_(self) -> str:

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from research_assistant.results import RETRACTED, Answer, format_page
+from research_assistant.evidence.doubts import count_claims, list_doubts
+from research_assistant.results import RETRACTED, Answer, State, format_page
 from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
@@ -25,8 +26,7 @@ RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "j
 
 def make_answer_columns(answer: Answer) -> dict[str, Any]:
     """What a saved row says about one answer."""
-    usage, checks = answer.usage, answer.checks
-    unsupported = [check.text for check in checks if check.flagged]
+    usage, claims = answer.usage, count_claims([answer])
     cited = [
         (f"[{source.number}] " if source.number else "")
         + source.locator
@@ -39,8 +39,10 @@ def make_answer_columns(answer: Answer) -> dict[str, Any]:
         "status": answer.status,
         "error": answer.error,
         "sources": "\n".join(cited),
-        "supported": (len(checks) - len(unsupported)) / len(checks) if checks else None,
-        "unsupported": "\n".join(" ".join(text.split()) for text in unsupported),
+        "supported": claims["supported"] / claims.total() if claims else None,
+        "unsupported": _list_claims(answer, "flagged"),
+        "not_checked": _list_claims(answer, "not checked"),
+        "check_notes": "\n".join(list_doubts(answer)),
         "steps": len(answer.steps),
         "input_tokens": usage.input_tokens,
         "output_tokens": usage.output_tokens,
@@ -51,6 +53,10 @@ def make_answer_columns(answer: Answer) -> dict[str, Any]:
         "model": answer.model,
         "finished_at": answer.finished_at,
     }
+
+
+def _list_claims(answer: Answer, state: State) -> str:
+    return "\n".join(" ".join(c.text.split()) for c in answer.checks if c.state == state)
 
 
 def make_value_columns(answers: Sequence[Answer], typed: bool) -> list[dict[str, Any]]:

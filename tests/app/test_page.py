@@ -217,7 +217,7 @@ def test_two_styles_the_library_and_tables(app, page, server, make):
     page.get_by_label("Column 1").fill("method")
     page.get_by_role("textbox", name="Documents").fill("notes/react.md")
     button(page, "^Extract$").click()
-    expect(page.get_by_text("1 of 1 value borne out")).to_be_visible()
+    expect(page.get_by_text("1 value: 1 borne out")).to_be_visible()
 
     page.get_by_role("tab", name="Comparisons").click()
     choose(page, "Stored comparison", "whose")

@@ -34,7 +34,8 @@ def test_markdown_is_rendered_and_dollars_are_kept_from_mathjax():
     assert "$5 and $6" in page.text_content() and "mathjax_ignore" in page.classes
     assert texts(page, "//*[@class='ra-footer']") == [
         "scripted · tools · 3.2 s · 1,280 tokens · $0.00042 · "
-        "3 of 4 figures, quotations and references found · 2 sentences not checked for meaning"
+        "Figures and quotations: 2 found, 1 flagged · References: 1 to a real source · "
+        "2 sentences not checked for meaning"
     ]
 
 
@@ -59,7 +60,7 @@ def test_only_real_citations_are_linked():
 
 def test_claims_are_marked_or_traced():
     page = shown(rich())
-    assert texts(page, "//mark") == ["820"]
+    assert texts(page, "//mark") == ["820", "Flagged"]
     assert "dashed" in page.xpath("//mark/@style")[0]
     assert "Not found in the sources: 820" in page.text_content()
     assert texts(page, "//a[@class='ra-found']") == ["5,766.67", "grew slowly"]

@@ -46,7 +46,7 @@ def test_markdown_has_references_doubts_and_figures():
     file = Source(number=3, kind="file", locator="a_b.pdf", page=4, text="")
     artifacts = (Path("out/my plot.png"), Path("out/rows.csv"))
     page = rendered(answer(sources=(PAPER, QUERY, file), checks=CHECKS, artifacts=artifacts))
-    assert page.xpath("//li/text()") == ["Number: 77"]
+    assert page.xpath("//li/text()") == ["Not found in the sources: 77"]
     assert page.xpath("//img/@src") == ["out/my%20plot.png"]
     assert page.xpath("//a/@href") == [PAPER.locator]
     assert page.xpath("//code/text()") == [f"{QUERY.locator}\n", "n\n820\n"]

@@ -20,14 +20,14 @@ def table(page, name):
     return [[" ".join(cell.text_content().split()) for cell in row] for row in rows]
 
 
-def test_a_batch_is_a_table_with_the_share_supported(home):
+def test_a_batch_is_a_table_with_the_claims_in_each_state(home):
     answers = [rich(), plain("**<b>x</b>**"), plain("", status="step_limit", error="Too long.")]
     rows = table(html.fromstring(batch(home, answers)._repr_html_()), "ra-data")
-    assert [row[3:5] for row in rows] == [
-        ["Status", "Supported"],
-        ["answered", "75%"],
-        ["answered", "–"],
-        ["✗ step limit", "–"],
+    assert [row[3:7] for row in rows] == [
+        ["Status", "Supported", "Flagged", "Not checked"],
+        ["answered", "2", "1", "0"],
+        ["answered", "–", "–", "–"],
+        ["✗ step limit", "–", "–", "–"],
     ]
     assert [row[2] for row in rows[2:]] == ["<b>x</b>", "Too long."]
     assert "0 questions" in batch(home, [])._repr_html_()
@@ -41,9 +41,9 @@ def test_a_long_batch_says_what_is_left_out(home):
 def test_a_comparison_shows_its_findings(home):
     result = comparison(home, runs(("a", "b"), questions=10))
     page = html.fromstring(result._repr_html_())
-    assert result.summary().supported.tolist() == [0.75, 0.75]
+    assert result.summary().supported.tolist() == [2 / 3, 2 / 3]
     assert page.find_class("ra-verdict")[0].text == result.verdict
-    assert table(page, "ra-summary")[2][:6] == ["■ b", "60%", "", "31% to 83%", "90%", "75%"]
+    assert table(page, "ra-summary")[2][:6] == ["■ b", "60%", "", "31% to 83%", "90%", "67%"]
     assert table(page, "ra-failures") == [
         ["Arm", "Limit", "Wrong answer", "Runs"],
         ["● a", "0", "0", "10"],

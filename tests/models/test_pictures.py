@@ -197,7 +197,7 @@ def test_what_was_seen_is_marked_everywhere_and_neither_judged_nor_sent_back(
         zipfile.ZipFile(answer.save(tmp_path / "a.docx")).read("word/document.xml").decode()
     )
     for text in shown:
-        assert "Seen in a picture, and not checked" in text and "1 seen in a picture" in text
+        assert "Seen in a picture: 37.2" in text and "quotations: 1 not checked" in text
         assert "Not found" not in text and "Found in" not in text
     assert "(seen in a picture)" in shown[1] and 'class="ra-page"' in shown[1]
 

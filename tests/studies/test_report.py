@@ -10,7 +10,7 @@ from contextlib import closing
 import pytest
 
 from research_assistant import ResearchAssistantError
-from tests.chat_server import Failure, prompt_of, says
+from tests.chat_server import Failure, calls, prompt_of, says
 from tests.documents.samples import pdf
 
 OUTLINE = [
@@ -127,3 +127,20 @@ def test_a_report_is_written_again_when_its_documents_have_changed(make, library
     report = make(workspace=library).report("Wolves disperse", name="r")
     assert {source.locator for source in report.sources} == {"a.pdf", "d.md"}
     assert "`d.md`" not in report.text
+
+
+def test_failed_calls_are_told_of_their_section_and_not_of_the_whole_report(make, library, server):
+    failing = [calls("tools", "manage_files", action="read", filepath=n) for n in ("x.md", "y.md")]
+
+    def fail_on_age(request):
+        asked = prompt_of(request).partition("This section's question:")[2]
+        return failing.pop() if failing and "At what age" in asked else write(request)
+
+    server.otherwise = fail_on_age
+    report = make(workspace=library).report("Wolves disperse")
+
+    assert [step.failed for step in report.steps] == [True, True]
+    noted = [part for part in report.text.split("## ") if "for this section failed" in part]
+    assert [part.split()[0] for part in noted] == ["Age"]
+    for shown in (report.to_markdown(), report._repr_html_()):
+        assert "Every tool call failed" not in shown and "2 tool calls failed" in shown

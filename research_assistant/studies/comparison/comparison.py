@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError
+from research_assistant.evidence.doubts import STATES, count_claims
 from research_assistant.results import Answer, Usage
 from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies.comparison.tally import (
@@ -248,11 +249,6 @@ class Comparison:
         return make_value_columns([run.answer for run in self.runs], self.typed)
 
 
-def share_supported(answers: Iterable[Answer]) -> float:
-    """The share of all these answers' claims that are supported; NaN when there are none."""
-    return mean(check.supported for answer in answers for check in answer.checks)
-
-
 def _make_run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
     question = run.question
     basics = describe_question(question)
@@ -285,6 +281,7 @@ def _summarise_arm(arm: ArmTally, judge_cost: float) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
     low, high = arm.interval
+    claims = count_claims(answers)
     return {
         "arm": arm.name,
         "n": len(arm.shares) or len({identify_question(run) for run in arm.runs}),
@@ -294,7 +291,10 @@ def _summarise_arm(arm: ArmTally, judge_cost: float) -> Row:
         "score": arm.score,
         "runs": len(answers),
         "answered": mean(answer.status == "answered" for answer in answers),
-        "supported": share_supported(answers),
+        **{
+            state.replace(" ", "_"): claims[state] / claims.total() if claims else math.nan
+            for state in STATES
+        },
         "steps": mean(len(answer.steps) for answer in answers),
         "repairs": mean(answer.repairs for answer in answers),
         "tokens": mean(usage.input_tokens + usage.output_tokens for usage in usages),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from research_assistant.evidence.checks import check_answer
 from research_assistant.evidence.claims import find_citation_marks
 from research_assistant.evidence.statements import find_statements
-from research_assistant.results import Answer, Check, Origin, Source
+from research_assistant.results import PLAN, UNUSABLE, Answer, Check, Origin, Source
 from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.report.tasks import Section
 
@@ -19,6 +19,7 @@ _WORDS = {
         "No sentence of this section could be tied to a source.",
         "本节内容未能对应到任何来源。",
     ),
+    "failed": ("Every tool call for this section failed.", "本节的工具调用全部失败。"),
     "unwritten": ("This section was not written", "本节未完成"),
 }
 _MOST_LISTED = 200
@@ -47,14 +48,17 @@ def join_sections(
             text += f"## {section.heading}\n\n{words['unwritten']}: {answer.error}"
             continue
         missing += [] if renumbered else [section.question]
+        calls = [step.failed for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
+        failure = f"\n\n*{words['failed']}*" if calls and all(calls) else ""
         if not (answer.text and answer.sources):
-            text += f"## {section.heading}\n\n{words['nothing']}"
+            text += f"## {section.heading}\n\n{words['nothing']}{failure}"
             continue
         body = f"## {section.heading}\n\n{_renumber_citations(answer, renumbered)}"
         own = replace(answer, question=topic, text=body, sources=tuple(renumbered.values()))
         found = _check_section(own, answer, renumbered) if checked else []
         checks += [replace(check, start=check.start + len(text)) for check in found]
         text += body if renumbered else f"{body}\n\n*{words['uncited']}*"
+        text += failure
     code = "\n".join(source.locator for source in sources if source.kind == "code")
     used = {source.locator for source in sources} | {name for name in documents if name in code}
     text += _write_list(words["not_found"], missing)
@@ -103,7 +107,7 @@ def _number_sources(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[
     for answer in answers:
         own = {s.number: s for s in answer.sources if answer.status == "answered"}
         cited = [n for *_, numbers in find_citation_marks(answer.text, own) for n in numbers]
-        rested_on = [c.source.number for c in answer.checks if c.source and c.supported]
+        rested_on = [c.source.number for c in answer.checks if c.source and not c.flagged]
         computed = [n for n, source in own.items() if source.kind in ("sql", "code") and not cited]
         keys.append({})
         for source in (own[n] for n in dict.fromkeys([*cited, *rested_on, *computed]) if n in own):
