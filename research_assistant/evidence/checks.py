@@ -29,7 +29,7 @@ _SEARCHED = re.compile(r"(?:\b(?:search|quer|look|result|match)\w*|搜索|检索
 _FOUND = re.compile(
     r"\** ?(?:[a-z]+ )?(?:papers?|articles?|studies|sources?|results?|documents?|files?|篇)"
 )
-_MARKERS = re.compile(r"\[\d+(?:, ?\d+)*\]|^ *\d\d?[.)] ", re.M)
+_MARKERS = re.compile(r"\[\d+\]|^ *\d\d?[.)] ", re.M)
 _NAME_WORDS = 3
 _MAX_FIGURES = 40
 _CLAUSE_END = re.compile(r"[;；，]|, | (?:and|but|while|whereas|vs\.?|versus|against) (?![^()]*\))")
@@ -66,7 +66,7 @@ class _Checker:
     def __init__(self, turns: Sequence[Answer], context: str) -> None:
         self._turns, self._answer, self._text = turns, turns[-1], turns[-1].text
         self._prompts = [text for text in (context, *(turn.question for turn in turns)) if text]
-        self._evidence = Evidence(turns)
+        self._evidence = Evidence(turns, [_strip_dates(context), *(t.question for t in turns)])
         self._in_prompts: dict[Content, bool] = {}
 
     def is_asserted(self, claim: Claim) -> bool:
@@ -95,7 +95,7 @@ class _Checker:
             found[claim] = seen or found[claim]
         places = [finding for claim, finding in found.items() if claim.kind != "link"]
         misplaced = bool(places) and all(
-            source and source not in cited and verdict != "seen" for verdict, source in places
+            source and source not in cited and verdict != "seen" for verdict, source, _ in places
         )
         for claim in asserted:
             if isinstance(claim.content, range):
@@ -110,6 +110,7 @@ class _Checker:
                 verdict=found[claim].verdict,
                 source=found[claim].source,
                 start=claim.start,
+                reason=found[claim].reason,
             )
 
     def _is_in_list(self, claim: Claim) -> bool:
@@ -118,6 +119,10 @@ class _Checker:
         written = self._text[start : end + 1].replace(" ", "") if 0 <= start < end else ""
         printed = (source.text for source in self._evidence.sources if source.kind == "code")
         texts = chain(self._prompts, printed)
+        items = re.findall(r"\d+", written)
+        if len(items) > 1 and not all(int(item) in self._evidence.numbered for item in items):
+            listed = re.compile(r"(?<![\d.])" + r"(?:\.0*)?(?:\W|np\.\w+\()+".join(items) + r"\b")
+            return any(map(listed.search, texts))
         return "," in written and any(written in text.replace(" ", "") for text in texts)
 
     def _trace(self, claim: Claim, sentence: Sentence, cited: list[Source]) -> Finding:

@@ -1,42 +1,127 @@
-"""Detecting echoes: values in a tool's result that the model itself typed into a call."""
+"""Detecting values in a tool's result that the model typed, or computed from what it made up."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from functools import cached_property
+from decimal import Decimal
+from functools import cached_property, partial
+from itertools import islice, takewhile
 from pathlib import PurePosixPath
 
-from research_assistant.evidence.literals import Flow, Literals, find_sql_literals, normalize_path
-from research_assistant.results import Answer, Source, Step
+from research_assistant.evidence.literals import (
+    DATA,
+    NUMBER,
+    RANDOM,
+    Flow,
+    Inputs,
+    compute,
+    list_typed,
+    quote,
+    trace_query,
+)
+from research_assistant.evidence.numbers import find_copied, is_typed_in
+from research_assistant.evidence.units import is_constant
+from research_assistant.results import Answer, Source, Step, Verdict
+
+REASONS: dict[Verdict, str] = {
+    "not_found": "computed from numbers that are in no source",
+    "not_checked": "may be computed from numbers that are in no source",
+}
 
 _CODE_SPELLINGS = re.compile(r"\\[nt]|(?<=\d)_(?=\d{3})")
+_SIMULATION = re.compile(
+    r"simulat|monte.carlo|bootstrap|permutation|synthetic|\brandom(?:ly)?\b(?!.(?:eff|for|assi|allo))"
+    r"|\b(?:dice|coins?)\b|模拟|仿真|蒙特卡|自助法|随机(?!对照|分[组配]|效应|森林)",
+    re.IGNORECASE,
+)
+_MAX_PLACES = 20
 
 
 class Echoes:
-    """The values that the model typed in one conversation, which a tool may only have repeated."""
+    """What the model typed in one conversation, which a tool may have repeated or worked on."""
 
-    def __init__(self, turns: Sequence[Answer]) -> None:
-        self._turns = turns
+    def __init__(self, turns: Sequence[Answer], prompts: Sequence[str] = ()) -> None:
+        self._turns, self._prompts = turns, prompts
+        self._verdicts: dict[tuple[Source, Inputs], Verdict] = {}
 
     def is_echo(self, source: Source, is_in: Callable[[str], bool], at: int | None = None) -> bool:
         """Whether a value found in `source`, at the offset `at`, only echoes what the model typed.
 
         `is_in` says whether a text has that value.
         """
-        if source.kind == "sql":
-            return is_in(source.locator) and _is_query_literal(source, is_in, at)
         if source.kind == "tool":
             return is_in(_normalize_code(source.locator.partition("(")[2]))
-        if source.kind != "code" and "://" in source.locator:
-            return False
-        own = [_normalize_code(source.locator)] if source.kind == "code" else []
+        own = [_normalize_code(source.locator)] if source.kind in ("code", "sql") else []
         if not any(map(is_in, [*own, *self._typed])):
             return False
-        return any(map(is_in, self._literals_by_source.get(source, ())))
+        typed = {text for value in self._trace(source, at) for text in list_typed(value)}
+        return any(map(is_in, typed))
 
     def is_drawn(self, picture: Source, is_in: Callable[[str], bool]) -> bool:
         """Whether the picture is the model's own, and the value one that it typed."""
         own = {path.name for turn in self._turns for path in turn.artifacts}
         return PurePosixPath(picture.locator).name in own and any(map(is_in, self._typed))
+
+    def check_inputs(self, source: Source, at: int) -> Verdict:
+        """Whether what the figure at the offset `at` was computed from is in a prompt or source."""
+        values = [value for value in self._trace(source, at) if any(i.computed for i in value)]
+        line = source.text[source.text.rfind("\n", 0, at) + 1 : at]
+        labelled = [v for v in values if any(_is_label(text, line) for text in list_typed(v))]
+        verdicts = set()
+        for value in labelled or values:
+            if (source, value) not in self._verdicts:
+                try:
+                    self._verdicts[source, value] = self._judge(source, value)
+                except RecursionError:
+                    return "not_checked"
+            verdicts.add(self._verdicts[source, value])
+        return "not_checked" if len(verdicts) > 1 else next(iter(verdicts), "found")
+
+    def _judge(self, source: Source, value: Inputs) -> Verdict:
+        literals = [each for each in value if each.computed and each.text]
+        numbers = [each for each in literals if NUMBER.fullmatch(each.text)]
+        data = [each for each in numbers if each.role in ("series", "item")]
+        operands = [
+            each for each in numbers if each.role == "scalar" and not is_constant(each.text)
+        ]
+        unknown = [each for each in data + operands if not self._is_given(each.text, source)]
+        simulates = RANDOM in value and any(map(_SIMULATION.search, self._prompts))
+        if RANDOM in value and not simulates:
+            return "not_checked" if DATA in value else "not_found"
+        if unknown:
+            is_mostly_known = 2 * len(unknown) <= len(data + operands)
+            return "not_checked" if DATA in value or simulates or is_mostly_known else "not_found"
+        if DATA in value or simulates or data or operands:
+            return "found"
+        # Only constants and parameters are left, as in 7 * 12, or texts whose items were counted.
+        given = (self._is_given(each.text, source) for each in numbers or literals)
+        return "found" if (any if numbers else all)(given) else "not_checked"
+
+    def _is_given(self, literal: str, source: Source) -> bool:
+        """Whether a prompt has the literal, or a source before this one that is itself evidence."""
+        earlier = list(takewhile(lambda each: each != source, self._outputs))
+        if not NUMBER.fullmatch(literal):
+            texts = [*self._prompts, *(each.text for each in earlier)]
+            return any(literal.casefold() in text.casefold() for text in texts)
+        value = Decimal(literal)
+        return any(any(find_copied(value, text)) for text in self._prompts) or any(
+            not self.is_echo(each, partial(is_typed_in, found), found.start)
+            and self.check_inputs(each, found.start) == "found"
+            for each in earlier
+            for found in islice(find_copied(value, each.text), _MAX_PLACES)
+        )
+
+    def _trace(self, source: Source, at: int | None) -> list[Inputs]:
+        """The inputs of each value that may stand at that offset."""
+        if source.kind != "sql":
+            return self._outputs.get(source, [])
+        line = source.text.rfind("\n", 0, at)
+        if at is not None and line < 0:
+            return [quote(source.locator)]  # The header repeats the query's expressions.
+        try:
+            column = None if at is None else source.text.count(" | ", line + 1, at)
+            return [trace_query(source.locator, column)]
+        except RecursionError:
+            return [quote(source.locator)]
 
     @cached_property
     def _typed(self) -> list[str]:
@@ -46,23 +131,31 @@ class Echoes:
         return [_normalize_code(text) for text in dict.fromkeys(typed) if text]
 
     @cached_property
-    def _literals_by_source(self) -> dict[Source, Literals]:
-        """For each source, the typed values that could have flowed into it."""
+    def _outputs(self) -> dict[Source, list[Inputs]]:
+        """Each source, oldest first, with the inputs of the values that it shows."""
         flow = Flow()
-        literals: dict[Source, Literals] = {}
+        outputs: dict[Source, list[Inputs]] = {}
         for turn in self._turns:
-            new = [source for source in turn.sources if source not in literals]
+            new = [source for source in turn.sources if source not in outputs]
             for step, sources in _pair_with_sources(turn.steps, new):
                 shown = flow.run(code) if step and (code := _get_code(step)) else None
                 if step and (content := _get_written_text(step)):
-                    path = str(step.args.get("filepath"))
-                    flow.files[normalize_path(path)] = frozenset([content])
+                    flow.write_file(str(step.args.get("filepath")), quote(content))
                 for source in sources:
                     if source.kind == "code":
-                        literals[source] = flow.run(source.locator) if shown is None else shown
+                        outputs[source] = flow.run(source.locator) if shown is None else shown
+                    elif source.kind == "tool":
+                        [*_, arguments] = Flow().run("(" + source.locator.partition("(")[2])
+                        outputs[source] = [compute(frozenset([DATA]), arguments)]
                     else:
-                        literals[source] = flow.read_file(source.locator)
-        return literals
+                        is_file = source.kind != "sql" and "://" not in source.locator
+                        outputs[source] = [flow.read_file(source.locator)] if is_file else []
+        return outputs
+
+
+def _is_label(text: str, line: str) -> bool:
+    """Whether a printed text has words, and is on the line."""
+    return any(map(str.isalpha, text)) and text.strip().rpartition("\n")[2] in line
 
 
 def _pair_with_sources(
@@ -80,19 +173,6 @@ def _has_returned(step: Step, source: Source) -> bool:
     if source.kind == "code":
         return source.locator in _get_code(step) and source.text in step.observation
     return not (_get_code(step) or _get_written_text(step)) and source.text in step.observation
-
-
-def _is_query_literal(source: Source, is_in: Callable[[str], bool], at: int | None) -> bool:
-    column = None
-    if at is not None:
-        line = source.text.rfind("\n", 0, at)
-        if line < 0:
-            return True  # The header repeats the query's expressions.
-        column = source.text.count(" | ", line + 1, at)
-    try:
-        return any(map(is_in, find_sql_literals(source.locator, column)))
-    except RecursionError:
-        return True
 
 
 def _get_code(step: Step) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from research_assistant.evidence.claims import Quotation, has_quotation
 from research_assistant.evidence.dates import Date, has_date
-from research_assistant.evidence.echoes import Echoes
+from research_assistant.evidence.echoes import REASONS, Echoes
 from research_assistant.evidence.links import Link, has_link, is_link_to
 from research_assistant.evidence.numbers import (
     Amount,
@@ -55,6 +55,7 @@ class Finding(NamedTuple):
 
     verdict: Verdict
     source: Source | None
+    reason: str = ""
 
     @property
     def supported(self) -> bool:
@@ -64,9 +65,10 @@ class Finding(NamedTuple):
 class Evidence:
     """The sources in which claims are looked for: this turn's, then earlier ones, newest first."""
 
-    def __init__(self, turns: Sequence[Answer]) -> None:
+    def __init__(self, turns: Sequence[Answer], prompts: Sequence[str] = ()) -> None:
         self._turns = turns
-        self._echoes = Echoes(turns)
+        self._echoes = Echoes(turns, prompts)
+        self._made_up: dict[Content, Finding] = {}
         self._places: dict[tuple[Content, int], tuple[Verdict | None, list[int]]] = {}
 
     @cached_property
@@ -90,7 +92,7 @@ class Evidence:
                 allowed = not cited or source.locator in documents or isinstance(content, Link)
                 is_row_count = isinstance(content, Amount) and self._is_row_count(source, content)
                 return Finding(verdict if allowed or is_row_count else "not_found", source)
-        return Finding("not_found", None)
+        return self._made_up.get(content, Finding("not_found", None))
 
     def trace_to_picture(self, content: Content, cited: Sequence[Source]) -> Finding | None:
         """Find the picture in which the model may have read a claim that no text has.
@@ -132,6 +134,7 @@ class Evidence:
         text = _get_searchable_text(source)
         if content.bound and (known := find_p_values(text, is_computed)):
             within = [at for at, value, sign in known if is_within(value, sign, content)]
+            within = [at for at in within if self._has_real_inputs(source, content, at)]
             return "found" if within else None, within
         listed = source.locator.endswith(".csv") and " | " not in text
         places = [
@@ -140,6 +143,7 @@ class Evidence:
             if (is_computed or has_same_context(content, candidate, text))
             and has_unit(content, candidate, text)
             if not self._echoes.is_echo(source, partial(is_typed_in, candidate), candidate.start)
+            and self._has_real_inputs(source, content, candidate.start)
         ]
         in_metadata = not is_computed and self._is_in_metadata(source, content)
         if in_metadata or self._is_row_count(source, content):
@@ -147,6 +151,12 @@ class Evidence:
         if places:
             return "found", places
         return "derived" if not is_computed and is_conversion(content, text) else None, []
+
+    def _has_real_inputs(self, source: Source, amount: Amount, at: int) -> bool:
+        """Whether the figure at that offset rests on known numbers. If not, the cause is kept."""
+        if (verdict := self._echoes.check_inputs(source, at)) != "found":
+            self._made_up.setdefault(amount, Finding(verdict, None, REASONS[verdict]))
+        return verdict == "found"
 
     def _is_row_count(self, source: Source, amount: Amount) -> bool:
         """Whether the amount is the number of rows that a query returned."""

@@ -250,6 +250,25 @@ def is_typed_in(candidate: Candidate, typed: str) -> bool:
     )
 
 
+def find_copied(value: Decimal, text: str) -> Iterator[Candidate]:
+    """Yield the numbers of `text` that a value in code may be a copy of.
+
+    A copy may be rounded, lack its sign or scale, or give 20% as 0.2, 0.8 or 1.2.
+    """
+    size, exponent = abs(value), int(value.as_tuple().exponent)
+    half = Decimal(5).scaleb(exponent - 1) if size >= Decimal(10).scaleb(exponent) else Decimal(0)
+    half = min(half, size / 100)
+    for known in (_find_candidates(text, True), _find_spelled(text)):
+        for signed in (size, -size):
+            yield from (c for c in _slice(known, signed - half, signed + half) if c.name is None)
+        for share in (size * 100, abs(1 - size) * 100):
+            yield from (c for c in _slice(known, share, share) if c.percent)
+        yield from (c for c in _slice(known, size / 100, size / 100) if c.precision < 1 < size)
+        for power in (3, 4, 6, 8, 9):
+            scaled = size.scaleb(power)
+            yield from (c for c in _slice(known, scaled, scaled) if c.precision > 1)
+
+
 def _is_negative(candidate: Candidate, text: str) -> bool:
     before = text[max(0, candidate.start - 30) : candidate.start].lower()
     return before.endswith("–") or bool(_FALL.search(before))

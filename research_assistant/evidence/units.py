@@ -66,6 +66,12 @@ _MEASURES = frozenset(
 _PREFIXES = ("", "kilo", "centi", "deci", "milli", "micro", "nano", "pico", "mega", "giga", "tera")
 _ORDINARY = frozenset({"in", "us", "pm", "nd", "th", "t", "b", "N", "K", "M", "B", "J", "Ph", "dt"})
 _TIMES = ("second", "minute", "hour", "day", "week", "month", "year")
+_CONSTANTS = """
+    24 30 30.44 52 60 90 180 360 365 365.25 1440 3600 86400 1024 32 273.15 1.8 2.54 25.4 0.3048
+    3.28084 1.60934 0.621371 2.20462 0.453592 28.3495 3.78541 4.184 9.80665 3.14159265 2.71828183
+    0.5 0.25 0.75 1.5 0.05 0.025 0.975 0.95 0.99 0.8 0.9 1.959964 3.92 1.644854 2.575829 0.841621
+    1.281552 1.349 1.4826
+"""
 _LOCK = threading.Lock()
 
 
@@ -108,6 +114,17 @@ def convert(value: Decimal, unit: Unit, wanted: Unit, *, strict: bool = False) -
             return Decimal(f"{quantity.to('/'.join(names[1])).magnitude:.12g}")
         except (TypeError, ValueError, ArithmeticError):
             return None
+
+
+def is_constant(literal: str) -> bool:
+    """Whether formulas and conversions often have this number: 2, 12, 100, 60 or 1.96."""
+    value = abs(Decimal(literal)).normalize()
+    digits = value.as_tuple().digits
+    if value in range(13) or digits == (1,):
+        return True
+    half = Decimal(5).scaleb(int(value.as_tuple().exponent) - 1) if value != int(value) else 0
+    half = min(half, value / 300)
+    return any(abs(Decimal(constant) - value) <= half for constant in _CONSTANTS.split())
 
 
 def is_unit(word: str) -> bool:

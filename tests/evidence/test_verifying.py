@@ -42,7 +42,7 @@ def test_a_number_that_the_model_printed_itself_is_unsupported(make, server):
     server.script(
         calls("tools", "execute_python_code", code="print(820, 41 * 2)"), says("820, 82.")
     )
-    assert outcomes(make().ask("How many?")) == [("820", None), ("82", 1)]
+    assert outcomes(make().ask("Twice 41?")) == [("820", None), ("82", 1)]
 
 
 def test_off_checks_nothing(make, server):
