@@ -11,6 +11,7 @@ from langchain_core.callbacks import BaseCallbackHandler
 from langchain_core.messages import BaseMessage, HumanMessage
 
 from research_assistant.documents.rendering import Rendering
+from research_assistant.models.transcript import replace_content
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Source
 from research_assistant.tools.base import ToolResult
@@ -62,29 +63,21 @@ def add_pictures(messages: list[BaseMessage], pictures: Sequence[Picture]) -> li
     for picture in pictures:
         if picture.state == "shown":
             image = {"type": "image_url", "image_url": {"url": picture.rendering.uri}}
-            messages = add_as_user(messages, [_make_text(picture.caption), image])
+            messages = add_as_user(messages, [{"type": "text", "text": picture.caption}, image])
         else:
-            messages = [*messages[:-1], _extend(messages[-1], picture.caption)]
+            messages = _extend(messages, picture.caption)
     return messages
 
 
 def add_as_user(messages: list[BaseMessage], content: str | list[Any]) -> list[BaseMessage]:
     """The messages, and then this from the user. Some templates refuse two user messages."""
     if isinstance(messages[-1], HumanMessage):
-        return [*messages[:-1], _extend(messages[-1], content)]
+        return _extend(messages, content)
     return [*messages, HumanMessage(content)]
 
 
-def _extend(message: BaseMessage, more: str | list[Any]) -> BaseMessage:
-    first = message.content
-    if isinstance(first, str) and isinstance(more, str):
-        return message.model_copy(update={"content": f"{first}\n\n{more}"})
-    parts = [[_make_text(part)] if isinstance(part, str) else part for part in (first, more)]
-    return message.model_copy(update={"content": [*parts[0], *parts[1]]})
-
-
-def _make_text(text: str) -> dict[str, str]:
-    return {"type": "text", "text": text}
+def _extend(messages: list[BaseMessage], more: str | list[Any]) -> list[BaseMessage]:
+    return [*messages[:-1], replace_content(messages[-1], messages[-1].content, more)]
 
 
 class SentPictures(BaseCallbackHandler):

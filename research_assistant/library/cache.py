@@ -15,7 +15,7 @@ from itertools import accumulate, pairwise
 from pathlib import Path, PurePath
 from typing import Any
 
-from research_assistant import documents, waiting
+from research_assistant import documents, stamps, waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import Document, Outline, Page, read_bytes
 from research_assistant.documents.document import UnreadPicture
@@ -191,11 +191,7 @@ def is_quick(path: Path) -> bool:
 
 def read_stamp(path: str | Path) -> str:
     """A text that differs whenever the file, or the way that it would be read, has changed."""
-    try:
-        status = os.stat(path)  # noqa: PTH116 (making a Path costs more than the call)
-    except OSError:
-        return "missing"
-    return f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns} {_get_version(str(path))}"
+    return f"{stamps.read_stamp(path, logs=False).text} {_get_version(str(path))}"
 
 
 def _get_version(name: str) -> str:

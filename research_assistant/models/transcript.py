@@ -87,10 +87,15 @@ def _remove_system_role(messages: Messages) -> Messages:
 
 
 def _join(first: BaseMessage, second: BaseMessage) -> BaseMessage:
-    parts = [message.content for message in (first, second) if message.content]
+    return replace_content(second, first.content, second.content)
+
+
+def replace_content(message: BaseMessage, *contents: str | list[Any]) -> BaseMessage:
+    """A copy of a message with these contents, joined. It is plain text if they all are."""
+    parts = [content for content in contents if content]
     texts = [part for part in parts if isinstance(part, str)]
     blocks = [block for part in parts for block in _list_blocks(part)]
-    return second.model_copy(update={"content": "\n\n".join(texts) if texts == parts else blocks})
+    return message.model_copy(update={"content": "\n\n".join(texts) if texts == parts else blocks})
 
 
 def _list_blocks(content: str | list[Any]) -> list[Any]:

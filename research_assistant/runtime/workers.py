@@ -84,8 +84,9 @@ class Workers:
         self._resources.frames.update(plan.frames)
         with self._resources.close_on_error():
             self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms if not arm.agent}
-            self._digests = Digests(plan.arms[0].settings.home)
-            self._versions = {arm.name: self._open_versions(arm) for arm in plan.arms}
+            settings = plan.arms[0].settings  # A replay reads no input, so it has no versions.
+            self._digests = digests = None if settings.replay else Digests(settings.home)
+            self._versions = {a.name: self._open_versions(a, digests) for a in plan.arms if digests}
         self._functions = {arm.name: arm for arm in plan.arms if arm.agent}
 
     def resolve(self, name: str) -> Resolved:
@@ -105,9 +106,9 @@ class Workers:
 
     def answer(self, job: Job, outputs: Path) -> Answer:
         """The job's answer, with the version of each input that it was made from."""
-        if self._plan.arms[0].settings.replay:
+        arm, inputs = self._arms.get(job.arm), self._versions.get(job.arm)
+        if not inputs:
             return self._answer(job, outputs)
-        arm, inputs = self._arms.get(job.arm), self._versions[job.arm]
         with provenance.track(inputs.read) as versions:
             if self._plan.kind == "compare" and arm and arm.style().uses_tools:
                 provenance.note_input("outline")
@@ -126,12 +127,12 @@ class Workers:
         self._versions[arm].expire()
         return {name: self._versions[arm].read(name) for name in inputs}
 
-    def _open_versions(self, given: ArmSettings) -> Versions:
+    def _open_versions(self, given: ArmSettings, digests: Digests) -> Versions:
         resources, settings = self._resources, given.settings
         arm = self._arms.get(given.name)
         database = arm.database if arm else resources.database(settings)
         tools = arm.make_added_tools(ToolContext(workspace=None, outputs=Path())) if arm else []
-        return Versions(resources.workspace(settings), database, tools, self._digests, given.agent)
+        return Versions(resources.workspace(settings), database, tools, digests, given.agent)
 
     def _answer(self, job: Job, outputs: Path) -> Answer:
         if (own := self._functions.get(job.arm)) and own.agent:
@@ -153,5 +154,6 @@ class Workers:
         return job.task(arm, ask) if job.task else ask(TurnInput(job.question, output=job.output))
 
     def close(self) -> None:
-        self._digests.save()
+        if self._digests:
+            self._digests.save()
         self._resources.close()

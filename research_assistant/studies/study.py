@@ -21,6 +21,7 @@ from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.cluster import ClusterWorkers
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
 from research_assistant.settings import Settings
+from research_assistant.stamps import hash_content
 from research_assistant.store.database import Store
 from research_assistant.store.private import list_private_files
 from research_assistant.store.studies import FixedSettings, StoredStudy
@@ -187,8 +188,7 @@ def make_key(*parts: Any) -> str:
 def hash_file(path: Path) -> str:
     """A hash of a file's content. Empty if it is unreadable, which its reader will report."""
     try:
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
+        return hash_content(path)
     except OSError:
         return ""
 

@@ -11,6 +11,7 @@ from itertools import count
 from pathlib import Path
 
 from research_assistant.errors import SettingsError
+from research_assistant.stamps import hash_content
 
 _WRITING = threading.Lock()
 
@@ -29,7 +30,7 @@ def write_atomically(path: Path, data: bytes) -> None:
         with suppress(OSError):
             draft.chmod(target.stat().st_mode)
         with _WRITING:
-            if _hash_content(target) not in ("", digest, _load_digest(target)):
+            if _hash_existing(target) not in ("", digest, _load_digest(target)):
                 check_unedited(path)
                 _back_up(target)
             draft.replace(target)
@@ -48,7 +49,7 @@ def check_unedited(path: Path) -> None:
     """Raise if we wrote this file, and someone has changed it since."""
     target = Path(os.path.realpath(path))
     with suppress(OSError):  # Writing reports a file that cannot be read.
-        if (written := _load_digest(target)) and _hash_content(target) not in ("", written):
+        if (written := _load_digest(target)) and _hash_existing(target) not in ("", written):
             raise SettingsError(
                 f"`{path}` has been edited since it was saved, so it was left as it is. Save under "
                 f"another name, such as `{_find_free_name(target, '_new').name}`, or move or "
@@ -56,12 +57,9 @@ def check_unedited(path: Path) -> None:
             )
 
 
-def _hash_content(path: Path) -> str:
+def _hash_existing(path: Path) -> str:
     """A file's digest. It is empty if there is nothing to lose."""
-    if not (path.is_file() and path.stat().st_size):
-        return ""
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return hash_content(path) if path.is_file() and path.stat().st_size else ""
 
 
 def _back_up(path: Path) -> None:

@@ -10,9 +10,8 @@ from typing import Any
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import FileVersion
+from research_assistant.stamps import read_stamp
 from research_assistant.tools.kept import Kept, copy_file
-from research_assistant.tools.python.workdir import is_settled
-from research_assistant.tools.sql import sqlite
 from research_assistant.workspace import Workspace
 
 MAX_INPUT_BYTES = 2_000_000_000
@@ -43,7 +42,7 @@ def refresh_uploads(inputs: Path, kept: Kept) -> dict[str, FileVersion]:
             versions[name] = kept.add_version(name, inputs / name)
             continue
         path = Path(originals[name]["original"])
-        if os.path.isfile(path) and _read_stamp(path) != originals[name]["stamp"]:  # noqa: PTH113
+        if os.path.isfile(path) and str(read_stamp(path.resolve())) != originals[name]["stamp"]:  # noqa: PTH113
             _check(path, [path])
             _copy(path, inputs, kept, originals)
         versions[name] = FileVersion(**originals[name]["version"])
@@ -53,7 +52,7 @@ def refresh_uploads(inputs: Path, kept: Kept) -> dict[str, FileVersion]:
 def _copy(path: Path, inputs: Path, kept: Kept, originals: dict[str, Any]) -> None:
     draft, copy = inputs / ".draft", inputs / path.name
     try:
-        stamp = _read_stamp(path) if is_settled(path.stat().st_ctime_ns) else ""
+        stamp = str(now) if (now := read_stamp(path.resolve())).is_settled else ""
         inputs.mkdir(parents=True, exist_ok=True)
         draft.unlink(missing_ok=True)
         copy_file(path, draft)
@@ -72,10 +71,6 @@ def _read_originals(inputs: Path) -> dict[str, Any]:
         return dict(json.loads((inputs / _ORIGINALS).read_bytes()))
     except FileNotFoundError:
         return {}
-
-
-def _read_stamp(path: Path) -> str:
-    return f"{sqlite.read_stamp(path.resolve())} {path.stat().st_ctime_ns}"
 
 
 def _check(path: Path, paths: Sequence[Path]) -> None:

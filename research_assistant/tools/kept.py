@@ -17,17 +17,16 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
+from research_assistant import stamps
 from research_assistant.results import FileVersion, Origin
 from research_assistant.tools.masking import mask_file
 from research_assistant.tools.outputs import open_output
-from research_assistant.tools.python.workdir import is_settled
 from research_assistant.tools.sql import sqlite
 
 MAX_KEPT_BYTES = 50_000_000
 """Of a larger file in the workspace, or a larger database, only the stamp is kept."""
 
 _HASH_CHARS = 16
-_MISSING = "missing"
 
 
 @dataclass(frozen=True)
@@ -63,10 +62,8 @@ class Kept:
 
     def add_version(self, name: str, path: Path) -> FileVersion:
         """Keep one of the user's files as it is now. It is read once for each stamp."""
-        stamp, copy = read_stamp(path), ""
-        with suppress(OSError):
-            if is_settled(path.stat().st_ctime_ns):
-                copy = _add_once(self, name, path, stamp)
+        stamp = read_stamp(path)
+        copy = _add_once(self, name, path, stamp) if stamps.read_stamp(path).is_settled else ""
         if not (copy and (self.root / copy).is_file()):
             copy = _add_once.__wrapped__(self, name, path, stamp)
         return FileVersion(copy=copy, stamp=stamp)
@@ -134,13 +131,8 @@ def copy_file(path: Path, copy: Path) -> None:
 
 def read_stamp(path: Path) -> str:
     """A text that differs once a file, or a database's log, has been written to."""
-    try:
-        status, log = path.stat(), sqlite.read_stamp(path)[1] or ()
-    except (OSError, ValueError):
-        return _MISSING
-    # A kernel reads a large file through a hard link, and making one changes the ctime.
-    changed = status.st_ctime_ns if status.st_size <= MAX_KEPT_BYTES else 0
-    return " ".join(map(str, (status.st_size, status.st_mtime_ns, changed, *log)))
+    stamp = stamps.read_stamp(path)
+    return (stamp if stamp.size <= MAX_KEPT_BYTES else stamp.drop_ctime()).text
 
 
 def has_changed(path: Path, version: FileVersion, kept: Path) -> bool:

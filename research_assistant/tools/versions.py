@@ -22,16 +22,15 @@ from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import can_read
 from research_assistant.errors import ResearchAssistantError
+from research_assistant.stamps import MISSING, hash_content, read_stamp
 from research_assistant.tools.code_version import hash_code
 from research_assistant.tools.extra import ExtraTool
 from research_assistant.tools.mcp.tool import McpTool
-from research_assistant.tools.python.workdir import is_settled
 from research_assistant.tools.sql import duckdb, sqlite
 from research_assistant.tools.sql.database import Database
 from research_assistant.workspace import Workspace, select_matching
 
 UNKNOWN = ""
-MISSING = "missing"
 
 _LARGEST_HASHED = 100_000_000
 _CHECKSUM_SECONDS = 5.0
@@ -82,29 +81,31 @@ class Versions:
         self._locks: defaultdict[str, threading.Lock] = defaultdict(threading.Lock)
 
     def read(self, input_name: str) -> str:
-        """An input's version, or `UNKNOWN` if it cannot be seen."""
+        """An input's version, or `UNKNOWN` if it cannot be seen, as the web cannot."""
         kind, _, name = input_name.partition(" ")
-        readers: dict[str, Callable[[], str]] = {
-            "file": partial(self._read_file, name),
-            "files": partial(self._read_files, input_name, partial(self._list_matching, name)),
-            "search": partial(self._read_files, input_name, partial(self._list_searched, name)),
-            "folder": lambda: self._look(input_name, lambda: _hash(self._list_files(name))),
-            "table": partial(self._read_table, name),
-            "schema": lambda: self._look(input_name, self._read_schema),
-            "tool": lambda: self.tools.get(name, MISSING),
-            "agent": lambda: self._agent,
-            "web": lambda: UNKNOWN,
-            "outline": lambda: _hash(
-                self.read("folder "), self.read("schema "), self._descriptions
-            ),
-            "data": lambda: _hash(
-                self.read("files ."), self.read("schema "), self._stamp_database()
-            ),
-        }
-        try:
-            return readers[kind]()
-        except (ResearchAssistantError, OSError, waiting.Expired):
-            return UNKNOWN
+        with suppress(ResearchAssistantError, OSError, waiting.Expired):
+            match kind:
+                case "file":
+                    return self._read_file(name)
+                case "files":
+                    return self._read_files(input_name, partial(self._list_matching, name))
+                case "search":
+                    return self._read_files(input_name, partial(self._list_searched, name))
+                case "folder":
+                    return str(self._look(input_name, lambda: _hash(self._list_files(name))))
+                case "table":
+                    return self._read_table(name)
+                case "schema":
+                    return str(self._look(input_name, self._read_schema))
+                case "tool":
+                    return self.tools.get(name, MISSING)
+                case "agent":
+                    return self._agent
+                case "outline":
+                    return _hash(self.read("folder "), self.read("schema "), self._descriptions)
+                case "data":
+                    return _hash(self.read("files ."), self.read("schema "), self._stamp_database())
+        return UNKNOWN
 
     def expire(self) -> None:
         """Have the next reads look at everything again."""
@@ -165,10 +166,10 @@ class Versions:
                 checksum = database.read_checksum(name)
             return checksum and _hash(checksum)
 
-        if not (path := next(iter(database.list_files(f"SELECT 1 FROM {name}").values()), None)):
+        if not (path := database.find_file(name)):
             return str(self._look(f"table {name}", compute))
         # A table that is too large to sum counts as changed whenever its file has.
-        stamp = _stamp_file(path)
+        stamp = _stamp_file(path, is_database=True)
         return self._digests.read(
             f"{path} table {name}", stamp, lambda: compute() or _hash_file(path)
         )
@@ -178,31 +179,21 @@ class Versions:
         return " ".join(map(_hash_file, files.values()))
 
 
-def _list_statuses(path: Path) -> list[Any]:
-    """The status of a file, and of the log that holds a database's latest changes."""
-    statuses = []
-    for name in (path, f"{path}-wal", f"{path}.wal"):
-        with suppress(OSError):
-            statuses.append(Path(name).stat())
-    return [status for status in statuses if status.st_size]
-
-
-def _stamp_file(path: Path) -> str:
+def _stamp_file(path: Path, *, is_database: bool = False) -> str:
     """A text that differs whenever the file has changed."""
-    stamps = [(each.st_size, each.st_mtime_ns, each.st_ctime_ns) for each in _list_statuses(path)]
-    return str(stamps if all(is_settled(stamp[2]) for stamp in stamps) else time.time_ns())
+    stamp = read_stamp(path, logs=is_database or not can_read(path.name))
+    return stamp.text if stamp.is_settled else str(time.time_ns())
 
 
 def _hash_file(path: Path) -> str:
     """A digest of a file's bytes or, for a huge file or a database, of its size and time."""
-    statuses = [(each.st_size, each.st_mtime_ns) for each in _list_statuses(path)]
     try:
         is_huge = path.stat().st_size > _LARGEST_HASHED
         # Closing a database's file would drop the locks that this process has on it.
         if is_huge or (not can_read(path.name) and _is_database(path)):
-            return _hash(statuses)
-        with path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()[:16]
+            stamp = read_stamp(path)
+            return _hash([(stamp.size, stamp.modified_ns), *stamp.logs] if stamp.size else [])
+        return hash_content(path)[:16]
     except OSError:
         return MISSING
 

@@ -19,6 +19,7 @@ from typing import Any
 
 from research_assistant.deadline import Deadline
 from research_assistant.provenance import note_input
+from research_assistant.stamps import Stamp, read_stamp
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import open_folder
 from research_assistant.tools.python import workdir
@@ -49,7 +50,7 @@ class Copies:
         self.folder = Path(tempfile.mkdtemp(prefix=".copies-", dir=self.outputs.parent))
         remove_links(str(self.outputs), str(self.folder))
         self._files = context.user_files
-        self._stamps: dict[str, object] = {}
+        self._stamps: dict[str, Stamp | None] = {}
         self._patterns: dict[str, None] = {}
         self.notes: dict[str, None] = {}
         """What the model must be told about this call's files."""
@@ -118,7 +119,8 @@ class Copies:
         return bool(owner and sqlite.is_database(owner))
 
     def _update(self, name: str, path: Path) -> None:
-        copy, stamp = self.folder / name, _read_stamp(path)
+        copy = self.folder / name
+        stamp: Stamp | None = read_stamp(path)
         if self._stamps.get(name) == stamp:
             return
         self._make_folder(name.rpartition("/")[0])
@@ -128,7 +130,7 @@ class Copies:
             self._snapshot(name, path, copy)
         else:
             stamp = self._copy(name, path, copy)
-        self._stamps[name] = stamp if _is_settled(path) else None
+        self._stamps[name] = stamp if stamp and stamp.is_settled else None
 
     def _snapshot(self, name: str, path: Path, copy: Path) -> None:
         """Snapshot a database, in place if possible, so that open connections see the new rows."""
@@ -140,16 +142,16 @@ class Copies:
             self.notes[f"`{name}` has changed. Connect to it again to see its new rows."] = None
         return sqlite.snapshot(path, copy)
 
-    def _copy(self, name: str, path: Path, copy: Path) -> object:
+    def _copy(self, name: str, path: Path, copy: Path) -> Stamp | None:
         for _ in range(_TRIES):
             copy.unlink(missing_ok=True)
             if path.stat().st_size > LINKED_BYTES:
                 with suppress(OSError):  # A hard link needs one disk, and saves the copying.
                     copy.hardlink_to(path)
-                    return _read_stamp(path)
-            stamp = _read_stamp(path)
+                    return read_stamp(path)
+            stamp = read_stamp(path)
             shutil.copyfile(path, copy)
-            if _read_stamp(path) == stamp:
+            if read_stamp(path) == stamp:
                 return stamp
         self.notes[f"`{name}` was being written while it was read, and may be partial."] = None
         return None
@@ -205,13 +207,3 @@ def _clean(name: str) -> str | None:
     if path.is_absolute() or ".." in path.parts or "\0" in name:
         return None
     return "/".join(path.parts)
-
-
-def _read_stamp(path: Path) -> object:
-    return sqlite.read_stamp(path), path.stat().st_ctime_ns
-
-
-def _is_settled(path: Path) -> bool:
-    """Whether the file's last change is old enough that another would get a new timestamp."""
-    modified = [each[2] for each in sqlite.read_stamp(path) if each]
-    return workdir.is_settled(max(path.stat().st_ctime_ns, *modified, 0))

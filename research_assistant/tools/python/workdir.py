@@ -2,15 +2,13 @@
 
 import os
 import stat
-import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from research_assistant.stamps import is_settled
 from research_assistant.tools.outputs import open_folder, save_numbered
-
-_SECOND = 10**9
 
 
 def link(outputs: Path, name: str, target: Path) -> bool:
@@ -32,15 +30,6 @@ def unlink(outputs: Path, name: str) -> None:
     with suppress(OSError), open_folder(outputs, folder) as at:
         if stat.S_ISLNK(os.lstat(leaf, dir_fd=at).st_mode):
             os.unlink(leaf, dir_fd=at)
-
-
-def is_settled(changed_ns: int) -> bool:
-    """Whether a file's change is old enough that another would get a new timestamp.
-
-    A file system's clock ticks within 20 ms, or every 2 s where its times are whole seconds.
-    """
-    tick = _SECOND // 50 if changed_ns % _SECOND else 2 * _SECOND
-    return abs(time.time_ns() - changed_ns) > tick
 
 
 @dataclass(frozen=True)

@@ -129,6 +129,11 @@ class Database:
         aliases = backend.find_aliases(sql) if sql else backend.files
         return {alias: backend.files[alias].path for alias in aliases}
 
+    def find_file(self, written: str) -> Path | None:
+        """The file that a table's name points to, or else the first. None on a server."""
+        files = self.list_files()
+        return files.get(written.partition(".")[0]) or next(iter(files.values()), None)
+
     def find_dialect(self, sql: str) -> str:
         """The name of the engine that would run a query."""
         return self._find_backend(sql).dialect

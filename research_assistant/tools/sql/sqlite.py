@@ -4,7 +4,7 @@ import os
 import re
 import sqlite3
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from difflib import get_close_matches
 from pathlib import Path
 
@@ -14,7 +14,7 @@ from sqlalchemy.exc import DBAPIError
 
 from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError
-from research_assistant.tools.python.workdir import is_settled
+from research_assistant.stamps import read_stamp
 from research_assistant.tools.sql.aggregates import add_statistics
 from research_assistant.tools.sql.backend import LOCK_WAIT_SECONDS, Backend, Names, Stream
 from research_assistant.tools.sql.check import LISTING_PRAGMAS, READABLE_SETTINGS
@@ -74,7 +74,7 @@ class Sqlite(Backend):
 
     @contextmanager
     def run(self, sql: str, column_names: Names) -> Iterator[Stream]:
-        before = read_stamp(self.path)
+        before = read_stamp(self.path).drop_ctime()
         with (
             self.engine.connect() as connection,
             _refuse_if_changed(connection.connection.driver_connection, self.path, before),
@@ -82,13 +82,12 @@ class Sqlite(Backend):
             yield from run_statement(connection, sql, column_names)
 
     def read_fingerprint(self) -> object:
-        stamps = read_stamp(self.path)
-        if stamps != self._last_look[0]:
+        stamp = read_stamp(self.path).drop_ctime()
+        if stamp != self._last_look[0]:
             # `schema_version` would miss a file that was replaced by another.
             with closing(connect(self.path)) as connection:
                 found = connection.execute("SELECT group_concat(sql) FROM sqlite_master").fetchone()
-            is_stable = all(is_settled(stamp[2]) for stamp in stamps if stamp)
-            self._last_look = (stamps if is_stable else None), found
+            self._last_look = (stamp if stamp.is_settled else None), found
         return self._last_look[1]
 
     def read_tables(self) -> tuple[SqlTable, ...]:
@@ -154,7 +153,7 @@ def is_database(path: Path) -> bool:
 
 def snapshot(path: Path, copy: Path) -> None:
     """Make `copy` hold one committed state of a database. Connections to the copy see it too."""
-    patience, before = Deadline.current().within(LOCK_WAIT_SECONDS), read_stamp(path)
+    patience, before = Deadline.current().within(LOCK_WAIT_SECONDS), read_stamp(path).drop_ctime()
 
     def watch(status: int, *_: int) -> None:
         if status in (sqlite3.SQLITE_BUSY, sqlite3.SQLITE_LOCKED) and patience.expired:
@@ -188,18 +187,6 @@ def _open_locking(path: Path, wait: float) -> sqlite3.Connection:
     return connection
 
 
-def read_stamp(path: Path) -> tuple[tuple[int, int, int] | None, ...]:
-    """A value that differs once a database, or its log, has been written to."""
-
-    def stamp(file: Path) -> tuple[int, int, int] | None:
-        with suppress(FileNotFoundError):
-            status = file.stat()
-            return (status.st_ino, status.st_size, status.st_mtime_ns) if status.st_size else None
-        return None
-
-    return stamp(path), stamp(Path(f"{path}-wal"))
-
-
 class _Unlocked(sqlite3.Connection):
     """A connection that holds no lock, so that what it read is good only if nothing changed."""
 
@@ -207,7 +194,7 @@ class _Unlocked(sqlite3.Connection):
 @contextmanager
 def _refuse_if_changed(connection: object, path: Path, before: object) -> Iterator[None]:
     yield
-    if isinstance(connection, _Unlocked) and read_stamp(path) != before:
+    if isinstance(connection, _Unlocked) and read_stamp(path).drop_ctime() != before:
         raise sqlite3.OperationalError(
             "the database changed while it was read, and cannot be locked in a read-only folder"
         )
