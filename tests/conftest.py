@@ -3,6 +3,8 @@ import os
 import pytest
 
 from research_assistant import ResearchAssistant
+from research_assistant.documents import ocr
+from research_assistant.documents.pdf import scans
 from research_assistant.sample import copy_sample
 from research_assistant.tools.base import ToolContext
 from research_assistant.workspace import Workspace, prepare_home
@@ -40,6 +42,20 @@ def isolated(tmp_path, monkeypatch):
         if name.startswith(OUTSIDE_SETTINGS):
             monkeypatch.delenv(name)
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def ocr_pictures(monkeypatch):
+    """The pictures that reach OCR, which is scripted."""
+    seen = []
+
+    def recognise(picture):
+        seen.append(picture)
+        return [ocr.Box("318 herons", 0, 200, 0, 20, 1)]
+
+    monkeypatch.setattr(ocr, "has_ocr", lambda: True)
+    monkeypatch.setattr(scans, "recognise", recognise)
+    return seen
 
 
 @pytest.fixture

@@ -25,20 +25,6 @@ def after_a_page_of_text(*scanned):
     return pdf
 
 
-@pytest.fixture
-def pictures(monkeypatch):
-    """The pictures that reach OCR, which is scripted."""
-    seen = []
-
-    def recognise(picture):
-        seen.append(picture)
-        return [Box("318 herons", 0, 200, 0, 20, 1)]
-
-    monkeypatch.setattr(ocr, "has_ocr", lambda: True)
-    monkeypatch.setattr(scans, "recognise", recognise)
-    return seen
-
-
 @pytest.mark.skipif(not ocr.has_ocr(), reason="needs the ocr extra")
 @pytest.mark.parametrize("angle", [0, 90])
 def test_a_scan_is_read_quietly_and_marked(angle, capfd, monkeypatch):
@@ -58,27 +44,27 @@ def test_without_the_extra_the_message_names_it(monkeypatch):
     assert 'pip install ".[ocr]"' in note
 
 
-def test_a_blank_page_costs_no_ocr(pictures):
+def test_a_blank_page_costs_no_ocr(ocr_pictures):
     pdf = after_a_page_of_text(scan(""))
     pdf.add_blank_page()
     assert read(pdf).note == "No text (scanned or blank) on pages 2, 3."
-    assert not pictures
+    assert not ocr_pictures
 
 
-def test_a_stamp_does_not_hide_a_scan(pictures):
+def test_a_stamp_does_not_hide_a_scan(ocr_pictures):
     pdf = after_a_page_of_text(scan())
     pdf.pages[1].merge_page(writer(at(5, 5, "p. 2")).pages[0])
     assert read(pdf).pages[1] == Page(2, "318 herons", ocr=True)
 
 
-def test_another_programs_ocr_is_kept_and_marked(pictures):
+def test_another_programs_ocr_is_kept_and_marked(ocr_pictures):
     pdf = after_a_page_of_text(scan())
     pdf.pages[1].merge_page(writer("3 Tr " + at(30, 80, "3l8 herons")).pages[0])
     assert read(pdf).pages[1] == Page(2, "3l8 herons", ocr=True)
-    assert not pictures
+    assert not ocr_pictures
 
 
-def test_pages_past_the_limit_are_named(pictures, monkeypatch):
+def test_pages_past_the_limit_are_named(ocr_pictures, monkeypatch):
     monkeypatch.setattr(reader, "MAX_OCR_PAGES", 1)
     document = read(after_a_page_of_text(scan(), scan()))
     assert [page.ocr for page in document.pages] == [False, True, False]

@@ -12,7 +12,6 @@ from pptx.util import Inches
 from pypdf import PdfReader, Transformation
 
 from research_assistant.documents import ocr, pictures, read_bytes, read_document
-from research_assistant.documents.ocr import Box
 from research_assistant.documents.pdf import scans
 from research_assistant.studies.extraction import row
 from tests.documents.printing import at, paragraph, writer
@@ -62,20 +61,6 @@ def deck(*slides):
     return result
 
 
-@pytest.fixture
-def seen(monkeypatch):
-    """The pictures that reach OCR, which is scripted."""
-    found = []
-
-    def recognise(picture):
-        found.append(picture)
-        return [Box("318 herons", 0, 200, 0, 20, 1)]
-
-    monkeypatch.setattr(ocr, "has_ocr", lambda: True)
-    monkeypatch.setattr(scans, "recognise", recognise)
-    return found
-
-
 def read(assistant, name):
     return assistant.tools["manage_files"].invoke({"action": "read", "filepath": name})
 
@@ -112,18 +97,18 @@ def test_without_ocr_the_model_the_library_and_an_empty_cell_say_so(open_library
         assert "Tables that are pictures are not read on page 1." in said and ".[ocr]" in said
 
 
-def test_indexing_costs_no_ocr_and_opening_costs_it_once(open_library, seen):
+def test_indexing_costs_no_ocr_and_opening_costs_it_once(open_library, ocr_pictures):
     assistant = open_library({"a.pdf": PAPER})
     assert "when the file is opened" in assistant.library().problem[0]
     assert "not read here; open the page" in assistant.search("herons")[0].text
-    assert not seen
+    assert not ocr_pictures
     for text in (read(assistant, "a.pdf"), read(open_library(), "a.pdf")):
         assert "318 herons" in text and "page 1, read by OCR" in text and "not read" not in text
-    assert len(seen) == 1
+    assert len(ocr_pictures) == 1
 
 
 @pytest.mark.parametrize("best_only", [False, True])
-def test_an_extraction_reads_pictures(open_library, seen, monkeypatch, best_only):
+def test_an_extraction_reads_pictures(open_library, ocr_pictures, monkeypatch, best_only):
     def reply(messages):
         is_shown = any("318 herons" in str(message.content) for message in messages)
         return json.dumps({"n": {"value": 318, "quote": "318 herons"} if is_shown else None})
@@ -137,7 +122,7 @@ def test_an_extraction_reads_pictures(open_library, seen, monkeypatch, best_only
     assert cell.value[0] == 318 and "Read by OCR." in cell.note[0]
 
 
-def test_slow_ocr_does_not_keep_the_text_from_being_read(open_library, seen, monkeypatch):
+def test_slow_ocr_does_not_keep_the_text_from_being_read(open_library, ocr_pictures, monkeypatch):
     go, recognise = threading.Event(), scans.recognise
     monkeypatch.setattr(scans, "recognise", lambda picture: go.wait(60) and recognise(picture))
     monkeypatch.setattr("research_assistant.library.cache._SHARE_OF_TIME_FOR_PICTURES", 0.01)
@@ -149,7 +134,7 @@ def test_slow_ocr_does_not_keep_the_text_from_being_read(open_library, seen, mon
     assert "table not read]" in text and "OCR is still reading" in text
 
 
-def test_tables_come_first_and_the_rest_stay_named(seen, monkeypatch):
+def test_tables_come_first_and_the_rest_stay_named(ocr_pictures, monkeypatch):
     monkeypatch.setattr(pictures, "MAX_OCR_PICTURES", 1)
     data = paper(PROSE + at(50, 365, "Fig. 1 A heron"), PROSE + at(50, 590, CAPTION))
     document = read_whole(data, "a.pdf")
@@ -158,7 +143,7 @@ def test_tables_come_first_and_the_rest_stay_named(seen, monkeypatch):
     assert document.note.endswith("Pictures are not read on page 1.")
 
 
-def test_a_figures_drawing_is_never_called_read(seen):
+def test_a_figures_drawing_is_never_called_read(ocr_pictures):
     assert "not what they draw, on page 1" in read_whole(paper(PROSE), "a.pdf").note
 
 
@@ -189,7 +174,7 @@ def test_a_slides_picture_is_named_and_its_logo_is_not():
     assert document.note.startswith("Pictures are not read on page 2.")
 
 
-def test_words_picture_is_read_or_named_and_its_logo_is_not(seen, tmp_path):
+def test_words_picture_is_read_or_named_and_its_logo_is_not(ocr_pictures, tmp_path):
     document = docx.Document()
     document.add_paragraph(CAPTION)
     document.add_picture(draw("PNG"), Inches(5))
@@ -200,4 +185,4 @@ def test_words_picture_is_read_or_named_and_its_logo_is_not(seen, tmp_path):
     assert named.pages[0].text == f"{CAPTION}\n\n[picture not read]"
     assert named.note == "Pictures are not read."
     (page,) = read_document(path).pages
-    assert "318 herons" in page.text and page.ocr and len(seen) == 1
+    assert "318 herons" in page.text and page.ocr and len(ocr_pictures) == 1
