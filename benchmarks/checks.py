@@ -1,26 +1,19 @@
-"""The checks on natural sentences, their false alarms on real answers, and the judge.
+"""The checks on natural sentences, and their false alarms on real answers.
 
-python -m benchmarks.checks DATA [--show] [--judge 100]
+python -m benchmarks.checks DATA [--show]
 
---show lists the mistakes on the tuning half. --judge runs the embedded model, and can be resumed.
+--show lists the mistakes on the tuning half.
 """
 
 import argparse
-import json
-import random
 import re
 from collections import Counter
 from pathlib import Path
 
 from benchmarks.data_sets import records
 from benchmarks.sentences import read_sentences
-from research_assistant import Answer, ResearchAssistant, Source
-from research_assistant.agents import judge
-from research_assistant.deadline import Deadline
+from research_assistant import Answer, Source
 from research_assistant.evidence.checks import check_answer
-from research_assistant.evidence.statements import Statement, measure_overlap
-
-MARKS = Path(__file__).with_name("marks_judge.json")
 
 
 def flagged(answer: Answer) -> list[str]:
@@ -59,53 +52,13 @@ def false_alarms(path: Path) -> None:
     print(f"ExpertQA: {alarms} of {len(rows)} flagged; {checked} have a figure, quotation or link")
 
 
-def balanced_accuracy(pairs: list[tuple[bool, bool]]) -> float:
-    sides = ([said == truth for said, truth in pairs if truth == side] for side in (True, False))
-    return sum(sum(side) / len(side) for side in sides) / 2
-
-
-def judged(folder: Path, count: int) -> None:
-    """The threshold of word overlap is the best one on the claims outside the sample."""
-    abstracts = {row["id"]: row for row in records(folder / "abstracts.jsonl")}
-    claims = records(folder / "claims.jsonl")
-    random.Random(0).shuffle(claims)
-    sample, others = claims[:count], claims[count:]
-
-    def source(row: dict) -> Source:
-        text = " ".join(abstracts[row["doc"]]["sentences"])
-        return Source(number=1, kind="file", locator="", text=text)
-
-    marks = json.loads(MARKS.read_text()) if MARKS.exists() else {}
-    with ResearchAssistant(model="local", offline=True, listener=lambda _: None) as assistant:
-        for row in (row for row in sample if row["id"] not in marks):
-            model = assistant.executor.agent.model
-            prompt = judge.write_prompt(Statement(0, row["claim"], (source(row),)), model)
-            marks[row["id"]] = judge.read_verdict(*judge.ask_judge(model, [prompt], Deadline()))
-            MARKS.write_text(json.dumps(marks, indent=0) + "\n")
-
-    def by_overlap(rows: list[dict], least: float) -> float:
-        shares = (
-            (measure_overlap(r["claim"], source(r).text), r["label"] == "supported") for r in rows
-        )
-        return balanced_accuracy([(share >= least, truth) for share, truth in shares])
-
-    least = max((n / 20 for n in range(20)), key=lambda least: by_overlap(others, least))
-    pairs = [(marks[row["id"]] == "found", row["label"] == "supported") for row in sample]
-    print(f"Judge: {balanced_accuracy(pairs):.1%}; overlap: {by_overlap(sample, least):.1%}")
-    print(sorted(Counter((row["label"], str(marks[row["id"]])) for row in sample).items()))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
     parser.add_argument("--show", action="store_true")
-    parser.add_argument("--judge", type=int, default=0)
     options = parser.parse_args()
-    if options.judge:
-        judged(options.data / "scifact-claims", options.judge)
-    else:
-        sentences(options.data / "papers", options.show)
-        false_alarms(options.data / "expertqa" / "claims.jsonl")
+    sentences(options.data / "papers", options.show)
+    false_alarms(options.data / "expertqa" / "claims.jsonl")
 
 
 if __name__ == "__main__":
