@@ -4,6 +4,7 @@ import pytest
 
 from research_assistant import ResearchAssistant
 from research_assistant.documents import read_bytes
+from research_assistant.documents.notation.tex import convert_tex
 from research_assistant.errors import DocumentError
 from research_assistant.testing import ScriptedChatModel, tool_call
 from tests.documents.archives import text_of
@@ -106,3 +107,17 @@ def test_only_what_is_printed_is_evidence(folder, home, claim, verdict):
     with ResearchAssistant(model=model, workspace=folder, home=home, offline=True) as assistant:
         assert assistant.ask("How good?").checks[0].verdict == verdict
         assert assistant.search("Müller")[0].locator == "paper.tex"
+
+
+@pytest.mark.parametrize(
+    ("source", "text"),
+    [
+        (r"Use \verb", r"Use \verb"),
+        (r"Use \verb|a_b| or \verb ", r"Use a_b or \verb"),
+        (r"In \textcolor", r"In \textcolor"),
+        (r"See \begin{pmatrix}", "See"),
+        (r"See \begin{pmatrix}\end{pmatrix} here", "See here"),
+    ],
+)
+def test_a_command_that_lacks_its_arguments_loses_no_text(source, text):
+    assert convert_tex(source) == text

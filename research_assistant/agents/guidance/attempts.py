@@ -89,6 +89,7 @@ def work_out(
             yield from _try(jobs, attempt)
         if attempt.is_declined:
             return Finding()
+    has_result = any(each.is_usable for each in attempts)
     # Another prompt fixes a failed query more often than a retry of the same one does.
     if last_resort and attempts[0].result.failed:
         attempts.insert(0, Attempt(last_resort))
@@ -98,6 +99,11 @@ def work_out(
     if attempts[0].is_declined:
         return Finding()
     usable = [each for each in attempts if each.is_usable]
+    # A query that did not run has not disagreed, so it is mended before the other is doubted.
+    broken = next((each for each in attempts if each.rounds and each.result.failed), None)
+    if has_result and broken and broken.may_retry and jobs.steps_left > _SPARE_STEPS:
+        yield from _try(jobs, broken)
+        usable += [broken] if broken.is_usable else []
     if usable[1:] and rows.are_alike(usable[0].output, usable[1].output, way.columns):
         if rows.is_rescaled(usable[0].output, usable[1].output):
             return _report(jobs, usable[0])  # The second may have made a percentage of anything.

@@ -4,6 +4,7 @@ import logging
 import re
 import unicodedata
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cache
 from typing import Any
 
@@ -26,6 +27,7 @@ from research_assistant.documents.notation.tex_expansion import expand_macros, r
 logging.getLogger("pylatexenc").addHandler(logging.NullHandler())
 
 _MACROS = {"heading": "{{", "multicolumn": "{{{", "multirow": "[{[{[{", "sout": "{", "st": "{"}
+_MACROS["verb"] = ""  # A whole one never gets this far, and pylatexenc fails on a broken one.
 _TABLES = {
     **dict.fromkeys(["tabular", "longtable", "supertabular", "tblr"], "[{"),
     **dict.fromkeys(["tabular*", "tabularx", "tabulary"], "{[{"),
@@ -97,7 +99,8 @@ class _Writer(LatexNodes2Text):
         name = node.macroname
         is_known = self.latex_context.get_macro_spec(name) is not None
         if is_known and name not in (*_MACROS, "frac", "sqrt"):
-            return str(super().macro_node_to_text(node))
+            with suppress(LookupError):  # pylatexenc's way to fail when arguments are missing.
+                return str(super().macro_node_to_text(node))
         texts = [self.nodelist_to_text([each]) for each in _get_arguments(node)]
         match name, texts:
             case "heading", [depth, title]:
@@ -118,9 +121,11 @@ class _Writer(LatexNodes2Text):
             return self._write_table(node.nodelist)
         if node.environmentname in _LISTS:
             return self._write_list(node)
-        name, text = node.environmentname, super().environment_node_to_text(node).strip()
-        if re.fullmatch(r"\w*matrix|array", name):
-            return str(text)
+        if re.fullmatch(r"\w*matrix|array", name := node.environmentname):
+            with suppress(ValueError):  # pylatexenc's way to fail on a matrix with no cell.
+                return str(super().environment_node_to_text(node).strip())
+            return ""
+        text = super().environment_node_to_text(node).strip()
         # The option of a float says where to put it, and that of a theorem is its name.
         is_titled = not name.startswith(("figure", "table", "alignat"))
         title = self.nodelist_to_text(_get_arguments(node)) if is_titled else ""

@@ -63,7 +63,6 @@ def test_a_list_that_code_printed_is_not_taken_for_citations(guided):
         ("SELECT 'Leith', 2 / 3", True),
         ("SELECT 1 / 3", False),
         ("SELECT -2 / 3", False),
-        ("SELECT nothing", False),
         ("SELECT 2 / 3 WHERE false", False),
     ],
 )
@@ -167,3 +166,24 @@ def test_what_sql_cannot_work_out_from_a_file_is_tried_in_pandas(guided):
     code = python("print(df['waitMinutes'].quantile(0.75) - df['waitMinutes'].quantile(0.25))")
     assistant, _ = guided("data", *queries, code, "It is 25.")
     assert assistant.ask("IQR of the wait at the clinics?").text.startswith("It is 25.\n\nThis may")
+
+
+@pytest.mark.parametrize("broken_at", [0, 1])
+@pytest.mark.parametrize(
+    ("mended", "confirmed"),
+    [
+        (sql("SELECT SUM(waitMinutes) / COUNT(*) FROM visits"), True),
+        (sql("SELECT MAX(waitMinutes) FROM visits"), False),
+        (sql("SELECT nothing"), False),
+        ("NOT FOUND", False),
+    ],
+)
+def test_a_query_that_fails_is_mended_before_the_other_is_doubted(
+    guided, broken_at, mended, confirmed
+):
+    queries = [sql("SELECT AVG(waitMinutes) FROM visits")]
+    queries.insert(broken_at, sql("SELECT TYPICAL(waitMinutes) FROM visits"))
+    assistant, _ = guided("data", *queries, mended, "It is 30.")
+    text = assistant.ask("What was the mean wait at the clinics?").text
+
+    assert text.startswith("It is 30.") and ("may be wrong" in text) is not confirmed
