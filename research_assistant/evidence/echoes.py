@@ -7,18 +7,18 @@ from functools import cached_property, partial
 from itertools import islice, takewhile
 from pathlib import PurePosixPath
 
-from research_assistant.evidence.literals import (
+from research_assistant.evidence.inputs import (
     DATA,
     NUMBER,
     RANDOM,
-    Flow,
     Inputs,
     compute,
     list_typed,
     quote,
-    trace_query,
 )
+from research_assistant.evidence.literals import Flow
 from research_assistant.evidence.numbers import find_copied, is_typed_in
+from research_assistant.evidence.sql_literals import trace_query
 from research_assistant.evidence.units import is_constant
 from research_assistant.results import Answer, Source, Step, Verdict
 

@@ -72,6 +72,8 @@ def _find_named_labels(labels: set[str], clause: str, sentence: str) -> set[str]
 
 
 def _is_name(label: str) -> bool:
+    if re.fullmatch(r"\W*\d*\.\d[\d.e+-]*\W*", label):
+        return False  # A figure in the first row, as in a regression's summary, heads no column.
     words = _tokenize(label, True)
     return 0 < len(words) <= _LONGEST_LABEL and (len(label) > 1 or not label.isascii())
 
