@@ -113,7 +113,7 @@ def _score_run(run: Run, scorer: Any) -> Score:
 def _score_by_words(run: Run, scorer: str) -> float:
     text = run.answer.value if isinstance(run.answer.value, str) else run.answer.text
     said = normalise(strip_citations(text))
-    options = [normalise(option) for option in list_acceptable(run.question.expected)]
+    options = [normalise(str(option)) for option in list_acceptable(run.question.expected)]
     if scorer == "exact":
         return float(bool(said) and said in options)
     return max((_compute_f1(said, option) for option in options), default=0.0)
@@ -180,8 +180,10 @@ def read_verdict(reply: Answer) -> bool | None:
 
 def _write_judge_prompt(run: Run) -> str:
     quote = partial(json.dumps, ensure_ascii=False)
+    options = list_acceptable(run.question.expected)
+    texts = (str(o).removesuffix(".0") if isinstance(o, float) else str(o) for o in options)
     return read_prompt("judge").format(
         question=quote(run.question.text),
-        expected=" or ".join(map(quote, list_acceptable(run.question.expected))),
+        expected=" or ".join(map(quote, texts)),
         answer=quote(run.answer.text),
     )
