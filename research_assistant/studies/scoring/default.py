@@ -33,7 +33,7 @@ _NOT = (
     r"|(?:no|without)(?! \w+ (?:in|on|at|for|among)\b)|[不没无未非](?! [仅但同过论常洲来])) "
 )
 _NEAR = rf"(?:(?:(?!(?:but|and|so|only|just|until) )[a-z-]+ ){{0,4}}|(?:(?![而但])[{HAN}] ){{0,6}})"
-_DENIED = rf"{_NOT}{_NEAR}@|@ (?:(?:is|was) (?:not(?! only| just)|wrong|incorrect)\b|并? ?不 [是对])"
+_DENIED = rf"{_NOT}{_NEAR}@|@ (?:is|was) (?:not(?! only| just)|wrong|incorrect)\b|@ 并? ?不 [是对]"
 _ABSENT = r"@ (?:are|were|can|could) not(?! only| just)\b|@ (?:并 )?[不未] (?![仅但同过])"
 _SUPPOSED = rf"\b(?:if|whether|如 果|是 否) {_NEAR}@ (?![\w#-])"
 _BOUND = r"\b(?:(?:more|less) than|at least|at most) "
@@ -178,7 +178,7 @@ def _is_same(said: Token, word: Token, tolerance: float | None) -> bool:
         return False
     is_share = (wanted if found.percent else found).precision < 1
     can_round = value == found.value and abs(value) >= 10 * found.precision
-    for scale in {1, Decimal(100) ** (is_share * (wanted.percent - found.percent))}:
+    for scale in {Decimal(1), Decimal(100) ** (is_share * (wanted.percent - found.percent))}:
         # The prompt asks for two decimals, so 7.38 will do for 7.375.
         step = found.precision * scale * (can_round and found.precision * scale * 100 <= 1)
         margin = float(max(wanted.precision * (wanted.precision != 1), step)) / 2
