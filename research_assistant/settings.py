@@ -113,7 +113,8 @@ class Settings(BaseSettings):
     """What to do about claims that are in no source: "flag" them, have the model "repair" them, or
     check nothing with "off"."""
     judge: Object = None
-    """A model, or "self", that checks what each cited sentence means."""
+    """What checks each sentence's meaning: a model, "self", "entailment" or "off". By default,
+    "entailment" with the embedded model, and otherwise "off"."""
     mcp: Object = None
     """MCP servers whose tools join the five, as a dict or a JSON file."""
     record: Location | None = None
@@ -174,11 +175,18 @@ class Settings(BaseSettings):
     def _as_absolute(cls, value: Path | None) -> Path | None:
         return value and value.expanduser().resolve()
 
+    @property
+    def has_judge_model(self) -> bool:
+        """Whether `judge` is a chat model of its own, or the name of one."""
+        return self.judge not in (None, "self", "entailment", "off")
+
     @field_validator("judge")
     @classmethod
     def _as_judge(cls, value: Any) -> Any:
         if not (value is None or (isinstance(value, str) and value) or hasattr(value, "invoke")):
-            raise ValueError('it should be "self", a model\'s name or a LangChain chat model')
+            raise ValueError(
+                'it should be "self", "entailment", "off", a model\'s name or a LangChain chat model'
+            )
         return value
 
     @field_validator("mcp")

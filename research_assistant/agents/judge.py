@@ -1,8 +1,9 @@
-"""The judge: a model that sets each cited sentence against its passages."""
+"""The judge: a chat model or an entailment model that sets each sentence against its passages."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -12,10 +13,11 @@ from research_assistant import waiting
 from research_assistant.agents.billing import bill, bill_unused
 from research_assistant.agents.limits import check_price
 from research_assistant.agents.reading.thinking import strip_thinking
-from research_assistant.agents.traffic import Judge
+from research_assistant.agents.traffic import EntailmentJudge, Judge
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
 from research_assistant.evidence.lookup import find_pictures
+from research_assistant.evidence.meaning import Finding, judge_statement
 from research_assistant.evidence.statements import (
     Statement,
     find_statements,
@@ -44,10 +46,47 @@ _AT_ONCE = 8
 
 
 def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
-    """The answer, with a check for each cited sentence on which the judge gives a verdict."""
-    # The judge is shown only text, and so would take what is in a picture for an invention.
-    cited = [s for s in find_statements(answer) if s.cited]
-    cited = [s for s in cited if not find_pictures(answer.sources, s.cited)]
+    """The answer, with a check for each sentence on which the judge gives a verdict."""
+    if isinstance(judge, EntailmentJudge):
+        statements = [] if turn.input.output else find_statements(answer)  # A value is no prose.
+        checks = [_check_entailment(turn, answer, each, judge) for each in statements]
+    else:
+        # It is shown only text, and so would take what is in a picture for an invention.
+        cited = [s for s in find_statements(answer) if s.cited]
+        cited = [s for s in cited if not find_pictures(answer.sources, s.cited)]
+        checks = _check_by_chat(turn, cited, judge)
+    every = sorted([*checks, *answer.checks], key=lambda check: check.start)
+    return replace(answer, checks=tuple(every), usage=turn.usage, seconds=turn.seconds)
+
+
+def _check_entailment(
+    turn: Turn, answer: Answer, statement: Statement, judge: EntailmentJudge
+) -> Check:
+    def classify(premise: str, sentence: str) -> Mapping[str, float] | None:
+        return model(premise, sentence) if (model := judge.load()) else None
+
+    def ask() -> Finding:
+        work = partial(judge_statement, statement, answer.sources, classify)
+        if not turn.deadline.expired:
+            with suppress(waiting.Expired):
+                return waiting.finish(waiting.start(work, turn.deadline), turn.deadline)
+        return Finding(reason="time ran out")
+
+    finding = turn.traffic.ask_entailment(statement.text, ask)
+    return Check(
+        kind="statement",
+        text=statement.text,
+        start=statement.start,
+        supported=finding.verdict == "found",
+        verdict=finding.verdict,
+        reason=finding.reason,
+        source=next((each for each in answer.sources if each.number == finding.source), None),
+    )
+
+
+def _check_by_chat(
+    turn: Turn, cited: Sequence[Statement], judge: Callable[[], Model]
+) -> list[Check]:
     new = list({each.text: each for each in cited if each.text not in turn.verdicts}.values())
     at_once = 1 if turn.limits.cost else _AT_ONCE
     for some in (new[start : start + at_once] for start in range(0, len(new), at_once)):
@@ -63,9 +102,7 @@ def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
             bill(turn, model, reply)
             check_price(turn, model)
         turn.verdicts |= zip(sentences, map(read_verdict, replies), strict=True)
-    checks = [_make_check(s, verdict) for s in cited if (verdict := turn.verdicts.get(s.text))]
-    every = sorted([*checks, *answer.checks], key=lambda check: check.start)
-    return replace(answer, checks=tuple(every), usage=turn.usage, seconds=turn.seconds)
+    return [_make_check(s, verdict) for s in cited if (verdict := turn.verdicts.get(s.text))]
 
 
 def write_prompt(statement: Statement, model: Model) -> str:

@@ -6,6 +6,7 @@ Each method is given the function that gets the real thing.
 
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
+from dataclasses import dataclass
 
 from langchain_core.messages import AIMessage
 
@@ -13,12 +14,22 @@ from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.decisions import Decision, Move
 from research_assistant.agents.reading.results import Call
 from research_assistant.agents.request import Request
+from research_assistant.evidence.meaning import Classify, Finding
 from research_assistant.models.model import Model
 from research_assistant.results import Answer, Status
 from research_assistant.tools.base import Outcome
 
-Judge = Callable[[], Model]
-"""Gives the model that checks what each cited sentence means. It may have to load it."""
+
+@dataclass(frozen=True)
+class EntailmentJudge:
+    """The judge that classifies sentences here, in place of asking a chat model."""
+
+    load: Callable[[], Classify | None]
+    """Gives None if the model cannot be had."""
+
+
+Judge = Callable[[], Model] | EntailmentJudge
+"""What checks each sentence's meaning. The function gives a chat model, and may have to load it."""
 JudgeReplies = list[AIMessage | None]
 
 
@@ -41,6 +52,9 @@ class Traffic:
         return judge
 
     def ask_judge(self, sentences: Sequence[str], ask: Callable[[], JudgeReplies]) -> JudgeReplies:
+        return ask()
+
+    def ask_entailment(self, sentence: str, ask: Callable[[], Finding]) -> Finding:
         return ask()
 
     def find_objection(self) -> str:

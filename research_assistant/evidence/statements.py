@@ -8,7 +8,7 @@ from functools import lru_cache
 from research_assistant.evidence.assertions import BLANK, mask_code
 from research_assistant.evidence.claims import find_citation_marks, find_claims, split_sentences
 from research_assistant.library.terms import find_key_words, segment_chinese, stem_word
-from research_assistant.results import Answer, Source
+from research_assistant.results import UNCHECKED, Answer, Source
 
 _LEAD = re.compile(rf"[\s{BLANK}>]*(?:(?:[-*+•]|\d{{1,3}}[.)])\s+)?")
 _WORDY = re.compile(r"(?:[^\W\d_]+\W+){2}\w|[\u3400-\u9fff]{3}")
@@ -52,7 +52,7 @@ def find_statements(answer: Answer) -> list[Statement]:
 
 def count_unchecked(answer: Answer) -> int:
     """Count the answer's sentences that no judge has compared with a source."""
-    judged = sum(check.kind == "statement" for check in answer.checks)
+    judged = sum(c.kind == "statement" and c.verdict not in UNCHECKED for c in answer.checks)
     return max(0, len(find_statements(answer)) - judged)
 
 

@@ -106,7 +106,7 @@ def _copy_object(chat: BaseChatModel, settings: Settings, environment: Environme
     name_of(chat)  # Refuses anything but a chat model.
     if getattr(chat, "stands_in", False):
         return _wrap_chat(chat, settings)
-    serves_judge = isinstance(settings.judge, str) and settings.judge != "self"
+    serves_judge = isinstance(settings.judge, str) and settings.has_judge_model
     for name in () if serves_judge else list_given(settings, *_ACCESS):
         value = getattr(settings, name)
         value = value if isinstance(value, str) else value.get_secret_value()

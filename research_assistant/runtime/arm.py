@@ -17,11 +17,12 @@ from research_assistant.agents.recording.traffic import RecordingSession
 from research_assistant.agents.style import Style
 from research_assistant.agents.styles.code import CodeStyle
 from research_assistant.agents.styles.registry import check_style, find_style
-from research_assistant.agents.traffic import Traffic
+from research_assistant.agents.traffic import EntailmentJudge, Judge, Traffic
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
-from research_assistant.errors import SettingsError, StyleError
+from research_assistant.errors import ResearchAssistantError, SettingsError, StyleError, import_extra
 from research_assistant.events import Notice
+from research_assistant.evidence.meaning import Classify
 from research_assistant.library.library import Library
 from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
@@ -122,10 +123,12 @@ class Arm:
             self._prompt = load_prompt(settings.prompt, settings.home, environment)
         self._embedded = not settings.replay and find_local_spec(settings, environment) is not None
         if (
-            settings.judge not in (None, "self")
+            settings.has_judge_model
             and find_local_spec(make_judge_settings(settings), environment) is None
         ):
-            self.judge()
+            self._open_judge()
+        if settings.judge == "entailment":
+            import_extra("tokenizers", "local")
         if not self._embedded and (style := self.style()) and self._prompt:
             check_prompt(self._prompt, style)
 
@@ -137,8 +140,28 @@ class Arm:
             self._model = replace(model, guided=guided)
         return self._model
 
-    def judge(self) -> Model:
-        """The model of the `judge` setting."""
+    def choose_judge(self) -> Judge | None:
+        """The judge that the `judge` setting means. Its model is loaded when it is first needed."""
+        judge = self.settings.judge
+        if judge == "entailment" or (judge is None and self._embedded):
+            open_once = self.resources.open_once
+            return EntailmentJudge(partial(open_once, self._load_entailment, "entailment", judge))
+        return None if judge in (None, "off") else self._open_judge
+
+    def _load_entailment(self) -> Classify | None:
+        """None if it cannot be had and was not asked for, so that the answer stands without it."""
+        from research_assistant.models.entailment import load_entailment
+
+        try:
+            return load_entailment(self.resources.listener).classify
+        except ResearchAssistantError as error:
+            if self.settings.judge:
+                raise
+            text = f'Sentences are not checked for meaning. {error} Or pass judge="off".'
+            self.resources.listener(Notice(text=text))
+            return None
+
+    def _open_judge(self) -> Model:
         settings = self.settings
         return (
             self.model
@@ -295,7 +318,7 @@ class Arm:
 
 def make_judge_settings(settings: Settings) -> Settings:
     """The settings whose model is the judge. Options and context describe the assistant's own."""
-    if settings.judge is None or settings.judge == "self":
+    if not settings.has_judge_model:
         return settings
     return switch_model(settings, settings.judge, model_options={}, context_tokens=None)
 

@@ -146,5 +146,5 @@ class Session:
             tracing=self.arm.tracing,
             max_cost=settings.max_cost,
             verify=settings.verify,
-            judge=None if settings.judge is None else self.arm.judge,
+            judge=self.arm.choose_judge(),
         )

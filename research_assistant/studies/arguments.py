@@ -237,7 +237,7 @@ class _Judge:
         settings = make_judge_settings(
             settings.model_copy(update={} if model is None else {"judge": model})
         )
-        alias = "" if settings.judge in (None, "self") else name_of(settings.judge)
+        alias = name_of(settings.judge) if settings.has_judge_model else ""
         changes: dict[str, Any] = dict.fromkeys(("prompt", "judge", "mcp"))
         changes |= {"style": "direct", "instructions": "", "verify": "off"}
         if settings.temperature:  # If it is unset, each model keeps its own advised default.

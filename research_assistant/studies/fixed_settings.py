@@ -92,7 +92,7 @@ def _describe_settings(plan: Plan, settings: Settings) -> dict[str, Any]:
         "tools": sorted(map(_get_name, settings.tools)),
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
         "python": settings.python,
-        "judge": None if settings.judge is None else name_of(settings.judge),
+        "judge": None if settings.judge in (None, "off") else name_of(settings.judge),
         "mcp": sorted(settings.mcp["mcpServers"]) or None if settings.mcp else None,
         "offline": settings.offline,
         "allow_hosts": sorted({host.rpartition(":")[0] or host for host in settings.allow_hosts}),

@@ -18,10 +18,11 @@ from research_assistant.agents.reading.results import Call
 from research_assistant.agents.recording import codec
 from research_assistant.agents.recording.file import Json, Recorder, Recording, RunKey
 from research_assistant.agents.request import Request
-from research_assistant.agents.traffic import Judge, JudgeReplies, Traffic
+from research_assistant.agents.traffic import EntailmentJudge, Judge, JudgeReplies, Traffic
 from research_assistant.agents.turn import Stopped, Turn
 from research_assistant.errors import ReplayError, StyleError
 from research_assistant.events import Event
+from research_assistant.evidence.meaning import Finding
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Status, Usage
 from research_assistant.tools.base import Outcome
@@ -97,6 +98,10 @@ class _RecordedTraffic(Traffic):
             if reply:
                 self.line.setdefault("judge", {})[sentence] = codec.encode_reply(reply)
         return replies
+
+    def ask_entailment(self, sentence: str, ask: Callable[[], Finding]) -> Finding:
+        self.line.setdefault("entailment", {})[sentence] = asdict(finding := ask())
+        return finding
 
     def note_result(self, call: Call, outcome: Outcome) -> None:
         if outcome.from_code or (call.id and not call.problem):  # A plan has no id.
@@ -179,11 +184,16 @@ class _ReplayedTraffic(Traffic):
         return future
 
     def choose_judge(self, judge: Judge | None) -> Judge | None:
+        if "entailment" in self.line:
+            return EntailmentJudge(lambda: None)
         return (lambda: self.turn.model) if "judge" in self.line else None
 
     def ask_judge(self, sentences: Sequence[str], ask: Callable[[], JudgeReplies]) -> JudgeReplies:
         recorded = map(self.line["judge"].get, sentences)
         return [codec.decode_reply(fields) if fields else None for fields in recorded]
+
+    def ask_entailment(self, sentence: str, ask: Callable[[], Finding]) -> Finding:
+        return Finding(**self.line["entailment"].get(sentence, {}))
 
     def find_objection(self) -> str:
         """Versions 1 and 2 once sent back an answer that came before any call, and went on."""

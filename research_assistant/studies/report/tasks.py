@@ -56,7 +56,7 @@ class Budget:
     def ask(self, arm: Arm, ask: Ask, asked: TurnInput, arm_name: str | None = None) -> Answer:
         """Put a question to the job's arm, or to the one named, if any money is left."""
         spent = sum_usage(self.answers)
-        if not self.limit or (arm.model.embedded and arm.settings.judge in (None, "self")):
+        if not self.limit or (arm.model.embedded and not arm.settings.has_judge_model):
             return ask(asked, arm_name)
         if spent.requests and spent.cost is None and not arm.model.embedded:
             raise SettingsError(
