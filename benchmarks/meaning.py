@@ -33,7 +33,7 @@ from research_assistant.models.entailment import MODEL, EntailmentModel, load_en
 
 MARKS = Path(__file__).with_name("marks_judge.json")
 SIZES = {"scifact-claims": (100, 200, 80), "wice": (40, 120, 30), "expertqa": (40, 160, 40)}
-"""Of each shuffled set: the judge's claims, the held-out ones that include them, and tuning ones."""
+"""Of each shuffled set: the judge's claims, the held-out ones (with those), and tuning ones."""
 
 
 class Claim(NamedTuple):
@@ -126,7 +126,9 @@ def print_accuracy(said: dict[str, np.ndarray], truth: np.ndarray) -> None:
     draw = np.random.default_rng(0).choice
     sides = [np.flatnonzero(truth == side) for side in (True, False)]
     draws = [np.concatenate([draw(side, len(side)) for side in sides]) for _ in range(2000)]
-    drawn = {n: np.array([measure_accuracy(s[d], truth[d]) for d in draws]) for n, s in said.items()}
+    drawn = {
+        n: np.array([measure_accuracy(s[d], truth[d]) for d in draws]) for n, s in said.items()
+    }
     for name, each in said.items():
         low, high = np.percentile(drawn[name], [2.5, 97.5])
         least, most = np.percentile(drawn["entailment"] - drawn[name], [2.5, 97.5])
@@ -140,7 +142,9 @@ def print_verdicts(name: str, verdicts: list[tuple[str, str | None]]) -> None:
     totals = Counter(label for label, _ in verdicts)
     for (label, verdict), count in sorted(Counter(verdicts).items(), key=str):
         low, high = stats.binomtest(count, totals[label]).proportion_ci(method="wilson")
-        print(f"  {name}: {count} of {totals[label]} {label} are {verdict} ({low:.1%} to {high:.1%})")
+        print(
+            f"  {name}: {count} of {totals[label]} {label} are {verdict} ({low:.1%} to {high:.1%})"
+        )
 
 
 def report(claims: list[Claim], tuning: list[Claim], model: CachedModel) -> None:
@@ -153,7 +157,9 @@ def report(claims: list[Claim], tuning: list[Claim], model: CachedModel) -> None
         print(f"  {name}: area under the ROC curve {roc_auc_score(truth, scores[name]):.2f}")
     print_accuracy(said, truth)
     findings = (judge_statement(c.statement, c.statement.cited, model.classify) for c in claims)
-    print_verdicts("entailment", [(c.label, f.verdict) for c, f in zip(claims, findings, strict=True)])
+    print_verdicts(
+        "entailment", [(c.label, f.verdict) for c, f in zip(claims, findings, strict=True)]
+    )
     if marked := [n for n, claim in enumerate(claims) if claim.id in marks]:
         judged = {"judge": np.array([marks[claims[n].id] == "found" for n in marked])}
         print_accuracy({name: each[marked] for name, each in said.items()} | judged, truth[marked])
@@ -169,7 +175,7 @@ def main() -> None:
     options = parser.parse_args()
     sets = {name: list(read_claims(options.data / name)) for name in SIZES}
     if options.judge:
-        return run_judge(sets)
+        run_judge(sets)
     for name, (_, held, tuned) in SIZES.items():
         print(name, flush=True)
         tuning = sets[name][held : held + tuned]

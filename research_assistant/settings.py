@@ -185,7 +185,7 @@ class Settings(BaseSettings):
     def _as_judge(cls, value: Any) -> Any:
         if not (value is None or (isinstance(value, str) and value) or hasattr(value, "invoke")):
             raise ValueError(
-                'it should be "self", "entailment", "off", a model\'s name or a LangChain chat model'
+                'it should be "self", "entailment", "off", a model\'s name or a chat model'
             )
         return value
 

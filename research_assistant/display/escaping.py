@@ -4,12 +4,12 @@ import math
 import re
 from collections import Counter
 
-from research_assistant.evidence.doubts import REFERENCES, describe_counts
+from research_assistant.evidence.doubts import REFERENCES, describe_counts, list_claims
 from research_assistant.results import PLAN, UNUSABLE, Answer
 
 _COUNTED = (
     ("Figures and quotations", ("number", "quote"), "found"),
-    ("Cited sentences", ("statement",), "supported"),
+    ("Sentences", ("statement",), "supported"),
     ("References", REFERENCES, "to a real source"),
 )
 """Each count's name, its kinds of check, and all that can be said of one that passes."""
@@ -45,7 +45,7 @@ def summarize_checks(answer: Answer) -> str:
     elif answer.status == "answered" and failed and all(failed):
         parts.append("Every tool call failed")
     for name, kinds, passed in _COUNTED:
-        if counts := Counter(check.state for check in answer.checks if check.kind in kinds):
+        if counts := Counter(check.state for check in list_claims(answer) if check.kind in kinds):
             parts.append(f"{name}: {describe_counts(counts, passed)}")
     if count := sum(source.unseen for source in answer.sources):
         parts.append(f"{count} picture{'s' * (count > 1)} not seen by the model")

@@ -27,7 +27,7 @@ from research_assistant.display.html_templates import (
 from research_assistant.display.literals import find_literal_marks
 from research_assistant.display.titles import title_to_text
 from research_assistant.evidence.claims import find_citation_marks, find_claims
-from research_assistant.evidence.doubts import explain_doubt
+from research_assistant.evidence.doubts import explain_doubt, list_claims
 from research_assistant.results import Answer, Check, Source, format_page
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
@@ -157,7 +157,7 @@ def _name_source(source: Source) -> str:
 
 
 def _find_claim_spans(answer: Answer) -> Iterator[Span]:
-    for check in answer.checks:
+    for check in list_claims(answer):
         start = check.start
         if not answer.text.startswith(check.text, start):
             start = answer.text.find(check.text)

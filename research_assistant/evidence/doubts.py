@@ -14,9 +14,14 @@ Doubts = dict[State, dict[str, list[str]]]
 """The claims that are flagged or not checked, by state and then by reason."""
 
 
+def list_claims(answer: Answer) -> list[Check]:
+    """The checks to show one by one. Sentences with no verdict are many, and so only counted."""
+    return [c for c in answer.checks if (c.kind, c.verdict) != ("statement", "not_checked")]
+
+
 def count_claims(answers: Iterable[Answer]) -> Counter[State]:
     """Count the claims in each state. A reference counts only when it is in doubt."""
-    checks = (check for answer in answers for check in answer.checks)
+    checks = (check for answer in answers for check in list_claims(answer))
     return Counter(c.state for c in checks if not (c.supported and c.kind in REFERENCES))
 
 
@@ -29,7 +34,7 @@ def describe_counts(counts: Counter[State], supported: str = "supported") -> str
 def group_doubts(answer: Answer) -> Doubts:
     """Group the claims in doubt, each once, the flagged ones first."""
     grouped: dict[State, dict[str, dict[str, None]]] = {}
-    for check in sorted(answer.checks, key=lambda check: not check.flagged):
+    for check in sorted(list_claims(answer), key=lambda check: not check.flagged):
         if not check.supported:
             # The 9 of "[1, 9]" gets brackets, to read as a citation.
             is_bare = check.kind == "citation" and check.text[:1].isdigit()

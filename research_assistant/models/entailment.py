@@ -92,7 +92,9 @@ class EntailmentModel:
         buckets, most = self._config["position_buckets"], self._config["max_position_embeddings"]
         near, apart = buckets // 2, np.subtract.outer(np.arange(count), np.arange(count))
         far = np.log(np.maximum(abs(apart), near) / near) / math.log((most - 1) / near)
-        signed = np.where(abs(apart) <= near, apart, np.sign(apart) * np.ceil(far * (near - 1) + near))
+        signed = np.where(
+            abs(apart) <= near, apart, np.sign(apart) * np.ceil(far * (near - 1) + near)
+        )
         return np.asarray(signed + buckets, int).clip(0, 2 * buckets - 1)
 
     def _project(self, states: Array, layer: str, part: str) -> Array:

@@ -20,7 +20,12 @@ from research_assistant.agents.styles.registry import check_style, find_style
 from research_assistant.agents.traffic import EntailmentJudge, Judge, Traffic
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
-from research_assistant.errors import ResearchAssistantError, SettingsError, StyleError, import_extra
+from research_assistant.errors import (
+    ResearchAssistantError,
+    SettingsError,
+    StyleError,
+    import_extra,
+)
 from research_assistant.events import Notice
 from research_assistant.evidence.meaning import Classify
 from research_assistant.library.library import Library

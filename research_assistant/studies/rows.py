@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel
 
-from research_assistant.evidence.doubts import count_claims, list_doubts
+from research_assistant.evidence.doubts import count_claims, list_claims, list_doubts
 from research_assistant.results import RETRACTED, Answer, State, format_page
 from research_assistant.studies.runs import Question
 
@@ -56,7 +56,7 @@ def make_answer_columns(answer: Answer) -> dict[str, Any]:
 
 
 def _list_claims(answer: Answer, state: State) -> str:
-    return "\n".join(" ".join(c.text.split()) for c in answer.checks if c.state == state)
+    return "\n".join(" ".join(c.text.split()) for c in list_claims(answer) if c.state == state)
 
 
 def make_value_columns(answers: Sequence[Answer], typed: bool) -> list[dict[str, Any]]:

@@ -41,7 +41,7 @@ def test_each_cited_sentence_gets_a_verdict_with_its_passage_at_a_cost(make, ser
     assert statements(answer) == ["found", "not_found", "contradicted"]
     assert {c.source.locator for c in answer.checks} == {"notes/react.md"}
     assert answer.usage.requests == 5
-    assert "Cited sentences: 1 supported, 2 flagged" in summarize_checks(answer)
+    assert "Sentences: 1 supported, 2 flagged" in summarize_checks(answer)
     assert "1 sentence not checked" in summarize_checks(answer)
     assert make(thread="t").history == [answer]
 
