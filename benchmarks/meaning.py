@@ -160,7 +160,8 @@ def report(claims: list[Claim], tuning: list[Claim], model: CachedModel) -> None
     print_verdicts(
         "entailment", [(c.label, f.verdict) for c, f in zip(claims, findings, strict=True)]
     )
-    if marked := [n for n, claim in enumerate(claims) if claim.id in marks]:
+    marked = [n for n, claim in enumerate(claims) if claim.id in marks]
+    if len(set(truth[marked])) == 2:
         judged = {"judge": np.array([marks[claims[n].id] == "found" for n in marked])}
         print_accuracy({name: each[marked] for name, each in said.items()} | judged, truth[marked])
         print_verdicts("judge", [(claims[n].label, marks[claims[n].id]) for n in marked])

@@ -11,10 +11,9 @@ from tests.models.tiny_deberta import write_model
 @pytest.fixture
 def folder(tmp_path, monkeypatch):
     write_model(tmp_path)
-    words = {word: n for n, word in enumerate(["[UNK]", "[CLS]", "[SEP]", "a", "b", "c"])}
+    words = {word: n for n, word in enumerate(["[UNK]", "CLS", "SEP", "a", "b", "c"])}
     tokenizer = tokenizers.Tokenizer(tokenizers.models.WordPiece(words))
     tokenizer.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer.post_processor = tokenizers.processors.BertProcessing(("[SEP]", 2), ("[CLS]", 1))
     tokenizer.save(str(tmp_path / "tokenizer.json"))
     files = [tmp_path / name for name in FILES]
     monkeypatch.setattr("research_assistant.models.entailment.fetch_files", lambda *_: files)
@@ -26,7 +25,7 @@ def folder(tmp_path, monkeypatch):
     [("a b", "c", [0.1040, 0.2170, 0.6789]), ("a b c c " * 6, "b a", [0.0837, 0.2878, 0.6285])],
 )
 def test_the_probabilities_are_those_of_the_reference(folder, premise, sentence, expected):
-    scores = load_entailment(print).classify(premise, sentence)
+    scores = load_entailment(print).classify(f"CLS {premise} SEP", f"CLS {sentence} SEP")
     assert list(scores) == ["entailment", "neutral", "contradiction"]
     assert list(scores.values()) == pytest.approx(expected, abs=5e-4)
 
