@@ -1,25 +1,27 @@
 """The checks of an answer's numbers, quotations, links and citations, with no model call."""
 
 import re
+from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, islice, takewhile
 from typing import cast
 
 from research_assistant.evidence.assertions import mask_spans
 from research_assistant.evidence.claims import (
     Claim,
-    Quotation,
     Sentence,
     find_claims,
-    has_quotation,
     split_sentences,
 )
 from research_assistant.evidence.dates import find_dates
-from research_assistant.evidence.lookup import Content, Evidence, Finding, Wording, has_content
+from research_assistant.evidence.lookup import Content, Evidence, Finding, has_content, read_source
 from research_assistant.evidence.numbers import Amount
+from research_assistant.evidence.quotations import Quotation, has_quotation
+from research_assistant.evidence.sense import Wording, check_sentence, is_counted
 from research_assistant.evidence.statistical_notation import is_derived
-from research_assistant.results import Answer, Check, Source, Verdict
+from research_assistant.evidence.subjects import choose_mildest
+from research_assistant.results import Answer, Check, Source
 
 _THING = r"(?:tables?|columns?|fields?|files?|folders?|sheets?|database|variable|tool)"
 _NAMED_BEFORE = re.compile(rf"(?:\b{_THING}(?: named| called)?:? |[表列]|字段|文件)\W{{1,3}}\Z")
@@ -32,8 +34,7 @@ _FOUND = re.compile(
 _MARKERS = re.compile(r"\[\d+\]|^ *\d\d?[.)] ", re.M)
 _NAME_WORDS = 3
 _MAX_FIGURES = 40
-_CLAUSE_END = re.compile(r"[;；，]|, | (?:and|but|while|whereas|vs\.?|versus|against) (?![^()]*\))")
-_PAIRED = re.compile(r"respectively|分别")
+_REACH = 600
 _SO_CALLED = re.compile(
     r"(?:so-called|(?:might|could) (?:be called|call)|a (?:kind|sort) of|所谓的?)\W+\Z"
 )
@@ -74,6 +75,8 @@ class _Checker:
         content = claim.content
         if isinstance(content, range):
             return not self._is_in_list(claim)
+        if claim.is_small_word and not self._is_counted(claim):
+            return False
         if content not in self._in_prompts:
             texts = [_strip_dates(p) if isinstance(content, Amount) else p for p in self._prompts]
             self._in_prompts[content] = any(has_content(text, content) for text in texts)
@@ -90,19 +93,18 @@ class _Checker:
             asserted.remove(claim)
             del found[claim]
         found |= self._derive(sentence, found)
-        for claim in [c for c in found if not found[c].supported]:
+        for claim in [c for c in found if found[c].verdict == "not_found"]:
             seen = self._evidence.trace_to_picture(cast(Content, claim.content), cited)
             found[claim] = seen or found[claim]
         places = [finding for claim, finding in found.items() if claim.kind != "link"]
         misplaced = bool(places) and all(
-            source and source not in cited and verdict != "seen" for verdict, source, _ in places
+            each.source and each.source not in cited and each.verdict != "seen" for each in places
         )
         for claim in asserted:
-            if isinstance(claim.content, range):
-                numbered = self._evidence.numbered
-                exists = all(n in numbered and not numbered[n].unseen for n in claim.content)
-                verdict: Verdict = "found" if exists and not misplaced else "not_found"
-                found[claim] = Finding(verdict, numbered[claim.content.start] if exists else None)
+            if claim.kind == "citation":
+                found[claim] = self._check_citation(claim, sentence, is_alone=not places)
+                if misplaced:
+                    found[claim] = found[claim]._replace(verdict="not_found")
             yield Check(
                 kind=claim.kind,
                 text=self._text[claim.start : claim.end],
@@ -112,6 +114,11 @@ class _Checker:
                 start=claim.start,
                 reason=found[claim].reason,
             )
+
+    def _is_counted(self, claim: Claim) -> bool:
+        """Whether a source counts the same thing: "nine died" is a claim, and "two reasons" not."""
+        after = self._text[claim.end : claim.end + 30]
+        return any(is_counted(after, read_source(source)) for source in self._evidence.sources)
 
     def _is_in_list(self, claim: Claim) -> bool:
         """Whether an apparent citation, such as "[5, 2, 9]", is a list from a prompt or output."""
@@ -137,32 +144,44 @@ class _Checker:
         return finding
 
     def _read_wording(self, claim: Claim, sentence: Sentence) -> Wording:
-        text = self._text
-        start, end = max(sentence.start, claim.start - 600), min(sentence.end, claim.end + 600)
-        whole = text[start:end]
-        for cut in () if _PAIRED.search(whole) else _CLAUSE_END.finditer(text, start, end):
-            if cut.end() <= claim.start:
-                start = cut.end()
-            elif cut.start() >= claim.end:
-                end = min(end, cut.start())
-        amounts = (c.content for c in sentence.claims[:_MAX_FIGURES] if start <= c.start < end)
-        return Wording(text[start:end], whole, tuple(a for a in amounts if isinstance(a, Amount)))
+        start, end = (
+            max(sentence.start, claim.start - _REACH),
+            min(sentence.end, claim.end + _REACH),
+        )
+        first = bisect_left(sentence.claims, start, key=lambda each: each.start)
+        near = takewhile(lambda each: each.end <= end, islice(sentence.claims, first, None))
+        marks = [(c.start - start, c.end - start) for c in near if c.kind in ("citation", "link")]
+        words = mask_spans(self._text[start:end], marks)
+        return Wording(words, claim.start - start, self._answer.question[-_REACH:])
+
+    def _check_citation(self, claim: Claim, sentence: Sentence, is_alone: bool) -> Finding:
+        """Check that the sources exist and, if nothing else was checked, do not say the opposite."""
+        sources = [
+            self._evidence.numbered.get(n) for n in cast(range, claim.content)[:_MAX_FIGURES]
+        ]
+        if not (seen := [s for s in sources if s and not s.unseen]) or len(seen) < len(sources):
+            return Finding("not_found", None)
+        words = self._read_wording(claim, sentence).sentence if is_alone else ""
+        doubt = choose_mildest([check_sentence(words, read_source(s)) for s in seen if words])
+        return Finding(doubt.verdict, seen[0], doubt.reason) if doubt else Finding("found", seen[0])
 
     def _derive(self, sentence: Sentence, found: dict[Claim, Finding]) -> dict[Claim, Finding]:
-        """Find the figures that can be calculated from the sentence's trusted figures."""
+        """Find the figures that can be calculated from the sentence's other figures.
+
+        What is calculated from figures that are not checked is not checked either.
+        """
         figures = {c: c.content for c in sentence.claims if isinstance(c.content, Amount)}
-        known = [
-            c for c in figures if (c not in found or found[c].supported) and not figures[c].bound
-        ]
-        if not (source := next((found[c].source for c in known if c in found), None)):
-            return {}
-        operands, words = [figures[c] for c in known], self._text[sentence.start : sentence.end]
-        return {
-            claim: Finding("derived", source)
-            for claim in list(figures)[:_MAX_FIGURES]
-            if claim in found and not found[claim].supported
-            if is_derived(figures[claim], operands, words)
-        }
+        words, derived = self._text[sentence.start : sentence.end], {}
+        for trusted in (("found", "derived", "not_checked"), ("found", "derived")):
+            known = [c for c in figures if c not in found or found[c].verdict in trusted]
+            known = [c for c in known if not figures[c].bound]
+            operands, sources = [figures[c] for c in known], [found[c] for c in known if c in found]
+            for claim in list(figures)[:_MAX_FIGURES] if sources else ():
+                if claim not in known and claim in found and not found[claim].supported:
+                    if is_derived(figures[claim], operands, words):
+                        unchecked = next((each for each in sources if not each.supported), None)
+                        derived[claim] = unchecked or Finding("derived", sources[0].source)
+        return derived
 
     def _is_scare_quote(self, claim: Claim) -> bool:
         """Whether it is a word or two in quotation marks that are attributed to nobody."""

@@ -1,11 +1,9 @@
 """Finding an answer's claims: its citations, quotations, links, dates and numbers."""
 
 import re
-import unicodedata
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
@@ -13,10 +11,8 @@ from research_assistant.evidence.assertions import BLANK, extract_prose, mask_co
 from research_assistant.evidence.dates import Date, find_dates
 from research_assistant.evidence.links import Link, find_links
 from research_assistant.evidence.numbers import Amount, find_typeset_numerals, read_amount
+from research_assistant.evidence.quotations import BLOCK_MARKS, Quotation, split_quotation
 from research_assistant.evidence.statistical_notation import is_convention, read_p_bound
-
-Words = tuple[str, ...]
-"""The parts of a quotation between its ellipses, without case, spaces or punctuation."""
 
 _LATIN = "A-Za-z0-9À-ɏͰ-ӿ"
 _PLAIN = r'(?:[^"“”\n]|\n(?!\n))'
@@ -30,25 +26,10 @@ _QUOTED = re.compile(
     rf"|(?<=\*)['‘](?!s\b)([^'‘’\n*]++)['’](?=\*)"
 )
 _BLOCK = re.compile(r"(?:^ {0,3}>(?!=?\d).*+\n?)++", re.M)
-_BLOCK_MARKS = re.compile(r"^[ >]++", re.M)
 _CALLOUT = re.compile(r"[\W_]*+(?:(?:note|warning|tip|important|caution)\W*[:\]]|注意?\W*：)", re.I)
 _ATTRIBUTION = re.compile(
     rf"(?:^{BLANK}++|[.!?。] ?)(\*?(?:—|―|–|--|(?:Source|来源)[:：]).{{0,200}}+)$", re.M
 )
-_GAP = re.compile(rf"…|\. ?\. ?\.|(?<!\w)\[[^\[\]]{{1,40}}\](?!\w)|{BLANK}{{4,}}")
-_NOISE = re.compile(r"\[\d{1,3}\]|(?<=\])\([^()\s]*+\)|\\[nt]")
-_JOINED = re.compile(r"(?<=[a-z])-\r?\n\s*+(?=[a-z])|\xad|(?<=n)['’](?=t\b)|(?<=\d),(?=\d{3}\b)")
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_TOKEN = re.compile(
-    rf"((?:(?<![\w%)])-|[<>≤≥] ?)?\d++(?:\.\d++)*+)|([{_UNSPACED}%]|[^\W\d_{_UNSPACED}]++)"
-)
-
-
-@dataclass(frozen=True)
-class Quotation:
-    """The words that an answer quotes."""
-
-    words: Words
 
 
 @dataclass(frozen=True)
@@ -58,6 +39,8 @@ class Claim:
     start: int
     end: int
     content: Amount | Date | Quotation | Link | range
+    is_small_word: bool = False
+    """Whether it is a number up to ten in words, which is often no claim about a source."""
 
     @property
     def kind(self) -> Literal["number", "quote", "citation", "link"]:
@@ -85,10 +68,11 @@ class Sentence:
 _MAX_CITED = 50
 
 _MARKS = re.compile(r"[0-9０-９\"“„「『«‘>]|(?<![A-Za-z])'")
-_LARGE_WORDS = re.compile(
-    r"eleven|twelve|teen\b|(?:wen|hir|for|fif|six|ven|igh|ine)ty|hundred|thousand|illion|[十百千万亿]"
+_NUMBER_WORDS = re.compile(
+    r"two|three|four|five|six|seven|eight|nine|ten\b|eleven|twelve|teen\b|(?:wen|hir|for|fif)ty"
+    r"|hundred|thousand|illion|[两二三四五六七八九十百千万亿]"
 )
-_LARGEST_UNCHECKED_WORD = 10
+_LARGEST_SMALL_WORD = 10
 _CITED_RANGE = r"\d{1,4}(?: ?[-–~] ?\d{1,4})?"
 _CITATION = re.compile(
     rf"(?:\[\^?|【|［)(?:[Ss]ources? |来源 ?)?({_CITED_RANGE}(?: ?[,;，、] ?{_CITED_RANGE})*+)"
@@ -110,7 +94,7 @@ _SENTENCE_END = re.compile(
 
 def find_claims(text: str, source_numbers: Iterable[int]) -> list[Claim]:
     """Find every claim, in order. None overlap: a number in a quotation is part of that."""
-    spelled = bool(_LARGE_WORDS.search(text.lower()))
+    spelled = bool(_NUMBER_WORDS.search(text.lower()))
     if not (spelled or _MARKS.search(text) or "http" in text or "www." in text):
         return []
     # Citations are matched before masking, which would break up "[Source 1]" and "[1](url)".
@@ -219,28 +203,25 @@ def _read_quotation(text: str, prose: str, start: int, end: int) -> Iterator[Cla
 
 
 def _find_numbers(prose: str, spelled: bool) -> Iterator[Claim]:
-    """Yield the numbers as claims, but not small ones in words, as in "two reasons"."""
+    """Yield the numbers as claims, but not "one", which is seldom a count."""
     done = 0
     for numeral in find_typeset_numerals(prose, words=spelled):
         if numeral.in_name or numeral.start < done or _NAME_GOES_ON.match(prose, numeral.end):
             continue
-        if (
-            numeral.spelled
-            and not numeral.percent
-            and abs(numeral.value) <= _LARGEST_UNCHECKED_WORD
-        ):
+        is_small = numeral.spelled and not numeral.percent and numeral.value <= _LARGEST_SMALL_WORD
+        if is_small and numeral.value == 1:
             continue
         amount, done = read_amount(numeral, prose)
         before = prose[max(0, numeral.start - 40) : numeral.start]
         if not is_convention(amount, before, prose[done : done + 40]):
-            yield Claim(numeral.start, done, amount._replace(bound=read_p_bound(before)))
+            yield Claim(numeral.start, done, amount._replace(bound=read_p_bound(before)), is_small)
 
 
 def _find_quoted_spans(prose: str) -> list[tuple[int, int]]:
     """Find the span of each quotation, without its marks, in order."""
     blocks = []
     for block in _BLOCK.finditer(prose):
-        body = _BLOCK_MARKS.sub(lambda match: BLANK * len(match[0]), block[0])
+        body = BLOCK_MARKS.sub(lambda match: BLANK * len(match[0]), block[0])
         # A call-out quotes nothing, and a block with quotation marks quotes only what is in them.
         if not (_CALLOUT.match(body) or _QUOTED.match(body.lstrip(f"{BLANK}*_ \n"))):
             credit = _ATTRIBUTION.search(body)
@@ -248,39 +229,3 @@ def _find_quoted_spans(prose: str) -> list[tuple[int, int]]:
             blocks.append((block.start(), block.start() + length))
     inline = _QUOTED.finditer(mask_spans(prose, blocks))
     return sorted(blocks + [match.span(match.lastindex or 0) for match in inline])
-
-
-def split_quotation(quotation: str) -> Words:
-    """Split a quotation into the parts to look for, at ellipses and [an editor's words]."""
-    parts = _GAP.split(_BLOCK_MARKS.sub(" ", quotation))
-    return tuple(filter(None, ("".join(_tokenize(part)) for part in parts)))
-
-
-def has_quotation(text: str, words: Words) -> bool:
-    """Whether `text` has the parts in order, each from the start of a word to the end of one."""
-    letters, boundaries = _join_tokens(text)
-    at = 0
-    for part in words:
-        at = letters.find(part, at)
-        while at >= 0 and not (boundaries[at] and boundaries[at + len(part)]):
-            at = letters.find(part, at + 1)
-        if at < 0:
-            return False
-        at += len(part)
-    return True
-
-
-def _tokenize(text: str) -> list[str]:
-    text = unicodedata.normalize("NFKC", _NOISE.sub(" ", text)).casefold().replace("−", "-")
-    # A "#" goes around each number, or "1 2" would match "12" once the tokens are joined.
-    return [
-        word or f"#{number.replace(' ', '')}#"
-        for number, word in _TOKEN.findall(_JOINED.sub("", text))
-    ]
-
-
-@lru_cache(maxsize=1024)
-def _join_tokens(text: str) -> tuple[str, bytes]:
-    """Join the text's tokens, and flag each offset at which a token starts or ends."""
-    tokens = _tokenize(text)
-    return "".join(tokens), b"".join(b"\1".ljust(len(token), b"\0") for token in tokens) + b"\1"

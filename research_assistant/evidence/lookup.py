@@ -1,15 +1,15 @@
 """Looking for one claim in a conversation's sources."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from itertools import islice
 from typing import NamedTuple
 
-from research_assistant.evidence.claims import Quotation, has_quotation
 from research_assistant.evidence.dates import Date, has_date
 from research_assistant.evidence.echoes import REASONS, Echoes
 from research_assistant.evidence.links import Link, has_link, is_link_to
+from research_assistant.evidence.mentions import Passage, read_passage
 from research_assistant.evidence.numbers import (
     Amount,
     find_matches,
@@ -20,8 +20,9 @@ from research_assistant.evidence.numbers import (
     is_typed_in,
     is_year,
 )
+from research_assistant.evidence.quotations import Quotation, has_quotation
+from research_assistant.evidence.sense import Wording, check_figure, check_quotation
 from research_assistant.evidence.statistical_notation import find_p_values, is_within
-from research_assistant.evidence.table_cells import is_misplaced
 from research_assistant.results import SUPPORTING, Answer, Source, Verdict
 
 Content = Amount | Date | Quotation | Link
@@ -39,15 +40,6 @@ _TOTAL_ROWS = re.compile(
     r"^(?:Showing \d+ of (?:at least )?|The DataFrame has )([\d,]{1,20}) rows", re.M
 )
 _LETTER = re.compile(r"[^\W\d]")
-
-
-class Wording(NamedTuple):
-    """The words around a claim, which may name a table's row and column."""
-
-    clause: str
-    sentence: str
-    amounts: tuple[Amount, ...]
-    """All the figures of the clause."""
 
 
 class Finding(NamedTuple):
@@ -81,18 +73,26 @@ class Evidence:
 
     def trace(self, content: Content, cited: Sequence[Source], wording: Wording) -> Finding:
         """Find a claim's source. If its sentence cites any, it must be in a document cited."""
-        for source in cited:
-            if verdict := self._check(source, content, wording):
-                return Finding(verdict, source)
+        doubted = []
+        for finding in self._search(content, cited, wording):
+            if finding.supported:
+                return finding
+            doubted.append(finding)
+        missing = self._made_up.get(content, Finding("not_found", None))
+        return min(doubted, key=_rank_failure, default=missing)
+
+    def _search(
+        self, content: Content, cited: Sequence[Source], wording: Wording
+    ) -> Iterator[Finding]:
+        yield from filter(None, (self._check(source, content, wording) for source in cited))
         if cited and isinstance(content, Amount) and content.value in _SMALL_NUMBERS:
             content = content._replace(needs_word=not content.percent)
         documents = {source.locator for source in cited}
         for source in sorted(self.sources, key=lambda source: source.locator not in documents):
-            if verdict := self._check(source, content, wording):
+            if source not in cited and (finding := self._check(source, content, wording)):
                 allowed = not cited or source.locator in documents or isinstance(content, Link)
                 is_row_count = isinstance(content, Amount) and self._is_row_count(source, content)
-                return Finding(verdict if allowed or is_row_count else "not_found", source)
-        return self._made_up.get(content, Finding("not_found", None))
+                yield finding if allowed or is_row_count else Finding("not_found", source)
 
     def trace_to_picture(self, content: Content, cited: Sequence[Source]) -> Finding | None:
         """Find the picture in which the model may have read a claim that no text has.
@@ -106,21 +106,19 @@ class Evidence:
         picture = next((s for s in pictures if not self._echoes.is_drawn(s, is_in)), None)
         return Finding("seen", picture) if picture and not isinstance(content, Link) else None
 
-    def _check(self, source: Source, content: Content, wording: Wording) -> Verdict | None:
+    def _check(self, source: Source, content: Content, wording: Wording) -> Finding | None:
         key = content, id(source)
         if key not in self._places:
             self._places[key] = self._find(source, content)
         verdict, places = self._places[key]
-        if not places:
-            return verdict
-        text = _get_searchable_text(source)
-        offsets = [
-            c.start for each in wording.amounts for c in find_matches(each, text, listed=True)
-        ]
-        placed = (
-            not is_misplaced(text, at, wording.clause, wording.sentence, offsets) for at in places
-        )
-        return verdict if any(placed) else None
+        if not verdict:
+            return None
+        doubt, passage = None, read_source(source)
+        if places:
+            doubt = check_figure(wording, passage, places)
+        elif isinstance(content, Quotation):
+            doubt = check_quotation(wording, passage, content.words)
+        return Finding(doubt.verdict, source, doubt.reason) if doubt else Finding(verdict, source)
 
     def _find(self, source: Source, content: Content) -> tuple[Verdict | None, list[int]]:
         """Return the source's verdict and, for a number, its offsets in the text."""
@@ -185,6 +183,15 @@ class Evidence:
             for step in turn.steps
             if step.tool == "query_sqlite" and (note := _TOTAL_ROWS.search(step.observation))
         ]
+
+
+def read_source(source: Source) -> Passage:
+    """The source's text, ready to be set against a sentence."""
+    return read_passage(_get_searchable_text(source), source.kind in _COMPUTED_KINDS)
+
+
+def _rank_failure(finding: Finding) -> int:
+    return ("not_checked", "contradicted", "not_found").index(finding.verdict)
 
 
 def find_pictures(sources: Sequence[Source], cited: Sequence[Source]) -> list[Source]:

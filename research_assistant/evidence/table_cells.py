@@ -1,4 +1,4 @@
-"""The tables in a source, and whether a figure comes from the row and column that are named."""
+"""The tables in a source: each cell that has a figure, with its row and column."""
 
 import csv
 import re
@@ -6,14 +6,10 @@ from bisect import bisect_right
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import accumulate, chain, groupby, islice, zip_longest
+from operator import itemgetter
 
 _NUMERIC = re.compile(r"[\s(<>≤≥~$€£¥±+−–-]*\.?\d")
-_PARENTHESIS = re.compile(r" [(\[][^()\[\]]*[)\]]")
-_WORD = re.compile(r"[\u3400-\u9fff]|[^\W_\u3400-\u9fff]+")
-_GENERIC = re.compile(
-    r"\W*(?:n|no|count|cnt|total|number|value|result|mean|avg|sum)?\W*$|.*\w\(", re.I
-)
-_LONGEST_LABEL = 12
 _MAX_CELLS = 5000
 
 Span = tuple[int, int, str, int]
@@ -33,82 +29,56 @@ class Cell:
 
 
 def find_cell(text: str, position: int) -> Cell | None:
-    cells = _parse_cells(text)
+    cells = parse_cells(text)
     index = bisect_right(cells, position, key=lambda cell: cell.start) - 1
     return cells[index] if index >= 0 and position < cells[index].end else None
 
 
-def is_misplaced(
-    text: str, position: int, clause: str, sentence: str, others: Sequence[int]
-) -> bool:
-    """Whether the figure at `position` is from another row or column than the words name.
-
-    `others` is where the clause's figures occur in the text. It is enough that one is in the named
-    cell, so "a mean of 5 (SD 2)" passes, though the row of the 2 is not named.
-    """
-    if not (own := find_cell(text, position)):
-        return False
-    table = [cell for cell in _parse_cells(text) if cell.table == own.table]
-    rows = _find_named_labels({label for cell in table for label in cell.rows}, clause, sentence)
-    columns = _find_named_labels({cell.column for cell in table}, clause, sentence)
-
-    def is_named(cell: Cell) -> bool:
-        in_row = not (rows and cell.rows) or not rows.isdisjoint(cell.rows)
-        return in_row and (
-            not columns or cell.column in columns or _GENERIC.match(cell.column) is not None
-        )
-
-    found = (find_cell(text, at) for at in (position, *others))
-    return not any(cell and cell.table == own.table and is_named(cell) for cell in found)
-
-
-def _find_named_labels(labels: set[str], clause: str, sentence: str) -> set[str]:
-    """Find the labels that the clause names, or else those that the sentence names."""
-    for words in map(_tokenize, (clause, sentence)):
-        named = {label for label in labels if _is_name(label) and _tokenize(label, True) <= words}
-        if named:
-            return named
-    return set()
-
-
-def _is_name(label: str) -> bool:
-    if re.fullmatch(r"\W*\d*\.\d[\d.e+-]*\W*", label):
-        return False  # A figure in the first row, as in a regression's summary, heads no column.
-    words = _tokenize(label, True)
-    return 0 < len(words) <= _LONGEST_LABEL and (len(label) > 1 or not label.isascii())
-
-
-@lru_cache(maxsize=4096)
-def _tokenize(text: str, is_label: bool = False) -> frozenset[str]:
-    words = _WORD.findall((_PARENTHESIS.sub("", text) if is_label else text).casefold())
-    return frozenset(word.removesuffix("s") if len(word) > 3 else word for word in words)
-
-
 @lru_cache(maxsize=256)
-def _parse_cells(text: str) -> tuple[Cell, ...]:
-    cells: list[Cell] = []
+def parse_cells(text: str) -> tuple[Cell, ...]:
+    """The cells of the text's tables, in order: in Markdown, CSV or a program's aligned columns."""
+    tables = (list(rows) for kind, rows in groupby(_split_rows(text), itemgetter(0)) if kind)
+    cells = (_read_table(n, rows[0][0], [r for _, r in rows]) for n, rows in enumerate(tables, 1))
+    return tuple(islice(chain.from_iterable(cells), _MAX_CELLS))
+
+
+def _read_table(table: int, kind: str, rows: list[list[Span]]) -> Iterator[Cell]:
     header: list[Span] = []
-    table, last_kind = 0, ""
-    for kind, row in _split_rows(text):
-        figures = [span for span in row if _NUMERIC.match(span[2])]
-        if kind != last_kind:
-            table, header, last_kind = table + 1, [], kind
-        # A header has several words, or a word and years. A word and other figures is a data row.
-        words = len(row) - len(figures)
-        is_header = words > 1 or (words and kind != " " and _has_only_years(figures))
-        if kind and is_header and not header:
-            header = row
-            continue
-        first_is_year = _has_only_years(row[:1])
-        labels = tuple(s[2] for s in row if s not in figures or (first_is_year and s is row[0]))
-        for place, span in enumerate(row if kind and len(cells) < _MAX_CELLS else ()):
-            if span in figures:
+    columns: list[str] = []
+    above: list[str] = []
+    subheading = ""
+    for row in rows:
+        texts, figures = [span[2] for span in row], [s for s in row if _NUMERIC.match(s[2])]
+        is_second = len(row) == len(header) and not (above or texts[0] or figures)
+        if is_second or (not header and _is_header(kind, row, figures)):
+            # A heading that spans several columns is written in the first of them.
+            merged = accumulate(texts, lambda left, text: text or left)
+            columns = [" ".join(both).strip() for both in zip_longest(columns, merged, fillvalue="")]
+            header, labels = row, []
+        else:
+            if len(row) > 2 and texts[0] and not any(texts[1:]):
+                subheading = texts[0]
+            # A row that starts with blank cells goes on under the labels of the row above.
+            blanks = next((place for place, text in enumerate(texts) if text), 0)
+            above = [*above[:blanks], *texts[blanks:]]
+            words = (span[2] for span in row if span not in figures)
+            labels = [subheading, *(above[: blanks + 1] if len(row) > 1 else ()), *words]
+        for place, span in enumerate(row):
+            if span in figures or (kind == "|" and re.search(r"\d", span[2])):
                 if kind == " ":  # Programs align a column with the right edge of its heading.
                     column = next((h[2] for h in header if abs(h[3] - span[3]) <= 1), "")
                 else:
-                    column = header[place][2] if len(header) == len(row) else ""
-                cells.append(Cell(span[0], span[1], table, labels, column))
-    return tuple(cells)
+                    column = columns[place] if len(header) == len(row) else ""
+                own = tuple(label for label in dict.fromkeys(labels) if label not in ("", span[2]))
+                yield Cell(span[0], span[1], table, own, "" if row is header else column)
+
+
+def _is_header(kind: str, row: list[Span], figures: list[Span]) -> bool:
+    """Whether the row is words, or a word and years. One with a decimal figure is data."""
+    words = len(row) - len(figures)
+    if any(re.fullmatch(r"\W*\d*\.\d[\d.e+-]*\W*", span[2]) for span in figures):
+        return False
+    return words > 1 or bool(words and kind != " " and _has_only_years(figures))
 
 
 def _has_only_years(spans: Sequence[Span]) -> bool:

@@ -1,81 +1,178 @@
 """Checking a cell: finding its quotation in the document, and its value in the quotation."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
+from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
 from research_assistant.documents import Document, Page
-from research_assistant.evidence.claims import has_quotation, split_quotation
 from research_assistant.evidence.dates import find_dates
 from research_assistant.evidence.lookup import has_content
+from research_assistant.evidence.mentions import Passage, Reading, join_terms, read_passage
 from research_assistant.evidence.numbers import (
+    Amount,
     find_matches,
     find_typeset_numerals,
     has_unit,
     read_amount,
 )
-from research_assistant.library.terms import find_key_words, stem_word
+from research_assistant.evidence.polarity import check_gaps, check_polarity
+from research_assistant.evidence.quotations import has_quotation, locate_quotation, split_quotation
+from research_assistant.evidence.sense import check_named_figure
+from research_assistant.evidence.subjects import Doubt, choose_gravest, choose_mildest
+from research_assistant.evidence.vocabulary import PEOPLE
+from research_assistant.evidence.words import find_terms
+from research_assistant.store.typed_values import as_json
+from research_assistant.studies.extraction.columns import Column
 
 _ACROSS_PAGES = 1500
+_AROUND = 2500
+"""How much of a long page, on each side of a quotation, is read with it."""
+_YES, _NO = ("true", "yes", "include", "是"), ("false", "no", "exclude", "否")
+_ABSENT = Doubt("not_found", "the quotation does not have the value")
+_UNRELATED = Doubt("not_checked", "the quotation may not bear on the column")
 
 
-def find_quotation(quote: str, document: Document) -> Page | None:
-    """The page on which the quotation starts, if the document has it word for word."""
+def check_cell(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:
+    """A cell. Its page and whether it is supported come from the document, not from the model."""
+    value, quote = as_json(reply["value"]), (reply["quote"] or "").strip()
+    if value is None:
+        return {"value": None}
+    cell = {"value": value, "quote": quote or None, "found": False, "page": None, "ocr": False}
+    if not (places := list(_find_places(quote, document))):
+        return cell | {"supported": False}
+    doubts = [place.check(value, column) for place in places]
+    doubt = choose_mildest(doubts)
+    page = places[doubts.index(doubt)].page
+    cell |= {"found": True, "page": page.number, "ocr": page.ocr}
+    if not doubt:
+        return cell | {"supported": True}
+    supported = None if doubt.verdict == "not_checked" else False
+    return cell | {"supported": supported, "reason": doubt.reason}
+
+
+def _find_places(quote: str, document: Document) -> Iterator["_Place"]:
+    """The first places where the document has the quotation word for word."""
     if not (re.search(r"[^\W\d_]", quote) and (words := split_quotation(quote))):
-        return None
-    for page in document.pages:
-        if has_quotation(page.text, words):
-            return page
-    for page, following in pairwise(document.pages):
-        if has_quotation(f"{page.text[-_ACROSS_PAGES:]}\n{following.text[:_ACROSS_PAGES]}", words):
-            return page
-    return None
+        return
+    texts = [(page, page.text) for page in document.pages if has_quotation(page.text, words)]
+    texts = texts or [
+        (page, f"{page.text[-_ACROSS_PAGES:]}\n{following.text[:_ACROSS_PAGES]}")
+        for page, following in pairwise(document.pages)
+    ]
+    found = ((page, text, spans) for page, text in texts for spans in locate_quotation(text, words))
+    for (page, text, spans), _ in zip(found, range(5), strict=False):
+        # From a blank line, so that a table keeps its heading.
+        start = max(0, text.rfind("\n\n", 0, max(0, spans[0][0] - _AROUND)), spans[0][0] - 20_000)
+        passage = read_passage(text[start : spans[-1][1] + _AROUND])
+        yield _Place(page, passage, [(first - start, last - start) for first, last in spans])
 
 
-def is_supported_by(quote: str, value: Any, schema: dict[str, Any]) -> bool:
-    """Whether a quotation contains the value, which is plain JSON.
+@dataclass(frozen=True)
+class _Place:
+    """A quotation where the document has it, with the text around it."""
 
-    A yes, a no or a choice is a judgement, so the quotation need not name it. It fails only if
-    the quotation names another of the choices, and not this one.
-    """
-    # Text in brackets is no evidence, because `find_quotation` does not look for it.
-    quote = re.sub(r"\[[^\[\]]{1,40}\]", " ", quote)
-    parts = schema.get("anyOf", [schema])
-    if choices := [str(choice) for part in parts for choice in part.get("enum", ())]:
-        named = [choice for choice in choices if _has_words(quote, choice, 1)]
-        is_verdict = bool({"yes", "no", "include", "exclude"} & set(map(str.lower, choices)))
-        return is_verdict or not named or str(value) in named
-    if isinstance(value, list):
-        return all(is_supported_by(quote, item, schema.get("items") or {}) for item in value)
-    if isinstance(value, dict):
-        fields = schema.get("properties", {})
-        return all(is_supported_by(quote, item, fields.get(key, {})) for key, item in value.items())
-    if value is None or isinstance(value, bool):
-        return True
-    text = str(value)
-    if dates := find_dates(text):
-        return all(has_content(quote, date) for _, _, date in dates)
-    return all(_match_numbers(text, quote)) and (text != value or _has_words(quote, text, 0.5))
+    page: Page
+    passage: Passage
+    spans: list[tuple[int, int]]
+
+    @property
+    def quote(self) -> str:
+        return " … ".join(self.passage.text[start:end] for start, end in self.spans)
+
+    @property
+    def sentences(self) -> list[Reading]:
+        found = (self.passage.find_sentences(start, end - 1) for start, end in self.spans)
+        return list(dict.fromkeys(sentence for each in found for sentence in each))
+
+    def check(self, value: Any, column: Column) -> Doubt | None:
+        """What is in doubt about this quotation as evidence for the value, which is plain JSON."""
+        if not find_terms(self.quote):
+            return _ABSENT
+        names = re.sub(r"_|(?<=[a-z])(?=[A-Z][a-z])", " ", column.name), column.description
+        gaps = check_gaps(self.passage.text, self.spans)
+        return choose_gravest(gaps, self._check_value(value, column.output.schema, names))
+
+    def _check_value(
+        self, value: Any, schema: dict[str, Any], names: tuple[str, ...]
+    ) -> Doubt | None:
+        if isinstance(value, list):
+            return choose_gravest(
+                *(self._check_value(v, schema.get("items") or {}, names) for v in value)
+            )
+        if isinstance(value, dict):
+            fields = schema.get("properties", {})
+            parts = (self._check_value(v, fields.get(k, {}), (*names, k)) for k, v in value.items())
+            return choose_gravest(*parts)
+        text, parts = str(value), schema.get("anyOf", [schema])
+        if value is None:
+            return None
+        if text.casefold() in (*_YES, *_NO):
+            return self._check_yes_or_no(text.casefold() in _YES, names)
+        if choices := [str(choice) for part in parts for choice in part.get("enum", ())]:
+            if named := [choice for choice in choices if self._has_words(choice, 1)]:
+                return self._check_words(text, names) if text in named else _ABSENT
+            return Doubt("not_checked", "the quotation names none of the choices")
+        if dates := find_dates(text):
+            return None if all(has_content(self.quote, date) for _, _, date in dates) else _ABSENT
+        figures = [
+            self._check_figure(amount, names, isinstance(value, str))
+            for amount in _read_amounts(text)
+        ]
+        if not isinstance(value, str):
+            return choose_gravest(*figures)
+        return choose_gravest(
+            *figures, self._check_words(text, names) if self._has_words(text, 0.5) else _ABSENT
+        )
+
+    def _check_figure(self, amount: Amount, names: tuple[str, ...], is_text: bool) -> Doubt | None:
+        text = self.passage.text
+        places = [
+            found.start
+            for found in find_matches(amount, text)
+            if any(start - 1 <= found.start < end for start, end in self.spans)
+            if has_unit(amount, found, text)
+        ]
+        if not places:
+            return _ABSENT
+        doubt = check_named_figure("; ".join(names), self.passage, places)
+        return None if is_text and doubt and doubt.verdict == "not_checked" else doubt
+
+    def _check_words(self, text: str, names: tuple[str, ...]) -> Doubt | None:
+        return check_polarity(self.passage.read_beside(text), self.sentences)
+
+    def _check_yes_or_no(self, is_yes: bool, names: tuple[str, ...]) -> Doubt | None:
+        """A yes needs the column's words in the quotation, and a no needs them denied there."""
+        known = join_terms(self.sentences)
+        shares = {name: _measure_share(find_terms(name) - {PEOPLE}, known) for name in names}
+        name = max(names, key=shares.__getitem__)
+        if shares[name] < 0.6:
+            return _UNRELATED
+        denial = check_polarity(self.passage.read_beside(name), self.sentences)
+        if is_yes:
+            return denial
+        return None if denial else Doubt("not_checked", "the quotation may say that it is so")
+
+    def _has_words(self, text: str, share: float) -> bool:
+        # Chinese is taken by character, as the same words are cut differently in a sentence.
+        wanted, known = (
+            {term for term in find_terms(re.sub(r"[\u3400-\u9fff]", r" \g<0> ", each))}
+            for each in (text, self.quote)
+        )
+        if not (wanted := {term for term in wanted if not term[:1].isdigit()}):
+            return share < 1 or has_quotation(self.quote, split_quotation(text))
+        return _measure_share(wanted, known) >= share
 
 
-def _match_numbers(text: str, quote: str) -> Iterator[bool]:
+def _measure_share(wanted: Set[str], known: Set[str]) -> float:
+    return len(wanted & known) / len(wanted) if wanted else 0.0
+
+
+def _read_amounts(text: str) -> Iterator[Amount]:
     for numeral in find_typeset_numerals(text):
         amount = read_amount(numeral, text)[0]
         if numeral.precision == 1 and not numeral.percent:  # A whole number must match exactly.
             amount = amount._replace(low=amount.value, high=amount.value)
-        yield numeral.in_name or any(
-            has_unit(amount, c, quote) for c in find_matches(amount, quote)
-        )
-
-
-def _has_words(quote: str, text: str, share: float) -> bool:
-    def find_stems(words: str) -> set[str]:
-        # Chinese is taken by character, as the same words are cut differently in a sentence.
-        spaced = re.sub(r"[\u3400-\u9fff]", r" \g<0> ", words)
-        return {stem_word(word) for word in find_key_words(spaced) if not word[:1].isdigit()}
-
-    wanted = find_stems(text)
-    if not wanted:
-        return share < 1 or has_quotation(quote, split_quotation(text))
-    return len(wanted & find_stems(quote)) >= share * len(wanted)
+        if not numeral.in_name:
+            yield amount

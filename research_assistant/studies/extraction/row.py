@@ -13,8 +13,7 @@ from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, format_now
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
-from research_assistant.store.typed_values import as_json
-from research_assistant.studies.extraction.cells import find_quotation, is_supported_by
+from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import Column, make_reply_type
 from research_assistant.studies.extraction.parts import (
     Part,
@@ -159,7 +158,7 @@ class _Reading:
         self.answers.append(answer)
         if answer.status != "answered":
             raise Stopped(answer.status, answer.error or answer.status)
-        return {c.name: _check_cell(answer.value[c.name], c, self.document) for c in columns}
+        return {c.name: check_cell(answer.value[c.name], c, self.document) for c in columns}
 
 
 def _is_settled(cell: dict[str, Any]) -> bool:
@@ -191,19 +190,3 @@ def _rank_cell(cell: dict[str, Any]) -> tuple[bool, ...]:
         is_supported,
         value is not None,
     )
-
-
-def _check_cell(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:
-    """A cell. Its page and whether it is supported come from the document, not from the model."""
-    value, quote = as_json(reply["value"]), (reply["quote"] or "").strip()
-    if value is None:
-        return {"value": None}
-    page = find_quotation(quote, document)
-    return {
-        "value": value,
-        "quote": quote or None,
-        "found": page is not None,
-        "page": page and page.number,
-        "ocr": bool(page and page.ocr),
-        "supported": page is not None and is_supported_by(quote, value, column.output.schema),
-    }

@@ -1,0 +1,137 @@
+"""Whether a figure belongs to the group, row or outcome that a sentence names."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
+from typing import NamedTuple
+
+from research_assistant.evidence.mentions import Mention, Passage
+from research_assistant.evidence.vocabulary import DENIAL, FINDINGS, GROUP, PEOPLE
+from research_assistant.results import Verdict
+
+_RIVALS_A_TERM = 60
+_OWN = 0.5
+"""The weight from which a word is taken to go with a figure."""
+
+
+class Doubt(NamedTuple):
+    """Why a claim that is in a source is still not supported by it."""
+
+    verdict: Verdict
+    reason: str
+
+
+OTHER_SUBJECT = Doubt("contradicted", "the source gives it for something else")
+UNCLEAR_SUBJECT = Doubt("not_checked", "the source may give it for something else")
+
+
+def choose_mildest(doubts: Sequence[Doubt | None]) -> Doubt | None:
+    """Of the doubts about each place where a claim was found, that of the best place."""
+    return min(doubts, key=_rank, default=None)
+
+
+def choose_gravest(*doubts: Doubt | None) -> Doubt | None:
+    return max(doubts, key=_rank, default=None)
+
+
+def _rank(doubt: Doubt | None) -> int:
+    return 0 if doubt is None else 1 if doubt.verdict == "not_checked" else 2
+
+
+def check_subject(
+    said: Mention, others: Sequence[Mention], found: Mention, passage: Passage
+) -> Doubt | None:
+    """Doubt a figure if its words fit another figure of the passage better than the one `found`.
+
+    `others` are the other figures of its sentence.
+    """
+    if found.token.is_minor and said.token.is_minor:
+        return None
+    terms = keep_own(said.terms)
+    rivals = _find_rivals(terms, found, passage)
+    doubts = [
+        _check_rival(terms, found, rival, passage)
+        for rival in rivals
+        if not any(_is_taken(terms, other, found, rival, passage) for other in others)
+    ]
+    named = said.terms.keys() - FINDINGS
+    if named and found.terms and not passage.is_output and named.isdisjoint(found.terms):
+        doubts.append(UNCLEAR_SUBJECT)
+    return choose_gravest(*doubts)
+
+
+def _check_rival(
+    terms: Mapping[str, float], found: Mention, rival: Mention, passage: Passage
+) -> Doubt | None:
+    gained, lost = _compare(terms, found, rival, passage)
+    if rival.place != found.place:
+        return UNCLEAR_SUBJECT if gained > lost + 0.3 else None
+    if gained:
+        is_swap = not lost and _is_plain_swap(terms, found, rival, passage)
+        return OTHER_SUBJECT if is_swap else UNCLEAR_SUBJECT
+    # The sentence may call either of them by another name.
+    is_unnamed = not lost and terms.keys() - found.terms.keys() and not passage.is_output
+    is_parallel = found.token.depth == rival.token.depth and not found.token.is_label
+    is_pair = is_parallel and _has_own_name(found, rival) and _has_own_name(rival, found)
+    return UNCLEAR_SUBJECT if is_unnamed and is_pair else None
+
+
+def _is_taken(
+    terms: Mapping[str, float], other: Mention, found: Mention, rival: Mention, passage: Passage
+) -> bool:
+    """Whether the sentence gives the rival too, as `other`, and the two are no better swapped."""
+    if not _is_same(other, rival):
+        return False
+    gained, lost = _compare(terms, found, rival, passage)
+    more, less = _compare(keep_own(other.terms), rival, found, passage)
+    return gained + more < lost + less
+
+
+def _is_same(said: Mention, found: Mention) -> bool:
+    """Whether the first figure is the second, perhaps rounded."""
+    decimals = len(said.token.key.partition(".")[2])
+    return abs(float(said.token.key) - float(found.token.key)) <= 0.5 / 10**decimals
+
+
+def _has_own_name(found: Mention, rival: Mention) -> bool:
+    return any(rival.terms.get(term, 0) < _OWN for term in keep_own(found.terms))
+
+
+def _is_plain_swap(
+    terms: Mapping[str, float], found: Mention, rival: Mention, passage: Passage
+) -> bool:
+    """Whether the rival has all the words that the passage knows, and the figure another name."""
+    known = {term for term in terms if passage.counts[term]} - FINDINGS
+    is_whole = all(rival.terms.get(term, 0) > _OWN or passage.counts[term] > 2 for term in known)
+    is_named = any(found.terms.get(term, 0) < _OWN and not term[0].isdigit() for term in known)
+    is_known = passage.is_output or len(known) * 2 > len(terms)
+    return is_whole and is_named and is_known and _has_own_name(found, rival) and not found.token.is_label
+
+
+def keep_own(terms: Mapping[str, float]) -> dict[str, float]:
+    """Of a figure's terms, those that go with it and can tell it from another."""
+    return {term: weight for term, weight in terms.items() if weight > _OWN and term not in (GROUP, PEOPLE)}
+
+
+def _find_rivals(terms: Mapping[str, float], found: Mention, passage: Passage) -> Iterator[Mention]:
+    """The figures of the same kind and another value that are near it, or have one of the terms."""
+    lists = (passage.figures_by_term.get(term, ())[:_RIVALS_A_TERM] for term in terms)
+    for rival in dict.fromkeys(chain(passage.find_neighbours(found), *lists)):
+        is_like = rival.token.concept == found.token.concept or rival.in_table != found.in_table
+        if is_like and not rival.token.is_minor and rival.token.key != found.token.key:
+            yield rival
+
+
+def _compare(
+    terms: Mapping[str, float], found: Mention, rival: Mention, passage: Passage
+) -> tuple[float, float]:
+    """How much of the terms only the rival has, and how much only the figure that was found."""
+    gained = lost = 0.0
+    for term, weight in terms.items():
+        gap = rival.terms.get(term, 0) - found.terms.get(term, 0)
+        if rival.place != found.place:  # A word of many sentences is the topic of them all.
+            gap /= max(1, passage.counts[term]) ** 0.5
+        if gap > 0 and (weight < 1 or term in FINDINGS or term == DENIAL):
+            continue
+        if abs(gap) > 0.2:
+            gained, lost = gained + weight * max(0, gap), lost + weight * max(0, -gap)
+    return gained, lost
