@@ -31,6 +31,8 @@ def run_checks(data: Path, items: Path) -> Iterator[tuple[dict[str, Any], str, s
 
 
 split_passages = cache(lambda d, f=split_passages: list(f(d)))  # TEMP
+
+
 def _check_sentence(item: dict[str, Any], document: Document) -> tuple[str, str]:
     texts = [page.text for page in document.pages]
     if words := " ".join(item.get("find", "").split()):

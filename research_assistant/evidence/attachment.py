@@ -1,6 +1,6 @@
 """Which of a sentence's words go with which of its figures.
 
-In "Pain eased in 12% on the drug and 20% on placebo", "placebo" goes with 20%, and "pain" with both.
+In "Pain eased in 12% on the drug and 20% on placebo", "placebo" goes with 20%, "pain" with both.
 """
 
 from collections.abc import Sequence
@@ -103,11 +103,14 @@ def _weigh_neighbours(tokens: Sequence[Token], anchors: list[int], own: int) -> 
     beside: dict[int, set[int]] = {anchor: set() for anchor in anchors}
     for first, second in pairwise(anchors):
         between = [at for at in words if first < at < second]
-        beside[first].update(between[:2])
-        beside[second].update(between[-3:] if len(between) > 2 else ())
-    # What is in brackets is about all that comes before them.
-    others = (each for each in anchors if each > own or tokens[each].depth >= tokens[own].depth)
-    return {at: _OTHER_PART for each in others for at in beside[each] - beside[own]}
+        inside = [at for at in between if tokens[at].depth > tokens[first].depth]
+        beside[first].update([at for at in between if at not in inside][:2])
+        beside[second].update(inside, between[-3:] if len(between) > 2 else ())
+    # What is in brackets may be about all that comes before them.
+    outer = [each for each in anchors if each < own and tokens[each].depth < tokens[own].depth]
+    changes = {at: _OTHER_PART for each in anchors if each not in outer for at in beside[each]}
+    changes |= {at: _PROBABLY_SHARED for at in words if outer and at < outer[-1]}
+    return {at: weight for at, weight in changes.items() if at not in beside[own]}
 
 
 def _find_names_in_order(

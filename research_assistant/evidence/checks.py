@@ -155,7 +155,7 @@ class _Checker:
         return Wording(words, claim.start - start, self._answer.question[-_REACH:])
 
     def _check_citation(self, claim: Claim, sentence: Sentence, is_alone: bool) -> Finding:
-        """Check that the sources exist and, if nothing else was checked, do not say the opposite."""
+        """Check that the sources exist and, if the sentence has no other claim, do not deny it."""
         sources = [
             self._evidence.numbered.get(n) for n in cast(range, claim.content)[:_MAX_FIGURES]
         ]
@@ -176,11 +176,13 @@ class _Checker:
             known = [c for c in figures if c not in found or found[c].verdict in trusted]
             known = [c for c in known if not figures[c].bound]
             operands, sources = [figures[c] for c in known], [found[c] for c in known if c in found]
-            for claim in list(figures)[:_MAX_FIGURES] if sources else ():
-                if claim not in known and claim in found and not found[claim].supported:
-                    if is_derived(figures[claim], operands, words):
-                        unchecked = next((each for each in sources if not each.supported), None)
-                        derived[claim] = unchecked or Finding("derived", sources[0].source)
+            weakest = min(sources, key=lambda each: each.supported, default=None)
+            derived |= {
+                claim: weakest._replace(verdict="derived") if weakest.supported else weakest
+                for claim in list(figures)[:_MAX_FIGURES]
+                if weakest and claim in found and claim not in known and not found[claim].supported
+                if is_derived(figures[claim], operands, words)
+            }
         return derived
 
     def _is_scare_quote(self, claim: Claim) -> bool:

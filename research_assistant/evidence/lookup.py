@@ -187,7 +187,7 @@ class Evidence:
 
 def read_source(source: Source) -> Passage:
     """The source's text, ready to be set against a sentence."""
-    return read_passage(_get_searchable_text(source), source.kind in _COMPUTED_KINDS)
+    return read_passage(_get_searchable_text(source), source.kind in _COMPUTED_KINDS, source.title)
 
 
 def _rank_failure(finding: Finding) -> int:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from research_assistant.evidence.attachment import Weights, attach_words
 from research_assistant.evidence.table_cells import Cell, find_cell, parse_cells
@@ -20,6 +20,7 @@ from research_assistant.evidence.words import (
 )
 
 _ACRONYM = re.compile(r"\b[A-Z]{2,6}(?=s?\b)")
+_HEADING = re.compile(r"^(?:#+ |Table |表 ?\d).{1,300}$|\A.{1,120}(?<![.。|])$(?=\n\n)", re.M)
 _MORE_SENTENCES = 2
 _NEIGHBOURS = 20
 
@@ -36,6 +37,8 @@ class Mention:
     place: int
     """The same for the mentions of one sentence or table."""
     in_table: bool = False
+    pairs: frozenset[tuple[str, str]] = frozenset()
+    """The terms that stand side by side in its sentence."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +66,19 @@ class Reading:
         mentions = (each for anchors in kinds.values() for each in self.describe(anchors))
         return sorted(mentions, key=lambda mention: mention.start)
 
+    @cached_property
+    def pairs(self) -> frozenset[tuple[str, str]]:
+        words = pairwise(token for token in self.tokens if token.kind == "word")
+        return frozenset((a.term, b.term) for a, b in words if b.start - a.end <= 1)
+
+    def is_copy_of(self, other: "Reading") -> bool:
+        return [token.key for token in self.tokens] == [token.key for token in other.tokens]
+
     def describe(self, anchors: Sequence[int], *, by_figures: bool = False) -> Iterator[Mention]:
         """The mentions of these tokens. With `by_figures`, any figure is one of their terms."""
         for anchor, weights in zip(anchors, attach_words(self.tokens, anchors), strict=True):
             token, terms = self.tokens[anchor], self._weigh(weights, set(anchors), by_figures)
-            yield Mention(token, self.start + token.start, terms, self.start)
+            yield Mention(token, self.start + token.start, terms, self.start, pairs=self.pairs)
 
     def _weigh(self, weights: Weights, skipped: set[int], by_figures: bool) -> dict[str, float]:
         terms: dict[str, float] = {}
@@ -85,8 +96,8 @@ class Reading:
 class Passage:
     """A source's text, read for what each of its figures is about."""
 
-    def __init__(self, text: str, is_output: bool) -> None:
-        self.text, self.is_output = text, is_output
+    def __init__(self, text: str, is_output: bool, title: str) -> None:
+        self.text, self.is_output, self._title = text, is_output, title
         self.acronyms = frozenset(_ACRONYM.findall(text))
         spans = split_text(text, line_by_line=is_output)
         self.sentences = [Reading(text[start:end], start, self.acronyms) for start, end in spans]
@@ -100,7 +111,11 @@ class Passage:
         chosen = list(known)
         for _ in range(_MORE_SENTENCES):
             left = terms - join_terms(chosen)
-            best = max(self.sentences, key=lambda s: (len(left & s.terms), len(terms & s.terms)), default=None)
+            best = max(
+                self.sentences,
+                key=lambda s: (len(left & s.terms), len(terms & s.terms)),
+                default=None,
+            )
             if not best or not left & best.terms or len(terms & best.terms) < 2:
                 break
             chosen.append(best)
@@ -146,6 +161,11 @@ class Passage:
         return dict(index)
 
     @cached_property
+    def topic(self) -> frozenset[str]:
+        """The terms of its title, headings and captions, which all of it is about."""
+        return join_terms(map(self.read_beside, [self._title, *_HEADING.findall(self.text)]))
+
+    @cached_property
     def counted(self) -> set[str]:
         """The terms that closely follow a whole number: both words of "3 patients died"."""
         return {
@@ -169,7 +189,13 @@ class Passage:
             if text.count("/") == 1 == len(figures) - 1:  # "Male/Female" and "23/8"
                 labels = [x.split("/")[index] if x.count("/") == 1 else x for x in labels]
             terms = join_terms(map(self.read_beside, labels))
-            yield Mention(figure.token, figure.start, {**figure.terms, **dict.fromkeys(terms, 1.0)}, -cell.table, in_table=True)
+            yield Mention(
+                figure.token,
+                figure.start,
+                {**figure.terms, **dict.fromkeys(terms, 1.0)},
+                -cell.table,
+                in_table=True,
+            )
 
 
 def join_terms(sentences: Iterable[Reading]) -> frozenset[str]:
@@ -182,6 +208,6 @@ def _read_sentence(sentence: str, acronyms: frozenset[str]) -> Reading:
 
 
 @lru_cache(maxsize=128)
-def read_passage(text: str, is_output: bool = False) -> Passage:
+def read_passage(text: str, is_output: bool = False, title: str = "") -> Passage:
     """The text as a passage. In a program's output, each line is a sentence."""
-    return Passage(text, is_output)
+    return Passage(text, is_output, title)

@@ -39,11 +39,15 @@ class _Finding:
     """The terms after its "than"."""
 
 
-def check_polarity(said: Reading, sources: Sequence[Reading], *, strict: bool = False) -> Doubt | None:
+def check_polarity(
+    said: Reading, sources: Sequence[Reading], *, strict: bool = False
+) -> Doubt | None:
     """Doubt a sentence that denies or reverses the source's sentences that it rests on.
 
     If `strict`, also doubt a finding or a denial of its own that they do not confirm.
     """
+    if any(map(said.is_copy_of, sources)):
+        return None
     known = [finding for source in sources for finding in _find_findings(source)]
     own = _find_findings(said)
     doubts = [_compare_findings(finding, known, strict) for finding in own]
@@ -97,8 +101,9 @@ def _compare_findings(said: _Finding, known: Sequence[_Finding], strict: bool) -
     agreed = best.pop(None, None)
     doubt, fit = max(best.items(), key=lambda pair: pair[1], default=(None, 0))
     if fit < 0.9 or (agreed is not None and agreed > fit):
-        return UNCLEAR if strict and not agreed else None
-    return doubt if agreed is None and fit >= 1.5 else UNCLEAR
+        is_bare = all(term in FINDINGS or term[0].isdigit() for term in said.mention.terms)
+        return UNCLEAR if strict and (agreed is None or not (agreed or is_bare)) else None
+    return doubt if agreed is None and fit >= min(1.5, len(said.mention.terms)) else UNCLEAR
 
 
 def _square(weight: float) -> float:

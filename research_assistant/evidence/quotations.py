@@ -65,7 +65,7 @@ def locate_quotation(text: str, words: Words) -> list[list[tuple[int, int]]]:
 
 @lru_cache(maxsize=256)
 def _index_tokens(text: str) -> tuple[str, dict[int, int], dict[int, int]]:
-    """The text's tokens joined, and from where each starts and ends in that to where in the text."""
+    """The text's tokens joined, with maps from their starts and ends to offsets in the text."""
     pieces = list(map(_fold, text))
     for pattern, instead in ((_NOISE, " "), (_JOINED, "")):
         for found in pattern.finditer(text):

@@ -1,5 +1,6 @@
 """Whether a claim that is in a source is there in the sense in which it is made."""
 
+import re
 from collections.abc import Sequence, Set
 from dataclasses import dataclass, replace
 
@@ -13,8 +14,8 @@ from research_assistant.evidence.subjects import (
     choose_mildest,
     keep_own,
 )
-from research_assistant.evidence.words import read_tokens
 from research_assistant.evidence.vocabulary import FINDINGS
+from research_assistant.evidence.words import read_tokens
 
 _MOST_PLACES = 30
 _MOST_NEW_WORDS = 3
@@ -37,7 +38,8 @@ def check_figure(wording: Wording, passage: Passage, places: Sequence[int]) -> D
     said = passage.read_beside(wording.sentence)
     own = next((f for f in reversed(said.figures) if f.start <= wording.at + 1), None)
     if own and not own.terms:
-        own = replace(own, terms=dict.fromkeys(passage.read_beside(wording.question).terms, 1.0))
+        asked = passage.read_beside(wording.question)
+        own = replace(own, terms=dict.fromkeys(asked.terms, 1.0), pairs=asked.pairs)
     return choose_mildest([_check_place(said, own, passage, at) for at in places[:_MOST_PLACES]])
 
 
@@ -48,7 +50,8 @@ def check_named_figure(name: str, passage: Passage, places: Sequence[int]) -> Do
 
 def check_quotation(wording: Wording, passage: Passage, words: Words) -> Doubt | None:
     """What is in doubt about a quotation that the passage has."""
-    said = passage.read_beside(wording.sentence)
+    # An editor's words, in brackets, are read as part of the sentence.
+    said = passage.read_beside(re.sub(r"[\[\]]", " ", wording.sentence))
     return choose_mildest(
         [
             choose_gravest(
@@ -74,17 +77,19 @@ def is_counted(words: str, passage: Passage) -> bool:
 
 
 def _check_place(said: Reading, own: Mention | None, passage: Passage, at: int) -> Doubt | None:
+    beside = passage.find_sentences(at, at)
+    if any(said.is_copy_of(sentence) for sentence in beside):
+        return None
     found = passage.find_figure(at)
     others = [figure for figure in said.figures if figure is not own]
     subject = check_subject(own, others, found, passage) if own and found else None
     if passage.is_output:
         return subject
-    beside = passage.find_sentences(at, at)
     rested_on = passage.find_closest(said.terms, beside)
     # A minus sign is the source's word for "fell".
     is_signed = passage.text[at : at + 1] in "-−+" and len(said.terms & FINDINGS) == 1
     polarity = check_polarity(said, rested_on, strict=not is_signed)
-    near = join_terms(beside).union(found.terms if found else ())
+    near = join_terms(beside).union(passage.topic, found.terms if found else ())
     is_alike = _is_alike(said, own, near, near | join_terms(rested_on), passage)
     return choose_gravest(subject, polarity, None if is_alike else _UNLIKE)
 

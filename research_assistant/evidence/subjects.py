@@ -5,7 +5,15 @@ from itertools import chain
 from typing import NamedTuple
 
 from research_assistant.evidence.mentions import Mention, Passage
-from research_assistant.evidence.vocabulary import DENIAL, FINDINGS, GROUP, PEOPLE
+from research_assistant.evidence.vocabulary import (
+    CONTROL,
+    DENIAL,
+    FINDINGS,
+    GROUP,
+    PEOPLE,
+    SUBGROUPS,
+    TREATED,
+)
 from research_assistant.results import Verdict
 
 _RIVALS_A_TERM = 60
@@ -34,7 +42,7 @@ def choose_gravest(*doubts: Doubt | None) -> Doubt | None:
 
 
 def _rank(doubt: Doubt | None) -> int:
-    return 0 if doubt is None else 1 if doubt.verdict == "not_checked" else 2
+    return {None: 0, "derived": 1, "not_checked": 2}.get(doubt and doubt.verdict, 3)
 
 
 def check_subject(
@@ -51,12 +59,25 @@ def check_subject(
     doubts = [
         _check_rival(terms, found, rival, passage)
         for rival in rivals
-        if not any(_is_taken(terms, other, found, rival, passage) for other in others)
+        if not any(_is_taken(said, other, found, rival, passage) for other in others)
     ]
-    named = said.terms.keys() - FINDINGS
-    if named and found.terms and not passage.is_output and named.isdisjoint(found.terms):
+    if not passage.is_output and _has_other_name(said, found):
         doubts.append(UNCLEAR_SUBJECT)
     return choose_gravest(*doubts)
+
+
+def _has_other_name(said: Mention, found: Mention) -> bool:
+    """Whether the two are named differently, which needs no rival: "drug arm", "placebo arm"."""
+    if not (named := said.terms.keys() - FINDINGS) or not found.terms:
+        return False
+    own, known = keep_own(said.terms).keys(), keep_own(found.terms).keys()
+    new, left = own - found.terms.keys() - FINDINGS, known - said.terms.keys() - FINDINGS
+    if TREATED in new and CONTROL not in known and GROUP in found.terms:
+        new.remove(TREATED)  # A paper calls its treated group by the treatment's name.
+    nouns = {second for first, second in said.pairs if first in new} - {PEOPLE}
+    is_replaced = any(first in left and second in nouns for first, second in found.pairs)
+    names_group = GROUP in nouns or bool(new & SUBGROUPS) or bool(new and CONTROL in left)
+    return named.isdisjoint(found.terms) or is_replaced or names_group
 
 
 def _check_rival(
@@ -76,14 +97,15 @@ def _check_rival(
 
 
 def _is_taken(
-    terms: Mapping[str, float], other: Mention, found: Mention, rival: Mention, passage: Passage
+    said: Mention, other: Mention, found: Mention, rival: Mention, passage: Passage
 ) -> bool:
     """Whether the sentence gives the rival too, as `other`, and the two are no better swapped."""
     if not _is_same(other, rival):
         return False
-    gained, lost = _compare(terms, found, rival, passage)
+    gained, lost = _compare(keep_own(said.terms), found, rival, passage)
     more, less = _compare(keep_own(other.terms), rival, found, passage)
-    return gained + more < lost + less
+    is_in_order = (said.start < other.start) == (found.start < rival.start)
+    return gained + more < lost + less or (is_in_order and not gained + more)
 
 
 def _is_same(said: Mention, found: Mention) -> bool:
@@ -104,12 +126,22 @@ def _is_plain_swap(
     is_whole = all(rival.terms.get(term, 0) > _OWN or passage.counts[term] > 2 for term in known)
     is_named = any(found.terms.get(term, 0) < _OWN and not term[0].isdigit() for term in known)
     is_known = passage.is_output or len(known) * 2 > len(terms)
-    return is_whole and is_named and is_known and _has_own_name(found, rival) and not found.token.is_label
+    return (
+        is_whole
+        and is_named
+        and is_known
+        and _has_own_name(found, rival)
+        and not found.token.is_label
+    )
 
 
 def keep_own(terms: Mapping[str, float]) -> dict[str, float]:
     """Of a figure's terms, those that go with it and can tell it from another."""
-    return {term: weight for term, weight in terms.items() if weight > _OWN and term not in (GROUP, PEOPLE)}
+    return {
+        term: weight
+        for term, weight in terms.items()
+        if weight > _OWN and term not in (GROUP, PEOPLE)
+    }
 
 
 def _find_rivals(terms: Mapping[str, float], found: Mention, passage: Passage) -> Iterator[Mention]:

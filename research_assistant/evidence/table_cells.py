@@ -53,7 +53,9 @@ def _read_table(table: int, kind: str, rows: list[list[Span]]) -> Iterator[Cell]
         if is_second or (not header and _is_header(kind, row, figures)):
             # A heading that spans several columns is written in the first of them.
             merged = accumulate(texts, lambda left, text: text or left)
-            columns = [" ".join(both).strip() for both in zip_longest(columns, merged, fillvalue="")]
+            columns = [
+                " ".join(both).strip() for both in zip_longest(columns, merged, fillvalue="")
+            ]
             header, labels = row, []
         else:
             if len(row) > 2 and texts[0] and not any(texts[1:]):

@@ -6,6 +6,7 @@ from functools import lru_cache
 DENIAL, SAME, EFFECT = "<not>", "<same>", "<effect>"
 UP, DOWN, BETTER, WORSE, POSITIVE, NEGATIVE = "<up>", "<down>", "<good>", "<bad>", "<pos>", "<neg>"
 GROUP, CONTROL, TREATED, PEOPLE = "<group>", "<control>", "<treated>", "<people>"
+SUBGROUPS = frozenset({CONTROL, TREATED, "<men>", "<women>"})
 
 _PAIRS = ((UP, DOWN), (BETTER, WORSE), (POSITIVE, NEGATIVE))
 OPPOSITES = dict(_PAIRS) | {second: first for first, second in _PAIRS}
@@ -13,14 +14,17 @@ FINDINGS = frozenset({SAME, EFFECT, *OPPOSITES})
 """The concepts that say how a comparison came out."""
 
 _CONCEPTS = {
-    DENIAL: r"no|not|little|hardly|never|neither|none|nobody|nothing|cannot|\w+n['’]t|fail(?:s|ed)|unable|lack(?:s"
-    r"|ed|ing)?|absen(?:t|ce)|[并均都也尚从]?(?:不|未|无|没)[有能见会是曾]?|不[再存在]+|缺乏",
-    SAME: r"similar(?:ly)?|comparable|equivalent|equally|same|stable|identical|alike|un(?:changed|affected"
-    r"|related|altered)|(?:in|non)significant(?:ly)?|ineffective|相似|相近|相同|相当|类似|无关|无效|不变",
+    DENIAL: r"no|not|little|hardly|never|neither|none|nobody|nothing|cannot|\w+n['’]t|fail(?:s|ed)"
+    r"|unable|lack(?:s|ed|ing)?|absen(?:t|ce)|[并均都也尚从]?[不未无没][有能见会是曾]?|不再|不存在"
+    r"|缺乏",
+    SAME: r"similar(?:ly)?|comparable|equivalent|equally|same|stable|identical|alike|ineffective"
+    r"|un(?:changed|affected|related|altered)|(?:in|non)significant(?:ly)?"
+    r"|相[似近同当]|类似|无关|无效|不变",
     EFFECT: r"differ(?:s|ed|ences?|ent)?|significan(?:t|tly|ce)|associat(?:ed|ions?)|correlat\w+"
-    r"|(?:a|e)ffect(?:s|ed|ive)?|related|linked|influenc\w+|alter(?:s|ed)?|差异|差别|显著|相关|影响|有效",
-    UP: r"increas\w+|r[io]se[sn]?|rising|rais(?:e[sd]?|ing)|gr[eo]w(?:n|s|th|ing)?|gain(?:s|ed)?|climb\w*|up"
-    r"|elevate[sd]?|lift(?:s|ed)?|higher|highest|greater|greatest|larger|largest|longer|longest|faster|older"
+    r"|[ae]ffect(?:s|ed|ive)?|related|linked|influenc\w+|alter(?:s|ed)?"
+    r"|差异|差别|显著|相关|影响|有效",
+    UP: r"increas\w+|r[io]se[sn]?|rising|rais(?:e[sd]?|ing)|gr[eo]w(?:n|s|th|ing)?|gain(?:s|ed)?|up"
+    r"|climb\w*|elevate[sd]?|lift(?:s|ed)?|(?:high|great|larg|long)e(?:r|st)|faster|older"
     r"|heavier|stronger|more|doubl(?:ed|ing)|boost\w*|enhanc(?:e[sd]?|ing)|prolong\w*|upregulat\w+"
     r"|exceed\w*|accelerat\w+|增[加长高大多强至]了?|[上提]升|[升提]高|[更较最][高多大长]|[高多大长]于|延长|上涨",
     DOWN: r"decreas\w+|f[ae]ll(?:s|en|ing)?|drop(?:s|ped|ping)?|declin\w+|reduc\w+|lower\w*|lowest"
@@ -36,7 +40,8 @@ _CONCEPTS = {
     TREATED: r"interventions?|experimental|[干预实试验治疗]{2}组",
     PEOPLE: r"patients?|participants?|subjects?|people|persons?|individuals?|adults?|volunteers?|n"
     r"|respondents?|患者|受试者|参与者|病人|人数?|例|名|样本量?",
-    "<enrol>": r"enroll?(?:s|ed|ing|ment)?|recruit\w*|randomi[sz]ed|assigned|allocated|纳入|入组|招募",
+    "<enrol>": r"enroll?(?:s|ed|ing|ment)?|recruit\w*|randomi[sz]ed|assigned|allocated"
+    r"|纳入|入组|招募",
     "<death>": r"deaths?|die[sd]?|dying|dead|mortality|死亡率?",
     "<men>": r"m[ae]n|males?|boys?|男性?",
     "<women>": r"wom[ae]n|females?|girls?|女性?",
@@ -59,7 +64,8 @@ FUNCTION_WORDS = frozenset(
     answer author authors count data figure finding findings found number paper percent percentage
     proportion rate rates report reported reports result results said says share show showed shown
     shows source study table value values
-    的 了 是 在 为 有 中 其中 约 这 那 该 个 也 都 均 则 达 分别 研究 结果 显示 多少 什么 吗 对 从 到 至 于
+    的 了 是 在 为 有 中 其中 约 这 那 该 个 也 都 均 则 达 分别 研究
+    结果 显示 多少 什么 吗 对 从 到 至 于
     """.split()  # noqa: SIM905
 )
 """Words that do not say what a figure is about."""

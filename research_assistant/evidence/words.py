@@ -126,7 +126,9 @@ def _read_figures(text: str) -> Iterator[Token]:
             concept, end = "", numeral.end
         key, is_label = f"{abs(numeral.value).normalize():f}", concept not in ("", "%", "p")
         is_minor = bool(_MINOR_BEFORE.search(before) or INTERVAL_AFTER.match(text, numeral.end))
-        yield Token("figure", numeral.start, end, key, concept, is_label=is_label, is_minor=is_minor)
+        yield Token(
+            "figure", numeral.start, end, key, concept, is_label=is_label, is_minor=is_minor
+        )
 
 
 def _read_words(piece: re.Match[str]) -> Iterator[Token]:

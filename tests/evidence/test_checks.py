@@ -122,7 +122,7 @@ def test_a_papers_details_are_evidence():
     ]
 
 
-PASSAGE = "We can't say the inter-\nnational Model’s gain of 3.5 points is real. 模型表现很好。"
+PASSAGE = "We can't. They say the inter-\nnational Model’s gain of 3.5 points is real. 表现很好。"
 
 
 @pytest.mark.parametrize("marks", ['""', "“”", "''", "‘’", "「」", "『』", "«»", ("\n> ", "\n")])

@@ -78,9 +78,11 @@ def test_a_bound_that_the_output_breaks_is_flagged():
 
 
 def test_a_figure_that_follows_from_others_is_derived():
-    found = checks("BERT is 3.6 points above (94.9 against 91.3) [1].", "It has 94.9; LSTM 91.3.")
+    found = checks("BERT is 3.6 points above (94.9 against 91.3) [1].", "BERT has 94.9; LSTM 91.3.")
     assert [(c.verdict, c.supported) for c in found if c.text == "3.6"] == [("derived", True)]
-    assert doubts("It is 4.6 above (94.9 against 91.3) [1].", "It has 94.9; LSTM 91.3.") == ["4.6"]
+    assert doubts("It is 4.6 above (94.9 against 91.3) [1].", "BERT has 94.9; LSTM 91.3.") == [
+        "4.6"
+    ]
 
 
 def test_what_is_no_claim():

@@ -11,7 +11,6 @@ import pytest
 from pydantic import BaseModel, Field
 
 from research_assistant import ResearchAssistantError
-from research_assistant.studies.extraction.cells import is_supported_by
 from research_assistant.studies.extraction.columns import make_reply_type, read_columns
 from tests.chat_server import Failure, Reply, prompt_of, says
 from tests.documents.samples import pdf
@@ -82,26 +81,6 @@ def test_a_value_is_not_taken_on_the_models_word(assistant, server, tmp_path, ce
     assert book.sheetnames == ["results", "evidence"] and "<mark" in table._repr_html_()
     assert book["results"]["C2"].fill.fgColor.rgb.endswith("FFE3A8")
     assert book["results"]["D2"].value == "n"
-
-
-@pytest.mark.parametrize(
-    ("quote", "value", "schema", "supported"),
-    [
-        ("Twenty-four patients took part", 24, {}, True),
-        ("1,204 women", 1204, {}, True),
-        ("a mean of 119.6 days", 120, {}, False),
-        ("a fall of 12.5%", 12.5, {}, True),
-        ("this randomized, controlled trial", "randomised trial", {}, True),
-        ("this cohort was followed", "randomised trial", {}, False),
-        ("each got 5 mg daily", "50 mg daily", {}, False),
-        ("a cohort of nurses", "trial", {"enum": ["trial", "cohort"]}, False),
-        ("we excluded children", "include", {"enum": ["include", "exclude", "unsure"]}, True),
-        ("in Peru and Chile", ["Peru", "Bolivia"], {}, False),
-        ("这是一项队列研究", "队列研究", {}, True),
-    ],
-)
-def test_what_a_quotation_bears_out(quote, value, schema, supported):
-    assert is_supported_by(quote, value, schema) is supported
 
 
 def test_a_new_column_or_document_costs_only_its_own_work(assistant, papers, server):

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Set
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import combinations, pairwise
 from typing import Any
 
 from research_assistant.documents import Document, Page
@@ -20,6 +20,7 @@ from research_assistant.evidence.numbers import (
 from research_assistant.evidence.polarity import check_gaps, check_polarity
 from research_assistant.evidence.quotations import has_quotation, locate_quotation, split_quotation
 from research_assistant.evidence.sense import check_named_figure
+from research_assistant.evidence.statistical_notation import is_derived
 from research_assistant.evidence.subjects import Doubt, choose_gravest, choose_mildest
 from research_assistant.evidence.vocabulary import PEOPLE
 from research_assistant.evidence.words import find_terms
@@ -31,6 +32,8 @@ _AROUND = 2500
 """How much of a long page, on each side of a quotation, is read with it."""
 _YES, _NO = ("true", "yes", "include", "是"), ("false", "no", "exclude", "否")
 _ABSENT = Doubt("not_found", "the quotation does not have the value")
+_MOST_OPERANDS = 12
+_DERIVED = Doubt("derived", "derived from the quotation's figures")
 _UNRELATED = Doubt("not_checked", "the quotation may not bear on the column")
 
 
@@ -48,7 +51,7 @@ def check_cell(reply: dict[str, Any], column: Column, document: Document) -> dic
     cell |= {"found": True, "page": page.number, "ocr": page.ocr}
     if not doubt:
         return cell | {"supported": True}
-    supported = None if doubt.verdict == "not_checked" else False
+    supported = None if doubt.verdict == "not_checked" else doubt == _DERIVED
     return cell | {"supported": supported, "reason": doubt.reason}
 
 
@@ -112,21 +115,20 @@ class _Place:
             return self._check_yes_or_no(text.casefold() in _YES, names)
         if choices := [str(choice) for part in parts for choice in part.get("enum", ())]:
             if named := [choice for choice in choices if self._has_words(choice, 1)]:
-                return self._check_words(text, names) if text in named else _ABSENT
+                return self._check_words(text) if text in named else _ABSENT
             return Doubt("not_checked", "the quotation names none of the choices")
         if dates := find_dates(text):
             return None if all(has_content(self.quote, date) for _, _, date in dates) else _ABSENT
-        figures = [
-            self._check_figure(amount, names, isinstance(value, str))
-            for amount in _read_amounts(text)
-        ]
+        figures = choose_gravest(*(self._check_figure(a, names) for a in _read_amounts(text)))
         if not isinstance(value, str):
-            return choose_gravest(*figures)
+            return self._check_derived(text, names) if figures == _ABSENT else figures
+        words = self._check_words(text) if self._has_words(text, 0.5) else _ABSENT
+        # A text's own words say what its figures are about.
         return choose_gravest(
-            *figures, self._check_words(text, names) if self._has_words(text, 0.5) else _ABSENT
+            words, figures if figures and figures.verdict != "not_checked" else None
         )
 
-    def _check_figure(self, amount: Amount, names: tuple[str, ...], is_text: bool) -> Doubt | None:
+    def _check_figure(self, amount: Amount, names: tuple[str, ...]) -> Doubt | None:
         text = self.passage.text
         places = [
             found.start
@@ -136,10 +138,21 @@ class _Place:
         ]
         if not places:
             return _ABSENT
-        doubt = check_named_figure("; ".join(names), self.passage, places)
-        return None if is_text and doubt and doubt.verdict == "not_checked" else doubt
+        return check_named_figure("; ".join(names), self.passage, places)
 
-    def _check_words(self, text: str, names: tuple[str, ...]) -> Doubt | None:
+    def _check_derived(self, value: str, names: tuple[str, ...]) -> Doubt:
+        """Check a value that was worked out, by the quoted figures that it was worked out from."""
+        figures = list(_read_amounts(self.quote))[:_MOST_OPERANDS]
+        amount, doubts = next(_read_amounts(value)), []
+        for pair in combinations(figures, 2):
+            if is_derived(amount, pair, self.quote):
+                # The whole that a percentage is of need not be named.
+                named = [each for each in pair if each.percent] or pair
+                doubt = choose_gravest(*(self._check_figure(each, names) for each in named))
+                doubts.append(_UNRELATED if doubt else _DERIVED)
+        return choose_mildest(doubts) or _ABSENT
+
+    def _check_words(self, text: str) -> Doubt | None:
         return check_polarity(self.passage.read_beside(text), self.sentences)
 
     def _check_yes_or_no(self, is_yes: bool, names: tuple[str, ...]) -> Doubt | None:
@@ -157,7 +170,7 @@ class _Place:
     def _has_words(self, text: str, share: float) -> bool:
         # Chinese is taken by character, as the same words are cut differently in a sentence.
         wanted, known = (
-            {term for term in find_terms(re.sub(r"[\u3400-\u9fff]", r" \g<0> ", each))}
+            set(find_terms(re.sub(r"[\u3400-\u9fff]", r" \g<0> ", each)))
             for each in (text, self.quote)
         )
         if not (wanted := {term for term in wanted if not term[:1].isdigit()}):

@@ -164,7 +164,7 @@ class _Reading:
 def _is_settled(cell: dict[str, Any]) -> bool:
     """Whether the value is found, so that later parts need not be read. They may add to a list."""
     is_open = isinstance(cell["value"], list) or str(cell["value"]).casefold() in _FROM_SILENCE
-    return bool(cell.get("supported")) and not is_open
+    return _rank_support(cell) > 0 and not is_open
 
 
 def _join_cells(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any]:
@@ -173,20 +173,23 @@ def _join_cells(earlier: dict[str, Any], later: dict[str, Any]) -> dict[str, Any
         return max(earlier, later, key=_rank_cell)
     if not (more := [item for item in later["value"] if item not in earlier["value"]]):
         return earlier
+    weaker = min(earlier, later, key=_rank_support)
     return earlier | {
         "value": [*earlier["value"], *more],
         "quote": "\n".join(filter(None, [earlier["quote"], later["quote"]])) or None,
         "found": earlier["found"] and later["found"],
         "ocr": earlier["ocr"] or later["ocr"],
-        "supported": earlier["supported"] and later["supported"],
+        "supported": weaker["supported"],
+        "reason": weaker.get("reason", ""),
     }
 
 
-def _rank_cell(cell: dict[str, Any]) -> tuple[bool, ...]:
-    value, is_supported = cell["value"], bool(cell.get("supported"))
-    return (
-        _is_settled(cell),
-        isinstance(value, list) and bool(value),
-        is_supported,
-        value is not None,
-    )
+def _rank_support(cell: dict[str, Any]) -> int:
+    """0 for a cell that is flagged or empty, 1 for one that is not checked, 2 for one supported."""
+    return (False, None, True).index(cell.get("supported", False))
+
+
+def _rank_cell(cell: dict[str, Any]) -> tuple[int, ...]:
+    value = cell["value"]
+    is_filled_list = isinstance(value, list) and bool(value)
+    return _is_settled(cell), is_filled_list, _rank_support(cell), value is not None

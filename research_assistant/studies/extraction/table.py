@@ -41,7 +41,7 @@ class Cell:
     supported: bool | None = None
     """None if there is no value, or if code cannot tell whether the quotation bears it out."""
     reason: str = ""
-    """Why it is flagged or not checked, in a few words that can follow a colon."""
+    """Why it is flagged or not checked, or that it is derived, in a few words."""
     unread: str = ""
     """What of the document the model did not see. Only if it is empty is None "not reported"."""
 
@@ -50,7 +50,10 @@ class Cell:
         """All that should be known before the cell is relied on."""
         if self.value is None:
             return f"Not found in what was read. {self.unread}" if self.unread else "Not reported."
-        return " ".join(filter(None, [self.doubt, "Read by OCR." if self.ocr else "", self.unread]))
+        derived = f"{self.reason.capitalize()}." if self.supported and self.reason else ""
+        return " ".join(
+            filter(None, [self.doubt or derived, "Read by OCR." if self.ocr else "", self.unread])
+        )
 
     @property
     def state(self) -> State | None:
