@@ -1,35 +1,50 @@
-"""The checks on natural sentences, and their false alarms on real answers.
+"""The checks on natural sentences and cells, their false alarms on real answers, and their time.
 
-python -m benchmarks.checks DATA [--show]
-
---show lists the mistakes on the tuning half.
+python -m benchmarks.checks DATA
 """
 
 import argparse
 import re
+import time
 from collections import Counter
 from pathlib import Path
 
 from benchmarks.data_sets import records
-from benchmarks.sentences import read_sentences
+from benchmarks.sentences import read_sentences, sense
 from research_assistant import Answer, Source
 from research_assistant.evidence.checks import check_answer
 
 
-def flagged(answer: Answer) -> list[str]:
-    return [check.text for check in check_answer(answer) if not check.supported]
+def print_states(counts: Counter) -> None:
+    for key in sorted({key for key, _ in counts}):
+        print(
+            *key, {state: counts[key, state] for state in ("supported", "not checked", "flagged")}
+        )
 
 
-def sentences(papers: Path, show: bool) -> None:
-    totals, flags = Counter(), Counter()
-    for half, label, answer in read_sentences(papers):
+def sentences(data: Path) -> None:
+    counts = Counter()
+    for name in ("tuning", "held-out", "reserve"):
+        for item, state, _ in sense.run_checks(
+            data, Path(sense.__file__).with_name(f"{name}.jsonl")
+        ):
+            counts[(name, item["type"], item["label"]), state] += 1
+    for half, label, answer in read_sentences(data / "papers"):
         kind = label if label in ("true", "meaning") else "false figure, quotation or reference"
-        totals[half, kind] += 1
-        flags[half, kind] += bool(doubts := flagged(answer))
-        if show and half == "tuning" and label != "meaning" and bool(doubts) == (label == "true"):
-            print(label, answer.text, doubts)
-    for key in sorted(key for key in totals if not show or key[0] == "tuning"):
-        print(f"{', '.join(key)}: {flags[key]} of {totals[key]} flagged")
+        counts[("plain", half, kind), sense.find_state(answer)[0]] += 1
+    print_states(counts)
+
+
+def scaling() -> None:
+    """The time for ten times the answer, in which no two sentences are alike."""
+    lines = [f"Pain fell by {n}.5% with drug{n} and rose by {n}.25% on placebo." for n in range(40)]
+    source, seconds = Source(number=1, kind="file", locator="a", text=" ".join(lines)), []
+    for size in (20, 200, 2000):
+        text = " ".join(f"In ward{size}x{n}, {lines[n % 40][:-1]} [1]." for n in range(size))
+        start = time.process_time()
+        check_answer(Answer(question="", text=text, status="answered", sources=(source,)))
+        seconds.append(time.process_time() - start)
+    print(f"2,000 sentences: {seconds[2]:.1f} s, {seconds[2] / seconds[1]:.1f} times that of 200")
 
 
 def false_alarms(path: Path) -> None:
@@ -48,16 +63,16 @@ def false_alarms(path: Path) -> None:
         asked = {"question": row["question"], "text": row["claim"], "status": "answered"}
         own = [c for c in check_answer(Answer(**asked, sources=sources)) if c.kind != "citation"]
         checked += bool(own)
-        alarms += any(not check.supported for check in own)
+        alarms += any(check.flagged for check in own)
     print(f"ExpertQA: {alarms} of {len(rows)} flagged; {checked} have a figure, quotation or link")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--show", action="store_true")
     options = parser.parse_args()
-    sentences(options.data / "papers", options.show)
+    sentences(options.data)
+    scaling()
     false_alarms(options.data / "expertqa" / "claims.jsonl")
 
 

@@ -48,7 +48,7 @@ class Mark:
 
 
 def mark_of(arm: str, kind: str, question: str, answer: Answer, right: bool) -> Mark:
-    flagged = answer.status != "answered" or not all(check.supported for check in answer.checks)
+    flagged = answer.status != "answered" or any(check.flagged for check in answer.checks)
     flagged |= any(doubt in answer.text for doubt in _DOUBTS)
     outcome = RIGHT if right else OPENLY_WRONG if flagged or admits(answer) else SILENTLY_WRONG
     tokens = answer.usage.input_tokens + answer.usage.output_tokens

@@ -14,6 +14,7 @@ from benchmarks.data_sets import records
 from research_assistant import Answer, Source
 from research_assistant.documents import Document, Page, read_document
 from research_assistant.evidence.checks import check_answer
+from research_assistant.evidence.doubts import REFERENCES
 from research_assistant.library.passages import split_passages
 from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import read_columns
@@ -30,22 +31,23 @@ def run_checks(data: Path, items: Path) -> Iterator[tuple[dict[str, Any], str, s
         yield item, *check(item, document)
 
 
-split_passages = cache(lambda d, f=split_passages: list(f(d)))  # TEMP
-
-
 def _check_sentence(item: dict[str, Any], document: Document) -> tuple[str, str]:
     texts = [page.text for page in document.pages]
     if words := " ".join(item.get("find", "").split()):
         texts = [p.text for p in split_passages(document) if words in " ".join(p.text.split())]
     item["source"] = texts[0]
     source = Source(number=1, kind="file", locator=item["doc"], text=texts[0])
-    answer = Answer(question="", text=item["text"], status="answered", sources=(source,))
+    return find_state(Answer(question="", text=item["text"], status="answered", sources=(source,)))
+
+
+def find_state(answer: Answer) -> tuple[str, str]:
+    """How a sentence is shown, and why. It is supported only if all of its claims are."""
     checks = check_answer(answer)
     why = "; ".join(f"{c.text}: {c.reason or c.verdict}" for c in checks if not c.supported)
     if any(check.flagged for check in checks):
         return "flagged", why
     # A citation alone says only that its source exists.
-    is_checked = any(check.kind != "citation" for check in checks)
+    is_checked = any(check.kind not in REFERENCES for check in checks)
     return "supported" if is_checked and not why else "not checked", why
 
 

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence, Set
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from itertools import pairwise, takewhile
 
@@ -185,12 +185,15 @@ class Passage:
         text = self.text[cell.start : cell.end]
         figures = Reading(text, cell.start, self.acronyms).figures
         for index, figure in enumerate(figures):
-            labels = [*cell.rows, cell.column]
+            token, labels = figure.token, [*cell.rows, cell.column]
             if text.count("/") == 1 == len(figures) - 1:  # "Male/Female" and "23/8"
+                token = replace(
+                    token, is_minor=not any("/" in label for label in labels) and index > 0
+                )
                 labels = [x.split("/")[index] if x.count("/") == 1 else x for x in labels]
             terms = join_terms(map(self.read_beside, labels))
             yield Mention(
-                figure.token,
+                token,
                 figure.start,
                 {**figure.terms, **dict.fromkeys(terms, 1.0)},
                 -cell.table,

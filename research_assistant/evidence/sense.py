@@ -31,6 +31,7 @@ class Wording:
     """Where the claim is in it."""
     question: str = ""
     """What it answers, which says what a bare figure is about."""
+    is_cell: bool = False
 
 
 def check_figure(wording: Wording, passage: Passage, places: Sequence[int]) -> Doubt | None:
@@ -40,12 +41,14 @@ def check_figure(wording: Wording, passage: Passage, places: Sequence[int]) -> D
     if own and not own.terms:
         asked = passage.read_beside(wording.question)
         own = replace(own, terms=dict.fromkeys(asked.terms, 1.0), pairs=asked.pairs)
-    return choose_mildest([_check_place(said, own, passage, at) for at in places[:_MOST_PLACES]])
+    return choose_mildest(
+        [_check_place(said, own, passage, at, wording.is_cell) for at in places[:_MOST_PLACES]]
+    )
 
 
 def check_named_figure(name: str, passage: Passage, places: Sequence[int]) -> Doubt | None:
     """What is in doubt about the figure at these places as the value of a column with this name."""
-    return check_figure(Wording("0", question=name), passage, places)
+    return check_figure(Wording("0", question=name, is_cell=True), passage, places)
 
 
 def check_quotation(wording: Wording, passage: Passage, words: Words) -> Doubt | None:
@@ -76,13 +79,15 @@ def is_counted(words: str, passage: Passage) -> bool:
     return bool(first and first.start <= 1 and first.term in passage.counted)
 
 
-def _check_place(said: Reading, own: Mention | None, passage: Passage, at: int) -> Doubt | None:
+def _check_place(
+    said: Reading, own: Mention | None, passage: Passage, at: int, is_cell: bool
+) -> Doubt | None:
     beside = passage.find_sentences(at, at)
     if any(said.is_copy_of(sentence) for sentence in beside):
         return None
     found = passage.find_figure(at)
     others = [figure for figure in said.figures if figure is not own]
-    subject = check_subject(own, others, found, passage) if own and found else None
+    subject = check_subject(own, others, found, passage, is_cell) if own and found else None
     if passage.is_output:
         return subject
     rested_on = passage.find_closest(said.terms, beside)

@@ -1,6 +1,6 @@
 """Whether a figure belongs to the group, row or outcome that a sentence names."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import NamedTuple
 
@@ -46,7 +46,7 @@ def _rank(doubt: Doubt | None) -> int:
 
 
 def check_subject(
-    said: Mention, others: Sequence[Mention], found: Mention, passage: Passage
+    said: Mention, others: Sequence[Mention], found: Mention, passage: Passage, is_cell: bool
 ) -> Doubt | None:
     """Doubt a figure if its words fit another figure of the passage better than the one `found`.
 
@@ -61,15 +61,17 @@ def check_subject(
         for rival in rivals
         if not any(_is_taken(said, other, found, rival, passage) for other in others)
     ]
-    if not passage.is_output and _has_other_name(said, found):
+    # A few words about a source's only figure are taken to be about it.
+    may_be_another = is_cell or len(terms) > 2 or any(_find_like(found, passage.figures))
+    named = said.terms.keys() - FINDINGS
+    is_unrelated = named and found.terms and named.isdisjoint(found.terms) and may_be_another
+    if not passage.is_output and (is_unrelated or _has_other_name(said, found)):
         doubts.append(UNCLEAR_SUBJECT)
     return choose_gravest(*doubts)
 
 
 def _has_other_name(said: Mention, found: Mention) -> bool:
     """Whether the two are named differently, which needs no rival: "drug arm", "placebo arm"."""
-    if not (named := said.terms.keys() - FINDINGS) or not found.terms:
-        return False
     own, known = keep_own(said.terms).keys(), keep_own(found.terms).keys()
     new, left = own - found.terms.keys() - FINDINGS, known - said.terms.keys() - FINDINGS
     if TREATED in new and CONTROL not in known and GROUP in found.terms:
@@ -77,7 +79,7 @@ def _has_other_name(said: Mention, found: Mention) -> bool:
     nouns = {second for first, second in said.pairs if first in new} - {PEOPLE}
     is_replaced = any(first in left and second in nouns for first, second in found.pairs)
     names_group = GROUP in nouns or bool(new & SUBGROUPS) or bool(new and CONTROL in left)
-    return named.isdisjoint(found.terms) or is_replaced or names_group
+    return is_replaced or (names_group and bool(found.terms))
 
 
 def _check_rival(
@@ -147,7 +149,11 @@ def keep_own(terms: Mapping[str, float]) -> dict[str, float]:
 def _find_rivals(terms: Mapping[str, float], found: Mention, passage: Passage) -> Iterator[Mention]:
     """The figures of the same kind and another value that are near it, or have one of the terms."""
     lists = (passage.figures_by_term.get(term, ())[:_RIVALS_A_TERM] for term in terms)
-    for rival in dict.fromkeys(chain(passage.find_neighbours(found), *lists)):
+    return _find_like(found, dict.fromkeys(chain(passage.find_neighbours(found), *lists)))
+
+
+def _find_like(found: Mention, figures: Iterable[Mention]) -> Iterator[Mention]:
+    for rival in figures:
         is_like = rival.token.concept == found.token.concept or rival.in_table != found.in_table
         if is_like and not rival.token.is_minor and rival.token.key != found.token.key:
             yield rival

@@ -39,7 +39,7 @@ _CONCEPTS = {
     CONTROL: r"controls?|placebos?|comparators?|sham|untreated|usual|对照组?|安慰剂组?",
     TREATED: r"interventions?|experimental|[干预实试验治疗]{2}组",
     PEOPLE: r"patients?|participants?|subjects?|people|persons?|individuals?|adults?|volunteers?|n"
-    r"|respondents?|患者|受试者|参与者|病人|人数?|例|名|样本量?",
+    r"|respondents?|sample|患者|受试者|参与者|病人|人数?|例|名|样本量?",
     "<enrol>": r"enroll?(?:s|ed|ing|ment)?|recruit\w*|randomi[sz]ed|assigned|allocated"
     r"|纳入|入组|招募",
     "<death>": r"deaths?|die[sd]?|dying|dead|mortality|死亡率?",

@@ -9,7 +9,13 @@ from typing import Literal
 
 from research_assistant.evidence.numbers import INTERVAL_AFTER, find_typeset_numerals, is_year
 from research_assistant.evidence.units import is_unit, read_unit
-from research_assistant.evidence.vocabulary import DENIAL, FUNCTION_WORDS, find_concept
+from research_assistant.evidence.vocabulary import (
+    DENIAL,
+    FUNCTION_WORDS,
+    GROUP,
+    PEOPLE,
+    find_concept,
+)
 from research_assistant.library.terms import stem_word
 
 COMMA, AND, CONTRAST, CLAUSE = 1, 2, 3, 4
@@ -90,7 +96,7 @@ def read_tokens(text: str) -> tuple[Token, ...]:
             depth = depth + 1 if piece["open"] else max(0, depth - 1)
         else:
             tokens += (replace(token, depth=depth) for token in _read_words(piece))
-    return tuple(_mark_opposites(tokens, text))
+    return tuple(_join_phrases(tokens, text))
 
 
 def find_terms(text: str) -> frozenset[str]:
@@ -146,10 +152,12 @@ def _read_words(piece: re.Match[str]) -> Iterator[Token]:
             yield Token("word", *span, stem_word(word), find_concept(word), is_label=True)
 
 
-def _mark_opposites(tokens: list[Token], text: str) -> Iterator[Token]:
-    """Make "without diabetes" one word with "non-diabetic", and "not only" no denial."""
+def _join_phrases(tokens: list[Token], text: str) -> Iterator[Token]:
+    """Read "without pain" and "sample size" as one word each, and "not only" as no denial."""
     for before, token in pairwise([None, *tokens]):
         if token.concept == DENIAL and re.match(r" (?:only|just)\b|\.? ?\d|仅", text[token.end :]):
+            continue
+        if before and before.concept in (PEOPLE, GROUP) and token.key == stem_word("size"):
             continue
         if before and before.key in ("without", "非") and token.kind == "word":
             token = replace(token, key=f"non{token.key}", concept="")

@@ -144,7 +144,7 @@ def test_quotations(marks, words, found):
 
 
 def test_a_block_quotation_ends_before_its_citation_and_credit():
-    text = "> We can't say the\n> international model's gain [1]\n> — Someone"
+    text = "> They say the\n> international model's gain [1]\n> — Someone"
     assert [supported for _, supported in verdicts(text, page(PASSAGE))] == [True, True]
 
 

@@ -26,7 +26,7 @@ def checks(text, *texts, kind="file", question="What?", **details):
 
 
 def doubts(*args, **options):
-    return [c.text for c in checks(*args, **options) if not c.supported and c.kind != "citation"]
+    return [c.text for c in checks(*args, **options) if c.flagged and c.kind != "citation"]
 
 
 @pytest.mark.parametrize(
