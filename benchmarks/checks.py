@@ -1,6 +1,6 @@
 """The checks on natural sentences and cells, their false alarms on real answers, and their time.
 
-python -m benchmarks.checks DATA
+python -m benchmarks.checks DATA [--entailment]
 """
 
 import argparse
@@ -13,6 +13,7 @@ from benchmarks.data_sets import records
 from benchmarks.sentences import read_sentences, sense
 from research_assistant import Answer, Source
 from research_assistant.evidence.checks import check_answer
+from research_assistant.models.entailment import load_entailment
 
 
 def print_states(counts: Counter) -> None:
@@ -22,12 +23,11 @@ def print_states(counts: Counter) -> None:
         )
 
 
-def sentences(data: Path) -> None:
-    counts = Counter()
-    for name in ("tuning", "held-out", "reserve"):
-        for item, state, _ in sense.run_checks(
-            data, Path(sense.__file__).with_name(f"{name}.jsonl")
-        ):
+def sentences(data: Path, entailment: bool) -> None:
+    counts, folder = Counter(), Path(sense.__file__).parent
+    classify = load_entailment(print).classify if entailment else None
+    for name in ("held-out",) if entailment else ("held-out", "tuning"):
+        for item, state, _ in sense.run_checks(data, folder / f"{name}.jsonl", classify):
             counts[(name, item["type"], item["label"]), state] += 1
     for half, label, answer in read_sentences(data / "papers"):
         kind = label if label in ("true", "meaning") else "false figure, quotation or reference"
@@ -70,8 +70,9 @@ def false_alarms(path: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path)
+    parser.add_argument("--entailment", action="store_true")
     options = parser.parse_args()
-    sentences(options.data)
+    sentences(options.data, options.entailment)
     scaling()
     false_alarms(options.data / "expertqa" / "claims.jsonl")
 

@@ -6,15 +6,17 @@ They are model-written and model-labelled, without sight of the checks. In a cel
 
 import re
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal
 
 from benchmarks.data_sets import records
-from research_assistant import Answer, Source
+from research_assistant import Answer, Check, Source
 from research_assistant.documents import Document, Page, read_document
 from research_assistant.evidence.checks import check_answer
 from research_assistant.evidence.doubts import REFERENCES
+from research_assistant.evidence.meaning import Classify, judge_statement, settle_claims
+from research_assistant.evidence.statements import find_statements
 from research_assistant.library.passages import split_passages
 from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import read_columns
@@ -23,26 +25,39 @@ from research_assistant.studies.extraction.table import Cell
 _TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
 
 
-def run_checks(data: Path, items: Path) -> Iterator[tuple[dict[str, Any], str, str]]:
+def run_checks(
+    data: Path, items: Path, classify: Classify | None = None
+) -> Iterator[tuple[dict[str, Any], str, str]]:
     """Each item with how it is shown (supported, flagged or not checked), and why."""
     for item in records(items):
         document = _read(data, item["doc"])
-        check = _check_cell if item["type"] == "cell" else _check_sentence
+        check = (
+            _check_cell if item["type"] == "cell" else partial(_check_sentence, classify=classify)
+        )
         yield item, *check(item, document)
 
 
-def _check_sentence(item: dict[str, Any], document: Document) -> tuple[str, str]:
+def _check_sentence(
+    item: dict[str, Any], document: Document, classify: Classify | None
+) -> tuple[str, str]:
     texts = [page.text for page in document.pages]
     if words := " ".join(item.get("find", "").split()):
         texts = [p.text for p in split_passages(document) if words in " ".join(p.text.split())]
     item["source"] = texts[0]
     source = Source(number=1, kind="file", locator=item["doc"], text=texts[0])
-    return find_state(Answer(question="", text=item["text"], status="answered", sources=(source,)))
+    return find_state(
+        Answer(question="", text=item["text"], status="answered", sources=(source,)), classify
+    )
 
 
-def find_state(answer: Answer) -> tuple[str, str]:
+def find_state(answer: Answer, classify: Classify | None = None) -> tuple[str, str]:
     """How a sentence is shown, and why. It is supported only if all of its claims are."""
     checks = check_answer(answer)
+    for statement in find_statements(answer) if classify else ():
+        verdict = judge_statement(statement, answer.sources, classify).verdict
+        about = {"kind": "statement", "text": statement.text, "start": statement.start}
+        judged = Check(**about, supported=verdict == "found", verdict=verdict)
+        checks = settle_claims(checks, [judged]) + (() if verdict == "not_checked" else (judged,))
     why = "; ".join(f"{c.text}: {c.reason or c.verdict}" for c in checks if not c.supported)
     if any(check.flagged for check in checks):
         return "flagged", why

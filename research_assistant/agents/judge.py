@@ -17,7 +17,7 @@ from research_assistant.agents.traffic import EntailmentJudge, Judge
 from research_assistant.agents.turn import Turn
 from research_assistant.deadline import Deadline
 from research_assistant.evidence.lookup import find_pictures
-from research_assistant.evidence.meaning import Finding, judge_statement
+from research_assistant.evidence.meaning import Finding, judge_statement, settle_claims
 from research_assistant.evidence.statements import (
     Statement,
     find_statements,
@@ -50,6 +50,7 @@ def add_verdicts(turn: Turn, answer: Answer, judge: Judge) -> Answer:
     if isinstance(judge, EntailmentJudge):
         statements = [] if turn.input.output else find_statements(answer)  # A value is no prose.
         checks = [_check_entailment(turn, answer, each, judge) for each in statements]
+        answer = replace(answer, checks=settle_claims(answer.checks, checks))
     else:
         # It is shown only text, and so would take what is in a picture for an invention.
         cited = [s for s in find_statements(answer) if s.cited]

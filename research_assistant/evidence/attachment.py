@@ -150,7 +150,7 @@ def _read_list(tokens: Sequence[Token], joint: int, count: int) -> list[list[int
 
 
 def _read_name(tokens: Sequence[Token], start: int, step: int) -> list[int]:
-    name = []
+    name: list[int] = []
     for at in range(start, len(tokens) if step > 0 else -1, step):
         if tokens[at].depth > tokens[start].depth and step < 0:
             continue

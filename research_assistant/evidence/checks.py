@@ -171,7 +171,8 @@ class _Checker:
         What is calculated from figures that are not checked is not checked either.
         """
         figures = {c: c.content for c in sentence.claims if isinstance(c.content, Amount)}
-        words, derived = self._text[sentence.start : sentence.end], {}
+        words = self._text[sentence.start : sentence.end]
+        derived: dict[Claim, Finding] = {}
         for trusted in (("found", "derived", "not_checked"), ("found", "derived")):
             known = [c for c in figures if c not in found or found[c].verdict in trusted]
             known = [c for c in known if not figures[c].bound]

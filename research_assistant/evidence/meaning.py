@@ -1,12 +1,13 @@
 """Meaning: whether a sentence follows from its sources, by an entailment model's scores."""
 
 import re
+from bisect import bisect_right
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from research_assistant.evidence.lookup import find_pictures
 from research_assistant.evidence.statements import Statement, measure_overlap, select_closest
-from research_assistant.results import Source, Verdict
+from research_assistant.results import Check, Source, Verdict
 
 Classify = Callable[[str, str], Mapping[str, float] | None]
 """From a premise and a sentence to the probability of each label. None if there is no model."""
@@ -51,6 +52,21 @@ def judge_statement(statement: Statement, sources: Sequence[Source], classify: C
     if scores.get("contradiction", 0) >= _SURE:
         return Finding("contradicted", source=closest.number)
     return Finding(reason="the judge is unsure")
+
+
+def settle_claims(claims: Sequence[Check], statements: Sequence[Check]) -> tuple[Check, ...]:
+    """Support the claims that were found but not checked for sense, in sentences that follow."""
+    entailed = [statement for statement in statements if statement.supported]
+
+    def is_settled(claim: Check) -> bool:
+        index = bisect_right(entailed, claim.start, key=lambda statement: statement.start) - 1
+        is_inside = index >= 0 and claim.start < entailed[index].start + len(entailed[index].text)
+        return is_inside and claim.verdict == "not_checked"
+
+    return tuple(
+        replace(claim, verdict="found", supported=True, reason="") if is_settled(claim) else claim
+        for claim in claims
+    )
 
 
 def write_premise(sentence: str, sources: Sequence[Source]) -> str:

@@ -58,8 +58,10 @@ def check_polarity(
     denial = _compare_denials(said, sources, strict)
     doubt = choose_gravest(*doubts, denial)
     # Only a plain sentence is surely wrong: "more A, less B" may also be "less A, more B".
-    is_alike = any(len(said.terms & each.terms) * 2 >= len(said.terms) for each in sources)
-    return UNCLEAR if doubt and not (is_alike and (len(own) < 2 or denial == DENIED)) else doubt
+    words = {term for term in said.terms - FINDINGS - {DENIAL} if not term[0].isdigit()}
+    is_alike = any(len(words - each.terms) < min(2, len(words) + 1) for each in sources)
+    is_plain = denial == DENIED or (len(own) < 2 and len({each.concept for each in known}) < 2)
+    return UNCLEAR if doubt and not (is_alike and is_plain) else doubt
 
 
 def check_gaps(text: str, spans: Sequence[tuple[int, int]]) -> Doubt | None:

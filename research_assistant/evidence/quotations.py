@@ -51,7 +51,8 @@ def locate_quotation(text: str, words: Words) -> list[list[tuple[int, int]]]:
             at += 1
         return at
 
-    places, first = [], -1
+    places: list[list[tuple[int, int]]] = []
+    first = -1
     while words and len(places) < _MOST_PLACES and (first := find(words[0], first + 1)) >= 0:
         spans, at = [], first
         for part in words:

@@ -105,10 +105,9 @@ def _is_alike(
     """Whether a sentence is close enough to the source's words for the rules to be trusted.
 
     The words `near` the source's figure must have two thirds of the figure's own words, other than
-    new ones. The `wider` ones must have all of the sentence's, but for a few new ones.
+    new ones. The `wider` ones must have all of the sentence's, but for a few.
     """
     own = [term for term in keep_own(figure.terms if figure else {}) if not term[0].isdigit()]
     missing = [term for term in said.terms - wider if not term[0].isdigit()]
     elsewhere = [term for term in own if term not in near and passage.counts[term]]
-    is_new = not any(passage.counts[term] for term in missing)
-    return len(elsewhere) * 3 <= len(own) and is_new and len(missing) <= _MOST_NEW_WORDS
+    return len(elsewhere) * 3 <= len(own) and len(missing) <= _MOST_NEW_WORDS

@@ -52,7 +52,7 @@ def check_subject(
 
     `others` are the other figures of its sentence.
     """
-    if found.token.is_minor and said.token.is_minor:
+    if said.token.is_minor:
         return None
     terms = keep_own(said.terms)
     rivals = _find_rivals(terms, found, passage)
@@ -88,6 +88,8 @@ def _check_rival(
     gained, lost = _compare(terms, found, rival, passage)
     if rival.place != found.place:
         return UNCLEAR_SUBJECT if gained > lost + 0.3 else None
+    if lost and found.in_table:
+        return None  # In a table, the cell that is named has all that this one has.
     if gained:
         is_swap = not lost and _is_plain_swap(terms, found, rival, passage)
         return OTHER_SUBJECT if is_swap else UNCLEAR_SUBJECT
@@ -134,6 +136,9 @@ def _is_plain_swap(
         and is_known
         and _has_own_name(found, rival)
         and not found.token.is_label
+        and found.token.concept != "p"
+        and (found.in_table or not passage.is_output)
+        and len(terms.keys() - rival.terms.keys() - FINDINGS) < 2
     )
 
 

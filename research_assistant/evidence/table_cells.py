@@ -52,7 +52,7 @@ def _read_table(table: int, kind: str, rows: list[list[Span]]) -> Iterator[Cell]
         is_second = len(row) == len(header) and not (above or texts[0] or figures)
         if is_second or (not header and _is_header(kind, row, figures)):
             # A heading that spans several columns is written in the first of them.
-            merged = accumulate(texts, lambda left, text: text or left)
+            merged: Iterator[str] = accumulate(texts, lambda left, text: text or left)
             columns = [
                 " ".join(both).strip() for both in zip_longest(columns, merged, fillvalue="")
             ]

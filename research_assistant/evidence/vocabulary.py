@@ -56,11 +56,11 @@ _CONCEPT = re.compile("|".join(f"({pattern})" for pattern in _CONCEPTS.values())
 FUNCTION_WORDS = frozenset(
     """
     a about according across almost also among an any approximately are around as at be
-    because been being between both by can could did do does during each either for from had has
-    have having he her his how i if in into is it its just many may might much my nearly of on one
-    only onto other our over per respectively roughly s she should so some such t that the their
-    them then there these they this those through to under until upon very was we were what when
-    where whether which who whom whose why will with within would you your
+    because been being between both by can could did do does during each every either for from
+    had has have having he her his how i if in into is it its just many may might much my nearly
+    of on one only onto other our over per respectively roughly s she should so some such t that
+    the their them then there these they this those through to under until upon very was we
+    were what when where whether which who whom whose why will with within would you your
     answer author authors count data figure finding findings found number paper percent percentage
     proportion rate rates report reported reports result results said says share show showed shown
     shows source study table value values

@@ -88,8 +88,11 @@ def read_tokens(text: str) -> tuple[Token, ...]:
     figures = list(_read_figures(text))
     taken = {at for figure in figures for at in range(figure.start, figure.end)}
     tokens, depth = [], 0
-    pieces = [(m.start(), m) for m in _PIECE.finditer(text) if m.start() not in taken]
-    for _, piece in sorted([*pieces, *((f.start, f) for f in figures)], key=lambda pair: pair[0]):
+    pieces: dict[int, Token | re.Match[str]] = {figure.start: figure for figure in figures}
+    pieces |= {
+        found.start(): found for found in _PIECE.finditer(text) if found.start() not in taken
+    }
+    for _, piece in sorted(pieces.items()):
         if isinstance(piece, Token):
             tokens.append(replace(piece, depth=depth))
         elif piece["open"] or piece["close"]:
@@ -154,7 +157,7 @@ def _read_words(piece: re.Match[str]) -> Iterator[Token]:
 
 def _join_phrases(tokens: list[Token], text: str) -> Iterator[Token]:
     """Read "without pain" and "sample size" as one word each, and "not only" as no denial."""
-    for before, token in pairwise([None, *tokens]):
+    for before, token in zip([None, *tokens], tokens, strict=False):
         if token.concept == DENIAL and re.match(r" (?:only|just)\b|\.? ?\d|仅", text[token.end :]):
             continue
         if before and before.concept in (PEOPLE, GROUP) and token.key == stem_word("size"):

@@ -2,6 +2,8 @@
 
 import pytest
 
+from research_assistant import Check
+from research_assistant.evidence.meaning import settle_claims
 from tests.evidence.test_real_writing import checks
 
 ARMS = "The placebo arm had 208 patients and the drug arm had 195."
@@ -94,3 +96,14 @@ def test_the_same_in_other_words_is_supported(source, text):
 def test_a_bare_figure_is_about_what_the_question_names():
     assert states("195", ARMS, question="How many were in the drug arm?") == {"supported"}
     assert states("208", ARMS, question="How many were in the drug arm?") == {"flagged"}
+
+
+@pytest.mark.parametrize(
+    ("verdict", "state"), [("found", "supported"), ("not_checked", "not checked")]
+)
+def test_a_sentence_that_is_entailed_settles_only_its_own_unchecked_figures(verdict, state):
+    first = "The active group had 195 [1]."
+    claims = checks(f"{first} The active group had 208, or 77 [1].", ARMS)
+    judged = Check(kind="statement", text=first, supported=verdict == "found", verdict=verdict)
+    settled = [c.state for c in settle_claims(claims, [judged]) if c.kind == "number"]
+    assert settled == [state, "not checked", "flagged"]
