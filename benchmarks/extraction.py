@@ -59,7 +59,12 @@ def seconds_for(count: int) -> float:
             model=model, workspace=workspace, listener=lambda _: None, **settings
         ) as assistant:
             started = time.perf_counter()
-            assert assistant.extract({"n": (int, "Adults enrolled")}).evidence().supported.all()
+            assert (
+                assistant.extract({"n": (int, "Adults enrolled")})
+                .evidence()
+                .state.eq("supported")
+                .all()
+            )
             return time.perf_counter() - started
 
 
