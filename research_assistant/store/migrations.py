@@ -37,6 +37,18 @@ MIGRATIONS: list[tuple[str, ...]] = [
         )""",
     ),
     # An answer's JSON also says when it was made, and from which versions of its inputs.
-    (),
+    (
+        """CREATE TABLE marks (
+            id INTEGER PRIMARY KEY AUTOINCREMENT,
+            study TEXT NOT NULL,
+            item TEXT NOT NULL,
+            value TEXT,
+            judged TEXT NOT NULL,
+            note TEXT NOT NULL,
+            person TEXT NOT NULL,
+            made_at TEXT NOT NULL
+        )""",
+        "CREATE INDEX ix_marks_study ON marks (study)",
+    ),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

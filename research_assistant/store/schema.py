@@ -49,4 +49,18 @@ comparisons = sa.Table(
     sa.Column("layout", sa.Text, nullable=False, doc="JSON: the questions, and each run's mark."),
 )
 
+marks = sa.Table(
+    "marks",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("study", sa.Text, nullable=False, index=True, doc="The study's name."),
+    sa.Column("item", sa.Text, nullable=False, doc="JSON: which run, cell or record."),
+    sa.Column("value", sa.Text, doc="JSON, or NULL where the item's mark is taken back."),
+    sa.Column("judged", sa.Text, nullable=False),
+    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("person", sa.Text, nullable=False),
+    sa.Column("made_at", sa.Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 saved_files = sa.Table("saved_files", metadata, sa.Column("path", sa.Text, primary_key=True))

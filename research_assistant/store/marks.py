@@ -1,0 +1,80 @@
+"""Marks: a person's word on a study's items. Rows are only added, so no mark is ever lost."""
+
+import getpass
+import json
+from collections.abc import Iterable
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import sqlalchemy as sa
+
+from research_assistant.results import format_now
+from research_assistant.store.database import Store
+from research_assistant.store.schema import marks
+
+Item = tuple[str | int, ...]
+"""Names a run, a cell or a record, in a way that does not change when the study is run again."""
+
+_ABOUT = ("judged", "note", "person", "made_at")
+
+
+def _find_person() -> str:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return ""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Mark:
+    """A person's word on one item: an answer is right, a cell is 5, a record is included."""
+
+    item: Item
+    value: Any
+    """Plain JSON."""
+    judged: str = ""
+    """What the person saw, or a hash of it, which tells whether that has since changed."""
+    note: str = ""
+    person: str = field(default_factory=_find_person)
+    made_at: str = field(default_factory=format_now)
+
+
+@dataclass(frozen=True)
+class Marks:
+    """One study's marks. Each call goes to the store, which several processes may share."""
+
+    home: Path
+    study: str
+
+    def add(self, *new: Mark) -> None:
+        """Save the marks, all or none. Each takes the place of its item's earlier one."""
+        self._insert((mark, json.dumps(mark.value)) for mark in new)
+
+    def remove(self, item: Item) -> None:
+        """Take an item's mark back."""
+        self._insert([(Mark(item=item, value=None), None)])
+
+    def load(self) -> dict[Item, Mark]:
+        """Each item's latest mark, the oldest first."""
+        query = sa.select(marks).where(marks.c.study == self.study).order_by(marks.c.id)
+        with closing(Store(self.home)) as store, store.connect() as connection:
+            rows = connection.execute(query).all()
+        latest: dict[Item, Mark] = {}
+        for row in rows:
+            latest.pop(item := tuple(json.loads(row.item)), None)
+            if row.value is not None:
+                about = {name: getattr(row, name) for name in _ABOUT}
+                latest[item] = Mark(item=item, value=json.loads(row.value), **about)
+        return latest
+
+    def _insert(self, values: Iterable[tuple[Mark, str | None]]) -> None:
+        rows = [
+            {"study": self.study, "item": json.dumps(mark.item), "value": value}
+            | {name: getattr(mark, name) for name in _ABOUT}
+            for mark, value in values
+        ]
+        if rows:
+            with closing(Store(self.home)) as store, store.begin() as connection:
+                connection.execute(marks.insert(), rows)
