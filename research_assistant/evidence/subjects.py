@@ -64,7 +64,12 @@ def check_subject(
     # A few words about a source's only figure are taken to be about it.
     may_be_another = is_cell or len(terms) > 2 or any(_find_like(found, passage.figures))
     named = said.terms.keys() - FINDINGS
-    is_unrelated = named and found.terms and named.isdisjoint(found.terms) and may_be_another
+    is_unrelated = (
+        named
+        and found.terms
+        and named.isdisjoint([*found.terms, found.token.concept])
+        and may_be_another
+    )
     if not passage.is_output and (is_unrelated or _has_other_name(said, found)):
         doubts.append(UNCLEAR_SUBJECT)
     return choose_gravest(*doubts)

@@ -46,6 +46,7 @@ _CONCEPTS = {
     "<men>": r"m[ae]n|males?|boys?|男性?",
     "<women>": r"wom[ae]n|females?|girls?|女性?",
     "<ratio>": r"ratios?|[ohr]r|irr",
+    "<publish>": r"publish\w*|publication|发表",
     "<mean>": r"means?|averag\w+|avg|平均值?|均值",
     "<sd>": r"sd|std|deviations?|标准差",
     "<all>": r"all|total|overall|altogether|whole|entire|共有?|总共|总计",

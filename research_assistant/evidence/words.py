@@ -130,7 +130,7 @@ def _read_figures(text: str) -> Iterator[Token]:
         elif unit.currency or is_unit(unit.word):
             concept = unit.currency or stem_word(unit.word)
         elif is_year(numeral.value) or _NUMBERED.search(before):
-            concept, end = "name", numeral.end
+            concept, end = "year" if is_year(numeral.value) else "name", numeral.end
         else:
             concept, end = "", numeral.end
         key, is_label = f"{abs(numeral.value).normalize():f}", concept not in ("", "%", "p")

@@ -70,7 +70,8 @@ def test_only_a_sure_verdict_is_given_and_it_costs_no_request(ask, make):
     assert "Sentences: 1 supported, 1 flagged ·" in summarize_checks(answer)
     assert "1 sentence not checked for meaning" in summarize_checks(answer)
     assert list_doubts(answer) == [
-        "Flagged. Contradicted by its source: The drug raised mortality [1]."
+        "Flagged. Contradicted by its source: The drug raised mortality [1].",
+        "Flagged. The source gives the other direction: [1]",
     ]
     assert make(thread="t").history == [answer]
 

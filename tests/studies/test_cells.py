@@ -24,6 +24,7 @@ def supported(quote, name, kind, value, text=None):
     ("quote", "name", "kind", "value", "expected"),
     [
         ("Twenty-four patients took part", "n", int, 24, True),
+        ("Yao et al., 2022", "Year of publication", int, 2022, True),
         ("1,204 women", "Number of women", int, 1204, True),
         ("a mean of 119.6 days", "Mean days", int, 120, False),
         ("a fall of 12.5%", "Fall", float, 12.5, True),
