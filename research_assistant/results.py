@@ -121,6 +121,8 @@ class Step:
     seconds: float = 0.0
     from_code: bool = False
     """Whether the model's code made the call. It then comes before that code's own step."""
+    thought: str = ""
+    """The reasoning that the model wrote before the call. Of a reply's calls, the first has it."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "args", _FrozenDict(self.args))
