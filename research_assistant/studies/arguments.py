@@ -105,9 +105,9 @@ class StudyRequest:
         study = self.make_study("compare", arms, hidden, repeats)
         columns = study.run([question.text for question in questions])
         runs = [
-            Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answer)
+            Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answer, key=key)
             for (arm, repeat), answers in columns.items()
-            for at, answer in enumerate(answers.values())
+            for at, (key, answer) in enumerate(answers.items())
         ]
         judge_request = replace(self, name=study.plan.name, cluster=None, output=None, retry=None)
         comparison = Comparison(

@@ -36,6 +36,8 @@ class Run:
     """Counted from 0."""
     question: Question
     answer: Answer
+    key: str = field(default="", compare=False, repr=False)
+    """Private: its key in the store, which stays when its arm is renamed or the questions move."""
 
 
 Consult = Callable[[Sequence[str], Any], Sequence[Answer]]

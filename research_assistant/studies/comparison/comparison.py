@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import os
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
 from datetime import datetime
 from functools import cached_property
@@ -90,6 +90,8 @@ class Comparison:
     """Whether `output` was given."""
     judge_usage: Usage = field(default_factory=Usage)
     """The `Usage` of the judge that gave the scores, if one did."""
+    arm_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """For each arm, its model, its style and the settings that were given, with no key."""
     scores: tuple[Score, ...] = field(init=False)
     """A `Score` for each of `runs`, in the same order."""
 

@@ -61,7 +61,14 @@ def open_comparison(home: Path, name: str) -> Comparison:
         for at, (id_, text, want) in layout["questions"].items()
     }
     runs = [
-        Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answers[key])
+        Run(
+            arm=arm,
+            position=at,
+            repeat=repeat,
+            question=questions[at],
+            answer=answers[key],
+            key=key,
+        )
         for key, arm, at, repeat, _ in layout["runs"]
     ]
     scores = StoredScores(Score(**run[-1]) for run in layout["runs"])
@@ -81,12 +88,14 @@ def _infer_runs(answers: Mapping[str, Answer]) -> list[Run]:
     positions: dict[str, int] = {}
     repeats: defaultdict[tuple[str, int], count[int]] = defaultdict(count)
     runs = []
-    for answer in answers.values():
+    for key, answer in answers.items():
         arm = f"{answer.model}/{answer.style}"
         at = positions.setdefault(answer.question, len(positions))
         asked = Question(id=str(at + 1), text=answer.question)
         repeat = next(repeats[arm, at])
-        runs.append(Run(arm=arm, position=at, repeat=repeat, question=asked, answer=answer))
+        runs.append(
+            Run(arm=arm, position=at, repeat=repeat, question=asked, answer=answer, key=key)
+        )
     return runs
 
 
