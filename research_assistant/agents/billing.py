@@ -43,7 +43,8 @@ def count_reply(turn: Turn, decision: Decision) -> None:
     turn.last_reply = reply
     if reading.plan:
         turn.listener(Event(kind="tool_start", tool=PLAN))
-        turn.add_step(Call(PLAN, {}), Outcome(ToolResult(note=reading.plan)))
+        plan = Outcome(ToolResult(note=reading.plan))
+        turn.add_step(Call(PLAN, {}), plan, turn.read_thought(reply, reading))
     problems = [reading.problem and not reading.interim, *(call.problem for call in reading.calls)]
     turn.repairs += reading.repaired or any(problems)
     bill(turn, turn.model, reply)

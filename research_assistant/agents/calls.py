@@ -26,6 +26,8 @@ def run_calls(
     actions: Sequence[ReplyAction], turn: Turn, callbacks: Callbacks, explain: Explain
 ) -> Iterator[Step]:
     """Exactly one step for each action, in order. `explain` words what was wrong with a reply."""
+    first = actions[0]
+    thought = turn.read_thought(first.reply, first.reading)
     for group in _group_parallel(actions, turn):
         started, running = time.monotonic(), []
         inner = CallsFromCode(turn, callbacks) if turn.style.calls_from_code or turn.guide else None
@@ -44,7 +46,7 @@ def run_calls(
                 outcome = await_tool(future, call, turn, started)
             if len(actions) == 1 and not outcome.fault and turn.tools[call.tool].return_direct:
                 turn.direct_result = outcome.result.text
-            step = turn.add_step(call, outcome)
+            step = turn.add_step(call, outcome, thought if action is first else "")
             action.pictures = list_pictures(turn.results[earlier:])
             yield step
         if turn.deadline.expired:

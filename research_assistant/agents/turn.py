@@ -9,7 +9,8 @@ from langchain_core.messages import AIMessage
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.decisions import Decision
 from research_assistant.agents.output import OutputType
-from research_assistant.agents.reading.results import Call
+from research_assistant.agents.reading.results import Call, Reading
+from research_assistant.agents.reading.thoughts import read_thought
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Style
 from research_assistant.agents.traffic import Traffic
@@ -17,6 +18,7 @@ from research_assistant.deadline import Deadline
 from research_assistant.events import Event, Listener, ignore
 from research_assistant.evidence.ledger import Ledger
 from research_assistant.models.model import Model
+from research_assistant.redaction import redact
 from research_assistant.results import (
     PLAN,
     UNUSABLE,
@@ -128,7 +130,12 @@ class Turn:
             self.sources.append(numbered)
         return numbered
 
-    def add_step(self, call: Call, outcome: Outcome) -> Step:
+    def read_thought(self, reply: AIMessage, reading: Reading) -> str:
+        """The reasoning in a reply, with keys and passwords masked."""
+        known = (secret for tool in self.tools.values() for secret in tool.context.secrets)
+        return redact(read_thought(reply, reading), {*self.model.secrets, *known})
+
+    def add_step(self, call: Call, outcome: Outcome, thought: str = "") -> Step:
         """Keep a call's result, and report it. A call that only repeats one is marked as a loop."""
         if self.journal:
             self.journal.note_result(self.tools.get(call.tool), call.args, outcome)
@@ -143,6 +150,7 @@ class Turn:
             fault=outcome.fault,
             seconds=outcome.seconds,
             from_code=outcome.from_code,
+            thought=thought,
         )
         can_loop = not (step.fault in ("format", "evidence") or step.from_code or step.tool == PLAN)
         earlier = ((each.tool, each.args, each.observation) for each in self.steps)

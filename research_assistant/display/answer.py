@@ -137,12 +137,12 @@ def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) ->
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],
         checked=summarize_checks(answer),
-        steps=[(step, _format_arguments(step)) for step in answer.steps],
+        steps=[(step, format_arguments(step)) for step in answer.steps],
         chars=limits.chars,
     )
 
 
-def _format_arguments(step: Step) -> dict[str, str]:
+def format_arguments(step: Step) -> dict[str, str]:
     dump = partial(json.dumps, ensure_ascii=False, default=str)
     return {name: arg if isinstance(arg, str) else dump(arg) for name, arg in step.args.items()}
 

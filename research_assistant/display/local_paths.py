@@ -34,7 +34,8 @@ def hide_local_paths(answer: Answer) -> Answer:
         return replace(source, locator=locator, title=hide(source.title), text=hide(source.text))
 
     def hide_step(step: Step) -> Step:
-        return replace(step, args=_map_texts(step.args, hide), observation=hide(step.observation))
+        args, thought = _map_texts(step.args, hide), hide(step.thought)
+        return replace(step, args=args, observation=hide(step.observation), thought=thought)
 
     def hide_check(check: Check) -> Check:
         source = check.source and hide_source(check.source)

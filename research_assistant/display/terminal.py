@@ -34,6 +34,8 @@ def show_events(events: Iterable[Event], *, with_answer: bool = True) -> Answer:
             streamed = ""
             err.print(_format_call(event))
         elif event.step:
+            if thought := clip(event.step.thought, 6, 500):
+                err.print(Text(textwrap.indent(make_printable(f"Thought: {thought}"), "  "), "dim"))
             result = textwrap.indent(make_printable(clip(event.text, 6, 500)), "  ")
             err.print(Text(result, "red" if event.step.failed else "dim"))
         elif event.answer:

@@ -24,6 +24,7 @@ from research_assistant.studies.rows import (
     merge_row,
 )
 from research_assistant.studies.runs import Question
+from research_assistant.studies.trajectories import add_trajectories
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -101,9 +102,12 @@ class Batch(Sequence[Answer]):
         return frame.drop(columns=list(twice), errors="ignore").set_axis(self.labels)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write the rows of `to_frame` as `.xlsx`, `.csv` or `.jsonl`, and return the path."""
+        """Write the rows of `to_frame` as `.xlsx`, `.csv`, `.parquet` or `.jsonl`; return the path.
+
+        A `.jsonl` file also has each answer's steps, under `trajectory`.
+        """
         target = check_destination(path, self.source)
-        save_rows(self._make_rows(), target)
+        save_rows(add_trajectories(self._make_rows(), self.answers, target), target)
         if any(question.expected is not None for question in self.questions):
             mark_private_if_possible(self.home, target)
         return target

@@ -1,4 +1,4 @@
-"""Saving rows as .xlsx, .csv or .jsonl files that hold every value safely."""
+"""Saving rows as .xlsx, .csv, .jsonl or .parquet files that hold every value safely."""
 
 import datetime
 import json
@@ -13,10 +13,11 @@ from typing import Any
 
 from research_assistant.documents.csv_writing import RowWriter, escape_formula
 from research_assistant.errors import SettingsError
+from research_assistant.studies.parquet import encode_parquet
 from research_assistant.studies.rows import Rows, list_headings, to_native, to_plain
 from research_assistant.studies.writing import write_atomically
 
-SUFFIXES = (".xlsx", ".csv", ".jsonl")
+SUFFIXES = (".xlsx", ".csv", ".jsonl", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 _EXCEL_CHARS = 32_767
 _EXCEL_DIGITS = 15
@@ -64,6 +65,8 @@ def save_rows(
     suffix = check_destination(path, None).suffix.lower()
     if suffix == ".xlsx":
         data = _encode_xlsx([("results", rows), *(more_sheets or {}).items()], fills or {})
+    elif suffix == ".parquet":
+        data = encode_parquet(rows)
     else:
         data = _encode_csv(rows) if suffix == ".csv" else _encode_jsonl(rows)
     write_atomically(path, data)

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
 Rows = Sequence[Mapping[Any, Any]]
 RENAMED = "_original"
 """The suffix for a user's heading that is also the name of a result column."""
+TRAJECTORY = "trajectory"
+"""The last key of a row in a saved `.jsonl`, which has its steps."""
 RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "judge_unclear")
 """What a comparison's rows have besides `ANSWER_COLUMNS`."""
 

@@ -15,6 +15,8 @@ FINAL = "Final Answer"
 
 _NAME_KEYS = ("action", "name", "tool", "tool_name", "function")
 _INPUT_KEYS = ("action_input", "arguments", "parameters", "args", "input", "tool_input")
+_THOUGHT_KEYS = ("thought", "thoughts", "thinking", "reasoning")
+_OPEN_FENCE = re.compile(r"(?<!`)`{3,}+\w*+\Z")
 _OPENING = re.compile(r"""(?:\[\s{0,40}+)?\{\s*+["'“]?[\w ]{1,40}+["'”]?\s*+[:：]""")
 _ACTION_KEY = re.compile(r"""[{,，]\s*+["'“]?action(?:_input)?["'”]?\s*+[:：]""", re.IGNORECASE)
 _NAMED = re.compile(r"""\[?\s*+\{\s*+["'](?:name|action|tool)["']\s*+:\s*+["']([\w.-]++)["']""")
@@ -66,12 +68,27 @@ def read_action(text: str) -> Reading | None:
         if _ACTION_KEY.search(text, start, position) and (calls := to_calls(value)):
             stray = strip_fence(text).strip() != text[start:position]
             closed = not mended and bool(text[position:].strip())
-            return replace(_make_reading(calls), repaired=mended or stray, complete=closed)
+            reading = replace(_make_reading(calls), repaired=mended or stray, complete=closed)
+            thought = _read_thought(text[:start], value) if reading.calls else ""
+            return replace(reading, thought=thought)
         if "action_input" in keys or (keys == ["thought"] and not text[position:].strip()):
             return Reading(problem=read_prompt("no_action"))
         if keys and is_final(keys[-1]) and keys[:-1] in ([], ["thought"]):
             return replace(_make_reading((Call(FINAL, value[keys[-1]]),)), repaired=True)
     return None
+
+
+def _read_thought(before: str, value: Any) -> str:
+    """The prose before an action object, and the reasoning that the object has beside its input."""
+    first = value[0] if isinstance(value, list) else value
+    inside = (
+        item
+        for key, item in first.items()
+        if fold_name(key) in _THOUGHT_KEYS and isinstance(item, str)
+        if fold_name(key) == "thought" or first.keys() & _INPUT_KEYS
+    )
+    parts = (_OPEN_FENCE.sub("", before.rstrip()), *inside)
+    return "\n\n".join(filter(None, map(str.strip, parts)))
 
 
 def read_bare(text: str, tools: Container[str]) -> Reading | None:

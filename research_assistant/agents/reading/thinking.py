@@ -29,6 +29,18 @@ def strip_thinking(text: str) -> str:
     return text[position or _find_unopened_end(text) :]
 
 
+def read_thinking(text: str) -> str:
+    """What the leading think blocks say, without their tags. The last may be unfinished."""
+    parts, position = [], 0
+    while opening := _OPENING.match(text, position):
+        close = re.compile(rf"{re.escape(_BLOCKS[opening[1].lower()])}|\Z", re.IGNORECASE)
+        closing = next(close.finditer(text, opening.end()))
+        parts.append(text[opening.end() : closing.start()].strip())
+        position = closing.end()
+    unopened = "" if position else text[: _find_unopened_end(text)].removesuffix(_CLOSE)
+    return "\n\n".join(filter(None, parts)) or unopened.strip()
+
+
 def _find_unopened_end(text: str) -> int:
     """Where thinking ends if the chat template, not the reply, has its opening tag; else 0."""
     start = text.find(_CLOSE)

@@ -41,6 +41,7 @@ from research_assistant.studies.rows import (
 )
 from research_assistant.studies.runs import Consult, Run
 from research_assistant.studies.scoring.scorers import Score, score_runs
+from research_assistant.studies.trajectories import STEP_COLUMNS, add_trajectories, make_step_rows
 from research_assistant.studies.writing import write_atomically
 
 if TYPE_CHECKING:
@@ -53,7 +54,7 @@ _PAIR_COLUMNS = [column.name for column in fields(Pair) if column.name != "mean_
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class SideBySide:
-    """The runs of one question. A notebook shows each arm's answer and steps."""
+    """The runs of one question. A notebook, or `print`, shows each arm's steps and answer."""
 
     runs: tuple[Run, ...]
     scores: tuple[Score, ...]
@@ -61,6 +62,11 @@ class SideBySide:
 
     def __repr__(self) -> str:
         return f"<SideBySide {self.runs[0].question.id!r}: {len(self.runs)} runs>"
+
+    def __str__(self) -> str:
+        from research_assistant.display.side_by_side import write_side_by_side
+
+        return write_side_by_side(self)
 
     def _repr_html_(self) -> str:
         from research_assistant.display.studies import render_side_by_side
@@ -167,6 +173,11 @@ class Comparison:
         """A DataFrame with a row for each run."""
         return make_frame(self._make_run_rows(), list_headings(self._values))
 
+    def steps(self) -> pd.DataFrame:
+        """A DataFrame with a row for each step of each run: its thought, call and result."""
+        rows = make_step_rows(self.runs, (score.correct for score in self.scores))
+        return _to_frame(rows, columns=list(STEP_COLUMNS))
+
     def side_by_side(self, id: str | int) -> SideBySide:
         """A `SideBySide` of the question with this id."""
         scored = zip(self.runs, self.scores, strict=True)
@@ -202,7 +213,9 @@ class Comparison:
                 "pairs": self._make_pair_rows(", ".join),
                 "failures": list(map(_count_losses, self._arms)),
             }
-            save_rows(self._make_run_rows(), destination, more_sheets=sheets)
+            answers = (run.answer for run in self.runs)
+            rows = add_trajectories(self._make_run_rows(), answers, destination)
+            save_rows(rows, destination, more_sheets=sheets)
         # A later run of these questions knows a table of their answers by sight, but no report.
         if is_report or any(run.question.expected is not None for run in self.runs):
             mark_private_if_possible(self.home, destination)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from research_assistant.errors import ResearchAssistantError
-from research_assistant.studies.rows import ANSWER_COLUMNS, RENAMED, RUN_COLUMNS
+from research_assistant.studies.rows import ANSWER_COLUMNS, RENAMED, RUN_COLUMNS, TRAJECTORY
 
 # The headings for each role. When a file has several, one in an earlier group wins.
 _QUESTION = (
@@ -100,6 +100,8 @@ def find_own_headings(headings: Sequence[str]) -> dict[int, str]:
     if not is_saved_result(headings):
         return dict(enumerate(headings))
     ours = [*ANSWER_COLUMNS]
+    if TRAJECTORY in headings[headings.index("status") :]:  # The user's columns come before ours.
+        ours.append(TRAJECTORY)
     if is_saved_comparison(headings):
         ours += RUN_COLUMNS
         # A comparison also has the standard headings, beside such as `Question` of the user's.
