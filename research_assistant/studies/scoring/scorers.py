@@ -22,7 +22,8 @@ from research_assistant.studies.scoring.tokens import normalise, strip_citations
 from research_assistant.studies.scoring.typed import is_right_value
 
 PASS_MARK = 0.5
-_NAMES = ("default", "exact", "f1", "judge", "rule+judge")
+_JUDGES = ("judge", "rule+judge")
+_NAMES = ("default", "exact", "f1", *_JUDGES)
 _VERDICT = (
     r"(?:(yes|correct|true|是的?|正确)|no|incorrect|not correct|wrong|false|否|不是|不正确|错误)"
 )
@@ -53,8 +54,25 @@ class StoredScores(tuple[Score, ...]):
     """The scores of a stored comparison, which stand in for its scorer."""
 
 
-def check_scorer(scorer: Any) -> None:
+def uses_judge(scorer: Any) -> bool:
+    return isinstance(scorer, BaseChatModel) or (isinstance(scorer, str) and scorer in _JUDGES)
+
+
+def check_scorer(scorer: Any, rubric: Any = "", judge: Any = None) -> None:
     """Refuse a scorer that could not be used, before anything is spent."""
+    if not isinstance(rubric, str):
+        raise SettingsError(f"`rubric` must be a text that says what is right, not {rubric!r}.")
+    if not (isinstance(judge, BaseChatModel | None) or (isinstance(judge, str) and judge.strip())):
+        raise SettingsError(f"`judge` cannot be {judge!r}. Pass a model's name or a chat model.")
+    if isinstance(judge, str) and judge in ("entailment", "off"):
+        raise SettingsError(f'`judge="{judge}"` cannot mark answers. Pass a chat model or its name.')
+    if judge is not None and isinstance(scorer, BaseChatModel):
+        raise SettingsError("`scorer` and `judge` are both models. Pass only one.")
+    if (rubric or judge is not None) and not uses_judge(scorer):
+        raise SettingsError(
+            f"`{'rubric' if rubric else 'judge'}` is for a judge, which this `scorer` does not "
+            'ask. Pass `scorer="judge"` or "rule+judge", or leave it out.'
+        )
     if isinstance(scorer, BaseChatModel | None) or (isinstance(scorer, str) and scorer in _NAMES):
         return
     if not callable(scorer):
@@ -65,32 +83,35 @@ def check_scorer(scorer: Any) -> None:
     if inspect.iscoroutinefunction(scorer):
         raise SettingsError("The `scorer` function is async. Pass a plain function.")
     try:
-        inspect.signature(scorer).bind(None, None, **_make_row_argument(scorer, None))
+        inspect.signature(scorer).bind(None, None, **_make_arguments(scorer, None))
     except TypeError as error:
         raise SettingsError(
             f"The `scorer` function cannot be called with two arguments ({error}). "
-            "It must take (answer, expected), perhaps a `row` too, and return a bool, "
+            "It must take (answer, expected), perhaps `row` and `arm` too, and return a bool, "
             "or a number from 0 to 1."
         ) from None
     except ValueError:
         return  # Some built-in functions publish no signature.
 
 
-def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult) -> tuple[Score, ...]:
+def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult, rubric: str = "") -> tuple[Score, ...]:
     """One score for each run. A run that was not answered is wrong, whatever its text."""
     if isinstance(scorer, StoredScores):
         return tuple(scorer)
     check_scorer(scorer)
-    scores = [Score(value=None if run.question.expected is None else 0.0) for run in runs]
+    is_open = bool(rubric) and all(run.question.expected is None for run in runs)
+    scorable = [is_open or run.question.expected is not None for run in runs]
+    scores = [Score(value=0.0 if each else None) for each in scorable]
     answered = {index: run for index, run in enumerate(runs) if run.answer.status == "answered"}
-    to_score = {index: run for index, run in answered.items() if run.question.expected is not None}
+    to_score = {index: run for index, run in answered.items() if scorable[index]}
     model = scorer if isinstance(scorer, BaseChatModel) else None
-    if model is None and scorer != "judge":
+    if model is None and scorer != "judge" and not is_open:
         for index, run in to_score.items():
             scores[index] = _score_run(run, None if scorer == "rule+judge" else scorer)
         refused = {index: run for index, run in to_score.items() if not scores[index].correct}
         to_score = refused if scorer == "rule+judge" else {}
-    for index, score in zip(to_score, _ask_judge(to_score.values(), model, consult), strict=True):
+    judged = _ask_judge(to_score.values(), model, consult, rubric)
+    for index, score in zip(to_score, judged, strict=True):
         scores[index] = score
     return tuple(scores)
 
@@ -127,24 +148,24 @@ def _compute_f1(said: tuple[str, ...], wanted: tuple[str, ...]) -> float:
     return 2 * shared / (len(said) + len(wanted)) if shared else 0.0
 
 
-def _make_row_argument(scorer: Any, run: Run | None) -> dict[str, Any]:
-    """The question's whole row, for a function with a `row`, or with a third required argument."""
+def _make_arguments(scorer: Any, run: Run | None) -> dict[str, Any]:
+    """The arm's name for an `arm`, and the question's row for a `row` or other required one."""
     try:
         others = list(inspect.signature(scorer).parameters.values())[2:]
     except ValueError:
         return {}
     named = [p for p in others if p.kind in (p.POSITIONAL_OR_KEYWORD, p.KEYWORD_ONLY)]
-    wanted = [p.name for p in named if p.name == "row" or p.default is p.empty][:1]
-    if run is None:
-        return dict.fromkeys(wanted)
-    return {name: describe_question(run.question) | dict(run.question.columns) for name in wanted}
+    arm = {p.name: run and run.arm for p in named if p.name == "arm"}
+    rows = [p.name for p in named if p.name == "row" or (p.default is p.empty and p.name != "arm")]
+    row = run and describe_question(run.question) | dict(run.question.columns)
+    return arm | dict.fromkeys(rows[:1], row)
 
 
 def _score_by_function(run: Run, scorer: Any) -> float:
     where = f"question {run.question.id} ({run.question.text[:80]!r}) in arm `{run.arm}`"
     fix = "The runs are saved: mend it and compare under the same `name`, which only scores again."
     try:
-        result = scorer(run.answer, run.question.expected, **_make_row_argument(scorer, run))
+        result = scorer(run.answer, run.question.expected, **_make_arguments(scorer, run))
     except Exception as error:
         raise SettingsError(
             f"The `scorer` function raised {type(error).__name__}: {error}, on {where}. {fix}"
@@ -158,9 +179,9 @@ def _score_by_function(run: Run, scorer: Any) -> float:
     )
 
 
-def _ask_judge(runs: Iterable[Run], model: Any, consult: Consult) -> Iterator[Score]:
+def _ask_judge(runs: Iterable[Run], model: Any, consult: Consult, rubric: str) -> Iterator[Score]:
     """The judge's score for each run. Runs with the same prompt share one request."""
-    prompts = [_write_judge_prompt(run) for run in runs]
+    prompts = [_write_judge_prompt(run, rubric) for run in runs]
     distinct = list(dict.fromkeys(prompts))
     replies = dict(zip(distinct, consult(distinct, model), strict=True)) if distinct else {}
     for reply in (replies[prompt] for prompt in prompts):
@@ -178,12 +199,13 @@ def read_verdict(reply: Answer) -> bool | None:
     return verdicts.pop() if len(verdicts) == 1 else None
 
 
-def _write_judge_prompt(run: Run) -> str:
+def _write_judge_prompt(run: Run, rubric: str) -> str:
     quote = partial(json.dumps, ensure_ascii=False)
     options = list_acceptable(run.question.expected)
     texts = (str(o).removesuffix(".0") if isinstance(o, float) else str(o) for o in options)
-    return read_prompt("judge").format(
+    return read_prompt("judge_rubric" if rubric else "judge").format(
+        rubric=rubric,
         question=quote(run.question.text),
-        expected=" or ".join(map(quote, texts)),
+        expected="none given" if run.question.expected is None else " or ".join(map(quote, texts)),
         answer=quote(run.answer.text),
     )
