@@ -149,6 +149,7 @@ class ResearchAssistant:
         repeats: int = 1,
         scorer: Any = None,
         *,
+        rubric: str = "",
         arms: Mapping[str, Mapping[str, Any] | Callable[[str], Answer]] | None = None,
         name: str | None = None,
         concurrency: int | None = None,
@@ -159,7 +160,7 @@ class ResearchAssistant:
     ) -> Comparison:
         """Put the questions to several styles, models or `arms`, and say if any does better."""
         request = self._make_study(name, concurrency, column, cluster, output, retry)
-        return request.compare(questions, styles, models, repeats, scorer, arms)
+        return request.compare(questions, styles, models, repeats, scorer, arms, rubric)
 
     def extract(
         self,

@@ -16,13 +16,13 @@ from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 from research_assistant.agents.output import OutputType
 from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
-from research_assistant.events import Listener, Notice
+from research_assistant.events import Listener, Notice, ignore
 from research_assistant.models.choose import name_of
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Status
 from research_assistant.runtime.arm import ArmSettings, make_judge_settings
 from research_assistant.runtime.workers import Plan
-from research_assistant.settings import Settings
+from research_assistant.settings import Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.store.private import mark_private
 from research_assistant.store.studies import StoredStudy
@@ -38,6 +38,7 @@ from research_assistant.studies.questions.reader import (
 )
 from research_assistant.studies.reading import add_usage, sum_spending
 from research_assistant.studies.runs import Question, Run
+from research_assistant.studies.scoring.judges import name_apart
 from research_assistant.studies.scoring.scorers import check_scorer
 from research_assistant.studies.study import Study
 from research_assistant.tools.python.frames import Frame
@@ -93,12 +94,20 @@ class StudyRequest:
         )
 
     def compare(
-        self, raw_questions: Any, styles: Any, models: Any, repeats: int, scorer: Any, arms: Any
+        self,
+        raw_questions: Any,
+        styles: Any,
+        models: Any,
+        repeats: int,
+        scorer: Any,
+        arms: Any,
+        rubric: str = "",
     ) -> Comparison:
         settings = self.settings
         arms = make_arms(settings, styles, models, arms)
         _check_count("repeats", repeats)
-        check_scorer(scorer)
+        scorer = "judge" if rubric and scorer is None else scorer
+        check_scorer(scorer, rubric)
         questions, source = self._read_questions(raw_questions)
         hidden = self._find_answers(questions, source, arms)
         hidden |= frozenset(_find_notebooks(arms, settings.home))
@@ -114,6 +123,7 @@ class StudyRequest:
             name=study.plan.name,
             runs=runs,
             scorer=scorer,
+            rubric=rubric,
             consult=_Judge(judge_request),
             typed=self.output is not None,
             home=settings.home,
@@ -246,6 +256,7 @@ class _Judge:
         request = replace(self.request, settings=settings)
         suffix = f", judged by {alias or 'its own model'}"
         study = request.make_study("judge", [ArmSettings("judge", settings, alias)], suffix=suffix)
+        study = name_apart(study, settings.model)
         (answers,) = study.run(prompts).values()
         # Its verdicts on answers that have since been replaced were paid for too.
         with closing(Store(settings.home)) as store:
@@ -258,12 +269,26 @@ class _Judge:
         return [replace(first, origin=origin), *others]
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """Pickle as a judge that refuses, so that a pickled comparison holds no API key."""
-        return partial, (_refuse_to_judge,)
+        """Pickle as a judge with no model, so that a pickled comparison holds no API key."""
+        return partial, (judge_alone, self.request.settings.home, self.request.name)
 
 
-def _refuse_to_judge(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
-    raise SettingsError("A copy of a comparison has no model. Run `compare` under its name again.")
+def judge_alone(home: Path, name: str, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
+    """Put a judge's prompts to a model for a comparison that has no assistant behind it."""
+    if model is None or model == "self":
+        raise SettingsError(
+            "A loaded or copied comparison has no model. Give it one, as in "
+            '`rescore("judge", judge=model)`: a chat model, or its name.'
+        )
+    request = StudyRequest(
+        settings=Settings.load(home=home, model=model),
+        environment=read_environment(),
+        frames={},
+        listener=ignore,
+        name=name,
+        concurrency=None,
+    )
+    return _Judge(request)(prompts, model)
 
 
 def is_document(name: str) -> bool:

@@ -40,7 +40,7 @@ from research_assistant.studies.rows import (
     to_plain,
 )
 from research_assistant.studies.runs import Consult, Run
-from research_assistant.studies.scoring.scorers import Score, score_runs
+from research_assistant.studies.scoring.scorers import Score, check_scorer, score_runs, uses_judge
 from research_assistant.studies.trajectories import STEP_COLUMNS, add_trajectories, make_step_rows
 from research_assistant.studies.writing import write_atomically
 
@@ -86,6 +86,10 @@ class Comparison:
     runs: Sequence[Run]
     scorer: Any = None
     """The scorer, as you passed it."""
+    rubric: str = ""
+    """What the judge was told counts as right."""
+    judge: Any = None
+    """The judge that `rescore` was given, if any."""
     consult: Consult
     """Private: puts a judge's prompts to its model."""
     home: Path
@@ -103,10 +107,11 @@ class Comparison:
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "runs", tuple(self.runs))
-        object.__setattr__(self, "scores", score_runs(self.runs, self.scorer, self._ask_judge))
+        scores = score_runs(self.runs, self.scorer, self._ask_judge, self.rubric)
+        object.__setattr__(self, "scores", scores)
 
     def _ask_judge(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
-        replies = self.consult(prompts, model)
+        replies = self.consult(prompts, self.judge if model is None else model)
         usage = sum_spending(replies)
         usage = replace(usage, cost=0.0) if any(map(is_embedded, replies)) else usage
         object.__setattr__(self, "judge_usage", usage)
@@ -195,9 +200,23 @@ class Comparison:
 
         return plot_comparison(self)
 
-    def rescore(self, scorer: Any) -> Comparison:
-        """A new `Comparison` of the same runs under another scorer. No question is asked again."""
-        return replace(self, scorer=scorer, judge_usage=Usage())
+    def rescore(
+        self, scorer: Any = ..., *, judge: Any = None, rubric: str | None = None
+    ) -> Comparison:
+        """A new `Comparison` of the same runs, scored another way. No question is asked again.
+
+        `judge` is a chat model or its name. A judge keeps the `rubric` unless you give another.
+        """
+        if scorer is ...:
+            if judge is None and rubric is None:
+                raise SettingsError("`rescore` needs a `scorer`, a `judge` or a `rubric`.")
+            is_kept = uses_judge(self.scorer) and (judge is None or isinstance(self.scorer, str))
+            scorer = self.scorer if is_kept else "judge"
+            judge = self.judge if judge is None else judge
+        if rubric is None:
+            rubric = self.rubric if uses_judge(scorer) else ""
+        check_scorer(scorer, rubric, judge)
+        return replace(self, scorer=scorer, judge=judge, rubric=rubric, judge_usage=Usage())
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write an `.html` report, or the runs as `.xlsx`, `.csv` or `.jsonl`; return the path."""

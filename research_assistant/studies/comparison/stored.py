@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from functools import partial
 from itertools import count
 from pathlib import Path
 from typing import Any
@@ -30,6 +31,7 @@ def save_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> N
         "questions": questions,
         "variants": {r.position: r.question.variant for r in comparison.runs if r.question.variant},
         "runs": runs,
+        "rubric": comparison.rubric,
         "typed": comparison.typed,
         "judge_usage": vars(comparison.judge_usage),
     }
@@ -49,8 +51,9 @@ def open_comparison(home: Path, name: str) -> Comparison:
         layout, answers = stored.load_layout(), dict(stored.load_answers(or_failed=True))
     if not answers:
         raise StoreError(f"There is no comparison `{name}` in `{home}`.")
+    consult = partial(_ask_judge, home, name)
     if layout is None:
-        return Comparison(name=name, runs=_infer_runs(answers), consult=_ask_nobody, home=home)
+        return Comparison(name=name, runs=_infer_runs(answers), consult=consult, home=home)
     questions = {
         int(at): Question(
             id=id_,
@@ -76,7 +79,8 @@ def open_comparison(home: Path, name: str) -> Comparison:
         name=name,
         runs=runs,
         scorer=scores,
-        consult=_ask_nobody,
+        rubric=layout.get("rubric", ""),
+        consult=consult,
         home=home,
         typed=layout["typed"],
         judge_usage=Usage(**layout.get("judge_usage", {})),
@@ -99,5 +103,7 @@ def _infer_runs(answers: Mapping[str, Answer]) -> list[Run]:
     return runs
 
 
-def _ask_nobody(prompts: Sequence[str], model: Any) -> Sequence[Answer]:
-    return ()
+def _ask_judge(home: Path, name: str, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
+    from research_assistant.studies.arguments import judge_alone  # It imports this module.
+
+    return judge_alone(home, name, prompts, model)

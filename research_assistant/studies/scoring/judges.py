@@ -35,6 +35,10 @@ def _identify(model: Any) -> str:
     if not hasattr(model, "invoke"):
         return ""
     server = getattr(model, "openai_api_base", None) or getattr(model, "base_url", None)
-    options = drop_secrets(getattr(model, "_identifying_params", {}))
+    # Whole numbers and lists are left out, as a model may count or log its requests in them.
+    plain = {
+        name: each for name, each in vars(model).items() if isinstance(each, str | float | bool)
+    }
+    options = drop_secrets(plain | dict(getattr(model, "_identifying_params", {})))
     written = json.dumps(options, sort_keys=True, default=lambda value: type(value).__name__)
     return make_key(type(model).__name__, str(server), written)

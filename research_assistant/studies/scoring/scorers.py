@@ -65,7 +65,9 @@ def check_scorer(scorer: Any, rubric: Any = "", judge: Any = None) -> None:
     if not (isinstance(judge, BaseChatModel | None) or (isinstance(judge, str) and judge.strip())):
         raise SettingsError(f"`judge` cannot be {judge!r}. Pass a model's name or a chat model.")
     if isinstance(judge, str) and judge in ("entailment", "off"):
-        raise SettingsError(f'`judge="{judge}"` cannot mark answers. Pass a chat model or its name.')
+        raise SettingsError(
+            f'`judge="{judge}"` cannot mark answers. Pass a chat model or its name.'
+        )
     if judge is not None and isinstance(scorer, BaseChatModel):
         raise SettingsError("`scorer` and `judge` are both models. Pass only one.")
     if (rubric or judge is not None) and not uses_judge(scorer):
@@ -94,7 +96,9 @@ def check_scorer(scorer: Any, rubric: Any = "", judge: Any = None) -> None:
         return  # Some built-in functions publish no signature.
 
 
-def score_runs(runs: Sequence[Run], scorer: Any, consult: Consult, rubric: str = "") -> tuple[Score, ...]:
+def score_runs(
+    runs: Sequence[Run], scorer: Any, consult: Consult, rubric: str = ""
+) -> tuple[Score, ...]:
     """One score for each run. A run that was not answered is wrong, whatever its text."""
     if isinstance(scorer, StoredScores):
         return tuple(scorer)
