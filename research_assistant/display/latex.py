@@ -76,7 +76,7 @@ def _write_block(block: Block, keys: Mapping[Source, str]) -> str:
         return rf"\{_HEADINGS[min(block.level - 2, 2)]}{{{text}}}"
     if block.kind == "item":
         indent = f"{1.5 * block.level:g}em"
-        marker = rf"\makebox[{indent}][r]{{{_escape(block.marker)}\ }}"
+        marker = rf"\makebox[{indent}][r]{{{escape_prose(block.marker)}\ }}"
         return rf"\noindent\hangindent={indent}{marker}{text}"
     return rf"\begin{{quote}}{{}}{text}\end{{quote}}" if block.kind != "paragraph" else text
 
@@ -100,12 +100,12 @@ def _write_run(run: Run, keys: Mapping[Source, str]) -> str:
             r"\texttt{" + "\\mbox{}\\newline\n".join(map(_escape_code, run.text.split("\n"))) + "}"
         )
     else:
-        text = _escape(run.text)
+        text = escape_prose(run.text)
     text = rf"\textbf{{{text}}}" if run.bold else text
     return rf"\emph{{{text}}}" if run.italic else text
 
 
-def _escape(text: str) -> str:
+def escape_prose(text: str) -> str:
     text = re.sub(r'(?<![^\s(\[])"(?=\S)', "“", text).replace('"', "”")
     return _LIGATURE.sub(r"\1{}", escape_latex(text))
 
@@ -113,5 +113,5 @@ def _escape(text: str) -> str:
 def _escape_code(line: str) -> str:
     """Escape a line of code, with its indentation and its straight quotes."""
     parts = re.split("([\"'])", line.expandtabs(4))
-    text = "".join(_STRAIGHT_QUOTES.get(part) or _escape(part) for part in parts)
+    text = "".join(_STRAIGHT_QUOTES.get(part) or escape_prose(part) for part in parts)
     return re.sub("(?<![^ ]) ", r"\\mbox{~}", text)

@@ -83,6 +83,12 @@ _CHINESE = r"""\newif\ifchinese
   \AtBeginDocument{\begin{CJK}{UTF8}{%(font)s}}\AtEndDocument{\clearpage\end{CJK}}}{}
 \else\IfFileExists{ctex.sty}{\chinesetrue\usepackage[scheme=plain]{ctex}}{}\fi"""
 
+_STAND_IN = r"""\def\standin#1#2{\expandafter\def\csname u8:\detokenize{#1}\endcsname{{#2}}}"""
+"""Says what pdfLaTeX prints for a character. Other engines take it from the font."""
+_CHINESE_IN_GROUP = r"""\def\closechinese{}\ifdefined\CJK\IfFileExists{c70%(font)s.fd}%%
+  {\begin{CJK}{UTF8}{%(font)s}\def\closechinese{\end{CJK}}\def\standin##1##2{}}{}\fi
+%(else)s"""
+
 
 def escape_latex(text: str) -> str:
     """Write a text, on one line, so that LaTeX prints it and runs none of it."""
@@ -123,6 +129,37 @@ def declare_characters(latex: str) -> list[str]:
     by_pdftex, by_others = (_list_code_points(others - has) for has in (covers[font], wide))
     choice = rf"\ifchinese\ifPDFTeX{by_pdftex}\else{by_others}\fi\else"
     return [*lines, _CHINESE % {"font": font}, choice, rf"{_list_code_points(others)}\fi"]
+
+
+def declare_in_group(text: str, latex: str) -> tuple[list[str], list[str]]:
+    """Write the lines before and after a text's `latex`, for a document whose preamble is not ours.
+
+    They last as long as their group. What that document cannot print is printed as its code point.
+    """
+    unusual = sorted(char for char in set(text) if not char.isascii() and char != "–")
+    before = [r"\ifdefined\Umathcode\else\fontencoding{T1}\selectfont\fi"] * bool(unusual)
+    commands = {
+        command: char
+        for char in unusual
+        for command in re.findall(r"\\[A-Za-z]+", escape_latex(char))
+    }
+    before += [rf"\providecommand{{{name}}}{{[U+{ord(c):04X}]}}" for name, c in commands.items()]
+    unknown = sorted(char for char in set(latex) if not _KNOWN.match(char))
+    covers = {
+        font: [char for char in unknown if char >= "\u3000" and char.encode(charset, "ignore")]
+        for charset, font in _CHINESE_FONTS.items()
+    }
+    font = max(covers, key=lambda name: len(covers[name]))
+    before += [_STAND_IN] * bool(unknown)
+    before += [_write_stand_in(char) for char in unknown if char not in covers[font]]
+    if not covers[font]:
+        return before, []
+    stand_ins = "%\n".join(map(_write_stand_in, covers[font]))
+    return [*before, _CHINESE_IN_GROUP % {"font": font, "else": stand_ins}], [r"\closechinese"]
+
+
+def _write_stand_in(char: str) -> str:
+    return rf"\standin{{{char}}}{{{_add_accents(char) or f'[U+{ord(char):04X}]'}}}"
 
 
 @cache

@@ -14,6 +14,7 @@ from research_assistant.display.chart import Chart, Point, build_chart
 from research_assistant.display.html_templates import render
 from research_assistant.display.local_paths import hide_local_paths, make_path_hider
 from research_assistant.display.markdown import strip_markdown
+from research_assistant.display.paper_table import list_settings
 from research_assistant.evidence.doubts import count_claims, list_doubts
 from research_assistant.results import Origin
 from research_assistant.studies.batch import Batch
@@ -53,7 +54,8 @@ def render_report(comparison: Comparison) -> str:
     runs = [replace(run, answer=hide_local_paths(run.answer)) for run in comparison.runs]
     asked = _group_by_question(runs, comparison.scores)
     shown = [_render_question(each, WHOLE) for each in asked]
-    page = render("report", **_gather_values(comparison, shown, len(shown), None))
+    values = _gather_values(comparison, shown, len(shown), None)
+    page = render("report", settings=list_settings(comparison), **values)
     # A question, or the name of an arm or a model, may have a path too.
     hide = make_path_hider(runs[0].answer.origin if runs else Origin())
     return "".join(part if n % 2 else hide(part) for n, part in enumerate(_PICTURE.split(page)))

@@ -7,7 +7,6 @@ import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field, fields, replace
-from datetime import datetime
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,6 +15,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.evidence.doubts import STATES, count_claims
 from research_assistant.results import Answer, Usage
 from research_assistant.store.private import mark_private_if_possible
+from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
 from research_assistant.studies.comparison.tally import (
     CAUSES,
     ArmTally,
@@ -27,7 +27,7 @@ from research_assistant.studies.comparison.tally import (
     tally_arms,
     tally_pairs,
 )
-from research_assistant.studies.comparison.verdict import pluralise, write_verdict
+from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.reading import is_embedded, sum_spending, sum_usage
 from research_assistant.studies.rows import (
@@ -125,14 +125,7 @@ class Comparison:
     @property
     def period(self) -> str:
         """When the runs were made, from the first to the last, in words."""
-        stamps = sorted(filter(None, (run.answer.finished_at for run in self.runs)))
-        ends = (
-            f"{datetime.fromisoformat(each):%Y-%m-%d %H:%M}" for each in stamps[:1] + stamps[-1:]
-        )
-        said = [f"run {' to '.join(dict.fromkeys(ends))} UTC"] if stamps else []
-        if undated := len(self.runs) - len(stamps):
-            said.append(f"{pluralise(undated, 'run')} of unknown date")
-        return ", with ".join(said)
+        return describe_period(self.runs)
 
     @property
     def arms(self) -> tuple[str, ...]:
@@ -219,18 +212,29 @@ class Comparison:
         return replace(self, scorer=scorer, judge=judge, rubric=rubric, judge_usage=Usage())
 
     def save(self, path: str | os.PathLike[str]) -> Path:
-        """Write an `.html` report, or the runs as `.xlsx`, `.csv` or `.jsonl`; return the path."""
-        destination = check_destination(path, self.source, also=(".html",))
+        """Write a report, a table for a paper or the runs, and return the path.
+
+        A report is `.html`, and a table `.tex` or `.md`. The runs are `.xlsx`, `.csv`, `.parquet`,
+        or `.jsonl`, which has their steps too.
+        """
+        destination = check_destination(path, self.source, also=(".html", ".tex", ".md"))
         is_report = destination.suffix.lower() == ".html"
         if is_report:
             from research_assistant.display.studies import render_report
 
             write_atomically(destination, render_report(self).encode())
+        elif (suffix := destination.suffix.lower()) in (".tex", ".md"):
+            from research_assistant.display.latex_table import write_latex
+            from research_assistant.display.paper_table import build_table, write_markdown
+
+            write = write_latex if suffix == ".tex" else write_markdown
+            write_atomically(destination, write(build_table(self)).encode())
         else:
             sheets = {
                 "summary": self._summarise(self._arms),
                 "pairs": self._make_pair_rows(", ".join),
                 "failures": list(map(_count_losses, self._arms)),
+                "settings": list_arm_settings(self.runs, self.arm_settings),
             }
             answers = (run.answer for run in self.runs)
             rows = add_trajectories(self._make_run_rows(), answers, destination)
