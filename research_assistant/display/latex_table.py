@@ -24,7 +24,8 @@ _OPENING = r"""% Compile this file as it is, or \input it in a paper, which skip
 \fi"""
 _CHINESE = r"""\ifdefined\Umathcode\IfFileExists{ctex.sty}{\usepackage[scheme=plain]{ctex}}{}
   \else\IfFileExists{CJKutf8.sty}{\usepackage{CJKutf8}}{}\fi"""
-_FIT = r"""\ifdefined\resizebox\ifdim\wd0>\linewidth\sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
+_FIT = r"""\ifdefined\resizebox\ifdim\wd0>\linewidth
+  \sbox0{\resizebox{\linewidth}{!}{\usebox0}}\fi\fi
 \usebox0\par\medskip"""
 _RULE = r"\noalign{\smallskip}\hline\noalign{\smallskip}"
 

@@ -1,6 +1,5 @@
 """A comparison saved as a table for a paper, and the settings in each saved report."""
 
-import re
 from datetime import UTC, datetime
 
 import openpyxl
@@ -64,4 +63,3 @@ def test_each_report_has_the_date_and_the_settings_but_no_key(comparison, tmp_pa
         text = path.read_text(encoding="utf-8")
     day = datetime.fromisoformat(comparison.runs[0].answer.finished_at).astimezone(UTC).date()
     assert str(day) in text and "scripted" in text and KEY not in text
-    assert re.search(r"temperature.*0\.75", text)

@@ -22,7 +22,7 @@ def describe_period(runs: Sequence[Run]) -> str:
 def list_arm_settings(
     runs: Sequence[Run], settings: Mapping[str, Mapping[str, Any]]
 ) -> list[dict[str, Any]]:
-    """A row for each arm: its date and settings. Its answers name a model or style that those lack."""
+    """A row for each arm: its date and settings, and at least its answers' model and style."""
     arms = defaultdict(list)
     for run in runs:
         arms[run.arm].append(run)
