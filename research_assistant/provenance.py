@@ -12,6 +12,7 @@ from research_assistant.deadline import Deadline
 Kind = Literal[
     "file",
     "files",
+    "upload",
     "folder",
     "search",
     "table",

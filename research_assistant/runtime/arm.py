@@ -1,5 +1,6 @@
 """An arm: one named choice of settings, and the model, tools and agents that it stands for."""
 
+import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -32,7 +33,7 @@ from research_assistant.library.library import Library
 from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
 from research_assistant.results import Answer
-from research_assistant.runtime.resources import Resources
+from research_assistant.runtime.resources import Resources, check_database_reachable
 from research_assistant.settings import Settings
 from research_assistant.store.private import mark_private
 from research_assistant.store.threads import get_inputs_folder
@@ -145,6 +146,15 @@ class Arm:
             self._model = replace(model, guided=guided)
         return self._model
 
+    def with_database(self, location: str) -> "Arm":
+        """A copy that has this database alone. `resources` does not keep it, as rows have many."""
+        other = copy.copy(self)
+        other.settings = self.settings.model_copy(update={"database": location})
+        check_database_reachable(other.settings)
+        other.database = Database(location, self.resources.listener)
+        other._agents, other._briefings = {}, {}
+        return other
+
     def choose_judge(self) -> Judge | None:
         """The judge that the `judge` setting means. Its model is loaded when it is first needed."""
         judge = self.settings.judge
@@ -190,6 +200,12 @@ class Arm:
             )
         return self._agents[key]
 
+    def get_inputs_folder(self, outputs: Path) -> Path:
+        """Where the files go that are handed in to the conversation that writes to `outputs`."""
+        top = self.settings.home / "outputs"
+        name = outputs.relative_to(top).as_posix() if top in outputs.parents else outputs.name
+        return get_inputs_folder(self.settings.home, name)
+
     def tool_context(self, outputs: Path) -> ToolContext:
         """The surroundings and limits of the tools of a conversation that writes to `outputs`."""
         settings = self.settings
@@ -199,7 +215,7 @@ class Arm:
         return ToolContext(
             workspace=self.workspace,
             outputs=outputs,
-            inputs=get_inputs_folder(settings.home, outputs.name),
+            inputs=self.get_inputs_folder(outputs),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
             timeout=settings.tool_timeout,

@@ -78,10 +78,14 @@ class ClusterWorkers:
         folders = dict.fromkeys(copies, kept.root) | dict.fromkeys(others, outputs)
         artifacts = tuple(folders.get(path.as_posix(), Path()) / path for path in answer.artifacts)
         origin = replace(answer.origin, kept=answer.origin.kept and str(kept.root))
+        if origin.inputs:  # The worker's folder of the row's files goes with its `home`.
+            handed_in = {Path(path).name for path in job.inputs.files}
+            versions = {name: each for name, each in origin.files.items() if name in handed_in}
+            origin = replace(origin, inputs=str(kept.gather(versions) or ""))
         return replace(answer, artifacts=artifacts, origin=origin)
 
-    def read_versions(self, arm: str, inputs: Collection[str]) -> dict[str, str]:
-        return dict(self._call(_Remote.read_versions, (arm, inputs)))
+    def read_versions(self, arm: str, inputs: Collection[str], database: str = "") -> dict[str, str]:
+        return dict(self._call(_Remote.read_versions, (arm, inputs, database)))
 
     def close(self) -> None:
         with suppress(Exception):  # If the cluster has gone, there is nothing to clean up.
@@ -189,7 +193,7 @@ class _Remote:
     def resolve(self, arm: str) -> Resolved:
         return self.workers.resolve(arm)
 
-    def read_versions(self, asked: tuple[str, Collection[str]]) -> dict[str, str]:
+    def read_versions(self, asked: tuple[str, Collection[str], str]) -> dict[str, str]:
         return self.workers.read_versions(*asked)
 
     def answer(self, job: Job) -> tuple[Answer, dict[str, str], dict[str, str]]:
@@ -204,6 +208,7 @@ class _Remote:
                 answer = self.workers.answer(job, outputs)
             cells = answer.origin.cells
             used = [kept / copy for c in cells for copy in (*c.outputs.values(), *c.figures)]
+            used += [kept / v.copy for v in answer.origin.files.values() if v.copy and job.inputs.files]
             paths = dict.fromkeys([*answer.artifacts, *used])
             copies, others = (
                 pack_files(tuple(path for path in paths if root in path.parents), root)

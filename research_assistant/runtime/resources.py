@@ -124,9 +124,7 @@ class Resources:
         return self.open_once(find, "found", settings.workspace)
 
     def database(self, settings: Settings) -> Database | None:
-        if settings.offline and settings.database:
-            for url in _list_database_servers(settings.database):
-                _check_reachable(url, settings, "the SQL tool")
+        check_database_reachable(settings)
         location = settings.database or write_location(self.find_databases(settings))
         return self.open_database(location) if location else None
 
@@ -226,6 +224,13 @@ class Resources:
         except BaseException:
             self.close()
             raise
+
+
+def check_database_reachable(settings: Settings) -> None:
+    """Refuse a database server that `offline` rules out."""
+    if settings.offline and settings.database:
+        for url in _list_database_servers(settings.database):
+            _check_reachable(url, settings, "the SQL tool")
 
 
 def _check_reachable(url: str, settings: Settings, user: str) -> None:

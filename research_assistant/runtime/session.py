@@ -1,5 +1,6 @@
 """A session: one conversation on one arm, with its own tools, output folder and executor."""
 
+import os
 import secrets
 import shutil
 import time
@@ -75,6 +76,8 @@ class Session:
             return ()
         if not self.arm.style(asked.style).uses_tools:
             raise SettingsError("A style with no tools cannot read `files`. Use another style.")
+        if self.arm.settings.replay and not all(map(os.path.isfile, asked.files)):
+            return tuple(Path(file).name for file in asked.files)  # No tool will read them.
         names = copy_uploads(asked.files, self._context.inputs, self._journal.kept)
         self._renew_tools()
         return tuple(names)

@@ -18,6 +18,12 @@ class Question:
     """A text, a number, a tuple of acceptable answers, or None."""
     columns: Mapping[str, Any] = field(default_factory=dict)
     """The whole row, under your own headings."""
+    files: tuple[str, ...] = ()
+    """The paths of the row's own files."""
+    database: str = ""
+    """The path or URL of the row's own database, with no password."""
+    inputs: str = field(default="", repr=False)
+    """Private: tells apart the rows that have this text and other files or another database."""
     variant: int = field(default=0, compare=False, repr=False)
     """Private: tells apart the rows that have this text and differ in their other cells."""
     row: int = field(default=0, compare=False, repr=False)

@@ -8,14 +8,17 @@ from research_assistant.results import Answer
 from research_assistant.runtime.workers import Job
 from research_assistant.tools.versions import UNKNOWN
 
-ReadVersions = Callable[[str, Collection[str]], Mapping[str, str]]
+ReadVersions = Callable[[str, Collection[str], str], Mapping[str, str]]
 
 _BACKGROUND = {"outline ", "data "}
 """What was there to be read. It counts only for a run that is not seen to have read anything."""
+_GIVEN = ("outline", "data", "agent", "upload")
+"""The kinds of input that are noted whether or not a run reads them."""
 _MOST_NAMED = 5
 _DESCRIPTIONS = {
     "file": "the file `{}`",
     "files": "the files in `{}`",
+    "upload": "the file `{}`",
     "folder": "the list of files",
     "search": "the documents that are searched",
     "table": "the table `{}`",
@@ -45,13 +48,19 @@ def find_changes(
 ) -> Changes:
     """Compare the versions in the answers with the present ones, reading each input once."""
     used = {key: answer.origin.versions or {} for key, answer in answers.items()}
-    inputs: defaultdict[str, set[str]] = defaultdict(set)
+    inputs: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for key, versions in used.items():
-        inputs[jobs[key].arm].update(versions)
-    now = {arm: read_versions(arm, names) if names else {} for arm, names in inputs.items()}
+        job = jobs[key]
+        inputs[job.arm, job.inputs.database].update(map(job.inputs.locate, versions))
+    now = {
+        (arm, database): read_versions(arm, names, database)
+        for (arm, database), names in inputs.items()
+        if names
+    }
     changes, moved = Changes(), {}
     for key, versions in used.items():
-        present = now[jobs[key].arm]
+        arm, own = jobs[key].arm, jobs[key].inputs
+        present = {name: now[arm, own.database][own.locate(name)] for name in versions}
         unseen = {name for name in versions if UNKNOWN in (versions[name], present[name])}
         moved[key] = {name for name in versions if versions[name] != present[name]} - unseen
         changes.unseen |= unseen
@@ -74,7 +83,7 @@ def _find_left_behind(
     """The runs of one question that read nothing, when a rival has or will have other chances."""
     standing, found = [key for key in keys if key in used and key not in stale], {}
     for key in standing:
-        if any(name.partition(" ")[0] not in ("outline", "data", "agent") for name in used[key]):
+        if any(name.partition(" ")[0] not in _GIVEN for name in used[key]):
             continue
         # Our agents are shown the outline. A user's function may have read any of the data.
         names = moved[key] & ({"outline "} & used[key].keys() or _BACKGROUND)
@@ -94,7 +103,7 @@ def describe_inputs(inputs: Collection[str]) -> str:
 
 
 def _group_by_question(jobs: Mapping[str, Job]) -> list[list[str]]:
-    groups: defaultdict[tuple[str, int], list[str]] = defaultdict(list)
+    groups: defaultdict[tuple[str, str, int], list[str]] = defaultdict(list)
     for key, job in jobs.items():
-        groups[job.question, job.occurrence].append(key)
+        groups[job.question, job.inputs.key, job.occurrence].append(key)
     return [keys for keys in groups.values() if keys[1:]]

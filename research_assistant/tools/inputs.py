@@ -20,12 +20,17 @@ _ORIGINALS = ".originals.json"
 """For each name: the `original` that it came from, that one's `stamp`, and the kept `version`."""
 
 
-def copy_uploads(files: Sequence[str], inputs: Path, kept: Kept) -> list[str]:
-    """Copy the files, and give their names. If one cannot be used, none is copied."""
+def check_uploads(files: Sequence[str]) -> list[Path]:
+    """The files' paths, if every one can be handed in."""
     paths = list(dict.fromkeys(Path(file).expanduser().absolute() for file in files))
     for path in paths:
         _check(path, paths)
-    originals = _read_originals(inputs)
+    return paths
+
+
+def copy_uploads(files: Sequence[str], inputs: Path, kept: Kept) -> list[str]:
+    """Copy the files, and give their names. If one cannot be used, none is copied."""
+    paths, originals = check_uploads(files), _read_originals(inputs)
     for path in paths:
         _copy(path, inputs, kept, originals)
     return [path.name for path in paths]

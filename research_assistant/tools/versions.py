@@ -4,6 +4,7 @@ A version is a digest of the content, so touching, copying or restoring a file c
 digest is made again only when a stamp, such as a file's size and times, has changed.
 """
 
+import copy
 import hashlib
 import json
 import math
@@ -87,6 +88,8 @@ class Versions:
             match kind:
                 case "file":
                     return self._read_file(name)
+                case "upload":
+                    return self._hash_file(Path(name), _stamp_file(Path(name)))
                 case "files":
                     return self._read_files(input_name, partial(self._list_matching, name))
                 case "search":
@@ -106,6 +109,12 @@ class Versions:
                 case "data":
                     return _hash(self.read("files ."), self.read("schema "), self._stamp_database())
         return UNKNOWN
+
+    def with_database(self, database: Database) -> "Versions":
+        """The versions of the same inputs, but for the database."""
+        other = copy.copy(self)
+        other._database, other._looks = database, {}
+        return other
 
     def expire(self) -> None:
         """Have the next reads look at everything again."""

@@ -34,6 +34,8 @@ class RunKey:
     style: str = ""
     repeat: int = 0
     question: str = ""
+    inputs: str = ""
+    """Tells apart the rows of a study that have other files or another database."""
     occurrence: int = 0
     """How often the same question came before it."""
 
@@ -107,6 +109,7 @@ class Recording:
         places = self._offsets.get(_drop_place(key))
         if places is None:
             again = f", asked {key.occurrence + 1} times" if key.occurrence else ""
+            again += ", with its row's files and database" if key.inputs else ""
             raise ReplayError(
                 f"`{self.path.name}` does not have the question {key.question[:80]!r} (model "
                 f"{key.model}, style {key.style}, repeat {key.repeat + 1}{again}). Ask it as it "

@@ -69,7 +69,8 @@ def mean(values: Iterable[float | Fraction]) -> float:
 
 def identify_question(run: Run) -> str:
     """What copies of a question share: its text, evenly spaced, and its row's other cells."""
-    return f"{run.question.variant} {' '.join(run.question.text.split())}"
+    question = run.question
+    return f"{question.variant}{question.inputs and '/'}{question.inputs} {' '.join(question.text.split())}"
 
 
 def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[ArmTally, ...]:

@@ -42,9 +42,16 @@ class QuestionsError(ResearchAssistantError):
     """Questions that cannot be read, or could be read in more than one way."""
 
 
+class NoColumnError(QuestionsError):
+    """A table with no column of questions."""
+
+    found: Sequence[str] = ()
+    origin = ""
+
+
 def find_role(heading: str, column: str | None = None) -> str | None:
     """ "question", "expected", "id" or None. With `column`, only that heading is the question."""
-    if column is not None and _fold(heading) == _fold(column):
+    if column is not None and fold_heading(heading) == fold_heading(column):
         return "question"
     role = _ROLES.get(_make_lookup_key(heading), (None,))[0]
     return None if role == "question" and column is not None else role
@@ -55,16 +62,18 @@ def is_marked_expected(heading: str) -> bool:
     return _ROLES.get(_make_lookup_key(heading)) in (("expected", 0), ("expected", 1))
 
 
-def find_roles(headings: Sequence[str], column: str | None, origin: str) -> dict[str, int]:
+def find_roles(
+    headings: Sequence[str], column: str | None, origin: str, templated: bool = False
+) -> dict[str, int]:
     """The position of the `question` column, and of any `expected` and `id` columns."""
     found = [find_role(heading, column) for heading in headings]
     best = {}
     for role in ("question", "expected", "id"):
         ranks = {n: _rank(headings[n], column) for n, each in enumerate(found) if each == role}
         best[role] = [n for n, rank in ranks.items() if rank == min(ranks.values())]
-    if not best["question"]:
+    if not (best["question"] or templated):
         raise _make_column_error(headings, column, origin)
-    if len(best["question"]) > 1:
+    if len(best["question"]) > 1 and not templated:
         names = [headings[n] for n in best["question"]]
         shown = quote_all(names)
         fix = "Pass `column=` to choose one" if len(set(names)) > 1 else "Rename all but one"
@@ -78,11 +87,15 @@ def find_roles(headings: Sequence[str], column: str | None, origin: str) -> dict
     return {role: positions[0] for role, positions in best.items() if positions}
 
 
-def _make_column_error(found: Iterable[str], column: str | None, origin: str) -> QuestionsError:
+def _make_column_error(found: Sequence[str], column: str | None, origin: str) -> QuestionsError:
     where = f"in {origin} (found {quote_all(found)})"
-    if column is not None:
-        return QuestionsError(f"No column `{column}` {where}. Pass one of those as `column=`.")
-    return QuestionsError(f"No question column {where}. Name one `question`, or pass `column=`.")
+    error = NoColumnError(
+        f"No question column {where}. Name one `question`, or pass `column=`."
+        if column is None
+        else f"No column `{column}` {where}. Pass one of those as `column=`."
+    )
+    error.found, error.origin = found, origin
+    return error
 
 
 def is_saved_result(headings: Sequence[str]) -> bool:
@@ -135,18 +148,19 @@ def quote_all(names: Iterable[str]) -> str:
 
 
 def _rank(heading: str, column: str | None) -> int:
-    if column is not None and _fold(heading) == _fold(column):
+    if column is not None and fold_heading(heading) == fold_heading(column):
         return 0 if heading == column else 1
     return _ROLES[_make_lookup_key(heading)][1]
 
 
-def _fold(heading: str) -> str:
+def fold_heading(heading: str) -> str:
+    """A heading without its case and spacing."""
     return " ".join(unicodedata.normalize("NFKC", heading).casefold().split())
 
 
 def _make_lookup_key(heading: str) -> str:
     """A heading as it is looked up: `Expected Answer (optional):` as `expectedanswer`."""
-    return re.sub(r"\([^()]*\)|[\s_\-:*#.\ufeff\u200b]", "", _fold(heading))
+    return re.sub(r"\([^()]*\)|[\s_\-:*#.\ufeff\u200b]", "", fold_heading(heading))
 
 
 @dataclass(frozen=True)

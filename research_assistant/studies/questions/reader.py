@@ -15,14 +15,18 @@ from typing import Any
 from research_assistant.studies.questions.formats import read_file, read_records
 from research_assistant.studies.questions.grid import (
     Grid,
+    NoColumnError,
     QuestionsError,
     find_own_headings,
     find_role,
     find_roles,
+    fold_heading,
     is_saved_comparison,
     make_distinct,
     quote_all,
 )
+from research_assistant.studies.questions.row_inputs import hide_password
+from research_assistant.studies.questions.template import Template, explain_unknown
 from research_assistant.studies.rows import to_fields, to_native, to_plain
 from research_assistant.studies.runs import Question
 
@@ -31,15 +35,21 @@ _UNNAMED = re.compile(r"Unnamed: 0|column_1")
 
 
 def read_questions(
-    source: Any, column: str | None = None, typed: bool = False
+    source: Any, column: str | None = None, typed: bool = False, template: str | None = None
 ) -> tuple[Question, ...]:
     """Every question, in order. `column` is their heading, if it is not a usual one."""
     column = None if column is None else str(column)
-    grid = _read_grid(source, column)
-    questions = _make_questions(grid, column, typed) if grid.rows else ()
+    if column is not None and template is not None:
+        raise QuestionsError("`column` and `template` both say what to ask. Pass only one.")
+    form = None if template is None else Template(template)
+    try:
+        grid = _read_grid(source, form.column if form else column)
+    except NoColumnError as error:
+        raise (explain_unknown(form.column, error.found, error.origin) if form else error) from None
+    questions = _make_questions(grid, column, typed, form) if grid.rows else ()
     if not questions:
         raise QuestionsError(f"There are no questions in {grid.origin}. Add at least one.")
-    return _number_variants(questions)
+    return number_variants(questions)
 
 
 def find_question_file(questions: Any) -> Path | None:
@@ -116,12 +126,13 @@ def _drop_repeated_runs(grid: Grid, keys: Sequence[int]) -> list[tuple[int, Sequ
     return list(rows.values())
 
 
-def _number_variants(questions: Sequence[Question]) -> tuple[Question, ...]:
-    """Tell apart the rows that share a text, and differ in more than their id."""
-    texts = [" ".join(question.text.split()) for question in questions]
+def number_variants(questions: Sequence[Question]) -> tuple[Question, ...]:
+    """Tell apart the rows that share a text and inputs, and differ in more than their id."""
+    texts = [" ".join([question.inputs, *question.text.split()]) for question in questions]
     counts, numbered = Counter(texts), list(questions)
     variants: dict[str, dict[str, int]] = {}
     for n, (text, question) in enumerate(zip(texts, questions, strict=True)):
+        numbered[n] = replace(question, variant=0) if question.variant else question
         if counts[text] > 1:
             cells = [
                 " ".join(str(cell).split())
@@ -133,33 +144,52 @@ def _number_variants(questions: Sequence[Question]) -> tuple[Question, ...]:
     return tuple(numbered)
 
 
-def _make_questions(grid: Grid, column: str | None, typed: bool) -> tuple[Question, ...]:
+def _make_questions(
+    grid: Grid, column: str | None, typed: bool, template: Template | None
+) -> tuple[Question, ...]:
     own = find_own_headings(grid.headings)
     headings = list(own.values())
-    roles, names = find_roles(headings, column, grid.origin), make_distinct(headings)
+    roles, names = find_roles(headings, column, grid.origin, bool(template)), make_distinct(headings)
+    fields = template.find_columns(headings, roles.get("expected"), grid.origin) if template else {}
+    asked = make_distinct([*names, _name_asked(names)])[-1]
+    secret = {n for n, heading in enumerate(headings) if fold_heading(heading) == "database"}
     questions: list[Question] = []
     rows = grid.rows
     if is_saved_comparison(grid.headings):
-        rows = _drop_repeated_runs(grid, [list(own)[n] for n in roles.values()])
+        rows = _drop_repeated_runs(grid, [list(own)[n] for n in (*roles.values(), *fields.values())])
     for number, row in rows:
         cells = [to_native(row[n]) for n in own]
-        if all(map(_is_blank, cells)):
+        if not template and all(map(_is_blank, cells)):
             continue
         place = f"In {grid.origin}, {grid.unit} {number}"
         by_role = {role: cells[position] for role, position in roles.items()}
         own_id = by_role.get("id")
         if isinstance(own_id, float) and own_id.is_integer():
             own_id = int(own_id)  # One missing value turns a DataFrame's integers into floats.
+        columns = dict(zip(names, cells, strict=True))
+        shown = [hide_password(row[at]) if n in secret else row[at] for n, at in enumerate(own)]
+        if template:
+            text = template.fill({field: shown[n] for field, n in fields.items()}, place)
+            columns[asked] = text
+        else:
+            at = roles["question"]
+            text = _read_text(list(map(to_native, shown)), at, names[at], place)
         questions.append(
             Question(
                 id=str(len(questions) + 1) if _is_blank(own_id) else str(own_id).strip(),
-                text=_read_text(cells, roles["question"], names[roles["question"]], place),
+                text=text,
                 expected=_read_expected(by_role.get("expected"), place, typed),
-                columns=dict(zip(names, cells, strict=True)),
+                columns=columns,
                 row=number,
             )
         )
     return tuple(questions)
+
+
+def _name_asked(headings: Sequence[str]) -> str:
+    """The heading for the questions that a template makes."""
+    is_taken = any(find_role(heading) == "question" for heading in headings)
+    return "asked" if is_taken else "question"
 
 
 def _read_text(cells: list[Any], position: int, heading: str, place: str) -> str:

@@ -296,6 +296,18 @@ def hide_secrets(text: str, url: sa.URL) -> str:
     return redact(text, secrets, error=True)
 
 
+def mask_location(location: str) -> str:
+    """A location with no password. Of a URL that cannot be read, only the scheme is left."""
+    if "://" not in location:
+        return re.sub(r"(?is)((?:password|pwd)\s*=).*", r"\1***", location)
+    try:
+        url = _parse(location)
+    except SettingsError:
+        return f"{location.partition('://')[0]}://***"
+    has_secret = url.password is not None or any(map(_SECRET_OPTION.search, url.query))
+    return _mask_url(url) if has_secret else location
+
+
 def _mask_url(url: sa.URL) -> str:
     hidden = {name: "***" for name in url.query if _SECRET_OPTION.search(name)}
     return url.update_query_dict(hidden).render_as_string().replace("%2A", "*")

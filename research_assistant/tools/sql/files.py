@@ -13,13 +13,13 @@ from research_assistant.tools.sql import duckdb, sqlite
 from research_assistant.workspace import Workspace
 
 _SUFFIXES = (".db", ".db3", ".s3db", ".sl3", ".sqlite", ".sqlite3")
+SUFFIXES = (*_SUFFIXES, *duckdb.SUFFIXES)
 _TAKEN = "main temp memory system information_schema pg_catalog at by lambda unpack"
 
 
 def find_databases(workspace: Workspace, listener: Listener = ignore) -> dict[str, Path]:
     """The SQLite and DuckDB files that can be opened, by their names in the folder."""
-    suffixes = (*_SUFFIXES, *duckdb.SUFFIXES)
-    named = (workspace.locate(n) for n in workspace.files() if n.lower().endswith(suffixes))
+    named = (workspace.locate(n) for n in workspace.files() if n.lower().endswith(SUFFIXES))
     found, passed_over = {}, []
     for path in sorted({path for path in named if path and path.stat().st_size}):
         name = path.relative_to(workspace.root).as_posix()
