@@ -135,11 +135,17 @@ class ResearchAssistant:
         column: str | None = None,
         cluster: Any = None,
         *,
+        template: str | None = None,
         output: Any = None,
         retry: Statuses = None,
     ) -> Batch:
-        """Answer a list, DataFrame or file of questions, each alone. The same `name` resumes."""
-        return self._make_study(name, concurrency, column, cluster, output, retry).batch(questions)
+        """Answer a list, DataFrame or file of questions, each alone. The same `name` resumes.
+
+        `template`, such as "Is {drug} safe?", makes each question from its row. A `files` or
+        `database` column gives each row its own.
+        """
+        request = self._make_study(name, concurrency, column, cluster, output, retry)
+        return replace(request, template=template).batch(questions)
 
     def compare(
         self,
@@ -155,11 +161,13 @@ class ResearchAssistant:
         concurrency: int | None = None,
         column: str | None = None,
         cluster: Any = None,
+        template: str | None = None,
         output: Any = None,
         retry: Statuses = None,
     ) -> Comparison:
         """Put the questions to several styles, models or `arms`, and say if any does better."""
         request = self._make_study(name, concurrency, column, cluster, output, retry)
+        request = replace(request, template=template)
         return request.compare(questions, styles, models, repeats, scorer, arms, rubric)
 
     def extract(

@@ -22,6 +22,7 @@ File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or te
 Name = Annotated[str | None, typer.Option(help="The name to save under. Reuse it to resume.")]
 Concurrency = Annotated[int | None, typer.Option(help="How many questions to run at once.")]
 Column = Annotated[str | None, typer.Option(help="The heading of the question column.")]
+Template = Annotated[str | None, typer.Option(help='Makes each question, as "Is {drug} safe?".')]
 Cluster = Annotated[str | None, typer.Option(help="The address of a Dask scheduler.")]
 Retry = Annotated[str | None, typer.Option(help="Statuses to ask again, separated by commas.")]
 Output = Annotated[Path | None, typer.Option("--output", "-o", help="Save the results here.")]
@@ -38,6 +39,7 @@ def batch(
     name: Name = None,
     concurrency: Concurrency = None,
     column: Column = None,
+    template: Template = None,
     cluster: Cluster = None,
     type_: Type = None,
     retry: Retry = None,
@@ -47,7 +49,14 @@ def batch(
     _check_output(output, questions)
     with research_assistant.ResearchAssistant(**options) as assistant:
         answers = assistant.batch(
-            questions, name, concurrency, column, cluster, output=read_type(type_), retry=retry
+            questions,
+            name,
+            concurrency,
+            column,
+            cluster,
+            template=template,
+            output=read_type(type_),
+            retry=retry,
         )
     _save(answers, output)
     if as_json:
@@ -79,6 +88,7 @@ def compare(
     name: Name = None,
     concurrency: Concurrency = None,
     column: Column = None,
+    template: Template = None,
     cluster: Cluster = None,
     type_: Type = None,
     retry: Retry = None,
@@ -96,6 +106,7 @@ def compare(
             name=name,
             concurrency=concurrency,
             column=column,
+            template=template,
             cluster=cluster,
             arms=read_mapping(arms) if arms else None,
             output=read_type(type_),

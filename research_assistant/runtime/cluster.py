@@ -84,7 +84,9 @@ class ClusterWorkers:
             origin = replace(origin, inputs=str(kept.gather(versions) or ""))
         return replace(answer, artifacts=artifacts, origin=origin)
 
-    def read_versions(self, arm: str, inputs: Collection[str], database: str = "") -> dict[str, str]:
+    def read_versions(
+        self, arm: str, inputs: Collection[str], database: str = ""
+    ) -> dict[str, str]:
         return dict(self._call(_Remote.read_versions, (arm, inputs, database)))
 
     def close(self) -> None:
@@ -208,7 +210,9 @@ class _Remote:
                 answer = self.workers.answer(job, outputs)
             cells = answer.origin.cells
             used = [kept / copy for c in cells for copy in (*c.outputs.values(), *c.figures)]
-            used += [kept / v.copy for v in answer.origin.files.values() if v.copy and job.inputs.files]
+            used += [
+                kept / v.copy for v in answer.origin.files.values() if v.copy and job.inputs.files
+            ]
             paths = dict.fromkeys([*answer.artifacts, *used])
             copies, others = (
                 pack_files(tuple(path for path in paths if root in path.parents), root)

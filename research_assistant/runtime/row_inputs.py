@@ -17,5 +17,7 @@ class RowInputs:
 
     def locate(self, input_name: str) -> str:
         """An input's name for `Versions`. A run notes a file by name alone, as folders move."""
-        paths = (f"upload {path}" for path in self.files if input_name == f"upload {Path(path).name}")
+        paths = (
+            f"upload {path}" for path in self.files if input_name == f"upload {Path(path).name}"
+        )
         return next(paths, input_name)

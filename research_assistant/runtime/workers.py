@@ -1,9 +1,11 @@
 """Workers: they answer a study's questions, each in a session of its own, from many threads."""
 
+import shutil
 from collections.abc import Callable, Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import lru_cache
 from pathlib import Path
 from typing import Protocol
 
@@ -16,11 +18,15 @@ from research_assistant.events import Listener, ignore
 from research_assistant.results import Answer, format_now
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
+from research_assistant.runtime.row_inputs import RowInputs
 from research_assistant.runtime.session import Session
 from research_assistant.settings import read_environment
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.versions import Digests, Versions
+
+_MOST_DATABASES = 32
+"""How many of the rows' databases keep their schema in memory. None keeps a connection."""
 
 
 class Ask(Protocol):
@@ -38,6 +44,7 @@ class Job:
     repeat: int = 0
     occurrence: int = 0
     """How often the same question comes earlier in the study."""
+    inputs: RowInputs = field(default_factory=RowInputs)
     output: OutputType | None = None
     task: Callable[[Arm, Ask], Answer] | None = None
     """What a worker does in place of just asking, such as choosing passages first."""
@@ -68,6 +75,7 @@ class Resolved:
     embedded: bool
     database: str | None
     """The name of the workspace's database, where none was given and it has only one."""
+    uses_tools: bool = True
 
 
 class Workers:
@@ -75,6 +83,7 @@ class Workers:
 
     def __init__(self, plan: Plan, listener: Listener) -> None:
         self._plan = plan
+        self._open_on = lru_cache(_MOST_DATABASES)(self._open_on_database)
         self._resources = Resources(
             listener,
             environment={**read_environment(), **plan.environment},
@@ -102,30 +111,48 @@ class Workers:
             slots=arm.model.slots,
             embedded=arm.model.embedded,
             database=next(iter(found)) if len(found) == 1 else None,
+            uses_tools=arm.style().uses_tools,
         )
 
     def answer(self, job: Job, outputs: Path) -> Answer:
         """The job's answer, with the version of each input that it was made from."""
-        arm, inputs = self._arms.get(job.arm), self._versions.get(job.arm)
+        arm, inputs = self._find_arm(job.arm, job.inputs.database)
+        if arm and not arm.style().uses_tools:
+            job = replace(job, inputs=replace(job.inputs, files=()))
         if not inputs:
-            return self._answer(job, outputs)
-        with provenance.track(inputs.read) as versions:
+            return self._answer(job, arm, outputs)
+        with provenance.track(lambda name: inputs.read(job.inputs.locate(name))) as versions:
+            for path in job.inputs.files:
+                provenance.note_input("upload", Path(path).name)
             if self._plan.kind == "compare" and arm and arm.style().uses_tools:
                 provenance.note_input("outline")
             if self._functions and (not arm or arm.style().uses_tools):
                 provenance.note_input("data")  # What a function reads cannot be seen.
             if not arm:
                 provenance.note_input("agent", job.arm)
-            answer = self._answer(job, outputs)
+            answer = self._answer(job, arm, outputs)
             for name in inputs.tools.keys() & {step.tool for step in answer.steps}:
                 provenance.note_input("tool", name)
         origin = replace(answer.origin, versions=versions)
         return replace(answer, origin=origin, finished_at=answer.finished_at or format_now())
 
-    def read_versions(self, arm: str, inputs: Collection[str]) -> dict[str, str]:
-        """The versions that an arm's inputs have now."""
-        self._versions[arm].expire()
-        return {name: self._versions[arm].read(name) for name in inputs}
+    def read_versions(
+        self, arm: str, inputs: Collection[str], database: str = ""
+    ) -> dict[str, str]:
+        """The versions that an arm's inputs have now. `database` is a row's own."""
+        if not (versions := self._find_arm(arm, database)[1]):
+            return {}
+        versions.expire()
+        return {name: versions.read(name) for name in inputs}
+
+    def _find_arm(self, name: str, database: str) -> tuple[Arm | None, Versions | None]:
+        if database:
+            return self._open_on(name, database)
+        return self._arms.get(name), self._versions.get(name)
+
+    def _open_on_database(self, name: str, database: str) -> tuple[Arm, Versions]:
+        arm = self._arms[name].with_database(database)
+        return arm, self._versions[name].with_database(arm.database)
 
     def _open_versions(self, given: ArmSettings, digests: Digests) -> Versions:
         resources, settings = self._resources, given.settings
@@ -134,7 +161,7 @@ class Workers:
         tools = arm.make_added_tools(ToolContext(workspace=None, outputs=Path())) if arm else []
         return Versions(resources.workspace(settings), database, tools, digests, given.agent)
 
-    def _answer(self, job: Job, outputs: Path) -> Answer:
+    def _answer(self, job: Job, arm: Arm | None, outputs: Path) -> Answer:
         if (own := self._functions.get(job.arm)) and own.agent:
             if not isinstance(answer := own.agent(job.question), Answer):
                 raise SettingsError(
@@ -143,15 +170,26 @@ class Workers:
                 )
             return answer
         study = {"kind": self._plan.kind, "study": self._plan.name}
-        place = study | {"repeat": job.repeat, "occurrence": job.occurrence}
-        arm = self._arms[job.arm]
+        place = study | {
+            "repeat": job.repeat,
+            "occurrence": job.occurrence,
+            "inputs": job.inputs.key,
+        }
+        assert arm
 
         def ask(asked: TurnInput, arm_name: str | None = None) -> Answer:
-            session = Session(self._arms[arm_name or job.arm], Conversation(), outputs, **place)
+            session = Session(
+                self._arms[arm_name] if arm_name else arm, Conversation(), outputs, **place
+            )
             with closing(session):
                 return session.answer(replace(asked, listener=ignore))
 
-        return job.task(arm, ask) if job.task else ask(TurnInput(job.question, output=job.output))
+        if job.task:
+            return job.task(arm, ask)
+        try:
+            return ask(TurnInput(job.question, files=job.inputs.files, output=job.output))
+        finally:  # The answer has its own copies of the files.
+            shutil.rmtree(arm.get_inputs_folder(outputs), ignore_errors=True)
 
     def close(self) -> None:
         if self._digests:

@@ -33,9 +33,11 @@ from research_assistant.studies.comparison.stored import save_comparison
 from research_assistant.studies.questions.copies import AnswerKey, list_hidden_files
 from research_assistant.studies.questions.reader import (
     find_question_file,
+    number_variants,
     read_index,
     read_questions,
 )
+from research_assistant.studies.questions.row_inputs import add_row_inputs
 from research_assistant.studies.reading import add_usage, sum_spending
 from research_assistant.studies.runs import Question, Run
 from research_assistant.studies.scoring.judges import name_apart
@@ -60,6 +62,7 @@ class StudyRequest:
     name: str | None
     concurrency: int | None
     column: str | None = None
+    template: str | None = None
     cluster: Any = None
     output: OutputType | None = None
     retry: Any = None
@@ -77,11 +80,11 @@ class StudyRequest:
                 raise SettingsError(f"`retry` has {status!r}, which is no status. Use: {known}.")
 
     def batch(self, raw_questions: Any) -> Batch:
-        questions, source = self._read_questions(raw_questions)
+        questions, source, urls = self._read_questions(raw_questions)
         labels, label_columns = read_index(raw_questions, questions)
         arms = [ArmSettings("", self.settings)]
         study = self.make_study("batch", arms, self._find_answers(questions, source, arms))
-        (answers,) = study.run([question.text for question in questions]).values()
+        (answers,) = study.run(questions, urls).values()
         return Batch(
             name=study.plan.name,
             questions=questions,
@@ -108,11 +111,11 @@ class StudyRequest:
         _check_count("repeats", repeats)
         scorer = "judge" if rubric and scorer is None else scorer
         check_scorer(scorer, rubric)
-        questions, source = self._read_questions(raw_questions)
+        questions, source, urls = self._read_questions(raw_questions)
         hidden = self._find_answers(questions, source, arms)
         hidden |= frozenset(_find_notebooks(arms, settings.home))
         study = self.make_study("compare", arms, hidden, repeats)
-        columns = study.run([question.text for question in questions])
+        columns = study.run(questions, urls)
         runs = [
             Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answer, key=key)
             for (arm, repeat), answers in columns.items()
@@ -166,9 +169,15 @@ class StudyRequest:
         bare = {"style": "direct", "prompt": template, "verify": "off", "tools": (), "mcp": None}
         return ArmSettings(name, self.settings.model_copy(update=bare | changes))
 
-    def _read_questions(self, raw_questions: Any) -> tuple[tuple[Question, ...], Path | None]:
-        questions = read_questions(raw_questions, self.column, bool(self.output))
+    def _read_questions(
+        self, raw_questions: Any
+    ) -> tuple[tuple[Question, ...], Path | None, dict[str, str]]:
+        """The questions, their file, and the URLs of their databases that have passwords."""
+        questions = read_questions(raw_questions, self.column, bool(self.output), self.template)
         source = find_question_file(raw_questions)
+        folders = [*filter(None, [source and source.parent, self.settings.workspace]), Path.cwd()]
+        questions, urls = add_row_inputs(questions, folders, self.listener)
+        questions = number_variants(questions)
         if source and any(question.expected is not None for question in questions):
             mark_private(self.settings.home, source)
         if variant := next((question for question in questions if question.variant), None):
@@ -176,10 +185,10 @@ class StudyRequest:
                 Notice(
                     f"Several rows ask {variant.text[:80]!r}, and differ in their other cells. "
                     "Each is a question of its own, but the model sees only that text: write into "
-                    "it whatever the model needs from the row."
+                    "it, as with `template`, whatever the model needs from the row."
                 )
             )
-        return questions, source
+        return questions, source, urls
 
     def _find_answers(
         self, questions: Sequence[Question], source: Path | None, arms: Sequence[ArmSettings]

@@ -19,6 +19,7 @@ from research_assistant.models.choose import find_local_spec
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.cluster import ClusterWorkers
+from research_assistant.runtime.row_inputs import RowInputs
 from research_assistant.runtime.workers import Job, Plan, Resolved, Workers
 from research_assistant.settings import Settings
 from research_assistant.stamps import hash_content
@@ -34,7 +35,9 @@ from research_assistant.studies.fixed_settings import (
     name_model,
     name_setting,
 )
+from research_assistant.studies.row_checks import check_usable, make_row_inputs
 from research_assistant.studies.running import OpenStudy
+from research_assistant.studies.runs import Question
 from research_assistant.workspace import prepare_home
 
 _FOUND_DB = "database in the workspace"
@@ -73,10 +76,18 @@ class Study:
         version = f" from {hash_file(recording)[:8]}" if self.resumes else ""
         return f"{self.plan.name} (replayed{version})"
 
-    def run(self, questions: Sequence[str]) -> dict[tuple[str, int], dict[str, Answer]]:
-        """For each arm and repeat, the answers in order, by key. Stored answers are reused."""
+    def run(
+        self, questions: Sequence[Question | str], urls: Mapping[str, str] | None = None
+    ) -> dict[tuple[str, int], dict[str, Answer]]:
+        """For each arm and repeat, the answers in order, by key. Stored answers are reused.
+
+        `urls` has the whole URL of each row's database that has a password.
+        """
+        asked = [Question(id="", text=q) if isinstance(q, str) else q for q in questions]
+        rows = list(zip(asked, make_row_inputs(asked, self.plan, urls or {}), strict=True))
         with self.open() as opened:
-            columns = self._make_jobs(questions, opened.resolved)
+            check_usable(rows, opened.workers, opened.resolved, self.listener)
+            columns = self._make_jobs(rows, opened.resolved)
             # Arms take turns, so that a slow period of the server affects all equally. On the
             # embedded model they run one after another, as each switch loses the cached prompt.
             embedded = any(arm.embedded for arm in opened.resolved.values())
@@ -138,21 +149,24 @@ class Study:
         return kept
 
     def _make_jobs(
-        self, questions: Sequence[str], resolved: Mapping[str, Resolved]
+        self, rows: Sequence[tuple[Question, RowInputs]], resolved: Mapping[str, Resolved]
     ) -> dict[tuple[str, int], list[tuple[str, Job]]]:
         """For each arm and repeat, its jobs, each with the key that its answer is stored under."""
         columns: dict[tuple[str, int], list[tuple[str, Job]]] = {}
         for arm in self.plan.arms:
             new_job, prefix = partial(Job, arm=arm.name, output=self.output), _make_key_prefix(arm)
             for repeat in range(self.repeats):
-                seen: Counter[str] = Counter()
+                seen: Counter[tuple[str, ...]] = Counter()
                 column = columns[arm.name, repeat] = []
-                for text in questions:
+                for question, inputs in rows:
+                    asked = (question.text, inputs.key) if inputs.key else (question.text,)
                     # Stores hold these keys, so they must never change.
-                    key = make_key(arm.alias, resolved[arm.name].style, repeat, text, seen[text])
-                    job = new_job(question=text, repeat=repeat, occurrence=seen[text])
+                    key = make_key(arm.alias, resolved[arm.name].style, repeat, *asked, seen[asked])
+                    job = new_job(
+                        question=question.text, inputs=inputs, repeat=repeat, occurrence=seen[asked]
+                    )
                     column.append((prefix + key, job))
-                    seen[text] += 1
+                    seen[asked] += 1
         return columns
 
     def _start_workers(self, earlier: FixedSettings, store: Store) -> Workers | ClusterWorkers:

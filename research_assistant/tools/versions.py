@@ -110,7 +110,7 @@ class Versions:
                     return _hash(self.read("files ."), self.read("schema "), self._stamp_database())
         return UNKNOWN
 
-    def with_database(self, database: Database) -> "Versions":
+    def with_database(self, database: Database | None) -> "Versions":
         """The versions of the same inputs, but for the database."""
         other = copy.copy(self)
         other._database, other._looks = database, {}

@@ -30,6 +30,7 @@ def save_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> N
     layout = {
         "questions": questions,
         "variants": {r.position: r.question.variant for r in comparison.runs if r.question.variant},
+        "inputs": {r.position: r.question.inputs for r in comparison.runs if r.question.inputs},
         "runs": runs,
         "rubric": comparison.rubric,
         "typed": comparison.typed,
@@ -59,6 +60,7 @@ def open_comparison(home: Path, name: str) -> Comparison:
             id=id_,
             text=text,
             expected=tuple(want) if type(want) is list else want,
+            inputs=layout.get("inputs", {}).get(at, ""),
             variant=layout.get("variants", {}).get(at, 0),
         )
         for at, (id_, text, want) in layout["questions"].items()

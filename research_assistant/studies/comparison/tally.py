@@ -68,9 +68,9 @@ def mean(values: Iterable[float | Fraction]) -> float:
 
 
 def identify_question(run: Run) -> str:
-    """What copies of a question share: its text, evenly spaced, and its row's other cells."""
-    question = run.question
-    return f"{question.variant}{question.inputs and '/'}{question.inputs} {' '.join(question.text.split())}"
+    """What copies of a question share: its text, evenly spaced, its inputs and its other cells."""
+    inputs = run.question.inputs and f"/{run.question.inputs}"
+    return f"{run.question.variant}{inputs} {' '.join(run.question.text.split())}"
 
 
 def tally_arms(runs: Sequence[Run], scores: Sequence[Score]) -> tuple[ArmTally, ...]:

@@ -149,14 +149,19 @@ def _make_questions(
 ) -> tuple[Question, ...]:
     own = find_own_headings(grid.headings)
     headings = list(own.values())
-    roles, names = find_roles(headings, column, grid.origin, bool(template)), make_distinct(headings)
+    roles, names = (
+        find_roles(headings, column, grid.origin, bool(template)),
+        make_distinct(headings),
+    )
     fields = template.find_columns(headings, roles.get("expected"), grid.origin) if template else {}
     asked = make_distinct([*names, _name_asked(names)])[-1]
     secret = {n for n, heading in enumerate(headings) if fold_heading(heading) == "database"}
     questions: list[Question] = []
     rows = grid.rows
     if is_saved_comparison(grid.headings):
-        rows = _drop_repeated_runs(grid, [list(own)[n] for n in (*roles.values(), *fields.values())])
+        rows = _drop_repeated_runs(
+            grid, [list(own)[n] for n in (*roles.values(), *fields.values())]
+        )
     for number, row in rows:
         cells = [to_native(row[n]) for n in own]
         if not template and all(map(_is_blank, cells)):

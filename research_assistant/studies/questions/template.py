@@ -23,9 +23,7 @@ class Template:
 
     def __init__(self, text: Any) -> None:
         if not isinstance(text, str):
-            raise QuestionsError(
-                f'`template` must be a text such as "Is {{drug}} safe?", not a {type(text).__name__}.'
-            )
+            raise QuestionsError('`template` must be a text, such as "Is {drug} safe?".')
         parts = [part for part in _PART.finditer(text) if not part[1]]
         if odd := next((part for part in parts if not (part[2] or "").strip()), None):
             raise QuestionsError(
