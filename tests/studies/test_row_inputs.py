@@ -22,7 +22,7 @@ def look(request):
         return answers(style, " ".join(messages[-1]["content"].split()))
     if QUERY in question_in(request):
         return calls(style, "query_sqlite", sql_query=QUERY)
-    return calls(style, "fetch_web_page", url="note.txt")
+    return calls(style, "fetch_web_page", url_or_filepath="note.txt")
 
 
 def put_pet(path, name):
