@@ -35,10 +35,16 @@ class Chart:
     points: list[Point]
     measure: str
     """Accuracy, or the share answered when no question has an expected answer."""
+    corrected: bool = False
+    """Whether the accuracies allow for the scorer's errors."""
     unit: str
     """The first of cost, tokens and seconds that is known for every arm."""
     ticks: list[float]
     """The ticks of the effort axis, from zero to beyond the greatest effort."""
+
+    @property
+    def title(self) -> str:
+        return "Corrected accuracy" if self.corrected else self.measure
 
     @property
     def effort(self) -> str:
@@ -54,12 +60,14 @@ def build_chart(comparison: Comparison) -> Chart:
     rows = comparison.summary().reset_index().to_dict("records")
     scored = any(not math.isnan(row["accuracy"]) for row in rows)
     unit = next((unit for unit in _EFFORTS if _is_known([row[unit] for row in rows])), "seconds")
+    corrected = scored and not any(math.isnan(row.get("corrected", math.nan)) for row in rows)
+    share, limit = ("corrected", "corrected") if corrected else ("accuracy", "ci")
     points = [
         Point(
             name=row["arm"],
-            share=row["accuracy" if scored else "answered"],
-            low=row["ci_low"] if scored else math.nan,
-            high=row["ci_high"] if scored else math.nan,
+            share=row[share if scored else "answered"],
+            low=row[f"{limit}_low"] if scored else math.nan,
+            high=row[f"{limit}_high"] if scored else math.nan,
             effort=row[unit],
             colour=_COLOURS[index % len(_COLOURS)],
             glyph=_SHAPES[index % len(_SHAPES)][0],
@@ -69,7 +77,7 @@ def build_chart(comparison: Comparison) -> Chart:
     ]
     ticks = _choose_ticks(max((point.effort for point in points), default=0) or 1)
     measure = "Accuracy" if scored else "Answered"
-    return Chart(points=points, measure=measure, unit=unit, ticks=ticks)
+    return Chart(points=points, measure=measure, corrected=corrected, unit=unit, ticks=ticks)
 
 
 def _is_known(efforts: list[float]) -> bool:

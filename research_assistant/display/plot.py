@@ -57,7 +57,7 @@ def _plot_intervals(axes: Axes, chart: Chart) -> None:
     axes.set(xlim=(-0.03, 1.03), ylim=(max(len(names), 1) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     interval = ", with 95% interval" if chart.measure == "Accuracy" else ""
-    axes.set_xlabel(f"{chart.measure}{interval}", color=_GREY)
+    axes.set_xlabel(f"{chart.title}{interval}", color=_GREY)
 
 
 def _plot_against_effort(axes: Axes, chart: Chart) -> None:
@@ -68,7 +68,7 @@ def _plot_against_effort(axes: Axes, chart: Chart) -> None:
     axes.set(xlim=(-0.03 * chart.ticks[-1], chart.ticks[-1]), ylim=(-0.04, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel(f"{chart.effort} per run", color=_GREY)
-    axes.set_ylabel(chart.measure, color=_GREY)
+    axes.set_ylabel(chart.title, color=_GREY)
 
 
 @cache

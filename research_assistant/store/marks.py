@@ -2,7 +2,8 @@
 
 import getpass
 import json
-from collections.abc import Iterable
+from collections import Counter
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -13,6 +14,7 @@ import sqlalchemy as sa
 from research_assistant.results import format_now
 from research_assistant.store.database import Store
 from research_assistant.store.schema import marks
+from research_assistant.workspace import STORE_NAME, prepare_home
 
 Item = tuple[str | int, ...]
 """Names a run, a cell or a record, in a way that does not change when the study is run again."""
@@ -58,16 +60,24 @@ class Marks:
 
     def load(self) -> dict[Item, Mark]:
         """Each item's latest mark, the oldest first."""
-        query = sa.select(marks).where(marks.c.study == self.study).order_by(marks.c.id)
-        with closing(Store(self.home)) as store, store.connect() as connection:
-            rows = connection.execute(query).all()
         latest: dict[Item, Mark] = {}
-        for row in rows:
+        for row in self._select():
             latest.pop(item := tuple(json.loads(row.item)), None)
             if row.value is not None:
                 about = {name: getattr(row, name) for name in _ABOUT}
                 latest[item] = Mark(item=item, value=json.loads(row.value), **about)
         return latest
+
+    def count_versions(self) -> Counter[Item]:
+        """How often each item was marked, or had its mark taken back."""
+        return Counter(tuple(json.loads(row.item)) for row in self._select())
+
+    def _select(self) -> Sequence[sa.Row[Any]]:
+        if not (self.home / STORE_NAME).exists():
+            return []
+        query = sa.select(marks).where(marks.c.study == self.study).order_by(marks.c.id)
+        with closing(Store(self.home)) as store, store.connect() as connection:
+            return connection.execute(query).all()
 
     def _insert(self, values: Iterable[tuple[Mark, str | None]]) -> None:
         rows = [
@@ -76,5 +86,5 @@ class Marks:
             for mark, value in values
         ]
         if rows:
-            with closing(Store(self.home)) as store, store.begin() as connection:
+            with closing(Store(prepare_home(self.home))) as store, store.begin() as connection:
                 connection.execute(marks.insert(), rows)

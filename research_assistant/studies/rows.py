@@ -22,7 +22,11 @@ RENAMED = "_original"
 """The suffix for a user's heading that is also the name of a result column."""
 TRAJECTORY = "trajectory"
 """The last key of a row in a saved `.jsonl`, which has its steps."""
-RUN_COLUMNS = ("arm", "repeat", "correct", "score", "failure", "judge_reply", "judge_unclear")
+RUN_COLUMNS = (
+    *("arm", "repeat", "correct", "score", "failure", "judge_reply", "judge_unclear"),
+    *("your_mark", "your_note", "marked_by", "marked_at", "scorer_correct"),
+    *("outdated_mark", "outdated_note", "drawn", "mark_key"),
+)
 """What a comparison's rows have besides `ANSWER_COLUMNS`."""
 
 

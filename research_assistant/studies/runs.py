@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from research_assistant.results import Answer
+from research_assistant.store.marks import Marks
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -44,6 +45,8 @@ class Run:
     answer: Answer
     key: str = field(default="", compare=False, repr=False)
     """Private: its key in the store, which stays when its arm is renamed or the questions move."""
+    marks: Marks | None = field(default=None, compare=False, repr=False)
+    """Private: where its marks are, if it is from another study than the one that holds it."""
 
 
 Consult = Callable[[Sequence[str], Any], Sequence[Answer]]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 import os
 from collections import defaultdict
@@ -14,18 +15,26 @@ from typing import TYPE_CHECKING, Any
 from research_assistant.errors import SettingsError
 from research_assistant.evidence.doubts import STATES, count_claims
 from research_assistant.results import Answer, Usage
+from research_assistant.store.marks import Mark, Marks
 from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
+from research_assistant.studies import edits
+from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
 from research_assistant.studies.comparison.tally import (
     CAUSES,
     ArmTally,
+    MarkedScore,
     Pair,
     cause_of_loss,
     identify_question,
     mean,
     tally_arm,
-    tally_arms,
-    tally_pairs,
+)
+from research_assistant.studies.comparison.typed_marks import (
+    HEADINGS,
+    RowReader,
+    make_mark_columns,
+    make_stamps,
 )
 from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import check_destination, save_rows
@@ -50,6 +59,8 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 _PAIR_COLUMNS = [column.name for column in fields(Pair) if column.name != "mean_square"]
+_CORRECTED_PAIR_COLUMNS = ("corrected", "uncorrected")
+_RUN_NAMES = ["id", "arm", "repeat"]
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
@@ -102,13 +113,13 @@ class Comparison:
     """The `Usage` of the judge that gave the scores, if one did."""
     arm_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For each arm, its model, its style and the settings that were given, with no key."""
-    scores: tuple[Score, ...] = field(init=False)
-    """A `Score` for each of `runs`, in the same order."""
+    machine_scores: tuple[Score, ...] = field(init=False)
+    """The scorer's `Score` for each of `runs`, whatever a person has marked."""
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "runs", tuple(self.runs))
         scores = score_runs(self.runs, self.scorer, self._ask_judge, self.rubric)
-        object.__setattr__(self, "scores", scores)
+        object.__setattr__(self, "machine_scores", scores)
 
     def _ask_judge(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
         replies = self.consult(prompts, self.judge if model is None else model)
@@ -116,6 +127,11 @@ class Comparison:
         usage = replace(usage, cost=0.0) if any(map(is_embedded, replies)) else usage
         object.__setattr__(self, "judge_usage", usage)
         return replies
+
+    @property
+    def scores(self) -> tuple[Score, ...]:
+        """A `Score` for each of `runs`, in the same order. A person's mark outranks the scorer."""
+        return self._marking.scores
 
     @property
     def usage(self) -> Usage:
@@ -130,7 +146,7 @@ class Comparison:
     @property
     def arms(self) -> tuple[str, ...]:
         """The arms' names."""
-        return tuple(arm.name for arm in self._arms)
+        return tuple(dict.fromkeys(run.arm for run in self.runs))
 
     @property
     def verdict(self) -> str:
@@ -161,7 +177,7 @@ class Comparison:
 
     def pairs(self) -> pd.DataFrame:
         """A DataFrame with a row for each pair of arms: the difference and its test."""
-        return _to_frame(self._make_pair_rows(list), columns=_PAIR_COLUMNS)
+        return _to_frame(self._make_pair_rows(list), columns=self._list_pair_columns())
 
     def failures(self) -> pd.DataFrame:
         """A DataFrame with a row for each arm: the runs that it lost to each cause."""
@@ -192,6 +208,61 @@ class Comparison:
         from research_assistant.display.plot import plot_comparison
 
         return plot_comparison(self)
+
+    def mark(
+        self, id: str | int, arm: str, correct: bool, *, repeat: int = 0, note: str = ""
+    ) -> None:
+        """Store your own mark on a run. It outranks the scorer for as long as the answer stands."""
+        run = self._find_run(id, arm, repeat)
+        try:
+            value = edits.read_yes_no(correct)
+        except ValueError:
+            raise SettingsError(
+                f"`correct` cannot be {correct!r}. Pass True or False; `unmark` takes a mark back."
+            ) from None
+        why = str(to_plain(note) or "")
+        mark = Mark(item=name_run(run), value=value, judged=digest_answer(run), note=why)
+        self._find_marks(run).add(mark)
+
+    def unmark(self, id: str | int, arm: str, *, repeat: int = 0) -> None:
+        """Take your mark on a run back, so that the scorer's counts again."""
+        run = self._find_run(id, arm, repeat)
+        self._find_marks(run).remove(name_run(run))
+
+    def to_mark(self, n: int) -> pd.DataFrame:
+        """A DataFrame of `n` more runs, drawn at random, or of all that are left.
+
+        Once you have marked them, the summary, the pairs and the verdict allow for the scorer's
+        errors. Marks on runs of your own choosing cannot do that.
+        """
+        if type(count := to_plain(n)) is not int or count < 0:
+            raise SettingsError(
+                f"`n` cannot be {n!r}. Pass how many runs you will mark, such as 50."
+            )
+        rows = [
+            describe_question(run.question)
+            | {"arm": run.arm, "repeat": run.repeat, "answer": run.answer.text}
+            for run in self._marking.draw(count)
+        ]
+        return _to_frame(rows, columns=[*_RUN_NAMES, "question", "expected", "answer"])
+
+    def apply_edits(self, path: str | os.PathLike[str]) -> pd.DataFrame:
+        """Store the marks typed into a saved `.xlsx` or `.csv`, under `your_mark` or `correct`.
+
+        Returns a DataFrame of them, with each one's `outcome`. A run that was marked since the
+        file was saved keeps that mark. If any row cannot be read, nothing is stored.
+        """
+        runs = {(self._find_marks(run), name_run(run)): run for run in self.runs}
+        outcomes = edits.apply_edits(path, HEADINGS, RowReader(self._marking, self._find_run))
+        rows = []
+        for row, edit, outcome in outcomes:
+            run = runs[edit.marks, edit.mark.item]
+            if outcome == edits.APPLIED and edit.mark.judged != digest_answer(run):
+                outcome = "kept, not counted: the answer has changed"
+            if outcome not in (edits.APPLIED, edits.UNCHANGED):
+                logging.getLogger(__name__).warning("The mark in row %d is %s.", row, outcome)
+            rows.append([row, run.question.id, run.arm, run.repeat, edit.mark.value, outcome])
+        return _to_frame(rows, columns=["row", *_RUN_NAMES, "correct", "outcome"])
 
     def rescore(
         self, scorer: Any = ..., *, judge: Any = None, rubric: str | None = None
@@ -237,7 +308,8 @@ class Comparison:
                 "settings": list_arm_settings(self.runs, self.arm_settings),
             }
             answers = (run.answer for run in self.runs)
-            rows = add_trajectories(self._make_run_rows(), answers, destination)
+            rows = self._make_run_rows(to_type_in=destination.suffix.lower() in (".xlsx", ".csv"))
+            rows = add_trajectories(rows, answers, destination)
             save_rows(rows, destination, more_sheets=sheets)
         # A later run of these questions knows a table of their answers by sight, but no report.
         if is_report or any(run.question.expected is not None for run in self.runs):
@@ -255,39 +327,85 @@ class Comparison:
 
         return render_comparison(self)
 
-    @cached_property
-    def _arms(self) -> tuple[ArmTally, ...]:
-        return tally_arms(self.runs, self.scores)
+    @property
+    def _marking(self) -> Marking:
+        """The marks as the store has them now, since another object or process may add some."""
+        stored = {marks: marks.load() for marks in self._sources}
+        if "_last" not in vars(self) or vars(self)["_last"].stored != stored:
+            own = Marks(self.home, self.name)
+            vars(self)["_last"] = Marking(self.runs, self.machine_scores, own, stored)
+        marking: Marking = vars(self)["_last"]
+        return marking
 
     @cached_property
+    def _sources(self) -> set[Marks]:
+        return set(map(self._find_marks, self.runs))
+
+    @property
+    def _arms(self) -> tuple[ArmTally, ...]:
+        return self._marking.arms
+
+    @property
     def _pairs(self) -> tuple[Pair, ...]:
-        return tally_pairs(self._arms)
+        return self._marking.pairs
+
+    def _find_marks(self, run: Run) -> Marks:
+        return run.marks or Marks(self.home, self.name)
+
+    def _find_run(self, id: str | int, arm: str, repeat: Any) -> Run:
+        found = list(self.runs)
+        tests: list[tuple[str, Any, Callable[[Run], Any]]] = [
+            ("arm", str(arm), lambda run: run.arm),
+            ("id", str(id), lambda run: run.question.id),
+            ("repeat", repeat, lambda run: run.repeat),
+        ]
+        for name, wanted, get in tests:
+            known = list(dict.fromkeys(map(get, found)))
+            if not (found := [run for run in found if get(run) == wanted]):
+                some = ", ".join(map(repr, known[:8])) + (", …" if known[8:] else "")
+                raise SettingsError(f"No run has the {name} {wanted!r}. Use one of: {some}")
+        if found[1:]:
+            raise SettingsError(f"Several questions have the id {id!r}. Give each its own.")
+        return found[0]
+
+    def _list_pair_columns(self) -> list[str]:
+        unused = () if any(arm.sample for arm in self._arms) else _CORRECTED_PAIR_COLUMNS
+        return [column for column in _PAIR_COLUMNS if column not in unused]
 
     def _summarise(self, arms: Iterable[ArmTally]) -> list[Row]:
         """A row for each arm. One verdict may serve several runs, so they share its cost evenly."""
         cost = _get_cost(self.judge_usage) if self.judge_usage.requests else 0
-        each = cost / (_count_judged(self.scores) or 1)
+        each = cost / (_count_judged(self.machine_scores) or 1)
         judged = ((arm, _count_judged(arm.scores)) for arm in arms)
-        return [_summarise_arm(arm, count and count * each) for arm, count in judged]
+        corrected = any(arm.sample for arm in self._arms)
+        return [_summarise_arm(arm, count and count * each, corrected) for arm, count in judged]
 
     def _make_pair_rows(self, format_ids: Callable[[Sequence[str]], Any]) -> list[Row]:
+        columns = self._list_pair_columns()
         return [
-            {column: row[column] for column in _PAIR_COLUMNS}
+            {column: row[column] for column in columns}
             | {"only_a": format_ids(row["only_a"]), "only_b": format_ids(row["only_b"])}
             for row in map(asdict, self._pairs)
         ]
 
-    def _make_run_rows(self) -> list[Row]:
-        judged = any(score.judge_reply is not None for score in self.scores)
-        parts = zip(self.runs, self.scores, self._values, strict=True)
-        return [_make_run_row(run, score, values, judged) for run, score, values in parts]
+    def _make_run_rows(self, to_type_in: bool = False) -> list[Row]:
+        judged = any(score.judge_reply is not None for score in self.machine_scores)
+        marking = self._marking
+        marks = list(map(make_mark_columns, marking.scores))
+        if not any(isinstance(score, MarkedScore) for score in marking.scores):
+            marks = [dict.fromkeys(["your_mark", "your_note"] * to_type_in) for _ in marks]
+        if to_type_in:
+            for row, stamp in zip(marks, make_stamps(marking), strict=True):
+                row[edits.STAMP] = stamp
+        parts = zip(self.runs, marking.scores, self._values, marks, strict=True)
+        return [_make_run_row(*each, judged) for each in parts]
 
     @cached_property
     def _values(self) -> list[Row]:
         return make_value_columns([run.answer for run in self.runs], self.typed)
 
 
-def _make_run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
+def _make_run_row(run: Run, score: Score, values: Row, marks: Row, judged: bool) -> Row:
     question = run.question
     basics = describe_question(question)
     ours = {
@@ -300,7 +418,11 @@ def _make_run_row(run: Run, score: Score, values: Row, judged: bool) -> Row:
     }
     if judged:
         ours |= {"judge_reply": score.judge_reply, "judge_unclear": score.unclear}
-    return merge_row(question.columns, ours | values | make_answer_columns(run.answer))
+    # The cells to type in come straight after the answer that they judge.
+    beside = {"answer": None} | {name: marks[name] for name in list(marks)[:2]}
+    return merge_row(
+        question.columns, ours | values | beside | make_answer_columns(run.answer) | marks
+    )
 
 
 def _count_losses(arm: ArmTally) -> Row:
@@ -315,7 +437,7 @@ def _get_cost(usage: Usage) -> float:
     return math.nan if usage.cost is None else usage.cost
 
 
-def _summarise_arm(arm: ArmTally, judge_cost: float) -> Row:
+def _summarise_arm(arm: ArmTally, judge_cost: float, corrected: bool) -> Row:
     answers = [run.answer for run in arm.runs]
     usages = [answer.usage for answer in answers]
     low, high = arm.interval
@@ -326,6 +448,7 @@ def _summarise_arm(arm: ArmTally, judge_cost: float) -> Row:
         "accuracy": arm.accuracy,
         "ci_low": low,
         "ci_high": high,
+        **(_correct_accuracy(arm) if corrected else {}),
         "score": arm.score,
         "runs": len(answers),
         "answered": mean(answer.status == "answered" for answer in answers),
@@ -342,7 +465,15 @@ def _summarise_arm(arm: ArmTally, judge_cost: float) -> Row:
     }
 
 
-def _to_frame(rows: list[Row], index: str = "", columns: list[str] | None = None) -> pd.DataFrame:
+def _correct_accuracy(arm: ArmTally) -> Row:
+    sample = arm.sample
+    figures = (
+        (sample.estimate, *sample.make_interval().compute_limits()) if sample else [math.nan] * 3
+    )
+    return dict(zip(("corrected", "corrected_low", "corrected_high"), figures, strict=True))
+
+
+def _to_frame(rows: list[Any], index: str = "", columns: list[str] | None = None) -> pd.DataFrame:
     import pandas as pd
 
     frame = pd.DataFrame(rows, columns=columns)

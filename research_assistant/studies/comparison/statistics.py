@@ -9,17 +9,17 @@ from statistics import NormalDist
 
 ALPHA = 0.05
 POWER = 0.8
-_Z = NormalDist().inv_cdf(1 - ALPHA / 2)
+Z = NormalDist().inv_cdf(1 - ALPHA / 2)
 _FINEST_GRID = 60
 _NEGLIGIBLE = 1e-20
 
 
-def compute_wilson_interval(successes: float, n: int) -> tuple[float, float]:
+def compute_wilson_interval(successes: float, n: float, z: float = Z) -> tuple[float, float]:
     """The 95% Wilson interval of a share."""
     if not n:
         return math.nan, math.nan
-    centre = (successes + _Z**2 / 2) / (n + _Z**2)
-    half = _Z * math.sqrt(successes * (n - successes) / n + _Z**2 / 4) / (n + _Z**2)
+    centre = (successes + z**2 / 2) / (n + z**2)
+    half = z * math.sqrt(successes * (n - successes) / n + z**2 / 4) / (n + z**2)
     return (centre - half if successes else 0.0), (centre + half if successes < n else 1.0)
 
 
@@ -33,18 +33,23 @@ def compute_paired_interval(differences: Sequence[Fraction]) -> tuple[float, flo
     weight = (sum(map(abs, values)) + 1) / (sum(value**2 for value in values) + 1)
     gains = weight * sum(value for value in values if value > 0)
     losses = -weight * sum(value for value in values if value < 0)
-    n = weight * len(values)
-    return -_find_upper_limit(losses, gains, n), _find_upper_limit(gains, losses, n)
+    return compute_tango_interval(gains, losses, weight * len(values))
 
 
-def _find_upper_limit(gains: float, losses: float, n: float) -> float:
+def compute_tango_interval(
+    gains: float, losses: float, n: float, z: float = Z
+) -> tuple[float, float]:
+    return -_find_upper_limit(losses, gains, n, z), _find_upper_limit(gains, losses, n, z)
+
+
+def _find_upper_limit(gains: float, losses: float, n: float, z: float) -> float:
     low, high = (gains - losses) / n, 1.0
     for _ in range(60):
         delta = (low + high) / 2
         linear = (2 * n - gains + losses) * delta - gains - losses
         root = math.sqrt(max(0.0, linear**2 + 8 * n * losses * delta * (1 - delta)))
         variance = n * ((root - linear) / (2 * n) + delta * (1 - delta))
-        if (gains - losses - n * delta) ** 2 <= _Z**2 * variance:
+        if (gains - losses - n * delta) ** 2 <= z**2 * variance:
             low = delta
         else:
             high = delta

@@ -25,7 +25,7 @@ def save_comparison(comparison: Comparison, name: str, keys: Sequence[str]) -> N
     }
     runs = [
         [key, run.arm, run.position, run.repeat, vars(score)]
-        for key, run, score in zip(keys, comparison.runs, comparison.scores, strict=True)
+        for key, run, score in zip(keys, comparison.runs, comparison.machine_scores, strict=True)
     ]
     layout = {
         "questions": questions,

@@ -6,9 +6,12 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import combinations
 
 from research_assistant.results import Answer
+from research_assistant.store.marks import Mark
+from research_assistant.studies.comparison.correction import Observation, Sample, estimate_gap
 from research_assistant.studies.comparison.statistics import (
     adjust_holm,
     compute_paired_interval,
@@ -20,6 +23,20 @@ from research_assistant.studies.scoring.scorers import Score
 from research_assistant.studies.scoring.tokens import normalise, strip_citations, tokenise
 
 CAUSES = ("format", "arguments", "tool_error", "loop", "limit", "server", "wrong_answer")
+
+
+@dataclass(frozen=True, kw_only=True)
+class MarkedScore(Score):
+    """The score of a run that a person marked, or that was drawn for them to mark."""
+
+    machine: Score
+    mark: Mark | None = None
+    """The person's mark, which gives `value`."""
+    outdated: Mark | None = None
+    """A mark on an answer that has since changed. It is not counted."""
+    drawn: bool = False
+    sampled: bool = False
+    """Whether it is in the random sample that the corrected figures rest on."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +59,42 @@ class ArmTally:
     def interval(self) -> tuple[float, float]:
         return compute_wilson_interval(float(sum(self.shares.values())), len(self.shares))
 
+    @property
+    def marked(self) -> list[MarkedScore]:
+        return [score for score in self.scores if isinstance(score, MarkedScore)]
+
+    @property
+    def is_all_marked(self) -> bool:
+        """Whether no figure of this arm rests on the scorer."""
+        return sum(s.value is not None for s in self.scores) == sum(
+            bool(s.mark) for s in self.marked
+        )
+
+    @cached_property
+    def sample(self) -> Sample | None:
+        """What corrects its accuracy, once a person has marked a random sample of its runs."""
+        if not any(score.sampled for score in self.marked):
+            return None
+        machine, seen = defaultdict(list), defaultdict(list)
+        for run, score in zip(self.runs, self.scores, strict=True):
+            unit = identify_question(run)
+            right = (score.machine if isinstance(score, MarkedScore) else score).correct
+            machine[unit].append(right)
+            if isinstance(score, MarkedScore) and score.sampled:
+                person = float(bool(score.correct))
+                limits = (person, person) if score.mark else (0, 1)
+                seen[unit].append((bool(right), person, *limits))
+        scored = {unit: mean(r for r in own if r is not None) for unit, own in machine.items()}
+        shares = {unit: share for unit, share in scored.items() if not math.isnan(share)}
+        return Sample(
+            shares or dict.fromkeys(machine, 0.0),
+            {unit: Observation(*map(mean, zip(*own, strict=True))) for unit, own in seen.items()},
+        )
+
+    @property
+    def best_estimate(self) -> float:
+        return self.sample.estimate if self.sample else self.accuracy
+
 
 @dataclass(frozen=True, kw_only=True)
 class Pair:
@@ -60,6 +113,9 @@ class Pair:
     agreement: float
     mean_square: float
     """The mean squared difference on a question. Without repeats, the share where they differ."""
+    corrected: bool = False
+    """Whether the difference and its test allow for the scorer's errors."""
+    uncorrected: float
 
 
 def mean(values: Iterable[float | Fraction]) -> float:
@@ -123,11 +179,13 @@ def _tally_pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
     differences = list(gaps.values())
     ids = {identify_question(run): run.question.id for run in reversed(a.runs)}
     low, high = compute_paired_interval(differences)
-    return Pair(
+    difference = float(sum(differences) / len(gaps)) if gaps else math.nan
+    pair = Pair(
         a=a.name,
         b=b.name,
         n=len(gaps),
-        difference=float(sum(differences) / len(gaps)) if gaps else math.nan,
+        difference=difference,
+        uncorrected=difference,
         ci_low=low,
         ci_high=high,
         p_value=compute_paired_p_value(differences) if gaps else math.nan,
@@ -135,6 +193,14 @@ def _tally_pair(a: ArmTally, b: ArmTally, agreement: float) -> Pair:
         only_b=tuple(ids[unit] for unit, gap in gaps.items() if gap < 0),
         agreement=agreement,
         mean_square=mean(float(gap) ** 2 for gap in differences),
+    )
+    if not (a.sample and b.sample and (n := len(a.sample.machine.keys() & b.sample.machine))):
+        return pair
+    if n == pair.n and a.is_all_marked and b.is_all_marked:
+        return replace(pair, corrected=True)
+    difference, low, high, p = estimate_gap(a.sample, b.sample)
+    return replace(
+        pair, n=n, difference=difference, ci_low=low, ci_high=high, p_value=p, corrected=True
     )
 
 
@@ -160,7 +226,7 @@ def _find_numbers(text: str) -> frozenset[object]:
 
 def cause_of_loss(answer: Answer, correct: bool | None) -> str | None:
     """Why a run was lost, as one of `CAUSES`; None if it was right, or cannot be marked."""
-    if answer.status == "answered" and correct is not False:
+    if correct or (answer.status == "answered" and correct is None):
         return None
     if answer.status == "error":
         return "server"

@@ -30,7 +30,7 @@ def write_verdict(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> str:
         findings = _describe_pairs(scored, tested)
     else:
         findings = _describe_unpaired(scored)
-    return " ".join([*findings, *_list_cautions(arms)])
+    return " ".join([*findings, *_describe_marks(arms), *_list_cautions(arms)])
 
 
 def _describe_unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
@@ -48,16 +48,17 @@ def _describe_unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Itera
 
 def _describe_unpaired(arms: Sequence[ArmTally]) -> Iterator[str]:
     for arm in arms:
-        low, high = arm.interval
+        low, high = arm.sample.make_interval().compute_limits() if arm.sample else arm.interval
+        count = len(arm.sample.machine if arm.sample else arm.shares)
         yield (
-            f"{arm.name} got {arm.accuracy:.0%} right on {pluralise(len(arm.shares), 'question')} "
+            f"{arm.name} got {arm.best_estimate:.0%} right on {pluralise(count, 'question')} "
             f"(95% interval {low:.0%} to {high:.0%})."
         )
     yield "There is no other arm on the same questions to compare with."
 
 
 def _describe_pairs(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
-    ranked = sorted(arms, key=lambda arm: -arm.accuracy)
+    ranked = sorted(arms, key=lambda arm: -arm.best_estimate)
     clear = [pair for pair in pairs if pair.p_adjusted < ALPHA]
     if not clear:
         yield "No arm is shown to beat another."
@@ -65,15 +66,26 @@ def _describe_pairs(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator
         wins = [_describe_win(pair) for pair in clear if _rank_pair(pair)[0] == arm.name]
         if wins:
             yield f"{arm.name} beats {' and '.join(wins)}."
-    yield from _warn_of_unread({arm.name: arm for arm in arms}, clear, len(pairs))
-    standings = ", ".join(f"{arm.name} {arm.accuracy:.0%}" for arm in ranked)
-    yield f"Accuracy on {pluralise(max(pair.n for pair in pairs), 'question')}: {standings}."
+    uncorrected = [pair for pair in clear if not pair.corrected]
+    yield from _warn_of_unread({arm.name: arm for arm in arms}, uncorrected, len(pairs))
+    standings = ", ".join(f"{arm.name} {arm.best_estimate:.0%}" for arm in ranked)
+    measure = "Corrected accuracy" if all(arm.sample for arm in arms) else "Accuracy"
+    yield f"{measure} on {pluralise(max(pair.n for pair in pairs), 'question')}: {standings}."
     # Of the leader's undecided pairs, the widest gap needs the fewest extra questions to settle.
     leader = ranked[0].name
     undecided = [p for p in pairs if p.p_adjusted >= ALPHA and leader in (p.a, p.b)]
     if undecided:
         widest = max(undecided, key=lambda pair: abs(pair.difference))
-        yield from _describe_undecided(widest, len(pairs))
+        if widest.corrected and not all(
+            arm.is_all_marked and len(arm.shares) >= widest.n for arm in arms
+        ):
+            yield (
+                f"The gap of {widest.a} over {widest.b} is probably between "
+                f"{100 * widest.ci_low:z.0f} and {100 * widest.ci_high:z.0f} points. "
+                "More marks, or more questions, would narrow it."
+            )
+        else:
+            yield from _describe_undecided(widest, len(pairs))
 
 
 def _warn_of_unread(
@@ -128,6 +140,40 @@ def _describe_undecided(pair: Pair, tests: int) -> Iterator[str]:
         f"The questions are too few to tell {both} apart: about "
         f"{math.ceil(needed / step) * step:,} questions would probably show {gap}."
     )
+
+
+def _describe_marks(arms: Sequence[ArmTally]) -> Iterator[str]:
+    """What the figures rest on, once a person has marked or drawn any run."""
+    scores = [score for arm in arms for score in arm.marked]
+    marked = [score for score in scores if score.mark]
+    sampled = [score for score in marked if score.sampled]
+    used = sampled or marked
+    overruled = sum(score.machine.correct not in (None, score.correct) for score in used)
+    marks = f"a person's marks on {pluralise(len(used), 'run')}"
+    if sampled:
+        yield (
+            f"These figures are corrected for the scorer's errors, from {marks} drawn at random, "
+            f"which overrule the scorer on {overruled:,}."
+        )
+        if left := [arm.name for arm in arms if not arm.sample]:
+            yield f"But those of {', '.join(left)}, and their gaps, are not: see to_mark()."
+        if unused := len(marked) - len(sampled):
+            yield f"The correction leaves out {pluralise(unused, 'mark')} outside that sample."
+    elif marked and all(arm.is_all_marked for arm in arms):
+        yield f"These figures rest on {marks}, which overrule the scorer on {overruled:,}."
+    elif marked:
+        yield (
+            f"These figures rest on the scorer, and on {marks}, which overrule it on "
+            f"{overruled:,}. Those are no whole random sample, so the scorer's other errors are "
+            "not allowed for: see to_mark()."
+        )
+    if waiting := sum(score.drawn and not score.mark for score in scores):
+        yield f"Still to mark: {pluralise(waiting, 'drawn run')}; see the `drawn` column."
+    if outdated := sum(bool(score.outdated) for score in scores):
+        yield (
+            f"Not counted, as the answer has changed since: {pluralise(outdated, 'mark')}; "
+            "see the `outdated_mark` column."
+        )
 
 
 def _list_cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
