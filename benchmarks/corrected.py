@@ -38,7 +38,9 @@ def load(data: Path, part: str, home: Path) -> tuple[Comparison, dict[tuple[str,
         asked = Question(id=row["id"], text=row["question"], expected=gold)
         for each in row["answers"]:
             answer = Answer(question=asked.text, text=each["answer"], status="answered")
-            runs.append(Run(arm=each["system"], position=at, repeat=0, question=asked, answer=answer))
+            runs.append(
+                Run(arm=each["system"], position=at, repeat=0, question=asked, answer=answer)
+            )
             people[each["system"],][asked.id] = float(each["correct"])
     return Comparison(name=part, runs=runs, consult=lambda *_: (), home=home), add_gaps(people)
 
@@ -124,7 +126,9 @@ def main() -> None:
         for key, values in rule.items():
             low, high = use_alone(values, ids, len(key) == 2)
             if not low <= (truth := fmean(people[key].values())) <= high:
-                misses[len(key)].append(f"{'-'.join(key)} {fmean(values.values()):.3f} ({truth:.3f})")
+                misses[len(key)].append(
+                    f"{'-'.join(key)} {fmean(values.values()):.3f} ({truth:.3f})"
+                )
         print(f"{part}: the rule's interval misses the truth, in brackets, for", *misses.values())
         orders = [random.Random(seed).sample(ids, len(ids)) for seed in range(options.draws)]
         for arms in (2, 5):

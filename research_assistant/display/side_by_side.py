@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from research_assistant.display.answer import format_arguments
 from research_assistant.display.escaping import make_printable
 from research_assistant.studies.comparison.comparison import SideBySide
-from research_assistant.studies.comparison.tally import cause_of_loss
+from research_assistant.studies.comparison.tally import MarkedScore, cause_of_loss
 from research_assistant.studies.runs import Run
 from research_assistant.studies.scoring.default import list_acceptable
 from research_assistant.studies.scoring.scorers import Score
@@ -46,6 +46,8 @@ def _write_run(run: Run, score: Score) -> Iterator[str]:
         yield _label(f"Not answered ({answer.status})", answer.error or "")
     if score.judge_reply is not None:
         yield _label("Judge", score.judge_reply)
+    if isinstance(score, MarkedScore) and (said := score.describe_mark()):
+        yield _label("Mark", said)
 
 
 def _label(label: str, text: str, depth: int = 0) -> str:

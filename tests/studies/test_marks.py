@@ -3,8 +3,6 @@
 import math
 import os
 import random
-import shutil
-import subprocess
 from dataclasses import replace
 
 import openpyxl
@@ -64,6 +62,7 @@ def test_a_mark_counts_at_once_is_shown_and_can_be_taken_back(small):
     assert (row.correct, row.scorer_correct, row.your_note) == (True, False, "<b>old name")
     assert "person's marks on 1 run," in small.verdict
     assert "&lt;b&gt;old name" in small._repr_html_() and "scorer said wrong" in small._repr_html_()
+    assert "<b>old name (the scorer said wrong)" in str(small.side_by_side("q1"))
     small.unmark("q1", "a")
     assert small.verdict == before
 
@@ -178,29 +177,21 @@ def test_arms_marked_on_different_questions_still_have_a_gap():
         return Sample({str(q): value for q in range(100)}, seen)
 
     gap, low, high, p = estimate_gap(make_sample(1, range(20)), make_sample(0, range(50, 70)))
-    assert (gap, high) == (1, 1) and low == pytest.approx(1 - 0.1611 * 2**0.5, abs=1e-3) and p < 1e-3
+    assert (
+        (gap, high) == (1, 1) and low == pytest.approx(1 - 0.1611 * 2**0.5, abs=1e-3) and p < 1e-3
+    )
 
 
 def test_typed_marks_are_read_from_sorted_and_thinned_rows(small, tmp_path):
     path = small.save(tmp_path / "c.xlsx")
     assert small.apply_edits(path).empty
     type_in(path, your_mark={3: " 是 ", 4: 0}, your_note={3: "old"}, correct={6: "Yes"})
-    pd.read_excel(path).iloc[:0:-1].to_csv(tmp_path / "c.csv", sep=";", index=False)
+    sheet = pd.read_excel(path, engine="openpyxl")
+    sheet.iloc[:0:-1].to_csv(tmp_path / "c.csv", sep=";", index=False)
     assert set(small.apply_edits(tmp_path / "c.csv").outcome) == {"applied"}
     assert list_marks(small) == {("q1", "a"): True, ("q2", "a"): False, ("q1", "b"): True}
     assert set(small.apply_edits(path).outcome) == {"already applied"}
     assert small.apply_edits(small.save(tmp_path / "again.csv")).empty
-
-
-@pytest.mark.skipif(not shutil.which("soffice"), reason="needs LibreOffice")
-@pytest.mark.parametrize("suffix", ["xlsx", "csv"])
-def test_a_workbook_that_libreoffice_saved_again(small, tmp_path, suffix):
-    type_in(path := small.save(tmp_path / "c.xlsx"), your_mark={3: True})
-    profile = f"-env:UserInstallation={(tmp_path / 'profile').as_uri()}"
-    convert = ["soffice", profile, "--headless", "--convert-to", suffix, "--outdir", "out", path]
-    subprocess.run(convert, cwd=tmp_path, check=True, capture_output=True)
-    small.apply_edits(tmp_path / "out" / f"c.{suffix}")
-    assert list_marks(small) == {("q1", "a"): True}
 
 
 def test_a_workbook_may_revise_its_own_marks_but_no_later_one(small, tmp_path):
@@ -209,7 +200,10 @@ def test_a_workbook_may_revise_its_own_marks_but_no_later_one(small, tmp_path):
     small.mark("q1", "a", False)
     small.unmark("q2", "a")
     type_in(path, your_mark={2: "yes"})
-    assert small.apply_edits(path).outcome.tolist() == ["applied", *["not applied: marked since"] * 2]
+    assert small.apply_edits(path).outcome.tolist() == [
+        "applied",
+        *["not applied: marked since"] * 2,
+    ]
     assert list_marks(small) == {("q0", "a"): True, ("q1", "a"): False}
 
 

@@ -38,6 +38,18 @@ class MarkedScore(Score):
     sampled: bool = False
     """Whether it is in the random sample that the corrected figures rest on."""
 
+    def describe_mark(self) -> str:
+        """The person's mark in words, with who, when and why. Empty if there is none."""
+        if not (mark := self.mark or self.outdated):
+            return ""
+        words = {True: "right", False: "wrong"}
+        said = f"{words[mark.value]}, by {mark.person or 'a person'} on {mark.made_at[:10]}"
+        said += f": {mark.note}" if mark.note else ""
+        if self.outdated:
+            return f"{said} (not counted, as the answer has changed since)"
+        scorer = self.machine.correct
+        return said if scorer is None else f"{said} (the scorer said {words[scorer]})"
+
 
 @dataclass(frozen=True, kw_only=True)
 class ArmTally:
