@@ -17,8 +17,8 @@ from research_assistant.evidence.doubts import STATES, count_claims
 from research_assistant.results import Answer, Usage
 from research_assistant.store.marks import Mark, Marks
 from research_assistant.store.private import mark_private_if_possible
-from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
 from research_assistant.studies import edits
+from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
 from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
 from research_assistant.studies.comparison.tally import (
     CAUSES,
