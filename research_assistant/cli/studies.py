@@ -84,6 +84,7 @@ def compare(
     arms: Annotated[Path | None, typer.Option(help="A JSON or TOML file of named arms.")] = None,
     repeats: Annotated[int, typer.Option(help="How often to ask each question.")] = 1,
     scorer: Scorer = None,
+    rubric: Annotated[str, typer.Option(help="What a judge is to count as right.")] = "",
     output: Output = None,
     name: Name = None,
     concurrency: Concurrency = None,
@@ -95,7 +96,7 @@ def compare(
     as_json: AsJson = False,
 ) -> None:
     """Compare styles or models on a file of questions, and say whether any does better."""
-    _check_output(output, questions, also=(".html",))
+    _check_output(output, questions, also=(".html", ".tex", ".md"))
     with research_assistant.ResearchAssistant(**options) as assistant:
         comparison = assistant.compare(
             questions,
@@ -103,6 +104,7 @@ def compare(
             models and ",".join(models),
             repeats,
             scorer,
+            rubric=rubric,
             name=name,
             concurrency=concurrency,
             column=column,

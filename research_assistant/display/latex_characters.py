@@ -83,8 +83,9 @@ _CHINESE = r"""\newif\ifchinese
   \AtBeginDocument{\begin{CJK}{UTF8}{%(font)s}}\AtEndDocument{\clearpage\end{CJK}}}{}
 \else\IfFileExists{ctex.sty}{\chinesetrue\usepackage[scheme=plain]{ctex}}{}\fi"""
 
-_STAND_IN = r"""\def\standin#1#2{\expandafter\def\csname u8:\detokenize{#1}\endcsname{{#2}}}"""
-"""Says what pdfLaTeX prints for a character. Other engines take it from the font."""
+_STAND_IN = r"""\def\standin#1#2{\ifcsname u8:\detokenize{#1}\endcsname\else
+  \expandafter\def\csname u8:\detokenize{#1}\endcsname{{#2}}\fi}"""
+"""Says what pdfLaTeX prints for a character that it lacks. Other engines use their font."""
 _CHINESE_IN_GROUP = r"""\def\closechinese{}\ifdefined\CJK\IfFileExists{c70%(font)s.fd}%%
   {\begin{CJK}{UTF8}{%(font)s}\def\closechinese{\end{CJK}}\def\standin##1##2{}}{}\fi
 %(else)s"""
@@ -141,7 +142,7 @@ def declare_in_group(text: str, latex: str) -> tuple[list[str], list[str]]:
     commands = {
         command: char
         for char in unusual
-        for command in re.findall(r"\\[A-Za-z]+", escape_latex(char))
+        for command in re.findall(r"\\(?!ensuremath)[A-Za-z]+", escape_latex(char))
     }
     before += [rf"\providecommand{{{name}}}{{[U+{ord(c):04X}]}}" for name, c in commands.items()]
     unknown = sorted(char for char in set(latex) if not _KNOWN.match(char))
