@@ -104,6 +104,8 @@ def scripted_reply(request):
         text, typed, _ = (message.get("content") or "").partition("\n\nGive the final answer as")
         if "fill in these fields" in text:
             return says(json.dumps(fill_cells(text)))
+        if text.startswith("Mark an answer by the rubric"):
+            return says("yes" if "[1]" in text.partition("Given answer")[2] else "no")
         if "Plan up to" in text:
             return says(
                 json.dumps({"sections": [{"heading": "ReAct", "question": "What is ReAct?"}]})
