@@ -1,6 +1,6 @@
 """`ResearchAssistant`, the public class: questions, batches and comparisons."""
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from os import PathLike
@@ -156,7 +156,7 @@ class ResearchAssistant:
         scorer: Any = None,
         *,
         rubric: str = "",
-        arms: Mapping[str, Mapping[str, Any] | Callable[[str], Answer]] | None = None,
+        arms: Mapping[str, Any] | None = None,
         name: str | None = None,
         concurrency: int | None = None,
         column: str | None = None,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -166,13 +167,25 @@ class Check:
 
 @dataclass(frozen=True, kw_only=True)
 class Usage:
-    """The number of the model's replies, with their total tokens and cost."""
+    """The number of the model's replies, with their total tokens and cost.
 
-    requests: int = 0
-    input_tokens: int = 0
-    output_tokens: int = 0
+    A count is NaN where an outside agent did not show it.
+    """
+
+    requests: float = 0
+    input_tokens: float = 0
+    output_tokens: float = 0
     cost: float | None = None
     """In US dollars; `None` when the model's price is not known."""
+
+    @property
+    def tokens(self) -> float:
+        """The input and output tokens together."""
+        return self.input_tokens + self.output_tokens
+
+
+UNSEEN = Usage(requests=math.nan, input_tokens=math.nan, output_tokens=math.nan)
+"""The usage of an outside agent that was not seen to ask a model."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -253,6 +266,8 @@ class Answer:
     error: str | None = None
     """Why the status is not `answered`; otherwise `None`."""
     steps: tuple[Step, ...] = ()
+    steps_seen: bool = True
+    """False for an outside agent whose work could not be watched, so that `steps` says nothing."""
     sources: tuple[Source, ...] = ()
     """What the tools returned for this question, and earlier sources that its checks rely on."""
     checks: tuple[Check, ...] = ()
@@ -260,7 +275,7 @@ class Answer:
     artifacts: tuple[Path, ...] = ()
     """Its own copies of the files, figures included, that the tools wrote."""
     usage: Usage = Usage()
-    repairs: int = 0
+    repairs: float = 0
     """How many of the model's replies had to be corrected or asked for again."""
     seconds: float = 0.0
     finished_at: str = field(default="", compare=False)
@@ -269,6 +284,11 @@ class Answer:
     model: str = ""
     origin: Origin = field(default_factory=Origin)
     """Private: where its files and database were."""
+
+    @property
+    def step_count(self) -> float:
+        """The number of steps, or NaN if they were not seen."""
+        return len(self.steps) if self.steps_seen else math.nan
 
     def __str__(self) -> str:
         return self.text

@@ -3,8 +3,10 @@
 import difflib
 import inspect
 import json
+import math
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Concatenate, Literal, ParamSpec, Self, TypeVar
 
@@ -15,6 +17,10 @@ from pydantic_settings import BaseSettings, NoDecode, SettingsConfigDict
 from research_assistant.errors import SettingsError
 
 PREFIX = "RESEARCH_ASSISTANT_"
+OWN_TOOLS = (
+    *("search_academic", "query_sqlite", "manage_files"),
+    *("fetch_web_page", "execute_python_code"),
+)
 Verify = Literal["flag", "repair", "off"]
 T = TypeVar("T")
 P = ParamSpec("P")
@@ -84,6 +90,8 @@ class Settings(BaseSettings):
     """Each `host` or `host:port` that may be reached even when offline or private."""
     tools: Items[Any] = ()
     """More tools: LangChain tools, or functions with type hints and a docstring."""
+    without: Items[str] = ()
+    """Built-in tools to leave out, such as "query_sqlite"."""
     instructions: str = ""
     """Text to add to the system prompt."""
     prompt: Object = None
@@ -98,6 +106,8 @@ class Settings(BaseSettings):
     """The most seconds for one question."""
     max_cost: Positive[float | None] = None
     """The most US dollars for one question, or for one whole report."""
+    prices: Annotated[dict[str, float] | None, NoDecode] = None
+    """US dollars a million tokens for a model with no known price, as {"input": 1, "output": 4}."""
     on_limit: Literal["generate", "force"] = "generate"
     """At `max_steps`, "generate" asks the model for its best answer, and "force" just stops."""
     tool_timeout: Seconds = 60
@@ -135,7 +145,7 @@ class Settings(BaseSettings):
         except UnicodeDecodeError:
             raise SettingsError("`.env` is not UTF-8 text. Save it again as UTF-8.") from None
 
-    @field_validator("search", "allow_hosts", "tools", mode="before")
+    @field_validator("search", "allow_hosts", "tools", "without", mode="before")
     @classmethod
     def _as_tuple(cls, value: Any) -> Any:
         if isinstance(value, str):
@@ -153,6 +163,25 @@ class Settings(BaseSettings):
             return json.loads(value) if isinstance(value, str) else value
         except ValueError:
             raise ValueError('it should be a JSON object, such as {"top_p": 0.9}') from None
+
+    @field_validator("without")
+    @classmethod
+    def _as_tool_names(cls, value: Sequence[str]) -> Sequence[str]:
+        for name in set(value) - set(OWN_TOOLS):
+            raise ValueError(f"there is no built-in tool `{name}`. They are {', '.join(OWN_TOOLS)}")
+        return tuple(sorted(set(value)))
+
+    @field_validator("prices", mode="before")
+    @classmethod
+    def _as_prices(cls, value: Any) -> Any:
+        with suppress(ValueError, TypeError, AttributeError):
+            prices = json.loads(value) if isinstance(value, str) else value
+            is_whole = prices.keys() == {"input", "output"}
+            if is_whole and all(type(p) is not bool and 0 <= p < math.inf for p in prices.values()):
+                return prices
+        if value is not None:
+            raise ValueError('it should be two prices of 0 or more, as {"input": 1, "output": 4}')
+        return None
 
     @field_validator("database", mode="before")
     @classmethod

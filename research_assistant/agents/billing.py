@@ -65,8 +65,8 @@ def bill_unused(
 def bill(turn: Turn, model: Model, reply: AIMessage) -> None:
     """Add a reply to the turn's usage. Beside a paid model, the embedded one counts as free."""
     used, so_far = reply.usage_metadata, turn.usage
-    cost = 0.0 if model.embedded and so_far.cost else compute_cost(model, reply)
-    free_so_far = not so_far.requests or turn.model.embedded
+    cost = 0.0 if model.is_free and so_far.cost else compute_cost(model, reply)
+    free_so_far = not so_far.requests or turn.model.is_free
     known = cost is not None and (so_far.cost is not None or free_so_far)
     turn.usage = Usage(
         requests=so_far.requests + 1,

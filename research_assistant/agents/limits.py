@@ -39,10 +39,10 @@ def check_budget(turn: Turn) -> None:
 
 def check_price(turn: Turn, model: Model) -> None:
     """Refuse `max_cost` if this model's reply had no price. Only a reply names the real model."""
-    if turn.limits.cost and turn.usage.cost is None and not model.embedded:
+    if turn.limits.cost and turn.usage.cost is None and not model.is_free:
         raise SettingsError(
             f"`max_cost` cannot be kept: the price of `{model.name}` is not known, or its server "
-            "counts no tokens. Limit the run with `max_steps` instead."
+            "counts no tokens. Give `prices`, or limit the run with `max_steps` instead."
         )
 
 

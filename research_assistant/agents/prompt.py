@@ -39,7 +39,7 @@ def build_prompt(
     parts = [
         read_prompt("system" if style.uses_tools else "direct"),
         read_prompt("citing") if style.uses_tools and not model.guided else "",
-        style.instructions.replace("{tools}", toolbox.describe()),
+        style.write_instructions(toolbox),
         instructions,
     ]
     template = ChatPromptTemplate(

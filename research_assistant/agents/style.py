@@ -109,6 +109,10 @@ class Style:
     def prepare(self, rounds: Sequence[Round], expect: Expect) -> None:
         """Called before each request, for a style whose state depends on the work so far."""
 
+    def write_instructions(self, toolbox: Toolbox) -> str:
+        """The `instructions`, for these tools."""
+        return self.instructions.replace("{tools}", toolbox.describe())
+
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         """The middle of the pipeline: `model.chat`, with any options bound to it."""
         return model.chat

@@ -19,7 +19,7 @@ Type = Annotated[
     typer.Option("--type", help=f"The answer's type: {TYPE_HELP}, or a JSON Schema file."),
 ]
 
-_LISTS = ("search", "allow_hosts")
+_LISTS = ("search", "allow_hosts", "without")
 _FLAGS = [name for name in Settings.model_fields if name != "tools"]
 
 

@@ -1,5 +1,6 @@
 """A question's steps and answer in a terminal: only the answer goes to standard output."""
 
+import math
 import textwrap
 from collections.abc import Iterable
 
@@ -83,7 +84,7 @@ def _show_ending(answer: Answer, console: Console) -> None:
         console.print(Text(make_printable(f"Saved {path}")))
     usage = answer.usage
     cost = [] if usage.cost is None else [format_cost(usage.cost)]
-    tokens = f"{usage.input_tokens + usage.output_tokens:,} tokens"
+    tokens = "tokens not seen" if math.isnan(usage.tokens) else f"{usage.tokens:,} tokens"
     facts = [answer.model, answer.style, f"{answer.seconds:.1f} s", tokens, *cost]
     facts += filter(None, [summarize_checks(answer)])
     console.print(Text(make_printable(" · ".join(facts)), "dim"))

@@ -1,5 +1,6 @@
 """A chat model, with what the agent needs to know about it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 from langchain_core.language_models import BaseChatModel
@@ -27,6 +28,8 @@ class Model:
     """How an error message refers to the server."""
     url: str | None = field(default=None, repr=False)
     """The server's address, where it speaks OpenAI's API. Prices depend on it."""
+    prices: Mapping[str, float] | None = field(default=None, compare=False)
+    """The user's prices, for when it has no known one."""
     key_variable: str = "the provider's key variable"
     secrets: tuple[str, ...] = field(default=(), repr=False)
     context_tokens: int = 128_000
@@ -47,6 +50,11 @@ class Model:
     """The limit on concurrent requests that the questions of a batch share."""
     auto_style: str | None = None
     """What the style `auto` meant when the model was recorded."""
+
+    @property
+    def is_free(self) -> bool:
+        """Whether it is the embedded model, and the user has put no price on it."""
+        return self.embedded and not self.prices
 
     def redact(self, text: str) -> str:
         """Mask this model's keys in an error, as servers quote a wrong key back."""

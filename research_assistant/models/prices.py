@@ -1,6 +1,7 @@
 """The cost of a reply, from the table that genai-prices ships."""
 
 import re
+from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -15,17 +16,38 @@ _CACHE_WRITES = ("cache_creation", "ephemeral_5m_input_tokens")
 
 def compute_cost(model: Model, reply: AIMessage) -> float | None:
     """A reply's cost in US dollars; None with no known price, or no count of tokens."""
+    return compute_cost_at(model.name, model.url, reply, model.prices, embedded=model.embedded)
+
+
+def compute_cost_at(
+    name: str,
+    url: str | None,
+    reply: AIMessage,
+    prices: Mapping[str, float] | None,
+    *,
+    embedded: bool,
+) -> float | None:
+    """The cost of a reply of this model at this address: as listed, or else at `prices`."""
+    if not (used := reply.usage_metadata):
+        return None
+    listed = None if embedded else _compute_listed_cost(name, url, reply)
+    if listed is not None or not prices:
+        return listed
+    return (used["input_tokens"] * prices["input"] + used["output_tokens"] * prices["output"]) / 1e6
+
+
+def _compute_listed_cost(name: str, url: str | None, reply: AIMessage) -> float | None:
     used, metadata = reply.usage_metadata, reply.response_metadata
     provider = metadata.get("model_provider")
-    if model.embedded or not used or provider == "ollama":
+    if not used or provider == "ollama":
         return None
     details: dict[str, Any] = dict(used.get("input_token_details", {}))
     tier = metadata.get("service_tier")
     if tier in ("flex", "priority") or details.get("ephemeral_1h_input_tokens"):
         return None  # These are not billed at the usual rates.
     # A deployment or an alias has a name of the user's choosing; the reply names the real model.
-    names = (metadata.get("model_name"), model.name, model.name.partition(":")[2])
-    listings = (_find_listing(name, model.url, provider) for name in names if name)
+    names = (metadata.get("model_name"), name, name.partition(":")[2])
+    listings = (_find_listing(each, url, provider) for each in names if each)
     if (listing := next(filter(None, listings), None)) is None:
         return None
     from genai_prices import Usage, calc_price

@@ -1,7 +1,7 @@
 """An arm: one named choice of settings, and the model, tools and agents that it stands for."""
 
 import copy
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -32,17 +32,18 @@ from research_assistant.evidence.meaning import Classify
 from research_assistant.library.library import Library
 from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
-from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources, check_database_reachable
-from research_assistant.settings import Settings
+from research_assistant.settings import OWN_TOOLS, Settings
 from research_assistant.store.private import mark_private
 from research_assistant.store.threads import get_inputs_folder
-from research_assistant.tools.base import ResearchTool, ToolContext
+from research_assistant.tools.base import ResearchTool, ToolContext, find_stand_in
 from research_assistant.tools.extra import ExtraTool, as_tool
 from research_assistant.tools.files import FilesTool
 from research_assistant.tools.mcp.tool import make_mcp_tools
+from research_assistant.tools.python.frames import Frame
 from research_assistant.tools.python.pandorabox import PandoraBox
 from research_assistant.tools.python.tool import PythonTool
+from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.tools.search.tool import SearchTool
 from research_assistant.tools.sql.database import Database
 from research_assistant.tools.sql.files import find_databases, write_location
@@ -53,10 +54,7 @@ from research_assistant.workspace import Workspace
 NAMED = "arm "
 """How the alias of an arm of `compare(arms=…)` starts."""
 
-OWN_TOOLS = tuple(
-    tool.model_fields["name"].default
-    for tool in (SearchTool, SqlTool, FilesTool, PageTool, PythonTool)
-)
+_SQL = SqlTool.model_fields["name"].default
 
 _SCHEMA_SECONDS = 60.0
 _NOTHING_LIVE = {
@@ -81,10 +79,12 @@ class ArmSettings:
     """What stored answers and recordings call its model; empty for the assistant's own."""
     pinned: bool = False
     """Whether the caller said "local", and the settings name what that meant to a stored study."""
-    agent: Callable[[str], Answer] | None = None
-    """The user's own function, which answers in place of our agent."""
+    agent: Any = None
+    """The user's own `Runnable` or function, which answers in place of our agent."""
     version: str = ""
-    """What the user calls this state of that function."""
+    """What the user calls this state of their agent."""
+    frames: Mapping[str, Frame] | None = None
+    """Another assistant's DataFrames, which it has in place of the study's."""
 
     @property
     def is_named(self) -> bool:
@@ -109,14 +109,16 @@ class Arm:
         )
         if settings.replay:  # No tool will run, so nothing that one needs has to be there.
             settings = settings.model_copy(update=_NOTHING_LIVE)
-        self.settings, self.resources, self._given = settings, resources, given
+        self.settings, self.resources, self.given = settings, resources, given
+        self.frames = resources.frames if given.frames is None else given.frames
         self._agents: dict[tuple[Style, tuple[str, ...]], ResearchAgent] = {}
         self._model: Model | None = None
         self._servers = resources.mcp_servers(settings)
         self.secrets = resources.secrets(settings)
         self._open_recording_file()
         self.workspace = resources.workspace(settings)
-        self.database = None if settings.replay else resources.database(settings)
+        has_sql = not settings.replay and _SQL not in settings.without
+        self.database = resources.database(settings) if has_sql else None
         self.searcher = resources.searcher(settings)
         self._sandbox = resources.sandbox(settings)
         self._interpreter = resources.interpreter(settings)
@@ -143,7 +145,7 @@ class Arm:
         if self._model is None:
             model = self.resources.model(self.settings)
             guided = {"on": True, "off": False}.get(self.settings.guidance, model.guided)
-            self._model = replace(model, guided=guided)
+            self._model = replace(model, guided=guided, prices=self.settings.prices)
         return self._model
 
     def with_database(self, location: str) -> "Arm":
@@ -178,11 +180,9 @@ class Arm:
 
     def _open_judge(self) -> Model:
         settings = self.settings
-        return (
-            self.model
-            if settings.judge == "self"
-            else self.resources.model(make_judge_settings(settings))
-        )
+        if settings.judge == "self":
+            return self.model
+        return replace(self.resources.model(make_judge_settings(settings)), prices=settings.prices)
 
     def style(self, name: str | None = None) -> Style:
         """The style of that name, or else the arm's own."""
@@ -226,19 +226,26 @@ class Arm:
             allow_hosts=tuple(settings.allow_hosts),
             listener=self.resources.listener,
             secrets=self.secrets,
+            owner=None if find_stand_in.get() else self,
         )
 
     def tools(self, context: ToolContext) -> list[ResearchTool]:
         """New tools for one conversation. A tool with nothing to work on is left out."""
+        without = self.settings.without
         if isinstance(self._recording, Recording):
-            return decode_tools(self._recording.tools.values(), context)
+            recorded = (each for name, each in self._recording.tools.items() if name not in without)
+            return decode_tools(recorded, context)
         tools: list[ResearchTool] = []
         resources, uploads = self.resources, context.uploads
         if self.searcher.names or uploads:
             home, listener = self.settings.home, resources.listener
             library = Library(uploads, home, listener, context.documents) if uploads else None
             tools.append(SearchTool(context=context, searcher=self.searcher, uploads=library))
-        if database := self._add_databases(uploads) if uploads else self.database:
+        if (
+            database := self._add_databases(uploads)
+            if uploads and _SQL not in without
+            else self.database
+        ):
             tools.append(SqlTool(context=context, database=database))
         tools.append(FilesTool(context=context))
         if self.workspace or uploads or context.allow_hosts or not context.offline:
@@ -248,11 +255,12 @@ class Arm:
                 context=context,
                 sandbox=self._sandbox,
                 interpreter=self._interpreter,
-                frames=resources.frames,
+                frames=self.frames,
                 places=resources.kernel_slots,
                 others=tools,
             )
         )
+        tools[:] = [tool for tool in tools if tool.name not in without]  # Python shares the list.
         for added in self.make_added_tools(context):
             if any(tool.name == added.name for tool in tools):
                 raise SettingsError(
@@ -268,6 +276,11 @@ class Arm:
         taken = {*OWN_TOOLS, *(tool.name for tool in tools)}
         return [*tools, *make_mcp_tools(self._servers, taken, context)]
 
+    def reopen(self, resources: Resources) -> "Arm":
+        """The same arm on a study's resources, which keep the expected answers from its tools."""
+        settings = self.settings.model_copy(update={"record": None})
+        return Arm(replace(self.given, settings=settings, frames=dict(self.frames)), resources)
+
     def open_recording(self, outputs: Path, **place: Any) -> Callable[[Turn], Traffic] | None:
         """What records or replays a conversation's turns. `place` says where in a study it is."""
         if self._recording is None:
@@ -275,7 +288,7 @@ class Arm:
         return RecordingSession(
             file=self._recording,
             key=RunKey(model=self._recorded_as, **place),
-            own_model=not self._given.alias,
+            own_model=not self.given.alias,
             outputs=outputs,
             secrets=self.secrets,
         ).open_traffic
@@ -296,6 +309,11 @@ class Arm:
         return resources.open_database(write_location(files | handed_in))
 
     def _check_sandbox(self, style: str) -> None:
+        if style == CodeStyle.name and PYTHON in self.settings.without:
+            raise StyleError(
+                f"The style `code` works by `{PYTHON}`, which `without` leaves out. Use another "
+                "style, or keep that tool."
+            )
         if style == CodeStyle.name and isinstance(self._sandbox, PandoraBox):
             raise StyleError(
                 "The style `code` cannot run on PandoraBox, whose kernel has no way to call the "
@@ -305,8 +323,8 @@ class Arm:
     def _open_recording_file(self) -> None:
         settings, resources = self.settings, self.resources
         named = settings.model or resources.environment.get("MODEL_NAME")
-        named = "local" if self._given.pinned else named
-        alias = self._given.alias or (named and name_of(named))
+        named = "local" if self.given.pinned else named
+        alias = self.given.alias or (named and name_of(named))
         self._recorded_as = alias or "local"
         self._recording: Recorder | Recording | None = None
         if settings.record:
@@ -316,7 +334,7 @@ class Arm:
             self._recording = recording = resources.open_once(
                 lambda: Recording(path), "replay", path
             )
-            found = recording.model(alias, own=not self._given.alias)
+            found = recording.model(alias, own=not self.given.alias)
             if alias and alias not in (found["alias"], found["name"]):
                 resources.listener(Notice(f"Replaying `{found['name']}`, and not `{alias}`."))
             self._model, self._recorded_as = decode_model(found), found["alias"]
@@ -324,7 +342,8 @@ class Arm:
     def _read_briefing(self, uses_tools: bool) -> Briefing:
         """Read afresh for each question, but once in a study, so that all are told the same."""
         resources, model = self.resources, self.model
-        known = (self.workspace, self.database, resources.frames)
+        frames = {} if PYTHON in self.settings.without else self.frames
+        known = (self.workspace, self.database, frames)
         plain = model.guided  # It would copy types and sample values into its queries.
         material = known if uses_tools else (None, None, {})
         read = partial(read_briefing, *material, model.context_tokens, resources.study_date, plain)

@@ -45,6 +45,12 @@ class ClusterWorkers:
         self._plan, self._token = replace(plan, environment=shared), secrets.token_hex(8)
         for arm in plan.arms:
             _check_sendable(arm.settings)
+            if not _can_pickle(arm.agent):
+                raise SettingsError(
+                    f"The agent of the arm `{arm.name}` cannot travel to a `cluster`: it holds a "
+                    "connection or a lock. Give a function that makes it and asks it, or leave "
+                    "`cluster` out."
+                )
         keys = (arm.settings.api_key for arm in plan.arms)
         self._secrets = (
             *find_secrets(plan.environment),
@@ -73,8 +79,9 @@ class ClusterWorkers:
         kept = Kept.beside(outputs, self._plan.arms[0].settings.home, self._secrets)
         unpack_files(copies, kept.root)
         unpack_files(others, outputs)
-        for name in {name for cell in answer.origin.cells for name in cell.frames}:
-            kept.add_bytes(f"{name}.pickle", self._plan.frames[name].data)
+        frames = next(a.frames for a in self._plan.arms if a.name == job.arm) or self._plan.frames
+        for name in {name for cell in answer.origin.cells for name in cell.frames} & frames.keys():
+            kept.add_bytes(f"{name}.pickle", frames[name].data)
         folders = dict.fromkeys(copies, kept.root) | dict.fromkeys(others, outputs)
         artifacts = tuple(folders.get(path.as_posix(), Path()) / path for path in answer.artifacts)
         origin = replace(answer.origin, kept=answer.origin.kept and str(kept.root))

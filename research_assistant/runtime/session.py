@@ -17,6 +17,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm
 from research_assistant.store.threads import Thread, make_folder_name
+from research_assistant.tools.base import find_stand_in
 from research_assistant.tools.inputs import copy_uploads
 from research_assistant.tools.journal import Journal
 from research_assistant.tools.kept import Kept
@@ -24,6 +25,10 @@ from research_assistant.tools.python.tool import PythonTool
 from research_assistant.tools.python.tool_functions import PYTHON
 
 _NOTEBOOK_SETTINGS = ("python", "offline", "allow_hosts")
+_EXECUTOR_SETTINGS = (
+    *("max_iterations", "max_execution_time", "early_stopping_method", "max_cost", "verify"),
+    *("handle_parsing_errors", "trim_intermediate_steps"),
+)
 
 
 class Session:
@@ -34,7 +39,7 @@ class Session:
         self._context = arm.tool_context(outputs)
         settings = {name: getattr(arm.settings, name) for name in _NOTEBOOK_SETTINGS}
         kept = Kept.beside(outputs, arm.settings.home, arm.secrets)
-        self._journal = Journal(self._context, kept, arm.resources.frames, settings)
+        self._journal = Journal(self._context, kept, arm.frames, settings)
         self.tools = {tool.name: tool for tool in arm.tools(self._context)}
         if isinstance(python := self.tools.get(PYTHON), PythonTool):
             python.journal = self._journal
@@ -59,7 +64,11 @@ class Session:
         # The lock spans both, so that no other turn replaces the files before they are read.
         with self.conversation.lock() if asked.files else nullcontext():
             asked = replace(asked, files=self._copy_uploads(asked))
-            answer: Answer = self.executor(asked.style).invoke(asked)["answer"]
+            token = find_stand_in.set(None)  # Even inside an outside agent, it uses its own tools.
+            try:
+                answer: Answer = self.executor(asked.style).invoke(asked)["answer"]
+            finally:
+                find_stand_in.reset(token)
         return answer
 
     def fetch_value(self, name: str) -> Any:
@@ -67,7 +76,8 @@ class Session:
         if not isinstance(name, str) or not name.isidentifier():
             raise SettingsError(f'Give the name of a variable, such as "df", and not {name!r}.')
         if not isinstance(python := self.tools.get(PYTHON), PythonTool):
-            raise SettingsError("With `replay` no Python runs, so there is no variable to get.")
+            cause = "replay" if self.arm.settings.replay else "without"
+            raise SettingsError(f"With `{cause}` no Python runs, so there is no variable to get.")
         return python.fetch_value(name)
 
     def _copy_uploads(self, asked: TurnInput) -> tuple[str, ...]:
@@ -107,6 +117,18 @@ class Session:
         tools = self._executor.tools if style.uses_tools and own.uses_tools else other.tools
         agent = other.agent.with_runnable_of(self._executor.agent)
         return self._executor.model_copy(update={"agent": agent, "tools": tools})
+
+    @property
+    def has_changed_executor(self) -> bool:
+        """Whether the user has changed the executor, so that the settings no longer describe it."""
+        if (own := self._executor) is None:
+            return False
+        usual = self._make_executor(self.arm.style())
+        same = all(getattr(own, name) == getattr(usual, name) for name in _EXECUTOR_SETTINGS)
+        same &= list(map(id, own.tools)) == list(map(id, usual.tools))
+        return not (
+            same and own.agent is usual.agent and own.agent.runnable is own.agent.built_runnable
+        )
 
     def reset(self) -> None:
         """Forget the earlier turns, the files handed in and Python's variables."""

@@ -13,10 +13,11 @@ from research_assistant import provenance
 from research_assistant.agents.conversation import Conversation
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.turn import TurnInput
-from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, ignore
 from research_assistant.results import Answer, format_now
 from research_assistant.runtime.arm import Arm, ArmSettings
+from research_assistant.runtime.outside.arm import OutsideArm
+from research_assistant.runtime.outside.parts import hash_agent
 from research_assistant.runtime.resources import Resources
 from research_assistant.runtime.row_inputs import RowInputs
 from research_assistant.runtime.session import Session
@@ -93,17 +94,16 @@ class Workers:
         self._resources.frames.update(plan.frames)
         with self._resources.close_on_error():
             self._arms = {arm.name: Arm(arm, self._resources) for arm in plan.arms if not arm.agent}
+            self._outside = {a.name: OutsideArm(a, self._resources) for a in plan.arms if a.agent}
             settings = plan.arms[0].settings  # A replay reads no input, so it has no versions.
             self._digests = digests = None if settings.replay else Digests(settings.home)
             self._versions = {a.name: self._open_versions(a, digests) for a in plan.arms if digests}
-        self._functions = {arm.name: arm for arm in plan.arms if arm.agent}
 
     def resolve(self, name: str) -> Resolved:
-        if own := self._functions.get(name):  # One slot, as the function may not be thread-safe.
-            style = f"function {own.version}".strip()
-            return Resolved(model="", style=style, slots=1, embedded=False, database=None)
+        if own := self._outside.get(name):  # One slot, as the agent may not be thread-safe.
+            return Resolved(model="", style=own.style, slots=1, embedded=False, database=None)
         arm = self._arms[name]
-        unused = arm.settings.replay or not arm.style().uses_tools
+        unused = arm.settings.replay or not arm.style().uses_tools or not arm.database
         found = {} if unused else self._resources.find_databases(arm.settings)
         return Resolved(
             model=arm.model.name,
@@ -126,8 +126,8 @@ class Workers:
                 provenance.note_input("upload", Path(path).name)
             if self._plan.kind == "compare" and arm and arm.style().uses_tools:
                 provenance.note_input("outline")
-            if self._functions and (not arm or arm.style().uses_tools):
-                provenance.note_input("data")  # What a function reads cannot be seen.
+            if self._outside and (not arm or arm.style().uses_tools):
+                provenance.note_input("data")  # What an outside agent reads cannot be seen.
             if not arm:
                 provenance.note_input("agent", job.arm)
             answer = self._answer(job, arm, outputs)
@@ -159,22 +159,18 @@ class Workers:
         arm = self._arms.get(given.name)
         database = arm.database if arm else resources.database(settings)
         tools = arm.make_added_tools(ToolContext(workspace=None, outputs=Path())) if arm else []
-        return Versions(resources.workspace(settings), database, tools, digests, given.agent)
+        agent = "" if arm else hash_agent(given.agent)
+        return Versions(resources.workspace(settings), database, tools, digests, agent)
 
     def _answer(self, job: Job, arm: Arm | None, outputs: Path) -> Answer:
-        if (own := self._functions.get(job.arm)) and own.agent:
-            if not isinstance(answer := own.agent(job.question), Answer):
-                raise SettingsError(
-                    f"The arm `{own.name}` gave a {type(answer).__name__}. Have its function "
-                    'return `Answer(question=question, text=…, status="answered")`.'
-                )
-            return answer
         study = {"kind": self._plan.kind, "study": self._plan.name}
         place = study | {
             "repeat": job.repeat,
             "occurrence": job.occurrence,
             "inputs": job.inputs.key,
         }
+        if outside := self._outside.get(job.arm):
+            return outside.answer(job.question, job.output, outputs, **place)
         assert arm
 
         def ask(asked: TurnInput, arm_name: str | None = None) -> Answer:

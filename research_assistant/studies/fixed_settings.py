@@ -29,6 +29,7 @@ _PLAIN = (
 )
 _ADDED = {
     **dict.fromkeys(("context_tokens", "embeddings", "python", "output", "judge", "mcp")),
+    **dict.fromkeys(("without", "prices")),
     "guidance": "auto",
     "model_options": "{}",
 }
@@ -55,7 +56,8 @@ def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
     named = [arm for arm in plan.arms if arm.is_named]
     fixed = {"kind": plan.kind} | ({} if named else _describe_settings(plan, settings))
     for arm in (arm for arm in named if not arm.agent):
-        own = _describe_settings(replace(plan, arms=(arm,)), arm.settings)
+        frames = plan.frames if arm.frames is None else arm.frames
+        own = _describe_settings(replace(plan, arms=(arm,), frames=frames), arm.settings)
         own["style"] = arm.settings.style
         fixed |= {name_setting(name, arm): value for name, value in own.items()}
     return fixed
@@ -91,6 +93,8 @@ def _describe_settings(plan: Plan, settings: Settings) -> dict[str, Any]:
         "embeddings": None if settings.embeddings is None else name_embeddings(settings.embeddings),
         "tools": sorted(map(_get_name, settings.tools)),
         "attach": sorted(f"{name} {frame.digest}" for name, frame in plan.frames.items()),
+        "without": list(settings.without) or None,
+        "prices": settings.prices and json.dumps(settings.prices, sort_keys=True),
         "python": settings.python,
         "judge": None if settings.judge in (None, "off") else name_of(settings.judge),
         "mcp": sorted(settings.mcp["mcpServers"]) or None if settings.mcp else None,

@@ -1,11 +1,12 @@
 """How many passages fit in a request, and the total usage of many answers."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import replace
 
 from research_assistant.agents.context_window import BYTES_PER_TOKEN, measure
 from research_assistant.models.model import Model
-from research_assistant.results import Answer, Source, Usage
+from research_assistant.results import UNSEEN, Answer, Source, Usage
 
 _MOST_BYTES = 60_000
 _MOST_EMBEDDED_BYTES = 6000
@@ -48,7 +49,7 @@ def sum_spending(answers: Iterable[Answer], other: Usage | None = None) -> Usage
     spent = [(is_embedded(a), u) for a in answers for u in (a.usage, a.origin.replaced_usage)]
     spent += [(False, other)] if other else []
     is_paid = any(usage.cost for _, usage in spent)
-    return add_usage(replace(u, cost=0.0) if free and is_paid else u for free, u in spent)
+    return add_usage(replace(u, cost=u.cost or 0.0) if free and is_paid else u for free, u in spent)
 
 
 def is_embedded(answer: Answer) -> bool:
@@ -57,7 +58,10 @@ def is_embedded(answer: Answer) -> bool:
 
 def add_usage(usages: Iterable[Usage]) -> Usage:
     """The total. Those with no request do not make its cost unknown."""
-    used = [usage for usage in usages if usage.requests or usage.cost]
+    every = list(usages)
+    used = [usage for usage in every if usage.requests or usage.cost]
+    if not used and any(math.isnan(usage.tokens) for usage in every):
+        return replace(UNSEEN, requests=0)
     priced = used and all(usage.cost is not None for usage in used)
     return Usage(
         requests=sum(usage.requests for usage in used),

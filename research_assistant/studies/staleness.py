@@ -24,7 +24,7 @@ _DESCRIPTIONS = {
     "table": "the table `{}`",
     "schema": "the database's schema",
     "tool": "the tool `{}`",
-    "agent": "the function of the arm `{}`",
+    "agent": "the agent of the arm `{}`",
     "web": "the web or another outside source",
     "outline": "the files, tables or tools on offer",
     "data": "the workspace or the database",

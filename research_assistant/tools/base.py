@@ -1,7 +1,7 @@
 """The base class of the five tools, with the context that they get and the result they give."""
 
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -61,6 +61,8 @@ class ToolContext:
 
     A tool that cuts a text must redact it first, as half a key would not be found.
     """
+    owner: Any = field(default=None, repr=False, compare=False)
+    """The arm that can make these tools again, for an outside agent that borrows them."""
 
     @property
     def uploads(self) -> Workspace | None:
@@ -148,6 +150,12 @@ def _explain_arguments(error: Any) -> str:
     return ToolResult.failure(f"wrong arguments. {describe_invalid(error)}.").text
 
 
+find_stand_in: ContextVar[Callable[["ResearchTool"], "ResearchTool"] | None] = ContextVar(
+    "find_stand_in", default=None
+)
+"""In an outside agent's run, gives that run's own copy of a tool that an assistant has lent."""
+
+
 class ResearchTool(BaseTool):
     """A LangChain tool that never raises, and whose `ToolMessage` carries a `ToolResult`."""
 
@@ -183,8 +191,9 @@ class ResearchTool(BaseTool):
 
     def _run(self, *args: Any, **kwargs: Any) -> tuple[str, ToolResult]:
         try:
+            tool = find(self) if self.context.owner and (find := find_stand_in.get()) else self
             with Deadline.current().within(self.time_limit).apply():
-                result = self.work(*args, **kwargs)
+                result = tool.work(*args, **kwargs)
         except ResearchAssistantError as error:
             result = ToolResult.failure(str(error))
         except Exception as error:

@@ -64,8 +64,8 @@ def _list_parts(thing: Any) -> list[Any]:
         return [thing.__func__, thing.__self__]
     if isinstance(thing, partial):
         return [thing.func, thing.args, thing.keywords]
-    if isinstance(thing, FunctionType) and not thing.__code__.co_filename.startswith(_INSTALLED):
-        return _list_function_parts(thing)
+    if is_own_function(thing):
+        return list_used_values(thing)
     if isinstance(thing, type):
         return _list_methods(thing)
     if (pd := sys.modules.get("pandas")) and isinstance(thing, pd.DataFrame | pd.Series):
@@ -82,7 +82,13 @@ def _list_parts(thing: Any) -> list[Any]:
     return [*map(fields.get, wrappers), *methods, *_select_constants(fields, codes)]
 
 
-def _list_function_parts(function: FunctionType) -> list[Any]:
+def is_own_function(thing: object) -> bool:
+    """Whether it is a function of the user's, and not of an installed library."""
+    return isinstance(thing, FunctionType) and not thing.__code__.co_filename.startswith(_INSTALLED)
+
+
+def list_used_values(function: FunctionType) -> list[Any]:
+    """A function's code and defaults, and the values outside it that it uses and cannot change."""
     code, values = function.__code__, dict(function.__globals__)
     for name, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # The variable has no value yet.

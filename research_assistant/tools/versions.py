@@ -71,10 +71,10 @@ class Versions:
         database: Database | None,
         tools: Sequence[BaseTool],
         digests: Digests,
-        agent: object = None,
+        agent: str = "",
     ) -> None:
-        """`tools` are the user's own, and so is the `agent` that answers in place of ours."""
-        self._agent = hash_code(agent)[:16]
+        """`tools` are the user's own. `agent` is the digest of an outside agent."""
+        self._agent = agent
         self._workspace, self._database, self._digests = workspace, database, digests
         self.tools = {tool.name: _hash_tool(tool) for tool in tools}
         self._descriptions = [(tool.description, tool.args) for tool in tools]

@@ -137,7 +137,7 @@ def test_a_function_is_an_arm_and_a_new_version_is_asked_again(assistant):
 
 
 @pytest.mark.parametrize(
-    ("arm", "error"), [(str.upper, "gave a str"), ({"agent": str, "style": "json"}, "only a")]
+    ("arm", "error"), [(iter, "gave a str_"), ({"agent": str, "style": "json"}, "only a")]
 )
 def test_a_function_that_cannot_be_an_arm_is_refused(assistant, arm, error):
     with pytest.raises(ResearchAssistantError, match=error):

@@ -138,7 +138,7 @@ class Jobs:
     ) -> ChatPromptTemplate:
         job = read_job(name)
         language = language or (detect_language(self.question) if job.get("answers") else ENGLISH)
-        notation = style.instructions.replace("{tools}", toolbox.describe())
+        notation = style.write_instructions(toolbox)
         instructions = self.agent.instructions if job.get("answers") or toolbox.definitions else ""
         system = [job["system"].strip(), notation, instructions]
         messages: list[BaseMessage] = [SystemMessage("\n\n".join(filter(None, system)))]

@@ -19,6 +19,8 @@ Json = dict[str, Any]
 VERSION = 3
 _FORMAT = "research-assistant-recording"
 _WRITING = threading.Lock()
+_NO_MODEL: Json = {"context_tokens": 128_000, "auto_style": "tools"}
+_NO_MODEL |= dict.fromkeys(("speaks_openai", "embedded", "small"), False)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -90,6 +92,8 @@ class Recording:
             self._offsets.setdefault(_drop_place(key), {}).update(
                 dict.fromkeys(_list_places(key), place)
             )
+            if "answer" in line:  # An outside agent's run is recorded whole, with no traffic.
+                continue
             model = line["model"] | {"alias": key.model}
             self._models[key.model] = model
             self._own = model if line["own_model"] or not self._own else self._own
@@ -99,6 +103,8 @@ class Recording:
         """What is known of that model. The assistant's own need not be named."""
         named = (model for model in self._models.values() if model["name"] == alias)
         found = self._models.get(alias or "") or next(named, self._own if own else None)
+        if found is None and own and self._offsets:  # Only outside agents were recorded.
+            return _NO_MODEL | dict.fromkeys(("name", "alias"), alias or "local")
         if found is None:
             known = f"It has: {', '.join(self._models)}." if self._models else "It is empty."
             raise ReplayError(f"`{self.path.name}` has no model `{alias}`. {known}")

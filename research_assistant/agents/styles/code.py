@@ -1,5 +1,6 @@
 """Code as actions: the model writes Python, in which the other tools are functions."""
 
+import json
 import re
 import textwrap
 from typing import Any
@@ -29,6 +30,11 @@ class CodeStyle(PlainStyle):
     name = "code"
     instructions = read_prompt("code")
     calls_from_code = True
+
+    def write_instructions(self, toolbox: Toolbox) -> str:
+        kind = "with_sql" if "query_sqlite" in toolbox else "without_sql"
+        results = json.loads(read_prompt("code_results", "json"))[kind]
+        return super().write_instructions(toolbox).replace("{results}", results, 1)
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
         if options := expect.schema_options(model):

@@ -124,7 +124,7 @@ class Comparison:
     def _ask_judge(self, prompts: Sequence[str], model: Any) -> Sequence[Answer]:
         replies = self.consult(prompts, self.judge if model is None else model)
         usage = sum_spending(replies)
-        usage = replace(usage, cost=0.0) if any(map(is_embedded, replies)) else usage
+        usage = replace(usage, cost=usage.cost or 0.0) if any(map(is_embedded, replies)) else usage
         object.__setattr__(self, "judge_usage", usage)
         return replies
 
@@ -439,7 +439,6 @@ def _get_cost(usage: Usage) -> float:
 
 def _summarise_arm(arm: ArmTally, judge_cost: float, corrected: bool) -> Row:
     answers = [run.answer for run in arm.runs]
-    usages = [answer.usage for answer in answers]
     low, high = arm.interval
     claims = count_claims(answers)
     return {
@@ -456,9 +455,9 @@ def _summarise_arm(arm: ArmTally, judge_cost: float, corrected: bool) -> Row:
             state.replace(" ", "_"): claims[state] / claims.total() if claims else math.nan
             for state in STATES
         },
-        "steps": mean(len(answer.steps) for answer in answers),
+        "steps": mean(answer.step_count for answer in answers),
         "repairs": mean(answer.repairs for answer in answers),
-        "tokens": mean(usage.input_tokens + usage.output_tokens for usage in usages),
+        "tokens": sum_usage(answers).tokens / len(answers),
         "cost": _get_cost(sum_usage(answers)) / len(answers),
         "total_cost": _get_cost(sum_spending(answers)) + judge_cost,
         "seconds": mean(answer.seconds for answer in answers),

@@ -38,10 +38,11 @@ def _describe_unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Itera
     for arm in arms:
         answers = [run.answer for run in arm.runs]
         total = sum_usage(answers).cost
-        cost = "" if total is None else f" and ${total / len(answers):.2g}"
+        cost = [] if total is None else [f"${total / len(answers):.2g}"]
         answered = mean(answer.status == "answered" for answer in answers)
-        steps = mean(len(answer.steps) for answer in answers)
-        yield f"{arm.name} answered {answered:.0%}, at {steps:.1f} steps{cost} a run."
+        steps = mean(answer.step_count for answer in answers)
+        spent = " and ".join(([] if math.isnan(steps) else [f"{steps:.1f} steps"]) + cost)
+        yield f"{arm.name} answered {answered:.0%}{spent and f', at {spent} a run'}."
     if pairs:
         yield f"Two arms agreed on {mean(pair.agreement for pair in pairs):.0%} of answers."
 
@@ -207,7 +208,9 @@ def _list_cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
         )
 
 
-def pluralise(number: int, noun: str) -> str:
+def pluralise(number: float, noun: str) -> str:
+    if math.isnan(number):
+        return f"{noun}s not seen"
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 

@@ -56,9 +56,9 @@ class Budget:
     def ask(self, arm: Arm, ask: Ask, asked: TurnInput, arm_name: str | None = None) -> Answer:
         """Put a question to the job's arm, or to the one named, if any money is left."""
         spent = sum_usage(self.answers)
-        if not self.limit or (arm.model.embedded and not arm.settings.has_judge_model):
+        if not self.limit or (arm.model.is_free and not arm.settings.has_judge_model):
             return ask(asked, arm_name)
-        if spent.requests and spent.cost is None and not arm.model.embedded:
+        if spent.requests and spent.cost is None and not arm.model.is_free:
             raise SettingsError(
                 f"`max_cost` cannot be kept: `{arm.model.name}` has no known price."
             )
