@@ -154,7 +154,7 @@ WITHOUT_TOOLS = {
 def test_an_agent_is_asked_each_question_alone_and_watched(
     make, server, llm, build, steps, request
 ):
-    llm.stream_usage = request.node.callspec.id == "function"
+    llm.stream_usage = request.node.callspec.id in ("function", "history")
     agent, assistant = build(llm), make(prices=PRICES)
     comparison = assistant.compare(QUESTIONS, arms={"mine": agent}, name="c")
     assert [(run.answer.text, run.answer.error) for run in comparison.runs] == [("7", None)] * 2
