@@ -8,6 +8,7 @@ from langchain_core.runnables import Runnable
 
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Round
+from research_assistant.agents.styles.direct import DirectStyle
 from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models.model import Model
 from research_assistant.models.wire import ECHOED
@@ -18,6 +19,8 @@ class FunctionsStyle(PlainStyle):
     channel = "function_call"
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        if not toolbox.definitions:  # Servers refuse an empty list of functions.
+            return DirectStyle().bind(model, toolbox, expect)
         options: dict[str, Any] = {"functions": list(toolbox.definitions.values())}
         if not expect.tools:
             typed = expect.embedded_options if model.embedded else expect.schema_options(model)

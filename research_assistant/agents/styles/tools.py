@@ -8,6 +8,7 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.pipeline import bind_tools
 from research_assistant.agents.reading.toolbox import Toolbox
 from research_assistant.agents.style import Expect, Round
+from research_assistant.agents.styles.direct import DirectStyle
 from research_assistant.agents.styles.plain_answer import PlainStyle
 from research_assistant.models.model import Model
 from research_assistant.models.wire import text_of
@@ -18,6 +19,8 @@ class ToolsStyle(PlainStyle):
     channel = "tool_calls"
 
     def bind(self, model: Model, toolbox: Toolbox, expect: Expect) -> Runnable[Any, Any]:
+        if not toolbox.definitions:  # Servers refuse an empty list of tools.
+            return DirectStyle().bind(model, toolbox, expect)
         bound = bind_tools(model, toolbox, expect)
         options = {} if model.embedded else expect.schema_options(model)
         return bound.bind(**options) if options else bound
