@@ -54,6 +54,9 @@ from research_assistant.workspace import Workspace
 NAMED = "arm "
 """How the alias of an arm of `compare(arms=…)` starts."""
 
+AGENT_SETTINGS = ("timeout", "max_cost", "prices")
+"""The settings that hold for an outside agent."""
+
 _SQL = SqlTool.model_fields["name"].default
 
 _SCHEMA_SECONDS = 60.0
@@ -153,7 +156,8 @@ class Arm:
         other = copy.copy(self)
         other.settings = self.settings.model_copy(update={"database": location})
         check_database_reachable(other.settings)
-        other.database = Database(location, self.resources.listener)
+        has_sql = _SQL not in self.settings.without
+        other.database = Database(location, self.resources.listener) if has_sql else None
         other._agents, other._briefings = {}, {}
         return other
 

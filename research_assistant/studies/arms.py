@@ -9,13 +9,12 @@ from langchain_core.runnables import Runnable
 from research_assistant.agents.styles.registry import BUILT_IN, check_style
 from research_assistant.errors import SettingsError
 from research_assistant.models.choose import inherit_access, name_of
-from research_assistant.runtime.arm import NAMED, ArmSettings
+from research_assistant.runtime.arm import AGENT_SETTINGS, NAMED, ArmSettings
 from research_assistant.runtime.session import Session
 from research_assistant.settings import Settings
 from research_assistant.tools.python.tool_functions import PYTHON
 
 _SHARED = ("home", "thread", "record", "replay")
-_AGENT_SETTINGS = ("timeout", "max_cost", "prices")
 
 
 def make_arms(settings: Settings, styles: Any, models: Any, arms: Any) -> list[ArmSettings]:
@@ -71,15 +70,15 @@ def _find_session(thing: Any) -> Session | None:
 
 def _make_agent_arm(base: Settings, name: str, changes: Mapping[str, Any]) -> ArmSettings:
     agent, version = changes["agent"], str(changes.get("version", ""))
-    if not _is_agent(agent) or changes.keys() - {"agent", "version", *_AGENT_SETTINGS}:
+    if not _is_agent(agent) or changes.keys() - {"agent", "version", *AGENT_SETTINGS}:
         raise SettingsError(
             f"The arm `{name}` takes a Runnable, an assistant or a function as its `agent`, and "
-            f"beside it only a `version`, {', '.join(f'`{each}`' for each in _AGENT_SETTINGS)}."
+            f"beside it only a `version`, {', '.join(f'`{each}`' for each in AGENT_SETTINGS)}."
         )
     session = _find_session(agent)
     own = session.arm.given.settings if session else base
-    checked = _change_settings(own, name, {k: changes[k] for k in changes.keys() & _AGENT_SETTINGS})
-    own = own.model_copy(update={k: getattr(checked, k) for k in changes.keys() & _AGENT_SETTINGS})
+    checked = _change_settings(own, name, {k: changes[k] for k in changes.keys() & AGENT_SETTINGS})
+    own = own.model_copy(update={k: getattr(checked, k) for k in changes.keys() & AGENT_SETTINGS})
     if own.replay and own.replay != base.replay:
         raise SettingsError(f"The arm `{name}` cannot have a `replay` of its own. Leave it out.")
     own = own.model_copy(update={shared: getattr(base, shared) for shared in _SHARED})

@@ -19,7 +19,7 @@ from research_assistant.models.model import EMBEDDED_REPLY_TOKENS
 from research_assistant.models.options import drop_secrets
 from research_assistant.redaction import find_secrets, redact
 from research_assistant.results import Answer
-from research_assistant.runtime.arm import ArmSettings
+from research_assistant.runtime.arm import AGENT_SETTINGS, ArmSettings
 from research_assistant.runtime.workers import Plan
 from research_assistant.settings import Settings
 
@@ -55,10 +55,11 @@ def describe_plan(plan: Plan, settings: Settings) -> dict[str, Any]:
     """A study's settings as JSON, with no key or password."""
     named = [arm for arm in plan.arms if arm.is_named]
     fixed = {"kind": plan.kind} | ({} if named else _describe_settings(plan, settings))
-    for arm in (arm for arm in named if not arm.agent):
+    for arm in named:
         frames = plan.frames if arm.frames is None else arm.frames
         own = _describe_settings(replace(plan, arms=(arm,), frames=frames), arm.settings)
         own["style"] = arm.settings.style
+        own = {name: own[name] for name in AGENT_SETTINGS} if arm.agent else own
         fixed |= {name_setting(name, arm): value for name, value in own.items()}
     return fixed
 
@@ -109,7 +110,9 @@ def check_unchanged(name: str, stored: Mapping[str, Any], now: Mapping[str, Any]
 
     A setting that only one side has is no change, unless `_ADDED` gives its old value.
     """
-    stored = {**_ADDED, **stored} if stored else stored
+    arms = [key.removeprefix("style") for key in stored if key.startswith("style of ")]
+    added = {name + arm: value for name, value in _ADDED.items() for arm in ("", *arms)}
+    stored = {**added, **stored} if stored else stored
     changes = [
         f"`{key}` was {_format_value(stored[key])} and is now {_format_value(value)}"
         for key, value in now.items()

@@ -271,6 +271,15 @@ def test_the_timeout_and_an_interrupt_hold(make):
     assert list(frame.status) == ["timeout"] * 2
 
 
+def test_a_run_that_timed_out_is_asked_again_with_more_time(make):
+    gate = threading.Event()
+    arms = {"mine": lambda _: gate.wait() and 7}
+    first = make(timeout=0.2).compare(QUESTIONS[:1], arms=arms, name="c")
+    gate.set()
+    second = make(timeout=60).compare(QUESTIONS[:1], arms=arms, name="c")
+    assert [c.runs[0].answer.status for c in (first, second)] == ["timeout", "answered"]
+
+
 def test_a_reply_is_read_as_the_output_type(make, server, llm):
     arms = {"model": llm, "number": lambda _: 7, "prose": lambda _: "About seven or so"}
     runs = make().compare(QUESTIONS[:1], arms=arms, output=int).runs
