@@ -30,7 +30,7 @@ from research_assistant.studies.arms import make_arms, read_list
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.stored import save_comparison
-from research_assistant.studies.questions.copies import AnswerKey, list_hidden_files
+from research_assistant.studies.questions.copies import list_hidden_files, make_answer_keys
 from research_assistant.studies.questions.reader import (
     find_question_file,
     number_variants,
@@ -198,7 +198,8 @@ class StudyRequest:
         roots = filter(None, {arm.settings.workspace for arm in arms if not arm.settings.replay})
         for root in roots:
             workspace = Workspace(root, frozenset({home, *hidden, *list_hidden_files(home, root)}))
-            names = AnswerKey(questions, self.column and str(self.column)).find_copies(workspace)
+            keys = make_answer_keys(questions, self.column and str(self.column), self.template)
+            names = (name for key in keys for name in key.find_copies(workspace))
             copies = {(root / name).resolve() for name in names}
             self._report_hidden(copies, root, "answers to these questions")
             hidden |= copies

@@ -94,7 +94,10 @@ class Batch(Sequence[Answer]):
         Questions that came in a DataFrame or Series keep their index.
         """
         typed = list_headings(make_value_columns(self.answers, self.typed))
-        frame = make_frame(self._make_rows(), typed)
+        rows = self._make_rows()
+        own = list_headings([question.columns for question in self.questions])
+        gappy = [name for name in own if any(row.get(name, "") is None for row in rows)]
+        frame = make_frame(rows, [*typed, *set(gappy).difference(ANSWER_COLUMNS)])
         if self.labels is None:
             return frame
         # pandas refuses to group or sort by a name that both a column and the index have.

@@ -1,9 +1,11 @@
+import os
 import shutil
 import sqlite3
 from contextlib import closing
 
 import pandas as pd
 import pytest
+import sqlalchemy as sa
 from distributed import Client, LocalCluster
 
 from research_assistant import ResearchAssistantError
@@ -137,3 +139,42 @@ def test_what_cannot_take_a_rows_inputs_is_refused(make, server, rows):
     with pytest.raises(ResearchAssistantError, match="arms differ in `database`"):
         make().compare(rows, arms={"a": {}, "b": {"database": rows.parent / "otter/pets.db"}})
     assert not server.requests
+
+
+@pytest.mark.parametrize("password", ["hunter2secret", "hunter2@secret"])
+def test_an_error_about_a_rows_database_has_no_password(make, home, tmp_path, password):
+    url = f"postgresql://ann:{password}@/trials?host={tmp_path}"  # No server has a socket there.
+    for row in ({"question": "Why?", "database": url}, {"question": "", "database": url}):
+        with pytest.raises(ResearchAssistantError) as caught:
+            make().batch([row])
+        assert "hunter2" not in str(caught.value)
+    assert not any(b"hunter2" in path.read_bytes() for path in home.rglob("*") if path.is_file())
+
+
+@pytest.mark.skipif("TEST_POSTGRES_URL" not in os.environ, reason="needs a PostgreSQL server")
+def test_a_rows_password_is_used_but_never_kept(make, echoing, home, tmp_path):
+    url = sa.make_url(os.environ["TEST_POSTGRES_URL"])
+    url = url.set(password=url.password or "hunter2secret")
+    rows = [{"n": 1, "database": url.render_as_string(hide_password=False)}]
+    batch = make(record=home / "run.jsonl").batch(rows, name="n", template="{n} in {database}?")
+    assert "PostgreSQL" in prompt_of(echoing.requests[0])
+    batch.save(home / "saved.csv")
+    kept = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
+    assert not any(f":{url.password}@".encode() in data for data in kept)
+    assert ":***@" in batch.to_frame().database[0]
+
+
+@pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files")  # noqa: PTH112
+def test_many_databases_are_not_held_open(make, server, tmp_path):
+    def count_open(request):
+        links = (os.path.realpath(entry) for entry in os.scandir("/proc/self/fd"))
+        counts.append(sum(link.endswith(".pets") for link in links))
+        return look(request)
+
+    counts, server.otherwise = [], count_open
+    for n in range(50):
+        put_pet(tmp_path / f"{n}.pets", f"pet{n}x")
+    rows = [{"question": QUERY, "database": tmp_path / f"{n}.pets"} for n in range(50)]
+    batch = make().batch(rows, concurrency=2)
+    assert all(f"pet{n}x" in answer.text for n, answer in enumerate(batch))
+    assert max(counts) <= 4

@@ -7,6 +7,7 @@ import pytest
 
 from research_assistant import ResearchAssistantError
 from research_assistant.studies.questions.reader import read_questions
+from tests.chat_server import prompt_of
 
 ROWS = [
     {"trial id": "007", "dose.mg": 3, "药物": "a {b}", "expected": "yes"},
@@ -93,3 +94,17 @@ def test_a_comparison_keeps_a_question_column_and_shows_what_was_asked(make, ech
     rows = [{"question": "Why?", "expected": "briefly"}]
     result = make().compare(rows, ["direct"], template="Briefly: {question}").to_frame()
     assert list(result.loc[0, ["question", "asked"]]) == ["Why?", "Briefly: Why?"]
+
+
+def test_whole_numbers_stay_whole_beside_missing_ones(make, echoing):
+    frame = pd.DataFrame({"city": ["Oslo", "Lima"], "code": pd.array([2**60 + 1, None], "Int64")})
+    result = make().batch(frame, template="{city}?").to_frame()
+    pd.testing.assert_frame_equal(result[["city", "code"]], frame)
+
+
+def test_the_table_behind_a_template_is_hidden_but_not_a_source(make, echoing, sample):
+    (sample / "key.csv").write_text("country,expected\nPeru,Lima\n")
+    (sample / "atlas.csv").write_text("country,capital\nPeru,Lima\n")
+    make().batch(pd.read_csv(sample / "key.csv"), template="What is the capital of {country}?")
+    prompt = prompt_of(echoing.requests[0])
+    assert "atlas.csv" in prompt and "key.csv" not in prompt

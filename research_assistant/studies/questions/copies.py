@@ -9,6 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from functools import lru_cache
 from itertools import islice, pairwise
 from pathlib import Path
@@ -29,9 +30,11 @@ from research_assistant.studies.questions.grid import (
     find_header,
     find_own_headings,
     find_role,
+    fold_heading,
     is_marked_expected,
     is_saved_result,
 )
+from research_assistant.studies.questions.template import Template, format_cell
 from research_assistant.studies.runs import Question
 from research_assistant.workspace import Workspace, prepare_home
 
@@ -70,8 +73,11 @@ def _has_expected(rows: Rows) -> bool:
 class AnswerKey:
     """A study's questions and expected answers, in a form that a change of format leaves alone."""
 
-    def __init__(self, questions: Sequence[Question], column: str | None) -> None:
-        self._column = column
+    def __init__(
+        self, questions: Sequence[Question], column: str | None, *, is_data: bool = False
+    ) -> None:
+        """With `is_data`, the texts are only cells, which a source may set beside an answer."""
+        self._column, self._is_data = column, is_data
         self._answers: dict[str, set[str]] = {}
         self._asked_for: dict[str, list[str]] = defaultdict(list)
         for question in questions:
@@ -112,6 +118,8 @@ class AnswerKey:
 
     def _is_in(self, path: Path, kind: str) -> bool:
         tables, lines = read_contents(path, kind)
+        if self._is_data:
+            return any(map(self._is_in_table, tables))
         if any(map(self._is_in_table, tables)) or self._fills(lines):
             return True
         if kind in TABLES and any(find_header(rows, None) for rows in tables):
@@ -127,6 +135,8 @@ class AnswerKey:
         ids = {n for n, heading in enumerate(header) if find_role(heading) == "id"}
         marked = {n for n, heading in enumerate(header) if is_marked_expected(heading)}
         is_saved = is_saved_result(header)
+        if self._is_data and not (asking and "expected" in map(find_role, header)):
+            return False
         for number, row in enumerate(rows):
             # With no heading to say so, a bare name beside its value is data, not a question.
             places = asking or [n for n, cell in enumerate(row) if _is_sentence(cell)]
@@ -151,6 +161,19 @@ class AnswerKey:
         texts = [text for line in lines if (text := _fold(_LABEL.sub("", line)))]
         pairs = [*texts, *(first + second for first, second in pairwise(texts))]
         return 2 * sum(len(pair) for pair in pairs if pair in self._pairs) > sum(map(len, texts))
+
+
+def make_answer_keys(
+    questions: Sequence[Question], column: str | None, template: str | None
+) -> list[AnswerKey]:
+    """The key of the questions as asked, and that of the table from which a template made them."""
+    keys = [AnswerKey(questions, column)]
+    if template is not None:
+        column = Template(template).column
+        heading = next(h for h in questions[0].columns if fold_heading(h) == fold_heading(column))
+        cells = [replace(each, text=format_cell(each.columns[heading])) for each in questions]
+        keys.append(AnswerKey(cells, column, is_data=find_role(column) != "question"))
+    return keys
 
 
 @lru_cache(maxsize=4096)

@@ -68,7 +68,7 @@ class Template:
 
     def fill(self, cells: Mapping[str, Any], place: str) -> str:
         """The question for a row's cells, by field. Braces in a cell stay text."""
-        texts = {field: _format_cell(cell) for field, cell in cells.items()}
+        texts = {field: format_cell(cell) for field, cell in cells.items()}
         if empty := [field for field, text in texts.items() if not text.strip("\ufeff\u200b")]:
             hint = ' pandas reads "NA" as missing, unless `keep_default_na=False`.'
             raise QuestionsError(
@@ -85,7 +85,7 @@ def explain_unknown(field: str, headings: Sequence[str], origin: str) -> Questio
     )
 
 
-def _format_cell(value: Any) -> str:
+def format_cell(value: Any) -> str:
     """A cell as a person would write it."""
     if type(value).__name__ == "datetime64":
         value = value.astype("datetime64[us]").item()
@@ -95,7 +95,7 @@ def _format_cell(value: Any) -> str:
     if isinstance(value, datetime.datetime) and value.time() == datetime.time():
         value = value.date()
     if isinstance(value, list | tuple):
-        return ", ".join(filter(None, map(_format_cell, value)))
+        return ", ".join(filter(None, map(format_cell, value)))
     if isinstance(value, Mapping):
         return json.dumps(to_plain(value), ensure_ascii=False)
     return "" if value is None else str(value).replace("\r\n", "\n").strip()
