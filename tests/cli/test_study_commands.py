@@ -58,3 +58,11 @@ def test_json_keeps_a_small_number(run, server, folder):
     server.otherwise = says('{"p": {"quote": "p = 3e-12", "value": 3e-12}}')
     printed = run("extract", "--column", "p:float=The p-value", "--workspace", folder, "--json")
     assert json.loads(printed.stdout)["rows"][0]["p"] == 3e-12
+
+
+@pytest.mark.parametrize("command", [["batch"], ["compare", "--styles", "direct"]])
+def test_a_template_makes_the_questions(run, server, tmp_path, command):
+    (tmp_path / "ids.csv").write_text("trial id,n\n007,3\n")
+    server.script(says("Yes."))
+    assert run(*command, "ids.csv", "--template", "Has {trial id} {n} arms?").exit_code == 0
+    assert server.requests[0]["messages"][-1]["content"] == "Has 007 3 arms?"

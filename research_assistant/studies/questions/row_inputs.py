@@ -79,7 +79,8 @@ def _add_own(
 
 def _read_files(cell: Any, folders: Sequence[Path]) -> tuple[tuple[str, ...], list[str]]:
     """A cell's paths, and its names in a form that does not depend on which files exist."""
-    paths, written = [], []
+    paths: list[str] = []
+    written: list[str] = []
     for item in _list_items(cell):
         names = [name.strip() for name in _SEPARATOR.split(item) if name.strip()]
         written += map(_normalize, names)
