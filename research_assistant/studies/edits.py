@@ -159,14 +159,15 @@ def _read_rows(file: Path, wanted: Sequence[Collection[str]]) -> list[tuple[str,
         )
         table = read_tables(file, delimiter)[0]
         sheets[""] = [list(map(unescape_formula, row)) for row in table.rows]
-    found, has_header = [], False
+    found, has_header = list[tuple[str, int, Cells]](), False
     for sheet, rows in sheets.items():
-        header: list[str] = []
+        # Sorting can move the header down among the rows.
+        header, is_below = [cell.strip() for cell in next(filter(is_header, rows), ())], False
         for number, row in enumerate(rows, 1):
             cells = [cell.strip() for cell in row]
             if is_header(cells):
-                header, has_header = cells, True
-            elif header and any(cells):
+                header, has_header, is_below = cells, True, True
+            elif header and any(cells if is_below else map(_STAMP.fullmatch, cells)):
                 by_heading = dict.fromkeys(header, "") | dict(zip(header, cells, strict=False))
                 found.append((sheet, number, by_heading))
     if not has_header:

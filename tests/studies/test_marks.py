@@ -194,6 +194,13 @@ def test_typed_marks_are_read_from_sorted_and_thinned_rows(small, tmp_path):
     assert small.apply_edits(small.save(tmp_path / "again.csv")).empty
 
 
+def test_a_header_that_was_sorted_down_loses_no_mark(small, tmp_path):
+    type_in(path := small.save(tmp_path / "c.xlsx"), your_mark={3: "yes"})
+    sheet = pd.read_excel(path, engine="openpyxl", header=None)
+    sheet.iloc[::-1].to_excel(path, header=False, index=False)
+    assert small.apply_edits(path).row.tolist() == [5]
+
+
 def test_a_workbook_may_revise_its_own_marks_but_no_later_one(small, tmp_path):
     type_in(path := small.save(tmp_path / "c.xlsx"), your_mark={2: "no", 3: "yes", 4: "yes"})
     small.apply_edits(path)

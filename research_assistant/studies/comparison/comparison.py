@@ -308,8 +308,8 @@ class Comparison:
                 "settings": list_arm_settings(self.runs, self.arm_settings),
             }
             answers = (run.answer for run in self.runs)
-            rows = self._make_run_rows(to_type_in=destination.suffix.lower() in (".xlsx", ".csv"))
-            rows = add_trajectories(rows, answers, destination)
+            to_type_in = destination.suffix.lower() in (".xlsx", ".csv")
+            rows = add_trajectories(self._make_run_rows(to_type_in), answers, destination)
             save_rows(rows, destination, more_sheets=sheets)
         # A later run of these questions knows a table of their answers by sight, but no report.
         if is_report or any(run.question.expected is not None for run in self.runs):

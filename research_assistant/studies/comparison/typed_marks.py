@@ -66,6 +66,8 @@ class RowReader:
         stamp = Stamp.read(cells[STAMP]) if cells.get(STAMP) else None
         if stamp:
             saved = [_VALUES.get(letter) for letter in stamp.shown[:2].ljust(2)]
+        elif "status" in cells and "score" not in cells:
+            raise ValueError(f"without `{STAMP}`, your marks cannot be told from the scorer's")
         else:
             saved = [float(cells["score"]) >= PASS_MARK if cells.get("score") else None, None]
         changed = {now for now, was in zip(typed, saved, strict=True) if now not in (None, was)}
