@@ -12,7 +12,7 @@ from research_assistant.display.references import escape_markdown
 from research_assistant.results import Origin
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.conditions import list_arm_settings
-from research_assistant.studies.comparison.tally import identify_question
+from research_assistant.studies.comparison.tally import MarkedScore, identify_question
 from research_assistant.studies.comparison.verdict import pluralise
 from research_assistant.studies.rows import to_plain
 
@@ -123,7 +123,7 @@ def _has_copies(comparison: Comparison) -> bool:
 
 def _describe_basis(comparison: Comparison) -> str:
     scores = [score for score in comparison.scores if score.value is not None]
-    marked = sum(bool(getattr(score, "mark", None)) for score in scores)
+    marked = sum(isinstance(score, MarkedScore) and bool(score.mark) for score in scores)
     if marked == len(scores):
         return "a person's marks"
     scorer = comparison.scorer
@@ -140,7 +140,7 @@ def _format(value: float, form: str) -> str:
 def _format_estimate(arm: Mapping[Any, Any], estimate: str, interval: str) -> str:
     names = (estimate, f"{interval}_low", f"{interval}_high")
     middle, low, high = (_format(100 * arm[name], "z.1f") for name in names)
-    return middle if middle == _DASH else f"{middle} [{low}, {high}]"
+    return middle if middle == _DASH else f"{middle} ({low}, {high})"
 
 
 def _format_setting(value: Any, chars: int | None) -> str:

@@ -33,6 +33,8 @@ def _describe_mark(run: Run, score: Score) -> str:
 
 def _write_run(run: Run, score: Score) -> Iterator[str]:
     answer = run.answer
+    if not answer.steps_seen:
+        yield "Its steps could not be seen."
     for number, step in enumerate(answer.steps, 1):
         yield f"Step {number}" + ", called by the code that follows" * step.from_code
         if step.thought:

@@ -35,5 +35,7 @@ def add_trajectories(rows: Rows, answers: Iterable[Answer], destination: Path) -
     """The rows, each with its answer's steps if they go to a `.jsonl` file."""
     if destination.suffix.lower() != ".jsonl":
         return rows
-    pairs = zip(rows, answers, strict=True)
-    return [merge_row(row, {TRAJECTORY: list_steps(answer)}) for row, answer in pairs]
+    return [
+        merge_row(row, {TRAJECTORY: list_steps(answer) if answer.steps_seen else None})
+        for row, answer in zip(rows, answers, strict=True)
+    ]

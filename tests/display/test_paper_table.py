@@ -35,7 +35,7 @@ def test_the_latex_compiles_alone_and_inside_a_paper(comparison, tmp_path, pream
     if preamble is not None:
         (path := tmp_path / "paper.tex").write_text(PAPER % preamble)
     text = compile_text(path)
-    assert "75.0[30.1,95.4]" in text and "McNemar" in text
+    assert "75.0(30.1,95.4)" in text and "McNemar" in text
     assert ("After." in text) == (preamble is not None)
     if preamble == "":
         assert "[U+4E2D]" in text
@@ -50,7 +50,7 @@ def test_the_markdown_keeps_names_as_text_and_dashes_what_is_unknown(comparison,
     assert {part.type for parts in texts for part in parts} == {"text"}
     cells = ["".join(part.content for part in parts) for parts in texts]
     assert cells[6:30:6] == ODD
-    assert (cells[7], cells[8], cells[10]) == ("4", "75.0 [30.1, 95.4]", "–")
+    assert (cells[7], cells[8], cells[10]) == ("4", "75.0 (30.1, 95.4)", "–")
     assert "rests on the default rule" in written
 
 
@@ -63,3 +63,15 @@ def test_each_report_has_the_date_and_the_settings_but_no_key(comparison, tmp_pa
         text = path.read_text(encoding="utf-8")
     day = datetime.fromisoformat(comparison.runs[0].answer.finished_at).astimezone(UTC).date()
     assert str(day) in text and "scripted" in text and KEY not in text
+
+
+def test_a_marked_sample_adds_the_corrected_estimate_and_its_basis(make, server, tmp_path):
+    server.otherwise = says("yes")
+    questions = [{"question": f"Is {n} odd?", "expected": "yes"} for n in range(20)]
+    comparison = make(style="direct").compare(questions, arms={"a": {}, "b": {}}, name="marked")
+    for run in comparison.to_mark(20).itertuples():
+        comparison.mark(run.id, run.arm, int(run.id) % 2 == 0)
+    written = comparison.save(tmp_path / "t.md").read_text(encoding="utf-8")
+    row = 100 * comparison.summary().loc["a"]
+    assert f"{row.corrected:.1f} ({row.corrected_low:.1f}, {row.corrected_high:.1f})" in written
+    assert "prediction-powered" in written and "test of the corrected gap" in written

@@ -75,3 +75,17 @@ def test_side_by_side_prints_whole_and_safely(comparison):
     assert text.count("long") == 18_000 and "\x1b" not in text
     assert [line for line in text.splitlines() if line.startswith("Answer")] == ["Answer: 7"] * 2
     assert "== two: wrong ==" in str(comparison.side_by_side("b"))
+
+
+def test_a_persons_mark_is_printed_as_theirs(comparison):
+    comparison.mark("b", "one", True, note="a synonym")
+    text = str(comparison.side_by_side("b"))
+    assert "== one: right ==" in text and "\nMark: " in text and "a synonym" in text
+
+
+def test_steps_that_could_not_be_seen_are_not_called_none(assistant, tmp_path):
+    blind = assistant.compare(QUESTIONS, arms={"mine": lambda question: "7"}, name="blind")
+    row = json.loads(blind.save(tmp_path / "r.jsonl").read_text().splitlines()[0])
+    assert row["trajectory"] is None
+    assert "could not be seen" in str(blind.side_by_side("a"))
+    assert "| – | – |" in blind.save(tmp_path / "t.md").read_text(encoding="utf-8")

@@ -16,6 +16,8 @@ from langchain_core.messages import AIMessage, BaseMessage, ToolCall, ToolMessag
 from langchain_core.outputs import LLMResult
 from langchain_core.tracers.context import register_configure_hook
 
+from research_assistant.agents.reading.results import Call, Reading
+from research_assistant.agents.reading.thoughts import read_thought
 from research_assistant.deadline import Deadline
 from research_assistant.models.prices import compute_cost_at
 from research_assistant.results import UNSEEN, UNUSABLE, Fault, Step, Usage
@@ -185,7 +187,4 @@ def _read_thought(reply: AIMessage) -> str:
     """What the model wrote beside a call: its reasoning, and its text."""
     if not (reply.tool_calls or "function_call" in reply.additional_kwargs):
         return ""
-    blocks = (block for block in reply.content_blocks if block["type"] == "reasoning")
-    parts = [*(str(block.get("reasoning", "")) for block in blocks), reply.text]
-    parts.insert(0, reply.additional_kwargs.get("reasoning_content") or "")
-    return "\n\n".join(dict.fromkeys(filter(None, map(str.strip, parts))))
+    return read_thought(reply, Reading(calls=(Call("", {}),)))
