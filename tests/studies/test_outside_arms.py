@@ -22,10 +22,11 @@ from langchain_core.tools import tool
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.graph import START, MessagesState, StateGraph
+from langgraph.store.memory import InMemoryStore
 
 from research_assistant import Answer, ResearchAssistantError, Usage
 from research_assistant.runtime.outside.parts import hash_agent
-from tests.chat_server import USAGE, native, prompt_of, says
+from tests.chat_server import USAGE, Failure, native, prompt_of, says
 
 pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
 
@@ -176,6 +177,26 @@ def test_the_users_memory_and_checkpointer_are_left_alone(make, llm):
     arms = {"a": executor, "b": create_agent(llm, [count], checkpointer=saver)}
     make().compare(QUESTIONS, arms=arms)
     assert len(executor.memory.chat_memory.messages) == 2 and not list(saver.list(None))
+
+
+def test_each_question_finds_a_graphs_store_as_it_was(make):
+    def node(state, *, store):
+        seen = store.get(("cages",), "a").value["mice"]
+        store.put(("cages",), "a", {"mice": seen + 1})
+        return {"answer": seen}
+
+    (store := InMemoryStore()).put(("cages",), "a", {"mice": 7})
+    comparison = make().compare(QUESTIONS, arms={"mine": make_graph(Task, node, store=store)})
+    assert list(comparison.to_frame().answer) == ["7", "7"]
+
+
+def test_the_agents_own_key_is_not_kept(make, server):
+    key = "sk-the-agents-own-key"
+    server.otherwise = Failure(401, f"Wrong key {key}")
+    llm = ChatOpenAI(model="mine", base_url=server.url, api_key=key)
+    comparison = make().compare(QUESTIONS[:1], arms={"mine": create_agent(llm)})
+    assert "Wrong key ***" in comparison.runs[0].answer.error
+    assert math.isnan(comparison.summary().tokens["mine"])
 
 
 def test_another_prompt_model_or_tool_is_another_agent(llm):

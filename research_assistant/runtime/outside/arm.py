@@ -18,6 +18,7 @@ from typing import Any
 from langchain_classic.chains.base import Chain
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.runnables import Runnable, RunnableConfig
+from pydantic import SecretStr
 
 from research_assistant import waiting
 from research_assistant.agents.conversation import Conversation
@@ -49,12 +50,18 @@ class OutsideArm:
     def __init__(self, given: ArmSettings, resources: Resources) -> None:
         self._given, self._agent, self._settings = given, given.agent, given.settings
         self._resources = resources
-        self._secrets = resources.secrets(settings := given.settings)
+        models = [part for part in list_parts(given.agent) if isinstance(part, BaseLanguageModel)]
+        keys = (
+            key for model in models for key in vars(model).values() if isinstance(key, SecretStr)
+        )
+        self._secrets = (
+            *resources.secrets(settings := given.settings),
+            *(key.get_secret_value() for key in keys),
+        )
         is_runnable = isinstance(self._agent, Runnable)
         self.style = f"{'agent' if is_runnable else 'function'} {given.version}".strip()
         self._is_async = is_runnable and is_async_only(self._agent)
-        parts = list_parts(self._agent) if is_runnable else ()
-        self._has_model = any(isinstance(part, BaseLanguageModel) for part in parts)
+        self._has_model = is_runnable and bool(models)
         self._file: Recorder | Recording | None = None
         if settings.record:
             self._file = Recorder(settings.record)

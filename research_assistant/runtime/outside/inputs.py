@@ -1,6 +1,7 @@
 """Putting one question to a `Runnable`: the input that it takes, and a copy with no memory."""
 
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 from langchain_classic.agents import AgentExecutor
@@ -77,10 +78,8 @@ def forget(agent: Any) -> Any:
     if type(agent) in (list, tuple):
         items = list(map(forget, agent))
         return agent if all(a is b for a, b in zip(items, agent, strict=True)) else items
-    if is_graph(agent) and agent.checkpointer:
-        from langgraph.checkpoint.memory import InMemorySaver
-
-        return agent.copy({"checkpointer": InMemorySaver()})
+    if is_graph(agent):
+        return _copy_graph(agent)
     is_holder = isinstance(agent, Runnable) and isinstance(agent, BaseModel)
     if not is_holder or isinstance(agent, BaseLanguageModel | BaseTool):
         return agent
@@ -98,6 +97,17 @@ def forget(agent: Any) -> Any:
         history = InMemoryChatMessageHistory()
         changes |= {"get_session_history": lambda: history, "history_factory_config": []}
     return agent.model_copy(update=changes) if changes else agent
+
+
+def _copy_graph(graph: Any) -> Any:
+    from langgraph.checkpoint.memory import InMemorySaver
+    from langgraph.store.memory import InMemoryStore
+
+    changes: dict[str, Any] = {"checkpointer": InMemorySaver()} if graph.checkpointer else {}
+    if isinstance(store := graph.store, InMemoryStore):  # What it holds may be the agent's data.
+        shared = {id(each): each for each in (store.embeddings, store.index_config)}
+        changes["store"] = deepcopy(store, shared)
+    return graph.copy(changes) if changes else graph
 
 
 def _make_blank(memory: Any) -> dict[str, Any]:

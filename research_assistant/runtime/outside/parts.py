@@ -12,6 +12,7 @@ from langchain_classic.agents import AgentExecutor
 from langchain_core.language_models import BaseLanguageModel
 from langchain_core.messages import SystemMessage
 from langchain_core.prompts import PromptTemplate
+from langchain_core.runnables import Runnable
 from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 
@@ -88,11 +89,14 @@ def _describe(part: Any) -> Iterator[str]:
         yield f"{part.max_iterations} {part.max_execution_time}"
     elif isinstance(part, RunnableBindingBase):
         yield _write_plain(part.kwargs)
-    elif is_own_function(part):
+    elif is_own_function(part) or isinstance(part, Runnable):
         yield hash_code(part)
-    if isinstance(config := getattr(part, "__dict__", {}).get("config"), Mapping):
+    fields = getattr(part, "__dict__", {})
+    if edges := getattr(fields.get("builder"), "edges", None):
+        yield repr(sorted(edges))
+    if isinstance(config := fields.get("config"), Mapping):
         yield str(config.get("recursion_limit"))
-    if variables := getattr(part, "__dict__", {}).get("partial_variables"):
+    if variables := fields.get("partial_variables"):
         yield _write_plain(variables)
 
 
