@@ -5,6 +5,7 @@ from copy import deepcopy
 from typing import Any
 
 from langchain_classic.agents import AgentExecutor
+from langchain_classic.agents.agent import RunnableAgent, RunnableMultiActionAgent
 from langchain_classic.chains.base import Chain
 from langchain_classic.memory import CombinedMemory, ReadOnlySharedMemory, SimpleMemory
 from langchain_core.chat_history import InMemoryChatMessageHistory
@@ -24,6 +25,7 @@ from research_assistant.runtime.outside.parts import list_parts
 from research_assistant.runtime.outside.replies import ANSWER_KEYS
 
 _QUESTION_KEYS = ("input", "question", "query")
+_STREAMING = (RunnableAgent, RunnableMultiActionAgent)
 _OWN_KEYS = {"agent_scratchpad", "intermediate_steps", "root"}
 
 
@@ -90,7 +92,7 @@ def forget(agent: Any) -> Any:
     changes = {name: new for name, old in vars(agent).items() if (new := forget(old)) is not old}
     if isinstance(agent, Chain) and agent.memory:
         changes["memory"] = SimpleMemory(memories=_make_blank(agent.memory))
-    if isinstance(agent, AgentExecutor) and getattr(agent.agent, "stream_runnable", False):
+    if isinstance(agent, AgentExecutor) and isinstance(agent.agent, _STREAMING):
         # Many servers count no tokens for a streamed reply.
         changes["agent"] = agent.agent.model_copy(update={"stream_runnable": False})
     if isinstance(agent, RunnableWithMessageHistory):

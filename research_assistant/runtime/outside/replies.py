@@ -85,7 +85,7 @@ def _find_answer(reply: Any, output: OutputType | None, given: Any, keys: Sequen
     if output and not is_state:
         return reply
     if len(own) == 1:
-        return _find_answer(*own.values(), output, None, ())
+        return _find_answer(next(iter(own.values())), output, None, ())
     raise SettingsError(
         f"It gave {', '.join(f'`{key}`' for key in own)}, and which is the answer is not clear. "
         "Call that one `answer`, or give a function that returns it."
