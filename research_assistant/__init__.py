@@ -26,12 +26,15 @@ if TYPE_CHECKING:
     from research_assistant.studies.comparison.comparison import Comparison as Comparison
     from research_assistant.studies.extraction.table import Extraction as Extraction
     from research_assistant.studies.scoring.default import is_right as is_right
+    from research_assistant.studies.stored.kinds import list_studies as list_studies
+    from research_assistant.studies.stored.kinds import load as load
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
     "ResearchAssistant": "assistant",
     **dict.fromkeys(("Answer", "Step", "Source", "Check", "Usage"), "results"),
     **dict.fromkeys(("Event", "Progress", "Notice"), "events"),
+    **dict.fromkeys(("load", "list_studies"), "studies.stored.kinds"),
     "Batch": "studies.batch",
     "Comparison": "studies.comparison.comparison",
     "Extraction": "studies.extraction.table",

@@ -34,6 +34,7 @@ from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.extraction.extract import extract
 from research_assistant.studies.extraction.table import Extraction
 from research_assistant.studies.report.write import report
+from research_assistant.studies.stored.kinds import resume
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import parse_patterns
 
@@ -196,6 +197,13 @@ class ResearchAssistant:
         """A cited report in sections, with every sentence checked. The same `name` resumes."""
         request = self._make_study(name, concurrency, None, None, None, retry)
         return report(request, topic, parse_patterns(files))
+
+    def resume(self, name: str, *, concurrency: int | None = None, retry: Statuses = None) -> Any:
+        """Run a stored study to its end, from its stored questions and settings; give its result.
+
+        Keys, raised limits, and any model or tool that is a Python object come from this assistant.
+        """
+        return resume(self._make_study(name, concurrency, None, None, None, retry), name)
 
     def search(
         self,

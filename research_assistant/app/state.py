@@ -21,7 +21,7 @@ from research_assistant.redaction import find_secrets, redact
 from research_assistant.results import Answer
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings, read_environment
-from research_assistant.store.studies import list_studies
+from research_assistant.store.studies import list_names
 from research_assistant.store.threads import Thread
 
 Uploads = Mapping[str, bytes]
@@ -82,7 +82,7 @@ class Site:
     def list_table_names(self) -> list[str]:
         """The stored batches and extractions."""
         store = self._resources.store(self.settings)
-        return [each["name"] for kind in ("batch", "extract") for each in list_studies(store, kind)]
+        return list_names(store, "batch", "extract")
 
     def read_history(self, thread: str) -> list[Answer]:
         return Thread(self._resources.store(self.settings), thread).answers()

@@ -16,8 +16,8 @@ from research_assistant.display.escaping import make_printable
 from research_assistant.display.extraction import render_extraction
 from research_assistant.errors import SettingsError
 from research_assistant.store.threads import make_folder_name
-from research_assistant.studies.comparison.stored import comparison_names, open_comparison
 from research_assistant.studies.extraction.table import Extraction
+from research_assistant.studies.stored.kinds import list_studies, load
 from research_assistant.workspace import make_private_folder
 
 _TYPES = {
@@ -138,10 +138,13 @@ def _show_tables(site: Site) -> None:
 
 
 def _show_comparisons(site: Site) -> None:
-    if not (names := comparison_names(site.settings.home)):
+    stored = list_studies(site.settings.home)
+    if not (
+        names := [each["name"] for each in stored if each["kind"] == "compare" and each["done"]]
+    ):
         st.info("None is stored yet. The `compare` command makes them.")
     elif name := st.selectbox("Stored comparison", names, None, placeholder="Choose one"):
-        comparison = open_comparison(site.settings.home, name)
+        comparison = load(name, site.settings.home)
         with st.container(horizontal=True):
             for label, file in (("Workbook", "comparison.xlsx"), ("Report", "comparison.html")):
                 offer_download(label, partial(export_bytes, comparison, file), file, file)

@@ -1,9 +1,9 @@
-"""The commands that show how things stand: `doctor`, `index`, `threads` and `batches`."""
+"""The commands that show how things stand: `doctor`, `index`, `threads` and `studies`."""
 
 import json
 from contextlib import closing
 from dataclasses import asdict
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -45,15 +45,18 @@ def threads(
         print(make_printable(line))
 
 
-def batches(home: Home = None, as_json: AsJson = False) -> None:
+def studies(home: Home = None, as_json: AsJson = False) -> None:
     """List the stored batches, comparisons, extractions and reports, the newest first."""
-    from research_assistant.store.studies import list_studies
-
-    with closing(_open_store(home)) as store:
-        studies = list_studies(store)
-    lines = [f"{each['date']}  {each['finished']:>6,} answers  {each['name']}" for each in studies]
-    for line in [json.dumps(studies)] if as_json else lines:
+    found = research_assistant.list_studies(home)
+    for line in [json.dumps(found)] if as_json else map(_describe_study, found):
         print(make_printable(line))
+
+
+def _describe_study(study: dict[str, Any]) -> str:
+    total = "" if study["total"] in (None, study["done"]) else f" of {study['total']:,}"
+    count = f"{study['done']:,}{total} {study['unit']}"
+    state = "" if study["finished"] else "  (unfinished)"
+    return f"{study['date']}  {study['kind']:<7}  {count:>20}  {study['name']}{state}"
 
 
 def _open_store(home: str | None) -> "Store":

@@ -18,9 +18,11 @@ app = typer.Typer(
 for command in (
     *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare, studies.extract),
     *(studies.report, inspecting.index, serving.app, serving.mcp),
-    *(inspecting.doctor, inspecting.threads, inspecting.batches),
+    *(inspecting.doctor, inspecting.threads, inspecting.studies),
+    *(studies.load, studies.resume, studies.against),
 ):
     app.command()(command)
+app.command("batches", hidden=True)(inspecting.studies)
 
 
 def main() -> None:

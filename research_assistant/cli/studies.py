@@ -1,8 +1,9 @@
-"""The commands for many questions: `batch`, `compare`, `extract` and `report`."""
+"""The commands for many questions: `batch`, `compare`, `extract`, `report`, and stored ones."""
 
 import json
 import sys
 from collections import Counter
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -10,8 +11,10 @@ import typer
 
 import research_assistant
 from research_assistant.cli.flags import AsJson, Options, Type, answer_fields, with_settings
+from research_assistant.cli.inspecting import Home
 from research_assistant.cli.types import TYPE_HELP, read_columns, read_mapping, read_type
-from research_assistant.display.escaping import format_cost, make_printable
+from research_assistant.display.escaping import format_cost, make_printable, summarize_checks
+from research_assistant.errors import SettingsError
 from research_assistant.evidence.doubts import count_claims, describe_counts, list_doubts
 
 if TYPE_CHECKING:
@@ -20,6 +23,7 @@ if TYPE_CHECKING:
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
 Name = Annotated[str | None, typer.Option(help="The name to save under. Reuse it to resume.")]
+Stored = Annotated[str, typer.Argument(help="The name of a stored study.")]
 Concurrency = Annotated[int | None, typer.Option(help="How many questions to run at once.")]
 Column = Annotated[str | None, typer.Option(help="The heading of the question column.")]
 Template = Annotated[str | None, typer.Option(help='Makes each question, as "Is {drug} safe?".')]
@@ -58,6 +62,10 @@ def batch(
             output=read_type(type_),
             retry=retry,
         )
+    _show_batch(answers, output, as_json)
+
+
+def _show_batch(answers: "Batch", output: Path | None, as_json: bool) -> None:
     _save(answers, output)
     if as_json:
         print(json.dumps([answer_fields(answer) for answer in answers], default=str))
@@ -68,11 +76,12 @@ def batch(
             print(make_printable("\n".join(lines)))
     answered = sum(answer.status == "answered" for answer in answers)
     claims = f" Claims: {counts}." if (counts := describe_counts(count_claims(answers))) else ""
+    total = len(answers) + answers.missing
     print(
-        f"{answered:,} of {len(answers):,} answered.{claims} {_describe_usage(answers.usage)}.",
+        f"{answered:,} of {total:,} answered.{claims} {_describe_usage(answers.usage)}.",
         file=sys.stderr,
     )
-    raise typer.Exit(0 if answered == len(answers) else 1)
+    raise typer.Exit(0 if answered == total else 1)
 
 
 @with_settings
@@ -114,12 +123,17 @@ def compare(
             output=read_type(type_),
             retry=retry,
         )
+    _show_comparison(comparison, output, as_json)
+
+
+def _show_comparison(comparison: "Comparison", output: Path | None, as_json: bool) -> None:
     _save(comparison, output)
     summary, failures = comparison.summary(), comparison.failures()
     if as_json:
         pairs = comparison.pairs()
         rows = _to_json(summary=summary.reset_index(), pairs=pairs, failures=failures.reset_index())
-        about = {"name": comparison.name, "verdict": comparison.verdict}
+        rows |= _to_json(changes=comparison.changes()) if comparison.matched else {}
+        about = {key: getattr(comparison, key) for key in ("name", "verdict", "finished")}
         print(json.dumps({**about, **rows, "usage": vars(comparison.usage)}))
     else:
         shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
@@ -152,21 +166,31 @@ def extract(
         table = assistant.extract(
             wanted, files or None, name=name, concurrency=concurrency, cluster=cluster, retry=retry
         )
+    _show_extraction(table, output, as_json)
+
+
+def _show_extraction(table: "Extraction", output: Path | None, as_json: bool) -> None:
     _save(table, output)
     if as_json:
         rows = _to_json(rows=table.to_frame(), evidence=table.evidence())
-        print(json.dumps({"name": table.name, **rows, "errors": table.errors}))
+        print(
+            json.dumps(
+                {"name": table.name, **rows, "errors": table.errors, "finished": table.finished}
+            )
+        )
     elif output is None:
         print(make_printable(table.to_frame().to_string(index=False, na_rep="-")))
     cells = [(row.file, name, cell) for row in table.rows for name, cell in row.cells.items()]
     doubted = [f"{file}: {name}: {cell.doubt}" for file, name, cell in cells if cell.doubt]
     problems = [f"{file}: {error}" for file, error in table.errors.items()]
     problems += [f"{row.file}: {line}" for row in table.rows for line in row.unread.splitlines()]
+    if table.missing:
+        problems.append(f"Unfinished: {len(table):,} of {len(table) + table.missing:,} rows.")
     for line in [*problems, *doubted]:
         print(make_printable(line), file=sys.stderr)
     if counts := describe_counts(Counter(cell.state for *_, cell in cells if cell.state)):
         print(f"Values: {counts}.", file=sys.stderr)
-    raise typer.Exit(1 if table.errors else 0)
+    raise typer.Exit(1 if table.errors or table.missing else 0)
 
 
 @with_settings
@@ -181,7 +205,6 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a cited report, as Markdown or to a file. Exits with 1 when a section failed."""
-    from research_assistant.display.escaping import summarize_checks
     from research_assistant.display.saving import check_destination
     from research_assistant.studies.writing import check_unedited
 
@@ -191,6 +214,10 @@ def report(
         answer = assistant.report(
             topic, files or None, name=name, concurrency=concurrency, retry=retry
         )
+    _show_report(answer, output, as_json)
+
+
+def _show_report(answer: "Answer", output: Path | None, as_json: bool) -> None:
     _save(answer, output)
     if as_json:
         print(json.dumps(answer_fields(answer), default=str))
@@ -198,6 +225,52 @@ def report(
         print(make_printable(answer.to_markdown()))
     print(make_printable(answer.error or summarize_checks(answer)), file=sys.stderr)
     raise typer.Exit(0 if answer.status == "answered" else 1)
+
+
+def load(name: Stored, output: Output = None, home: Home = None, as_json: AsJson = False) -> None:
+    """Show or save a stored study, with no model or key. Exits with 1 when it is unfinished."""
+    _show(research_assistant.load(name, home), output, as_json)
+
+
+@with_settings
+def resume(
+    options: Options,
+    name: Stored,
+    output: Output = None,
+    concurrency: Concurrency = None,
+    retry: Retry = None,
+    as_json: AsJson = False,
+) -> None:
+    """Run a stored study to its end, with its stored questions and settings."""
+    with research_assistant.ResearchAssistant(**options) as assistant:
+        result = assistant.resume(name, concurrency=concurrency, retry=retry)
+    _show(result, output, as_json)
+
+
+def against(
+    name: Stored,
+    other: Annotated[str, typer.Argument(help="The comparison to set it against.")],
+    output: Output = None,
+    home: Home = None,
+    as_json: AsJson = False,
+) -> None:
+    """Set one stored comparison against another, and list what got better and worse."""
+    first, second = (research_assistant.load(each, home) for each in (name, other))
+    if not isinstance(first, research_assistant.Comparison):
+        raise SettingsError(f"`{name}` is no comparison. Name one that `compare` made.")
+    _show_comparison(first.against(second), output, as_json)
+
+
+def _show(result: Any, output: Path | None, as_json: bool) -> None:
+    """Show a study as the command that makes it does."""
+    shows: dict[str, Callable[[Any, Path | None, bool], None]] = {
+        "Batch": _show_batch,
+        "Comparison": _show_comparison,
+        "Extraction": _show_extraction,
+        "Report": _show_report,
+    }
+    shows[type(result).__name__](result, output, as_json)
+    raise typer.Exit(0 if result.finished else 1)
 
 
 def _check_output(output: Path | None, questions: Path | None, also: tuple[str, ...] = ()) -> None:

@@ -49,6 +49,8 @@ MIGRATIONS: list[tuple[str, ...]] = [
             made_at TEXT NOT NULL
         )""",
         "CREATE INDEX ix_marks_study ON marks (study)",
+        "ALTER TABLE studies ADD COLUMN definition TEXT",
+        "ALTER TABLE studies ADD COLUMN scores TEXT",
     ),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

@@ -31,6 +31,10 @@ studies = sa.Table(
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("date", sa.Text, nullable=False, doc="The day that its questions are told it is."),
     sa.Column("settings", sa.Text, nullable=False, doc="JSON: what must not change, and no key."),
+    sa.Column(
+        "definition", sa.Text, doc="JSON: all that opening or resuming it needs, and no key."
+    ),
+    sa.Column("scores", sa.Text, doc="JSON: what a comparison's scorer last said of each run."),
 )
 
 runs = sa.Table(
@@ -46,7 +50,7 @@ comparisons = sa.Table(
     "comparisons",
     metadata,
     sa.Column("study_id", sa.ForeignKey("studies.id"), primary_key=True),
-    sa.Column("layout", sa.Text, nullable=False, doc="JSON: the questions, and each run's mark."),
+    sa.Column("layout", sa.Text, nullable=False, doc="JSON, which only store 2 wrote."),
 )
 
 marks = sa.Table(

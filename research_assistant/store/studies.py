@@ -1,10 +1,11 @@
 """Storing named studies, such as batches and comparisons, and each of their answers."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
+from functools import cached_property
 from typing import Any
 
 import sqlalchemy as sa
@@ -29,23 +30,52 @@ class FixedSettings:
     settings: dict[str, Any]
 
 
-def list_studies(store: Store, kind: str | None = None) -> list[dict[str, Any]]:
-    """The name, date and number of finished runs of each, the newest first."""
-    finished = sa.select(sa.func.count()).where(runs.c.study_id == studies.c.id, _FINISHED)
-    query = sa.select(studies.c.name, studies.c.date, finished.scalar_subquery().label("finished"))
-    if kind:
-        query = query.where(sa.func.json_extract(studies.c.settings, "$.kind") == kind)
+def list_names(store: Store, *kinds: str) -> list[str]:
+    """The names of the studies of these kinds that have a definition or a run, the newest first."""
+    has_run = sa.exists().where(runs.c.study_id == studies.c.id)
+    query = sa.select(studies.c.name).where(
+        sa.func.json_extract(studies.c.settings, "$.kind").in_(kinds),
+        studies.c.definition.is_not(None) | has_run,
+    )
     with store.connect() as connection:
-        return [row._asdict() for row in connection.execute(query.order_by(studies.c.id.desc()))]
+        return list(connection.scalars(query.order_by(studies.c.id.desc())))
 
 
 class StoredStudy:
     """One named study in the store."""
 
     def __init__(self, store: Store, name: str) -> None:
-        self._store, self.name = store, name
+        self._store, self.name, self.home = store, name, store.home
         self._named = studies.c.name == name
         self._id = 0
+
+    @cached_property
+    def definition(self) -> dict[str, Any]:
+        """Its definition, as it was when first read. Empty if an earlier release made the study."""
+        return dict(json.loads(self._read(studies.c.definition) or "{}"))
+
+    @cached_property
+    def fixed(self) -> dict[str, Any]:
+        """The settings that must not change."""
+        return dict(json.loads(self._read(studies.c.settings) or "{}"))
+
+    @property
+    def kind(self) -> str:
+        return str(self.fixed["kind"])
+
+    @property
+    def date(self) -> str:
+        return str(self._read(studies.c.date))
+
+    def reopen(self) -> "StoredStudy":
+        """The study as it is now."""
+        return StoredStudy(self._store, self.name)
+
+    def list_judges(self) -> list["StoredStudy"]:
+        """The studies in which a judge marked this one's answers, the oldest first."""
+        names = reversed(list_names(self._store, "judge"))
+        own = (name for name in names if name.startswith(f"{self.name}, judged by "))
+        return [StoredStudy(self._store, name) for name in own]
 
     @contextmanager
     def lock(self) -> Iterator[None]:
@@ -64,7 +94,8 @@ class StoredStudy:
         """Its fixed settings. None until a run has finished, so a false start can be corrected."""
         has_finished = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
         with self._store.connect() as connection:
-            row = connection.execute(sa.select(studies).where(self._named, has_finished)).first()
+            query = sa.select(studies.c.id, studies.c.date, studies.c.settings)
+            row = connection.execute(query.where(self._named, has_finished)).first()
         if row is None:
             return None
         self._id = row.id
@@ -76,8 +107,18 @@ class StoredStudy:
             if not connection.execute(studies.update().where(self._named), values).rowcount:
                 connection.execute(studies.insert(), {"name": self.name, **values})
             self._id = connection.execute(sa.select(studies.c.id).where(self._named)).scalar_one()
-            # Stored scores go, because the answers that they are for may now be replaced.
+
+    def save_definition(self, definition: Mapping[str, Any]) -> None:
+        with self._store.begin() as connection:
+            text = json.dumps(definition)
+            connection.execute(studies.update().where(self._named), {"definition": text})
             connection.execute(comparisons.delete().where(comparisons.c.study_id == self._id))
+
+    def list_finished(self) -> set[str]:
+        """The keys of the runs that need not be made again."""
+        query = sa.select(runs.c.key).join(studies).where(self._named, _FINISHED)
+        with self._store.connect() as connection:
+            return set(connection.scalars(query))
 
     def load_answers(self, *, or_failed: bool = False) -> Iterator[tuple[str, Answer]]:
         """The finished runs, and with `or_failed` the others, by key, the oldest first."""
@@ -105,14 +146,18 @@ class StoredStudy:
             connection.execute(_SAVE_RUN, row)
 
     def load_layout(self) -> Any:
-        """What `save_layout` last saved, or None."""
+        """The questions and scores that store 2 kept of a finished comparison, or None."""
         query = sa.select(comparisons.c.layout).join(studies).where(self._named)
         with self._store.connect() as connection:
             return json.loads(connection.scalar(query) or "null")
 
-    def save_layout(self, layout: Any) -> None:
-        """Save what a comparison needs, beside its runs, to be shown again."""
-        own = sa.select(studies.c.id).where(self._named).scalar_subquery()
-        row = {"study_id": own, "layout": json.dumps(layout, default=str)}
+    def load_scores(self) -> Any:
+        return json.loads(self._read(studies.c.scores) or "null")
+
+    def save_scores(self, scores: Any) -> None:
         with self._store.begin() as connection:
-            connection.execute(comparisons.insert().prefix_with("OR REPLACE").values(row))
+            connection.execute(studies.update().where(self._named), {"scores": json.dumps(scores)})
+
+    def _read(self, column: sa.Column[Any]) -> Any:
+        with self._store.connect() as connection:
+            return connection.scalar(sa.select(column).where(self._named))

@@ -42,13 +42,13 @@ def restore_value(plain: Any, classes: Any) -> Any:
         with suppress(TypeError):
             return _COLLECTIONS[classes[0]](items)
         return items
-    if classes and (kind := _find_class(classes)):
+    if classes and (kind := find_class(classes)):
         with suppress(Exception):  # The class may have changed since.
             return TypeAdapter(kind).validate_json(to_json(plain))
     return plain
 
 
-def _find_class(name: str) -> type | None:
+def find_class(name: str) -> type | None:
     """The class of that name, if it is already loaded. Reading a store never imports a module."""
     module, _, path = name.partition(":")
     found: Any = sys.modules.get(module)

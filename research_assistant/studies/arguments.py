@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any, get_args
 
@@ -29,7 +28,6 @@ from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arms import make_arms, read_list
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
-from research_assistant.studies.comparison.stored import save_comparison
 from research_assistant.studies.questions.copies import list_hidden_files, make_answer_keys
 from research_assistant.studies.questions.reader import (
     find_question_file,
@@ -42,9 +40,14 @@ from research_assistant.studies.reading import add_usage, sum_spending
 from research_assistant.studies.runs import Question, Run
 from research_assistant.studies.scoring.judges import name_apart
 from research_assistant.studies.scoring.scorers import check_scorer
+from research_assistant.studies.stored.renaming import Known, follow_renames, sign_arm
+from research_assistant.studies.stored.runs import define_runs, show_arms
+from research_assistant.studies.stored.scores import define_scorer, save_scores
+from research_assistant.studies.stored.settings import encode_settings
+from research_assistant.studies.stored.values import encode_index
 from research_assistant.studies.study import Study
 from research_assistant.tools.python.frames import Frame
-from research_assistant.workspace import Workspace, select_matching
+from research_assistant.workspace import Workspace, prepare_home, select_matching
 
 _LONGEST_NAME = 200
 _FILES_NAMED = 10
@@ -83,8 +86,12 @@ class StudyRequest:
         questions, source, urls = self._read_questions(raw_questions)
         labels, label_columns = read_index(raw_questions, questions)
         arms = [ArmSettings("", self.settings)]
-        study = self.make_study("batch", arms, self._find_answers(questions, source, arms))
-        (answers,) = study.run(questions, urls).values()
+        definition = define_runs(questions, source, arms, self.output, self.environment) | {
+            "labels": None if labels is None else encode_index(labels),
+            "label_columns": label_columns,
+        }
+        study, columns = self.ask_questions("batch", questions, source, arms, 1, definition, urls)
+        (answers,) = columns.values()
         return Batch(
             name=study.plan.name,
             questions=questions,
@@ -112,10 +119,12 @@ class StudyRequest:
         scorer = "judge" if rubric and scorer is None else scorer
         check_scorer(scorer, rubric)
         questions, source, urls = self._read_questions(raw_questions)
-        hidden = self._find_answers(questions, source, arms)
-        hidden |= frozenset(_find_notebooks(arms, settings.home))
-        study = self.make_study("compare", arms, hidden, repeats)
-        columns = study.run(questions, urls)
+        arms, known = self._follow_renames(arms)
+        definition = define_runs(questions, source, arms, self.output, self.environment)
+        definition |= {"scorer": define_scorer(scorer, rubric), "known_arms": known}
+        study, columns = self.ask_questions(
+            "compare", questions, source, arms, repeats, definition, urls
+        )
         runs = [
             Run(arm=arm, position=at, repeat=repeat, question=questions[at], answer=answer, key=key)
             for (arm, repeat), answers in columns.items()
@@ -127,13 +136,41 @@ class StudyRequest:
             runs=runs,
             scorer=scorer,
             rubric=rubric,
-            consult=_Judge(judge_request),
+            consult=Judge(judge_request),
             typed=self.output is not None,
             home=settings.home,
             source=source,
+            arm_settings=show_arms(definition, runs),
         )
-        save_comparison(comparison, study.stored_name, list(chain(*columns.values())))
+        save_scores(comparison, study.stored_name)
         return comparison
+
+    def ask_questions(
+        self,
+        kind: str,
+        questions: Sequence[Question],
+        source: Path | None,
+        arms: Sequence[ArmSettings],
+        repeats: int,
+        definition: Mapping[str, Any],
+        urls: Mapping[str, str] | None = None,
+    ) -> tuple[Study, dict[tuple[str, int], dict[str, Answer]]]:
+        """Run a batch or a comparison. Gives the study, and the answers by arm and repeat."""
+        hidden = self._find_answers(questions, source, arms)
+        if kind == "compare":
+            hidden |= frozenset(_find_notebooks(arms, self.settings.home))
+        study = self.make_study(kind, arms, hidden, repeats)
+        study = replace(study, definition={**definition, **study.definition})
+        return study, study.run(questions, urls)
+
+    def _follow_renames(self, arms: Sequence[ArmSettings]) -> tuple[list[ArmSettings], Known]:
+        """The arms, with the stored runs of any that is only renamed, and all the study has had."""
+        with closing(Store(prepare_home(self.settings.home))) as store:
+            known = StoredStudy(store, self.name or "").definition.get("known_arms", {})
+        sign = partial(
+            sign_arm, base=self.settings, environment=self.environment, frames=self.frames
+        )
+        return follow_renames(arms, sign, known, self.listener)
 
     def find_documents(
         self, patterns: Sequence[str] | None, feature: str
@@ -234,6 +271,13 @@ class StudyRequest:
             frames=self.frames,
             hidden=hidden,
         )
+        definition = {
+            "kind": kind,
+            "name": plan.name,
+            "settings": encode_settings(self.settings, self.environment),
+            "frames": {name: frame.digest for name, frame in self.frames.items()},
+            "column": None if self.column is None else str(self.column),
+        }
         return Study(
             plan=plan,
             settings=self.settings,
@@ -243,11 +287,12 @@ class StudyRequest:
             cluster=self.cluster,
             output=self.output,
             retry=self.retry,
+            definition={} if kind == "judge" else definition,
         )
 
 
 @dataclass(frozen=True)
-class _Judge:
+class Judge:
     """Puts a judge's prompts to a model as a study, so they are saved, resumed and recorded."""
 
     request: StudyRequest
@@ -298,7 +343,7 @@ def judge_alone(home: Path, name: str, prompts: Sequence[str], model: Any) -> Se
         name=name,
         concurrency=None,
     )
-    return _Judge(request)(prompts, model)
+    return Judge(request)(prompts, model)
 
 
 def is_document(name: str) -> bool:

@@ -13,7 +13,7 @@ from research_assistant.evidence.doubts import count_claims, describe_counts
 from research_assistant.results import Answer, Usage
 from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies.export import check_destination, save_rows
-from research_assistant.studies.reading import sum_spending
+from research_assistant.studies.reading import is_unfinished, sum_spending
 from research_assistant.studies.rows import (
     ANSWER_COLUMNS,
     describe_question,
@@ -49,6 +49,13 @@ class Batch(Sequence[Answer]):
     """Private: the index of the DataFrame or Series that the questions came in."""
     label_columns: tuple[str, ...] = ()
     """Private: the questions' columns that were made of that index."""
+    missing: int = 0
+    """How many questions of an unfinished study have no answer yet. They are left out."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether every question was asked, and none ended in an error that resuming retries."""
+        return not (self.missing or any(map(is_unfinished, self.answers)))
 
     @property
     def usage(self) -> Usage:
@@ -66,7 +73,7 @@ class Batch(Sequence[Answer]):
             return self.answers[index]
         questions, answers = self.questions[index], self.answers[index]
         labels = None if self.labels is None else self.labels[index]
-        return replace(self, questions=questions, answers=answers, labels=labels)
+        return replace(self, questions=questions, answers=answers, labels=labels, missing=0)
 
     def __len__(self) -> int:
         return len(self.answers)
@@ -79,6 +86,10 @@ class Batch(Sequence[Answer]):
     def __repr__(self) -> str:
         counts = Counter(answer.status for answer in self.answers).most_common()
         summary = ", ".join(f"{count} {status}" for status, count in counts)
+        if self.missing:
+            summary = f"unfinished, {len(self)} of {len(self) + self.missing}; {summary}".strip(
+                "; "
+            )
         if claims := count_claims(self.answers):
             summary += f"; claims: {describe_counts(claims)}"
         return f"<Batch {self.name!r}: {summary or 'empty'}>"

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 
 from research_assistant.agents.context_window import BYTES_PER_TOKEN, measure
+from research_assistant.agents.sending import NO_REPLY
 from research_assistant.models.model import Model
 from research_assistant.results import UNSEEN, Answer, Source, Usage
 
@@ -50,6 +51,12 @@ def sum_spending(answers: Iterable[Answer], other: Usage | None = None) -> Usage
     spent += [(False, other)] if other else []
     is_paid = any(usage.cost for _, usage in spent)
     return add_usage(replace(u, cost=u.cost or 0.0) if free and is_paid else u for free, u in spent)
+
+
+def is_unfinished(answer: Answer) -> bool:
+    """Whether a study asks again for it: it failed, or timed out as the server never replied."""
+    silent = not answer.usage.requests or NO_REPLY in (answer.error or "")
+    return answer.status == "error" or (answer.status == "timeout" and silent)
 
 
 def is_embedded(answer: Answer) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import Future, wait
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from research_assistant import waiting
 from research_assistant.agents.limits import get_spent
@@ -20,7 +20,7 @@ from research_assistant.runtime.cluster import ClusterWorkers
 from research_assistant.runtime.workers import Job, Resolved, Workers
 from research_assistant.store.studies import StoredStudy
 from research_assistant.store.threads import make_folder_name
-from research_assistant.studies.reading import add_usage
+from research_assistant.studies.reading import add_usage, is_unfinished
 from research_assistant.studies.staleness import describe_inputs, find_changes
 
 if TYPE_CHECKING:
@@ -46,6 +46,10 @@ class OpenStudy:
     _stale: set[str] = field(default_factory=set)
     _replaced: set[str] = field(default_factory=set)
     """The keys under which the store has a run, whose cost a new one takes over."""
+
+    def define(self, **parts: Any) -> None:
+        """Store the study's definition, with the parts that are known only once it is open."""
+        self.stored.save_definition({**self.study.definition, **parts})
 
     def complete(self, jobs: Mapping[str, Job], unit: str = "answers") -> dict[str, Answer]:
         """Each job's answer. Those that are not kept, or are stale, are asked for and saved."""
@@ -139,7 +143,7 @@ class OpenStudy:
     def _save(self, key: str, answer: Answer) -> Answer:
         if key in self._replaced:
             answer = _add_cost(answer, self.stored.load_answer(key), is_stale=key in self._stale)
-        self.stored.save_answer(key, answer)
+        self.stored.save_answer(key, answer, finished=not is_unfinished(answer))
         return answer
 
     def _explain_resuming(self, total: int) -> str:

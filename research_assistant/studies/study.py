@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.agents.output import OutputType
-from research_assistant.agents.sending import NO_REPLY
 from research_assistant.agents.styles.registry import AUTO
 from research_assistant.events import Listener
 from research_assistant.models.choose import find_local_spec
@@ -35,6 +34,7 @@ from research_assistant.studies.fixed_settings import (
     name_model,
     name_setting,
 )
+from research_assistant.studies.reading import is_unfinished
 from research_assistant.studies.row_checks import check_usable, make_row_inputs
 from research_assistant.studies.running import OpenStudy
 from research_assistant.studies.runs import Question
@@ -59,6 +59,8 @@ class Study:
     """The statuses of stored answers that are to be asked for again."""
     extra_settings: Mapping[str, Any] = field(default_factory=dict)
     """Other values that must not change when it resumes, such as a report's topic."""
+    definition: Mapping[str, Any] = field(default_factory=dict)
+    """What opening or resuming it needs, as JSON. It is stored before the first question."""
 
     @property
     def resumes(self) -> bool:
@@ -88,6 +90,12 @@ class Study:
         with self.open() as opened:
             check_usable(rows, opened.workers, opened.resolved, self.listener)
             columns = self._make_jobs(rows, opened.resolved)
+            if self.definition:
+                keys = {
+                    arm: [[key for key, _ in columns[arm, n]] for n in range(self.repeats)]
+                    for arm in opened.resolved
+                }
+                opened.define(keys=self.definition.get("keys", {}) | keys)
             # Arms take turns, so that a slow period of the server affects all equally. On the
             # embedded model they run one after another, as each switch loses the cached prompt.
             embedded = any(arm.embedded for arm in opened.resolved.values())
@@ -144,7 +152,7 @@ class Study:
             if any(key.startswith(own) and has_hit(answer, name, was) for own, name, was in limits):
                 # Marked now, because the store is about to lose the old limit that shows it.
                 stored.save_answer(key, answer, finished=False)
-            elif not (answer.status in self.retry or _is_outage(answer)):
+            elif not (answer.status in self.retry or is_unfinished(answer)):
                 kept[key] = answer
         return kept
 
@@ -216,9 +224,3 @@ def _find_running_program() -> set[Path]:
 
 def _make_key_prefix(arm: ArmSettings) -> str:
     return f"{make_key(arm.alias)[:8]}-" if arm.is_named else ""
-
-
-def _is_outage(answer: Answer) -> bool:
-    """Whether the question timed out because the server never replied."""
-    silent = not answer.usage.requests or NO_REPLY in (answer.error or "")
-    return answer.status == "timeout" and silent

@@ -11,12 +11,11 @@ import pytest
 import sqlalchemy as sa
 from typer.testing import CliRunner
 
-from research_assistant import ResearchAssistantError
+from research_assistant import ResearchAssistantError, load
 from research_assistant.cli.main import app
 from research_assistant.store import database, schema
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy
-from research_assistant.studies.comparison.stored import open_comparison
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Reply, answers, calls, prompt_of, says
 
@@ -138,7 +137,7 @@ def test_version_2_opens_whole(make, home):
     shutil.copy(FIXTURES / "v2.sqlite", home / "store.sqlite")
     typed, judged = make(thread="论文").history
     assert typed.value == 8 and judged.checks[0].verdict == "contradicted"
-    assert open_comparison(home, "sums").summary().accuracy.to_dict() == {"brief": 1.0}
+    assert load("sums", home).summary().accuracy.to_dict() == {"brief": 1.0}
 
 
 def test_version_3_opens_whole(make, home):

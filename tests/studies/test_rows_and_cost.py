@@ -5,8 +5,8 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from research_assistant import load
 from research_assistant.results import Origin, Usage
-from research_assistant.studies.comparison.stored import open_comparison
 from tests.chat_server import says
 
 ARMS = {"plain": {}, "brief": {"instructions": "Be brief."}}
@@ -57,7 +57,7 @@ def test_rows_that_differ_are_questions_of_their_own_and_copies_are_one(make, ec
     assert list(comparison.summary().n) == [3, 3] and comparison.pairs().n[0] == 3
     assert "1 row added nothing" in comparison.verdict and "In 2 rows" in comparison.verdict
     assert any("sees only that text" in each.text for each in reports if each.kind == "notice")
-    assert open_comparison(home, "c").verdict == comparison.verdict
+    assert load("c", home).verdict == comparison.verdict
 
 
 def test_the_judge_is_in_the_totals_and_not_in_an_arms_own_cost(make, server, home):
@@ -69,7 +69,7 @@ def test_the_judge_is_in_the_totals_and_not_in_an_arms_own_cost(make, server, ho
     assert judged.usage.cost == pytest.approx(1.5 * plain.usage.cost)
     assert judged.summary().total_cost.sum() == pytest.approx(judged.usage.cost)
     assert judged.summary().cost.equals(plain.summary().cost)
-    assert open_comparison(home, "c").usage == plain.rescore("judge").usage == judged.usage
+    assert load("c", home).usage == plain.rescore("judge").usage == judged.usage
 
 
 def test_replaced_runs_are_in_the_totals(make, server):

@@ -20,6 +20,11 @@ from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies import edits
 from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
 from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
+from research_assistant.studies.comparison.framing import (
+    CHANGE_COLUMNS,
+    frame_verdict,
+    list_changes,
+)
 from research_assistant.studies.comparison.tally import (
     CAUSES,
     ArmTally,
@@ -38,7 +43,7 @@ from research_assistant.studies.comparison.typed_marks import (
 )
 from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import check_destination, save_rows
-from research_assistant.studies.reading import is_embedded, sum_spending, sum_usage
+from research_assistant.studies.reading import is_embedded, is_unfinished, sum_spending, sum_usage
 from research_assistant.studies.rows import (
     describe_question,
     list_headings,
@@ -113,6 +118,12 @@ class Comparison:
     """The `Usage` of the judge that gave the scores, if one did."""
     arm_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
     """For each arm, its model, its style and the settings that were given, with no key."""
+    missing: int = 0
+    """How many runs of an unfinished study are still to be made."""
+    cautions: tuple[str, ...] = ()
+    """Private: what the verdict is to say of where the runs came from."""
+    matched: tuple[tuple[str, str], ...] = ()
+    """Private: after `against`, each of the first study's arms with its match in the other."""
     machine_scores: tuple[Score, ...] = field(init=False)
     """The scorer's `Score` for each of `runs`, whatever a person has marked."""
 
@@ -139,6 +150,12 @@ class Comparison:
         return sum_spending((run.answer for run in self.runs), self.judge_usage)
 
     @property
+    def finished(self) -> bool:
+        """Whether every run is made and scored, with no error that resuming would retry."""
+        is_behind = self.missing or getattr(self.scorer, "unscored", 0)
+        return not (is_behind or any(is_unfinished(run.answer) for run in self.runs))
+
+    @property
     def period(self) -> str:
         """When the runs were made, from the first to the last, in words."""
         return describe_period(self.runs)
@@ -151,7 +168,7 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """A paragraph on which arm beats which, or how many questions it would take to tell."""
-        return write_verdict(self._arms, self._pairs)
+        return frame_verdict(self, self._arms, write_verdict(self._arms, self._pairs))
 
     def summary(self, by: str | None = None) -> pd.DataFrame:
         """A DataFrame with a row for each arm: accuracy with its 95% interval, cost and time.
@@ -264,6 +281,22 @@ class Comparison:
             rows.append([row, run.question.id, run.arm, run.repeat, edit.mark.value, outcome])
         return _to_frame(rows, columns=["row", *_RUN_NAMES, "correct", "outcome"])
 
+    def against(self, other: Comparison) -> Comparison:
+        """A `Comparison` of both studies' arms, named `study/arm`, on the questions they share.
+
+        Each run keeps its own study's score and marks. The verdict, and `changes()`, say what got
+        better and worse from `other` to this one.
+        """
+        from research_assistant.studies.stored.against import set_against
+
+        return set_against(self, other)
+
+    def changes(self) -> pd.DataFrame:
+        """After `against`, a DataFrame of the questions on which an arm got better or worse."""
+        if not self.matched:
+            raise SettingsError("`changes` needs two studies: call `against(other).changes()`.")
+        return _to_frame(list_changes(self._arms, self.matched), columns=list(CHANGE_COLUMNS))
+
     def rescore(
         self, scorer: Any = ..., *, judge: Any = None, rubric: str | None = None
     ) -> Comparison:
@@ -317,7 +350,8 @@ class Comparison:
         return destination
 
     def __repr__(self) -> str:
-        return f"<Comparison {self.name!r}: {', '.join(self.arms)}; {len(self.runs)} runs>"
+        total = f" of {len(self.runs) + self.missing}" if self.missing else ""
+        return f"<Comparison {self.name!r}: {', '.join(self.arms)}; {len(self.runs)}{total} runs>"
 
     def __str__(self) -> str:
         return self.verdict

@@ -15,6 +15,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.results import Answer, State, Status, Usage
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
+from research_assistant.studies.reading import is_unfinished
 from research_assistant.studies.rows import make_frame, to_fields
 
 if TYPE_CHECKING:
@@ -132,6 +133,14 @@ class Extraction:
     """Private: the folder of the documents."""
     usage: Usage
     """The `Usage` of every request made under its name, for failed and replaced cells too."""
+    missing: int = 0
+    """How many documents of an unfinished study have no row yet."""
+
+    @property
+    def finished(self) -> bool:
+        """Whether every document was read, and none ended in an error that resuming retries."""
+        answers = (answer for row in self.rows for answer in row.answers)
+        return not (self.missing or any(map(is_unfinished, answers)))
 
     @property
     def errors(self) -> dict[str, str]:
@@ -186,6 +195,8 @@ class Extraction:
         counts = Counter(row.status for row in self.rows).most_common()
         states = Counter(cell.state for row in self.rows for cell in row.cells.values())
         said = [f"{count} {status}" for status, count in counts]
+        if self.missing:
+            said.insert(0, f"unfinished, {len(self)} of {len(self) + self.missing}")
         said.append(f"{states['flagged']} flagged cells")
         if states["not checked"]:
             said.append(f"{states['not checked']} not checked")

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from research_assistant.evidence.checks import check_answer
 from research_assistant.evidence.claims import find_citation_marks
 from research_assistant.evidence.statements import find_statements
 from research_assistant.results import PLAN, UNUSABLE, Answer, Check, Origin, Source
-from research_assistant.studies.reading import sum_usage
+from research_assistant.studies.reading import is_unfinished, sum_usage
 from research_assistant.studies.report.tasks import Section
 
 _WORDS = {
@@ -27,6 +27,14 @@ _NO_SOURCE = "[999]"
 """Replaces a citation of a source that the section never had, so that it stays unsupported."""
 
 
+@dataclass(frozen=True, kw_only=True, repr=False)
+class Report(Answer):
+    """The `Answer` that `report` gives."""
+
+    finished: bool = True
+    """Whether every section was asked for, and none ended in an error that resuming retries."""
+
+
 def join_sections(
     topic: str,
     outline: Answer,
@@ -34,7 +42,7 @@ def join_sections(
     documents: Sequence[str],
     *,
     checked: bool,
-) -> Answer:
+) -> Report:
     """The report as one answer. `checked` says whether its claims are checked again."""
     is_chinese = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
     words = {name: forms[is_chinese] for name, forms in _WORDS.items()}
@@ -68,7 +76,8 @@ def join_sections(
         error = "The sources gave nothing on this topic. Try other words, or add documents."
         failed = replace(outline, status="error", error=error)
     every = [outline, *answers]
-    return Answer(
+    return Report(
+        finished=not any(map(is_unfinished, every)),
         question=topic,
         text=text if parts else "",
         status=failed.status if failed else "answered",

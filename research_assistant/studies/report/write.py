@@ -41,6 +41,7 @@ def report(request: StudyRequest, topic: str, patterns: Sequence[str] | None) ->
     study = replace(study, concurrency=1) if settings.max_cost else study
     study = replace(study, extra_settings={"topic": topic, "files": patterns})
     with study.open() as opened:
+        opened.define(documents=documents)
         paid_for = opened.stored.load_answers(or_failed=True) if not settings.replay else ()
         budget = Budget(settings.max_cost, [answer for _, answer in paid_for])
         # Sections that found nothing are tried again: they cost nothing, and documents may be new.

@@ -53,6 +53,21 @@ class Score:
 class StoredScores(tuple[Score, ...]):
     """The scores of a stored comparison, which stand in for its scorer."""
 
+    scorer = ""
+    """What gave them."""
+    unscored = 0
+    """How many runs it has yet to score."""
+    caution = ""
+    """What the verdict is to say about them."""
+
+    @classmethod
+    def make(
+        cls, scores: Iterable[Score], scorer: str, unscored: int = 0, caution: str = ""
+    ) -> "StoredScores":
+        made = cls(scores)
+        made.scorer, made.unscored, made.caution = scorer, unscored, caution
+        return made
+
 
 def uses_judge(scorer: Any) -> bool:
     return isinstance(scorer, BaseChatModel) or (isinstance(scorer, str) and scorer in _JUDGES)

@@ -1,0 +1,1 @@
+"""Stored studies: their definitions, and opening or resuming one from its name."""

@@ -1,0 +1,126 @@
+"""Listing, opening and resuming stored studies. A new kind of study is one entry in `_KINDS`."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from research_assistant.errors import SettingsError, StoreError
+from research_assistant.settings import Settings
+from research_assistant.store.database import Store
+from research_assistant.store.studies import StoredStudy, list_names
+from research_assistant.studies.arguments import StudyRequest
+from research_assistant.studies.stored.batch import load_batch, resume_batch
+from research_assistant.studies.stored.comparison import RULES, load_comparison, resume_comparison
+from research_assistant.studies.stored.extraction import (
+    count_rows,
+    load_extraction,
+    resume_extraction,
+)
+from research_assistant.studies.stored.report import count_parts, load_report, resume_report
+from research_assistant.studies.stored.runs import count_runs
+from research_assistant.studies.stored.settings import NotStored
+from research_assistant.workspace import STORE_NAME
+
+Home = str | os.PathLike[str] | None
+
+
+@dataclass(frozen=True)
+class _Kind:
+    """What is done with a stored study. Its kind is the name of the method that starts one."""
+
+    load: Callable[[StoredStudy], Any]
+    """Gives its result, which has `finished`."""
+    resume: Callable[[StudyRequest, StoredStudy], Any]
+    count: Callable[[StoredStudy], tuple[int, int]]
+    """Gives how many of its units are done, and how many there are."""
+    unit: str
+
+
+_KINDS = {
+    "batch": _Kind(load_batch, resume_batch, count_runs, "answers"),
+    "compare": _Kind(load_comparison, resume_comparison, count_runs, "runs"),
+    "extract": _Kind(load_extraction, resume_extraction, count_rows, "rows"),
+    "report": _Kind(load_report, resume_report, count_parts, "parts"),
+}
+
+
+def load(name: str, home: Home = None) -> Any:
+    """A stored study as its usual result, with no model, key, workspace or question file.
+
+    It may be unfinished, or still running: its `finished` says whether it is whole.
+    """
+    with _open_study(name, _find_home(home)) as stored:
+        return _KINDS[stored.kind].load(stored)
+
+
+def list_studies(home: Home = None) -> list[dict[str, Any]]:
+    """The stored studies, the newest first.
+
+    Each is a dict of `name`, `kind`, `date`, `done`, `total`, their `unit`, and `finished`.
+    """
+    if not ((folder := _find_home(home)) / STORE_NAME).is_file():
+        return []
+    with closing(Store(folder)) as store:
+        return [_summarise(StoredStudy(store, name)) for name in list_names(store, *_KINDS)]
+
+
+def resume(request: StudyRequest, name: str) -> Any:
+    """Run a stored study to its end. One that is finished is only opened."""
+    with _open_study(name, request.settings.home) as stored:
+        kind = _KINDS[stored.kind]
+        if (loaded := kind.load(stored)).finished and not request.retry:
+            return loaded
+        try:
+            if not stored.definition:
+                raise NotStored("its definition, as an earlier release started it")
+            if stored.definition["name"] != stored.name or request.settings.replay:
+                raise NotStored("its progress through a recording")
+            return kind.resume(replace(request, name=name), stored)
+        except NotStored as part:
+            raise SettingsError(
+                f"`{name}` cannot be resumed from its name alone: the store does not hold {part}. "
+                f"Call `{stored.kind}(…, name={name!r})` as you did at first, with the same "
+                "settings. It asks only for what is missing."
+            ) from None
+
+
+def _summarise(stored: StoredStudy) -> dict[str, Any]:
+    kind = _KINDS[stored.kind]
+    if stored.definition:
+        (done, total), unit = kind.count(stored), kind.unit
+        is_finished = done == total and (stored.kind != "compare" or _is_scored(stored))
+    else:
+        done, total, unit = len(stored.list_finished()), None, "answers"
+        is_finished = kind.load(stored).finished
+    about = {"name": stored.name, "kind": stored.kind, "date": stored.date}
+    return about | {"done": done, "total": total, "unit": unit, "finished": is_finished}
+
+
+def _is_scored(stored: StoredStudy) -> bool:
+    return stored.definition["scorer"]["name"] in RULES or load_comparison(stored).finished
+
+
+def _find_home(home: Home) -> Path:
+    return Path(home).expanduser().resolve() if home else Settings.load().home
+
+
+@contextmanager
+def _open_study(name: str, home: Path) -> Iterator[StoredStudy]:
+    if not (home / STORE_NAME).is_file():
+        raise StoreError(
+            f"There is no study `{name}`, as `{home}` has no store. Pass the `home` that it ran in."
+        )
+    with closing(Store(home)) as store:
+        names = list_names(store, *_KINDS)
+        replayed = (each for each in names if each.startswith(f"{name} (replayed"))
+        if (found := name if name in names else next(replayed, None)) is None:
+            near = difflib.get_close_matches(str(name), names, n=5, cutoff=0)
+            hint = (
+                f"The nearest are {', '.join(f'`{n}`' for n in near)}." if near else "It has none."
+            )
+            raise StoreError(f"There is no study `{name}` in `{home}`. {hint}")
+        yield StoredStudy(store, found)
