@@ -5,8 +5,7 @@ from contextlib import closing
 import pytest
 from langchain_openai import ChatOpenAI
 
-from research_assistant import ResearchAssistantError
-from research_assistant.studies.comparison.stored import open_comparison
+from research_assistant import ResearchAssistantError, load
 from tests.chat_server import ChatServer, prompt_of, says
 
 QUESTIONS = [{"question": "Capital?", "expected": "Paris", "topic": "maps"}]
@@ -52,7 +51,7 @@ def test_a_rubric_alone_marks_questions_with_no_expected_answers(compare):
 @pytest.mark.parametrize("loaded", [False, True])
 def test_judges_of_one_name_never_share_a_verdict(compare, server, judges, home, loaded):
     comparison = compare(rubric="Be strict.")
-    comparison = open_comparison(home, "c") if loaded else comparison
+    comparison = load("c", home) if loaded else comparison
     yes, no = judges
     rescored = [comparison.rescore(judge=yes), comparison.rescore(no), comparison.rescore(yes)]
     assert [list_marks(each)[0] for each in rescored] == [True, False, True]
@@ -64,7 +63,7 @@ def test_judges_of_one_name_never_share_a_verdict(compare, server, judges, home,
 def test_a_loaded_comparison_asks_for_a_judge(compare, home):
     compare()
     with pytest.raises(ResearchAssistantError, match="judge=model"):
-        open_comparison(home, "c").rescore("judge")
+        load("c", home).rescore("judge")
 
 
 @pytest.mark.parametrize(

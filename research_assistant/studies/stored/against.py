@@ -74,7 +74,7 @@ def _identify_questions(*studies: Comparison) -> list[dict[int, Unit]]:
     def identify(question: Question) -> Unit:
         others = (h for h in sorted(question.columns) if find_role(h) not in ("id", "question"))
         cells = (f"{heading}={question.columns[heading]}" for heading in others)
-        return (text := _get_text(question)), *(cells if text in varied else ())
+        return (text := _get_text(question)), question.inputs, *(cells if text in varied else ())
 
     return [{at: identify(question) for at, question in own.items()} for own in asked]
 

@@ -4,7 +4,6 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from research_assistant.events import ignore
 from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import Judge, StudyRequest, judge_alone
 from research_assistant.studies.comparison.comparison import Comparison
@@ -29,17 +28,10 @@ def load_comparison(stored: StoredStudy) -> Comparison:
     runs, scorer = load_runs(stored), definition["scorer"]["name"]
     found, judge_usage = load_scores(stored, runs)
     is_rule = definition["scorer"]["built_in"] and scorer in RULES
-    scores = [
-        each or _score_now(run, scorer, is_rule) for run, each in zip(runs, found, strict=True)
-    ]
-    unscored = (
-        0
-        if is_rule
-        else sum(
-            not each and run.question.expected is not None
-            for run, each in zip(runs, found, strict=True)
-        )
-    )
+    rubric, scored = definition["scorer"]["rubric"], list(zip(runs, found, strict=True))
+    scores = [score or _score_now(run, scorer, is_rule) for run, score in scored]
+    waiting = [run for run, score in scored if not (score or is_rule)]
+    unscored = sum(bool(rubric) or run.question.expected is not None for run in waiting)
     caution = (
         f"Accuracy leaves out {pluralise(unscored, 'run')} that its scorer, `{scorer}`, has not "
         "scored: finish the study, or call rescore()."
@@ -48,7 +40,7 @@ def load_comparison(stored: StoredStudy) -> Comparison:
         name=definition["name"],
         runs=runs,
         scorer=StoredScores.make(scores, scorer, unscored, caution if unscored else ""),
-        rubric=definition["scorer"]["rubric"],
+        rubric=rubric,
         consult=judge,
         home=stored.home,
         source=definition["source"] and Path(definition["source"]),
@@ -68,7 +60,7 @@ def resume_comparison(request: StudyRequest, stored: StoredStudy) -> Comparison:
         ask_rest(request, stored)
     loaded = load_comparison(stored.reopen())
     if scorer["name"] not in RULES:
-        request = restore_request(replace(request, retry=None, listener=ignore), stored)
+        request = restore_request(replace(request, retry=None), stored)
         loaded = replace(loaded, consult=Judge(request))
     save_scores(comparison := loaded.rescore(scorer["name"]), stored.name)
     return comparison
@@ -76,6 +68,4 @@ def resume_comparison(request: StudyRequest, stored: StoredStudy) -> Comparison:
 
 def _score_now(run: Run, scorer: str, is_rule: bool) -> Score:
     """A run's score by a rule. A function or a judge is not at hand, so it leaves none."""
-    if is_rule or run.question.expected is None:
-        return score_runs([run], scorer if is_rule else None, lambda *_: ())[0]
-    return Score(value=None)
+    return score_runs([run], scorer, lambda *_: ())[0] if is_rule else Score(value=None)

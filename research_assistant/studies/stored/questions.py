@@ -6,19 +6,15 @@ from typing import Any
 
 from research_assistant.redaction import redact_all
 from research_assistant.studies.runs import Question
-from research_assistant.studies.stored.settings import mask_passwords
 from research_assistant.studies.stored.values import decode_value, encode_value
 
 
 def encode_questions(questions: Iterable[Question], secrets: Collection[str]) -> list[Any]:
-    """The questions. One that had a key or a database's password says that it is `masked`."""
+    """The questions. One that had a key in it says that it is `masked`."""
     rows = []
     for question in questions:
         row = {each.name: encode_value(getattr(question, each.name)) for each in fields(question)}
-        database = str(getattr(question, "database", None) or "")
         safe = redact_all(row, list(secrets))
-        if (masked := mask_passwords(database, secrets)) != database:
-            safe = _replace_text(safe, database, masked)
         is_masked = any(safe[name] != row[name] for name in row if name != "columns")
         rows.append(safe | {"masked": True} if is_masked else safe)
     return rows
@@ -29,11 +25,3 @@ def decode_questions(rows: Iterable[Mapping[str, Any]]) -> tuple[Question, ...]:
         Question(**{name: decode_value(part) for name, part in row.items() if name != "masked"})
         for row in rows
     )
-
-
-def _replace_text(plain: Any, old: str, new: str) -> Any:
-    if isinstance(plain, dict):
-        return {name: _replace_text(part, old, new) for name, part in plain.items()}
-    if isinstance(plain, list):
-        return [_replace_text(part, old, new) for part in plain]
-    return plain.replace(old, new) if isinstance(plain, str) else plain

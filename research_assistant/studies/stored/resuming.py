@@ -48,7 +48,7 @@ def ask_rest(request: StudyRequest, stored: StoredStudy) -> None:
     if not arms:
         return
     if any(row.get("masked") for row in definition["questions"]):
-        raise NotStored("a key or password in its questions")
+        raise NotStored("a key that is in its questions")
     output = definition["output"] and decode_output(definition["output"])
     if definition["output"] and not output:
         raise NotStored("its `output` type, which its JSON Schema does not wholly describe")
