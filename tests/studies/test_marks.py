@@ -9,10 +9,10 @@ import openpyxl
 import pandas as pd
 import pytest
 
+from research_assistant import load
 from research_assistant.errors import SettingsError
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.correction import Observation, Sample, estimate_gap
-from research_assistant.studies.comparison.stored import open_comparison
 from tests.studies.test_comparison import runs
 
 TERSE = ["Paris"] * 60 + ["Rome"] * 40
@@ -82,7 +82,7 @@ def test_a_mark_survives_a_rerun_a_new_arm_and_opening(make, echoing, home):
     arms = {"one": {}, "two": {"instructions": "Be brief."}}
     again = make().compare(questions, arms=arms, name="c")
     again.mark(2, "two", True)
-    opened = open_comparison(home, "c")
+    opened = load("c", home)
     assert again.summary().accuracy.tolist() == opened.summary().accuracy.tolist() == [1, 0.5]
     opened.unmark(1, "one")
     assert opened.summary().accuracy["one"] == 0

@@ -229,7 +229,7 @@ def test_an_unknown_name_lists_the_near_ones_and_creates_nothing(make, counting,
         load("week1", home)
 
 
-def test_renaming_an_arm_costs_nothing(make, counting):
+def test_renaming_an_arm_costs_nothing(make, counting, home):
     assistant = make()
 
     def count_requests(arms):
@@ -240,8 +240,10 @@ def test_renaming_an_arm_costs_nothing(make, counting):
 
     plain, brief = ARMS.values()
     assert count_requests(ARMS) == 2
+    load("c", home).mark("q0", "brief", False)
     assert count_requests({"plain": brief, "brief": plain}) == 0
     assert count_requests({"usual": plain, "short": brief}) == 0
+    assert load("c", home).summary().accuracy.to_dict() == {"usual": 1, "short": 0}
     assert count_requests({"twin": plain, "usual": plain}) == 1
     assert count_requests({"usual": plain, "plain": {"instructions": "Other."}}) == 1
     with pytest.raises(ResearchAssistantError, match="other settings"):
@@ -261,6 +263,8 @@ def test_against_lists_what_changed_and_how_the_studies_differ(make, server, hom
     said = ("1 got better (q2)", "scorers differ", "repeats differ", "differ on 1 question (q3)")
     assert all(part in both.verdict for part in said) and both._repr_html_()
     assert "scorers differ" not in both.rescore("exact").verdict
+    load("old", home).mark("q2", "ours", True)
+    assert list(both.changes().id) == ["q1"]
     with pytest.raises(ResearchAssistantError, match="no question in common"):
         new.against(make().compare(["Say 7."], ["direct"]))
 

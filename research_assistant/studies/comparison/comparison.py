@@ -19,12 +19,12 @@ from research_assistant.store.marks import Mark, Marks
 from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies import edits
 from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
-from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
 from research_assistant.studies.comparison.framing import (
     CHANGE_COLUMNS,
     frame_verdict,
     list_changes,
 )
+from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
 from research_assistant.studies.comparison.tally import (
     CAUSES,
     ArmTally,

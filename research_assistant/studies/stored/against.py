@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from research_assistant.errors import SettingsError
+from research_assistant.store.marks import Marks
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.framing import list_ids
 from research_assistant.studies.comparison.tally import identify_question
@@ -42,12 +43,13 @@ def set_against(first: Comparison, second: Any) -> Comparison:
     places = {new[run.position]: run for run in reversed(first.runs)}
     runs, scores = [], []
     for (name, study), own in zip(studies.items(), units, strict=True):
-        for run, score in zip(study.runs, study.scores, strict=True):
+        for run, score in zip(study.runs, study.machine_scores, strict=True):
             if (unit := own[run.position]) in shared:
                 place = run if own is new else places[unit]
                 asked = replace(run.question, id=place.question.id, variant=place.question.variant)
-                arm = f"{name}/{run.arm}"
-                runs.append(replace(run, arm=arm, position=place.position, question=asked))
+                marks = run.marks or Marks(study.home, study.name)
+                moved = replace(run, position=place.position, question=asked, marks=marks)
+                runs.append(replace(moved, arm=f"{name}/{run.arm}"))
                 scores.append(score)
     settings = {f"{n}/{a}": s for n, each in studies.items() for a, s in each.arm_settings.items()}
     return Comparison(

@@ -32,7 +32,7 @@ def define_scorer(scorer: Any, rubric: str) -> dict[str, Any]:
 
 
 def save_scores(comparison: Comparison, name: str) -> None:
-    scored = zip(comparison.runs, comparison.scores, strict=True)
+    scored = zip(comparison.runs, comparison.machine_scores, strict=True)
     saved = {
         "scorer": define_scorer(comparison.scorer, comparison.rubric),
         "scores": {_identify(run): vars(score) for run, score in scored},
