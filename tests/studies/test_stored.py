@@ -107,7 +107,7 @@ def test_a_killed_study_opens_and_resumes_with_its_file_gone(make, server, home,
     part = load("c", home)
     assert "3 of 8" in part.verdict and list(part.pairs().n) == [1]
     assert [(s["done"], s["total"], s["finished"]) for s in list_studies(home)] == [(3, 8, False)]
-    whole = make(instructions="Be long.", api_key="sk-the-new-one-1").resume("c")
+    whole = make(instructions="Be long.", api_key="sk-the-new-one-1").resume("c", concurrency=1)
     assert whole.finished and list(whole.summary().accuracy) == [1, 1]
     assert len(server.requests) == 9 and "Be long." not in prompt_of(server.requests[-1])
     assert "Be brief." in prompt_of(server.requests[-1])
