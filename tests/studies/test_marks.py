@@ -3,6 +3,8 @@
 import math
 import os
 import random
+import subprocess
+import sys
 from dataclasses import replace
 
 import openpyxl
@@ -234,3 +236,28 @@ def test_a_draw_can_be_marked_in_a_sheet_of_ones_own(compare, tmp_path):
     c = compare(runs("wordy", WORDY))
     c.to_mark(10).assign(your_mark="yes").to_excel(tmp_path / "draw.xlsx")
     assert len(c.apply_edits(tmp_path / "draw.xlsx")) == 10 and "corrected" in c.summary()
+
+
+def test_marks_and_draws_follow_a_renamed_arm_and_pass_into_against(make, echoing, home):
+    questions = [{"question": f"Q{n}?", "expected": "Z"} for n in range(6)]
+    brief = {"instructions": "Be brief."}
+    first = make().compare(questions, arms={"old": brief}, name="one")
+    mark_all(first, first.to_mark(3))
+    renamed = make().compare(questions, arms={"new": brief}, name="one")
+    assert renamed.summary().corrected["new"] == first.summary().corrected["old"] == 1
+    both = make().compare(questions, arms={"new": brief}, name="two").against(renamed)
+    assert both.summary().accuracy.tolist() == [0, 0.5]
+    both.mark(1, "two/new", True)
+    assert load("two", home).summary().accuracy["new"] == 1 / 6
+    mark_all(both, both.to_mark(20))
+    assert both.pairs().corrected[0] and both.pairs().difference[0] == 0
+
+
+def test_a_mark_survives_a_kill(make, echoing, home):
+    make().compare([{"question": "A?", "expected": "Z"}], arms={"a": {}}, name="c")
+    program = (
+        "import os, sys, research_assistant as r\n"
+        "r.load('c', sys.argv[1]).mark(1, 'a', True)\nos.kill(os.getpid(), 9)"
+    )
+    assert subprocess.run([sys.executable, "-c", program, home], check=False).returncode == -9
+    assert load("c", home).summary().accuracy["a"] == 1
