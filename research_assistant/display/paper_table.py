@@ -15,6 +15,7 @@ from research_assistant.studies.comparison.conditions import list_arm_settings
 from research_assistant.studies.comparison.tally import MarkedScore, identify_question
 from research_assistant.studies.comparison.verdict import pluralise
 from research_assistant.studies.rows import to_plain
+from research_assistant.studies.scoring.scorers import get_original
 
 _DASH = "–"
 _SETTING_CHARS = 300
@@ -126,7 +127,7 @@ def _describe_basis(comparison: Comparison) -> str:
     marked = sum(isinstance(score, MarkedScore) and bool(score.mark) for score in scores)
     if marked == len(scores):
         return "a person's marks"
-    scorer = comparison.scorer
+    scorer = get_original(comparison.scorer)
     basis = _SCORERS.get(scorer) if isinstance(scorer, str | None) else None
     is_judged = any(score.judge_reply is not None for score in scores)
     basis = basis or ("a model as judge" if is_judged else "an automatic scorer")

@@ -63,6 +63,7 @@ def test_each_report_has_the_date_and_the_settings_but_no_key(comparison, tmp_pa
         text = path.read_text(encoding="utf-8")
     day = datetime.fromisoformat(comparison.runs[0].answer.finished_at).astimezone(UTC).date()
     assert str(day) in text and "scripted" in text and KEY not in text
+    assert "temperature" in text and "0.75" in text
 
 
 def test_a_marked_sample_adds_the_corrected_estimate_and_its_basis(make, server, tmp_path):

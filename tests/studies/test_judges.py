@@ -86,3 +86,10 @@ def test_a_rubric_or_judge_that_would_be_ignored_is_refused(compare, options):
 )
 def test_a_scorer_function_can_see_the_arm(compare, scorer):
     assert list_marks(compare(scorer=scorer)) == [False, True]
+
+
+def test_a_loaded_comparison_keeps_its_rule_when_the_judge_changes(compare, judges, home, tmp_path):
+    compare([{"question": "Capital?", "expected": "Lutetia"}], scorer="rule+judge")
+    loaded = load("c", home)
+    assert list_marks(loaded.rescore(judge=judges[1])) == [True, True]
+    assert "the default rule, then a model" in loaded.save(tmp_path / "t.md").read_text("utf-8")

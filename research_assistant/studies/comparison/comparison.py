@@ -54,7 +54,13 @@ from research_assistant.studies.rows import (
     to_plain,
 )
 from research_assistant.studies.runs import Consult, Run
-from research_assistant.studies.scoring.scorers import Score, check_scorer, score_runs, uses_judge
+from research_assistant.studies.scoring.scorers import (
+    Score,
+    check_scorer,
+    get_original,
+    score_runs,
+    uses_judge,
+)
 from research_assistant.studies.trajectories import STEP_COLUMNS, add_trajectories, make_step_rows
 from research_assistant.studies.writing import write_atomically
 
@@ -307,8 +313,8 @@ class Comparison:
         if scorer is ...:
             if judge is None and rubric is None:
                 raise SettingsError("`rescore` needs a `scorer`, a `judge` or a `rubric`.")
-            is_kept = uses_judge(self.scorer) and (judge is None or isinstance(self.scorer, str))
-            scorer = self.scorer if is_kept else "judge"
+            was = get_original(self.scorer)
+            scorer = was if uses_judge(was) and (judge is None or isinstance(was, str)) else "judge"
             judge = self.judge if judge is None else judge
         if rubric is None:
             rubric = self.rubric if uses_judge(scorer) else ""

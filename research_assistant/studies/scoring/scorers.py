@@ -69,6 +69,11 @@ class StoredScores(tuple[Score, ...]):
         return made
 
 
+def get_original(scorer: Any) -> Any:
+    """The scorer, or the name of the one that gave stored scores."""
+    return scorer.scorer if isinstance(scorer, StoredScores) else scorer
+
+
 def uses_judge(scorer: Any) -> bool:
     return isinstance(scorer, BaseChatModel) or (isinstance(scorer, str) and scorer in _JUDGES)
 
