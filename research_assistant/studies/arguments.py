@@ -277,6 +277,7 @@ class StudyRequest:
             "settings": encode_settings(self.settings, self.environment),
             "frames": {name: frame.digest for name, frame in self.frames.items()},
             "column": None if self.column is None else str(self.column),
+            "template": self.template,
         }
         return Study(
             plan=plan,

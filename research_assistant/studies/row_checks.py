@@ -13,6 +13,7 @@ from research_assistant.runtime.row_inputs import RowInputs
 from research_assistant.runtime.workers import Plan, Resolved, Workers
 from research_assistant.studies.runs import Question
 from research_assistant.tools.inputs import check_uploads
+from research_assistant.tools.sql.database import mask_location
 
 
 def make_row_inputs(
@@ -27,10 +28,21 @@ def make_row_inputs(
         if not settings.replay:  # No tool runs in a replay, so nothing has to be there.
             with _name_row(question):
                 check_uploads(question.files)
-                given = urls.get(question.database)
-                database = given or _complete_location(question.database, settings.database)
+                if not (database := urls.get(question.database, "")):
+                    _check_location(database := question.database)
         made.append(RowInputs(files=question.files, database=database, key=question.inputs))
     return made
+
+
+def restore_urls(questions: Sequence[Question], own: str | None) -> dict[str, str]:
+    """The rows' whole URLs, where they differ from the assistant's `own` only in the database."""
+    urls = {}
+    for stored in {question.database for question in questions if "***" in question.database}:
+        if own and "://" in own and "://" in stored:
+            url = sa.make_url(own).set(database=sa.make_url(stored).database)
+            if mask_location(whole := url.render_as_string(hide_password=False)) == stored:
+                urls[stored] = whole
+    return urls
 
 
 def check_usable(
@@ -69,22 +81,15 @@ def _check_arms(plan: Plan, has_databases: bool) -> None:
         )
 
 
-def _complete_location(location: str, own: str | None) -> str:
-    """A database's location. A stored URL takes the password of the assistant's `own`."""
-    if "://" not in location:
-        if location and not os.path.isfile(location):  # noqa: PTH113 (pathlib raises for a long name)
-            raise SettingsError(f"`{location}` in `database` is missing. Check the path.")
-        return location
-    if "***" not in location:
-        return location
-    if own and "://" in own:
-        url, lender = sa.make_url(location), sa.make_url(own)
-        if (url.username, url.host, url.port) == (lender.username, lender.host, lender.port):
-            return url.set(password=lender.password).render_as_string(hide_password=False)
-    raise SettingsError(
-        f"The password of `{location}` is not stored. Give the rows again, with it, under the "
-        "same `name`, or set the assistant's `database` to a URL of the same server and account."
-    )
+def _check_location(location: str) -> None:
+    is_url = "://" in location
+    if location and not (is_url or os.path.isfile(location)):  # noqa: PTH113 (pathlib raises for a long name)
+        raise SettingsError(f"`{location}` in `database` is missing. Check the path.")
+    if is_url and "***" in location:
+        raise SettingsError(
+            f"The password of `{location}` is not stored. Give the rows again, with it, under the "
+            "same `name`, or `resume` with a `database` of the same server and account."
+        )
 
 
 @contextmanager

@@ -8,10 +8,10 @@ import pytest
 import sqlalchemy as sa
 from distributed import Client, LocalCluster
 
-from research_assistant import ResearchAssistantError
+from research_assistant import ResearchAssistantError, load
 from research_assistant.events import Notice
 from research_assistant.studies.study import make_key
-from tests.chat_server import answers, calls, prompt_of
+from tests.chat_server import Failure, answers, calls, prompt_of
 from tests.studies.scripts import question_in, style_of
 
 READ, QUERY = "Read the note", "SELECT name FROM pets"
@@ -75,6 +75,32 @@ def test_a_comparison_counts_each_row_and_says_which_arm_has_no_tools(make, rows
     assert list_seen(run.answer for run in comparison.runs if run.arm != "direct") == OWN * 2
     (notice,) = [r.text for r in reports if isinstance(r, Notice) and "row" in r.text]
     assert "`direct` will answer without" in notice
+
+
+@pytest.mark.parametrize("kind", ["batch", "compare"])
+def test_a_stored_study_keeps_its_template_and_its_rows_inputs(
+    make, server, rows, home, sample, kind
+):
+    shutil.copy(rows, sample / "copy.csv")
+    server.script(look, look, Failure(401, "Bad key"))
+    arms = {"styles": ["tools"]} if kind == "compare" else {}
+    with pytest.raises(ResearchAssistantError, match="refused the key"):
+        getattr(make(), kind)(rows, template="Now: {question}", name="n", concurrency=1, **arms)
+    rows.unlink()
+    assert not load("n", home).finished
+    for result in (make().resume("n"), load("n", home)):
+        assert list(result.to_frame().asked) == [f"Now: {READ}", f"Now: {QUERY}"] * 2
+        assert list_seen(result if kind == "batch" else [r.answer for r in result.runs]) == OWN
+    assert len(server.requests) == 9
+    assert not any("copy.csv" in prompt_of(request) for request in server.requests)
+
+
+def test_two_studies_pair_rows_by_their_inputs_too(make, rows):
+    first = make().compare(rows, ["tools"], name="a")
+    head, *lines = rows.read_text().splitlines()
+    rows.write_text("\n".join([head, *lines[2:]]))
+    both = make().compare(rows, ["tools"], name="b").against(first)
+    assert list_seen(run.answer for run in both.runs) == [["heron"]] * 4
 
 
 def test_a_replay_needs_no_files_and_follows_the_rows_in_any_order(make, rows, tmp_path):
@@ -162,6 +188,10 @@ def test_a_rows_password_is_used_but_never_kept(make, echoing, home, tmp_path):
     kept = [path.read_bytes() for path in home.rglob("*") if path.is_file()]
     assert not any(f":{url.password}@".encode() in data for data in kept)
     assert ":***@" in batch.to_frame().database[0]
+    with pytest.raises(ResearchAssistantError, match="password"):
+        make().resume("n", retry="answered")
+    (again,) = make(database=url).resume("n", retry="answered")
+    assert again.status == "answered" and len(echoing.requests) == 2
 
 
 @pytest.mark.skipif(not os.path.isdir("/proc/self/fd"), reason="counts open files")  # noqa: PTH112

@@ -21,7 +21,7 @@ from research_assistant.studies.staleness import describe_inputs
 from research_assistant.studies.stored.scores import describe_scorer
 from research_assistant.tools.versions import UNKNOWN
 
-_DATA = ("file", "files", "search", "table", "schema")
+_DATA = ("file", "files", "upload", "search", "table", "schema")
 Unit = tuple[str, ...]
 """What a question is known by in any study."""
 

@@ -8,6 +8,7 @@ from research_assistant.events import Notice
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import StudyRequest
+from research_assistant.studies.row_checks import restore_urls
 from research_assistant.studies.stored.output import decode_output
 from research_assistant.studies.stored.questions import decode_questions
 from research_assistant.studies.stored.runs import define_arm, list_keys
@@ -31,7 +32,8 @@ def restore_request(request: StudyRequest, stored: StoredStudy) -> StudyRequest:
         kept = f"`{stored.name}` goes on with its own {', '.join(others)}, not this assistant's."
         request.listener(Notice(kept))
     used = {name: request.frames[name] for name in frames}
-    return replace(request, settings=settings, frames=used, column=definition.get("column"))
+    reading = {name: definition.get(name) for name in ("column", "template")}
+    return replace(request, settings=settings, frames=used, **reading)
 
 
 def ask_rest(request: StudyRequest, stored: StoredStudy) -> None:
@@ -53,14 +55,17 @@ def ask_rest(request: StudyRequest, stored: StoredStudy) -> None:
     if definition["output"] and not output:
         raise NotStored("its `output` type, which its JSON Schema does not wholly describe")
     again = {arm.name: define_arm(arm, request.environment) for arm in arms}
+    questions = decode_questions(definition["questions"])
+    urls = restore_urls(questions, request.settings.database)
     request = replace(restore_request(request, stored), output=output)
     request.ask_questions(
         definition["kind"],
-        decode_questions(definition["questions"]),
+        questions,
         definition["source"] and Path(definition["source"]),
         arms,
         len(definition["keys"][arms[0].name]),
         definition | {"arms": [again.get(arm["name"], arm) for arm in definition["arms"]]},
+        urls,
     )
 
 
