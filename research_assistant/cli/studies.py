@@ -1,6 +1,7 @@
 """The commands for many questions: `batch`, `compare`, `extract`, `report`, and stored ones."""
 
 import json
+import math
 import sys
 from collections import Counter
 from collections.abc import Callable
@@ -134,7 +135,10 @@ def _show_comparison(comparison: "Comparison", output: Path | None, as_json: boo
         rows = _to_json(summary=summary.reset_index(), pairs=pairs, failures=failures.reset_index())
         rows |= _to_json(changes=comparison.changes()) if comparison.matched else {}
         about = {key: getattr(comparison, key) for key in ("name", "verdict", "finished")}
-        print(json.dumps({**about, **rows, "usage": vars(comparison.usage)}))
+        usage = {
+            k: None if v is None or math.isnan(v) else v for k, v in vars(comparison.usage).items()
+        }
+        print(json.dumps({**about, **rows, "usage": usage}))
     else:
         shown = [summary.round(3).to_string(na_rep="-"), failures.to_string(), comparison.verdict]
         print(make_printable("\n\n".join(shown)))
@@ -284,7 +288,9 @@ def _check_output(output: Path | None, questions: Path | None, also: tuple[str, 
 
 def _describe_usage(usage: "Usage") -> str:
     cost = "" if usage.cost is None else f", {format_cost(usage.cost)}"
-    return f"{usage.input_tokens + usage.output_tokens:,} tokens{cost} in all"
+    if math.isnan(usage.tokens):
+        return "Some tokens were not seen"
+    return f"{usage.tokens:,} tokens{cost} in all"
 
 
 def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | None) -> None:

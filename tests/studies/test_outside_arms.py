@@ -138,6 +138,8 @@ WITHOUT_TOOLS = {
     "chain": lambda llm: make_prompt("topic") | llm | StrOutputParser(),
     "passthrough": lambda llm: {"q": RunnablePassthrough()} | make_prompt("q") | llm,
     "itemgetter": lambda llm: {"q": itemgetter("text")} | make_prompt("q") | llm,
+    "lambda": lambda llm: RunnableLambda(lambda x, key="q": x[key]) | llm,
+    "bound": lambda llm: llm.bind(temperature=0),
     "classic": lambda llm: LLMChain(llm=llm, prompt=make_prompt("q"), output_key="said"),
     "messages": lambda llm: ChatPromptTemplate([("placeholder", "{messages}")]) | llm,
     "state": lambda llm: make_graph(Task, lambda s: {"answer": llm.invoke(s["task"]).text}),
@@ -197,6 +199,16 @@ def test_the_agents_own_key_is_not_kept(make, server):
     comparison = make().compare(QUESTIONS[:1], arms={"mine": create_agent(llm)})
     assert "Wrong key ***" in comparison.runs[0].answer.error
     assert math.isnan(comparison.summary().tokens["mine"])
+
+
+def test_a_renamed_agent_keeps_its_runs_and_another_does_not_take_them(make, server, llm):
+    for name, text, requests in [
+        ("a", "Be brief.", 2),
+        ("b", "Be brief.", 2),
+        ("c", "Be slow.", 4),
+    ]:
+        make().compare(QUESTIONS, arms={name: create_agent(llm, system_prompt=text)}, name="c")
+        assert len(server.requests) == requests
 
 
 def test_another_prompt_model_or_tool_is_another_agent(llm):

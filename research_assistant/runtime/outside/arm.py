@@ -30,7 +30,7 @@ from research_assistant.network import guard_tracing
 from research_assistant.redaction import redact_all
 from research_assistant.results import UNSEEN, Answer, Status, Usage, format_now
 from research_assistant.runtime.arm import ArmSettings
-from research_assistant.runtime.outside.inputs import find_end, forget, make_input
+from research_assistant.runtime.outside.inputs import correct_input, find_end, forget, make_input
 from research_assistant.runtime.outside.observer import Halt, Observer, watching
 from research_assistant.runtime.outside.parts import is_async_only, list_parts
 from research_assistant.runtime.outside.replies import read_reply
@@ -107,11 +107,12 @@ class OutsideArm:
             stack.callback(find_stand_in.reset, find_stand_in.set(find))
             yield
 
-    def _run(self, question: str, output: OutputType | None) -> Answer:
+    def _run(self, question: str, output: OutputType | None, given: Any = None) -> Answer:
         agent, settings, started = self._agent, self._settings, time.monotonic()
         # A model has to be told the type, as ours is. A function may look the question up.
         asked = f"{question}\n\n{output.instruction}" if output and self._has_model else question
-        given = make_input(agent, asked) if isinstance(agent, Runnable) else asked
+        is_runnable = isinstance(agent, Runnable)
+        given = given or (make_input(agent, asked) if is_runnable else asked)
         deadline = Deadline.current().within(settings.timeout)
         observer = Observer(deadline, settings)
         try:
@@ -123,17 +124,17 @@ class OutsideArm:
                 raise waiting.Expired from None
             if not (self._is_async or deadline.expired) and self._asks_for_async(error):
                 self._is_async = True
-                return self._run(question, output)
+                return self._run(question, output, given)
+            if (
+                is_runnable
+                and not observer.has_seen
+                and (new := correct_input(given, asked, error))
+            ):
+                return self._run(question, output, new)
             status, cause = self._explain(error, deadline, observer)
             answer = Answer(question=question, text="", status=status, error=cause)
         else:
-            last = find_end(agent, -1)
-            keys = (
-                [k for k in last.output_keys if k != "intermediate_steps"]
-                if isinstance(last, Chain)
-                else []
-            )
-            answer = read_reply(reply, question, output, given, keys)
+            answer = read_reply(reply, question, output, given, _list_output_keys(agent))
         finally:
             deadline.cancel()
         if settings.max_cost and observer.lacks_price:
@@ -195,6 +196,11 @@ class OutsideArm:
             style=answer.style or self.style,
             model=answer.model or observer.model,
         )
+
+
+def _list_output_keys(agent: Any) -> list[str]:
+    keys = last.output_keys if isinstance(last := find_end(agent, -1), Chain) else ()
+    return [key for key in keys if key != "intermediate_steps"]
 
 
 def _wait_for(reply: Awaitable[Any]) -> Any:

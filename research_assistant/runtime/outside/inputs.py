@@ -1,5 +1,6 @@
 """Putting one question to a `Runnable`: the input that it takes, and a copy with no memory."""
 
+import re
 from contextlib import suppress
 from copy import deepcopy
 from typing import Any
@@ -26,6 +27,7 @@ from research_assistant.runtime.outside.replies import ANSWER_KEYS
 
 _QUESTION_KEYS = ("input", "question", "query")
 _STREAMING = (RunnableAgent, RunnableMultiActionAgent)
+_NEEDS_DICT = re.compile(r"string indices must be|'str' object has no attribute 'get'")
 _OWN_KEYS = {"agent_scratchpad", "intermediate_steps", "root"}
 
 
@@ -57,6 +59,22 @@ def make_input(agent: Runnable[Any, Any], question: str) -> Any:
     raise SettingsError(
         f"It takes {', '.join(f'`{key}`' for key in keys)}, so the question's place is not clear. "
         f'Give a function in its place, as in lambda q: agent.invoke({{"{keys[0]}": q, …}}).'
+    )
+
+
+def correct_input(given: Any, question: str, error: BaseException) -> dict[str, Any] | None:
+    """The dict to try when a lambda, whose source LangChain could not read, refused its input."""
+    if isinstance(given, str):
+        return {"input": question} if _NEEDS_DICT.search(str(error)) else None
+    is_guess = isinstance(given, dict) and list(given) == ["input"]
+    if not (
+        is_guess and isinstance(error, KeyError) and (key := str(error).strip("'")).isidentifier()
+    ):
+        return None
+    return (
+        None
+        if key == "input"
+        else {key: [HumanMessage(question)] if key == "messages" else question}
     )
 
 

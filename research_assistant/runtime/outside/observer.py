@@ -21,6 +21,7 @@ from research_assistant.agents.reading.thoughts import read_thought
 from research_assistant.deadline import Deadline
 from research_assistant.models.prices import compute_cost_at
 from research_assistant.results import UNSEEN, UNUSABLE, Fault, Step, Usage
+from research_assistant.runtime.outside.parts import EMBEDDED
 from research_assistant.settings import Settings
 from research_assistant.tools.base import ToolResult
 
@@ -82,7 +83,7 @@ class Observer(BaseCallbackHandler):
         about = serialized or {}
         fields = {**(more.get("invocation_params") or {}), **about.get("kwargs", {})}
         name = (more.get("metadata") or {}).get("ls_model_name") or fields.get("model_name") or ""
-        name = f"local:{name}" if about.get("name") == "EmbeddedChat" else name
+        name = f"local:{name}" if about.get("name") == EMBEDDED else name
         with self._lock:
             self._models[run_id] = name, fields.get("openai_api_base") or fields.get("base_url")
 

@@ -7,6 +7,7 @@ from contextlib import suppress
 from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
+from urllib.parse import urlsplit
 
 from langchain_classic.agents import AgentExecutor
 from langchain_core.language_models import BaseLanguageModel
@@ -17,6 +18,9 @@ from langchain_core.runnables.base import RunnableBindingBase
 from langchain_core.tools import BaseTool
 
 from research_assistant.tools.code_version import hash_code, is_own_function, list_used_values
+
+EMBEDDED = "EmbeddedChat"
+"""The class of the embedded model, which is not imported unless it is used."""
 
 _LIBRARIES = ("langchain", "langgraph", "research_assistant.agents")
 _STATE = frozenset(
@@ -44,6 +48,16 @@ def hash_agent(agent: object) -> str:
     described = {each for part in list_parts(agent) for each in _describe(part)}
     whole = json.dumps([hash_code(agent), sorted(described)])
     return hashlib.sha256(whole.encode()).hexdigest()[:16]
+
+
+def list_servers(agent: object) -> list[str]:
+    """The addresses of the agent's models. The embedded model has a new one at every start."""
+    models = (part for part in list_parts(agent) if isinstance(part, BaseLanguageModel))
+    return sorted({_get_url(model) for model in models if type(model).__name__ != EMBEDDED})
+
+
+def _get_url(model: object) -> str:
+    return str(getattr(model, "openai_api_base", None) or getattr(model, "base_url", None) or "")
 
 
 def is_async_only(agent: object) -> bool:
@@ -78,7 +92,8 @@ def _list_inner(part: Any) -> list[Any]:
 
 def _describe(part: Any) -> Iterator[str]:
     if isinstance(part, BaseLanguageModel):
-        yield _write_plain({name: getattr(part, name, None) for name in _SAMPLING})
+        host = urlsplit(_get_url(part)).hostname  # A local server often restarts on another port.
+        yield _write_plain({name: getattr(part, name, None) for name in _SAMPLING} | {"host": host})
     elif isinstance(part, BaseTool):
         yield f"{part.name} {part.description} {hash_code(part)}"
     elif isinstance(part, PromptTemplate):

@@ -8,6 +8,7 @@ from typing import Any
 
 from research_assistant.events import Listener, Notice
 from research_assistant.runtime.arm import ArmSettings
+from research_assistant.runtime.outside.parts import hash_agent, list_servers
 from research_assistant.settings import Settings
 from research_assistant.studies.stored.settings import (
     describe_object,
@@ -15,7 +16,6 @@ from research_assistant.studies.stored.settings import (
     show_settings,
 )
 from research_assistant.studies.study import make_key
-from research_assistant.tools.code_version import hash_code
 from research_assistant.tools.python.frames import Frame
 
 Known = Mapping[str, Mapping[str, str]]
@@ -33,9 +33,12 @@ def sign_arm(
     model = arm.settings.model
     own["server"] = getattr(model, "openai_api_base", None) or getattr(model, "base_url", None)
     own["model"] = own.get("model") or environment.get("MODEL_NAME")
+    frames = frames if arm.frames is None else arm.frames
     own["frames"] = {name: frame.digest for name, frame in frames.items()}
     if arm.agent:
-        own = {"agent": [describe_object(arm.agent), hash_code(arm.agent)]}
+        own = {
+            "agent": [describe_object(arm.agent), hash_agent(arm.agent), list_servers(arm.agent)]
+        }
     return make_key(arm.version, json.dumps(own, sort_keys=True, default=str))
 
 

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from research_assistant.errors import SettingsError
@@ -151,7 +152,7 @@ def describe_object(thing: Any) -> str:
     """What a function, a tool, a template or a model is called."""
     if hasattr(thing, "pretty_repr"):
         return f"template {make_key(thing.pretty_repr())[:8]}"
-    if hasattr(thing, "_llm_type"):
+    if isinstance(thing, BaseChatModel):
         traits = {name: getattr(thing, name, None) for name in _MODEL_TRAITS}
         said = [f"{name}={drop_secrets(v)}" for name, v in traits.items() if v not in (None, {})]
         return f"{type(thing).__name__}({', '.join([name_of(thing), *said])})"
