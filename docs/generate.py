@@ -162,6 +162,8 @@ def write_settings() -> str:
 def write_command() -> str:
     rows = []
     for name, command in typer.main.get_command(app).commands.items():
+        if command.hidden:
+            continue
         takes_all = {each.name for each in command.params} >= set(Settings.model_fields) - {"tools"}
         own = [p for p in command.params if not (takes_all and p.name in Settings.model_fields)]
         arguments = [p.name.upper() for p in own if not p.opts[0].startswith("-")]

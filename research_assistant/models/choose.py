@@ -52,7 +52,7 @@ def inherit_access(base: Settings, settings: Settings, own: Collection[str] = ()
 
     One server's key does not go to another, and a model object keeps its own address and key.
     """
-    providers = {_find_provider(base.model), _find_provider(settings.model)}
+    providers = {find_provider(base.model), find_provider(settings.model)}
     is_same_provider = base.base_url or None in providers or len(providers) == 1
     if "api_key" not in own and not (is_same_provider and settings.base_url == base.base_url):
         settings = settings.model_copy(update={"api_key": None})
@@ -72,7 +72,7 @@ def _mark_as_defaults(settings: Settings, *names: str) -> Settings:
     return copy
 
 
-def _find_provider(model: Any) -> str | None:
+def find_provider(model: Any) -> str | None:
     """Return the provider in a hosted model's name; None for any other model."""
     if not isinstance(model, str) or (prefix := model.partition(":")[0]) == "local":
         return None

@@ -43,7 +43,7 @@ from research_assistant.studies.scoring.scorers import check_scorer
 from research_assistant.studies.stored.renaming import Known, follow_renames, sign_arm
 from research_assistant.studies.stored.runs import define_runs, show_arms
 from research_assistant.studies.stored.scores import define_scorer, save_scores
-from research_assistant.studies.stored.settings import encode_settings
+from research_assistant.studies.stored.settings import encode_environment, encode_settings
 from research_assistant.studies.stored.values import encode_index
 from research_assistant.studies.study import Study
 from research_assistant.tools.python.frames import Frame
@@ -275,6 +275,7 @@ class StudyRequest:
             "kind": kind,
             "name": plan.name,
             "settings": encode_settings(self.settings, self.environment),
+            "environment": encode_environment(self.settings, self.environment),
             "frames": {name: frame.digest for name, frame in self.frames.items()},
             "column": None if self.column is None else str(self.column),
             "template": self.template,

@@ -66,3 +66,20 @@ def test_a_template_makes_the_questions(run, server, tmp_path, command):
     server.script(says("Yes."))
     assert run(*command, "ids.csv", "--template", "Has {trial id} {n} arms?").exit_code == 0
     assert server.requests[0]["messages"][-1]["content"] == "Has 007 3 arms?"
+
+
+def test_a_stored_study_is_listed_opened_resumed_and_set_against_another(run, server, quiz):
+    def run_alone(*words):
+        return CliRunner().invoke(app, words, catch_exceptions=False)
+
+    server.script(says("4"), says("6"), says("4"), Failure(400, "No."), says("5"))
+    for name in ("old", "new"):
+        run("compare", quiz, "--styles", "direct", "--name", name, "--concurrency", 1)
+    quiz.unlink()
+    listed = json.loads(run_alone("studies", "--json").stdout)
+    assert [(each["name"], each["finished"]) for each in listed] == [("new", False), ("old", True)]
+    assert run_alone("load", "new").exit_code == 1
+    assert json.loads(run_alone("resume", "new", "--json").stdout)["finished"]
+    assert "Saved" in run_alone("load", "new", "-o", "new.md").stderr
+    (change,) = json.loads(run_alone("against", "new", "old", "--json").stdout)["changes"]
+    assert (change["id"], change["change"]) == ("2", "better")

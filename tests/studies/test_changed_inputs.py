@@ -235,9 +235,9 @@ def test_a_run_that_read_nothing_is_asked_again_only_beside_a_new_rival(open_pon
     (ponds / "more.md").write_text("More")
     open_ponds().compare(["Hello?"], arms={"a": {}, "b": {}}, name="m")
     assert len(asked(server)) == 2
-    open_ponds().compare(["Hello?"], arms={"a": {}, "c": {}}, name="m")
+    open_ponds().compare(["Hello?"], arms={"a": {}, "c": {"max_steps": 3}}, name="m")
     assert len(asked(server)) == 2
-    open_ponds().compare(["Hello?"], arms={"b": {}, "c": {}}, name="m")
+    open_ponds().compare(["Hello?"], arms={"b": {}, "c": {"max_steps": 3}}, name="m")
     assert len(asked(server)) == 1
 
 

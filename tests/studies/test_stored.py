@@ -16,7 +16,7 @@ import pandas as pd
 import pytest
 from pydantic import BaseModel, Field, field_validator
 
-from research_assistant import Answer, ResearchAssistantError, list_studies, load
+from research_assistant import Answer, ResearchAssistant, ResearchAssistantError, list_studies, load
 from research_assistant.agents.output import OutputType
 from research_assistant.studies.stored.output import decode_output, encode_output
 from research_assistant.studies.stored.values import decode_index, encode_index
@@ -288,3 +288,39 @@ def test_the_other_studies_of_store_2_open(home):
     table = load("table", home).to_frame().set_index("file")
     assert table.depth.to_dict() == {"mere.md": 12, "tarn.md": 30} and table.kind.isna().all()
     assert "## Depth\n\nThe mere is 12 m deep [1]." in load("report", home).text
+
+
+def test_the_model_of_the_environment_and_a_rows_files_are_kept(
+    counting, home, tmp_path, monkeypatch
+):
+    (notes := tmp_path / "notes.md").write_text("Notes.")
+    rows = pd.DataFrame({"n": [1, 2], "files": str(notes)})
+    with monkeypatch.context() as patch:
+        patch.setenv("MODEL_NAME", "scripted")
+        patch.setenv("OPENAI_BASE_URL", counting.url)
+        with ResearchAssistant(home=home, offline=True) as assistant:
+            assistant.batch(rows, template="Say {n}.", name="b", concurrency=1)
+    drop_runs(home, 1)
+    with ResearchAssistant(home=home, offline=True) as assistant:
+        assert assistant.resume("b").finished
+    assert len(counting.requests) == 3 and "notes.md" in prompt_of(counting.requests[-1])
+
+
+def test_a_key_goes_only_to_its_own_server(make, counting, home):
+    arms = {"near": {}, "far": {"base_url": counting.url + "/", "api_key": "far-key-1"}}
+    make(api_key="near-key-1").compare(QUESTIONS[:1], arms=arms, name="c", concurrency=1)
+    drop_runs(home, 1)
+    with pytest.raises(ResearchAssistantError, match="`api_key` of the arm `far`"):
+        make(api_key="near-key-1").resume("c")
+
+
+def test_a_renamed_agent_keeps_its_runs_and_another_does_not_get_them(make, home):
+    asked = []
+
+    def make_agent(text):
+        return lambda question: asked.append(question) or text
+
+    for name, text in [("a", "0"), ("b", "0"), ("c", "1")]:
+        runs = make().compare(QUESTIONS[:1], arms={name: make_agent(text)}, name="c").runs
+        assert runs[0].answer.text == text
+    assert len(asked) == 2

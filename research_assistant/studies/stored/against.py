@@ -122,7 +122,7 @@ def _list_differences(
     for name, own in zip(studies, units, strict=True):
         if left := len(set(own.values()) - shared):
             yield f"Left out: {pluralise(left, 'question')} that only {name} has."
-    expected, ids = defaultdict(set), {}
+    expected, ids = defaultdict(set), dict[str, str]()
     for run in runs:
         want = run.question.expected
         options = map(str, () if want is None else list_acceptable(want))

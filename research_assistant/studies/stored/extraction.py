@@ -72,7 +72,7 @@ def resume_extraction(request: StudyRequest, stored: StoredStudy) -> Extraction:
 
 def _infer_table(answers: dict[str, Answer]) -> tuple[dict[str, str], dict[str, Column]]:
     """With no definition: the latest version of each document, and of each column."""
-    versions, keys = {}, {}
+    versions, keys = {}, dict[str, str]()
     for key, answer in answers.items():
         version, *cells = key.split("-")
         asked = _ASKED.match(answer.question)

@@ -122,5 +122,6 @@ def _make_record_type(schema: dict[str, Any]) -> Any:
     }
     if any(name.startswith("_") for name in fields):
         raise ValueError("pydantic would leave a field out.")
-    extra: Any = {False: "forbid", True: "allow"}.get(schema.get("additionalProperties"), "ignore")
+    others = schema.get("additionalProperties")
+    extra: Any = "ignore" if others is None else "allow" if others else "forbid"
     return create_model(schema.get("title", "Value"), __config__={"extra": extra}, **fields)

@@ -7,7 +7,7 @@ from itertools import chain, count, product
 from typing import Any
 
 from research_assistant.events import Listener, Notice
-from research_assistant.runtime.arm import ArmSettings
+from research_assistant.runtime.arm import AGENT_SETTINGS, ArmSettings
 from research_assistant.runtime.outside.parts import hash_agent, list_servers
 from research_assistant.settings import Settings
 from research_assistant.studies.stored.settings import (
@@ -36,7 +36,7 @@ def sign_arm(
     frames = frames if arm.frames is None else arm.frames
     own["frames"] = {name: frame.digest for name, frame in frames.items()}
     if arm.agent:
-        own = {
+        own = {name: own.get(name) for name in AGENT_SETTINGS} | {
             "agent": [describe_object(arm.agent), hash_agent(arm.agent), list_servers(arm.agent)]
         }
     return make_key(arm.version, json.dumps(own, sort_keys=True, default=str))

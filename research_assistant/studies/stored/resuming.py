@@ -1,10 +1,12 @@
 """Running the rest of a batch or a comparison from its definition."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from research_assistant.events import Notice
+from research_assistant.models.choose import find_provider
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import StudyRequest
@@ -12,17 +14,20 @@ from research_assistant.studies.row_checks import restore_urls
 from research_assistant.studies.stored.output import decode_output
 from research_assistant.studies.stored.questions import decode_questions
 from research_assistant.studies.stored.runs import define_arm, list_keys
-from research_assistant.studies.stored.settings import NotStored, decode_settings, show_settings
+from research_assistant.studies.stored.settings import (
+    NotStored,
+    decode_environment,
+    decode_settings,
+    show_settings,
+)
+from research_assistant.tools.python.frames import Frame
 
 
 def restore_request(request: StudyRequest, stored: StoredStudy) -> StudyRequest:
     """The request with the settings that the study was started under."""
     definition, own = stored.definition, request.settings
-    frames = {name: request.frames.get(name) for name in definition["frames"]}
-    for name, frame in frames.items():
-        if frame is None or frame.digest != definition["frames"][name]:
-            raise NotStored(f"the attached DataFrame `{name}`")
-    settings = decode_settings(definition["settings"], own, request.environment)
+    environment = decode_environment(definition["environment"], own, request.environment)
+    settings = decode_settings(definition["settings"], own, environment, _get_server(stored))
     others = [
         f"`{name}`"
         for name in sorted(own.model_fields_set - {"api_key"})
@@ -31,9 +36,14 @@ def restore_request(request: StudyRequest, stored: StoredStudy) -> StudyRequest:
     if others:
         kept = f"`{stored.name}` goes on with its own {', '.join(others)}, not this assistant's."
         request.listener(Notice(kept))
-    used = {name: request.frames[name] for name in frames}
-    reading = {name: definition.get(name) for name in ("column", "template")}
-    return replace(request, settings=settings, frames=used, **reading)
+    return replace(
+        request,
+        settings=settings,
+        environment=environment,
+        frames=_find_frames(definition["frames"], request),
+        column=definition["column"],
+        template=definition["template"],
+    )
 
 
 def ask_rest(request: StudyRequest, stored: StoredStudy) -> None:
@@ -72,6 +82,27 @@ def ask_rest(request: StudyRequest, stored: StoredStudy) -> None:
 def _restore_arm(arm: dict[str, Any], request: StudyRequest, stored: StoredStudy) -> ArmSettings:
     if "agent" in arm:
         raise NotStored(f"the agent `{arm['agent']}`")
-    server = show_settings(stored.definition["settings"]).get("base_url", "")
-    settings = decode_settings(arm["settings"], request.settings, request.environment, server)
-    return ArmSettings(arm["name"], settings, arm["alias"], version=arm["version"])
+    own, definition = request.settings, stored.definition
+    environment = decode_environment(definition["environment"], own, request.environment)
+    model = arm["settings"]["values"].get("model")
+    providers = map(
+        find_provider, (model, own.model or definition["settings"]["values"].get("model"))
+    )
+    if "base_url" not in arm["settings"]["values"] and len(set(providers) - {None}) > 1:
+        own = own.model_copy(update={"api_key": None})  # It is another provider's.
+    settings = decode_settings(arm["settings"], own, environment, _get_server(stored))
+    frames = None if arm["frames"] is None else _find_frames(arm["frames"], request)
+    return ArmSettings(arm["name"], settings, arm["alias"], version=arm["version"], frames=frames)
+
+
+def _find_frames(digests: Mapping[str, str], request: StudyRequest) -> dict[str, Frame]:
+    """The caller's DataFrames, which must be those that the study had."""
+    for name, digest in digests.items():
+        if name not in request.frames or request.frames[name].digest != digest:
+            raise NotStored(f"the attached DataFrame `{name}`")
+    return {name: request.frames[name] for name in digests}
+
+
+def _get_server(stored: StoredStudy) -> str | None:
+    server: str | None = show_settings(stored.definition["settings"]).get("base_url")
+    return server

@@ -41,7 +41,8 @@ def define_arm(arm: ArmSettings, environment: Mapping[str, str]) -> dict[str, An
     names = {"name": arm.name, "alias": arm.alias, "version": arm.version}
     if arm.agent:
         return names | {"agent": describe_object(arm.agent)}
-    return names | {"settings": encode_settings(arm.settings, environment)}
+    frames = None if arm.frames is None else {name: f.digest for name, f in arm.frames.items()}
+    return names | {"settings": encode_settings(arm.settings, environment), "frames": frames}
 
 
 def show_arms(definition: Mapping[str, Any], runs: Sequence[Run]) -> dict[str, dict[str, Any]]:

@@ -12,7 +12,7 @@ from langchain_core.language_models import BaseChatModel
 from pydantic import SecretStr
 
 from research_assistant.errors import SettingsError
-from research_assistant.models.choose import name_of
+from research_assistant.models.choose import find_provider, name_of
 from research_assistant.models.options import drop_secrets
 from research_assistant.redaction import find_secrets, redact
 from research_assistant.settings import Settings
@@ -20,6 +20,8 @@ from research_assistant.studies.fixed_settings import LIMITS, is_raised
 from research_assistant.studies.study import make_key
 
 _OF_THE_CALLER = ("api_key", "home", "thread", "record", "replay")
+_URL = "OPENAI_BASE_URL"
+_VARIABLES = {"MODEL_NAME": "model", _URL: "base_url"}
 _PATHS = ("workspace", "database")
 _IN_URL = re.compile(
     r"(?<=://)[^/\s]*(?=@)|(?<=[?&;])[^=&;\s]*(?:key|token|secret|pw|pass|sig)[^=&;\s]*=[^&;\s]*",
@@ -60,7 +62,8 @@ def encode_settings(settings: Settings, environment: Mapping[str, str]) -> dict[
         else:
             described[name] = plain
     given = sorted(settings.model_fields_set & {*values, *described})
-    return {"values": values, "described": described, "given": given, "home": str(settings.home)}
+    about = {"given": given, "home": str(settings.home), "has_key": bool(settings.api_key)}
+    return {"values": values, "described": described, **about}
 
 
 def show_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
@@ -69,12 +72,9 @@ def show_settings(stored: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def decode_settings(
-    stored: Mapping[str, Any],
-    own: Settings,
-    environment: Mapping[str, str],
-    server: str | None = None,
+    stored: Mapping[str, Any], own: Settings, environment: Mapping[str, str], server: str | None
 ) -> Settings:
-    """The stored settings, with the keys and objects of the caller's `own`.
+    """The stored settings, with the objects of the caller's `own`, and its key where that belongs.
 
     `server` is where the study's assistant had its model, which may since have changed its port.
     """
@@ -82,8 +82,7 @@ def decode_settings(
     values = dict(stored["values"])
     for name in values.keys() & _PATHS:
         values[name] = _follow_move(values[name], Path(stored["home"]), own)
-    server = values.get("base_url") if server is None else server
-    url = own.base_url or environment.get("OPENAI_BASE_URL")
+    url = own.base_url or environment.get(_URL)
     if server and values.get("base_url") == server and _get_host(url) == _get_host(server):
         values["base_url"] = url
     for name, description in stored["described"].items():
@@ -100,11 +99,30 @@ def decode_settings(
         }
     )
     settings.model_fields_set.intersection_update({*stored["given"], "home", "record", "replay"})
-    # One server's key does not go to another.
-    is_elsewhere = own.base_url and settings.base_url != own.base_url
-    if is_elsewhere or (own.model and _get_provider(own) != _get_provider(settings)):
-        return settings.model_copy(update={"api_key": None})
-    return settings
+    # One server's key does not go to another. One that came with no server is for the study's.
+    is_same_server = (settings.base_url or environment.get(_URL)) == (url or server)
+    providers = {find_provider(each.model) for each in (own, settings)} - {None}
+    if is_same_server and (settings.base_url or len(providers) < 2):
+        return settings
+    if stored["has_key"]:
+        raise NotStored("the `api_key`")
+    return settings.model_copy(update={"api_key": None})
+
+
+def encode_environment(settings: Settings, environment: Mapping[str, str]) -> dict[str, str]:
+    """The variables that stood in for a setting, unless they hold a key."""
+    secrets = list_secrets(settings, environment)
+    used = (name for name, setting in _VARIABLES.items() if getattr(settings, setting) is None)
+    values = {name: environment[name] for name in used if name in environment}
+    return {name: each for name, each in values.items() if mask_passwords(each, secrets) == each}
+
+
+def decode_environment(
+    stored: Mapping[str, str], own: Settings, environment: Mapping[str, str]
+) -> dict[str, str]:
+    """The caller's variables with the study's. Its address stays, as its key is for that one."""
+    url = own.base_url or environment.get(_URL)
+    return {**environment, **stored, **({_URL: url} if url and _URL in stored else {})}
 
 
 def _list_overriding(values: Mapping[str, Any], own: Settings) -> list[str]:
@@ -120,12 +138,6 @@ def _is_given(settings: Settings, name: str) -> bool:
 
 def _get_host(url: str | None) -> str | None:
     return urlsplit(url or "").hostname
-
-
-def _get_provider(settings: Settings) -> str | None:
-    if settings.base_url or not isinstance(settings.model, str):
-        return settings.base_url
-    return settings.model.partition(":")[0] if ":" in settings.model else "openai"
 
 
 def _follow_move(location: str, home: Path, own: Settings) -> str:
