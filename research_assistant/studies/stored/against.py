@@ -7,6 +7,7 @@ from itertools import product
 from typing import Any
 
 from research_assistant.errors import SettingsError
+from research_assistant.models.choose import name_of
 from research_assistant.store.marks import Marks
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.comparison.framing import list_ids
@@ -86,7 +87,7 @@ def _get_text(question: Question) -> str:
 
 
 def _join_scores(scores: Sequence[Any], studies: Mapping[str, Comparison]) -> StoredScores:
-    scorers = {name: describe_scorer(study.scorer) for name, study in studies.items()}
+    scorers = {name: _name_scorer(study) for name, study in studies.items()}
     said = [
         f"Of {name}: {caution}"
         for name, study in studies.items()
@@ -100,6 +101,12 @@ def _join_scores(scores: Sequence[Any], studies: Mapping[str, Comparison]) -> St
     unscored = sum(getattr(study.scorer, "unscored", 0) for study in studies.values())
     name = " and ".join(dict.fromkeys(scorers.values()))
     return StoredScores.make(scores, name, unscored, " ".join(said))
+
+
+def _name_scorer(study: Comparison) -> str:
+    judge = "" if study.judge is None else f" by {name_of(study.judge)}"
+    rubric = f" with the rubric {study.rubric!r}" if study.rubric else ""
+    return describe_scorer(study.scorer) + judge + rubric
 
 
 def _match_arms(studies: Mapping[str, Comparison], present: set[str]) -> tuple[Any, ...]:
