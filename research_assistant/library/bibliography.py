@@ -42,6 +42,17 @@ class Record:
     """The citation key, after which many people name the PDF."""
     files: tuple[str, ...] = ()
     """The paths of its attachments, with forward slashes."""
+    id: str = ""
+    """The value of its file's own `id` column."""
+    abstract: str = ""
+    keywords: tuple[str, ...] = ()
+    kind: str = ""
+    """The type of publication as its file gives it, such as "JOUR" or "Conference Abstract"."""
+    volume: str = ""
+    issue: str = ""
+    pages: str = ""
+    pmid: str = ""
+    url: str = ""
 
 
 @dataclass(frozen=True)

@@ -36,6 +36,9 @@ class Repository:
 
     def __init__(self, name: str) -> None:
         self.name = name
+        with warnings.catch_warnings():  # tqdm warns in a notebook that has no widgets.
+            warnings.filterwarnings("ignore", "IProgress not found")
+            import_extra("tqdm.auto", "local")
         self._hub = import_extra("huggingface_hub", "local")
         # huggingface_hub knows nothing of `.env`, and reads most variables only as it is imported.
         environment = read_environment()

@@ -1,0 +1,1 @@
+"""A literature review: records from database exports, their duplicates, and screening."""
