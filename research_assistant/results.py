@@ -75,7 +75,8 @@ class Source:
     venue: str = ""
     doi: str = ""
     retracted: bool | None = None
-    """Whether OpenAlex or PubMed lists the paper as retracted; `None` if neither was asked."""
+    """Whether the paper is retracted, by the `retractions` list, OpenAlex, PubMed or its own
+    record; `None` if nothing could be checked."""
     ocr: bool = False
     """Whether the text was recognised in a scan, so that a digit may be wrong."""
     picture: bool = False

@@ -84,6 +84,8 @@ class Settings(BaseSettings):
     """Where to search. By default, "library" with a workspace, or else "arxiv" and "wikipedia"."""
     embeddings: Object = None
     """To search by meaning too: "local", "provider:name" or a LangChain `Embeddings`."""
+    retractions: Location | None = None
+    """A Retraction Watch CSV file, by which retracted papers are flagged."""
     offline: bool = False
     """Lets nothing leave this machine but the requests to the chat model and the judge."""
     allow_hosts: Items[str] = ()
@@ -199,7 +201,7 @@ class Settings(BaseSettings):
         is_path = isinstance(value, Path) or (isinstance(value, str) and Path(value).exists())
         return str(Path(value).expanduser().absolute()) if is_path else value
 
-    @field_validator("workspace", "home", "record", "replay")
+    @field_validator("workspace", "home", "record", "replay", "retractions")
     @classmethod
     def _as_absolute(cls, value: Path | None) -> Path | None:
         return value and value.expanduser().resolve()
