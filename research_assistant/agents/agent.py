@@ -214,7 +214,7 @@ class ResearchAgent(RunnableMultiActionAgent):
             return Expect(tools=(), output=output)
         if turn.first_tools and len(steps) < _TRIES and all(step.failed for step in steps):
             return Expect(tools=turn.first_tools, answer=False, output=output)
-        return Expect(tools=tuple(self.toolbox.definitions), output=output)
+        return Expect(tools=tuple(self.toolbox.definitions), output=output, form=turn.input.form)
 
     def _plan_without_turn(self, steps: Steps, callbacks: Callbacks, inputs: dict[str, Any]) -> Any:
         """Plan for a stock executor, which keeps no turn and has no status to set."""

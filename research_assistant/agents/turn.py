@@ -43,6 +43,8 @@ class TurnInput:
     files: Sequence[str] = ()
     output: OutputType | None = None
     """The type that the answer must have."""
+    form: str = ""
+    """A grammar's expression for the answer of a style with no tools."""
     passages: tuple[Source, ...] = ()
     """Sources that are shown with the question."""
     max_cost: float | None = None

@@ -56,7 +56,7 @@ class Plan:
     """All that workers need to set a study up, as plain values that can be sent to a cluster."""
 
     kind: str
-    """"batch", "compare", "judge", "extract" or "report"."""
+    """"batch", "compare", "judge", "extract", "report" or "suggest"."""
     name: str
     arms: tuple[ArmSettings, ...]
     environment: Mapping[str, str] = field(repr=False)

@@ -71,10 +71,10 @@ class StoredStudy:
         """The study as it is now."""
         return StoredStudy(self._store, self.name)
 
-    def list_judges(self) -> list["StoredStudy"]:
-        """The studies in which a judge marked this one's answers, the oldest first."""
-        names = reversed(list_names(self._store, "judge"))
-        own = (name for name in names if name.startswith(f"{self.name}, judged by "))
+    def list_attached(self, kind: str, suffix: str) -> list["StoredStudy"]:
+        """The studies of a kind that are named after this one, as its judges' are. Oldest first."""
+        names = reversed(list_names(self._store, kind))
+        own = (name for name in names if name.startswith(self.name + suffix))
         return [StoredStudy(self._store, name) for name in own]
 
     @contextmanager

@@ -9,7 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any, get_args
 
-from langchain_core.messages import SystemMessage
+from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 
 from research_assistant.agents.output import OutputType
@@ -198,11 +198,13 @@ class StudyRequest:
             chosen |= dict.fromkeys(found)
         return root, list(chosen)
 
-    def make_reader(self, prompt: str, name: str = "", **changes: Any) -> ArmSettings:
+    def make_reader(
+        self, prompt: str, name: str = "", examples: Sequence[BaseMessage] = (), **changes: Any
+    ) -> ArmSettings:
         """An arm with no tools, which answers from the passages in its question."""
         system = SystemMessage(read_prompt(prompt))
         scratchpad = MessagesPlaceholder("agent_scratchpad", optional=True)
-        template = ChatPromptTemplate([system, ("human", "{input}"), scratchpad])
+        template = ChatPromptTemplate([system, *examples, ("human", "{input}"), scratchpad])
         bare = {"style": "direct", "prompt": template, "verify": "off", "tools": (), "mcp": None}
         return ArmSettings(name, self.settings.model_copy(update=bare | changes))
 

@@ -85,7 +85,7 @@ def _add_verdicts(runs: list[Run], stored: StoredStudy) -> tuple[list[Run], list
     """The runs and their scores. A judge's prompts are the only record of the expected answers."""
     expected: dict[str, Any] = {}
     replies: dict[tuple[str, str], Answer] = {}
-    for judge in stored.list_judges():
+    for judge in stored.list_attached("judge", ", judged by "):
         for _, reply in judge.load_answers():
             if found := _JUDGED.search(reply.question):
                 options = tuple(map(json.loads, re.findall(_TEXT, found[2])))
