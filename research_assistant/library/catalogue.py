@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 
 from research_assistant.documents.identity import fold_text
 from research_assistant.errors import DocumentError
-from research_assistant.library.bibliography import Bibliography, is_bibliography, read_bibliography
+from research_assistant.library.bibliography import Bibliography, Problem, is_bibliography
+from research_assistant.library.exports.reader import read_export
 from research_assistant.library.cache import read_stamp
 from research_assistant.library.identity import Identity
 from research_assistant.workspace import Workspace
@@ -101,9 +102,9 @@ class Catalogue:
 
     def _load(self, name: str) -> Bibliography:
         try:
-            return read_bibliography(self._workspace.root / name)
+            return read_export(self._workspace.root / name)
         except (DocumentError, ValueError, LookupError, OSError) as error:
-            return Bibliography(problem=f"Not read as a bibliography: {error}")
+            return Bibliography(problems=(Problem("", f"Not read as a bibliography: {error}"),))
 
 
 def is_titled(entry: Identity, own: Identity, opening: str) -> bool:

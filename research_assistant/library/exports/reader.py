@@ -1,0 +1,139 @@
+"""Choosing the reader for an export by its content, as its name often misleads."""
+
+import gzip
+from collections.abc import Iterable, Iterator, Sequence
+from io import BytesIO
+from pathlib import Path
+
+from research_assistant.documents import MAX_BYTES, office
+from research_assistant.documents.decoding import decode
+from research_assistant.documents.excel.cells import read_sheets
+from research_assistant.documents.reader import detect_format, explain_errors, load
+from research_assistant.errors import DocumentError
+from research_assistant.library.bibliography import Bibliography, Problem, Record
+from research_assistant.library.exports import bibtex, csl, tables, tagged
+from research_assistant.library.exports.headings import is_export_header
+
+Sheets = Sequence[tuple[str, Sequence[Sequence[str]]]]
+
+_GZIP = b"\x1f\x8b"
+_HEAD = 30_000
+_WORKBOOKS = (".xlsx", ".xlsm", ".xls")
+_BIBLIOGRAPHIES = (".ris", ".bib", ".bibtex", ".nbib", ".medline", ".ciw", ".enw")
+_MAY_BE_EXPORTS = (*_BIBLIOGRAPHIES, *_WORKBOOKS, ".txt", ".csv", ".tsv", ".json", ".gz", "")
+_NOTE_LINES = 8
+"""A text with more lines than this above its first record is a note that quotes one."""
+_NO_EXPORT = (
+    "it is not an export of records. Export RIS, PubMed's format, BibTeX or CSL-JSON, "
+    "or a table with a `title` column"
+)
+
+
+def read_export(path: Path) -> Bibliography:
+    """Read the records in a file. Raises `DocumentError` if it is no export."""
+    return _gather(_read_parts(path))
+
+
+def is_export(path: Path) -> bool:
+    """Whether a file holds records, and not data or notes. Only a workbook is read whole."""
+    suffix = path.suffix.lower()
+    if suffix in _BIBLIOGRAPHIES or suffix not in _MAY_BE_EXPORTS:
+        return suffix in _BIBLIOGRAPHIES
+    try:
+        with explain_errors(path.name), path.open("rb") as file:
+            data = file.read(_HEAD)
+            if suffix in _WORKBOOKS and (sheets := _read_sheets(data + file.read(MAX_BYTES))):
+                return any(is_export_header(tables.find_header(rows)) for _, rows in sheets)
+            if data.startswith(_GZIP):
+                file.seek(0)
+                data = gzip.GzipFile(fileobj=file).read(_HEAD)
+            head = decode(data, errors="replace")
+    except DocumentError:
+        return False
+    if found := tagged.find_format(head):
+        return found[1] <= _NOTE_LINES
+    if entry := bibtex.ENTRY.search(head):
+        return head.count("\n", 0, entry.start()) <= _NOTE_LINES
+    return csl.is_csl(head) or is_export_header(tables.find_delimiter(head)[1])
+
+
+def _read_parts(path: Path) -> Iterator[Record | Problem]:
+    data = load(path)
+    with explain_errors(path.name):
+        data = _unpack(data) if data.startswith(_GZIP) else data
+        if sheets := _read_sheets(data):
+            yield from _read_workbook(sheets)
+            return
+        try:
+            text = decode(data)
+        except DocumentError as error:
+            text = decode(data, errors="replace")
+            yield Problem("", f"Some characters are lost: {error}.")
+        del data
+        yield from _read_text(text, path.suffix.lower())
+
+
+def _read_text(text: str, suffix: str) -> Iterator[Record | Problem]:
+    head = text[:_HEAD]
+    delimiter, header = tables.find_delimiter(head)
+    if csl.is_csl(head):
+        return csl.read_csl(text)
+    # A cell may quote another format, and a tagged line's commas may part words like headings.
+    if not is_export_header(header) or suffix not in (".csv", ".tsv"):
+        if found := tagged.find_format(head):
+            return tagged.read_tagged(text, found[0])
+        if bibtex.ENTRY.search(head) or (suffix == ".bib" and "@" in text):
+            return bibtex.read_bibtex(text)
+    if header:
+        return tables.read_delimited(text, delimiter, header)
+    raise DocumentError(_NO_EXPORT if text.strip() else "it is empty")
+
+
+def _read_sheets(data: bytes) -> Sheets:
+    """The tables of a workbook, or of a web page, which is what CNKI's .xls is; else none."""
+    if data.startswith((office.ZIP_SIGNATURE, office.OLD_SIGNATURE, b"%PDF-")):
+        if detect_format(data, ".xls") not in _WORKBOOKS:
+            raise DocumentError(_NO_EXPORT)
+        return [(sheet.name, sheet.rows) for sheet in read_sheets(data)]
+    if not data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") or b"</tr>" not in data:
+        return []
+    from lxml.html import HTMLParser, fromstring
+
+    page = fromstring(decode(data).encode(), parser=HTMLParser(encoding="utf-8"))
+    return [("", [[cell.text_content() for cell in row] for row in page.iter("tr")])]
+
+
+def _read_workbook(sheets: Sheets) -> Iterator[Record | Problem]:
+    found = [(name, rows, header) for name, rows in sheets if (header := tables.find_header(rows))]
+    if not found:
+        raise DocumentError(_NO_EXPORT)
+    for name, rows, header in found:
+        sheet = f"sheet {name}, " if name and len(sheets) > 1 else ""
+        placed = ((f"{sheet}row {number}", cells) for number, cells in enumerate(rows, 1))
+        yield from tables.read_table(placed, header)
+
+
+def _unpack(data: bytes) -> bytes:
+    unpacked = gzip.GzipFile(fileobj=BytesIO(data)).read(MAX_BYTES + 1)
+    if len(unpacked) > MAX_BYTES:
+        raise DocumentError(f"unpacked, it is over {MAX_BYTES // 1_000_000} MB; split it")
+    return unpacked
+
+
+def _gather(parts: Iterable[Record | Problem]) -> Bibliography:
+    """A record with no title is kept if anything else says which paper it is."""
+    records, problems = [], list[Problem]()
+    for part in parts:
+        if isinstance(part, Problem):
+            problems.append(part)
+            continue
+        paper = part.identity
+        is_kept = any((paper.title, paper.doi, paper.authors, part.abstract, part.pmid, part.files))
+        if is_kept:
+            records.append(part)
+        if not paper.title:
+            cause = "It has no title." if is_kept else "Skipped a record with no title."
+            if problems and problems[-1].place == part.place:
+                cause = f"{cause} {problems.pop().cause}"
+            problems.append(Problem(part.place, cause, skipped=not is_kept))
+    return Bibliography(tuple(records), tuple(problems))

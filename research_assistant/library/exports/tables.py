@@ -1,0 +1,111 @@
+"""The reader of records in a table: a delimited text, or a workbook's sheet."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from itertools import islice
+
+from research_assistant.documents.csv_writing import unescape_formula
+from research_assistant.documents.delimited import read_rows
+from research_assistant.errors import DocumentError
+from research_assistant.library.bibliography import Problem, Record
+from research_assistant.library.exports.fields import make_record
+from research_assistant.library.exports.headings import Columns, find_columns
+from research_assistant.library.exports.names import parse_names
+
+Row = tuple[str, Sequence[str]]
+"""A place in a file, and the cells there."""
+
+_HEADER_ROWS = 30
+"""How far down a header may be. Embase writes its query above it."""
+_HEAD_CHARS = 30_000
+_LINE = re.compile(r".*\n?")
+_QUOTED_CELL = re.compile(r'"((?:[^"]|"")*)"')
+# PubMed's table has these only in its `Citation`, as in "2020 Feb;63(2):103-9."
+_CITATION = re.compile(r"\d{4}[^;.]*;(?P<volume>[^(:.]*)(?:\((?P<issue>.*?)\))?:(?P<pages>[^. ]+)")
+
+
+def find_header(rows: Iterable[Sequence[str]]) -> Sequence[str]:
+    """The first of the top rows that names the fields of records; empty if none does."""
+    headers = [row for row in islice(rows, _HEADER_ROWS) if find_columns(row)]
+    # A lone "Title" may label the sheet itself.
+    return next((row for row in headers if len(find_columns(row)) > 1), headers[0] if headers else ())
+
+
+def find_delimiter(text: str) -> tuple[str, Sequence[str]]:
+    """The delimiter that gives the best header, and that header."""
+    lines, headers = text[:_HEAD_CHARS].split("\n")[:_HEADER_ROWS], {}
+    for each in ",\t;|":
+        with suppress(csv.Error):
+            rows = (next(csv.reader([line], delimiter=each), []) for line in lines)
+            headers[each] = find_header(rows)
+    best = max(headers, key=lambda each: len(find_columns(headers[each])), default=",")
+    return best, headers.get(best, ())
+
+
+def read_delimited(text: str, delimiter: str, header: Sequence[str]) -> Iterator[Record | Problem]:
+    return read_table(_split_rows(text, delimiter, len(header)), header)
+
+
+def read_table(rows: Iterable[Row | Problem], header: Sequence[str]) -> Iterator[Record | Problem]:
+    """The records below the header. Joined exports repeat it, perhaps with other columns."""
+    wanted, columns, width = find_columns(header), Columns(), 0
+    for row in rows:
+        if isinstance(row, Problem):
+            yield row
+            continue
+        place, cells = row
+        is_short = max(map(len, cells), default=0) < 80
+        found = find_columns(cells) if is_short or not columns else {}
+        if found.keys() == wanted.keys() or len(found) > 2:
+            columns, header, width = found, cells, 0
+        elif columns and any(map(str.strip, cells)):
+            if any(map(str.strip, cells[len(header) :])) or len(cells) < width:
+                cause = f"It has {len(cells)} cells, not {len(header)}: it is cut off or shifted."
+                yield Problem(place, cause)
+            width = max(width, min(len(cells), len(header)))
+            yield _read_row(cells, columns, header, place)
+
+
+def _read_row(cells: Sequence[str], columns: Columns, header: Sequence[str], place: str) -> Record:
+    values = {}
+    for name, positions in columns.items():
+        for at in positions:
+            if at < len(cells) and cells[at].strip():
+                values[name] = unescape_formula(cells[at])
+                break
+    if "Citation" in header[: len(cells)]:
+        found = _CITATION.search(cells[header.index("Citation")])
+        values = (found.groupdict("") if found else {}) | values
+    return make_record(values, parse_names(values.get("authors", "")), place)
+
+
+def _split_rows(text: str, delimiter: str, width: int) -> Iterator[Row | Problem]:
+    """The rows, going on after any that is broken."""
+    line, start = 1, 0
+    if delimiter == "\t" and _has_row_a_line(text, width):
+        for line, found in enumerate(_LINE.finditer(text), 1):
+            yield f"line {line}", [_unquote(cell) for cell in found[0].rstrip("\n").split("\t")]
+        return
+    while start < len(text):
+        try:
+            for begin, start, cells in read_rows(text, delimiter, start):  # noqa: B020
+                yield f"line {line}", cells
+                line += text.count("\n", begin, start)
+        except DocumentError:
+            cause = "Skipped a row that is cut off, or whose quotation mark is not closed."
+            yield Problem(f"line {line}", cause, skipped=True)
+            line, start = line + 1, text.find("\n", start) + 1 or len(text)
+
+
+def _has_row_a_line(text: str, width: int) -> bool:
+    """Web of Science quotes no cell, so a quotation mark that opens one is only a character."""
+    tabs = (found[0].count("\t") for found in _LINE.finditer(text) if not found[0].isspace())
+    counts = list(tabs)[:-1]
+    return all(count >= width - 1 for count in counts[:-1]) and not re.match('"', text)
+
+
+def _unquote(cell: str) -> str:
+    found = cell.startswith('"') and _QUOTED_CELL.fullmatch(cell)
+    return found[1].replace('""', '"') if found else cell

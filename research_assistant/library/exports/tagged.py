@@ -1,0 +1,225 @@
+"""The reader of formats with a tagged line for each field, such as RIS and PubMed's MEDLINE."""
+
+import re
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from research_assistant.library.bibliography import Problem, Record
+from research_assistant.library.exports.fields import make_record, normalise_path, strip_html
+from research_assistant.library.exports.names import parse_name
+
+Tags = dict[str, list[str]]
+
+ID_LABEL = "Record id: "
+"""What marks the id in a RIS file that we wrote. RIS's own `ID` is the user's citation key."""
+_LINE = re.compile(r"(.*)\n?")
+
+
+@dataclass(frozen=True)
+class Format:
+    """A tagged format."""
+
+    line: str
+    """A pattern for the start of a field's line, whose group is the tag."""
+    first: str
+    """The tag that starts a record."""
+    fields: Mapping[str, str]
+    """The tags that may hold each field, the best first."""
+    last: str = ""
+    """The tag that ends a record, if one must."""
+    listed: tuple[str, ...] = ()
+    """The tags of which each further line is another value."""
+
+
+_FORMATS = (
+    Format(
+        r"[ \t]*([A-Z][A-Z0-9])(?: {1,3}|\t)-(?: |\t|$|(?<=  -))",
+        "TY",
+        {
+            "title": "TI T1 CT TT BT ST",
+            "authors": "AU A1",
+            "year": "PY Y1 DA",
+            "venue": "JF T2 JO JA J2 J1 BT",
+            "doi": "DO DI L3 M3",
+            "abstract": "AB N2",
+            "keywords": "KW",
+            "kind": "TY M3 PT",
+            "volume": "VL",
+            "issue": "IS",
+            "pages": "SP C7",
+            "last_page": "EP",
+            "pmid": "PM",
+            "url": "UR LK",
+            "key": "ID",
+        },
+        last="ER",
+        listed=("AU", "A1", "KW", "L1", "L2", "UR"),
+    ),
+    Format(
+        r"(?=[A-Z ]{4}-|[A-Z]{2,4} ?- )([A-Z]{2,4}) *- ?",
+        "PMID",
+        {
+            "title": "TI BTI TT",
+            "authors": "FAU AU CN",
+            "year": "DP",
+            "venue": "JT TA BTI",
+            "doi": "LID AID",
+            "abstract": "AB OAB",
+            "keywords": "OT MH",
+            "kind": "PT",
+            "volume": "VI",
+            "issue": "IP",
+            "pages": "PG",
+            "pmid": "PMID",
+        },
+    ),
+    Format(  # Web of Science's plain text
+        r"([A-Z][A-Z0-9])(?: |$)",
+        "PT",
+        {
+            "title": "TI",
+            "authors": "AF AU CA",
+            "year": "PY EA",
+            "venue": "SO",
+            "doi": "DI",
+            "abstract": "AB",
+            "keywords": "DE ID",
+            "kind": "DT",
+            "volume": "VL",
+            "issue": "IS",
+            "pages": "BP AR",
+            "last_page": "EP",
+            "pmid": "PM",
+        },
+        last="ER",
+        listed=("AU", "AF", "CA"),
+    ),
+    Format(  # RefWorks, which CNKI and Wanfang write too
+        r"([A-Z][A-Z0-9]|vo)(?: |$)",
+        "RT",
+        {
+            "title": "T1",
+            "authors": "A1",
+            "year": "YR FD",
+            "venue": "JF JO T2",
+            "doi": "DO",
+            "abstract": "AB",
+            "keywords": "K1",
+            "kind": "RT",
+            "volume": "VO vo",
+            "issue": "IS",
+            "pages": "SP",
+            "last_page": "OP",
+            "url": "UL LK",
+        },
+    ),
+    Format(  # EndNote's .enw
+        r"(%\S)(?: |$)",
+        "%0",
+        {
+            "title": "%T",
+            "authors": "%A",
+            "year": "%D %8",
+            "venue": "%J %B",
+            "doi": "%R",
+            "abstract": "%X",
+            "keywords": "%K",
+            "kind": "%0",
+            "volume": "%V",
+            "issue": "%N",
+            "pages": "%P",
+            "url": "%U",
+            "key": "%F",
+        },
+        listed=("%K",),
+    ),
+)
+
+
+def find_format(head: str) -> tuple[Format, int] | None:
+    """The format of which a text's start has a record, and the line on which that begins."""
+    lines, fits = head.split("\n"), []
+    for form in _FORMATS:
+        tags = [found and found[1] for found in map(re.compile(form.line).match, lines)]
+        known = {form.first, form.last, *" ".join(form.fields.values()).split()}
+        if form.first in tags and len(known.intersection(tags)) > 1:
+            fits.append((form, tags.index(form.first)))
+    # A tag and a space fit RIS's lines too, and some of its records have a `PT`.
+    return min(fits, key=lambda fit: (fit[0] is not _FORMATS[0] and fit[1]), default=None)
+
+
+def read_tagged(text: str, form: Format) -> Iterator[Record | Problem]:
+    fields = {name: tags.split() for name, tags in form.fields.items()}
+    place, tags, earlier = "", Tags(), Tags()
+    for line, found in _split_records(text, form):
+        place, tags, earlier = f"line {line}", found, tags
+        if form.last and form.last not in tags:
+            yield Problem(place, f"It has no `{form.last}` line, so it may be cut off.")
+        elif form.first not in tags:
+            yield Problem(place, f"It has no `{form.first}` line, so its start may be missing.")
+        yield _make_record(tags, fields, place)
+    # PubMed ends each article with its citation.
+    if form.first == "PMID" and "SO" in earlier and not tags.keys() & {"SO", "BTI"}:
+        yield Problem(place, "It has no `SO` line, so it may be cut off.")
+
+
+def _split_records(text: str, form: Format) -> Iterator[tuple[int, Tags]]:
+    """Each record's first line, and the values of its tags."""
+    match, titles = re.compile(form.line).match, form.fields["title"].split()[:1]
+    known = {form.first, *" ".join(form.fields.values()).split()}
+    start, tag, tags, is_after_gap = 0, "", Tags(), False
+    for number, each in enumerate(_LINE.finditer(text), 1):
+        line = each[1].lstrip("\ufeff")  # Joined files have one each.
+        if found := match(line):
+            tag = found[1]
+            # A record that lost both its end and the next one's start would swallow that one.
+            is_again = is_after_gap and tag in titles and tag in tags
+            if tags and (tag == form.first or is_again):
+                yield start, tags
+                tags = {}
+            if tags or tag in known:
+                start, is_after_gap = (start, is_after_gap) if tags else (number, False)
+                tags.setdefault(tag, []).append(line[found.end() :].strip())
+            if tags and tag == form.last:
+                yield start, tags
+                tags = {}
+        elif not (line := line.strip()):
+            is_after_gap = True
+        elif tags and tag in form.listed:
+            tags[tag].append(line)
+        elif tags:
+            tags[tag][-1] += f" {line}"
+    if tags:
+        yield start, tags
+
+
+def _make_record(tags: Tags, fields: Mapping[str, list[str]], place: str) -> Record:
+    values = {}
+    for name, names in fields.items():
+        given = [texts for tag in names if tag in tags and any(texts := tags[tag])]
+        if not given:
+            continue
+        if name in ("keywords", "kind", "doi", "url"):
+            texts = [text for texts in given for text in texts if text and "[pii]" not in text]
+            values[name] = "; ".join(dict.fromkeys(texts))
+        elif name in ("abstract", "authors"):
+            values[name] = (" " if name == "abstract" else ";").join(given[0])
+        else:
+            values[name] = next(filter(None, given[0]))
+    if "TY" in tags:
+        values = _read_ris_extras(tags) | values
+    names = map(parse_name, re.split("[;；]", strip_html(values.get("authors", ""))))
+    files = map(normalise_path, filter(None, [*tags.get("L1", ()), *tags.get("L2", ())]))
+    return make_record(values, filter(None, names), place, files)
+
+
+def _read_ris_extras(tags: Tags) -> dict[str, str]:
+    """The ids for which RIS has no tag. An accession number is a PubMed id only in MEDLINE."""
+    values = {"id": t.removeprefix(ID_LABEL) for t in tags.get("U5", ()) if t.startswith(ID_LABEL)}
+    sources = [text.lower() for tag in ("DB", "DP") for text in tags.get(tag, ())]
+    if sources and re.match(r"pubmed|nlm|(ovid )?medline", sources[0]) and "AN" in tags:
+        values["pmid"] = tags["AN"][0]
+    for text in (*tags.get("C3", ()), *tags.get("C2", ()), *tags.get("AN", ())):
+        if found := re.search(r"(?:PUBMED|PMID|MEDLINE):? ?(\d+)", text):
+            values["pmid"] = found[1]
+    return values
