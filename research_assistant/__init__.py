@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from research_assistant.results import Source as Source
     from research_assistant.results import Step as Step
     from research_assistant.results import Usage as Usage
+    from research_assistant.review.records import Records as Records
     from research_assistant.studies.batch import Batch as Batch
     from research_assistant.studies.comparison.comparison import Comparison as Comparison
     from research_assistant.studies.extraction.table import Extraction as Extraction
@@ -35,6 +36,7 @@ _MODULES = {
     **dict.fromkeys(("Answer", "Step", "Source", "Check", "Usage"), "results"),
     **dict.fromkeys(("Event", "Progress", "Notice"), "events"),
     **dict.fromkeys(("load", "list_studies"), "studies.stored.kinds"),
+    "Records": "review.records",
     "Batch": "studies.batch",
     "Comparison": "studies.comparison.comparison",
     "Extraction": "studies.extraction.table",

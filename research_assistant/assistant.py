@@ -23,6 +23,7 @@ from research_assistant.events import Listener
 from research_assistant.library.holdings import make_library_frame
 from research_assistant.library.library import Library
 from research_assistant.results import Answer, Source
+from research_assistant.review.records import Records, read_records
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
 from research_assistant.runtime.session import Session
@@ -197,6 +198,13 @@ class ResearchAssistant:
         """A cited report in sections, with every sentence checked. The same `name` resumes."""
         request = self._make_study(name, concurrency, None, None, None, retry)
         return report(request, topic, parse_patterns(files))
+
+    def records(self, files: Files) -> Records:
+        """Read the records in databases' exports, and merge their duplicates. No model is used.
+
+        `files` are names, folders or globs, in the workspace or elsewhere.
+        """
+        return read_records(parse_patterns(files), self._session.arm.workspace)
 
     def resume(self, name: str, *, concurrency: int | None = None, retry: Statuses = None) -> Any:
         """Run a stored study to its end, from its stored questions and settings; give its result.

@@ -10,8 +10,8 @@ from pathlib import PurePosixPath
 from research_assistant.documents.identity import fold_text
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Bibliography, Problem, is_bibliography
-from research_assistant.library.exports.reader import read_export
 from research_assistant.library.cache import read_stamp
+from research_assistant.library.exports.reader import read_export
 from research_assistant.library.identity import Identity
 from research_assistant.workspace import Workspace
 

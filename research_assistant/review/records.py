@@ -148,7 +148,9 @@ def read_records(patterns: Sequence[str] | None, workspace: Workspace | None) ->
     prints = list(map(make_fingerprint, records))
     ids = assign_ids(records, prints, duplicates.kept_for)
     kept_ids = {at: ids[kept] for at, kept in duplicates.kept_for.items()}
-    entries = (Entry(ids[n], each, names[n], prints[n], kept_ids.get(n)) for n, each in enumerate(records))
+    entries = (
+        Entry(ids[n], each, names[n], prints[n], kept_ids.get(n)) for n, each in enumerate(records)
+    )
     pairs = ((ids[one], ids[other], reason) for one, other, reason in duplicates.doubtful)
     return Records(tuple(entries), tuple(problems), tuple(pairs), tuple(paths))
 

@@ -25,7 +25,11 @@ _KINDS = (
     (r"thes|dissertation|学位|硕士|博士", "THES", "phdthesis"),
     (r"^e?book", "BOOK", "book"),
     (r"^(?:tech)?report|rprt", "RPRT", "techreport"),
-    (r"^(?:misc|gen|elec|online|web|data|comp|software|unp|pat)(?!\w* (?:study|paper))", "GEN", "misc"),
+    (
+        r"^(?:misc|gen|elec|online|web|data|comp|software|unp|pat)(?!\w* (?:study|paper))",
+        "GEN",
+        "misc",
+    ),
     (r"", "JOUR", "article"),
 )
 """A pattern for a record's `kind`, and the type that it has in RIS and in BibTeX."""
@@ -94,7 +98,9 @@ def to_row(record: Record) -> dict[str, Any]:
 
 def _write_ris(record: Record, key: str, notes: Sequence[str]) -> str:
     paper, kind = record.identity, _find_types(record)[0]
-    first, _, last = record.pages.partition("-") if record.pages.count("-") == 1 else (record.pages, "", "")
+    first, _, last = (
+        record.pages.partition("-") if record.pages.count("-") == 1 else (record.pages, "", "")
+    )
     fields = [
         ("TY", kind),
         ("ID", key),

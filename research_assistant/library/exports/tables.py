@@ -30,7 +30,9 @@ def find_header(rows: Iterable[Sequence[str]]) -> Sequence[str]:
     """The first of the top rows that names the fields of records; empty if none does."""
     headers = [row for row in islice(rows, _HEADER_ROWS) if find_columns(row)]
     # A lone "Title" may label the sheet itself.
-    return next((row for row in headers if len(find_columns(row)) > 1), headers[0] if headers else ())
+    return next(
+        (row for row in headers if len(find_columns(row)) > 1), headers[0] if headers else ()
+    )
 
 
 def find_delimiter(text: str) -> tuple[str, Sequence[str]]:

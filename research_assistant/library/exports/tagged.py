@@ -145,7 +145,7 @@ def find_format(head: str) -> tuple[Format, int] | None:
         if form.first in tags and len(known.intersection(tags)) > 1:
             fits.append((form, tags.index(form.first)))
     # A tag and a space fit RIS's lines too, and some of its records have a `PT`.
-    return min(fits, key=lambda fit: (fit[0] is not _FORMATS[0] and fit[1]), default=None)
+    return min(fits, key=lambda fit: fit[0] is not _FORMATS[0] and fit[1], default=None)
 
 
 def read_tagged(text: str, form: Format) -> Iterator[Record | Problem]:
