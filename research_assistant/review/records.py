@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Problem, Record
 from research_assistant.library.exports.reader import read_export
-from research_assistant.review.duplicates import find_duplicates, merge
+from research_assistant.review.duplicates.grouping import find_duplicates
+from research_assistant.review.duplicates.merging import merge
 from research_assistant.review.files import find_files
 from research_assistant.review.ids import assign_ids, make_fingerprint
 from research_assistant.review.writing import save_records, to_row

@@ -62,7 +62,7 @@ def check_destination(path: str | os.PathLike[str], inputs: Iterable[Path]) -> P
     target = Path(path).expanduser().absolute()
     if target.suffix.lower() not in _SUFFIXES:
         raise SettingsError(
-            f"Cannot save records as `{target.name}`: end its name in one of {', '.join(_SUFFIXES)}."
+            f"Cannot save records as `{target.name}`. Use one of: {', '.join(_SUFFIXES)}."
         )
     if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
         raise SettingsError(

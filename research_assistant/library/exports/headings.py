@@ -10,8 +10,8 @@ Columns = dict[str, list[int]]
 
 _HEADINGS = {
     "title": "title, article title, document title, title primary, primary title, item title, "
-    "paper title, TI, T1, 题名, 篇名, 标题, 题目, 论文题目, 论文标题, 文献标题, 中文标题, 題名, 標題, "
-    "original title",
+    "paper title, TI, T1, 题名, 篇名, 标题, 题目, 论文题目, 论文标题, 文献标题, 中文标题, "
+    "題名, 標題, original title",
     "authors": "author full names, AF, authors, author, author names, authors primary, AU, A1, "
     "作者",
     "year": "year, publication year, pub year, year published, published year, PY, 年, 年份, 年度, "

@@ -13,6 +13,7 @@ from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Bibliography, Problem, Record
 from research_assistant.library.exports import bibtex, csl, tables, tagged
 from research_assistant.library.exports.headings import is_export_header
+from research_assistant.library.identity import Identity
 
 Sheets = Sequence[tuple[str, Sequence[Sequence[str]]]]
 
@@ -121,19 +122,18 @@ def _unpack(data: bytes) -> bytes:
 
 
 def _gather(parts: Iterable[Record | Problem]) -> Bibliography:
-    """A record with no title is kept if anything else says which paper it is."""
+    """A record with no title is kept, if it has anything else. Each place has one problem."""
     records, problems = [], list[Problem]()
     for part in parts:
-        if isinstance(part, Problem):
-            problems.append(part)
-            continue
-        paper = part.identity
-        is_kept = any((paper.title, paper.doi, paper.authors, part.abstract, part.pmid, part.files))
-        if is_kept:
-            records.append(part)
-        if not paper.title:
-            cause = "It has no title." if is_kept else "Skipped a record with no title."
-            if problems and problems[-1].place == part.place:
-                cause = f"{cause} {problems.pop().cause}"
-            problems.append(Problem(part.place, cause, skipped=not is_kept))
+        if isinstance(part, Record):
+            if is_kept := part != Record(Identity(), kind=part.kind):
+                records.append(part)
+            if part.identity.title:
+                continue
+            cause = "It has no title." if is_kept else "Skipped an empty record."
+            part = Problem(part.place, cause, skipped=not is_kept)
+        if part.place and problems and problems[-1].place == part.place:
+            same = problems.pop()
+            part = Problem(part.place, f"{same.cause} {part.cause}", same.skipped or part.skipped)
+        problems.append(part)
     return Bibliography(tuple(records), tuple(problems))

@@ -47,27 +47,34 @@ def find_delimiter(text: str) -> tuple[str, Sequence[str]]:
 
 
 def read_delimited(text: str, delimiter: str, header: Sequence[str]) -> Iterator[Record | Problem]:
-    return read_table(_split_rows(text, delimiter, len(header)), header)
+    return read_table(_note_cut(_split_rows(text, delimiter, len(header)), text), header)
 
 
 def read_table(rows: Iterable[Row | Problem], header: Sequence[str]) -> Iterator[Record | Problem]:
     """The records below the header. Joined exports repeat it, perhaps with other columns."""
-    wanted, columns, width = find_columns(header), Columns(), 0
+    wanted, columns = find_columns(header), Columns()
     for row in rows:
         if isinstance(row, Problem):
             yield row
             continue
         place, cells = row
+        # Testing each row in full would be slow, and a header has no long cell.
         is_short = max(map(len, cells), default=0) < 80
         found = find_columns(cells) if is_short or not columns else {}
         if found.keys() == wanted.keys() or len(found) > 2:
-            columns, header, width = found, cells, 0
-        elif columns and any(map(str.strip, cells)):
-            if any(map(str.strip, cells[len(header) :])) or len(cells) < width:
-                cause = f"It has {len(cells)} cells, not {len(header)}: it is cut off or shifted."
+            columns, header = found, cells
+        elif columns and any(map(str.strip, cells)) and not _is_label(cells, columns):
+            texts = columns["title"][0], columns.get("abstract", [0])[0]
+            if any(map(str.strip, cells[len(header) :])) or len(cells) <= max(texts):
+                cause = f"Its cells do not fit the {len(header)} headings, so some may be misread."
                 yield Problem(place, cause)
-            width = max(width, min(len(cells), len(header)))
             yield _read_row(cells, columns, header, place)
+
+
+def _is_label(cells: Sequence[str], columns: Columns) -> bool:
+    """Whether a row is only some words in the first column, as between Abstrackr's sections."""
+    is_text = any(0 in columns.get(name, ()) for name in ("title", "abstract", "authors"))
+    return " " in cells[0] and not is_text and not any(cells[1:])
 
 
 def _read_row(cells: Sequence[str], columns: Columns, header: Sequence[str], place: str) -> Record:
@@ -81,6 +88,17 @@ def _read_row(cells: Sequence[str], columns: Columns, header: Sequence[str], pla
         found = _CITATION.search(cells[header.index("Citation")])
         values = (found.groupdict("") if found else {}) | values
     return make_record(values, parse_names(values.get("authors", "")), place)
+
+
+def _note_cut(rows: Iterable[Row | Problem], text: str) -> Iterator[Row | Problem]:
+    """The rows, and a problem if the file ends within the last."""
+    place, width, earlier = "", 0, 0
+    for row in rows:
+        yield row
+        if not isinstance(row, Problem):
+            place, width, earlier = row[0], len(row[1]), width
+    if width < earlier and not text[-1].isspace():
+        yield Problem(place, "The file ends within this row, so it may be cut off.")
 
 
 def _split_rows(text: str, delimiter: str, width: int) -> Iterator[Row | Problem]:
@@ -103,9 +121,10 @@ def _split_rows(text: str, delimiter: str, width: int) -> Iterator[Row | Problem
 
 def _has_row_a_line(text: str, width: int) -> bool:
     """Web of Science quotes no cell, so a quotation mark that opens one is only a character."""
-    tabs = (found[0].count("\t") for found in _LINE.finditer(text) if not found[0].isspace())
-    counts = list(tabs)[:-1]
-    return all(count >= width - 1 for count in counts[:-1]) and not re.match('"', text)
+    lines = (found[0] for found in _LINE.finditer(text) if found[0].strip())
+    return not text.startswith('"') and all(
+        line.count("\t") - line.endswith("\t\n") <= width - 1 <= line.count("\t") for line in lines
+    )
 
 
 def _unquote(cell: str) -> str:

@@ -215,7 +215,8 @@ def _make_record(tags: Tags, fields: Mapping[str, list[str]], place: str) -> Rec
 
 def _read_ris_extras(tags: Tags) -> dict[str, str]:
     """The ids for which RIS has no tag. An accession number is a PubMed id only in MEDLINE."""
-    values = {"id": t.removeprefix(ID_LABEL) for t in tags.get("U5", ()) if t.startswith(ID_LABEL)}
+    ids = [text.removeprefix(ID_LABEL) for text in tags.get("U5", ()) if text.startswith(ID_LABEL)]
+    values = {"id": ids[0]} if ids else {}
     sources = [text.lower() for tag in ("DB", "DP") for text in tags.get(tag, ())]
     if sources and re.match(r"pubmed|nlm|(ovid )?medline", sources[0]) and "AN" in tags:
         values["pmid"] = tags["AN"][0]
