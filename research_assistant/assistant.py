@@ -22,6 +22,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.events import Listener
 from research_assistant.library.holdings import make_library_frame
 from research_assistant.library.library import Library
+from research_assistant.library.retractions import flag_answer
 from research_assistant.results import Answer, Source
 from research_assistant.review.records import Records, read_records
 from research_assistant.runtime.arm import Arm, ArmSettings
@@ -229,8 +230,13 @@ class ResearchAssistant:
         self._get_library().index(self._session.arm.searcher.look_up)
 
     def library(self) -> "pd.DataFrame":
-        """The workspace's documents, a row each, with what paper each is and any problem."""
-        return make_library_frame(self._get_library().holdings(self._session.arm.searcher.look_up))
+        """The workspace's documents, a row each, with what paper each is and any problem.
+
+        `retracted` is True, False, or None where nothing could be checked.
+        """
+        library = self._get_library()
+        entries = library.holdings(self._session.arm.searcher.look_up)
+        return make_library_frame(entries, library.list_retracted(entries))
 
     def attach(self, **frames: Any) -> None:
         """Hand copies of DataFrames to the Python tool, as variables of these names."""
@@ -262,7 +268,8 @@ class ResearchAssistant:
     @property
     def history(self) -> list[Answer]:
         """The conversation's finished turns, oldest first."""
-        return self._session.conversation.history
+        retractions = self._settings.retractions
+        return [flag_answer(each, retractions) for each in self._session.conversation.history]
 
     def reset(self) -> None:
         """Start the conversation afresh, with no earlier turns and no Python variables."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import math
 from collections import Counter
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from os import PathLike
 from pathlib import Path
@@ -74,6 +74,8 @@ class Source:
     year: int | None = None
     venue: str = ""
     doi: str = ""
+    pmid: str = ""
+    """Its PubMed id."""
     retracted: bool | None = None
     """Whether the paper is retracted, by the `retractions` list, OpenAlex, PubMed or its own
     record; `None` if nothing could be checked."""
@@ -323,3 +325,11 @@ class Answer:
         from research_assistant.display.answer import render_answer
 
         return render_answer(self)
+
+
+def revise_sources(answer: Answer, revise: Callable[[Source], Source] | None) -> Answer:
+    """The answer with each source revised, those of its checks too."""
+    if not (revise and answer.sources):
+        return answer
+    checks = (replace(c, source=revise(c.source)) if c.source else c for c in answer.checks)
+    return replace(answer, sources=tuple(map(revise, answer.sources)), checks=tuple(checks))

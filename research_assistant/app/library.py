@@ -7,7 +7,7 @@ import streamlit as st
 from research_assistant.app.state import Site, Tab, Work
 from research_assistant.app.widgets import escape_label, show_work
 from research_assistant.display.escaping import make_printable
-from research_assistant.results import format_page
+from research_assistant.results import RETRACTED, format_page
 
 
 def draw(site: Site, tab: Tab) -> None:
@@ -39,6 +39,10 @@ def _show_documents(documents: Any) -> None:
     st.caption(f"Documents: {len(documents):,}. With a problem: {len(troubled):,}.")
     if len(troubled):
         st.dataframe(troubled[["file", "problem"]], hide_index=True)
+    labels = documents["retracted"].map({True: RETRACTED, False: "no"}).fillna("not checked")
+    documents = documents.assign(retracted=labels)
+    if len(retracted := documents[labels == RETRACTED]):
+        st.warning(f"{RETRACTED}: {escape_label(', '.join(retracted['file'][:20]))}")
     widths = {"file": 170, "title": 270, "authors": 130, "venue": 110, "doi": 130}
     columns: dict[str, Any] = {name: st.column_config.Column(width=w) for name, w in widths.items()}
     columns["year"] = st.column_config.NumberColumn(format="%d")
@@ -54,5 +58,7 @@ def _show_passages(site: Site, query: str) -> None:
     for source in found:
         with st.container(border=True, gap="xsmall"):
             st.markdown(f"**{escape_label(' '.join((source.title or source.locator).split()))}**")
+            if source.retracted:
+                st.markdown(f":red[**{RETRACTED}**]")
             st.caption(escape_label(source.locator + format_page(source)))
             st.text(make_printable(source.text))

@@ -78,6 +78,8 @@ def index(options: Options, as_json: AsJson = False) -> None:
         return
     known, problems = (sum(library[column] != "") for column in ("authors", "problem"))
     print(f"Documents: {len(library)}. With known authors: {known}. With a problem: {problems}.")
+    for file in library["file"][library["retracted"].astype(bool)]:
+        print(make_printable(f"RETRACTED: {file}"))
 
 
 @with_settings

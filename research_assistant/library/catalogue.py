@@ -5,11 +5,12 @@ import threading
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from pathlib import PurePosixPath
 
 from research_assistant.documents.identity import fold_text
 from research_assistant.errors import DocumentError
-from research_assistant.library.bibliography import Bibliography, Problem, is_bibliography
+from research_assistant.library.bibliography import Bibliography, Problem, Record, is_bibliography
 from research_assistant.library.cache import read_stamp
 from research_assistant.library.exports.reader import read_export
 from research_assistant.library.identity import Identity
@@ -29,6 +30,7 @@ class Catalogue:
         self._lock = threading.Lock()
         self._read: dict[str, tuple[str, Bibliography]] = {}
         self._by_clue: dict[tuple[str, str], list[Identity]] = {}
+        self._by_paper: dict[object, list[Record]] = {}
 
     def __bool__(self) -> bool:
         return bool(self._by_clue)
@@ -47,6 +49,15 @@ class Catalogue:
                 read[name] = known if known and known[0] == stamp else (stamp, self._load(name))
             self._read = read
             self._by_clue = self._index_clues(names) if read else {}
+            by_paper = defaultdict(list)
+            for record in (r for _, each in read.values() for r in each.records):
+                by_paper[_make_paper_key(record.identity)].append(record)
+            self._by_paper = by_paper
+
+    def find_records(self, paper: Identity) -> list[Record]:
+        """The entries from which a paper has its identity."""
+        keys = {_make_paper_key(paper), _make_paper_key(replace(paper, doi=""))}
+        return [record for key in keys - {None} for record in self._by_paper.get(key, ())]
 
     def identify(self, name: str, own: Identity, opening: str) -> Identity:
         """A file's identity: its entry's, with the gaps filled from what the file itself says."""
@@ -125,6 +136,10 @@ def _match_path(path: str, names: Sequence[str]) -> list[tuple[int, str]]:
     shared = {n: len(posixpath.commonprefix([parts, n.split("/")[::-1]])) for n in names}
     best = [(count, name) for name, count in shared.items() if count == max(shared.values())]
     return [(len(parts) + 1, path)] if path in shared else best if len(best) == 1 else []
+
+
+def _make_paper_key(paper: Identity) -> object:
+    return paper.doi.lower() or ((paper.title, paper.authors, paper.year) if paper.title else None)
 
 
 def _is_conflict(one: Identity, other: Identity) -> bool:

@@ -11,11 +11,14 @@ if TYPE_CHECKING:
 _COLUMNS = ["file", "title", "authors", "year", "venue", "doi", "pages", "problem"]
 
 
-def make_library_frame(entries: Sequence[Entry]) -> "pd.DataFrame":
+def make_library_frame(
+    entries: Sequence[Entry], retracted: Sequence[bool | None]
+) -> "pd.DataFrame":
     import pandas as pd
 
     rows = [
         vars(e) | vars(e.identity) | {"file": e.name, "authors": "; ".join(e.identity.authors)}
         for e in entries
     ]
-    return pd.DataFrame(rows, columns=_COLUMNS).astype({"year": "Int64", "pages": "Int64"})
+    frame = pd.DataFrame(rows, columns=_COLUMNS).astype({"year": "Int64", "pages": "Int64"})
+    return frame.assign(retracted=pd.Series(retracted, dtype=object))

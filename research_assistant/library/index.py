@@ -113,11 +113,20 @@ class Index:
     def read_lookups(self) -> dict[str, Identity]:
         """The identities that look-up services have given, by DOI."""
         with self.connect() as connection:
-            rows = connection.execute("SELECT doi, identity FROM looked_up")
+            rows = connection.execute(
+                "SELECT doi, json_remove(identity, '$.retracted') FROM looked_up"
+            )
             return {doi: Identity.from_json(identity) for doi, identity in rows}
 
-    def save_lookups(self, found: Iterable[Identity]) -> None:
-        rows = [(identity.doi.lower(), identity.to_json()) for identity in found]
+    def read_retracted(self) -> dict[str, bool]:
+        """The DOIs that those services gave as retracted. Their "no" goes stale, so is not kept."""
+        query = "SELECT doi FROM looked_up WHERE json_extract(identity, '$.retracted')"
+        with self.connect() as connection:
+            return {doi: True for (doi,) in connection.execute(query)}
+
+    def save_lookups(self, found: Iterable[Source]) -> None:
+        papers = (vars(Identity.of(each)) | {"retracted": each.retracted} for each in found)
+        rows = [(paper["doi"].lower(), json.dumps(paper)) for paper in papers]
         with self.transact() as connection:
             connection.executemany("INSERT OR REPLACE INTO looked_up VALUES (?, ?)", rows)
 

@@ -26,6 +26,7 @@ from research_assistant.library.index import (
 )
 from research_assistant.library.indexing import Indexer
 from research_assistant.library.overview import find_overview
+from research_assistant.library.retractions import flag_source
 from research_assistant.library.search_results import Findings, fuse
 from research_assistant.library.terms import find_key_words, make_terms
 from research_assistant.results import Source
@@ -54,7 +55,9 @@ class Library:
         listener: Listener = ignore,
         cache: ParseCache | None = None,
         embedder: "Embedder | None" = None,
+        retractions: Path | None = None,
     ) -> None:
+        self._retractions = retractions
         self._workspace, self._listener = workspace, listener
         self._index = Index(home, workspace.root)
         self._indexer = Indexer(workspace, self._index, cache or ParseCache(home), listener)
@@ -90,6 +93,17 @@ class Library:
     def identify(self, name: str, document: Document) -> Identity:
         """Which paper a file of the workspace is."""
         return self._use_index(lambda: self._indexer.identify(name, document))
+
+    def flag(self, source: Source) -> Source:
+        """The source, saying whether it is retracted by the list or by its record in an export."""
+        records = self._indexer.catalogue.find_records(Identity.of(source))
+        return flag_source(source, self._retractions, records)
+
+    def list_retracted(self, entries: Sequence[Entry]) -> list[bool | None]:
+        """Whether each document is retracted, also by what a service said when it was looked up."""
+        said = self._use_index(self._index.read_retracted)
+        papers = (Source(kind="file", locator=e.name, text="", **vars(e.identity)) for e in entries)
+        return [self.flag(replace(p, retracted=said.get(p.doi.lower()))).retracted for p in papers]
 
     def holdings(self, look_up: LookUp | None = None) -> list[Entry]:
         """Every document, in the order of their names."""
@@ -131,7 +145,7 @@ class Library:
             papers = (e.identity for e in self._index.select() if e.name in names)
             dois = {each.doi.lower() for each in papers if each.doi and each.has_gaps}
             if dois := dois - self._index.read_lookups().keys():
-                self._index.save_lookups(map(Identity.of, look_up(sorted(dois))))
+                self._index.save_lookups(look_up(sorted(dois)))
                 indexer.identify_all()
         unreadable = indexer.coverage.unreadable
         found = {name: Entry(name=name, stamp="", problem=why) for name, why in unreadable.items()}
@@ -202,7 +216,7 @@ class Library:
                     taken[file] = per_file
                     continue
                 taken[file] += 1
-                best.append(source)
+                best.append(self.flag(source))
                 if len(best) == k:
                     break
         return best, stale

@@ -5,9 +5,9 @@ import csv
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import unquote
@@ -17,7 +17,7 @@ from research_assistant.documents.identity import fold_text
 from research_assistant.errors import DocumentError, SettingsError
 from research_assistant.library.bibliography import Record
 from research_assistant.library.identity import Identity
-from research_assistant.results import ET_AL, Answer, Source
+from research_assistant.results import ET_AL, Answer, Source, revise_sources
 from research_assistant.stamps import Stamp, read_stamp
 
 _COLUMNS = (
@@ -65,7 +65,11 @@ def is_retracted(paper: Record | Identity | Source, retractions: Path | None) ->
     `retractions` is the setting. Its file is read on first use, and again once it has changed.
     """
     said = paper.retracted if isinstance(paper, Source) else None
-    record = _to_record(paper)
+    return _decide(_to_record(paper), said, retractions)
+
+
+def _decide(record: Record, said: bool | None, retractions: Path | None) -> bool | None:
+    """`said` is what a service or an earlier check gave. The list outranks it."""
     identity = record.identity
     pmid = _read_pmid(record.pmid) or "".join(_PUBMED_URL.findall(record.url)[:1])
     ids = (_read_doi(identity.doi) or _read_doi(record.url, "doi.org/"), pmid)
@@ -79,26 +83,29 @@ def is_retracted(paper: Record | Identity | Source, retractions: Path | None) ->
             return _is_in_force(notices)
     # Some publishers give the notice the title that others give the paper.
     if _RETRACTED_KIND.search(record.kind) or (_LABEL.search(identity.title) and not is_notice):
-        return said is not False or not pmid  # PubMed's own reply tells the two apart.
+        return said is not False or not pmid  # PubMed's own reply tells them apart.
     return said or (False if retractions and any(ids) else said)
 
 
-def flag_source(source: Source, retractions: Path | None) -> Source:
-    """The source with its `retracted` up to date."""
-    retracted = is_retracted(source, retractions)
-    return source if retracted is source.retracted else replace(source, retracted=retracted)
+def flag_source(source: Source, retractions: Path | None, records: Sequence[Record] = ()) -> Source:
+    """The source with its `retracted` up to date. `records` are its paper's, in any exports."""
+    pmid = source.pmid or next(filter(None, (_read_pmid(each.pmid) for each in records)), "")
+    said = any(is_retracted(each, retractions) for each in records) or source.retracted
+    source = replace(source, pmid=pmid, retracted=said)
+    kind = "; ".join(each.kind for each in records)
+    return replace(
+        source, retracted=_decide(replace(_to_record(source), kind=kind), said, retractions)
+    )
 
 
 def flag_answer(answer: Answer, retractions: Path | None) -> Answer:
-    """A stored answer with its sources checked against the list as it is now."""
-    if not retractions:
-        return answer
-    checks = (
-        replace(check, source=flag_source(check.source, retractions)) if check.source else check
-        for check in answer.checks
-    )
-    sources = (flag_source(source, retractions) for source in answer.sources)
-    return replace(answer, sources=tuple(sources), checks=tuple(checks))
+    """An earlier answer, with its sources checked against the list as it is now."""
+    return revise_sources(answer, make_flagger(retractions))
+
+
+def make_flagger(retractions: Path | None) -> Callable[[Source], Source] | None:
+    """What checks stored sources again. With no list they stay as they are."""
+    return partial(flag_source, retractions=retractions) if retractions else None
 
 
 def check_list(retractions: Path | None) -> None:
@@ -110,7 +117,7 @@ def check_list(retractions: Path | None) -> None:
 def _to_record(paper: Record | Identity | Source) -> Record:
     if isinstance(paper, Source):
         is_online = paper.kind in ("paper", "page")
-        return Record(Identity.of(paper), url=paper.locator if is_online else "")
+        return Record(Identity.of(paper), pmid=paper.pmid, url=paper.locator if is_online else "")
     return Record(paper) if isinstance(paper, Identity) else paper
 
 

@@ -30,6 +30,7 @@ from research_assistant.errors import (
 from research_assistant.events import Notice
 from research_assistant.evidence.meaning import Classify
 from research_assistant.library.library import Library
+from research_assistant.library.retractions import check_list
 from research_assistant.models.choose import find_local_spec, name_of, switch_model
 from research_assistant.models.model import Model
 from research_assistant.runtime.resources import Resources, check_database_reachable
@@ -104,6 +105,7 @@ class Arm:
     def __init__(self, given: ArmSettings, resources: Resources) -> None:
         settings, environment = given.settings, resources.environment
         check_style(settings.style)
+        check_list(settings.retractions)
         self.tracing = read_tracing_options(
             environment,
             resources.listener,
@@ -222,6 +224,8 @@ class Arm:
             inputs=self.get_inputs_folder(outputs),
             documents=self.resources.documents(settings),
             library=self.resources.library(settings),
+            retractions=settings.retractions,
+            without=tuple(settings.without),
             timeout=settings.tool_timeout,
             max_chars=settings.max_observation_chars or usual_chars,
             compact=embedded or self.model.guided,
@@ -242,8 +246,10 @@ class Arm:
         tools: list[ResearchTool] = []
         resources, uploads = self.resources, context.uploads
         if self.searcher.names or uploads:
-            home, listener = self.settings.home, resources.listener
-            library = Library(uploads, home, listener, context.documents) if uploads else None
+            shared = self.settings.home, resources.listener, context.documents
+            library = (
+                Library(uploads, *shared, retractions=context.retractions) if uploads else None
+            )
             tools.append(SearchTool(context=context, searcher=self.searcher, uploads=library))
         if (
             database := self._add_databases(uploads)

@@ -113,8 +113,9 @@ class Resources:
                 check_embeddings_offline(model, settings.allow_hosts)
 
     def workspace(self, settings: Settings) -> Workspace | None:
-        root = settings.workspace
-        return Workspace(root, self.hidden | {settings.home}) if root else None
+        # The list of retractions is no document, and a newer one must make no answer stale.
+        root, own = settings.workspace, filter(None, [settings.home, settings.retractions])
+        return Workspace(root, self.hidden.union(own)) if root else None
 
     def find_databases(self, settings: Settings) -> dict[str, Path]:
         """The workspace's database files by name, when the settings name no database."""
@@ -157,26 +158,26 @@ class Resources:
         def open_library() -> Library | None:
             if not (workspace := self.workspace(settings)):
                 return None
-            return Library(workspace, settings.home, self.listener, cache, embedder)
+            return Library(workspace, settings.home, self.listener, cache, embedder, listed)
 
-        name, cache = settings.embeddings, self.documents(settings)
+        name, cache, listed = settings.embeddings, self.documents(settings), settings.retractions
         if name is not None and not settings.workspace:
             raise SettingsError("`embeddings` searches a workspace. Pass `workspace=` a folder.")
         embedder = None if name is None else self.open_once(open_embedder, "embedder", name)
         if embedder and settings.offline:
             embedder.check_offline(settings.allow_hosts)
-        return self.open_once(open_library, "library", settings.workspace, name)
+        return self.open_once(open_library, "library", settings.workspace, name, listed)
 
     def searcher(self, settings: Settings) -> Searcher:
         def open_searcher() -> Searcher:
             access = SearchAccess(environment=self.environment, offline=offline, allow_hosts=hosts)
-            home = prepare_home(settings.home)
-            return Searcher(search, self.workspace(settings), home, self.listener, access, library)
+            home, workspace = prepare_home(settings.home), self.workspace(settings)
+            return Searcher(search, workspace, home, self.listener, access, library, listed)
 
         search, offline, hosts = settings.search, settings.offline, tuple(settings.allow_hosts)
         self.check_offline(settings)
-        library = self.library(settings)
-        return self.open_once(open_searcher, "searcher", search, library, offline, hosts)
+        library, listed = self.library(settings), settings.retractions
+        return self.open_once(open_searcher, "searcher", search, library, offline, hosts, listed)
 
     def sandbox(self, settings: Settings) -> Sandbox:
         if settings.sandbox in ("auto", "none"):

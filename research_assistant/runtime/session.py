@@ -14,6 +14,7 @@ from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.agents.style import Style
 from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError
+from research_assistant.library.retractions import flag_answer
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import Arm
 from research_assistant.store.threads import Thread, make_folder_name
@@ -69,7 +70,8 @@ class Session:
                 answer: Answer = self.executor(asked.style).invoke(asked)["answer"]
             finally:
                 find_stand_in.reset(token)
-        return answer
+        # A recording, an earlier turn or another tool may have given a source.
+        return flag_answer(answer, self.arm.settings.retractions)
 
     def fetch_value(self, name: str) -> Any:
         """A copy of a variable of the Python tool."""

@@ -1,7 +1,7 @@
 """Storing named studies, such as batches and comparisons, and each of their answers."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -12,7 +12,7 @@ import sqlalchemy as sa
 from filelock import FileLock, Timeout
 
 from research_assistant.errors import StoreError
-from research_assistant.results import Answer
+from research_assistant.results import Answer, Source, revise_sources
 from research_assistant.store import codec
 from research_assistant.store.database import Store
 from research_assistant.store.schema import comparisons, runs, studies
@@ -44,8 +44,11 @@ def list_names(store: Store, *kinds: str) -> list[str]:
 class StoredStudy:
     """One named study in the store."""
 
-    def __init__(self, store: Store, name: str) -> None:
-        self._store, self.name, self.home = store, name, store.home
+    def __init__(
+        self, store: Store, name: str, revise: Callable[[Source], Source] | None = None
+    ) -> None:
+        """`revise` brings the sources of each answer up to date as it is read."""
+        self._store, self.name, self.home, self._revise = store, name, store.home, revise
         self._named = studies.c.name == name
         self._id = 0
 
@@ -69,7 +72,7 @@ class StoredStudy:
 
     def reopen(self) -> "StoredStudy":
         """The study as it is now."""
-        return StoredStudy(self._store, self.name)
+        return StoredStudy(self._store, self.name, self._revise)
 
     def list_attached(self, kind: str, suffix: str) -> list["StoredStudy"]:
         """The studies of a kind that are named after this one, as its judges' are. Oldest first."""
@@ -126,7 +129,8 @@ class StoredStudy:
         query = query if or_failed else query.where(_FINISHED)
         with self._store.connect() as connection:
             for row in connection.execute(query.order_by(sa.text("runs.rowid"))):
-                yield row.key, codec.decode(row.answer, self._store.home)
+                answer = codec.decode(row.answer, self._store.home)
+                yield row.key, revise_sources(answer, self._revise)
 
     def list_keys(self) -> set[str]:
         with self._store.connect() as connection:

@@ -180,7 +180,8 @@ class StudyRequest:
         if root is None:
             raise SettingsError(f"`{feature}` reads a workspace. Pass `workspace=` a folder.")
         private = list_hidden_files(home, root)
-        names = list(Workspace(root, frozenset({home, *private})).files())
+        hidden = frozenset(filter(None, [home, self.settings.retractions, *private]))
+        names = list(Workspace(root, hidden).files())
         if patterns is None:
             return root, names
         chosen: dict[str, None] = {}

@@ -14,7 +14,7 @@ from research_assistant.runtime.session import Session
 from research_assistant.settings import Settings
 from research_assistant.tools.python.tool_functions import PYTHON
 
-_SHARED = ("home", "thread", "record", "replay")
+_SHARED = ("home", "thread", "record", "replay", "retractions")
 
 
 def make_arms(settings: Settings, styles: Any, models: Any, arms: Any) -> list[ArmSettings]:

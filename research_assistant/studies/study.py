@@ -14,6 +14,7 @@ from typing import Any
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.styles.registry import AUTO
 from research_assistant.events import Listener
+from research_assistant.library.retractions import make_flagger
 from research_assistant.models.choose import find_local_spec
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
@@ -111,7 +112,7 @@ class Study:
         """Lock the name, check that the settings have not changed, and start the workers."""
         with ExitStack() as stack:
             store = stack.enter_context(closing(Store(prepare_home(self.settings.home))))
-            stored = StoredStudy(store, self.stored_name)
+            stored = StoredStudy(store, self.stored_name, make_flagger(self.settings.retractions))
             stack.enter_context(stored.lock())
             earlier = None if self.settings.replay else stored.load_settings()
             earlier = earlier or FixedSettings(self.plan.date, {})

@@ -16,14 +16,16 @@ from research_assistant.errors import ResearchAssistantError
 from research_assistant.events import Listener, ignore
 from research_assistant.library.cache import ParseCache
 from research_assistant.library.library import Library
+from research_assistant.library.retractions import flag_source
 from research_assistant.models.vision import Vision
 from research_assistant.network import guard_tracing
 from research_assistant.redaction import redact_all
-from research_assistant.results import Fault, Source
+from research_assistant.results import RETRACTED, Fault, Source
 from research_assistant.tools.tables.calls import Call
 from research_assistant.workspace import UserFiles, Workspace
 
 _TITLE_CHARS = 120
+_RETRACTION = f"\n{RETRACTED}: this paper was retracted. Say so wherever you use it."
 _PICTURE_NOTE = (
     "It follows, for this question only. If you cannot see it, say so, and do not guess."
 )
@@ -44,6 +46,9 @@ class ToolContext:
     documents: ParseCache = field(default_factory=ParseCache)
     library: Library | None = None
     """The workspace's library, which knows the title and authors of each file."""
+    retractions: Path | None = None
+    without: tuple[str, ...] = ()
+    """The built-in tools that are left out, which no hint may name."""
     timeout: float = 60.0
     max_chars: int = 8000
     """How much text one call may show the model."""
@@ -63,6 +68,10 @@ class ToolContext:
     """
     owner: Any = field(default=None, repr=False, compare=False)
     """The arm that can make these tools again, for an outside agent that borrows them."""
+
+    def flag(self, source: Source) -> Source:
+        """The source, saying whether its paper is retracted."""
+        return self.library.flag(source) if self.library else flag_source(source, self.retractions)
 
     @property
     def uploads(self) -> Workspace | None:
@@ -135,6 +144,7 @@ def _format_source(source: Source) -> str:
     if len(title) > _TITLE_CHARS:
         title = title[: _TITLE_CHARS - 1] + "…"
     heading = f"{title} ({place})" if title else place
+    heading += _RETRACTION if source.retracted else ""
     return f"{number} {heading}\n{_PICTURE_NOTE if source.picture else source.text}".lstrip()
 
 

@@ -78,7 +78,7 @@ class FilesTool(ResearchTool):
             may_show = self.context.vision and not offset
             if may_show and page and _has_pictures(document, name, page) and self._find_side():
                 return self._look(files, name, page, query)
-            return show_part(document, "file", name, offset, limit, query, page)
+            return show_part(document, "file", name, offset, limit, query, page, self.context.flag)
         note_input("folder", name)
         listing = Document("", (Page(None, _list_folder(files, name, limit)),))
         return show_part(listing, "tool", name or ".", offset, limit, query)
@@ -102,8 +102,10 @@ class FilesTool(ResearchTool):
         source, part = Source(kind="file", locator=name, text="", picture=True), ToolResult()
         if is_pdf(data, name):
             document = files.read(name)
-            part = show_part(document, "file", name, 0, self.context.max_chars, query, page)
-            source = replace(source, page=page, **vars(Identity.of(document)))
+            part = show_part(
+                document, "file", name, 0, self.context.max_chars, query, page, self.context.flag
+            )
+            source = self.context.flag(replace(source, page=page, **vars(Identity.of(document))))
         elif picture.pages > 1:
             part = ToolResult(note=f"This is page {page} of {picture.pages}.")
             source = replace(source, page=page)

@@ -1,5 +1,6 @@
 """Showing a long document a part at a time: from an offset, by a query, or in outline."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -46,10 +47,12 @@ def show_part(
     max_chars: int,
     query: str = "",
     page: int | None = None,
+    flag: Callable[[Source], Source] | None = None,
 ) -> ToolResult:
     """Show as much as fits from character `offset` on, and say how to read on.
 
     Each page becomes a source. With `page`, only that page is read, and `offset` counts within it.
+    `flag` says whether the document is retracted.
     """
     where = again = ""
     if page:
@@ -64,6 +67,7 @@ def show_part(
     if offset >= total:
         raise ToolError(f"offset={offset} is past the end: `{locator}` has {total} characters.")
     base = Source(kind=kind, locator=locator, text="", **vars(Identity.of(document)))
+    base = flag(base) if flag else base
     result = _show_best(document, base, offset, query.strip(), max_chars - len(document.note) - 1)
     note = f"{document.note} {result.note}".strip()
     return replace(result, note=f"{note} {where}{again if 'offset=' in note else ''}".strip())

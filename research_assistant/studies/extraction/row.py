@@ -10,7 +10,7 @@ from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ReplayError, ToolError
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.redaction import redact_all
-from research_assistant.results import Answer, format_now
+from research_assistant.results import Answer, Source, format_now
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.studies.extraction.cells import check_cell
@@ -48,8 +48,11 @@ class ExtractRow:
 
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
         answers: list[Answer] = []
+        sources: tuple[Source, ...] = ()
         try:
-            cells = _Reading(self.file, self._read(arm), arm, ask, answers).fill(self.columns)
+            document = self._read(arm)
+            sources = (self._identify(arm, document),)
+            cells = _Reading(self.file, document, arm, ask, answers).fill(self.columns)
             text = "\n".join(answer.text for answer in answers if answer.status == "answered")
             ending = replace(answers[-1], text=text, value=cells)
         except (DocumentError, ToolError, Stopped) as error:
@@ -58,7 +61,14 @@ class ExtractRow:
             last = answers[-1] if answers else replace(blank, finished_at=format_now())
             ending = replace(last, status=status, error=str(error), value=None)
         seconds = sum(answer.seconds for answer in answers)
-        return replace(ending, sources=(), usage=sum_usage(answers), seconds=seconds)
+        return replace(ending, sources=sources, usage=sum_usage(answers), seconds=seconds)
+
+    def _identify(self, arm: Arm, document: Document) -> Source:
+        """The paper, as a source with no text, which a later list of retractions can flag."""
+        library = arm.resources.library(arm.settings)
+        assert library
+        identity = library.identify(self.file, document)
+        return library.flag(Source(kind="file", locator=self.file, text="", **vars(identity)))
 
     def _read(self, arm: Arm) -> Document:
         if not (path := arm.workspace and arm.workspace.locate(self.file)):

@@ -7,12 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
-from research_assistant.results import Answer, State, Status, Usage
+from research_assistant.results import RETRACTED, Answer, State, Status, Usage
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
 from research_assistant.studies.reading import is_unfinished
@@ -104,6 +105,12 @@ class Row:
         last = next((answer for answer in answers if answer.status != "answered"), answers[0])
         return cls(file=file, status=last.status, error=last.error, cells=cells, answers=answers)
 
+    @property
+    def retracted(self) -> bool | None:
+        """Whether its paper is retracted; None if nothing could be checked."""
+        said = {source.retracted for answer in self.answers for source in answer.sources} - {None}
+        return any(said) if said else None
+
     def list_columns(self, state: State) -> list[str]:
         """List the columns whose cells are in that state."""
         return [name for name, cell in self.cells.items() if cell.state == state]
@@ -148,7 +155,10 @@ class Extraction:
         return {row.file: row.error or row.status for row in self.rows if row.status != "answered"}
 
     def to_frame(self) -> pd.DataFrame:
-        """A DataFrame with a row for each document: `file`, `status` and the typed fields."""
+        """A DataFrame with a row for each document: `file`, `status` and the typed fields.
+
+        Once any paper could be checked, it and `evidence()` have `retracted` too.
+        """
         frame = make_frame(self._make_value_rows(), [column.name for column in self.columns])
         for column in self.columns:
             kind = _DTYPES.get(str(column.output.schema.get("type")))
@@ -164,7 +174,8 @@ class Extraction:
         """
         import pandas as pd
 
-        frame = pd.DataFrame(self._make_evidence_rows(), columns=list(_EVIDENCE), dtype=object)
+        columns = [*_EVIDENCE, *self._retracted_column]
+        frame = pd.DataFrame(self._make_evidence_rows(), columns=columns, dtype=object)
         return frame.astype({"page": "Int64", "supported": "boolean"})
 
     def save(self, path: str | os.PathLike[str]) -> Path:
@@ -200,6 +211,8 @@ class Extraction:
         said.append(f"{states['flagged']} flagged cells")
         if states["not checked"]:
             said.append(f"{states['not checked']} not checked")
+        if retracted := sum(bool(row.retracted) for row in self.rows):
+            said.append(f"{retracted} {RETRACTED}")
         if partly := sum(bool(row.unread) for row in self.rows):
             said.append(f"{partly} not wholly read")
         return f"<Extraction {self.name!r}: {', '.join(said)}>"
@@ -209,11 +222,19 @@ class Extraction:
 
         return render_extraction(self)
 
+    @cached_property
+    def _retracted_column(self) -> list[str]:
+        """Its name, if any paper could be checked. A field may have taken the usual one."""
+        is_taken = any(column.name == "retracted" for column in self.columns)
+        is_checked = any(row.retracted is not None for row in self.rows)
+        return ["paper_retracted" if is_taken else "retracted"] if is_checked else []
+
     def _make_value_rows(self) -> list[dict[str, Any]]:
         blank = dict.fromkeys(column.name for column in self.columns)
         return [
             {"file": row.file, "status": row.status, **blank}
             | {name: cell.value for name, cell in row.cells.items()}
+            | dict.fromkeys(self._retracted_column, row.retracted)
             for row in self.rows
         ]
 
@@ -221,6 +242,7 @@ class Extraction:
         return [
             {"file": row.file, "column": name}
             | {field: getattr(cell, field) for field in _EVIDENCE[2:]}
+            | dict.fromkeys(self._retracted_column, row.retracted)
             for row in self.rows
             for name, cell in row.cells.items()
         ]

@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.errors import SettingsError, StoreError
-from research_assistant.settings import Settings
+from research_assistant.library.retractions import make_flagger
+from research_assistant.settings import PREFIX, Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_names
 from research_assistant.studies.arguments import StudyRequest
@@ -22,10 +23,11 @@ from research_assistant.studies.stored.extraction import (
 )
 from research_assistant.studies.stored.report import count_parts, load_report, resume_report
 from research_assistant.studies.stored.runs import count_runs
-from research_assistant.studies.stored.settings import NotStored
+from research_assistant.studies.stored.settings import NotStored, find_retractions
 from research_assistant.workspace import STORE_NAME
 
 Home = str | os.PathLike[str] | None
+_RETRACTIONS = f"{PREFIX}RETRACTIONS"
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def load(name: str, home: Home = None) -> Any:
 
     It may be unfinished, or still running: its `finished` says whether it is whole.
     """
-    with _open_study(name, _find_home(home)) as stored:
+    with _open_study(name, _find_home(home), read_environment().get(_RETRACTIONS)) as stored:
         return _KINDS[stored.kind].load(stored)
 
 
@@ -70,7 +72,7 @@ def list_studies(home: Home = None) -> list[dict[str, Any]]:
 
 def resume(request: StudyRequest, name: str) -> Any:
     """Run a stored study to its end. One that is finished is only opened."""
-    with _open_study(name, request.settings.home) as stored:
+    with _open_study(name, request.settings.home, request.settings.retractions) as stored:
         kind = _KINDS[stored.kind]
         if (loaded := kind.load(stored)).finished and not request.retry:
             return loaded
@@ -109,7 +111,8 @@ def _find_home(home: Home) -> Path:
 
 
 @contextmanager
-def _open_study(name: str, home: Path) -> Iterator[StoredStudy]:
+def _open_study(name: str, home: Path, retractions: Home) -> Iterator[StoredStudy]:
+    """The study, checked against that list of retractions or else against its own."""
     if not (home / STORE_NAME).is_file():
         raise StoreError(
             f"There is no study `{name}`, as `{home}` has no store. Pass the `home` that it ran in."
@@ -123,4 +126,6 @@ def _open_study(name: str, home: Path) -> Iterator[StoredStudy]:
                 f"The nearest are {', '.join(f'`{n}`' for n in near)}." if near else "It has none."
             )
             raise StoreError(f"There is no study `{name}` in `{home}`. {hint}")
-        yield StoredStudy(store, found)
+        settings = StoredStudy(store, found).definition.get("settings")
+        listed = Path(retractions).expanduser() if retractions else find_retractions(settings)
+        yield StoredStudy(store, found, make_flagger(listed))

@@ -90,6 +90,7 @@ def decode_settings(
             raise NotStored(f"the setting `{name}` ({_shorten(description)})")
         values[name] = getattr(own, name)
     values |= {name: getattr(own, name) for name in _list_overriding(values, own)}
+    values["retractions"] = own.retractions or find_retractions(stored)
     loaded = Settings.load(**values, home=own.home)
     settings = own.model_copy(
         update={
@@ -107,6 +108,12 @@ def decode_settings(
     if stored["has_key"]:
         raise NotStored("the `api_key`")
     return settings.model_copy(update={"api_key": None})
+
+
+def find_retractions(stored: Mapping[str, Any] | None) -> Path | None:
+    """The list of retractions that a study ran with, if it is still there."""
+    location = stored and stored["values"].get("retractions")
+    return Path(location) if location and Path(location).is_file() else None
 
 
 def encode_environment(settings: Settings, environment: Mapping[str, str]) -> dict[str, str]:

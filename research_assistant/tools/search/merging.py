@@ -84,6 +84,7 @@ def _combine(first: Source, second: Source) -> Source:
         year=kept.year or other.year,
         venue=kept.venue or (other.venue if other.kind == "paper" else ""),
         doi=kept.doi or other.doi,
+        pmid=kept.pmid or other.pmid,
         retracted=other.retracted
         if kept.retracted is None
         else kept.retracted or bool(other.retracted),

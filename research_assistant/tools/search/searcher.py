@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,7 @@ from research_assistant.deadline import POLL_SECONDS, Deadline
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.library.library import Library
+from research_assistant.library.retractions import flag_source
 from research_assistant.library.search_results import Findings
 from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.provenance import note_input
@@ -55,8 +57,9 @@ class Searcher:
         listener: Listener = ignore,
         access: SearchAccess | None = None,
         library: Library | None = None,
+        retractions: Path | None = None,
     ) -> None:
-        self._listener = listener
+        self._listener, self._retractions = listener, retractions
         self.library: Library | None = None
         self._remotes: list[Remote] = []
         access = access or SearchAccess()
@@ -166,7 +169,13 @@ class Searcher:
         except BaseException:
             deadline.cancel()
             raise
-        return [*own, *map(_get_outcome, self._remotes, futures)]
+        return [*own, *map(self._flag, map(_get_outcome, self._remotes, futures))]
+
+    def _flag(self, found: Findings | ToolError) -> Findings | ToolError:
+        if isinstance(found, ToolError):
+            return found
+        sources = (flag_source(each, self._retractions) for each in found.sources)
+        return replace(found, sources=tuple(sources))
 
     def _ask_library(self, query: str, k: int, per_document: int) -> list[Findings | ToolError]:
         try:

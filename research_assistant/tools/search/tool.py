@@ -18,7 +18,7 @@ from research_assistant.library.sentences import Sentence, join_sentences, rank_
 from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.provenance import note_input
 from research_assistant.redaction import redact_all
-from research_assistant.results import RETRACTED, Source
+from research_assistant.results import Source
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import select_matching
@@ -32,7 +32,6 @@ _TEXT_CHARS, _COMPACT_TEXT_CHARS = 6000, 1500
 _GAP_CHARS = 4
 _LONGEST_BYLINE = 120
 _MOST_AUTHORS = 3
-_RETRACTION = f"{RETRACTED}: this paper was retracted. Say so wherever you use it.\n"
 _MORE = "More documents match: add words to narrow the search."
 _CUT = "For the text around a …, read that page of the file."
 _NONE = "No document matches. Try other words, or the documents' language."
@@ -181,12 +180,11 @@ def _extract_body(passage: Source, query: str) -> str:
 
 
 def _format_byline(source: Source) -> str:
-    """The line that lets the model say who published a paper, when and where, and any warning."""
-    warning = _RETRACTION if source.retracted else ""
+    """The line that lets the model say who published a paper, when and where."""
     if source.kind != "paper" and not (source.kind == "file" and source.authors):
-        return warning
+        return ""
     named = source.authors[:_MOST_AUTHORS]
     authors = (" and " if "," in "".join(named) else ", ").join(named)
     more = " et al." if source.authors[_MOST_AUTHORS:] else ""
     line = "; ".join(filter(None, [authors + more, str(source.year or ""), source.venue]))
-    return warning + (f"{cut_excerpt(line, '', _LONGEST_BYLINE)}\n" if line else "")
+    return f"{cut_excerpt(line, '', _LONGEST_BYLINE)}\n" if line else ""

@@ -62,7 +62,9 @@ class PageTool(ResearchTool):
                 f"`{locator}` has no text. It may be all images, or need JavaScript. "
                 "Try another source."
             )
-        return show_part(document, kind, locator, offset, self.context.max_chars, query, page)
+        return show_part(
+            document, kind, locator, offset, self.context.max_chars, query, page, self.context.flag
+        )
 
     def _fetch(self, url: str, *, again: bool) -> tuple[str, Document]:
         """The page at a URL. Reading on from an offset uses the copy that the offset refers to."""

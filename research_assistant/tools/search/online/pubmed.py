@@ -74,6 +74,7 @@ def _parse_paper(pmid: str, record: Any) -> Source:
         # The references have ids of the same form, deeper down.
         doi=text_of(record, "*/ArticleIdList/ArticleId[@IdType='doi']")
         or text_of(record, ".//ELocationID[@EIdType='doi']"),
+        pmid=pmid,
         retracted=bool(record.xpath(_RETRACTION)),
     )
 
