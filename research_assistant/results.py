@@ -98,6 +98,11 @@ def format_page(source: Source) -> str:
     return page + format_reading(source)
 
 
+def format_retraction(source: Source) -> str:
+    """What follows the name of a retracted paper: " (RETRACTED)", or else nothing."""
+    return f" ({RETRACTED})" if source.retracted else ""
+
+
 def format_reading(source: Source) -> str:
     """How a source was read, if not as plain text: " (OCR)", " (seen in a picture)" and so on."""
     ways = {

@@ -29,7 +29,7 @@ from research_assistant.models.model import Model
 from research_assistant.models.unused import collect_unused
 from research_assistant.models.wire import text_of
 from research_assistant.prompts.loading import read_prompt
-from research_assistant.results import Answer, Check, Verdict
+from research_assistant.results import Answer, Check, Verdict, format_retraction
 
 _GRAMMAR = 'root ::= "supported" | "contradicted" | "not found"'
 _VERDICT = re.compile(
@@ -112,7 +112,8 @@ def write_prompt(statement: Statement, model: Model) -> str:
     passages = []
     for source in statement.cited:
         about = source.locator if source.kind in ("sql", "code", "tool") else source.title
-        passages.append(f"{about[:300]}\n{select_closest(sentence, source.text, each)}".strip())
+        about = about[:300] + format_retraction(source)
+        passages.append(f"{about}\n{select_closest(sentence, source.text, each)}".strip())
     return read_prompt("statement").format(passages="\n\n".join(passages), sentence=sentence)
 
 

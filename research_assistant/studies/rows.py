@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from pydantic import BaseModel
 
 from research_assistant.evidence.doubts import count_claims, list_claims, list_doubts
-from research_assistant.results import RETRACTED, Answer, State, format_page
+from research_assistant.results import Answer, State, format_page, format_retraction
 from research_assistant.studies.runs import Question
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ def make_answer_columns(answer: Answer) -> dict[str, Any]:
         (f"[{source.number}] " if source.number else "")
         + source.locator
         + format_page(source)
-        + (f" ({RETRACTED})" if source.retracted else "")
+        + format_retraction(source)
         for source in answer.sources
     ]
     return {

@@ -92,7 +92,7 @@ def test_a_broken_entry_is_named_and_the_others_count(open_library):
 
 def test_an_empty_library_has_its_columns(open_library):
     columns = ["file", "title", "authors", "year", "venue", "doi", "pages", "problem"]
-    assert list(open_library().library().columns) == columns
+    assert list(open_library().library().columns) == [*columns, "retracted"]
 
 
 @pytest.mark.parametrize(

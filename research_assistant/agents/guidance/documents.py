@@ -20,7 +20,7 @@ from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.sentences import TWO_ROW_HEADER
 from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.prompts.loading import read_prompt
-from research_assistant.results import Source
+from research_assistant.results import Source, format_retraction
 from research_assistant.tools.base import ToolResult
 from research_assistant.tools.search.tool import SearchTool, extract_gaps
 from research_assistant.tools.tables.files import SUFFIXES
@@ -97,11 +97,8 @@ def list_matching(jobs: Jobs, tool: SearchTool, question: str) -> Moves[Finding]
         text = "\n".join([*(" ".join(each.split()) for each in about), "", test.strip()])
         read.append(opening.locator)
         if jobs.write("screen", text, form='("yes" | "no")').lower().startswith("yes"):
-            matching.append(
-                f"- {opening.title} ({opening.locator})"
-                if opening.title
-                else f"- {opening.locator}"
-            )
+            name = f"{opening.title} ({opening.locator})" if opening.title else opening.locator
+            matching.append(f"- {name}{format_retraction(opening)}")
     lines = [language.matching, *matching] if matching else [language.none_matching]
     lines += [f"\n{language.only_some}"] if len(read) < len(every) else []
     return Finding("\n".join(lines) if read else "", tuple(read))
@@ -162,7 +159,8 @@ def _write_excerpts(passages: Sequence[Source]) -> str:
     """Each document's title once, and under it what was found there."""
     texts: dict[str, list[str]] = {}
     for passage in passages:
-        texts.setdefault(passage.locator, [f"# {passage.title or passage.locator}"])
+        heading = f"# {passage.title or passage.locator}{format_retraction(passage)}"
+        texts.setdefault(passage.locator, [heading])
         texts[passage.locator].append(_spell_out_rows(passage.text))
     return "\n\n".join("\n".join(each) for each in texts.values())
 
