@@ -233,7 +233,7 @@ def test_another_prompt_model_or_tool_is_another_agent(llm):
         {"messages": [("ai", "7")]},
         Answer(question="", text="7", status="answered"),
     ],
-    ids=repr,
+    ids=lambda reply: type(reply).__name__,
 )
 def test_what_cannot_be_seen_is_not_zero(make, tmp_path, reply):
     comparison = make().compare(QUESTIONS, arms={"mine": lambda _: reply})
