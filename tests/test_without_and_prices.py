@@ -45,6 +45,18 @@ def test_code_cannot_call_a_tool_that_is_left_out(make, server):
     assert "NameError" in step.observation
 
 
+@pytest.mark.parametrize("without", [[], ["manage_files", "fetch_web_page"]])
+def test_no_hint_names_a_tool_that_is_left_out(make, without):
+    def repeat() -> str:
+        """A long text."""
+        return "word " * 5000
+
+    tools = make(tools=[repeat], without=without).tools
+    failure = tools["execute_python_code"].invoke({"code": "raise ConnectionError"})
+    assert ("fetch_web_page" in failure) == (not without)
+    assert ("manage_files" in tools["repeat"].invoke({})) == (not without)
+
+
 def test_a_study_does_not_go_on_with_other_tools(make, server):
     server.otherwise = says("Yes.")
     make().batch(["Is it?"], name="b")

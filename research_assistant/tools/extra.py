@@ -30,6 +30,7 @@ from research_assistant.tools.python.inside.host import to_plain
 
 # The wrapper's run is the one that callbacks see; the inner one would show each call twice.
 _UNTRACED = RunnableConfig(callbacks=[])
+_READERS = ("manage_files", "execute_python_code")
 
 
 def as_tool(entry: Any) -> BaseTool:
@@ -106,10 +107,9 @@ def build_result(
     if len(text) > context.max_chars:
         whole = save_numbered(context.outputs, tool.name, ".txt", text.encode(errors="replace"))
         shown = text[: max(context.max_chars - 200, context.max_chars // 2)]
-        note = (
-            f"{len(text) - len(shown):,} more characters: read `{whole.name}` with "
-            f"manage_files, from offset {len(shown)}."
-        )
+        reader = next((name for name in _READERS if name not in context.without), "")
+        how = f": read `{whole.name}` with {reader}, from offset {len(shown)}"
+        note = f"{len(text) - len(shown):,} more characters{how if reader else ' are not shown'}."
         result = replace(result, note=note, artifacts=(whole,))
     source = Source(kind="tool", locator=f"{tool.name}({_to_text(args)})", text=shown)
     return replace(result, sources=(source,))

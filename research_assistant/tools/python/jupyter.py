@@ -160,6 +160,7 @@ class JupyterKernel:
             "workspace": str(workspace.root) if workspace else "",
             "copies": str(access.copies),
             "max_chars": self._context.max_chars,
+            "without": self._context.without,
             "packages": python.package_folders,
             "seed": self._seed,
         }

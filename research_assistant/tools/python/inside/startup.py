@@ -62,7 +62,7 @@ def _find_similar_columns(name: str, namespace: dict[str, Any]) -> list[str]:
     return [spellings[near] for near in difflib.get_close_matches(name.casefold(), spellings, n=2)]
 
 
-def _advise(error: BaseException, namespace: dict[str, Any]) -> str:
+def _advise(error: BaseException, namespace: dict[str, Any], without: list[str]) -> str:
     if isinstance(error, KeyError) and error.args and isinstance(error.args[0], str):
         nearest = " or ".join(map(repr, _find_similar_columns(error.args[0], namespace)))
         return nearest and f"Did you mean the column {nearest}?"
@@ -78,11 +78,11 @@ def _advise(error: BaseException, namespace: dict[str, Any]) -> str:
     if isinstance(error, OSError) and error.errno == errno.EROFS:
         return "Save files under a relative name."
     if isinstance(getattr(error, "reason", None), OSError) or "Connect" in type(error).__name__:
-        return "To read a web page, use fetch_web_page."
+        return "" if "fetch_web_page" in without else "To read a web page, use fetch_web_page."
     return ""
 
 
-def _describe(error: BaseException, namespace: dict[str, Any]) -> list[str]:
+def _describe(error: BaseException, namespace: dict[str, Any], without: list[str]) -> list[str]:
     """The error, the line of the model's code that led to it, and what to try."""
     message, number, line = str(error), 0, ""
     for frame, at in traceback.walk_tb(error.__traceback__):
@@ -93,7 +93,7 @@ def _describe(error: BaseException, namespace: dict[str, Any]) -> list[str]:
     lines = [
         f"{type(error).__name__}: {message}" if message else type(error).__name__,
         f"Line {number}: {line.strip()}" if line.strip() else "",
-        _advise(error, namespace),
+        _advise(error, namespace, without),
     ]
     return list(filter(None, lines))
 
@@ -104,7 +104,7 @@ def _is_drawing(value: object) -> bool:
     return isinstance(first, artist)
 
 
-def _adapt(shell: Any, limit: int) -> None:
+def _adapt(shell: Any, limit: int, without: list[str]) -> None:
     """Make the shell's results and errors fit for a model to read."""
     streams = [_CappedStream(stream, limit) for stream in (sys.stdout, sys.stderr)]
     send_error, format_value = shell._showtraceback, shell.display_formatter.format
@@ -115,7 +115,7 @@ def _adapt(shell: Any, limit: int) -> None:
 
     def show_error(kind: type, error: BaseException, _: object) -> None:
         if not (isinstance(error, SystemExit) and not error.code):
-            send_error(kind, error, _describe(error, shell.user_ns))
+            send_error(kind, error, _describe(error, shell.user_ns, without))
 
     def show_value(value: object, **options: Any) -> tuple[dict[str, Any], dict[str, Any]]:
         if _is_drawing(value):
@@ -172,7 +172,7 @@ def main() -> None:
             "--Application.log_level=CRITICAL",
         ]
     )
-    _adapt(app.shell, plan["max_chars"])
+    _adapt(app.shell, plan["max_chars"], plan["without"])
     file_functions.host = channel = host.Host(app.stdin_socket)
     app.shell.events.register("pre_execute", channel.begin_cell)
     app.shell.events.register("post_run_cell", lambda _: channel.end_cell())
