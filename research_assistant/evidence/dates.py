@@ -26,13 +26,15 @@ _FORMS = [
     re.compile(form, re.A)
     for form in (
         rf"(?<!\d){_YEAR}[-/]{_MONTH}[-/]{_DAY}(?!\d)",
+        # Not inside a DOI or a version's number.
+        rf"(?<![\w./])(?P<y>(?:19|20)\d\d)\.{_MONTH}\.{_DAY}(?!\.?\d)",
         rf"(?<!\d)(?:{_YEAR} ?年 ?)?{_MONTH} ?月(?: ?{_DAY} ?[日号])?",
         rf"\b(?P<m>{_NAMES})\b\.? {_NTH}(?:,? {_YEAR})?",
         rf"(?<![\d.,])\b{_NTH} (?:of )?(?P<m>{_NAMES})\b(?:,? {_YEAR})?",
         rf"\b(?P<m>{_NAMES})\b[.,]? (?:of )?{_YEAR}",
     )
 ]
-_HINT = re.compile(rf"{'|'.join(_MONTHS)}|月|[-/]\d\d?[-/]\d")
+_HINT = re.compile(rf"{'|'.join(_MONTHS)}|月|[-/.]\d\d?[-/.]\d")
 _PART = re.compile(rf"(?<!\d)\d{{1,4}}(?!\d)|\b(?:{_NAMES})\b", re.A | re.I)
 _NEAR = 30
 

@@ -28,6 +28,7 @@ _CURRENCY = "|".join(f"({pattern})" for pattern in _CURRENCIES.values())
 _CURRENCY_BEFORE = re.compile(rf"(?:{_CURRENCY})[ \xa0]?\Z")
 _CURRENCY_AFTER = re.compile(rf"[ \xa0]?(?:US )?(?!\$)(?:{_CURRENCY})(?![A-Za-z\d])", re.IGNORECASE)
 _IN_CHINESE = {
+    "毫米汞柱": "mmHg",
     "毫克": "mg",
     "微克": "µg",
     "千克": "kg",
@@ -49,8 +50,10 @@ _IN_CHINESE = {
     "个月": "month",
 }
 _SPELLINGS = _IN_CHINESE | {"℃": "degC", "°C": "degC", "°F": "degF", "mcg": "µg", "hrs": "hour"}
+_SPELLINGS["mmHg"] = "mmHg"  # Spellings are looked up without spaces, so this takes "mm Hg".
 _WORD = (
-    r"(?:degrees? (?:Celsius|Fahrenheit)|° ?[CF]\b|℃|[A-Za-zµμ]{1,14}(?:\^?[23](?!\d)|[²³])?"
+    r"(?:degrees? (?:Celsius|Fahrenheit)|° ?[CF]\b|℃|mm Hg"
+    r"|[A-Za-zµμ]{1,14}(?:\^?[23](?!\d)|[²³])?"
     rf"(?![A-Za-z])|{'|'.join(_IN_CHINESE)})"
 )
 _UNIT = re.compile(rf"[*_]{{0,2}}[ \xa0\u2009\u202f-]?({_WORD})((?:(?: ?/ ?| per ){_WORD}){{0,3}})")

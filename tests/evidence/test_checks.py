@@ -47,6 +47,8 @@ def is_supported(*args, **options):
         ("March 15, 2023", "2023-03-15 10:00"),
         ("2023年3月15日", "on 15 March 2023"),
         ("July 5, 2020", "July 3–5, 2020"),
+        ("July 9, 2021", "Received 2021.07.09."),
+        ("20 mmHg", "a fall of 20 mm Hg"),
         ("GPT 4", "GPT-4"),
         ("820.", "820"),
         ("in 8 episodes", "He is in 9 episodes; she has 8 episodes."),

@@ -17,6 +17,13 @@ from research_assistant.studies.scoring.typed import is_right_value
 
 OLDER = "Who is older, Ann Lee or Bo Chen?"
 RIGHT = [
+    ("Among 120 adults, OR 1.5 (95% CI 1.1 to 2.0).", 1.5),
+    ("The odds ratio = 1.5.", "OR 1.5"),
+    ("It gave OR = 1.5.", "OR 1.5"),
+    ("It fell by 20 mm Hg.", "20 mmHg"),
+    ("It fell by 20 mmHg.", "20 mm Hg"),
+    ("下降了20毫米汞柱。", "20 mmHg"),
+    ("发表于2021.07.09。", "9 July 2021"),
     ("There are 6 singers [1].", 6),
     ("There are **six**.", 6.0),
     ("6", "6 singers"),
@@ -104,6 +111,10 @@ RIGHT = [
     ("The best option is B, and C is close.", "B"),
 ]
 WRONG = [
+    ("Give 5 mg OR 10 mg.", "10 mg"),
+    ("It is 3 OR 4.", 4),
+    ("It grew by 20 mm.", "20 mm Hg"),
+    ("On 2021.07.09.", "7 September 2021"),
     ("It is unclear whether the difference is significant.", "significant"),
     ("Not sure if it is significant", "significant"),
     ("差异是否显著？", "显著"),

@@ -10,11 +10,9 @@ from research_assistant.studies.scoring.tokens import HAN, Token, strip_citation
 
 _YES, _NO = "yes|true|是的?|对的?|正确", "no|false|否|不是的?|不对?|没有|错误?"
 _CHOICE = rf"(?i)\W*(?:option )?[A-J][\s).\]*]*|\W*(?:{_YES}|{_NO})\W*"
-_VERDICT = (
-    rf"(?i)(?:^|[.:,。\n]|\b(?:so|is|therefore) |答案[是为])[\s*\"]{{0,9}}(?:({_YES})|{_NO})"
-    r"(?=[\s*\"]{0,9}(?:$|[.,;:!。\n—–(-]| (?:it|they|he|she|there|both|because)\b))"
-    r"|^(yes) (?!or|and)|^不是"
-)
+_VERDICT = r"(?i)(?:^|[.:,。\n]|\b(?:so|is|therefore) |答案[是为])[\s*\"]{0,9}"
+_VERDICT += rf"(?:({_YES})|{_NO})(?=[\s*\"]{{0,9}}(?:$|[.,;:!。\n—–(-]"
+_VERDICT += r"| (?:it|they|he|she|there|both|because)\b))|^(yes) (?!or|and)|^不是"
 _UNSURE = r"(?i)(?:not|n't|unable to) (?:know|find|tell|determine|say|sure)|no (?:information|data)"
 _UNSURE += "|无法|不知道|不确定|找不到|[未没]有?找到"
 _NONE = r"(?i)^none\b|\bthere (?:are|is|were|was) (?:no|none)\b|^没有"

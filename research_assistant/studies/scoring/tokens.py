@@ -29,9 +29,11 @@ _FRACTIONS = (
     rf"(?P<d>{_COUNT})分之(?P<n>{_COUNT})|(?P<w>{_COUNT})个半",
     r"一半|(?<!the )(?<!first )(?<!second )\bhalf(?: an?\b|(?= of\b|\W*$))",
 )
+_ODDS = r"(\d ?(\w*) or [\d.]+ ?\2\b)|(?<![a-z])(?-i:OR)(?=\W*(?:of |was |is |为|是)? ?\.?\d)"
 _SPELLINGS: dict[str, Any] = {
     r"(?<!\w)_++|\*\*|`|</?(?!sup)\w+>|[-=]>|^> (?!\d)|[\u0300-\u036f]|[ T]00:00:00": "",
-    r"(?<![a-z])([a-z])\.(?=[a-z]\.)|\b(non|un(?=-))[- ]": r"\1\2",
+    r"(?<![a-z])([a-z])\.(?=[a-z]\.)|\b(non|un(?=-))[- ]|([cm]m)\s(?=Hg|H2O)": r"\1\2\3",
+    _ODDS: lambda found: found[1] or " odds ratio ",  # But "5 mg OR 10 mg" offers a choice.
     r"n't\b|(?<=\bcan)not\b": " not",
     r"或者?|还是": " or ",
     r"(?<=[a-z\d])\+(?![\w(])|(?<=\+)\+": " positive ",
