@@ -4,10 +4,11 @@ import re
 from dataclasses import dataclass
 from difflib import SequenceMatcher
 from enum import Enum, IntEnum, auto
-from os.path import commonprefix
+from itertools import zip_longest
 from string import ascii_lowercase
 
 from research_assistant.review.duplicates.profiles import (
+    CONFERENCE,
     Name,
     Profile,
     Words,
@@ -81,8 +82,9 @@ def compare(a: Profile, b: Profile) -> Verdict:
     has_place = bool(pages and (volume or (volume is None and venue and year)))
     is_pinned = has_id or has_place
     # Abstracts and letters share a page, and even a DOI. Longer papers have theirs to themselves.
-    is_shared = "from a conference" in (a.form, b.form)
-    has_own_pages = has_place and 3 <= _count_shared_pages(a, b) <= (12 if is_shared else 100)
+    is_shared = CONFERENCE in (a.form, b.form)
+    length = _count_shared_pages(a, b) if has_place else 0
+    has_range, has_own_pages = length > 1, 3 <= length <= (12 if is_shared else 100)
     is_alike = titles not in (_Titles.UNLIKE, _Titles.RENUMBERED)
     abstract = _compare_abstracts(a.abstract, b.abstract) if is_alike else None
 
@@ -97,13 +99,14 @@ def compare(a: Profile, b: Profile) -> Verdict:
         "first authors": author is False and not (pmid or (has_own_pages and topic >= 3)),
         "years": years_apart > 1 and not has_id,
         "volumes": volume is False and not pmid,
-        "issues": issue is False and not (has_id or (has_place and a.last_page and topic >= 4)),
+        "issues": issue is False and not (has_id or (has_range and topic >= 4)),
         "pages": pages is False and not (pmid or (doi and topic >= 4 and not is_shared)),
         "abstracts": abstract is False and not (pmid or has_own_pages) and topic < 3,
     }
     differences = {
-        "years": years_apart == 1,
-        "journals": venue is False,
+        "years": years_apart == 1 and not (volume and venue),
+        # An abstract is listed under its journal or under its meeting.
+        "journals": venue is False and not (volume and year and a.form == b.form == CONFERENCE),
         "abstracts": abstract is False,
         f"kinds ({a.form}, {b.form})": _agree(a.form, b.form) is False,
     }
@@ -133,7 +136,7 @@ def compare(a: Profile, b: Profile) -> Verdict:
             is_enough |= bool(topic and abstract and len(a.abstract) > 150)
         case _Titles.SUBTITLED:
             extra = "".join(set(a.parts) ^ set(b.parts))
-            is_sure = has_own_pages or (has_id and not is_shared)
+            is_sure = has_own_pages or (not is_shared and (has_id or (has_range and author)))
             is_likely = has_id or (has_place and author) or (abstract and topic >= 3)
             is_enough = bool(is_sure or (is_likely and not _SEQUEL.search(extra)))
         case _Titles.TRANSLATED:
@@ -189,7 +192,7 @@ def _compare_titles(a: Profile, b: Profile) -> _Titles:
 
 def _is_typo(a: str, b: str) -> bool:
     """Whether words differ by one letter. In a prefix it changes the sense: micro, macro."""
-    start = len(commonprefix([a, b]))
+    start = next(n for n, (x, y) in enumerate(zip_longest(a, b)) if x != y)
     x, y = a[start:], b[start:]
     is_swap = x[:2] == y[1::-1] and x[2:] == y[2:]
     return start >= 3 and a.isalpha() and (is_swap or x[1:] in (y, y[1:]) or x == y[1:])
@@ -238,21 +241,19 @@ def _compare_pages(a: Profile, b: Profile) -> bool | None:
         return None
     if a.first_page == b.first_page:
         return True
-    ours, theirs = a.first_page.lstrip(ascii_lowercase), b.first_page.lstrip(ascii_lowercase)
+    ours, theirs = (each.first_page.lstrip(ascii_lowercase) for each in (a, b))
     if a.last_page and a.last_page == b.last_page:
-        return ours == theirs or (
-            a.last_page not in (ours, theirs)
-            and min(a.topic_words, b.topic_words) >= 4
-            and a.title == b.title
-        )
+        return ours == theirs or min(a.topic_words, b.topic_words) >= 4
     # Databases drop a page's letter, but "S12" in a supplement is not the issue's page 12.
-    return ours == theirs and a.form == b.form and (ours == a.first_page or ours == b.first_page)
+    return ours == theirs and a.form == b.form and ours in (a.first_page, b.first_page)
 
 
 def _count_shared_pages(a: Profile, b: Profile) -> int:
-    if not a.last_page or a.last_page != b.last_page:
+    """The length of the range that both give. Online journals start every paper on page 1."""
+    starts = [int(each.first_page.lstrip(ascii_lowercase)) for each in (a, b)]
+    if not a.last_page or a.last_page != b.last_page or 1 in starts:
         return 0
-    return int(a.last_page) + 1 - max(int(p.first_page.lstrip(ascii_lowercase)) for p in (a, b))
+    return int(a.last_page) + 1 - max(starts)
 
 
 def _compare_abstracts(a: str, b: str) -> bool | None:

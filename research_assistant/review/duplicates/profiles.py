@@ -11,6 +11,8 @@ from research_assistant.results import ET_AL
 
 Words = tuple[str, ...]
 
+CONFERENCE = "from a conference"
+
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_HAN}]|\d+|[^\W\d_{_HAN}]+|[+#]")
 _ACCENT = re.compile("[\u0300-\u036f]")
@@ -26,85 +28,14 @@ _NUMERALS = {
     for words in ("i ii iii iv v vi vii viii ix", "one two three four five six seven eight nine")
     for number, word in enumerate(words.split(), 1)
 }
-_SMALL_WORDS = frozenset(
-    [
-        "a",
-        "an",
-        "and",
-        "at",
-        "by",
-        "de",
-        "del",
-        "der",
-        "des",
-        "di",
-        "du",
-        "et",
-        "for",
-        "from",
-        "fur",
-        "in",
-        "la",
-        "le",
-        "of",
-        "on",
-        "s",
-        "the",
-        "this",
-        "to",
-        "und",
-        "with",
-    ]
+_SMALL_WORDS = re.compile(
+    r"a|an|and|at|by|de|del|der|des|di|du|et|for|from|fur|in|la|le|of|on|s|the|this|to|und|with"
 )
-_SECTION_WORDS = frozenset(
-    [
-        "abstract",
-        "abstracts",
-        "annual",
-        "author",
-        "authors",
-        "book",
-        "chair",
-        "chairs",
-        "comment",
-        "commentary",
-        "comments",
-        "conference",
-        "contents",
-        "correction",
-        "correspondence",
-        "corrigendum",
-        "discussion",
-        "editor",
-        "editorial",
-        "editors",
-        "erratum",
-        "foreword",
-        "guest",
-        "highlights",
-        "index",
-        "introduction",
-        "invited",
-        "issue",
-        "letter",
-        "letters",
-        "meeting",
-        "message",
-        "news",
-        "note",
-        "notes",
-        "preface",
-        "president",
-        "proceedings",
-        "reply",
-        "report",
-        "respond",
-        "response",
-        "review",
-        "reviews",
-        "special",
-        "untitled",
-    ]
+_SECTION_WORDS = re.compile(
+    r"(?:abstract|annual|author|book|chair|comment|commentary|conference|content|correction"
+    r"|correspondence|corrigendum|discussion|editor|editorial|erratum|foreword|guest|highlight"
+    r"|index|introduction|invited|issue|letter|meeting|message|new|note|preface|president"
+    r"|proceeding|reply|report|respond|response|review|special|untitled)s?"
 )
 _HEADING = re.compile(
     r"编者按语?|编者的话|[卷刊]首语|[前序导]言|社论|述评|读者来信|作者|[回答]复|勘误|更正|启事|声明"
@@ -118,8 +49,11 @@ _LATER_NOTICE = re.compile(
 _LAST_NOTE = re.compile(r"(?<=[\s.?\]])\[(?!part\b|[ivx]+\])[^\[\]]*\][\s.]*$")
 _BREAK = re.compile(r"[:.?!;()\[\]—。]|\s[-\u2013]+\s|--")
 _CORRECTION = r"errat(?:um|a)\b|corrigend|correction\b(?! of)|retraction\b(?! of)|addendum"
+# An erratum cites its paper: "(vol 85, pg 553, 2010)", "(Blood (2010) 85 (553-559))".
+_CITATION = r"\(vol\.? \d+, p.*|\([^()]+\(\d{4}\) \d+.*"
+_CORRECTION_LABEL = re.compile(rf"^(?:{_CORRECTION})\w*(?: to)?:|{_CITATION}")
 _NOTICES = {
-    "correction": re.compile(rf"\b(?:{_CORRECTION})|\(vol\.? \d+, p|勘误|更正|撤稿"),
+    "correction": re.compile(rf"\b(?:{_CORRECTION})|{_CITATION}|勘误|更正|撤稿"),
     "reply": re.compile(
         r"\b(?:repl(?:y|ies)|rejoinder|respond)\b|(?:^|[:.?\[(-] ?|authors?\W*s? |in )response\b"
         r"|[回答]复"
@@ -129,11 +63,12 @@ _NOTICES = {
 _FORMS = {
     "a correction": re.compile(r"errat|^correction|retraction of"),
     "a preprint": re.compile(r"rxiv|preprint|posted.content|ssrn|research square|10\.21203/"),
-    "from a conference": re.compile(
+    CONFERENCE: re.compile(
         r"\bconf\b|conference|congress|meeting|symposium|abstract|poster|inproceedings|cpaper"
         r"|suppl|会议|年会|增刊"
     ),
 }
+_SUPPLEMENT = re.compile(r"\bs ?\d", re.IGNORECASE)
 _GROUP = re.compile(
     r"\b(?:group|investigators|collaborat\w+|consortium|committee|society|team|network|trialists"
     r"|association|organi[sz]ation|anon|anonymous|authors?|unknown)\b|[组会]$|佚名"
@@ -164,7 +99,7 @@ class Profile:
     notices: Words
     """What the title says that it is to another paper, such as "reply"."""
     form: str
-    """A key of `_FORMS`, or "an article" for anything else that has a venue."""
+    """A key of `_FORMS`, or else "an article" if it has a venue and may be longer than a page."""
     author: Name | None
     year: int
     venue: Words
@@ -180,31 +115,32 @@ class Profile:
 def make_profile(record: Record) -> Profile:
     paper = record.identity
     written = _LATER_NOTICE.sub("", fold(paper.title)).strip()
-    title = written
+    title = _CORRECTION_LABEL.sub("", written).strip() or written
     while (shorter := _LAST_NOTE.sub("", title).strip()) not in (title, ""):
         title = shorter
     parts = [words for part in _BREAK.split(title) if (words := _split_title(part))]
     words = tuple(word for part in parts for word in part)
-    topic = set(split_words(_HEADING.sub("", title))) - _SMALL_WORDS - _SECTION_WORDS
+    topic = set(filter(_is_topical, split_words(_HEADING.sub("", title))))
     first, last = _parse_pages(record.pages)
     doi = unquote(paper.doi).lower()
     volume, issue = _find_number(record.volume), _find_number(record.issue)
-    notes = written.removeprefix(title)
+    notes = written.partition(title)[2] if title else ""
     described = fold(f"{record.kind} {paper.venue} {record.volume} {record.issue} {doi}")
-    described += " suppl" * (first.startswith("s") or "[abstract" in notes)
+    described += " suppl" * bool(_SUPPLEMENT.search(f"{first} {record.issue}") or "[abstract" in notes)
     forms = (form for form, pattern in _FORMS.items() if pattern.search(described))
+    is_one_page = bool(re.fullmatch(r"(\d+)-+\1", record.pages))
     is_placeholder = len(record.abstract) < 60 and re.search(r"(?i)abstract|摘要", record.abstract)
     return Profile(
         title=_join(words),
         words=words,
         parts=tuple(map(_join, parts)),
         # A Chinese word is about two characters.
-        topic_words=sum(1 if is_han(word) else 2 for word in topic if word.isalpha()) // 2,
+        topic_words=sum(1 if is_han(word) else 2 for word in topic) // 2,
         is_translated=bool(
             re.fullmatch(r"\[.*\]\.?", title) or re.search(r"(ese|sh|an|ch)\]", notes)
         ),
         notices=tuple(name for name, pattern in _NOTICES.items() if pattern.search(written)),
-        form=next(forms, "an article" if paper.venue else ""),
+        form=next(forms, "an article" if paper.venue and not is_one_page else ""),
         author=_parse_name(paper.authors[0]) if paper.authors else None,
         year=paper.year or 0,
         venue=_split_venue(paper.venue),
@@ -234,6 +170,11 @@ def is_han(text: str) -> bool:
     return "\u3040" <= text[:1] <= "\ud7af"
 
 
+@lru_cache(maxsize=50_000)
+def _is_topical(word: str) -> bool:
+    return word.isalpha() and not (_SMALL_WORDS.fullmatch(word) or _SECTION_WORDS.fullmatch(word))
+
+
 def _split_title(text: str) -> Words:
     words = [_respell(word) for word in split_words(text) if word not in ("the", "and")]
     return tuple(words[1:] if len(words) > 1 and words[0] in ("a", "an") else words)
@@ -253,7 +194,7 @@ def _join(words: Words) -> str:
 def _split_venue(venue: str) -> Words:
     name = re.split(r"(?<=\w)\.?\s*(?:[:(\[=;]|\.\s?conference\b)", fold(venue))[0]
     words = split_words(name)
-    return tuple(w for w in words if w.isalpha() and (w not in _SMALL_WORDS or w == words[-1]))
+    return tuple(w for w in words if w.isalpha() and (not _SMALL_WORDS.fullmatch(w) or w == words[-1]))
 
 
 def _parse_name(written: str) -> Name | None:
