@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import Any
 
 from research_assistant.library.bibliography import Record
+from research_assistant.library.retractions import is_retracted
 from research_assistant.results import ET_AL
 
 
@@ -16,6 +17,10 @@ def merge(records: Sequence[Record]) -> Record:
         if ET_AL in identity.authors and len(other.identity.authors) >= len(identity.authors):
             identity = replace(identity, authors=other.identity.authors)
         filled = {name: value or getattr(other, name) for name, value in vars(kept).items()}
+        if is_retracted(other, None) and not is_retracted(kept, None):
+            # Only the title or the kind may say so.
+            identity = replace(identity, title=other.identity.title or identity.title)
+            filled["kind"] = other.kind
         files = tuple(dict.fromkeys(kept.files + other.files))
         kept = Record(**filled | {"identity": identity, "files": files, "id": kept.id})
     return kept

@@ -11,7 +11,7 @@ from research_assistant.results import ET_AL
 
 Words = tuple[str, ...]
 
-CONFERENCE = "from a conference"
+ARTICLE, CONFERENCE, PREPRINT = "article", "conference", "preprint"
 
 _HAN = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _WORD = re.compile(rf"[{_HAN}]|\d+|[^\W\d_{_HAN}]+|[+#]")
@@ -61,8 +61,8 @@ _NOTICES = {
     "comment": re.compile(r"\bcomment(?:s|ary)?\b|^re:|述评|点评|商榷"),
 }
 _FORMS = {
-    "a correction": re.compile(r"errat|^correction|retraction of"),
-    "a preprint": re.compile(r"rxiv|preprint|posted.content|ssrn|research square|10\.21203/"),
+    "correction": re.compile(r"errat|^correction|retraction of"),
+    PREPRINT: re.compile(r"rxiv|preprint|posted.content|ssrn|research square|10\.21203/"),
     CONFERENCE: re.compile(
         r"\bconf\b|conference|congress|meeting|symposium|abstract|poster|inproceedings|cpaper"
         r"|suppl|会议|年会|增刊"
@@ -99,7 +99,7 @@ class Profile:
     notices: Words
     """What the title says that it is to another paper, such as "reply"."""
     form: str
-    """A key of `_FORMS`, or else "an article" if it has a venue and may be longer than a page."""
+    """A key of `_FORMS`, or `ARTICLE`. A single page may be an abstract, so it has none."""
     author: Name | None
     year: int
     venue: Words
@@ -126,8 +126,11 @@ def make_profile(record: Record) -> Profile:
     volume, issue = _find_number(record.volume), _find_number(record.issue)
     notes = written.partition(title)[2] if title else ""
     described = fold(f"{record.kind} {paper.venue} {record.volume} {record.issue} {doi}")
-    described += " suppl" * bool(_SUPPLEMENT.search(f"{first} {record.issue}") or "[abstract" in notes)
+    described += " suppl" * bool(
+        _SUPPLEMENT.search(f"{first} {record.issue}") or "[abstract" in notes
+    )
     forms = (form for form, pattern in _FORMS.items() if pattern.search(described))
+    is_article = paper.venue or "journal article" in described
     is_one_page = bool(re.fullmatch(r"(\d+)-+\1", record.pages))
     is_placeholder = len(record.abstract) < 60 and re.search(r"(?i)abstract|摘要", record.abstract)
     return Profile(
@@ -140,7 +143,7 @@ def make_profile(record: Record) -> Profile:
             re.fullmatch(r"\[.*\]\.?", title) or re.search(r"(ese|sh|an|ch)\]", notes)
         ),
         notices=tuple(name for name, pattern in _NOTICES.items() if pattern.search(written)),
-        form=next(forms, "an article" if paper.venue and not is_one_page else ""),
+        form=next(forms, ARTICLE if is_article and not is_one_page else ""),
         author=_parse_name(paper.authors[0]) if paper.authors else None,
         year=paper.year or 0,
         venue=_split_venue(paper.venue),
@@ -194,7 +197,9 @@ def _join(words: Words) -> str:
 def _split_venue(venue: str) -> Words:
     name = re.split(r"(?<=\w)\.?\s*(?:[:(\[=;]|\.\s?conference\b)", fold(venue))[0]
     words = split_words(name)
-    return tuple(w for w in words if w.isalpha() and (not _SMALL_WORDS.fullmatch(w) or w == words[-1]))
+    return tuple(
+        w for w in words if w.isalpha() and (not _SMALL_WORDS.fullmatch(w) or w == words[-1])
+    )
 
 
 def _parse_name(written: str) -> Name | None:
@@ -202,9 +207,9 @@ def _parse_name(written: str) -> Name | None:
     if written == ET_AL or _GROUP.search(fold(written)):
         return None
     if is_han(written):
-        return Name(
-            name := "".join(split_words(re.split("[,;\uff0c\uff1b、]", written)[0])), (name,)
-        )
+        # A comma follows a family name of one character, or else a whole name.
+        first = re.split(r"(?<=\w\w)[,;、]", fold(written))[0]
+        return Name(name := "".join(split_words(first)), (name,))
     written = re.sub(r"['\u2019?\ufffd]|,? (?:Jr|Sr|et al)\b\.?", "", written)
     family, comma, _ = written.partition(",")
     pieces = re.findall(r"[^\W\d_]+", unicodedata.normalize("NFC", written))
