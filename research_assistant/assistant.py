@@ -205,7 +205,8 @@ class ResearchAssistant:
 
         `files` are names, folders or globs, in the workspace or elsewhere.
         """
-        return read_records(parse_patterns(files), self._session.arm.workspace)
+        records = read_records(parse_patterns(files), self._session.arm.workspace)
+        return replace(records, retractions=self._settings.retractions)
 
     def resume(self, name: str, *, concurrency: int | None = None, retry: Statuses = None) -> Any:
         """Run a stored study to its end, from its stored questions and settings; give its result.

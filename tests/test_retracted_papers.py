@@ -52,6 +52,32 @@ def test_with_no_list_nothing_looks_clean(make, papers):
     assert list(make(workspace=papers).library()["retracted"]) == [None] * 3
 
 
+MEDLINE = """PMID- 123
+TI  - Bees.
+PT  - Journal Article
+
+PMID- 124
+TI  - Moths.
+PT  - Journal Article
+PT  - Retracted Publication
+
+PMID- 125
+TI  - Flies.
+PT  - Journal Article
+"""
+
+
+def test_records_and_their_saved_files_are_flagged(make, papers, listed, tmp_path):
+    (papers / "pubmed.nbib").write_text(MEDLINE)
+    unlisted = make(workspace=papers).records("pubmed.nbib")
+    assert list(unlisted.to_frame()["retracted"]) == [None, True, None]
+    records = make(workspace=papers, retractions=listed).records("pubmed.nbib")
+    assert list(records.to_frame()["retracted"]) == [True, True, False]
+    assert list(pd.read_csv(records.save(tmp_path / "r.csv"))["retracted"]) == [True, True, False]
+    saved = [records.save(tmp_path / name).read_text() for name in ("r.ris", "r.bib")]
+    assert [text.count("RETRACTED") for text in (*saved, records._repr_html_())] == [2, 2, 2]
+
+
 def test_a_missing_list_is_refused_at_once(make, papers, monkeypatch):
     monkeypatch.setenv("RESEARCH_ASSISTANT_RETRACTIONS", str(papers / "none.csv"))
     with pytest.raises(SettingsError, match=r"`retractions`.*none\.csv"):

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Problem, Record
 from research_assistant.library.exports.reader import read_export
+from research_assistant.library.retractions import is_retracted
 from research_assistant.review.duplicates.grouping import find_duplicates
 from research_assistant.review.duplicates.merging import merge
 from research_assistant.review.files import find_files
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 
 _COLUMNS = (
     *("id", "title", "authors", "year", "venue", "doi", "abstract", "file", "duplicate_of"),
-    *("volume", "issue", "pages", "pmid", "type", "keywords", "url", "key"),
+    *("volume", "issue", "pages", "pmid", "type", "keywords", "url", "key", "retracted"),
 )
 _PROBLEMS_NAMED = 5
 
@@ -52,6 +53,17 @@ class Records:
     """The ids of two records that may be duplicates but were kept apart, and why."""
     paths: tuple[Path, ...] = ()
     """The files that were read."""
+    retractions: Path | None = None
+    """Private: the list of retractions."""
+
+    @cached_property
+    def retracted(self) -> Mapping[str, bool | None]:
+        """Whether each kept paper is retracted, by its id; None where nothing could be checked."""
+        found = {}
+        for id, group in self.groups.items():
+            said = {is_retracted(each.record, self.retractions) for each in group} - {None}
+            found[id] = any(said) if said else None
+        return found
 
     @cached_property
     def groups(self) -> Mapping[str, Sequence[Entry]]:
@@ -93,15 +105,18 @@ class Records:
 
     def save(self, path: str | PathLike[str]) -> Path:
         """Write the kept records as `.ris`, `.bib`, `.csv` or `.xlsx`."""
-        return save_records(list(self.kept.values()), path, self.paths)
+        notes = {id: {"retracted": said} for id, said in self.retracted.items()}
+        return save_records(list(self.kept.values()), path, self.paths, notes)
 
     def describe(self) -> str:
         """The counts, in one line."""
         skipped = sum(problem.skipped for problem in self.problems if problem.place)
+        retracted = sum(map(bool, self.retracted.values()))
         counts = [
             f"{len(self.groups):,} kept",
             pluralise(len(self) - len(self.groups), "duplicate"),
             pluralise(len(self.pairs), "doubtful pair") if self.pairs else "",
+            f"{retracted:,} retracted" if retracted else "",
             f"{skipped:,} not read" if skipped else "",
             pluralise(len(self.problems), "problem") if self.problems else "",
         ]
@@ -125,7 +140,8 @@ class Records:
 
     def _make_row(self, entry: Entry) -> dict[str, Any]:
         record = self.kept.get(entry.id) or _give_id(entry.record, entry.id)
-        return to_row(record) | {"file": entry.file, "duplicate_of": entry.duplicate_of}
+        row = to_row(record) | {"file": entry.file, "duplicate_of": entry.duplicate_of}
+        return row | {"retracted": self.retracted[entry.duplicate_of or entry.id]}
 
 
 def read_records(patterns: Sequence[str] | None, workspace: Workspace | None) -> Records:

@@ -11,7 +11,7 @@ from research_assistant.library.bibliography import Record
 from research_assistant.library.exports.bibtex import ESCAPES
 from research_assistant.library.exports.names import ORGANISATION, invert_name, parse_names
 from research_assistant.library.exports.tagged import ID_LABEL
-from research_assistant.results import ET_AL
+from research_assistant.results import ET_AL, RETRACTED
 from research_assistant.studies.export import UNWRITABLE, save_rows
 from research_assistant.studies.writing import write_atomically
 
@@ -143,7 +143,8 @@ def _write_bibtex(record: Record, key: str, notes: Sequence[str]) -> str:
         "abstract": _escape(record.abstract),
         "keywords": _escape("; ".join(record.keywords)),
         "file": ";".join(re.sub("[:;]", r"\\\g<0>", _quote(file)) for file in record.files),
-        "annote": _escape("; ".join(notes)),
+        "note": RETRACTED if RETRACTED in notes else "",  # Styles print this, but not `annote`.
+        "annote": _escape("; ".join(note for note in notes if note != RETRACTED)),
         "recordid": _escape(record.id),
     }
     body = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
@@ -176,7 +177,9 @@ def _find_types(record: Record) -> tuple[str, str]:
 
 
 def _list_notes(notes: Mapping[str, Any]) -> list[str]:
-    return [f"{name}: {value}" for name, value in notes.items() if value not in (None, "")]
+    said = {name: value for name, value in notes.items() if value not in (None, "")}
+    warning = [RETRACTED] if said.pop("retracted", None) else []
+    return [*warning, *(f"{name}: {value}" for name, value in said.items())]
 
 
 def _escape(text: str) -> str:
