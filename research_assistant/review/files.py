@@ -36,7 +36,8 @@ def find_files(patterns: Sequence[str] | None, workspace: Workspace | None) -> l
             raise SettingsError(f"No file matches `{pattern}`. A relative path starts {where}.")
         for name in found:
             path, is_named = (root / name).resolve(), Path(name).name == Path(pattern).name
-            files.setdefault(path, ExportFile(name, path, is_named))
+            if is_named or path not in files:
+                files[path] = ExportFile(name, path, is_named)
     return list(files.values())
 
 

@@ -11,16 +11,18 @@ Columns = dict[str, list[int]]
 _HEADINGS = {
     "title": "title, article title, document title, title primary, primary title, item title, "
     "paper title, TI, T1, 题名, 篇名, 标题, 题目, 论文题目, 论文标题, 文献标题, 中文标题, "
-    "題名, 標題, original title",
+    "題名, 標題, study title, original title",
     "authors": "author full names, AF, authors, author, author names, authors primary, AU, A1, "
-    "作者",
-    "year": "year, publication year, pub year, year published, published year, PY, 年, 年份, 年度, "
-    "发表年份, 出版年, date, publication date, date of publication, 发表时间, 出版日期, 发表日期",
+    "contributors, 作者",
+    "year": "year, publication year, pub year, year published, published year, PY, YR, 年, "
+    "年份, 年度, 发表年份, 出版年, date, publication date, date of publication, 发表时间, "
+    "出版日期, 发表日期",
     "venue": "venue, journal, source title, journal/book, periodical full, publication title, "
     "journal name, journal title, publication, SO, JF, JO, T2, secondary title, book title, "
-    "文献来源, 刊名, 期刊, 期刊名称, 出处, source, 来源",
-    "doi": "doi, DI, DO, doi link, item doi",
-    "abstract": "abstract, abstract note, AB, N2, 摘要, 中文摘要, 文摘, original abstract, summary",
+    "pubtitle, source title/anthology title, 文献来源, 刊名, 期刊, 期刊名称, 出处, source, 来源",
+    "doi": "doi, DI, DO, doi link, item doi, digital object identifier",
+    "abstract": "abstract, abstract note, AB, N2, 摘要, 中文摘要, 文摘, original abstract, "
+    "brief summary, summary",
     "keywords": "keywords, author keywords, DE, KW, manual tags, 关键词, 关键字, 關鍵詞, "
     "index keywords, mesh terms",
     "kind": "document type, DT, publication type, reference type, item type, entry type, TY, "
@@ -50,16 +52,24 @@ def find_field(heading: str) -> tuple[str, int] | None:
 
 def find_columns(header: Sequence[str]) -> Columns:
     """The columns of each field; none if this row is not the header of a table of records."""
+    columns = map_columns(header)
+    is_mostly_known = sum(map(len, columns.values())) * 2 > sum(map(bool, header))
+    is_likely = columns.keys() & _BIBLIOGRAPHIC or is_mostly_known
+    return columns if "title" in columns and is_likely else {}
+
+
+def map_columns(header: Sequence[str]) -> Columns:
     found = sorted((field, at) for at, cell in enumerate(header) if (field := find_field(cell)))
     columns: Columns = {}
     for (name, _), at in found:
         # Beside a column for the journal, "Source" is the database.
         if not (name in columns and fold_text(header[at]) == "source"):
             columns.setdefault(name, []).append(at)
-    if "UT" in header:  # In Web of Science's tags, `ID` holds keywords.
+    if (
+        "UT" in header or "ORN" in header
+    ):  # In Web of Science's and Ovid's tags, `ID` holds keywords.
         columns.pop("id", None)
-    is_likely = columns.keys() & _BIBLIOGRAPHIC or len(found) * 2 > sum(map(bool, header))
-    return columns if "title" in columns and is_likely else {}
+    return columns
 
 
 def is_export_header(header: Sequence[str]) -> bool:

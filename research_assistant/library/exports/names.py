@@ -26,7 +26,9 @@ def parse_names(text: str) -> list[str]:
     elif ORGANISATION.search(text) and "," not in text:
         names = [text]
     else:
-        names = [name for part in re.split(",? (?:and|&) ", text) for name in _split_commas(part)]
+        names = re.split(",? (?:and|&) ", text)
+        if len(names) == 1 or any(name.count(",") != 1 for name in names):
+            names = [name for part in names for name in _split_commas(part)]
     return [name for name in map(parse_name, names) if name]
 
 
@@ -42,7 +44,9 @@ def parse_name(name: str) -> str:
         initials: list[str] = []
         while len(words) > 1 and _is_initials(words[-1]):
             initials.insert(0, words.pop())
-        if initials and not _is_initials(words[0]):
+        # In capitals, "JOHN LEE" has no initials.
+        is_word = name.isupper() and any(len(each) > 2 and each.isalpha() for each in initials)
+        if initials and not is_word and not _is_initials(words[0]):
             name = ", ".join([" ".join(words), " ".join(initials), *suffix])
     return reorder_name(name)
 
@@ -68,7 +72,7 @@ def invert_name(name: str) -> str:
 
 
 def _split_commas(text: str) -> list[str]:
-    """The names in "Kim J, Li X." or "Kim, J., Li, X.". But "Dos Santos, Ana Rita" is one."""
+    """The names in "Kim J, Li X." or "Kim, J., Li, X.". But "Dos Santos, Ana" is one."""
     parts = [part for part in map(str.strip, re.split("[,，、]", text)) if part]
     if all(_CHINESE.fullmatch(part.replace(" ", "")) for part in parts):
         words = " ".join(parts).split()
@@ -78,7 +82,8 @@ def _split_commas(text: str) -> list[str]:
     # PubMed ends its list with a full stop.
     parts[-1] = parts[-1] if "." in text[:-1] else parts[-1].removesuffix(".")
     is_list = " " in parts[0] and any(map(_is_initials, parts[0].split()))
-    is_list |= sum(" " in part for part in parts) > 2
+    whole = [p for p in parts if " " in p and not _is_initials(p.split()[-1]) and p[0].isupper()]
+    is_list |= len(whole) > 2 or len(whole) == len(parts)
     return parts if is_list else [text]
 
 

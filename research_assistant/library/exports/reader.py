@@ -1,6 +1,7 @@
 """Choosing the reader for an export by its content, as its name often misleads."""
 
 import gzip
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
@@ -18,6 +19,7 @@ from research_assistant.library.identity import Identity
 Sheets = Sequence[tuple[str, Sequence[Sequence[str]]]]
 
 _GZIP = b"\x1f\x8b"
+_BINARY = (office.ZIP_SIGNATURE, office.OLD_SIGNATURE, b"%PDF-")
 _HEAD = 30_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
 _BIBLIOGRAPHIES = (".ris", ".bib", ".bibtex", ".nbib", ".medline", ".ciw", ".enw")
@@ -43,27 +45,34 @@ def is_export(path: Path) -> bool:
     try:
         with explain_errors(path.name), path.open("rb") as file:
             data = file.read(_HEAD)
-            if suffix in _WORKBOOKS and (sheets := _read_sheets(data + file.read(MAX_BYTES))):
-                return any(is_export_header(tables.find_header(rows)) for _, rows in sheets)
+            if data.startswith(_BINARY):
+                return suffix in _WORKBOOKS and _has_export(_read_sheets(load(path)))
             if data.startswith(_GZIP):
                 file.seek(0)
                 data = gzip.GzipFile(fileobj=file).read(_HEAD)
             head = decode(data, errors="replace")
+            if _is_page(head):
+                return _has_export(_read_page(head))
     except DocumentError:
         return False
     if found := tagged.find_format(head):
         return found[1] <= _NOTE_LINES
     if entry := bibtex.ENTRY.search(head):
         return head.count("\n", 0, entry.start()) <= _NOTE_LINES
-    return csl.is_csl(head) or is_export_header(tables.find_delimiter(head)[1])
+    header = tables.find_delimiter(head)[1]
+    return csl.is_csl(head) or tables.is_vertical(head) or is_export_header(header)
+
+
+def _has_export(sheets: Sheets) -> bool:
+    return any(is_export_header(tables.find_header(rows)) for _, rows in sheets)
 
 
 def _read_parts(path: Path) -> Iterator[Record | Problem]:
     data = load(path)
     with explain_errors(path.name):
         data = _unpack(data) if data.startswith(_GZIP) else data
-        if sheets := _read_sheets(data):
-            yield from _read_workbook(sheets)
+        if data.startswith(_BINARY):
+            yield from _read_workbook(_read_sheets(data))
             return
         try:
             text = decode(data)
@@ -77,6 +86,8 @@ def _read_parts(path: Path) -> Iterator[Record | Problem]:
 def _read_text(text: str, suffix: str) -> Iterator[Record | Problem]:
     head = text[:_HEAD]
     delimiter, header = tables.find_delimiter(head)
+    if _is_page(head):
+        return _read_workbook(_read_page(text))
     if csl.is_csl(head):
         return csl.read_csl(text)
     # A cell may quote another format, and a tagged line's commas may part words like headings.
@@ -85,30 +96,42 @@ def _read_text(text: str, suffix: str) -> Iterator[Record | Problem]:
             return tagged.read_tagged(text, found[0])
         if bibtex.ENTRY.search(head) or (suffix == ".bib" and "@" in text):
             return bibtex.read_bibtex(text)
+    if tables.is_vertical(head):
+        return tables.read_vertical(text)
     if header:
         return tables.read_delimited(text, delimiter, header)
     raise DocumentError(_NO_EXPORT if text.strip() else "it is empty")
 
 
 def _read_sheets(data: bytes) -> Sheets:
-    """The tables of a workbook, or of a web page, which is what CNKI's .xls is; else none."""
-    if data.startswith((office.ZIP_SIGNATURE, office.OLD_SIGNATURE, b"%PDF-")):
-        if detect_format(data, ".xls") not in _WORKBOOKS:
-            raise DocumentError(_NO_EXPORT)
-        return [(sheet.name, sheet.rows) for sheet in read_sheets(data)]
-    if not data[:1024].lstrip(b"\xef\xbb\xbf \t\r\n").startswith(b"<") or b"</tr>" not in data:
-        return []
+    if detect_format(data, ".xls") not in _WORKBOOKS:
+        raise DocumentError(_NO_EXPORT)
+    return [(sheet.name, sheet.rows) for sheet in read_sheets(data)]
+
+
+def _read_page(text: str) -> Sheets:
+    """The rows of a web page, which is what CNKI's .xls is."""
     from lxml.html import HTMLParser, fromstring
 
-    page = fromstring(decode(data).encode(), parser=HTMLParser(encoding="utf-8"))
+    page = fromstring(text.encode(), parser=HTMLParser(encoding="utf-8"))
     return [("", [[cell.text_content() for cell in row] for row in page.iter("tr")])]
 
 
+def _is_page(head: str) -> bool:
+    return bool(re.match(r"(?is)\s*<.*?<tr\b", head))
+
+
 def _read_workbook(sheets: Sheets) -> Iterator[Record | Problem]:
-    found = [(name, rows, header) for name, rows in sheets if (header := tables.find_header(rows))]
-    if not found:
+    headers = [tables.find_header(rows) for _, rows in sheets]
+    if not any(headers):
         raise DocumentError(_NO_EXPORT)
-    for name, rows, header in found:
+    for (name, rows), header in zip(sheets, headers, strict=True):
+        if not header:
+            if any(map(any, rows)):
+                yield Problem(
+                    "", f"Skipped sheet {name}, as it has no `title` column.", skipped=True
+                )
+            continue
         sheet = f"sheet {name}, " if name and len(sheets) > 1 else ""
         placed = ((f"{sheet}row {number}", cells) for number, cells in enumerate(rows, 1))
         yield from tables.read_table(placed, header)

@@ -11,7 +11,7 @@ from research_assistant.documents.delimited import read_rows
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Problem, Record
 from research_assistant.library.exports.fields import make_record
-from research_assistant.library.exports.headings import Columns, find_columns
+from research_assistant.library.exports.headings import Columns, find_columns, map_columns
 from research_assistant.library.exports.names import parse_names
 
 Row = tuple[str, Sequence[str]]
@@ -52,16 +52,14 @@ def read_delimited(text: str, delimiter: str, header: Sequence[str]) -> Iterator
 
 def read_table(rows: Iterable[Row | Problem], header: Sequence[str]) -> Iterator[Record | Problem]:
     """The records below the header. Joined exports repeat it, perhaps with other columns."""
-    wanted, columns = find_columns(header), Columns()
+    title, columns = header[find_columns(header)["title"][0]], Columns()
     for row in rows:
         if isinstance(row, Problem):
             yield row
             continue
         place, cells = row
-        # Testing each row in full would be slow, and a header has no long cell.
-        is_short = max(map(len, cells), default=0) < 80
-        found = find_columns(cells) if is_short or not columns else {}
-        if found.keys() == wanted.keys() or len(found) > 2:
+        found = find_columns(cells) if title in cells or not columns else {}
+        if found and (len(found) > 1 or len(find_columns(header)) == 1):
             columns, header = found, cells
         elif columns and any(map(str.strip, cells)) and not _is_label(cells, columns):
             texts = columns["title"][0], columns.get("abstract", [0])[0]
@@ -69,6 +67,26 @@ def read_table(rows: Iterable[Row | Problem], header: Sequence[str]) -> Iterator
                 cause = f"Its cells do not fit the {len(header)} headings, so some may be misread."
                 yield Problem(place, cause)
             yield _read_row(cells, columns, header, place)
+
+
+def is_vertical(head: str) -> bool:
+    """Whether each row is a field, as Embase writes unless it is told otherwise."""
+    return all(re.search(f'(?m)^"?{name}"?,', head) for name in ("TITLE", "AUTHOR NAMES"))
+
+
+def read_vertical(text: str) -> Iterator[Record | Problem]:
+    records: list[tuple[str, dict[str, str]]] = []
+    for row in _split_rows(text, ",", 0):
+        if isinstance(row, Problem):
+            yield row
+            continue
+        place, (name, *cells) = row[0], row[1] or [""]
+        if name == "TITLE":
+            records.append((place, {}))
+        if records:
+            records[-1][1][name] = "; ".join(filter(None, cells))
+    for place, fields in records:
+        yield _read_row([*fields.values()], map_columns([*fields]), [*fields], place)
 
 
 def _is_label(cells: Sequence[str], columns: Columns) -> bool:
@@ -83,6 +101,9 @@ def _read_row(cells: Sequence[str], columns: Columns, header: Sequence[str], pla
         for at in positions:
             if at < len(cells) and cells[at].strip():
                 values[name] = unescape_formula(cells[at])
+                # In a workbook that we wrote, a text too long for a cell goes on in the next.
+                while (at := at + 1) < min(len(cells), len(header)) and " (part " in header[at]:
+                    values[name] += cells[at]
                 break
     if "Citation" in header[: len(cells)]:
         found = _CITATION.search(cells[header.index("Citation")])

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from research_assistant.library.bibliography import Problem, Record
 from research_assistant.library.exports.fields import make_record, normalise_path, strip_html
@@ -31,30 +31,33 @@ class Format:
     """The tags of which each further line is another value."""
 
 
+_RIS = Format(
+    # In an abstract's further line, "MI - myocardial infarction" is no field.
+    r"\s*([A-Z][A-Z0-9])(?:\s\s-|(?<=TI|T1|AU|AB|PY|DO|ER)\s*-(?=\s|$)|(?<=ER)\s*$)",
+    "TY",
+    {
+        "title": "TI T1 CT TT BT ST",
+        "authors": "AU A1",
+        "year": "PY Y1 DA",
+        "venue": "JF T2 JO JA J2 J1 BT",
+        "doi": "DO DI L3 M3",
+        "abstract": "AB N2",
+        "keywords": "KW",
+        "kind": "TY M3 PT",
+        "volume": "VL",
+        "issue": "IS",
+        "pages": "SP C7",
+        "last_page": "EP",
+        "pmid": "PM",
+        "url": "UR LK",
+        "key": "ID",
+    },
+    last="ER",
+    listed=("AU", "A1", "KW", "L1", "L2", "UR"),
+)
 _FORMATS = (
-    Format(
-        r"[ \t]*([A-Z][A-Z0-9])(?: {1,3}|\t)-(?: |\t|$|(?<=  -))",
-        "TY",
-        {
-            "title": "TI T1 CT TT BT ST",
-            "authors": "AU A1",
-            "year": "PY Y1 DA",
-            "venue": "JF T2 JO JA J2 J1 BT",
-            "doi": "DO DI L3 M3",
-            "abstract": "AB N2",
-            "keywords": "KW",
-            "kind": "TY M3 PT",
-            "volume": "VL",
-            "issue": "IS",
-            "pages": "SP C7",
-            "last_page": "EP",
-            "pmid": "PM",
-            "url": "UR LK",
-            "key": "ID",
-        },
-        last="ER",
-        listed=("AU", "A1", "KW", "L1", "L2", "UR"),
-    ),
+    _RIS,
+    replace(_RIS, line=r"\s*([A-Z][A-Z0-9])\s*-(?=\s|$)"),  # RIS whose spaces were changed
     Format(
         r"(?=[A-Z ]{4}-|[A-Z]{2,4} ?- )([A-Z]{2,4}) *- ?",
         "PMID",
@@ -133,19 +136,49 @@ _FORMATS = (
         },
         listed=("%K",),
     ),
+    Format(  # NoteExpress
+        r"\{(?:Reference )?([\w /]+)\}[:：]",
+        "Type",
+        {
+            **{name: name.title() for name in ("title", "year", "abstract", "keywords")},
+            **{name: name.title() for name in ("volume", "issue", "pages")},
+            "authors": "Author",
+            "venue": "Journal",
+            "doi": "DOI",
+            "kind": "Type",
+            "url": "URL",
+        },
+    ),
+    Format(  # CNKI's own
+        r"[A-Za-z]+-([\u3400-\u9fff]+|DOI|ISSN|CN)[:：]",
+        "来源库",
+        {
+            "title": "题名",
+            "authors": "作者",
+            "year": "年 发表时间",
+            "venue": "文献来源",
+            "abstract": "摘要",
+            "keywords": "关键词",
+            "kind": "来源库",
+            "doi": "DOI",
+            "volume": "卷",
+            "issue": "期",
+            "pages": "页码",
+            "url": "网址",
+        },
+    ),
 )
 
 
 def find_format(head: str) -> tuple[Format, int] | None:
     """The format of which a text's start has a record, and the line on which that begins."""
-    lines, fits = head.split("\n"), []
+    lines = head.split("\n")
     for form in _FORMATS:
         tags = [found and found[1] for found in map(re.compile(form.line).match, lines)]
-        known = {form.first, form.last, *" ".join(form.fields.values()).split()}
-        if form.first in tags and len(known.intersection(tags)) > 1:
-            fits.append((form, tags.index(form.first)))
-    # A tag and a space fit RIS's lines too, and some of its records have a `PT`.
-    return min(fits, key=lambda fit: fit[0] is not _FORMATS[0] and fit[1], default=None)
+        needed = form.fields["title"].split() + ["ER", "AU", "AB"] * (form.first == "TY")
+        if form.first in tags and any(tag in tags for tag in needed):
+            return form, tags.index(form.first)
+    return None
 
 
 def read_tagged(text: str, form: Format) -> Iterator[Record | Problem]:
@@ -165,7 +198,7 @@ def read_tagged(text: str, form: Format) -> Iterator[Record | Problem]:
 
 def _split_records(text: str, form: Format) -> Iterator[tuple[int, Tags]]:
     """Each record's first line, and the values of its tags."""
-    match, titles = re.compile(form.line).match, form.fields["title"].split()[:1]
+    match, titles = re.compile(form.line).match, form.fields["title"].split()[:2]
     known = {form.first, *" ".join(form.fields.values()).split()}
     start, tag, tags, is_after_gap = 0, "", Tags(), False
     for number, each in enumerate(_LINE.finditer(text), 1):
@@ -174,7 +207,7 @@ def _split_records(text: str, form: Format) -> Iterator[tuple[int, Tags]]:
             tag = found[1]
             # A record that lost both its end and the next one's start would swallow that one.
             is_again = is_after_gap and tag in titles and tag in tags
-            if tags and (tag == form.first or is_again):
+            if is_again or (tag == form.first and not tags.keys().isdisjoint([tag, *titles])):
                 yield start, tags
                 tags = {}
             if tags or tag in known:
@@ -206,10 +239,13 @@ def _make_record(tags: Tags, fields: Mapping[str, list[str]], place: str) -> Rec
             values[name] = (" " if name == "abstract" else ";").join(given[0])
         else:
             values[name] = next(filter(None, given[0]))
+    attached = list(filter(None, [*tags.get("L1", ()), *tags.get("L2", ())]))
+    links = [link for link in attached if re.match(r"(?i)https?:(?!.*\.pdf$)", link)]
     if "TY" in tags:
         values = _read_ris_extras(tags) | values
+        values["url"] = " ".join([values.get("url", ""), *links])
     names = map(parse_name, re.split("[;；]", strip_html(values.get("authors", ""))))
-    files = map(normalise_path, filter(None, [*tags.get("L1", ()), *tags.get("L2", ())]))
+    files = (normalise_path(each) for each in attached if each not in links)
     return make_record(values, filter(None, names), place, files)
 
 
