@@ -231,7 +231,7 @@ class ResearchAssistant:
         self._get_library().index(self._session.arm.searcher.look_up)
 
     def library(self) -> "pd.DataFrame":
-        """The workspace's documents, a row each, with what paper each is and any problem.
+        """The workspace's documents and records, a row each: which paper it is, and any problem.
 
         `retracted` is True, False, or None where nothing could be checked.
         """

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -38,6 +39,7 @@ Each of several database files is called this, then a slash and its alias.
 """
 
 _REPR_CHARS = 160
+_RECORD_NAME = re.compile(r"(.+\.\w+)#([\w-]+)", re.DOTALL)
 
 
 class _FrozenDict(dict[str, Any]):
@@ -64,7 +66,7 @@ class Source:
     kind: SourceKind
     """Where it came from. `tool` is a tool of your own."""
     locator: str
-    """A path within the workspace, a URL, or the query, code or call that was run."""
+    """A path within the workspace (`file#label` for a record), a URL, or what was run."""
     page: int | None = None
     title: str = ""
     text: str
@@ -92,6 +94,22 @@ def format_now() -> str:
     return datetime.now(UTC).isoformat(timespec="seconds")
 
 
+def make_item_name(file: str, label: str) -> str:
+    """The name of one record of an export."""
+    return f"{file}#{label}"
+
+
+def split_item_name(name: str) -> tuple[str, str]:
+    """Split a record's name into its file and its label. A file's own label is empty."""
+    found = _RECORD_NAME.fullmatch(name) if "#" in name else None
+    return (found[1], found[2]) if found else (name, "")
+
+
+def is_record(source: Source) -> bool:
+    """Whether a source is a record of an export, so that the paper's full text was not read."""
+    return source.kind == "file" and bool(split_item_name(source.locator)[1])
+
+
 def format_page(source: Source) -> str:
     """What follows a source's name in a reference: ", p. 4", ", p. 4 (OCR)" or nothing."""
     page = "" if source.page is None else f", p. {source.page}"
@@ -106,6 +124,7 @@ def format_retraction(source: Source) -> str:
 def format_reading(source: Source) -> str:
     """How a source was read, if not as plain text: " (OCR)", " (seen in a picture)" and so on."""
     ways = {
+        "abstract only": is_record(source),
         "OCR": source.ocr,
         "seen in a picture": source.picture,
         "picture not seen": source.unseen,

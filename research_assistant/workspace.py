@@ -32,7 +32,7 @@ class Workspace:
     root: Path
     """Absolute, with symlinks resolved."""
     hidden: frozenset[Path] = frozenset()
-    """More files and folders to hide, absolute and resolved."""
+    """More files, folders and records to hide, absolute and resolved."""
 
     def locate(self, name: str | Path) -> Path | None:
         """The real path of a visible file or folder; None when it is hidden or missing."""

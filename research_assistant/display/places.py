@@ -13,7 +13,7 @@ from research_assistant.documents.rendering import render_picture
 from research_assistant.errors import DocumentError
 from research_assistant.evidence.statements import find_closest_sentence, find_statements
 from research_assistant.library.cache import read_stamp
-from research_assistant.results import Answer, Origin, Source
+from research_assistant.results import Answer, Origin, Source, split_item_name
 from research_assistant.tools.kept import locate_version
 from research_assistant.workspace import UserFiles, Workspace
 
@@ -23,6 +23,7 @@ _LONGEST_SIDE = 1100
 
 def locate(name: str, origin: Origin) -> Path | None:
     """Find a source's file, if it still exists and the tools may see it."""
+    name, _ = split_item_name(name)
     if kept := locate_version(name, origin):
         return kept
     roots = (Workspace(Path(root)) for root in (origin.inputs, origin.workspace) if root)

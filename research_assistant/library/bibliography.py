@@ -60,7 +60,3 @@ class Bibliography:
         more = len(self.problems) - _PROBLEMS_NAMED
         named = " ".join(map(str, self.problems[:_PROBLEMS_NAMED]))
         return f"{named} And {more:,} more." if more > 0 else named
-
-
-def is_bibliography(name: str) -> bool:
-    return name.lower().endswith((".bib", ".ris"))

@@ -201,7 +201,8 @@ def _get_version(name: str) -> str:
 @cache
 def _hash_readers() -> str:
     """A digest of the readers' code, so that changing a reader invalidates the cache."""
-    files = sorted(Path(documents.__file__).parent.rglob("*.py"))
+    folders = Path(documents.__file__).parent, Path(__file__).parent
+    files = sorted(file for folder in folders for file in folder.rglob("*.py"))
     return hashlib.sha256(b"".join(file.read_bytes() for file in files)).hexdigest()[:8]
 
 

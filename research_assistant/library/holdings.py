@@ -8,7 +8,7 @@ from research_assistant.library.index import Entry
 if TYPE_CHECKING:
     import pandas as pd
 
-_COLUMNS = ["file", "title", "authors", "year", "venue", "doi", "pages", "problem"]
+_COLUMNS = ["file", "title", "authors", "year", "venue", "doi", "pages", "problem", "duplicate_of"]
 
 
 def make_library_frame(

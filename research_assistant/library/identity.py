@@ -1,13 +1,16 @@
 """A paper's identity: its title, authors, year, venue and DOI."""
 
 import json
+import re
 from dataclasses import dataclass
 from typing import Self
 
 from research_assistant.documents import Document
+from research_assistant.documents.identity import fold_text
 from research_assistant.results import ET_AL, Source
 
 _OPENING_CHARS = 1200
+_SMALL_WORDS = ("the", "of", "and", "for", "in", "on", "de")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +45,25 @@ class Identity:
     def fill_from(self, other: Self) -> Self:
         """This identity, with the other's values where it has none."""
         return type(self)(**{k: value or getattr(other, k) for k, value in vars(self).items()})
+
+
+def has_other_doi(one: Identity, other: Identity) -> bool:
+    return bool(one.doi and other.doi) and one.doi.lower() != other.doi.lower()
+
+
+def get_first_surname(paper: Identity) -> str:
+    """The folded last word of the first author's surname, in "Ada Kim", "Kim, A." or "Kim AB"."""
+    words = paper.authors[0].partition(",")[0].split() if paper.authors else []
+    named = [word for word in words if not re.fullmatch(r"(?:[A-Z][.-]*){1,3}|[JS]r\.?", word)]
+    return fold_text((named or words[:1] or [""])[-1])
+
+
+def is_same_venue(one: str, other: str) -> bool:
+    """Whether two names are those of one journal, in full or abbreviated word by word."""
+    names = (re.sub(r"\(.*|\s*:.*", "", each).casefold() for each in (one, other))
+    ours, theirs = ([w for w in re.findall(r"\w+", n) if w not in _SMALL_WORDS] for n in names)
+    pairs = zip(ours, theirs, strict=False)
+    return len(ours) == len(theirs) and all(a.startswith(b) or b.startswith(a) for a, b in pairs)
 
 
 def get_opening(document: Document) -> str:

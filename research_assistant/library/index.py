@@ -19,7 +19,7 @@ from research_assistant.results import Source
 from research_assistant.store.caches import INDEX, get_cache_folder
 from research_assistant.workspace import make_private_folder, prepare_home, restrict_to_owner
 
-FORMAT_VERSION = 5
+FORMAT_VERSION = 6
 """Part of the file's name. Raise it when the tables, or how text is cut into passages, change."""
 FILES = f"*.v{FORMAT_VERSION}.fts"
 PASSAGE_BITS = 24
@@ -33,7 +33,9 @@ _LOCK_WAIT_SECONDS = 60.0
 _FIRST_FETCH = 200
 _TABLES = f"""
 CREATE TABLE IF NOT EXISTS files(id INTEGER PRIMARY KEY AUTOINCREMENT, name BLOB UNIQUE,
-    stamp TEXT, problem TEXT, note TEXT, pages INTEGER, own TEXT, identity TEXT, opening TEXT);
+    stamp TEXT, problem TEXT, note TEXT, pages INTEGER, own TEXT, identity TEXT, opening TEXT,
+    fingerprints TEXT, export INTEGER);
+CREATE INDEX IF NOT EXISTS by_export ON files(export);
 CREATE VIRTUAL TABLE IF NOT EXISTS passages USING fts5(heading, section, body,
     page UNINDEXED, ocr UNINDEXED, original UNINDEXED, tokenize='{TOKENIZER}');
 CREATE TABLE IF NOT EXISTS looked_up(doi TEXT PRIMARY KEY, identity TEXT);
@@ -48,7 +50,7 @@ _UNKNOWN = Identity()
 
 @dataclass(frozen=True, kw_only=True)
 class Entry:
-    """One file, as it was when it was read."""
+    """One item, a file or a record of an export, as it was when it was read."""
 
     name: str
     stamp: str
@@ -63,7 +65,15 @@ class Entry:
     identity: Identity = _UNKNOWN
     """The same, corrected and completed from bibliographies and look-up services."""
     opening: str = ""
+    fingerprints: str = ""
+    """Digests, with spaces between them, of which a copy of this paper has one too."""
     passages: tuple[Passage, ...] = ()
+    records: tuple["Entry", ...] = ()
+    """An export's own items, which come and go with it."""
+    is_title_only: bool = False
+    """Whether it is a record with no abstract."""
+    duplicate_of: str | None = None
+    """The item that is kept in its place. It is not stored, as it depends on what is visible."""
 
 
 class Index:
@@ -77,12 +87,13 @@ class Index:
     def read_stamps(self) -> dict[str, str]:
         """The stamp of every stored file, by name."""
         with self.connect() as connection:
-            rows = connection.execute("SELECT name, stamp FROM files")
+            rows = connection.execute("SELECT name, stamp FROM files WHERE export IS NULL")
             return {os.fsdecode(name): stamp for name, stamp in rows}
 
-    def select(self, where: str = "1") -> Iterator[Entry]:
-        """The files that meet an SQL condition, without their passages."""
-        columns = "stamp, problem, note, pages, opening"
+    def select(self, where: str = "1", *, records: bool = False) -> Iterator[Entry]:
+        """The files, and perhaps records, that meet an SQL condition, without their passages."""
+        columns = "stamp, problem, note, pages, opening, fingerprints"
+        where = where if records else f"export IS NULL AND ({where})"
         with self.connect() as connection:
             query = f"SELECT name, own, identity, {columns} FROM files WHERE {where}"
             for name, own, identity, *rest in connection.execute(query):
@@ -264,22 +275,28 @@ def get_id_range(file: int) -> tuple[int, int]:
 
 
 def _delete(connection: sqlite3.Connection, name: str) -> None:
-    for file in find_file_ids(connection, [name]):
+    query = "SELECT id FROM files WHERE id = ?1 OR export = ?1"
+    own = find_file_ids(connection, [name])
+    for file in [item for each in own for (item,) in connection.execute(query, (each,))]:
         connection.execute("DELETE FROM files WHERE id = ?", (file,))
         connection.execute("DELETE FROM passages WHERE rowid BETWEEN ? AND ?", get_id_range(file))
         connection.execute("DELETE FROM embedded WHERE passage BETWEEN ? AND ?", get_id_range(file))
 
 
-def _insert(connection: sqlite3.Connection, entry: Entry) -> None:
+def _insert(connection: sqlite3.Connection, entry: Entry, export: int | None = None) -> None:
     texts = map(_drop_surrogates, (entry.problem, entry.note, entry.opening))
-    identities = entry.own.to_json(), entry.identity.to_json()
+    about = entry.own.to_json(), entry.identity.to_json(), entry.fingerprints, export
     file = connection.execute(
-        "INSERT INTO files(name, stamp, pages, problem, note, opening, own, identity) "
-        "VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
-        (os.fsencode(entry.name), entry.stamp, entry.pages, *texts, *identities),
+        "INSERT INTO files(name, stamp, pages, problem, note, opening, own, identity, "
+        "fingerprints, export) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        (os.fsencode(entry.name), entry.stamp, entry.pages, *texts, *about),
     ).lastrowid
     assert file is not None
-    heading = _make_heading(entry.name, entry.identity)
+    for record in entry.records:
+        _insert(connection, record, file)
+    # A bare title is not counted twice, which would put it above the passages that say something.
+    named = "" if export else entry.name
+    heading = "" if entry.is_title_only else _make_heading(named, entry.identity)
     for place, passage in enumerate(entry.passages):
         rowid = file << PASSAGE_BITS | place << 1 | passage.is_references
         text = _drop_surrogates(passage.text)

@@ -3,25 +3,29 @@
 import math
 import threading
 import time
-from collections.abc import Generator, Mapping, Sequence
+from collections.abc import Collection, Generator, Iterable, Mapping, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import PurePosixPath
 
 from research_assistant import waiting
 from research_assistant.deadline import POLL_SECONDS, Deadline
-from research_assistant.documents import Document, can_read
+from research_assistant.documents import Document
 from research_assistant.documents.pictures import offer_ocr
 from research_assistant.events import Listener, Notice, Progress
-from research_assistant.library.bibliography import is_bibliography
-from research_assistant.library.cache import ParseCache, is_quick, read_stamp
+from research_assistant.library.bibliography import Record
+from research_assistant.library.cache import ParseCache, is_quick, read_stamp, redact_document
 from research_assistant.library.catalogue import PAPERS, Catalogue, is_titled
+from research_assistant.library.copies import Copies, find_copies, make_fingerprints
 from research_assistant.library.identity import Identity, get_opening
 from research_assistant.library.index import Entry, Index
+from research_assistant.library.items import is_readable, make_document
 from research_assistant.library.parallel_parsing import count_workers, parse_all
 from research_assistant.library.passages import split_passages
 from research_assistant.library.watcher import Watcher
-from research_assistant.results import ET_AL
+from research_assistant.results import ET_AL, split_item_name
+from research_assistant.stamps import hash_content
 from research_assistant.workspace import Workspace
 
 LARGE_WORKSPACE = 500
@@ -46,12 +50,23 @@ _OTHER_DOCUMENTS = {
 class Coverage:
     """Which of the workspace's files the index holds."""
 
-    names: tuple[str, ...] = ()
-    """The files in formats that have a reader."""
+    items: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each file in a format that has a reader, its records' names, or else its own."""
+    copies: Copies = field(default_factory=Copies)
     unreadable: Mapping[str, str] = field(default_factory=dict)
     """By name, the reason why a document is not searched."""
     passed_over: tuple[str, ...] = ()
     """The files that are not documents, such as pictures and programs."""
+
+    @cached_property
+    def names(self) -> Collection[str]:
+        """The names of all the items."""
+        return dict.fromkeys(name for names in self.items.values() for name in names)
+
+    @cached_property
+    def kept_for(self) -> Mapping[str, str]:
+        """For each copy, the item that is kept in its place."""
+        return self.copies.among(self.names)
 
 
 @dataclass(frozen=True)
@@ -108,6 +123,21 @@ class Indexer:
         looked_up = self._index.read_lookups() if own.doi and self._index.path.exists() else {}
         return self._resolve_identity(name, own, get_opening(document), looked_up)
 
+    def find_copies(self, names: Sequence[str]) -> dict[str, str]:
+        """For each of these items that is a copy of another of them, that one.
+
+        No other file is indexed, so that a study of a few papers need not wait for the rest.
+        """
+        root, files = self._workspace.root, {split_item_name(name)[0] for name in names}
+        with self._lock:
+            self._read_catalogue(list(self._workspace.files()))
+            papers = [n for n in names if n.lower().endswith(PAPERS)]
+            stamps, stored = {n: read_stamp(root / n) for n in papers}, self._index.read_stamps()
+            if changed := {n: stamp for n, stamp in stamps.items() if stored.get(n) != stamp}:
+                self._add(changed, Deadline(), all_cores=True)
+            self.identify_all()
+            return self._group_copies(stamps, self._list_records(sorted(files))).among(names)
+
     def identify_all(self) -> None:
         """Bring each indexed file's identity into line with the bibliographies and services."""
         looked_up = self._index.read_lookups()
@@ -142,10 +172,10 @@ class Indexer:
 
     def _catch_up(self, deadline: Deadline, all_cores: bool) -> bool:
         began, last, self._scan = time.perf_counter(), self._scan, _Scan()
-        if len(self.coverage.names) + len(self.coverage.passed_over) > LARGE_WORKSPACE:
+        if len(self.coverage.items) + len(self.coverage.passed_over) > LARGE_WORKSPACE:
             self._watcher.restart()
         root, names = str(self._workspace.root), list(self._workspace.files("", self._watcher.add))
-        readable = last.stamps if names == last.names else filter(can_read, names)
+        readable = last.stamps if names == last.names else filter(is_readable, names)
         stamps = {name: read_stamp(f"{root}/{name}") for name in readable}
         if last != _Scan(last.began, names, stamps, read_stamp(self._index.path)):
             self._read_catalogue(names)
@@ -198,7 +228,8 @@ class Indexer:
         """The names, quick files first, each with the problem that a worker met in it."""
         root, slow = self._workspace.root, {}
         for name in names:
-            if is_quick(path := root / name) or (all_cores and self._cache.has_parsed(path)):
+            is_read = is_quick(path := root / name) or self.catalogue.list_records(name)
+            if is_read or (all_cores and self._cache.has_parsed(path)):
                 yield name, ""
             else:
                 slow[path] = name
@@ -212,27 +243,60 @@ class Indexer:
     def _read(
         self, name: str, stamp: str, problem: str, looked_up: Mapping[str, Identity]
     ) -> Entry:
+        unread, path = self.catalogue.get_problem(name), self._workspace.root / name
+        if records := self.catalogue.list_records(name):
+            items = (self._read_record(item, stamp, each) for item, each in records.items())
+            return Entry(name=name, stamp=stamp, note=unread, records=tuple(items))
         if problem:
             return Entry(name=name, stamp=stamp, problem=problem)
         try:
-            document = self._cache.read(self._workspace.root / name, pictures=False)
+            document, is_paper = (
+                self._cache.read(path, pictures=False),
+                name.lower().endswith(PAPERS),
+            )
+            fingerprints = [hash_content(path), *make_fingerprints(document)] if is_paper else []
         except waiting.Expired:
             raise
         except Exception as error:  # One bad file must not stop the others being indexed.
             return Entry(name=name, stamp=stamp, problem=str(error) or type(error).__name__)
         own, opening = Identity.of(document), get_opening(document)
-        opening = opening if own.doi or name.lower().endswith(PAPERS) else ""
+        opening = opening if own.doi or is_paper else ""
         document = offer_ocr(document)
         return Entry(
             name=name,
             stamp=stamp,
-            note=document.note,
+            note=document.note or unread,
             pages=document.pages[-1].number if document.pages else None,
             own=own,
             identity=self._resolve_identity(name, own, opening, looked_up),
             opening=opening,
-            passages=tuple(split_passages(document, is_bibliography=is_bibliography(name))),
+            fingerprints=" ".join(fingerprints),
+            passages=tuple(split_passages(document)),
         )
+
+    def _read_record(self, name: str, stamp: str, record: Record) -> Entry:
+        document = redact_document(make_document(record), self._cache.secrets)
+        identity, passages = Identity.of(document), split_passages(document, is_record=True)
+        return Entry(
+            name=name,
+            stamp=stamp,
+            own=identity,
+            identity=identity,
+            is_title_only=not record.abstract,
+            passages=tuple(passages),
+        )
+
+    def _list_records(self, files: Iterable[str]) -> dict[str, Record]:
+        return {n: r for file in files for n, r in self.catalogue.list_records(file).items()}
+
+    def _list_items(self, file: str) -> Sequence[str]:
+        root, hidden = self._workspace.root, self._workspace.hidden
+        records = self.catalogue.list_records(file)
+        return [name for name in records if root / name not in hidden] if records else (file,)
+
+    def _group_copies(self, files: Collection[str], records: Mapping[str, Record]) -> Copies:
+        entries = self._index.select("problem = ''" if records else "fingerprints != ''")
+        return find_copies([e for e in entries if e.name in files], records, self.catalogue)
 
     def _update_coverage(self, present: Mapping[str, str], others: list[str]) -> None:
         """Work out the coverage, and tell the listener of documents that are newly left out."""
@@ -245,7 +309,9 @@ class Indexer:
         known = self.coverage.unreadable
         new = [f"{name}: {why}" for name, why in unreadable.items() if known.get(name) != why]
         passed_over = tuple(name for name in others if name not in unreadable)
-        self.coverage = Coverage(tuple(present), unreadable, passed_over)
+        copies = self._group_copies(present, self._list_records(present))
+        items = {name: self._list_items(name) for name in present}
+        self.coverage = Coverage(items, copies, unreadable, passed_over)
         if new:
             self._listener(Notice("\n  ".join(["Search skips what it cannot read:", *new])))
 

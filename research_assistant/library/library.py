@@ -29,7 +29,7 @@ from research_assistant.library.overview import find_overview
 from research_assistant.library.retractions import flag_source
 from research_assistant.library.search_results import Findings, fuse
 from research_assistant.library.terms import find_key_words, make_terms
-from research_assistant.results import Source
+from research_assistant.results import Source, split_item_name
 from research_assistant.workspace import Workspace, select_matching
 
 if TYPE_CHECKING:
@@ -78,8 +78,9 @@ class Library:
 
     @property
     def names(self) -> list[str]:
-        """The documents that the last search could see."""
-        return sorted(self._indexer.coverage.names)
+        """The items that the last search could see, each paper once."""
+        coverage = self._indexer.coverage
+        return sorted(name for name in coverage.names if name not in coverage.kept_for)
 
     def mentions(self, words: Sequence[str]) -> dict[str, dict[str, int]]:
         """For each word, the documents that had it at the last search, and in how many passages."""
@@ -88,7 +89,12 @@ class Library:
             with self._index.connect() as connection:
                 return {word: count_passages(connection, make_terms(word)[:2]) for word in words}
 
-        return self._use_index(count)
+        copies, found = self._indexer.coverage.kept_for, self._use_index(count)
+        return {word: {n: found[word][n] for n in found[word] if n not in copies} for word in found}
+
+    def find_copies(self, names: Sequence[str]) -> dict[str, str]:
+        """For each of these items that is a copy of another of them, the one that is kept."""
+        return self._use_index(lambda: self._indexer.find_copies(names))
 
     def identify(self, name: str, document: Document) -> Identity:
         """Which paper a file of the workspace is."""
@@ -106,7 +112,7 @@ class Library:
         return [self.flag(replace(p, retracted=said.get(p.doi.lower()))).retracted for p in papers]
 
     def holdings(self, look_up: LookUp | None = None) -> list[Entry]:
-        """Every document, in the order of their names."""
+        """Every item, in the order of their files' names."""
         return self._use_index(lambda: self._list_holdings(look_up))
 
     def index(self, look_up: LookUp | None = None) -> None:
@@ -149,16 +155,18 @@ class Library:
                 indexer.identify_all()
         unreadable = indexer.coverage.unreadable
         found = {name: Entry(name=name, stamp="", problem=why) for name, why in unreadable.items()}
-        for entry in self._index.select("problem = ''"):
-            if entry.name in names:
-                problem = entry.note or indexer.catalogue.get_problem(entry.name)
-                found[entry.name] = replace(entry, problem=problem)
-        return [found[name] for name in sorted(found)]
+        for entry in self._index.select("problem = ''", records=True):
+            # An export is no paper, so it has a row only to name the records that it lost.
+            if entry.name in names or (entry.note and entry.name in indexer.coverage.items):
+                kept = indexer.coverage.kept_for.get(entry.name)
+                found[entry.name] = replace(entry, problem=entry.note, duplicate_of=kept)
+        return sorted(found.values(), key=lambda entry: split_item_name(entry.name)[0])
 
     def _find(self, query: str, k: int, files: Sequence[str] | None, per_document: int) -> Findings:
         outer = Deadline.current()
         deadline = outer.within(outer.remaining * _SHARE_OF_TIME_TO_INDEX)
-        if files is not None and not all(map(self._indexer.coverage.names.__contains__, files)):
+        known = self._indexer.coverage
+        if not all(name in known.names or name in known.items for name in files or ()):
             self._indexer.force_rescan()
         for last_try in (False, True):
             complete = self._indexer.refresh(deadline)
@@ -194,7 +202,9 @@ class Library:
         """The best visible passages, and whether a file was passed over for having changed."""
         best: list[Source] = []
         taken: Counter[int] = Counter()
-        first_name: dict[Path, str] = {}
+        first_name: dict[tuple[Path, str], str] = {}
+        coverage = self._indexer.coverage
+        copies = coverage.kept_for if names is None else {}
         stale = False
         with self._index.connect() as connection:
             connection.execute("BEGIN")
@@ -207,12 +217,13 @@ class Library:
                 if taken[file := passage >> PASSAGE_BITS] >= per_file:
                     continue
                 source, stamp = load_source(connection, passage)
-                path = self._workspace.locate(source.locator)
-                changed = path and read_stamp(self._workspace.root / source.locator) != stamp
+                own, label = split_item_name(name := source.locator)
+                path = self._workspace.locate(own)
+                changed = path and read_stamp(self._workspace.root / own) != stamp
                 stale |= bool(changed)
-                name = source.locator
+                is_left_out = changed or name in copies or (label and name not in coverage.names)
                 # A file that has a second name through a link is shown under only one.
-                if not path or changed or first_name.setdefault(path, name) != name:
+                if not path or is_left_out or first_name.setdefault((path, label), name) != name:
                     taken[file] = per_file
                     continue
                 taken[file] += 1
@@ -222,24 +233,26 @@ class Library:
         return best, stale
 
     def _resolve_files(self, files: Sequence[str]) -> list[str]:
-        """The documents that these names, globs or folders mean, or else these titles."""
+        """The items that these names, globs or folders mean, or else these titles, less copies."""
         coverage, found = self._indexer.coverage, []
-        known = list(dict.fromkeys([*coverage.names, *coverage.unreadable]))
+        known = list(dict.fromkeys([*coverage.items, *coverage.unreadable]))
         for pattern in files:
-            names = select_matching(known, pattern, self._workspace.root) or self._find_by_title(
-                pattern
-            )
-            if not names:
+            file, label = split_item_name(pattern)
+            matches = select_matching(known, file, self._workspace.root)
+            names = [item for match in matches for item in coverage.items.get(match, [match])]
+            names = [n for n in names if not label or n.endswith(f"#{label}")]
+            if not (names := names or self._find_by_title(pattern)):
                 some = f" There are: {_list_some(known, 10)}." if known else ""
                 raise ToolError(f"`files` has `{pattern}`, which names no document.{some}")
             found += names
-        return list(dict.fromkeys(found))
+        copies = coverage.copies.among(found)
+        return [name for name in dict.fromkeys(found) if name not in copies]
 
     def _find_by_title(self, description: str) -> list[str]:
         """The documents that have all of a description's words in title, authors, year or name."""
         wanted = {fold_text(word) for word in find_key_words(description)} - {"", "et", "al"}
         visible, found = set(self._indexer.coverage.names), []
-        for entry in self._index.select() if wanted else ():
+        for entry in self._index.select(records=True) if wanted else ():
             about = entry.identity
             text = " ".join([about.title, *about.authors, str(about.year), about.doi])
             words = {fold_text(word) for word in find_key_words(f"{text} {Path(entry.name).stem}")}
@@ -256,7 +269,7 @@ class Library:
             gaps.append(f"Unreadable, so not searched: {_list_some(unreadable)}.{why}")
         if found_any:
             return gaps
-        chosen = set(coverage.names if names is None else names)
+        chosen = coverage.items if names is None else {split_item_name(n)[0] for n in names}
         if partly := [e.name for e in self._index.select("note != ''") if e.name in chosen]:
             gaps.append(f"Perhaps not read in full: {_list_some(partly)}.")
         if names is None and (others := self._list_non_documents()):

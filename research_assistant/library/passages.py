@@ -43,7 +43,7 @@ class Passage:
     """Whether it is part of a reference list, which names many subjects and explains none."""
 
 
-def split_passages(document: Document, *, is_bibliography: bool = False) -> Iterator[Passage]:
+def split_passages(document: Document, *, is_record: bool = False) -> Iterator[Passage]:
     """A document's passages in order. None crosses a page, or runs on into a reference list."""
     short = sum(len(page.text) for page in document.pages) <= _SHORT_DOCUMENT_CHARS
     section = ""
@@ -59,7 +59,7 @@ def split_passages(document: Document, *, is_bibliography: bool = False) -> Iter
                         page=page.number,
                         section=section,
                         ocr=page.ocr,
-                        is_references=is_bibliography or cites,
+                        is_references=cites and not is_record,
                     )
 
 

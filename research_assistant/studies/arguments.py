@@ -13,9 +13,9 @@ from langchain_core.messages import BaseMessage, SystemMessage
 from langchain_core.prompts import ChatPromptTemplate, MessagesPlaceholder
 
 from research_assistant.agents.output import OutputType
-from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
 from research_assistant.events import Listener, Notice, ignore
+from research_assistant.library.items import is_readable
 from research_assistant.models.choose import name_of
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer, Status
@@ -353,7 +353,7 @@ def judge_alone(home: Path, name: str, prompts: Sequence[str], model: Any) -> Se
 
 def is_document(name: str) -> bool:
     """Whether a file is a document. One in an old format is, so that its reader reports it."""
-    return can_read(name) or (name.lower().endswith(_OLD_FORMATS) and "~$" not in name)
+    return is_readable(name) or (name.lower().endswith(_OLD_FORMATS) and "~$" not in name)
 
 
 def _name_files(paths: Collection[Path], root: Path) -> list[str]:

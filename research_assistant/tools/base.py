@@ -20,7 +20,7 @@ from research_assistant.library.retractions import flag_source
 from research_assistant.models.vision import Vision
 from research_assistant.network import guard_tracing
 from research_assistant.redaction import redact_all
-from research_assistant.results import RETRACTED, Fault, Source
+from research_assistant.results import RETRACTED, Fault, Source, is_record
 from research_assistant.tools.tables.calls import Call
 from research_assistant.workspace import UserFiles, Workspace
 
@@ -138,6 +138,7 @@ def _format_source(source: Source) -> str:
     if source.kind in ("sql", "code", "tool"):
         return "\n".join(filter(None, [number, source.text]))
     place = f"{source.locator}, page {source.page}" if source.page else source.locator
+    place += ", abstract only" if is_record(source) else ""
     place += ", read by OCR, so digits may be wrong" if source.ocr else ""
     place += ", as a picture" if source.picture else ""
     title = source.title

@@ -11,7 +11,15 @@ from typing import Any
 import sqlalchemy as sa
 
 from research_assistant.events import Notice
-from research_assistant.results import DATABASE, Answer, FileVersion, NotebookCell, Origin
+from research_assistant.results import (
+    DATABASE,
+    Answer,
+    FileVersion,
+    NotebookCell,
+    Origin,
+    Source,
+    split_item_name,
+)
 from research_assistant.tools.base import Outcome, ResearchTool, ToolContext, ToolResult
 from research_assistant.tools.inputs import refresh_uploads
 from research_assistant.tools.kept import MAX_KEPT_BYTES, Kept, has_changed, read_stamp
@@ -90,7 +98,7 @@ class Journal:
         if not tool or outcome.fault not in (None, "tool") or getattr(tool, "journal", None):
             return
         mask_outputs(context.outputs, result.artifacts, context.secrets)
-        for name in dict.fromkeys(s.locator for s in result.sources if s.kind == "file"):
+        for name in _list_files(result.sources):
             self.note_file(name, by_code=outcome.from_code)
         if tool.name == SQL and not result.failed:
             self._note_query(tool, str(args.get("sql_query")), outcome)
@@ -128,7 +136,7 @@ class Journal:
         cells, self._cells = self._cells, []
         files = {n: version for n, version in self._handed_in.items() if n not in seen} | self._read
         cited = [check.source for check in answer.checks if check.source] or answer.sources
-        for name in {source.locator for source in cited if source.kind == "file"}:
+        for name in _list_files(cited):
             if name in self._read:
                 files[name] = self._copy_if_unchanged(name, self._read[name])
             elif name in seen:
@@ -220,3 +228,8 @@ def find_database_files(location: str, name: str) -> list[Path]:
         url = sa.make_url(location)
         location = url.database or "" if url.get_backend_name() in ("sqlite", "duckdb") else ""
     return [Path(location).expanduser().resolve()] if location else []
+
+
+def _list_files(sources: Iterable[Source]) -> list[str]:
+    files = (split_item_name(source.locator)[0] for source in sources if source.kind == "file")
+    return list(dict.fromkeys(files))

@@ -13,8 +13,10 @@ from research_assistant.documents.reader import load
 from research_assistant.errors import ToolError
 from research_assistant.library.cache import redact_document
 from research_assistant.library.identity import Identity
+from research_assistant.library.items import read_record
 from research_assistant.provenance import note_input
 from research_assistant.redaction import redact
+from research_assistant.results import split_item_name
 from research_assistant.tools.base import ToolContext
 from research_assistant.tools.outputs import list_outputs, read_output, write_output
 
@@ -69,6 +71,10 @@ class VisibleFiles:
         return path is not None and path.is_file()
 
     def read(self, name: str) -> Document:
+        file, label = split_item_name(name)
+        if label and not self.is_file(name) and self._find_in_workspace(file):
+            export = self._locate_file(file)
+            return read_redacted(lambda: read_record(export, name), self.context.secrets)
         context, path = self.context, self._locate_file(name)
         if self._find_in_workspace(name):
             document, library = self._read_path(path), context.library

@@ -23,6 +23,7 @@ from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.documents import can_read
 from research_assistant.errors import ResearchAssistantError
+from research_assistant.library.items import is_readable
 from research_assistant.stamps import MISSING, hash_content, read_stamp
 from research_assistant.tools.code_version import hash_code
 from research_assistant.tools.extra import ExtraTool
@@ -140,7 +141,7 @@ class Versions:
     def _list_searched(self, pattern: str) -> list[str]:
         """The documents that a search covers. A pattern that names no file may be any title."""
         matching = self._list_matching(pattern) if pattern else []
-        return list(filter(can_read, matching or self._list_files()))
+        return list(filter(is_readable, matching or self._list_files()))
 
     def _read_file(self, name: str) -> str:
         if not (path := self._workspace and self._workspace.locate(name)):

@@ -243,7 +243,8 @@ class Finder:
             for name in self._find_named_files(question)
             if not name.lower().endswith(_DATA_FILES)
         ]
-        own = [p for name in named[:5] for p in self._look("", [name])[:1]]
+        # An export is meant as a whole, and not its first record.
+        own = [replace(p, locator=n) for n in named[:5] for p in self._look("", [n])[:1]]
         if named and not own and self._files:
             yield OwnTools((self._files.name,), _NAMED)
         if not self.search:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from io import BytesIO
 from pathlib import Path
+from zipfile import ZipFile
 
 from research_assistant.documents import MAX_BYTES, office
 from research_assistant.documents.decoding import decode
@@ -22,8 +23,9 @@ _GZIP = b"\x1f\x8b"
 _BINARY = (office.ZIP_SIGNATURE, office.OLD_SIGNATURE, b"%PDF-")
 _HEAD = 30_000
 _WORKBOOKS = (".xlsx", ".xlsm", ".xls")
-_BIBLIOGRAPHIES = (".ris", ".bib", ".bibtex", ".nbib", ".medline", ".ciw", ".enw")
-_MAY_BE_EXPORTS = (*_BIBLIOGRAPHIES, *_WORKBOOKS, ".txt", ".csv", ".tsv", ".json", ".gz", "")
+BIBLIOGRAPHIES = (".ris", ".bib", ".bibtex", ".nbib", ".medline", ".ciw", ".enw")
+MAY_BE_EXPORTS = (*BIBLIOGRAPHIES, *_WORKBOOKS, ".txt", ".csv", ".tsv", ".json", ".gz", "")
+_TITLE_CELL = re.compile(r">(?:[^<]{0,40}?(?:title|[题題篇]|&#)[^<]{0,90}|T[I1])</", re.IGNORECASE)
 _NOTE_LINES = 8
 """A text with more lines than this above its first record is a note that quotes one."""
 _NO_EXPORT = (
@@ -38,13 +40,15 @@ def read_export(path: Path) -> Bibliography:
 
 
 def is_export(path: Path) -> bool:
-    """Whether a file holds records, and not data or notes. Only a workbook is read whole."""
+    """Whether a file holds records, and not data or notes. Few files are read whole."""
     suffix = path.suffix.lower()
-    if suffix in _BIBLIOGRAPHIES or suffix not in _MAY_BE_EXPORTS:
-        return suffix in _BIBLIOGRAPHIES
+    if suffix in BIBLIOGRAPHIES or suffix not in MAY_BE_EXPORTS:
+        return suffix in BIBLIOGRAPHIES
     try:
         with explain_errors(path.name), path.open("rb") as file:
             data = file.read(_HEAD)
+            if data.startswith(office.ZIP_SIGNATURE) and not _has_title_cell(path):
+                return False
             if data.startswith(_BINARY):
                 return suffix in _WORKBOOKS and _has_export(_read_sheets(load(path)))
             if data.startswith(_GZIP):
@@ -65,6 +69,16 @@ def is_export(path: Path) -> bool:
 
 def _has_export(sheets: Sheets) -> bool:
     return any(is_export_header(tables.find_header(rows)) for _, rows in sheets)
+
+
+def _has_title_cell(path: Path) -> bool:
+    """Whether an .xlsx may have a heading for titles, told without parsing a large one's data."""
+    with ZipFile(path) as archive:
+        sizes = {
+            n: MAX_BYTES if "sharedstrings" in n.lower() else _HEAD for n in archive.namelist()
+        }
+        texts = (archive.open(n).read(size) for n, size in sizes.items() if n.startswith("xl/"))
+        return any(_TITLE_CELL.search(text.decode(errors="replace")) for text in texts)
 
 
 def _read_parts(path: Path) -> Iterator[Record | Problem]:

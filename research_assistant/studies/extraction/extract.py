@@ -4,14 +4,17 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
-from research_assistant.errors import SettingsError
+from research_assistant.errors import DocumentError, SettingsError
 from research_assistant.events import Notice
-from research_assistant.library.bibliography import is_bibliography
+from research_assistant.library.exports.reader import BIBLIOGRAPHIES
+from research_assistant.library.items import read_record
+from research_assistant.results import split_item_name
 from research_assistant.runtime.workers import Job
 from research_assistant.studies.arguments import StudyRequest, is_document
 from research_assistant.studies.extraction.columns import Column, read_columns
 from research_assistant.studies.extraction.row import ExtractRow
 from research_assistant.studies.extraction.table import Extraction, Row
+from research_assistant.studies.items import Selection, find_copies_among, select_items
 from research_assistant.studies.questions.contents import read_saved_rows
 from research_assistant.studies.reading import sum_spending
 from research_assistant.studies.stored.output import encode_output
@@ -19,27 +22,67 @@ from research_assistant.studies.study import hash_file, make_key
 
 T = TypeVar("T")
 
+_MOST_NAMED = 20
+
 
 def extract(request: StudyRequest, wanted: Any, patterns: Sequence[str] | None) -> Extraction:
     """Run an extraction. A stored cell is reused while its document and column are unchanged."""
     columns = read_columns(wanted)
-    root, names = request.find_documents(patterns, "extract")
-    names = [n for n in names if patterns or (is_document(n) and not is_bibliography(n))]
-    # Saved results are a document only when they are named, and never because a glob matches.
-    named = {root / pattern for pattern in patterns or ()}
-    names = [n for n in names if root / n in named or not read_saved_rows(root / n)]
+    selection = select_items(request, patterns, "extract")
+    root, names = selection.root, _choose_items(request, selection, patterns)
     if not names:
         raise SettingsError(f"The workspace `{root}` has no documents to extract from.")
-    return fill_table(request, columns, root, names)
+    for export in dict.fromkeys(split_item_name(name)[0] for name in names):
+        if problem := selection.problems.get(export):
+            request.listener(Notice(f"`{export}`: {problem}"))
+    if copies := find_copies_among(request, root, names):
+        lines = [f"{copy} (a copy of {kept})" for copy, kept in copies.items()]
+        lines[_MOST_NAMED:] = ["The table's `copies` has the rest."] if lines[_MOST_NAMED:] else []
+        heading = f"Left out {len(copies):,} as copies of papers that have a row:"
+        request.listener(Notice("\n  ".join([heading, *lines])))
+    return fill_table(request, columns, root, [n for n in names if n not in copies], copies)
+
+
+def _choose_items(
+    request: StudyRequest, selection: Selection, patterns: Sequence[str] | None
+) -> list[str]:
+    root, items = selection.root, selection.items
+    # Saved results are a document only when they are named, and never because a glob matches.
+    named = {root / pattern for pattern in patterns or ()}
+    files = dict.fromkeys(split_item_name(name)[0] for name in items)
+    saved = {file for file in files if root / file not in named and read_saved_rows(root / file)}
+    names = [name for name in items if split_item_name(name)[0] not in saved]
+    if patterns:
+        return names
+    # Beside papers, an export is mostly there to say which paper each is, and may hold thousands.
+    records = [name for name in names if items[name]]
+    names = [
+        n
+        for n in names
+        if not items[n] and is_document(n) and not n.lower().endswith(BIBLIOGRAPHIES)
+    ]
+    if names and records:
+        exports = ", ".join(dict.fromkeys(split_item_name(name)[0] for name in records))
+        request.listener(Notice(f"For a row for each record of {exports}, name it in `files`."))
+    return names or records
 
 
 def fill_table(
-    request: StudyRequest, columns: tuple[Column, ...], root: Path, names: Sequence[str]
+    request: StudyRequest,
+    columns: tuple[Column, ...],
+    root: Path,
+    names: Sequence[str],
+    copies: dict[str, str],
 ) -> Extraction:
     study = request.make_study("extract", [request.make_reader("extract")])
-    versions = {name: make_key(name, hash_file(root / name)) for name in names}
+    versions = {name: make_key(name, _hash_item(root, name)) for name in names}
     with study.open() as opened:
-        opened.define(workspace=str(root), documents=versions, columns=list(map(_define, columns)))
+        opened.define(
+            workspace=str(root),
+            documents=versions,
+            columns=list(map(_define, columns)),
+            copies=copies,
+        )
         found = index_by_cell(opened.kept)
         jobs = {}
         for name, version in versions.items():
@@ -58,8 +101,27 @@ def fill_table(
     )
     home = request.settings.home
     return Extraction(
-        name=study.plan.name, columns=columns, rows=rows, home=home, workspace=root, usage=usage
+        name=study.plan.name,
+        columns=columns,
+        rows=rows,
+        home=home,
+        workspace=root,
+        usage=usage,
+        copies=copies,
     )
+
+
+def _hash_item(root: Path, name: str) -> str:
+    """A hash of a file, or of a record's own text, so that the export's others do not count."""
+    file, label = split_item_name(name)
+    try:
+        return (
+            make_key(read_record(root / file, name).pages[0].text)
+            if label
+            else hash_file(root / name)
+        )
+    except DocumentError:
+        return ""
 
 
 def _define(column: Column) -> dict[str, Any]:

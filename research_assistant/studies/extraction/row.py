@@ -8,9 +8,10 @@ from research_assistant.agents.context_window import BYTES_PER_TOKEN
 from research_assistant.agents.turn import Stopped, TurnInput
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ReplayError, ToolError
+from research_assistant.library.items import read_record
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.redaction import redact_all
-from research_assistant.results import Answer, Source, format_now
+from research_assistant.results import Answer, Source, format_now, split_item_name
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.studies.extraction.cells import check_cell
@@ -71,9 +72,11 @@ class ExtractRow:
         return library.flag(Source(kind="file", locator=self.file, text="", **vars(identity)))
 
     def _read(self, arm: Arm) -> Document:
-        if not (path := arm.workspace and arm.workspace.locate(self.file)):
+        file, label = split_item_name(self.file)
+        if not (path := arm.workspace and arm.workspace.locate(file)):
             raise DocumentError(f"There is no `{self.file}` now.")
-        document = arm.resources.documents(arm.settings).read(path)
+        cache = arm.resources.documents(arm.settings)
+        document = read_record(path, self.file) if label else cache.read(path)
         if not any(page.text.strip() for page in document.pages):
             raise DocumentError(f"`{self.file}` has no text. {document.note}".strip())
         whole: Document = redact_all(document, arm.secrets)

@@ -6,7 +6,7 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
@@ -142,6 +142,8 @@ class Extraction:
     """The `Usage` of every request made under its name, for failed and replaced cells too."""
     missing: int = 0
     """How many documents of an unfinished study have no row yet."""
+    copies: dict[str, str] = field(default_factory=dict)
+    """For each file or record that was left out as a copy, the one whose row stands for it."""
 
     @property
     def finished(self) -> bool:
@@ -215,6 +217,8 @@ class Extraction:
             said.append(f"{retracted} {RETRACTED}")
         if partly := sum(bool(row.unread) for row in self.rows):
             said.append(f"{partly} not wholly read")
+        if self.copies:
+            said.append(f"{len(self.copies)} copies left out")
         return f"<Extraction {self.name!r}: {', '.join(said)}>"
 
     def _repr_html_(self) -> str:
@@ -241,7 +245,7 @@ class Extraction:
     def _make_evidence_rows(self) -> list[dict[str, Any]]:
         return [
             {"file": row.file, "column": name}
-            | {field: getattr(cell, field) for field in _EVIDENCE[2:]}
+            | {key: getattr(cell, key) for key in _EVIDENCE[2:]}
             | dict.fromkeys(self._retracted_column, row.retracted)
             for row in self.rows
             for name, cell in row.cells.items()

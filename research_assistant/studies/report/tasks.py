@@ -10,7 +10,6 @@ from research_assistant.agents.output import OutputType
 from research_assistant.agents.turn import TurnInput
 from research_assistant.errors import SettingsError, ToolError
 from research_assistant.events import Notice
-from research_assistant.library.bibliography import is_bibliography
 from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.terms import match_terms
 from research_assistant.prompts.loading import read_prompt
@@ -140,8 +139,7 @@ def _search(arm: Arm, query: str, k: int, per_document: int) -> list[Source]:
         raise ToolError(f"The report cannot go on. {error}") from None
     if found.partial:
         arm.resources.listener(Notice(" ".join(found.gaps)))
-    sources = [source for source in found.sources if not is_bibliography(source.locator)]
-    return list(redact_all(sources, arm.secrets))
+    return list(redact_all(found.sources, arm.secrets))
 
 
 def _describe_database(arm: Arm, chars: int) -> str:

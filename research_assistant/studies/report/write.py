@@ -6,12 +6,12 @@ from pathlib import Path
 
 from research_assistant.documents import can_read
 from research_assistant.errors import SettingsError
-from research_assistant.library.bibliography import is_bibliography
 from research_assistant.prompts.loading import read_prompt
 from research_assistant.results import Answer
 from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.workers import Job
 from research_assistant.studies.arguments import StudyRequest
+from research_assistant.studies.items import find_copies_among, select_items
 from research_assistant.studies.report.joining import join_sections
 from research_assistant.studies.report.tasks import (
     Budget,
@@ -64,8 +64,15 @@ def _choose_documents(
     """The documents that the report may use, and the paths of the workspace's others."""
     if request.settings.workspace is None and patterns is None:
         return [], frozenset()
-    root, chosen = request.find_documents(patterns, "files")
-    others = set(filter(can_read, request.find_documents(None, "files")[1])) - set(chosen)
-    # A bibliography is not cited, but stays visible because it says which paper each file is.
-    hidden = frozenset(root / name for name in others if not is_bibliography(name))
-    return [n for n in chosen if can_read(n) and not is_bibliography(n)], hidden
+    every = select_items(request, None, "files")
+    root, items = every.root, every.items
+    if patterns is None:
+        # A bare title gives nothing to report.
+        chosen = [name for name, record in items.items() if not record or record.abstract]
+    else:
+        chosen = list(select_items(request, patterns, "files").items)
+    # An export stays visible without its records, because it says which paper each file is.
+    others = {name for name, record in items.items() if record or can_read(name)} - set(chosen)
+    chosen = [name for name in chosen if items.get(name) or can_read(name)]
+    copies = find_copies_among(request, root, chosen)
+    return [n for n in chosen if n not in copies], frozenset(root / name for name in others)

@@ -50,6 +50,7 @@ def load_extraction(stored: StoredStudy) -> Extraction:
         workspace=Path(workspace),
         usage=sum_spending(answer for _, answer in stored.load_answers(or_failed=True)),
         missing=len(versions) - len(rows),
+        copies=definition.get("copies", {}),
     )
 
 
@@ -67,7 +68,13 @@ def resume_extraction(request: StudyRequest, stored: StoredStudy) -> Extraction:
         columns.append(Column(each["name"], each["description"], output))
     request = restore_request(request, stored)
     root, _ = request.find_documents(None, "extract")
-    return fill_table(request, tuple(columns), root, list(stored.definition["documents"]))
+    return fill_table(
+        request,
+        tuple(columns),
+        root,
+        list(stored.definition["documents"]),
+        stored.definition.get("copies", {}),
+    )
 
 
 def _infer_table(answers: dict[str, Answer]) -> tuple[dict[str, str], dict[str, Column]]:

@@ -18,7 +18,7 @@ from research_assistant.library.sentences import Sentence, join_sentences, rank_
 from research_assistant.library.terms import MAX_QUERY_CHARS
 from research_assistant.provenance import note_input
 from research_assistant.redaction import redact_all
-from research_assistant.results import Source
+from research_assistant.results import Source, split_item_name
 from research_assistant.tools.base import ResearchTool, ToolResult
 from research_assistant.tools.search.searcher import Searcher
 from research_assistant.workspace import select_matching
@@ -149,7 +149,7 @@ class SearchTool(ResearchTool):
         if not (library and folder):
             return self.searcher.find(query, k, files, per_document)
         names = list(folder.files())
-        own = [pattern for pattern in files or () if select_matching(names, pattern, folder.root)]
+        own = [p for p in files or () if select_matching(names, split_item_name(p)[0], folder.root)]
         others = files and [pattern for pattern in files if pattern not in own or "*" in pattern]
         found = Findings()
         if own or not files:
@@ -162,7 +162,7 @@ class SearchTool(ResearchTool):
             if not found.sources:
                 raise
             rest = Findings(gaps=(str(error),))
-        unshadowed = [source for source in rest.sources if source.locator not in names]
+        unshadowed = [s for s in rest.sources if split_item_name(s.locator)[0] not in names]
         sources = chain.from_iterable(zip_longest(found.sources, unshadowed))
         gaps = (*found.gaps, *rest.gaps)
         return Findings(tuple(filter(None, sources)), gaps, found.partial or rest.partial)
