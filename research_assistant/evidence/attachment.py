@@ -104,8 +104,8 @@ def _weigh_neighbours(tokens: Sequence[Token], anchors: list[int], own: int) -> 
     for first, second in pairwise(anchors):
         between = [at for at in words if first < at < second]
         inside = [at for at in between if tokens[at].depth > tokens[first].depth]
-        beside[first].update([at for at in between if at not in inside][:2])
-        beside[second].update(inside, between[-3:] if len(between) > 2 else ())
+        beside[first].update([at for at in between if at not in inside][: 2 - (len(between) == 2)])
+        beside[second].update(inside, between[-3:] if len(between) > 2 else between[1:])
     # What is in brackets may be about all that comes before them.
     outer = [each for each in anchors if each < own and tokens[each].depth < tokens[own].depth]
     changes = {at: _OTHER_PART for each in anchors if each not in outer for at in beside[each]}

@@ -65,10 +65,16 @@ def check_polarity(
 
 
 def check_gaps(text: str, spans: Sequence[tuple[int, int]]) -> Doubt | None:
-    """Doubt a quotation, at these spans of the text, whose gaps leave out a denial."""
+    """Doubt a quotation, at these spans of the text, whose gaps may change its sense."""
     doubts = []
-    for (_, start), (end, _) in pairwise(spans):
+    for (first, start), (end, last) in pairwise(spans):
         tokens = read_tokens(text[start:end])
+        before, within, after = (
+            any(token.kind == "figure" for token in read_tokens(part))
+            for part in (text[first:start], text[start:end], text[end:last])
+        )
+        if within and before != after:  # "204 to the … placebo arm" takes another figure's words.
+            doubts.append(Doubt("not_checked", "a gap in the quotation leaves out a figure"))
         for at, token in enumerate(tokens):
             if token.concept == DENIAL:
                 is_open = not re.search(r"[.;。；]\s|\bbut\b", text[start + token.end : end + 1])
@@ -130,8 +136,13 @@ def _find_findings(sentence: Reading) -> list[_Finding]:
             and _BOUND.match(sentence.text, token.end)
         )
     ]
-    # "Significantly lower" is one finding.
-    places = [at for at in places if not (tokens[at].concept == EFFECT and at + 1 in places)]
+    # "Significantly lower" is one finding, and so is "the difference was not significant".
+    denials = {at for at, token in enumerate(tokens) if token.concept == DENIAL}
+    places = [
+        at
+        for at in places
+        if not (tokens[at].concept == EFFECT and at + 1 + (at + 1 in denials) in places)
+    ]
     findings = []
     for at, mention in zip(places, sentence.describe(places, by_figures=True), strict=True):
         concept = tokens[at].concept

@@ -86,6 +86,8 @@ def _check_place(
     if any(said.is_copy_of(sentence) for sentence in beside):
         return None
     found = passage.find_figure(at)
+    if own and found and own.token.concept == found.token.concept == "name":
+        return None  # The 1 of "group 1" is part of a name.
     others = [figure for figure in said.figures if figure is not own]
     subject = check_subject(own, others, found, passage, is_cell) if own and found else None
     if passage.is_output:

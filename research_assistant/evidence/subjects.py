@@ -176,6 +176,8 @@ def _compare(
     gained = lost = 0.0
     for term, weight in terms.items():
         gap = rival.terms.get(term, 0) - found.terms.get(term, 0)
+        if term == TREATED and not gap:  # Beside a control group, the other is the treated one.
+            gap = found.terms.get(CONTROL, 0) - rival.terms.get(CONTROL, 0)
         if rival.place != found.place:  # A word of many sentences is the topic of them all.
             gap /= max(1, passage.counts[term]) ** 0.5
         if gap > 0 and (weight < 1 or term in FINDINGS or term == DENIAL):

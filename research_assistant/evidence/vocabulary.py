@@ -22,7 +22,7 @@ _CONCEPTS = {
     r"|相[似近同当]|类似|无关|无效|不变",
     EFFECT: r"differ(?:s|ed|ences?|ent)?|significan(?:t|tly|ce)|associat(?:ed|ions?)|correlat\w+"
     r"|[ae]ffect(?:s|ed|ive)?|related|linked|influenc\w+|alter(?:s|ed)?"
-    r"|差异|差别|显著|相关|影响|有效",
+    r"|差异|差别|显著性?|明显|统计学意义|相关|影响|有效",
     UP: r"increas\w+|r[io]se[sn]?|rising|rais(?:e[sd]?|ing)|gr[eo]w(?:n|s|th|ing)?|gain(?:s|ed)?|up"
     r"|climb\w*|elevate[sd]?|lift(?:s|ed)?|(?:high|great|larg|long)e(?:r|st)|faster|older"
     r"|heavier|stronger|more|doubl(?:ed|ing)|boost\w*|enhanc(?:e[sd]?|ing)|prolong\w*|upregulat\w+"
@@ -37,7 +37,7 @@ _CONCEPTS = {
     NEGATIVE: r"negatively|inverse(?:ly)?|负相关",
     GROUP: r"groups?|arms?|组",
     CONTROL: r"controls?|placebos?|comparators?|sham|untreated|usual|对照组?|安慰剂组?",
-    TREATED: r"interventions?|experimental|[干预实试验治疗]{2}组",
+    TREATED: r"interventions?|treatment|experimental|[干预实试验治疗]{2}组",
     PEOPLE: r"patients?|participants?|subjects?|people|persons?|individuals?|adults?|volunteers?|n"
     r"|respondents?|sample|患者|受试者|参与者|病人|人数?|例|名|样本量?",
     "<enrol>": r"enroll?(?:s|ed|ing|ment)?|recruit\w*|randomi[sz]ed|assigned|allocated"

@@ -7,6 +7,7 @@ from functools import lru_cache
 from itertools import pairwise
 from typing import Literal
 
+from research_assistant.evidence.assertions import mask_spans
 from research_assistant.evidence.numbers import INTERVAL_AFTER, find_typeset_numerals, is_year
 from research_assistant.evidence.units import is_unit, read_unit
 from research_assistant.evidence.vocabulary import (
@@ -22,6 +23,8 @@ COMMA, AND, CONTRAST, CLAUSE = 1, 2, 3, 4
 """How strongly a break parts the words on either side."""
 
 _HAN = "\u3400-\u9fff"
+_MARKEDLY = "明显|显著性?|统计学意义"
+"""Words that the Chinese dictionary would join to the next, and so hide it."""
 _BREAKS = {
     CLAUSE: "; ； while whereas but although though however yet 而 但 但是 然而",
     CONTRAST: "than vs versus v compared comparison against relative 比 相比 对比 较",
@@ -30,7 +33,8 @@ _BREAKS = {
 }
 _STRENGTHS = {word: strength for strength, words in _BREAKS.items() for word in words.split(" ")}
 _PIECE = re.compile(
-    rf"(?P<han>[{_HAN}]+)|(?P<open>[(\[（])|(?P<close>[)\]）])|[,;:，；、：—&]"
+    rf"{_MARKEDLY}|(?P<han>(?:(?!{_MARKEDLY})[{_HAN}])+)"
+    r"|(?P<open>[(\[（])|(?P<close>[)\]）])|[,;:，；、：—&]"
     rf"|(?i:non[- ]?(?!e\b|eth))?[^\W\d_{_HAN}](?:[^\W_{_HAN}]|-\n(?=[a-z])|-(?=\d)|['’](?=t\b))*"
 )
 _SENTENCE_END = re.compile(
@@ -86,12 +90,10 @@ def split_text(text: str, line_by_line: bool = False) -> Iterator[tuple[int, int
 def read_tokens(text: str) -> tuple[Token, ...]:
     """The text's tokens, in order. Function words are left out."""
     figures = list(_read_figures(text))
-    taken = {at for figure in figures for at in range(figure.start, figure.end)}
+    rest = mask_spans(text, [(figure.start, figure.end) for figure in figures])
     tokens, depth = [], 0
     pieces: dict[int, Token | re.Match[str]] = {figure.start: figure for figure in figures}
-    pieces |= {
-        found.start(): found for found in _PIECE.finditer(text) if found.start() not in taken
-    }
+    pieces |= {found.start(): found for found in _PIECE.finditer(rest)}
     for _, piece in sorted(pieces.items()):
         if isinstance(piece, Token):
             tokens.append(replace(piece, depth=depth))

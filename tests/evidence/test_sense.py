@@ -44,6 +44,11 @@ def states(text, source, **options):
         (LISTED, "Relapse occurred in 15% of the yoga group."),
         (SUBHEADINGS, "The mean was 2.2 in the control group and 3.7 in the test group."),
         ("Three patients died.", "Nine died."),
+        (
+            "The difference was not significant (P = 0.31).",
+            "The difference was significant (P = 0.31).",
+        ),
+        ("两组差异不显著（P=0.31）。", "两组差异显著（P=0.31）。"),
         ("Three patients died.", "Nine patients died."),
     ],
 )
@@ -62,6 +67,8 @@ def test_the_opposite_is_flagged(source, text):
         (MIXED, "Pain rose by 12%."),
         (MIXED, "Fatigue rose by 12%."),
         (ARMS, "The active group had 208."),
+        (ARMS, "The treatment group had 208."),
+        (ARMS, '"The placebo arm had ... 195."'),
         ("Survival was 38% and 28% (P = .42).", "Survival improved significantly, to 38%."),
         (VERSUS, 'With placebo, "12% vs 20%" means that nausea was more common with aspirin.'),
     ],
@@ -79,6 +86,7 @@ def test_what_code_cannot_confirm_is_not_supported(source, text):
         ("Mortality fell by 12%.", "死亡率下降了12%。"),
         ("The change in weight was -3.2 kg.", "Weight fell by 3.2 kg."),
         (ARMS, "The drug arm had 195."),
+        (ARMS, "The treatment group had 195."),
         (ARMS, "There were 195 on the drug and 208 controls."),
         (VERSUS, "Nausea occurred in 12% with aspirin."),
         (VERSUS, "Nausea was more common with placebo than with aspirin (20% vs 12%)."),
