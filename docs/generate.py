@@ -18,6 +18,8 @@ from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.cli.main import app
+from research_assistant.review.screening.prisma import Prisma
+from research_assistant.review.screening.stopping import StopTest
 from research_assistant.settings import Settings, describe_setting
 from research_assistant.studies.comparison.comparison import SideBySide
 from research_assistant.studies.runs import Question, Run
@@ -32,7 +34,17 @@ PARTLY_PUBLIC = {
     ResearchAgent: ("with_tools",),
     Briefing: ("text", "schema"),
 }
-RETURNED = (Question, Run, Score, SideBySide, ResearchExecutor, ResearchAgent, Briefing)
+RETURNED = (
+    Question,
+    Run,
+    Score,
+    SideBySide,
+    Prisma,
+    StopTest,
+    ResearchExecutor,
+    ResearchAgent,
+    Briefing,
+)
 """Classes whose objects a user is given, but does not import."""
 
 API = """This is all that your code may rely on, with the interfaces of the LangChain classes

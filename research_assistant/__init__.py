@@ -23,12 +23,13 @@ if TYPE_CHECKING:
     from research_assistant.results import Step as Step
     from research_assistant.results import Usage as Usage
     from research_assistant.review.records import Records as Records
+    from research_assistant.review.screening.screening import Screening as Screening
+    from research_assistant.stored import list_studies as list_studies
+    from research_assistant.stored import load as load
     from research_assistant.studies.batch import Batch as Batch
     from research_assistant.studies.comparison.comparison import Comparison as Comparison
     from research_assistant.studies.extraction.table import Extraction as Extraction
     from research_assistant.studies.scoring.default import is_right as is_right
-    from research_assistant.studies.stored.kinds import list_studies as list_studies
-    from research_assistant.studies.stored.kinds import load as load
 
 # Each name is imported on first use, because LangChain takes seconds to load.
 _MODULES = {
@@ -37,6 +38,8 @@ _MODULES = {
     **dict.fromkeys(("Event", "Progress", "Notice"), "events"),
     **dict.fromkeys(("load", "list_studies"), "studies.stored.kinds"),
     "Records": "review.records",
+    **dict.fromkeys(("load", "list_studies"), "stored"),
+    "Screening": "review.screening.screening",
     "Batch": "studies.batch",
     "Comparison": "studies.comparison.comparison",
     "Extraction": "studies.extraction.table",

@@ -25,18 +25,20 @@ from research_assistant.library.library import Library
 from research_assistant.library.retractions import flag_answer
 from research_assistant.results import Answer, Source
 from research_assistant.review.records import Records, read_records
+from research_assistant.review.screening.screening import Screening
+from research_assistant.review.screening.stored import screen
 from research_assistant.runtime.arm import Arm, ArmSettings
 from research_assistant.runtime.resources import Resources
 from research_assistant.runtime.session import Session
 from research_assistant.settings import Settings, takes_settings
 from research_assistant.store.threads import Thread, list_threads
+from research_assistant.stored import resume
 from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.extraction.extract import extract
 from research_assistant.studies.extraction.table import Extraction
 from research_assistant.studies.report.write import report
-from research_assistant.studies.stored.kinds import resume
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import parse_patterns
 
@@ -214,6 +216,21 @@ class ResearchAssistant:
         Keys, raised limits, and any model or tool that is a Python object come from this assistant.
         """
         return resume(self._make_study(name, concurrency, None, None, None, retry), name)
+
+    def screen(
+        self,
+        files: Files,
+        include: str | Sequence[str],
+        exclude: str | Sequence[str] = (),
+        *,
+        name: str | None = None,
+    ) -> Screening:
+        """Screen the records of databases' exports by these criteria. No model is needed.
+
+        Under the same `name`, later exports add only what is new, and every mark is kept.
+        """
+        request = self._make_study(name, None, None, None, None, None)
+        return screen(request, parse_patterns(files), self._session.arm.workspace, include, exclude)
 
     def search(
         self,

@@ -3,6 +3,7 @@
 import ast
 import json
 import re
+import shutil
 from pathlib import Path
 from typing import NamedTuple
 
@@ -153,6 +154,7 @@ def finished(monkeypatch):
 @every_page_with_examples
 def test_examples_run_and_each_question_uses_a_tool(page, server, finished, tmp_path, monkeypatch):
     copy_sample(tmp_path / "my_project")
+    shutil.copytree(ROOT / "data" / "exports", tmp_path / "exports")
     server.otherwise = scripted_reply
     monkeypatch.setattr(registry, "_STYLES", dict(registry._STYLES))
     monkeypatch.setenv("OPENAI_BASE_URL", server.url)

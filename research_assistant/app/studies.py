@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 import streamlit as st
 
@@ -16,8 +16,8 @@ from research_assistant.display.escaping import make_printable
 from research_assistant.display.extraction import render_extraction
 from research_assistant.errors import SettingsError
 from research_assistant.store.threads import make_folder_name
+from research_assistant.stored import list_studies, load
 from research_assistant.studies.extraction.table import Extraction
-from research_assistant.studies.stored.kinds import list_studies, load
 from research_assistant.workspace import make_private_folder
 
 _TYPES = {
@@ -25,7 +25,6 @@ _TYPES = {
     "whole number": int,
     "number": float,
     "yes or no": bool,
-    "include, exclude or unsure": Literal["include", "exclude", "unsure"],
 }
 _NAME_HELP = "The same name goes on where it stopped, and asks only for what is new."
 _LISTED = 50

@@ -46,7 +46,7 @@ def threads(
 
 
 def studies(home: Home = None, as_json: AsJson = False) -> None:
-    """List the stored batches, comparisons, extractions and reports, the newest first."""
+    """List the stored studies of every kind, the newest first."""
     found = research_assistant.list_studies(home)
     for line in [json.dumps(found)] if as_json else map(_describe_study, found):
         print(make_printable(line))

@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from research_assistant.cli import asking, inspecting, serving, studies
+from research_assistant.cli import asking, inspecting, reviewing, serving, studies
 from research_assistant.display.escaping import make_printable
 from research_assistant.errors import ResearchAssistantError
 
@@ -17,7 +17,8 @@ app = typer.Typer(
 )
 for command in (
     *(asking.ask, asking.chat, asking.demo, studies.batch, studies.compare, studies.extract),
-    *(studies.report, inspecting.index, serving.app, serving.mcp),
+    *(studies.report, reviewing.records, reviewing.screen),
+    *(inspecting.index, serving.app, serving.mcp),
     *(inspecting.doctor, inspecting.threads, inspecting.studies),
     *(studies.load, studies.resume, studies.against),
 ):

@@ -19,7 +19,7 @@ from research_assistant.errors import SettingsError
 from research_assistant.evidence.doubts import count_claims, describe_counts, list_doubts
 
 if TYPE_CHECKING:
-    from research_assistant import Answer, Batch, Comparison, Extraction
+    from research_assistant import Answer, Batch, Comparison, Extraction, Screening
     from research_assistant.results import Usage
 
 File = Annotated[Path, typer.Argument(help="A CSV, TSV, Excel, JSON, JSONL or text file.")]
@@ -132,8 +132,8 @@ def _show_comparison(comparison: "Comparison", output: Path | None, as_json: boo
     summary, failures = comparison.summary(), comparison.failures()
     if as_json:
         pairs = comparison.pairs()
-        rows = _to_json(summary=summary.reset_index(), pairs=pairs, failures=failures.reset_index())
-        rows |= _to_json(changes=comparison.changes()) if comparison.matched else {}
+        rows = to_json(summary=summary.reset_index(), pairs=pairs, failures=failures.reset_index())
+        rows |= to_json(changes=comparison.changes()) if comparison.matched else {}
         about = {key: getattr(comparison, key) for key in ("name", "verdict", "finished")}
         usage = {
             k: None if v is None or math.isnan(v) else v for k, v in vars(comparison.usage).items()
@@ -176,7 +176,7 @@ def extract(
 def _show_extraction(table: "Extraction", output: Path | None, as_json: bool) -> None:
     _save(table, output)
     if as_json:
-        rows = _to_json(rows=table.to_frame(), evidence=table.evidence())
+        rows = to_json(rows=table.to_frame(), evidence=table.evidence())
         print(
             json.dumps(
                 {"name": table.name, **rows, "errors": table.errors, "finished": table.finished}
@@ -265,6 +265,17 @@ def against(
     _show_comparison(first.against(second), output, as_json)
 
 
+def show_screening(screening: "Screening", output: Path | None, as_json: bool) -> None:
+    _save(screening, output)
+    counts, stop = screening.prisma(), screening.can_stop()
+    if as_json:
+        about = {"name": screening.name, "finished": screening.finished, "prisma": vars(counts)}
+        about |= {"can_stop": bool(stop), "p_value": stop.p_value}
+        print(json.dumps(about | to_json(rows=screening.to_frame())))
+    else:
+        print(f"{counts!r}\n{stop!r}")
+
+
 def _show(result: Any, output: Path | None, as_json: bool) -> None:
     """Show a study as the command that makes it does."""
     shows: dict[str, Callable[[Any, Path | None, bool], None]] = {
@@ -272,6 +283,7 @@ def _show(result: Any, output: Path | None, as_json: bool) -> None:
         "Comparison": _show_comparison,
         "Extraction": _show_extraction,
         "Report": _show_report,
+        "Screening": show_screening,
     }
     shows[type(result).__name__](result, output, as_json)
     raise typer.Exit(0 if result.finished else 1)
@@ -293,12 +305,12 @@ def _describe_usage(usage: "Usage") -> str:
     return f"{usage.tokens:,} tokens{cost} in all"
 
 
-def _save(results: "Answer | Batch | Comparison | Extraction", output: Path | None) -> None:
+def _save(results: Any, output: Path | None) -> None:
     if output:
         print(f"Saved {results.save(output)}", file=sys.stderr)
 
 
-def _to_json(**frames: Any) -> Any:
+def to_json(**frames: Any) -> Any:
     """The DataFrames as JSON's values. pandas' own `to_json` would round 3e-12 to 0."""
     from research_assistant.studies.rows import to_plain
 

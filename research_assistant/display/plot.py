@@ -17,7 +17,7 @@ from research_assistant.tools.python.fonts import find_font
 
 _GREY = "#7a7a7a"
 """A grey that is legible on black and on white, since the background is transparent."""
-_LITERAL = {"parse_math": False, "usetex": False}
+LITERAL = {"parse_math": False, "usetex": False}
 _DPI = 100
 
 
@@ -52,8 +52,8 @@ def _plot_intervals(axes: Axes, chart: Chart) -> None:
         axes.plot([point.low, point.high], [row, row], color=point.colour, linewidth=2)
         axes.plot(point.share, row, marker=point.marker, color=point.colour, markersize=8)
     names = [make_printable(one_line(point.name, 40)) for point in chart.points]
-    fonts: dict[str, Any] = {} if "".join(names).isascii() else {"fontfamily": _load_fonts()}
-    axes.set_yticks(range(len(names)), names, **fonts, **_LITERAL)
+    fonts: dict[str, Any] = {} if "".join(names).isascii() else {"fontfamily": load_fonts()}
+    axes.set_yticks(range(len(names)), names, **fonts, **LITERAL)
     axes.set(xlim=(-0.03, 1.03), ylim=(max(len(names), 1) - 0.5, -0.5))
     axes.xaxis.set_major_formatter(PercentFormatter(1))
     interval = ", with 95% interval" if chart.measure == "Accuracy" else ""
@@ -64,7 +64,7 @@ def _plot_against_effort(axes: Axes, chart: Chart) -> None:
     for point in chart.points:
         axes.plot([point.effort] * 2, [point.low, point.high], color=point.colour, alpha=0.4)
         axes.plot(point.effort, point.share, marker=point.marker, color=point.colour, markersize=8)
-    axes.set_xticks(chart.ticks, [chart.format_effort(tick) for tick in chart.ticks], **_LITERAL)
+    axes.set_xticks(chart.ticks, [chart.format_effort(tick) for tick in chart.ticks], **LITERAL)
     axes.set(xlim=(-0.03 * chart.ticks[-1], chart.ticks[-1]), ylim=(-0.04, 1.04))
     axes.yaxis.set_major_formatter(PercentFormatter(1))
     axes.set_xlabel(f"{chart.effort} per run", color=_GREY)
@@ -72,7 +72,7 @@ def _plot_against_effort(axes: Axes, chart: Chart) -> None:
 
 
 @cache
-def _load_fonts() -> list[str]:
+def load_fonts() -> list[str]:
     """The fonts for labels, with a Chinese one if installed, as matplotlib's own has none."""
     if font := find_font():
         with suppress(OSError, RuntimeError):

@@ -3,7 +3,7 @@
 import getpass
 import json
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -54,28 +54,37 @@ class Marks:
         """Save the marks, all or none. Each takes the place of its item's earlier one."""
         self._insert((mark, json.dumps(mark.value)) for mark in new)
 
-    def remove(self, item: Item) -> None:
-        """Take an item's mark back."""
-        self._insert([(Mark(item=item, value=None), None)])
+    def remove(self, *items: Item) -> None:
+        """Take the items' marks back, all or none."""
+        self._insert((Mark(item=item, value=None), None) for item in items)
 
     def load(self) -> dict[Item, Mark]:
         """Each item's latest mark, the oldest first."""
         latest: dict[Item, Mark] = {}
-        for row in self._select():
-            latest.pop(item := tuple(json.loads(row.item)), None)
+        for _, item, mark in self.list_changes():
+            latest.pop(item, None)
+            if mark:
+                latest[item] = mark
+        return latest
+
+    def list_changes(self, after: int = 0) -> Iterator[tuple[int, Item, Mark | None]]:
+        """Each change after the one of that number: its number, its item, and the mark or None."""
+        for row in self._select(after):
+            item, mark = tuple(json.loads(row.item)), None
             if row.value is not None:
                 about = {name: getattr(row, name) for name in _ABOUT}
-                latest[item] = Mark(item=item, value=json.loads(row.value), **about)
-        return latest
+                mark = Mark(item=item, value=json.loads(row.value), **about)
+            yield row.id, item, mark
 
     def count_versions(self) -> Counter[Item]:
         """How often each item was marked, or had its mark taken back."""
         return Counter(tuple(json.loads(row.item)) for row in self._select())
 
-    def _select(self) -> Sequence[sa.Row[Any]]:
+    def _select(self, after: int = 0) -> Sequence[sa.Row[Any]]:
         if not (self.home / STORE_NAME).exists():
             return []
-        query = sa.select(marks).where(marks.c.study == self.study).order_by(marks.c.id)
+        wanted = marks.c.study == self.study, marks.c.id > after
+        query = sa.select(marks).where(*wanted).order_by(marks.c.id)
         with closing(Store(self.home)) as store, store.connect() as connection:
             return connection.execute(query).all()
 

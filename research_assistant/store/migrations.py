@@ -49,6 +49,12 @@ MIGRATIONS: list[tuple[str, ...]] = [
             made_at TEXT NOT NULL
         )""",
         "CREATE INDEX ix_marks_study ON marks (study)",
+        """CREATE TABLE records (
+            study TEXT NOT NULL,
+            place INTEGER NOT NULL,
+            record TEXT NOT NULL,
+            PRIMARY KEY (study, place)
+        )""",
         "ALTER TABLE studies ADD COLUMN definition TEXT",
         "ALTER TABLE studies ADD COLUMN scores TEXT",
     ),

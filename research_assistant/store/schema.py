@@ -67,4 +67,12 @@ marks = sa.Table(
     sqlite_autoincrement=True,
 )
 
+records = sa.Table(
+    "records",
+    metadata,
+    sa.Column("study", sa.Text, primary_key=True, doc="The screening's name."),
+    sa.Column("place", sa.Integer, primary_key=True, doc="From 0, in the order of arrival."),
+    sa.Column("record", sa.Text, nullable=False, doc="JSON: its id, its file and its fields."),
+)
+
 saved_files = sa.Table("saved_files", metadata, sa.Column("path", sa.Text, primary_key=True))

@@ -1,7 +1,7 @@
 """Storing named studies, such as batches and comparisons, and each of their answers."""
 
 import json
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import date
@@ -15,7 +15,7 @@ from research_assistant.errors import StoreError
 from research_assistant.results import Answer, Source, revise_sources
 from research_assistant.store import codec
 from research_assistant.store.database import Store
-from research_assistant.store.schema import comparisons, runs, studies
+from research_assistant.store.schema import comparisons, records, runs, studies
 from research_assistant.store.threads import make_folder_name
 
 _SAVE_RUN = runs.insert().prefix_with("OR REPLACE")
@@ -81,11 +81,11 @@ class StoredStudy:
         return [StoredStudy(self._store, name) for name in own]
 
     @contextmanager
-    def lock(self) -> Iterator[None]:
+    def lock(self, *, wait: bool = False) -> Iterator[None]:
         """Lock the name, so that two processes do not both pay for every question."""
         lock = FileLock(self._store.home / "locks" / f"study-{make_folder_name(self.name)}")
         try:
-            held = lock.acquire(blocking=False)
+            held = lock.acquire(blocking=wait)
         except Timeout:
             raise StoreError(
                 f"`{self.name}` is running elsewhere. Wait for it to end, or use another `name`."
@@ -94,11 +94,12 @@ class StoredStudy:
             yield
 
     def load_settings(self) -> FixedSettings | None:
-        """Its fixed settings. None until a run has finished, so a false start can be corrected."""
+        """Its fixed settings. None until it has a run or records, so a false start can be undone."""
         has_finished = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
+        is_begun = has_finished | sa.exists().where(records.c.study == self.name)
         with self._store.connect() as connection:
             query = sa.select(studies.c.id, studies.c.date, studies.c.settings)
-            row = connection.execute(query.where(self._named, has_finished)).first()
+            row = connection.execute(query.where(self._named, is_begun)).first()
         if row is None:
             return None
         self._id = row.id
@@ -116,6 +117,27 @@ class StoredStudy:
             text = json.dumps(definition)
             connection.execute(studies.update().where(self._named), {"definition": text})
             connection.execute(comparisons.delete().where(comparisons.c.study_id == self._id))
+
+    def save_records(self, start: int, new: Sequence[Any]) -> None:
+        """Save a screening's records from that place on. They count once its definition says so."""
+        rows = [
+            {"study": self.name, "place": place, "record": json.dumps(record)}
+            for place, record in enumerate(new, start)
+        ]
+        if rows:
+            with self._store.begin() as connection:
+                connection.execute(records.insert().prefix_with("OR REPLACE"), rows)
+
+    def load_records(self, start: int, stop: int) -> list[Any]:
+        wanted = records.c.study == self.name, records.c.place.between(start, stop - 1)
+        query = sa.select(records.c.record).where(*wanted).order_by(records.c.place)
+        with self._store.connect() as connection:
+            return list(map(json.loads, connection.scalars(query)))
+
+    def find_last_run(self) -> int | None:
+        """A number that changes whenever any study in the store saves a run."""
+        with self._store.connect() as connection:
+            return connection.scalar(sa.select(sa.func.max(sa.text("rowid"))).select_from(runs))
 
     def list_finished(self) -> set[str]:
         """The keys of the runs that need not be made again."""

@@ -72,7 +72,7 @@ class StudyRequest:
 
     def __post_init__(self) -> None:
         if self.concurrency is not None:
-            _check_count("concurrency", self.concurrency)
+            check_count("concurrency", self.concurrency)
         name = self.name
         if name is not None and not (isinstance(name, str) and 0 < len(name) <= _LONGEST_NAME):
             raise SettingsError(f"`name` must be a text of 1 to {_LONGEST_NAME} characters.")
@@ -115,7 +115,7 @@ class StudyRequest:
     ) -> Comparison:
         settings = self.settings
         arms = make_arms(settings, styles, models, arms)
-        _check_count("repeats", repeats)
+        check_count("repeats", repeats)
         scorer = "judge" if rubric and scorer is None else scorer
         check_scorer(scorer, rubric)
         questions, source, urls = self._read_questions(raw_questions)
@@ -251,6 +251,13 @@ class StudyRequest:
             shown = ", ".join(names[:_FILES_NAMED]) + more
             self.listener(Notice(f"Hidden from the tools, for holding {content}: {shown}."))
 
+    def choose_name(self, kind: str) -> str:
+        """The name that was asked for, or else a new one, of which the listener is told."""
+        name = self.name or f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
+        if self.name is None:
+            self.listener(Notice(f"Saving under the name `{name}`. Pass it as `name` to resume."))
+        return name
+
     def make_study(
         self,
         kind: str,
@@ -260,9 +267,7 @@ class StudyRequest:
         suffix: str = "",
     ) -> Study:
         """A study of these arms, under the name asked for or a new one."""
-        name = self.name or f"{kind}-{time.strftime('%Y%m%d-%H%M%S')}-{secrets.token_hex(2)}"
-        if self.name is None:
-            self.listener(Notice(f"Saving under the name `{name}`. Pass it as `name` to resume."))
+        name = self.choose_name(kind)
         if kind == "report" and (root := self.settings.workspace):
             private = list_hidden_files(self.settings.home, root)
             self._report_hidden(private, root, "expected answers or recorded runs")
@@ -360,7 +365,7 @@ def _name_files(paths: Collection[Path], root: Path) -> list[str]:
     return sorted(path.relative_to(root).as_posix() for path in paths)
 
 
-def _check_count(name: str, value: Any) -> None:
+def check_count(name: str, value: Any) -> None:
     if isinstance(value, bool) or not hasattr(value, "__index__") or value < 1:
         raise SettingsError(f"`{name}` must be a whole number, 1 or more, not {value!r}.")
 

@@ -10,6 +10,11 @@ from typing import Any
 
 from research_assistant.errors import SettingsError, StoreError
 from research_assistant.library.retractions import make_flagger
+from research_assistant.review.screening.stored import (
+    count_records,
+    load_screening,
+    resume_screening,
+)
 from research_assistant.settings import PREFIX, Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_names
@@ -40,6 +45,8 @@ class _Kind:
     count: Callable[[StoredStudy], tuple[int, int]]
     """Gives how many of its units are done, and how many there are."""
     unit: str
+    by_hand: bool = False
+    """Whether a person does the work, so that even a finished one has a use for the assistant."""
 
 
 _KINDS = {
@@ -47,6 +54,7 @@ _KINDS = {
     "compare": _Kind(load_comparison, resume_comparison, count_runs, "runs"),
     "extract": _Kind(load_extraction, resume_extraction, count_rows, "rows"),
     "report": _Kind(load_report, resume_report, count_parts, "parts"),
+    "screen": _Kind(load_screening, resume_screening, count_records, "records", by_hand=True),
 }
 
 
@@ -73,7 +81,8 @@ def list_studies(home: Home = None) -> list[dict[str, Any]]:
 def resume(request: StudyRequest, name: str) -> Any:
     """Run a stored study to its end. One that is finished is only opened."""
     with _open_study(name, request.settings.home, request.settings.retractions) as stored:
-        kind = _KINDS[stored.kind]
+        if (kind := _KINDS[stored.kind]).by_hand:
+            return kind.resume(request, stored)
         if (loaded := kind.load(stored)).finished and not request.retry:
             return loaded
         try:

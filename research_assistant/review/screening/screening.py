@@ -1,0 +1,289 @@
+"""`Screening`: reading a review's records, the likeliest first, and deciding on each."""
+
+from __future__ import annotations
+
+import logging
+import os
+import threading
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from research_assistant.errors import SettingsError
+from research_assistant.review import suggesting
+from research_assistant.review.screening import table
+from research_assistant.review.screening.prisma import Prisma, count_reasons
+from research_assistant.review.screening.state import OFFERED, PAIR, RECORD, State
+from research_assistant.review.screening.stopping import StopTest, run_stop_test
+from research_assistant.review.writing import check_destination, save_records, to_row
+from research_assistant.store.marks import Mark
+from research_assistant.studies import edits
+from research_assistant.studies.arguments import StudyRequest, check_count
+from research_assistant.studies.export import save_rows
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+_DTYPES = {"year": "Int64", "retracted": "boolean", "year_a": "Int64", "year_b": "Int64"}
+_PAIRED = ("id", "title", "authors", "year", "venue", "volume", "pages", "doi", "abstract")
+
+
+class Screening:
+    """The screening of a review's records by title and abstract.
+
+    Each mark is stored at once, and every call sees the marks that other processes have made.
+    """
+
+    name: str
+    """Pass it to `load` to go on, or as `name=` to add later exports."""
+    home: Path
+    """The folder where it is stored."""
+
+    def __init__(self, state: State, request: StudyRequest | None = None) -> None:
+        self.name, self.home = state.name, state.home
+        self._state, self._request = state, request
+        self._offered: set[str] = set()
+        self._lock = threading.RLock()
+
+    @property
+    def criteria(self) -> dict[str, list[str]]:
+        """A dict of the present criteria, under `include` and `exclude`."""
+        with self._read() as state:
+            return {name: list(texts) for name, texts in state.criteria.items()}
+
+    @property
+    def finished(self) -> bool:
+        """Whether every record has a decision. `can_stop` may let you stop sooner."""
+        return not self.prisma().not_screened
+
+    def next(self, n: int = 1) -> pd.DataFrame:
+        """The `n` likeliest unread records, as rows of `to_frame()`; none when all are read.
+
+        Records whose marks disagree come first.
+        """
+        check_count("n", n)
+        with self._read() as state:
+            papers = state.rank_unread()[:n]
+            self._offered.update(paper.id for paper in papers)
+            return _to_frame(table.make_rows(state, papers), table.COLUMNS)
+
+    def mark(self, id: Any, include: bool | None, reason: str = "") -> None:
+        """Store your decision on a record, or with None take it back.
+
+        A duplicate's id stands for the record that was kept.
+        """
+        try:
+            value = None if include is None else table.read_decision(include)
+        except ValueError:
+            raise SettingsError(
+                f"`include` must be True or False, or None to take a mark back, not {include!r:.80}."
+            ) from None
+        note = _read_reason(reason)
+        with self._read() as state:
+            paper = state.paper_of[state.find_id(id)]
+            marked = state.list_marked(paper)
+            if value is None:
+                state.store.remove(*marked)
+                return
+            items, judged = dict.fromkeys([*marked, (RECORD, paper.id)]), state.definition["judged"]
+            marks = [Mark(item=item, value=value, judged=judged, note=note) for item in items]
+            if not marked and paper.id in self._offered:
+                marks.append(Mark(item=(OFFERED, paper.id), value=True))
+            state.store.add(*marks)
+
+    def doubtful(self) -> pd.DataFrame:
+        """A DataFrame of the pairs that may be duplicates and await your word, side by side."""
+        rows = []
+        with self._read() as state:
+            for *papers, reason in state.list_doubtful():
+                sides = [to_row(paper.record) | {"id": paper.id} for paper in papers]
+                rows.append([reason, *(side[name] for name in _PAIRED for side in sides)])
+        return _to_frame(rows, ["reason", *(f"{n}_{side}" for n in _PAIRED for side in "ab")])
+
+    def mark_duplicate(self, id: Any, other: Any, same: bool | None = True) -> None:
+        """Store whether two records are one paper, or with None take that back.
+
+        False also parts two that were merged: their ids are under `id` and `duplicates`.
+        """
+        try:
+            value = None if same is None else edits.read_yes_no(same)
+        except ValueError:
+            raise SettingsError(f"`same` must be True, False or None, not {same!r:.80}.") from None
+        with self._read() as state:
+            if len(ids := sorted({state.find_id(id), state.find_id(other)})) == 1:
+                raise SettingsError(f"Both ids are `{ids[0]}`. Name two records.")
+            if value is None:
+                state.store.remove((PAIR, *ids))
+            else:
+                state.store.add(Mark(item=(PAIR, *ids), value=value))
+
+    def can_stop(self, recall: float = 0.95) -> StopTest:
+        """Whether `recall` of the relevant records are found, with 95% confidence.
+
+        The result is true or false in an `if`, and has the p-value and the counts.
+        """
+        with self._read() as state:
+            return run_stop_test(state, recall)
+
+    def suggest(self, n: int | None = None) -> pd.DataFrame:
+        """Ask the model about the `n` likeliest unread records, or all; give their rows.
+
+        A suggestion has its own columns. It is no decision: nothing counts it or learns from it.
+        """
+        if n is not None:
+            check_count("n", n)
+        if not self._request:
+            raise SettingsError(
+                f"A loaded screening has no model. Call `assistant.resume({self.name!r}).suggest()`."
+            )
+        with self._read() as state:
+            papers, criteria = state.rank_unread()[:n], state.criteria
+        if records := {paper.id: paper.record for paper in papers}:
+            suggesting.suggest(self._request, self.name, records, **criteria)
+        with self._read() as state:
+            return _to_frame(table.make_rows(state, papers), table.COLUMNS)
+
+    def to_frame(self) -> pd.DataFrame:
+        """A DataFrame with a row for each paper, its `retracted`, and your `decision` and `reason`.
+
+        `decision` is `include`, `exclude`, missing, or `conflict`, whose column lists the marks.
+        `earlier_criteria` has those under which it was made, if they have changed since. The
+        model's view is under `suggestion`, with its reason and evidence.
+        """
+        with self._read() as state:
+            return _to_frame(table.make_rows(state, state.papers), table.COLUMNS)
+
+    def prisma(self) -> Prisma:
+        """The PRISMA counts as they stand, and their flow diagram."""
+        with self._read() as state:
+            decisions, files = state.list_decisions(), state.definition["files"]
+            made = {id_: each for id_, each in decisions.items() if each.include is not None}
+            included = [state.paper_of[id_] for id_, each in made.items() if each.include]
+            read = Counter(entry.file for entry in state.entries)
+            by_file = {name: read[name] + file["unreadable"] for name, file in files.items()}
+            return Prisma(
+                identified=sum(by_file.values()),
+                identified_by_file=by_file,
+                unreadable=sum(file["unreadable"] for file in files.values()),
+                duplicates=len(state.entries) - len(state.papers),
+                not_screened=len(state.papers) - len(made),
+                screened=len(made),
+                excluded=len(made) - len(included),
+                excluded_by_reason=count_reasons(d.reason for d in made.values() if not d.include),
+                included=len(included),
+                conflicts=len(decisions) - len(made),
+                under_earlier_criteria=sum(
+                    each.latest.judged != state.definition["judged"] for each in made.values()
+                ),
+                retracted=sum(bool(state.is_retracted(paper)) for paper in included),
+            )
+
+    def save(self, path: str | os.PathLike[str]) -> Path:
+        """Write the papers with your decisions as `.xlsx`, `.csv`, `.ris` or `.bib`; give the path.
+
+        In the last two, a decision and its reason are notes, and suggestions are left out.
+        """
+        with self._read() as state:
+            files = state.definition["files"].values()
+            target = check_destination(path, [Path(p) for file in files for p in file["paths"]])
+            rows = table.make_rows(state, state.papers)
+            if target.suffix.lower() in (".xlsx", ".csv"):
+                criteria = [{"to": k, "criterion": c} for k, v in state.criteria.items() for c in v]
+                save_rows(table.stamp_rows(state, rows), target, {"criteria": criteria})
+            else:
+                notes = {row["id"]: table.make_notes(row) for row in rows}
+                records = [replace(paper.record, id=paper.id) for paper in state.papers]
+                save_records(records, target, notes=notes)
+            if (real := str(target.resolve())) not in state.definition["saved"]:
+                with state.edit() as definition:
+                    definition["saved"].append(real)
+        return target
+
+    def apply_edits(self, path: str | os.PathLike[str]) -> pd.DataFrame:
+        """Store what was typed under `decision` and `reason` in a saved `.xlsx` or `.csv`.
+
+        Returns a DataFrame of the edits, with each one's `outcome`. A record that was marked since
+        the file was saved keeps that mark. If any row cannot be read, nothing is stored.
+        """
+        rows: dict[tuple[int, str], list[Any]] = {}
+        with self._read() as state:
+            for row, edit, outcome in edits.apply_edits(
+                path, table.HEADINGS, table.RowReader(state)
+            ):
+                id_, mark = state.paper_of[str(edit.mark.item[1])].id, edit.mark
+                if outcome == edits.OVERTAKEN:
+                    logging.getLogger(__name__).warning("The mark in row %d is %s.", row, outcome)
+                decision = "include" if mark.value else "exclude"
+                rows.setdefault((row, id_), [row, id_, decision, mark.note, outcome])
+            typed = {id_ for _, id_ in rows if (RECORD, id_) not in state.marks}
+            state.store.add(*(Mark(item=(OFFERED, i), value=True) for i in typed & self._offered))
+        return _to_frame(list(rows.values()), ["row", "id", "decision", "reason", "outcome"])
+
+    def describe(self) -> str:
+        """The counts, in one line."""
+        with self._read() as state:
+            counts, pairs = self.prisma(), len(state.list_doubtful())
+            retracted = sum(bool(state.is_retracted(paper)) for paper in state.papers)
+        others = {
+            "with marks that disagree": counts.conflicts,
+            "marked under earlier criteria": counts.under_earlier_criteria,
+            "retracted": retracted,
+            "unreadable": counts.unreadable,
+            f"doubtful pair{'s' * (pairs > 1)}": pairs,
+        }
+        return ", ".join(
+            [
+                f"{counts.screened:,} of {counts.screened + counts.not_screened:,} screened",
+                f"{counts.included:,} included",
+                *(f"{count:,} {label}" for label, count in others.items() if count),
+            ]
+        )
+
+    def __len__(self) -> int:
+        with self._read() as state:
+            return len(state.papers)
+
+    def __repr__(self) -> str:
+        return f"<Screening {self.name!r}: {self.describe()}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as a loaded screening, which holds no API key."""
+        return _open, (self.home, self.name)
+
+    def _repr_html_(self) -> str:
+        from research_assistant.display.html_templates import render
+
+        with self._read() as state:
+            rows = table.make_rows(state, state.rank_unread()[:3])
+        self._offered.update(row["id"] for row in rows)
+        return render("screening", screening=self, stop=repr(self.can_stop()), rows=rows)
+
+    @contextmanager
+    def _read(self) -> Iterator[State]:
+        with self._lock:
+            self._state.refresh()
+            yield self._state
+
+
+def _open(home: Path, name: str) -> Screening:
+    return Screening(State(home, name))
+
+
+def _read_reason(reason: Any) -> str:
+    import pandas as pd
+
+    if isinstance(reason, str):
+        return reason.strip().encode(errors="replace").decode()
+    if pd.isna(reason) is not True:
+        raise SettingsError(f"`reason` must be a text, not {reason!r:.80}.")
+    return ""
+
+
+def _to_frame(rows: Sequence[Any], columns: Sequence[str]) -> pd.DataFrame:
+    import pandas as pd
+
+    frame = pd.DataFrame(rows, columns=list(columns))
+    return frame.astype({name: kind for name, kind in _DTYPES.items() if name in columns})
