@@ -26,6 +26,8 @@ _BAND, _BOX, _SHORTEST = 20, 226, 76
 _LEFT = _MARGIN + _BAND + 10
 _RIGHT = _LEFT + _BOX + _GAP
 _WIDTH = _RIGHT + _BOX + _MARGIN
+_SLACK = 1.05
+"""How much wider a text may be drawn than it is measured, as hinting rounds each letter."""
 _LISTED, _LONGEST = 25, 300
 _BREAKS = re.compile(r"\(n = [\d,]+\)|[!-~\u00a1-\u2e7f]+|.")
 
@@ -46,7 +48,7 @@ def plot_prisma(prisma: Prisma) -> Figure:
     heights = [max(_SHORTEST, *(box.height for box in boxes)) for _, boxes in rows]
     tops = [_MARGIN + _BAND + 10 + sum(heights[:n]) + n * _GAP for n in range(len(rows))]
     height = tops[-1] + heights[-1] + _MARGIN
-    figure = NotebookFigure(figsize=(_WIDTH / 72, height / 72), dpi=100, facecolor="white")
+    figure = NotebookFigure(figsize=(_WIDTH / 72, height / 72), dpi=200, facecolor="white")
     axes = figure.add_axes((0, 0, 1, 1), xlim=(0, _WIDTH), ylim=(height, 0))
     axes.set_axis_off()
     heading = "Identification of studies via databases and registers"
@@ -86,8 +88,9 @@ def _list_rows(p: Prisma) -> list[tuple[str, list[_Box]]]:
     """Each row's stage, and its boxes from the left."""
     removed = {"Duplicate records removed": p.duplicates}
     removed |= {"Records that could not be read": p.unreadable} if p.unreadable else {}
+    files = _drop_folders(p.identified_by_file)
     identified = [
-        _make_box("Records identified", p.identified, _shorten(p.identified_by_file, "files")),
+        _make_box("Records identified", p.identified, _shorten(files, "files")),
         _make_box("Records removed before screening", sum(removed.values()), removed),
     ]
     waiting = [
@@ -108,6 +111,15 @@ def _list_rows(p: Prisma) -> list[tuple[str, list[_Box]]]:
     ]
 
 
+def _drop_folders(counts: Mapping[str, int]) -> Mapping[str, int]:
+    """The files by as little of their paths as tells them apart, since a figure is published."""
+    for depth in (1, 2, 3):
+        short = {"/".join(Path(file).parts[-depth:]): count for file, count in counts.items()}
+        if len(short) == len(counts):
+            return short
+    return counts
+
+
 def _shorten(counts: Mapping[str, int], kind: str) -> Mapping[str, int]:
     """The counts, with those that a page has no room for added together."""
     if len(counts) <= _LISTED:
@@ -123,7 +135,7 @@ def _make_box(label: str, count: int, parts: Mapping[str, int], least: int = 0) 
     lines = []
     for indent, name, n in entries:
         text = f"{make_printable(one_line(name, _LONGEST))} (n = {n:,})"
-        first, *rest = _wrap(text, _BOX - 2 * _PAD - indent - _INDENT)
+        first, *rest = _wrap(text, (_BOX - 2 * _PAD - indent - _INDENT) / _SLACK)
         lines += [(indent, first), *((indent + _INDENT, line) for line in rest)]
     return _Box(tuple(lines))
 

@@ -94,7 +94,7 @@ class StoredStudy:
             yield
 
     def load_settings(self) -> FixedSettings | None:
-        """Its fixed settings. None until it has a run or records, so a false start can be undone."""
+        """Its fixed settings. None until it has a run or records: a false start can be undone."""
         has_finished = sa.exists().where(runs.c.study_id == studies.c.id, _FINISHED)
         is_begun = has_finished | sa.exists().where(records.c.study == self.name)
         with self._store.connect() as connection:

@@ -47,8 +47,9 @@ def test_a_doubtful_pair_is_decided_with_a_key(run, exports):
 
 
 def test_records_cannot_control_the_terminal(run):
-    Path("odd.csv").write_text("id,title,abstract\n\x1b[2J,Wolves [bold]here,\x1b]0;x\x07 text\n")
-    output = run("screen", "odd.csv", *START[2:], input="e\n\x1b[2J\n").output
+    record = {"id": "\x1b[2J", "title": "Wolves [bold]here", "abstract": "\x1b]0;x\x07 text"}
+    Path("odd.json").write_text(json.dumps([record | {"type": "article-journal"}]))
+    output = run("screen", "odd.json", *START[2:], input="e\n\x1b[2J\n").output
     assert "[bold]here" in output
     assert "\x1b" not in output
 

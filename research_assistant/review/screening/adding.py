@@ -25,7 +25,7 @@ _PROBLEMS_NAMED = 3
 _EMPTY: Mapping[str, Any] = {
     "judged": "",  # The digest of the present criteria.
     "criteria": {},  # All that it has had, by digest.
-    "files": {},  # By name: its paths, and how many of its records were unreadable.
+    "files": {},  # By name: its paths, its problems, and how many records were unreadable.
     "kept_for": [],  # For each record, the place of the one that is kept for it.
     "retracted": [],
     "doubtful": [],
@@ -105,7 +105,6 @@ def _find_new(
     by_file = defaultdict(list)
     for each in read.entries:
         by_file[each.file].append(each)
-    unreadable = Counter(p.file for p in read.problems if p.skipped and p.place)
     paths = {str(file.path) for file in files}
     sources, new, taken, renamed = dict(known), [], set(state.places), 0
     for file in (file for file in files if file.path in read.paths):
@@ -121,7 +120,12 @@ def _find_new(
             )
         )
         own_paths = sorted({*sources.get(name, {}).get("paths", ()), str(file.path)})
-        sources[name] = {"paths": own_paths, "unreadable": unreadable[file.name]}
+        problems = [problem for problem in read.problems if problem.file == file.name]
+        sources[name] = {
+            "paths": own_paths,
+            "problems": list(map(str, problems)),
+            "unreadable": sum(problem.skipped for problem in problems if problem.place),
+        }
         for each in by_file[file.name]:
             if ids := held[name].get(_strip(each.record)):
                 id_ = ids.pop(ids.index(each.id) if each.id in ids else 0)
@@ -166,7 +170,7 @@ def _list_news(
     name, decisions = f"`{state.name}`", state.list_decisions().values()
     if problems:
         more = len(problems) - _PROBLEMS_NAMED
-        rest = f" And {more:,} more, which `records` lists." if more > 0 else ""
+        rest = f" And {more:,} more, in `problems`." if more > 0 else ""
         yield f"Not wholly read: {' '.join(problems[:_PROBLEMS_NAMED])}{rest}"
     if before and new:
         yield f"Records added to {name}: {new:,}. New papers: {len(state.papers) - before:,}."

@@ -55,6 +55,14 @@ class Screening:
             return {name: list(texts) for name, texts in state.criteria.items()}
 
     @property
+    def problems(self) -> list[str]:
+        """What could not be read in its exports, each with its file and place."""
+        with self._read() as state:
+            return [
+                text for file in state.definition["files"].values() for text in file["problems"]
+            ]
+
+    @property
     def finished(self) -> bool:
         """Whether every record has a decision. `can_stop` may let you stop sooner."""
         return not self.prisma().not_screened
@@ -79,7 +87,7 @@ class Screening:
             value = None if include is None else table.read_decision(include)
         except ValueError:
             raise SettingsError(
-                f"`include` must be True or False, or None to take a mark back, not {include!r:.80}."
+                f"`include` must be True, False, or None to take a mark back, not {include!r:.80}."
             ) from None
         note = _read_reason(reason)
         with self._read() as state:
@@ -137,7 +145,7 @@ class Screening:
             check_count("n", n)
         if not self._request:
             raise SettingsError(
-                f"A loaded screening has no model. Call `assistant.resume({self.name!r}).suggest()`."
+                f"A loaded screening has no model. Use `assistant.resume({self.name!r}).suggest()`."
             )
         with self._read() as state:
             papers, criteria = state.rank_unread()[:n], state.criteria

@@ -48,7 +48,8 @@ def test_a_typed_decision_settles_marks_that_disagree(screening):
     screening.mark(1, True)
     screening.mark(2, False)
     screening.mark_duplicate(1, 2)
-    assert screening.apply_edits(path := screening.save("out.xlsx")).empty
+    path = screening.save("out.xlsx")
+    assert screening.apply_edits(path).empty
     screening.apply_edits(type_into(path, {"1": ("include", None)}))
     assert list_reasons(screening) == {"1": ("include", "")}
 
@@ -68,7 +69,11 @@ def test_what_is_saved_has_the_reasons_and_reads_back(screening, assistant, name
     screening.mark(2, False, "=Too old")
     path = screening.save(name)
     assert list(assistant.records(path).to_frame().title) == list(screening.to_frame().title)
-    text = pd.read_excel(path).to_csv() if name.endswith("xlsx") else path.read_text()
+    text = (
+        pd.read_excel(path, engine="openpyxl").to_csv()
+        if name.endswith("xlsx")
+        else path.read_text()
+    )
     assert text.count("Too old") == 1
 
 
@@ -83,14 +88,16 @@ def test_an_export_is_never_overwritten_nor_a_saved_file_taken_for_one(screening
 
 def test_prisma_counts_add_up(screen, export, papers):
     export("a.csv", papers)
-    export("b.csv", [*papers[:3], dict.fromkeys(papers[0], "") | {"year": 2001}])
-    screening = screen("*.csv")
+    export("b.csv", papers[:3])
+    Path("c.bib").write_text("@article{broken, title = {Wolves\n\n@article{k, title = {Bears}}\n")
+    screening = screen(["*.csv", "c.bib"])
+    assert ["c.bib" in problem for problem in screening.problems] == [True]
     for id, reason in enumerate(["Too old", "too  old", ""], 1):
         screening.mark(id, False, reason)
     screening.mark(4, True, "Fits")
     p = screening.prisma()
-    assert p.identified_by_file == {"a.csv": 40, "b.csv": 4}
-    assert (p.identified, p.unreadable, p.duplicates, p.not_screened) == (44, 1, 3, 36)
+    assert p.identified_by_file == {"a.csv": 40, "b.csv": 3, "c.bib": 2}
+    assert (p.identified, p.unreadable, p.duplicates, p.not_screened) == (45, 1, 3, 37)
     assert (p.screened, p.excluded, p.included) == (4, 3, 1)
     assert p.excluded_by_reason == {"Too old": 2, "No reason given": 1}
 
