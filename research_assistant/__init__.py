@@ -36,7 +36,6 @@ _MODULES = {
     "ResearchAssistant": "assistant",
     **dict.fromkeys(("Answer", "Step", "Source", "Check", "Usage"), "results"),
     **dict.fromkeys(("Event", "Progress", "Notice"), "events"),
-    **dict.fromkeys(("load", "list_studies"), "studies.stored.kinds"),
     "Records": "review.records",
     **dict.fromkeys(("load", "list_studies"), "stored"),
     "Screening": "review.screening.screening",
