@@ -80,7 +80,7 @@ def _describe_suggestion(suggestion: Suggestion) -> dict[str, Any]:
 def make_notes(row: Mapping[str, Any]) -> dict[str, Any]:
     """What a reference manager is told of a paper. It could take a suggestion for a decision."""
     notes = {name.replace("_", " "): row[name] for name in DECISION_COLUMNS}
-    return notes | {"retracted": "yes" if row["retracted"] else None}
+    return notes | {"retracted": row["retracted"]}
 
 
 def stamp_rows(state: State, rows: Sequence[dict[str, Any]]) -> list[dict[str, Any]]:

@@ -231,7 +231,7 @@ def test_retractions_are_kept_and_the_unchecked_do_not_look_clean(screening, mak
     assert frame.retracted.notna().all()
     screening.mark(4, True)
     assert screening.prisma().retracted == 1
-    assert "retracted: yes" in screening.save("out.ris").read_text()
+    assert "RETRACTED" in screening.save("out.ris").read_text()
 
 
 def test_a_notebook_shows_records_as_text(screen, export, papers):
