@@ -78,6 +78,14 @@ def test_records_and_their_saved_files_are_flagged(make, papers, listed, tmp_pat
     assert [text.count("RETRACTED") for text in (*saved, records._repr_html_())] == [2, 2, 2]
 
 
+def test_a_paper_is_flagged_by_its_record_in_an_export(make, papers):
+    record = "TY  - JOUR\nTI  - Ants\nDO  - 10.1000/ants\nM3  - Retracted Publication\nER  - \n"
+    (papers / "refs.ris").write_text(record)
+    assistant = make(workspace=papers)
+    assert assistant.library().set_index("file")["retracted"]["ants.html"] is True
+    assert assistant.search("sisters", files="ants.html")[0].retracted is True
+
+
 def test_a_missing_list_is_refused_at_once(make, papers, monkeypatch):
     monkeypatch.setenv("RESEARCH_ASSISTANT_RETRACTIONS", str(papers / "none.csv"))
     with pytest.raises(SettingsError, match=r"`retractions`.*none\.csv"):

@@ -129,15 +129,20 @@ class Index:
             )
             return {doi: Identity.from_json(identity) for doi, identity in rows}
 
-    def read_retracted(self) -> dict[str, bool]:
+    def read_retracted(self) -> set[str]:
         """The DOIs that those services gave as retracted. Their "no" goes stale, so is not kept."""
         query = "SELECT doi FROM looked_up WHERE json_extract(identity, '$.retracted')"
         with self.connect() as connection:
-            return {doi: True for (doi,) in connection.execute(query)}
+            return {doi for (doi,) in connection.execute(query)}
 
     def save_lookups(self, found: Iterable[Source]) -> None:
-        papers = (vars(Identity.of(each)) | {"retracted": each.retracted} for each in found)
-        rows = [(paper["doi"].lower(), json.dumps(paper)) for paper in papers]
+        rows = [
+            (
+                paper.doi.lower(),
+                json.dumps(vars(Identity.of(paper)) | {"retracted": paper.retracted}),
+            )
+            for paper in found
+        ]
         with self.transact() as connection:
             connection.executemany("INSERT OR REPLACE INTO looked_up VALUES (?, ?)", rows)
 

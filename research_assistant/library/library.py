@@ -4,6 +4,7 @@ import sqlite3
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar
 
@@ -102,14 +103,19 @@ class Library:
 
     def flag(self, source: Source) -> Source:
         """The source, saying whether it is retracted by the list or by its record in an export."""
+        if source.doi.lower() in self._said_retracted:
+            source = replace(source, retracted=True)
         records = self._indexer.catalogue.find_records(Identity.of(source))
         return flag_source(source, self._retractions, records)
 
     def list_retracted(self, entries: Sequence[Entry]) -> list[bool | None]:
-        """Whether each document is retracted, also by what a service said when it was looked up."""
-        said = self._use_index(self._index.read_retracted)
+        """Whether each document is retracted."""
         papers = (Source(kind="file", locator=e.name, text="", **vars(e.identity)) for e in entries)
-        return [self.flag(replace(p, retracted=said.get(p.doi.lower()))).retracted for p in papers]
+        return [self.flag(paper).retracted for paper in papers]
+
+    @cached_property
+    def _said_retracted(self) -> set[str]:
+        return self._index.read_retracted() if self._index.path.exists() else set()
 
     def holdings(self, look_up: LookUp | None = None) -> list[Entry]:
         """Every item, in the order of their files' names."""
@@ -152,6 +158,7 @@ class Library:
             dois = {each.doi.lower() for each in papers if each.doi and each.has_gaps}
             if dois := dois - self._index.read_lookups().keys():
                 self._index.save_lookups(look_up(sorted(dois)))
+                self._said_retracted = self._index.read_retracted()
                 indexer.identify_all()
         unreadable = indexer.coverage.unreadable
         found = {name: Entry(name=name, stamp="", problem=why) for name, why in unreadable.items()}

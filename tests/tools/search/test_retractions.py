@@ -7,6 +7,7 @@ from research_assistant.results import Source
 from research_assistant.studies.rows import make_answer_columns
 from research_assistant.tools.search.merging import merge
 from tests.chat_server import calls, prompt_of, says
+from tests.retraction_list import make_row, write_list
 from tests.tools.search.services import ARTICLES, FOUND, WORK
 
 IDS = FOUND["/pubmed/entrez/eutils/esearch.fcgi"]
@@ -66,3 +67,21 @@ def test_the_model_and_every_list_of_references_show_it(make, server, services, 
         make_answer_columns(answer)["sources"],
     ]
     assert ["RETRACTED" in text for text in shown] == [flag] * len(shown)
+
+
+def test_the_list_flags_what_a_service_does_not(make, services, tmp_path):
+    services.reply("openalex", {"results": [WORK | {"is_retracted": False}]})
+    listed = write_list(tmp_path / "list.csv", make_row(doi=WORK["doi"]))
+    assistant = make(search=["openalex"], allow_hosts=["127.0.0.1"], retractions=listed)
+    assert assistant.search("bees")[0].retracted is True
+
+
+def test_the_library_keeps_what_a_look_up_said(make, services, tmp_path):
+    services.reply("openalex", {"results": [WORK | {"is_retracted": True}]})
+    (papers := tmp_path / "papers").mkdir()
+    (papers / "a.html").write_text(
+        f'<html><head><meta name="citation_doi" content="{WORK["doi"]}"></head><p>Bees.</p></html>'
+    )
+    assistant = make(workspace=papers, search=["library", "openalex"], allow_hosts=["127.0.0.1"])
+    assert list(assistant.library()["retracted"]) == [True]
+    assert assistant.search("bees", files="a.html")[0].retracted is True
