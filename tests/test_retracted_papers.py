@@ -86,6 +86,19 @@ def test_a_paper_is_flagged_by_its_record_in_an_export(make, papers):
     assert assistant.search("sisters", files="ants.html")[0].retracted is True
 
 
+def test_each_record_in_the_library_is_flagged_by_itself(make, papers, listed):
+    (papers / "pubmed.nbib").write_text(MEDLINE)
+    assistant = make(workspace=papers, retractions=listed)
+    said = assistant.library().set_index("title")["retracted"]
+    assert {t.strip("."): said[t] for t in said.index if t.startswith(("Moths", "Flies"))} == {
+        "Moths": True,
+        "Flies": False,
+    }
+    (source,) = assistant.search("moths")
+    read = {"action": "read", "filepath": source.locator}
+    assert source.retracted and "RETRACTED" in assistant.tools["manage_files"].invoke(read)
+
+
 def test_a_missing_list_is_refused_at_once(make, papers, monkeypatch):
     monkeypatch.setenv("RESEARCH_ASSISTANT_RETRACTIONS", str(papers / "none.csv"))
     with pytest.raises(SettingsError, match=r"`retractions`.*none\.csv"):
