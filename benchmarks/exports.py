@@ -45,7 +45,7 @@ def list_table(path: Path) -> Held:
     import pandas as pd
 
     if path.suffix == ".xlsx":
-        frame = pd.read_excel(path, dtype=str)
+        frame = pd.read_excel(path, dtype=str, engine="openpyxl")
     else:
         frame = pd.read_csv(
             path,
@@ -55,8 +55,8 @@ def list_table(path: Path) -> Held:
             dtype=str,
         )
     frame = frame.rename(columns=lambda name: name.lower().removesuffix(" primary"))
-    rows = frame.reindex(columns=["title", "abstract", "doi"]).dropna(subset="title").fillna("")
-    return list(rows.itertuples(index=False, name=None))
+    rows = frame.reindex(columns=["title", "abstract", "doi"], fill_value="")
+    return list(rows.dropna(subset="title").fillna("").itertuples(index=False, name=None))
 
 
 def check_folder(folder: Path) -> None:

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from typing import Any
 
 from research_assistant.errors import DocumentError
 from research_assistant.library.bibliography import Problem, Record
@@ -27,6 +28,7 @@ ESCAPES = {
     "^": r"\textasciicircum{}",
 }
 """How LaTeX writes the signs that it would otherwise act on."""
+_PART_CHARS = 200_000
 _SIGNS = {written: sign for sign, written in ESCAPES.items()}
 _ESCAPED = re.compile("|".join(map(re.escape, _SIGNS)) + r"|\{|\}")
 _CITED = ("title", "author", "year", "date", "journal", "journaltitle", "booktitle")
@@ -36,14 +38,11 @@ _NAME_PART = re.compile(
 
 
 def read_bibtex(text: str) -> Iterator[Record | Problem]:
-    import bibtexparser
     from bibtexparser.model import Entry, ParsingFailedBlock, String
 
     strings: dict[str, str] = {}
     records, undefined = [], list[str]()
-    # The parser's own steps neither join strings nor reach the entries that it rejects.
-    for block in bibtexparser.parse_string(text, parse_stack=[]).blocks:
-        place = f"line {(block.start_line or 0) + 1}"
+    for place, block in _parse_blocks(text):
         # Merged exports repeat keys and fields, though each entry is sound.
         sound = block.ignore_error_block if isinstance(block, ParsingFailedBlock) else block
         if isinstance(sound, String):
@@ -62,9 +61,23 @@ def read_bibtex(text: str) -> Iterator[Record | Problem]:
     for record, parents in records:
         undefined += [key for key in parents if key.lower() not in by_key]
         if record.kind != "xdata":
-            yield replace(record, identity=_inherit(record.identity, parents, by_key))
+            whole = _inherit(record.identity, parents, by_key)
+            yield replace(record, identity=whole) if parents else record
     if names := ", ".join(list(dict.fromkeys(undefined))[:10]):
         yield Problem("", f"It uses strings or entries that it does not define: {names}.")
+
+
+def _parse_blocks(text: str) -> Iterator[tuple[str, Any]]:
+    """Each block and its place. A part at a time, as the parser keeps three copies of its text."""
+    import bibtexparser
+
+    start, line = 0, 1
+    while start < len(text):
+        end = found.start() if (found := ENTRY.search(text, start + _PART_CHARS)) else len(text)
+        # The parser's own steps neither join strings nor reach the entries that it rejects.
+        for block in bibtexparser.parse_string(text[start:end], parse_stack=[]).blocks:
+            yield f"line {line + (block.start_line or 0)}", block
+        start, line = end, line + text.count("\n", start, end)
 
 
 def _join_strings(value: str, strings: Mapping[str, str], undefined: list[str]) -> str:

@@ -88,6 +88,8 @@ def _read_parts(path: Path) -> Iterator[Record | Problem]:
         if data.startswith(_BINARY):
             yield from _read_workbook(_read_sheets(data))
             return
+        if b"\0" not in data:  # Changing the line ends in the decoded text takes twice the memory.
+            data = data.replace(b"\r\n", b"\n")
         try:
             text = decode(data)
         except DocumentError as error:
