@@ -34,7 +34,7 @@ def list_tagged(path: Path) -> Held:
         fields = re.findall(r"(?ms)^([A-Z0-9 ]{4})-(.*?)(?=^[A-Z][A-Z0-9 ]{3}-|\Z)", record)
         title, abstract, link = (
             [value for tag, value in fields if tag.strip() in tags.split()]
-            for tags in ("TI T1", "AB N2", "DO L2 L3 LID AID")
+            for tags in ("TI T1", "AB N2", "DO L1 L2 L3 LID AID")
         )
         doi = re.search(r"10\.\d{4,}/\S+", " ".join(link))
         held.append((title[0], "".join(abstract[:1]), doi[0] if doi else ""))

@@ -235,8 +235,10 @@ def _make_record(tags: Tags, fields: Mapping[str, list[str]], place: str) -> Rec
         if name in ("keywords", "kind", "doi", "url"):
             texts = [text for texts in given for text in texts if text and "[pii]" not in text]
             values[name] = "; ".join(dict.fromkeys(texts))
-        elif name in ("abstract", "authors"):
-            values[name] = (" " if name == "abstract" else ";").join(given[0])
+        elif name == "abstract":  # EBSCO adds its copyright notice as a second one.
+            values[name] = " ".join(t for t in given[0] if not t.startswith("Copyright of "))
+        elif name == "authors":
+            values[name] = ";".join(given[0])
         else:
             values[name] = next(filter(None, given[0]))
     attached = list(filter(None, [*tags.get("L1", ()), *tags.get("L2", ())]))
