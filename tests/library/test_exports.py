@@ -52,6 +52,7 @@ def write_table(header, delimiter=","):
 FORMATS = {
     "ris": RIS,
     "ris with one space": RIS.replace("  -", " -"),
+    "ris after autocorrection": RIS.replace("TI  -", "TI  –"),
     "ris with a link": RIS.replace("DO  -", "L2  -"),
     "ris with a tag above its type": f"ID  - 4\n{RIS}",
     "medline": MEDLINE,

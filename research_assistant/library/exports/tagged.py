@@ -33,7 +33,7 @@ class Format:
 
 _RIS = Format(
     # In an abstract's further line, "MI - myocardial infarction" is no field.
-    r"\s*([A-Z][A-Z0-9])(?:\s\s-|(?<=TI|T1|AU|AB|PY|DO|ER)\s*-(?=\s|$)|(?<=ER)\s*$)",
+    r"\s*([A-Z][A-Z0-9])(?:\s\s[-–—]|(?<=TI|T1|AU|AB|PY|DO|ER)\s*[-–—](?=\s|$)|(?<=ER)\s*$)",
     "TY",
     {
         "title": "TI T1 CT TT BT ST",
