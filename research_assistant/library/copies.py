@@ -144,7 +144,7 @@ def _pair_records(records: Mapping[str, Record]) -> Iterator[tuple[str, str]]:
     for name, record in records.items():
         about, title = record.identity, fold_text(record.identity.title)
         # All the abstracts of one meeting may share a DOI.
-        clues = [(about.doi.lower(), title), (record.pmid,)]
+        clues: list[tuple[object, ...]] = [(about.doi.lower(), title), (record.pmid,)]
         clues += [(title, about.year, get_first_surname(about))]
         keys = [clue for clue in clues if all(clue)]
         alike = (first for key in keys for first in holders[key])

@@ -33,11 +33,11 @@ def select_items(request: StudyRequest, patterns: Sequence[str] | None, feature:
     named = [p for p in patterns or () if split_item_name(p)[1]]
     others = patterns and [pattern for pattern in patterns if pattern not in named]
     root, files = request.find_documents(others, feature)
-    items, problems = Items(), {}
+    items, problems = Items(), dict[str, str]()
     for file in files:
         export = load_export(root / file)
         records = {make_item_name(file, label): r for label, r in export.records.items()}
-        items |= records or {file: None}
+        items |= records if records else dict.fromkeys([file])
         problems |= {file: export.problem} if export.problem else {}
     labels: dict[str, list[str]] = {}
     for pattern, label in map(split_item_name, named):

@@ -77,5 +77,7 @@ def is_export_header(header: Sequence[str]) -> bool:
     columns = find_columns(header)
     if any(fold_text(header[at]) != "summary" for at in columns.get("abstract", ())):
         return True
+    if columns and "ShortTitle" in header:  # EPPI-Reviewer's name for "Kim (2021)".
+        return True
     is_cited = "authors" in columns and bool(columns.keys() & {"venue", "doi", "pmid"})
     return is_cited and sum(map(len, columns.values())) * 2 >= len(header)
