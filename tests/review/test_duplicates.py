@@ -101,6 +101,9 @@ def test_one_publication_is_merged_however_it_is_written(one, other):
                 f"{TITLE}: study protocol",
                 f"{TITLE}: long-term follow-up",
                 f"{TITLE} [Part 2]",
+                f"{TITLE} [Study protocol]",
+                f"{TITLE} [Preprint]",
+                f"{TITLE} [Conference abstract]",
                 TITLE.replace("grey", "red"),
             )
         ),

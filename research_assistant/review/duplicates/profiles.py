@@ -46,7 +46,9 @@ _LATER_NOTICE = re.compile(
     r"\[(?:published )?(?:erratum|correction|retraction|comment) (?:appears )?in\b.*"
     r"|^\W*(?:retracted|withdrawn)(?: article)?\s*:|[(\[]retracted article\b.*"
 )
-_LAST_NOTE = re.compile(r"(?<=[\s.?\]])\[(?!part\b|[ivx]+\])[^\[\]]*\][\s.]*$")
+_LAST_NOTE = re.compile(
+    r"(?<=[\s.?\]])\[(?![ivx]+\]|[^\]]*\b(?:part|protocol|follow))[^\[\]]*\][\s.]*$"
+)
 _BREAK = re.compile(r"[:.?!;()\[\]—。]|\s[-\u2013]+\s|--")
 _CORRECTION = r"errat(?:um|a)\b|corrigend|correction\b(?! of)|retraction\b(?! of)|addendum"
 # An erratum cites its paper: "(vol 85, pg 553, 2010)", "(Blood (2010) 85 (553-559))".
@@ -125,10 +127,8 @@ def make_profile(record: Record) -> Profile:
     doi = unquote(paper.doi).lower()
     volume, issue = _find_number(record.volume), _find_number(record.issue)
     notes = written.partition(title)[2] if title else ""
-    described = fold(f"{record.kind} {paper.venue} {record.volume} {record.issue} {doi}")
-    described += " suppl" * bool(
-        _SUPPLEMENT.search(f"{first} {record.issue}") or "[abstract" in notes
-    )
+    described = fold(f"{record.kind} {paper.venue} {record.volume} {record.issue} {doi} {notes}")
+    described += " suppl" * bool(_SUPPLEMENT.search(f"{first} {record.issue}"))
     forms = (form for form, pattern in _FORMS.items() if pattern.search(described))
     is_article = paper.venue or "journal article" in described
     is_one_page = bool(re.fullmatch(r"(\d+)-+\1", record.pages))
