@@ -246,9 +246,9 @@ def _make_record(tags: Tags, fields: Mapping[str, list[str]], place: str) -> Rec
     if "TY" in tags:
         values = _read_ris_extras(tags) | values
         values["url"] = " ".join([values.get("url", ""), *links])
-    names = map(parse_name, re.split("[;；]", strip_html(values.get("authors", ""))))
+    people = map(parse_name, re.split("[;；]", strip_html(values.get("authors", ""))))
     files = (normalise_path(each) for each in attached if each not in links)
-    return make_record(values, filter(None, names), place, files)
+    return make_record(values, filter(None, people), place, files)
 
 
 def _read_ris_extras(tags: Tags) -> dict[str, str]:
