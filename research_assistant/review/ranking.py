@@ -108,14 +108,17 @@ def _count_terms(texts: Sequence[str]) -> tuple[Any, np.ndarray, dict[str, int]]
     stems: dict[str, int] = defaultdict(count().__next__)
     split = [np.fromiter(map(words.__getitem__, _split_words(text)), np.int32) for text in texts]
     singles = np.array([stems[_stem(word)] for word in words], np.int64)[np.concatenate(split)]
-    owners = np.repeat(np.arange(len(split), dtype=np.int32), [len(each) for each in split])
+    owners: np.ndarray = np.repeat(
+        np.arange(len(split), dtype=np.int32), [len(each) for each in split]
+    )
     together = owners[1:] == owners[:-1]
     columns, terms = pd.factorize(
         np.append(singles, ((singles[:-1] + 1) * len(stems) + singles[1:])[together])
     )
-    places = np.append(owners, owners[1:][together]), columns.astype(np.int32)
+    rows: np.ndarray = np.append(owners, owners[1:][together])
     counts = import_extra("scipy.sparse", "review").csr_array(
-        (np.ones(len(columns), np.float32), places), shape=(len(texts), len(terms))
+        (np.ones(len(columns), np.float32), (rows, columns.astype(np.int32))),
+        shape=(len(texts), len(terms)),
     )
     return counts, terms, dict(stems)
 
