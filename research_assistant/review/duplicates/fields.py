@@ -80,7 +80,7 @@ def compare_names(a: Name | None, b: Name | None) -> bool | None:
             return True
         if min(len(a.family), len(b.family)) < 5:
             return False
-        if SequenceMatcher(None, *sorted((a.family, b.family))).ratio() < 0.8:
+        if SequenceMatcher(None, min(a.family, b.family), max(a.family, b.family)).ratio() < 0.8:
             return False
         shared = {a.family, b.family}
     ours, theirs = ({word[:1] for word in name.words if word not in shared} for name in (a, b))

@@ -64,8 +64,8 @@ def find_duplicates(
     contradicted = "They were marked the same, but another mark keeps them apart."
     reasons = {groups.find_pair(pair): contradicted for pair, same in said.items() if same}
     for pair, reason in doubts:
-        if not groups.are_kept_apart(*(kept := groups.find_pair(pair))):
-            reasons.setdefault(kept, reason)
+        if not groups.are_kept_apart(*(roots := groups.find_pair(pair))):
+            reasons.setdefault(roots, reason)
     return Duplicates(
         {places[n]: places[kept] for n in range(len(places)) if (kept := groups.find(n)) != n},
         [(places[a], places[b], reason) for (a, b), reason in sorted(reasons.items()) if a != b],

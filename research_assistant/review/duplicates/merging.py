@@ -22,7 +22,7 @@ def merge(records: Sequence[Record]) -> Record:
             identity = replace(identity, title=other.identity.title or identity.title)
             filled["kind"] = other.kind
         files = tuple(dict.fromkeys(kept.files + other.files))
-        kept = Record(**filled | {"identity": identity, "files": files, "id": kept.id})
+        kept = replace(Record(**filled), identity=identity, files=files, id=kept.id)
     return kept
 
 
