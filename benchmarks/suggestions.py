@@ -1,6 +1,6 @@
 """Screening suggestions: the embedded model's recall and specificity on 200 records.
 
-python -m benchmarks.suggestions DATA/screening [--minutes 30]
+python -m benchmarks.suggestions DATA/screening [--minutes 30] [--reviews NSAIDS …]
 python -m benchmarks.suggestions
 
 The first asks about the records that have no mark yet. The second only prints the figures.
@@ -13,6 +13,7 @@ import random
 import statistics
 import time
 from collections import Counter
+from collections.abc import Iterator
 from pathlib import Path
 
 from research_assistant.events import ignore
@@ -54,7 +55,7 @@ def read_marks() -> list[dict[str, str]]:
     return list(csv.DictReader(MARKS.read_text().splitlines())) if MARKS.exists() else []
 
 
-def ask(folder: Path, scratch: Path, minutes: float) -> None:
+def ask(folder: Path, scratch: Path, minutes: float, reviews: list[str]) -> None:
     request = StudyRequest(
         settings=Settings.load(model="local", offline=True, home=scratch),
         environment=read_environment(),
@@ -70,7 +71,7 @@ def ask(folder: Path, scratch: Path, minutes: float) -> None:
         writer.writerows([] if file.tell() else [COLUMNS])
         for row in draw_sample(folder):
             review, id_, started = row["review"], row["id"], time.monotonic()
-            if (review, id_) in done or started > end:
+            if review not in reviews or (review, id_) in done or started > end:
                 continue
             record = Record(Identity(title=row["title"]), abstract=row["abstract"])
             if found := suggest(request, review, {id_: record}, CRITERIA[review]).get(id_):
@@ -87,7 +88,7 @@ def write_share(count: int, total: int) -> str:
     return f"{count} of {total}, {count / total:.0%} ({low:.0%} to {high:.0%})"
 
 
-def report(marks: list[dict[str, str]]) -> None:
+def write_rows(marks: list[dict[str, str]]) -> Iterator[str]:
     """A record is kept unless the suggestion is to exclude it."""
     groups = {review: [m for m in marks if m["review"] == review] for review in CRITERIA}
     for name, own in (groups | {"All": marks}).items():
@@ -96,7 +97,11 @@ def report(marks: list[dict[str, str]]) -> None:
             write_share(counts[label, label], counts[label, True] + counts[label, False])
             for label in (True, False)
         )
-        print(f"| {name} | {recall} | {specificity} |")
+        yield f"| {name} | {recall} | {specificity} |"
+
+
+def report(marks: list[dict[str, str]]) -> None:
+    print(*write_rows(marks), sep="\n")
     print(sorted(Counter((mark["included"], mark["suggestion"]) for mark in marks).items()))
     print(f"{sum(mark['has_abstract'] == '0' for mark in marks)} of {len(marks)} have no abstract")
     if seconds := [float(mark["seconds"]) for mark in marks]:
@@ -109,9 +114,10 @@ def main() -> None:
     parser.add_argument("folder", type=Path, nargs="?")
     parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--scratch", type=Path, default=Path("build/benchmarks/suggestions"))
+    parser.add_argument("--reviews", nargs="+", choices=CRITERIA, default=list(CRITERIA))
     options = parser.parse_args()
     if options.folder:
-        ask(options.folder, options.scratch, options.minutes)
+        ask(options.folder, options.scratch, options.minutes, options.reviews)
     report(read_marks())
 
 
