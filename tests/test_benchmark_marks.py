@@ -5,6 +5,7 @@ from statistics import median
 
 import pytest
 
+from benchmarks import suggestions
 from benchmarks.ablations import without
 from benchmarks.asking import Case
 from benchmarks.everyday.cases import score
@@ -82,3 +83,9 @@ def test_a_question_is_still_answered_without_an_aid(make, aid, kind, expected):
     with without(aid):
         answer = make(model=model, guidance="on").ask("How does Toolformer learn?")
     assert answer.text.startswith(expected) and answer.steps[0].args["query"]
+
+
+def test_the_table_of_suggestions_has_their_marks():
+    marks = suggestions.read_marks()
+    assert len({(mark["review"], mark["id"]) for mark in marks}) == len(marks)
+    assert "\n".join(suggestions.write_rows(marks)) in PAGE
