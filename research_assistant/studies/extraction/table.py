@@ -22,6 +22,8 @@ from research_assistant.studies.rows import make_frame, to_fields
 if TYPE_CHECKING:
     import pandas as pd
 
+    from research_assistant.review.pooling.pooled import Pooled
+
 _EVIDENCE = ("file", "column", "value", "quote", "page", "supported", "note", "state")
 _FILLS = {"flagged": "FFE3A8", "not checked": "DCE9F9"}
 _DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
@@ -179,6 +181,12 @@ class Extraction:
         columns = [*_EVIDENCE, *self._retracted_column]
         frame = pd.DataFrame(self._make_evidence_rows(), columns=columns, dtype=object)
         return frame.astype({"page": "Int64", "supported": "boolean"})
+
+    def pool(self, measure: str, *, model: str = "random", **columns: Any) -> Pooled:
+        """Pool its rows as `research_assistant.review.pool` does, naming the cells in doubt."""
+        from research_assistant.review.pooling.pool import pool
+
+        return pool(self, measure, model=model, **columns)
 
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the table as `.xlsx` (with its evidence), `.csv` or `.jsonl`; return the path."""

@@ -1,0 +1,1 @@
+"""Meta-analysis: the rows of a table, pooled into one estimate."""
