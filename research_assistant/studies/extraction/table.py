@@ -6,16 +6,17 @@ import os
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
-from research_assistant.results import RETRACTED, Answer, State, Status, Usage
+from research_assistant.results import RETRACTED, Answer, Source, State, Status, Usage
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.columns import Column
+from research_assistant.studies.extraction.naming import name_studies
 from research_assistant.studies.reading import is_unfinished
 from research_assistant.studies.rows import make_frame, to_fields
 
@@ -92,6 +93,10 @@ class Row:
     error: str | None
     cells: dict[str, Cell]
     answers: tuple[Answer, ...]
+    row: int = 0
+    """Its place among its document's rows."""
+    study: str = ""
+    """Such as "Kim 2021" or "Kim 2021a"; the file's name where no author is known."""
 
     @classmethod
     def from_answers(cls, file: str, found: Sequence[tuple[Column, Answer]]) -> Self:
@@ -106,6 +111,16 @@ class Row:
         answers = tuple({id(answer): answer for _, answer in found}.values())
         last = next((answer for answer in answers if answer.status != "answered"), answers[0])
         return cls(file=file, status=last.status, error=last.error, cells=cells, answers=answers)
+
+    @property
+    def paper(self) -> Source:
+        """Its paper's title, authors, year, venue and DOI, as a source with no text."""
+        known = (s for answer in self.answers for s in answer.sources if not s.text)
+        return replace(next(known, Source(kind="file", locator="", text="")), locator=self.file)
+
+    @property
+    def doi(self) -> str:
+        return self.paper.doi
 
     @property
     def retracted(self) -> bool | None:
@@ -146,6 +161,12 @@ class Extraction:
     """How many documents of an unfinished study have no row yet."""
     copies: dict[str, str] = field(default_factory=dict)
     """For each file or record that was left out as a copy, the one whose row stands for it."""
+    each: str = ""
+    """Private: what a row is, as `rows=` said. Empty for a row a document."""
+
+    def __post_init__(self) -> None:
+        names = name_studies({row.file: row.paper for row in self.rows})
+        object.__setattr__(self, "rows", tuple(replace(r, study=names[r.file]) for r in self.rows))
 
     @property
     def finished(self) -> bool:
@@ -161,7 +182,9 @@ class Extraction:
     def to_frame(self) -> pd.DataFrame:
         """A DataFrame with a row for each document: `file`, `status` and the typed fields.
 
-        Once any paper could be checked, it and `evidence()` have `retracted` too.
+        With `rows=`, it and `evidence()` have `row`, `study` and `doi`. Without, they have the
+        last two once any paper is identified; and `retracted` once any could be checked. Where a
+        field has such a name, ours begins with `paper_`.
         """
         frame = make_frame(self._make_value_rows(), [column.name for column in self.columns])
         for column in self.columns:
@@ -178,7 +201,7 @@ class Extraction:
         """
         import pandas as pd
 
-        columns = [*_EVIDENCE, *self._retracted_column]
+        columns = [*_EVIDENCE, *self._headings.values()]
         frame = pd.DataFrame(self._make_evidence_rows(), columns=columns, dtype=object)
         return frame.astype({"page": "Int64", "supported": "boolean"})
 
@@ -235,18 +258,28 @@ class Extraction:
         return render_extraction(self)
 
     @cached_property
-    def _retracted_column(self) -> list[str]:
-        """Its name, if any paper could be checked. A field may have taken the usual one."""
-        is_taken = any(column.name == "retracted" for column in self.columns)
+    def _headings(self) -> dict[str, str]:
+        """The heading of each attribute of a row that is shown. A field may have the usual one."""
+        is_named = bool(self.each) or any(row.doi or row.paper.authors for row in self.rows)
         is_checked = any(row.retracted is not None for row in self.rows)
-        return ["paper_retracted" if is_taken else "retracted"] if is_checked else []
+        shown = {"row": self.each, "study": is_named, "doi": is_named, "retracted": is_checked}
+        taken, headings = {column.name for column in self.columns}, {}
+        for name in filter(shown.get, shown):
+            headings[name] = name
+            while headings[name] in taken:
+                headings[name] = f"paper_{headings[name]}"
+        return headings
+
+    def _describe(self, row: Row) -> dict[str, Any]:
+        values = {heading: getattr(row, name) for name, heading in self._headings.items()}
+        return {heading: None if value == "" else value for heading, value in values.items()}
 
     def _make_value_rows(self) -> list[dict[str, Any]]:
         blank = dict.fromkeys(column.name for column in self.columns)
         return [
             {"file": row.file, "status": row.status, **blank}
             | {name: cell.value for name, cell in row.cells.items()}
-            | dict.fromkeys(self._retracted_column, row.retracted)
+            | self._describe(row)
             for row in self.rows
         ]
 
@@ -254,7 +287,7 @@ class Extraction:
         return [
             {"file": row.file, "column": name}
             | {key: getattr(cell, key) for key in _EVIDENCE[2:]}
-            | dict.fromkeys(self._retracted_column, row.retracted)
+            | self._describe(row)
             for row in self.rows
             for name, cell in row.cells.items()
         ]
