@@ -1,20 +1,18 @@
 """The PRISMA 2020 flow diagram as a matplotlib figure. Its boxes grow to hold their text."""
 
 import os
-import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from io import BytesIO
 from pathlib import Path
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.font_manager import FontProperties
 from matplotlib.patches import FancyArrowPatch, Rectangle
-from matplotlib.textpath import text_to_path
 
 from research_assistant.display.escaping import make_printable, one_line
-from research_assistant.display.plot import LITERAL, NotebookFigure, load_fonts
+from research_assistant.display.plot import LITERAL, NotebookFigure
+from research_assistant.display.wrapping import choose_fonts, wrap
 from research_assistant.errors import SettingsError
 from research_assistant.review.screening.prisma import Prisma
 from research_assistant.studies.writing import write_atomically
@@ -26,10 +24,7 @@ _BAND, _BOX, _SHORTEST = 20, 226, 76
 _LEFT = _MARGIN + _BAND + 10
 _RIGHT = _LEFT + _BOX + _GAP
 _WIDTH = _RIGHT + _BOX + _MARGIN
-_SLACK = 1.05
-"""How much wider a text may be drawn than it is measured, as hinting rounds each letter."""
 _LISTED, _LONGEST = 25, 300
-_BREAKS = re.compile(r"\(n = [\d,]+\)|[!-~\u00a1-\u2e7f]+|.")
 
 
 @dataclass(frozen=True)
@@ -135,37 +130,16 @@ def _make_box(label: str, count: int, parts: Mapping[str, int], least: int = 0) 
     lines = []
     for indent, name, n in entries:
         text = f"{make_printable(one_line(name, _LONGEST))} (n = {n:,})"
-        first, *rest = _wrap(text, (_BOX - 2 * _PAD - indent - _INDENT) / _SLACK)
+        first, *rest = wrap(text, _BOX - 2 * _PAD - indent - _INDENT, _SIZE)
         lines += [(indent, first), *((indent + _INDENT, line) for line in rest)]
     return _Box(tuple(lines))
-
-
-def _wrap(text: str, width: float) -> Iterator[str]:
-    """Lines no wider than `width`. Chinese, and a word too long for a line, break anywhere."""
-    line = ""
-    for word in _BREAKS.findall(text):
-        for piece in word if _measure(word) > width else [word]:
-            if line and _measure((line + piece).rstrip()) > width:
-                yield line.rstrip()
-                line = ""
-            line = (line + piece).lstrip()
-    yield line
-
-
-def _measure(text: str) -> float:
-    font = FontProperties(family=_choose_fonts(text), size=_SIZE)
-    return float(text_to_path.get_text_width_height_descent(text, font, ismath=False)[0])
-
-
-def _choose_fonts(text: str) -> list[str]:
-    return ["DejaVu Sans"] if text.isascii() else load_fonts()
 
 
 def _draw_box(axes: Axes, box: _Box, left: float, top: float, height: float) -> None:
     axes.add_patch(Rectangle((left, top), _BOX, height, facecolor="white", edgecolor="black"))
     start = top + (height - len(box.lines) * _LINE) / 2 + _LINE * 0.75
     for n, (indent, line) in enumerate(box.lines):
-        style = {"size": _SIZE, "color": "black", "family": _choose_fonts(line), **LITERAL}
+        style = {"size": _SIZE, "color": "black", "family": choose_fonts(line), **LITERAL}
         axes.text(left + _PAD + indent, start + n * _LINE, line, style)
 
 

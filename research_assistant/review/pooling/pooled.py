@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import math
+import os
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
 from research_assistant.review.pooling.measures import MEASURES, Figures
 from research_assistant.review.pooling.rows import Entry
 from research_assistant.studies.comparison.verdict import pluralise
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 _FIGURES = ("effect", "ci_low", "ci_high", "weight", "yi", "vi")
 
@@ -96,21 +101,42 @@ class Pooled:
         ]
         return pd.DataFrame(rows).astype({"page": "Int64"})
 
+    def plot(self, *, links: bool = True) -> Figure:
+        """The forest plot, as a matplotlib figure, with each row's file and page and the `notes`.
+
+        In SVG and PDF they are links, which show where your files are, unless `links` is false.
+        """
+        from research_assistant.display.forest import plot_forest
+
+        return plot_forest(self, links=links)
+
+    def save(self, path: str | os.PathLike[str], *, links: bool = True) -> Path:
+        """Write the plot as `.png`, `.svg`, `.pdf` or `.html`; return the path.
+
+        A link to a file under the same folder is relative, so that they can be moved together.
+        """
+        from research_assistant.display.pooling import save_pooled
+
+        return save_pooled(self, path, links=links)
+
     def describe_result(self) -> str:
         """Private: the estimate, what its interval means, and the heterogeneity."""
         measure = MEASURES[self.measure]
         estimate, low, high = map(self.format, (self.estimate, self.ci_low, self.ci_high))
         none = int(measure.is_ratio)
         if self.ci_low <= none <= self.ci_high:
-            meaning = f"The interval includes {none}, so the data fit no difference between groups."
+            meaning = (
+                f"The interval includes {none}, so a difference is neither shown nor ruled out."
+            )
         else:
             side = "higher" if self.estimate > none else "lower"
             meaning = f"The interval excludes {none}: the outcome is {side} in the treated group."
         rows = f"{pluralise(len(self), 'row')} {self.selection}".strip()
+        model = self.describe_model()
         people = pluralise(sum(self.count("n")), "participant")
         return (
             f"{measure.title} {estimate} (95% CI {low} to {high}), from {rows}, with {people}; "
-            f"{self.describe_model().replace('Random', 'random').replace('Fixed', 'fixed')}. "
+            f"{model[0].lower()}{model[1:]}. "
             f"{meaning} {self.describe_heterogeneity()}"
         )
 
@@ -145,3 +171,8 @@ class Pooled:
 
     def __repr__(self) -> str:
         return self.summary
+
+    def _repr_html_(self) -> str:
+        from research_assistant.display.pooling import render_pooled
+
+        return render_pooled(self)
