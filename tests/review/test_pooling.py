@@ -68,6 +68,7 @@ def test_one_study_is_its_own_estimate(measure, effect, variance):
     pooled = research_assistant.review.pool(make_counts(KIM), measure, **COUNTS)
     assert (pooled.estimate, pooled.to_frame().vi[0]) == pytest.approx((effect, variance))
     assert (pooled.tau2, pooled.i2) == (0, 0) and "only one study" in str(pooled)
+    assert "from 1 row, with 200 participants" in pooled.summary
 
 
 def test_hedges_g_has_the_exact_correction():

@@ -133,7 +133,7 @@ class Pooled:
             meaning = f"The interval excludes {none}: the outcome is {side} in the treated group."
         rows = f"{pluralise(len(self), 'row')} {self.selection}".strip()
         model = self.describe_model()
-        people = pluralise(sum(self.count("n")), "participant")
+        people = pluralise(round(sum(self.count("n"))), "participant")
         return (
             f"{measure.title} {estimate} (95% CI {low} to {high}), from {rows}, with {people}; "
             f"{model[0].lower()}{model[1:]}. "
