@@ -13,11 +13,12 @@ from typing import Any
 import typer.main
 
 import research_assistant
-from research_assistant import documents, errors, rerun, sample, testing
+from research_assistant import documents, errors, rerun, review, sample, testing
 from research_assistant.agents.agent import ResearchAgent
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.executor import ResearchExecutor
 from research_assistant.cli.main import app
+from research_assistant.review.pooling.pooled import Pooled
 from research_assistant.review.screening.prisma import Prisma
 from research_assistant.review.screening.stopping import StopTest
 from research_assistant.settings import Settings, describe_setting
@@ -39,6 +40,7 @@ RETURNED = (
     Run,
     Score,
     SideBySide,
+    Pooled,
     Prisma,
     StopTest,
     ResearchExecutor,
@@ -142,7 +144,7 @@ def list_names(module: Any) -> list[str]:
 
 
 def write_api() -> str:
-    modules = (research_assistant, testing, sample, rerun, documents)
+    modules = (research_assistant, review, testing, sample, rerun, documents)
     raised = [each for each in vars(errors).values() if inspect.isclass(each)]
     rows = (
         (f"`{each.__name__}`", f"`{each.__base__.__name__}`", describe(each))

@@ -57,7 +57,7 @@ def list_lines(pooled: Pooled, *, links: bool, base: Path | None = None) -> list
         line = Line(
             name=entry.study if is_plain else f"{entry.study} row {entry.row}".strip(),
             figures=(*_describe_groups(each.figures), f"{each.weight:.1f}%", effect),
-            place=", ".join(filter(None, [entry.file or entry.doi, each.pages and pages])),
+            place=", ".join(filter(None, [entry.file or entry.doi, pages * bool(each.pages)])),
             link=_make_link(each, pooled.folder, base) if links else "",
             doubt=", ".join(["RETRACTED"] * entry.retracted + doubts),
         )
@@ -115,7 +115,12 @@ def plot_forest(
     figure = NotebookFigure(figsize=(width / 72, height / 72), dpi=200, facecolor="white")
 
     def write(x: float, y: float, text: str, **style: Any) -> None:
-        usual = {"size": _SIZE, "color": "black", "family": choose_fonts(text), **LITERAL}
+        usual: dict[str, Any] = {
+            "size": _SIZE,
+            "color": "black",
+            "family": choose_fonts(text),
+            **LITERAL,
+        }
         figure.text(x / width, 1 - y / height, text, **usual | style)
 
     def write_down(top: float, parts: Sequence[tuple[str, dict[str, Any]]]) -> None:
@@ -174,7 +179,7 @@ def _draw_effects(axes: Axes, pooled: Pooled, middles: Sequence[float]) -> None:
     axes.axvline(pooled.estimate, color=_GREY, linewidth=0.7, linestyle=":", zorder=0)
     if kind.is_ratio:
         axes.set_xscale("log")
-        limits = [x for each in (pooled, *pooled.effects) for x in (each.ci_low, each.ci_high)]
+        limits = [*corners, *(x for each in pooled.effects for x in (each.ci_low, each.ci_high))]
         reach = max(abs(math.log(x)) for x in limits if 0 < x < math.inf)
         ticks = _choose_ratios(reach)
         edge = max(ticks[-1], math.exp(reach)) ** 1.06

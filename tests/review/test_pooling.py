@@ -142,6 +142,12 @@ def test_a_study_counted_twice_is_named_by_its_name_or_doi():
     assert retracted == "Retracted, and still pooled: Wu (row 3)."
 
 
+def test_an_extractions_own_columns_are_used_where_a_field_has_their_name():
+    frame = make_counts(KIM, LEE, paper_study=["Wu 2020", "Ng 2018"]).assign(study="cohort")
+    pooled = pool(frame, "RR", **COUNTS)
+    assert list(pooled.to_frame().study) == ["Wu 2020", "Ng 2018"] and not pooled.notes
+
+
 def test_where_chooses_rows_and_names_the_studies_that_it_drops():
     rows = [KIM, ("Kim 2021", 900, 9, 2, 9), LEE, ("Wu", 3, 9, 2, 9)]
     frame = make_counts(*rows, outcome=["Death ", "pain", "mortality", "died"])

@@ -66,7 +66,7 @@ def _join_names(entries: Iterable[Entry]) -> str:
 
 def _list_identifiers(entry: Entry) -> set[str]:
     study = "".join(filter(str.isalnum, entry.study.casefold()))
-    return {study, find_doi(entry.doi).casefold()} - {""}
+    return {study, find_doi(entry.doi).casefold(), entry.file if entry.cells else ""} - {""}
 
 
 def _group(keyed: Iterable[tuple[Entry, set[str]]]) -> list[list[Entry]]:

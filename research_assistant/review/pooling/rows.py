@@ -65,9 +65,10 @@ def read_table(source: pd.DataFrame | Extraction, study: str | None) -> Table:
     entries = []
     for label, values in zip(source.index, source.to_dict("records"), strict=True):
         known = {_fold(name): value for name, value in values.items() if not is_missing(value)}
+        # An extraction's frame gives its own columns this prefix where a field has their name.
+        known |= {n.removeprefix("paper_"): x for n, x in known.items() if n.startswith("paper_")}
         file, page = str(known.get("file", "")), _read_number(known.get("page"))
         named = known.get("study", label if isinstance(label, str) else file)
-        retracted = known.get("paper_retracted", known.get("retracted"))
         entry = Entry(
             study=_choose_name(values.get(study), named),
             row=known.get("row", label) if file else label,
@@ -75,7 +76,7 @@ def read_table(source: pd.DataFrame | Extraction, study: str | None) -> Table:
             file=file,
             doi=str(known.get("doi", "")),
             page=int(page) if page and page.is_integer() else None,
-            retracted=_fold(retracted) in ("true", "yes", "1", "1.0"),
+            retracted=_fold(known.get("retracted")) in ("true", "yes", "1", "1.0"),
         )
         entries.append(entry)
     plain = "A DataFrame does not say which cells are in doubt: pool the `Extraction` to see them."
