@@ -27,6 +27,9 @@ ET_AL = "et al."
 RETRACTED = "RETRACTED"
 """The word beside a retracted paper, wherever it is named."""
 
+PUBLICATION_DETAILS = ("key", "entry_type", "volume", "issue", "pages", "publisher")
+"""The fields of a `Source` that only a bibliography or a service can give."""
+
 PLAN = "plan"
 """The `tool` of a step that shows the model's plan."""
 UNUSABLE = "unusable_reply"
@@ -75,6 +78,15 @@ class Source:
     """The last is `et al.` when there are others that are not known."""
     year: int | None = None
     venue: str = ""
+    volume: str = ""
+    issue: str = ""
+    pages: str = ""
+    """Its pages in the journal or book, such as "101-109"."""
+    publisher: str = ""
+    key: str = ""
+    """Its citation key in your own bibliography."""
+    entry_type: str = ""
+    """Its type as BibTeX names it, such as `article` or `inproceedings`."""
     doi: str = ""
     pmid: str = ""
     """Its PubMed id."""
@@ -339,11 +351,14 @@ class Answer:
 
         return to_bibtex(self.sources)
 
-    def save(self, path: str | PathLike[str]) -> Path:
-        """Write it as `.md`, `.html`, `.docx`, `.tex` or `.ipynb`, and return the path."""
+    def save(self, path: str | PathLike[str], csl: str | PathLike[str] | None = None) -> Path:
+        """Write it as `.md`, `.html`, `.docx`, `.tex` or `.ipynb`, and return the path.
+
+        `csl` is a citation style for the first three: a name, such as "apa", or a `.csl` file.
+        """
         from research_assistant.display.saving import save_answer
 
-        return save_answer(self, Path(path))
+        return save_answer(self, Path(path), csl)
 
     def _repr_html_(self) -> str:
         from research_assistant.display.answer import render_answer

@@ -4,7 +4,7 @@ import json
 import os
 import secrets
 import stat
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
@@ -14,9 +14,9 @@ from markupsafe import Markup
 
 from research_assistant.display import places
 from research_assistant.display.bibtex import group_by_document
+from research_assistant.display.citations import Piece, References
 from research_assistant.display.escaping import summarize_checks
-from research_assistant.display.html_templates import render
-from research_assistant.display.local_paths import hide_local_paths
+from research_assistant.display.html_templates import escape_html, render
 from research_assistant.display.markdown import find_used_numbers, render_prose
 from research_assistant.evidence.doubts import Doubts, group_doubts
 from research_assistant.results import Answer, Source, Step, format_reading
@@ -90,6 +90,8 @@ class AnswerView:
     files: list[File]
     used: list[list[Reference]]
     """The sources that the text cites or rests on, those of one document together."""
+    entries: list[Markup]
+    """In a saved page, the reference to each of `used`."""
     others: list[Reference]
     checked: str
     steps: list[tuple[Step, dict[str, str]]]
@@ -103,14 +105,14 @@ def render_answer(answer: Answer, *, links: bool = True) -> str:
     return render("answer", view=build_view(answer, CELL, link))
 
 
-def render_page(answer: Answer, folder: Path) -> str:
+def render_page(answer: Answer, folder: Path, references: References) -> str:
     """Render a whole page, to be saved in `folder`. It lists only the sources that are used."""
-    view = build_view(hide_local_paths(answer), PAGE, partial(places.link_from_page, folder=folder))
+    view = build_view(answer, PAGE, partial(places.link_from_page, folder=folder), references)
     return render("page", view=replace(view, others=[], steps=[]))
 
 
-def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) -> AnswerView:
-    """Gather what the templates show."""
+def build_view(answer: Answer, limits: Limits, make_link: Link | None = None, references: References | None = None) -> AnswerView:
+    """Gather what the templates show. Without `references`, sources keep their own numbers."""
     anchor = f"ra{secrets.token_hex(5)}"
     used = find_used_numbers(answer) or {each.number for each in answer.sources}
     pictured = [s for s in answer.sources if s.number in used and (s.page or s.picture)]
@@ -127,12 +129,18 @@ def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) ->
         return Reference(source, link, places.render_excerpt(path, source.page, phrases))
 
     groups = group_by_document(source for source in answer.sources if source.number in used)
+    prose, doubts, entries = render_prose(answer, anchor), group_doubts(answer), []
+    if references:
+        groups, doubts = references.documents, references.group_doubts()
+        prose = render_prose(answer, anchor, lambda cited: _render_pieces(references.cite(cited)))
+        entries = [_render_pieces(references.write_entry(at)) for at in range(len(groups))]
     return AnswerView(
         answer=answer,
         anchor=anchor,
         ending=_ENDINGS.get(answer.status, ""),
-        prose=render_prose(answer, anchor),
-        doubts=group_doubts(answer),
+        prose=prose,
+        doubts=doubts,
+        entries=entries,
         files=list(_build_files(answer.artifacts, limits.figures, make_link)),
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],
@@ -140,6 +148,19 @@ def build_view(answer: Answer, limits: Limits, make_link: Link | None = None) ->
         steps=[(step, format_arguments(step)) for step in answer.steps],
         chars=limits.chars,
     )
+
+
+def _render_pieces(pieces: Sequence[Piece]) -> Markup:
+    parts = []
+    for piece in pieces:
+        html = escape_html(piece.text)
+        if piece.is_link:
+            html = Markup('<a href="{0}" rel="noopener noreferrer">{0}</a>').format(html)
+        tags = {"i": piece.italic, "b": piece.bold}
+        for tag, applies in (tags | {"sup": piece.shift == "^", "sub": piece.shift == "_"}).items():
+            html = Markup("<{0}>{1}</{0}>").format(tag, html) if applies else html
+        parts.append(html)
+    return Markup().join(parts)
 
 
 def format_arguments(step: Step) -> dict[str, str]:

@@ -2,41 +2,45 @@
 
 import re
 import unicodedata
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from urllib.parse import quote
 
 from research_assistant.display.latex_characters import escape_latex
 from research_assistant.display.titles import title_to_latex, title_to_text
-from research_assistant.results import ET_AL, RETRACTED, Source
+from research_assistant.library.exports.names import ORGANISATION
+from research_assistant.results import ET_AL, PUBLICATION_DETAILS, RETRACTED, Source
 
 _DOI_PREFIX = re.compile(r"^(?:https?://(?:dx\.)?doi\.org/|doi: ?)", re.I)
 _ARXIV = re.compile(r"arxiv\.org/(?:abs|pdf)/([\w./-]+?)(?:v\d+)?(?:\.pdf)?$")
-_ONE_NAME = re.compile(
-    r"[\u3040-\u9fff\uac00-\ud7af]|,.*,.*,|,$|\b(?:and|of|for|organi[sz]ation|group|team|society"
-    r"|consortium|committee|collaborat\w+|investigators|association|institute|agency|council)\b",
-    re.IGNORECASE,
-)
+_ONE_NAME = re.compile(r"[\u3040-\u9fff\uac00-\ud7af]|,.*,.*,|,$|\band\b", re.IGNORECASE)
 _SUFFIX = re.compile(r",? ([JS]r\.?|II|III|IV)(?=,|$)")
 RESULT_NAMES = {"sql": "SQL query", "code": "Python", "tool": "Tool call"}
-_DETAILS = ("title", "authors", "year", "venue", "doi", "retracted")
+_DETAILS = ("title", "authors", "year", "venue", "doi", "retracted", *PUBLICATION_DETAILS)
+_PUBLISHERS = {"thesis": "school", "report": "institution"}
+_NOT_IN_KEY = re.compile(r"""[\s,{}()"#%~\\=@^\x00-\x1f]""")
 _SMALL_WORDS = {"a", "an", "the", "on", "of", "in", "to", "for", "is", "are"}
 
 
 def to_bibtex(sources: Iterable[Source]) -> str:
     """Write one entry for each paper, however often it was found."""
-    papers = (s for s in sources if s.kind == "paper" or s.doi or (s.title and s.authors))
+    papers = (s for s in sources if s.kind == "paper" or s.doi or s.key or (s.title and s.authors))
     documents = group_by_document(papers, join_files=True)
     return "\n".join(entry for _, entry in write_entries(documents))
 
 
 def write_entries(documents: Iterable[Sequence[Source]]) -> Iterator[tuple[str, str]]:
     """Yield the citation key and the BibTeX entry of each document."""
-    used: Counter[str] = Counter()
-    for paper in map(merge_sources, documents):
-        used[stem := _make_key(paper)] += 1
-        key = stem if used[stem] == 1 else f"{stem}-{used[stem]}"
+    papers = list(map(merge_sources, documents))
+    own = [_NOT_IN_KEY.sub("-", paper.key) for paper in papers]
+    # BibTeX ignores a key's case. A key that we make never takes one of the user's.
+    reserved, used = {key.lower() for key in own}, set[str]()
+    for paper, wanted in zip(papers, own, strict=True):
+        key = stem = wanted or _make_key(paper)
+        count = 1
+        while key.lower() in used or (key != wanted and key.lower() in reserved):
+            key = f"{stem}-{(count := count + 1)}"
+        used.add(key.lower())
         yield key, _write_entry(paper, key)
 
 
@@ -50,7 +54,7 @@ def group_by_document(sources: Iterable[Source], *, join_files: bool = False) ->
     def is_different(one: Source, other: Source) -> bool:
         if one.kind == other.kind == "file" and not join_files:
             return one.locator != other.locator
-        dois = {_read_doi(each).lower() for each in (one, other) if not _read_arxiv_id(each)}
+        dois = {read_doi(each).lower() for each in (one, other) if not _read_arxiv_id(each)}
         return len(dois - {""}) > 1
 
     groups: list[list[Source]] = []
@@ -84,6 +88,11 @@ def join_authors(authors: Sequence[str]) -> str:
     return ("; " if any("," in name for name in authors) else ", ").join(authors)
 
 
+def is_one_name(name: str) -> bool:
+    """Whether a name must not be split: a Chinese one or an organisation's."""
+    return bool(_ONE_NAME.search(name) or ORGANISATION.search(name))
+
+
 def _list_identifiers(paper: Source) -> list[str]:
     """The keys that identify a paper. A title alone will not do: many are called "Editorial"."""
     title = re.sub(r"\W", "", paper.title.casefold())
@@ -91,11 +100,11 @@ def _list_identifiers(paper: Source) -> list[str]:
     name = _read_surname(paper).rpartition(" ")[2]
     work = f"{title} {name} {paper.year}" if title and paper.authors else ""
     return list(
-        filter(None, [_read_doi(paper).lower(), _read_arxiv_id(paper) or paper.locator, work])
+        filter(None, [read_doi(paper).lower(), _read_arxiv_id(paper) or paper.locator, work])
     )
 
 
-def _read_doi(paper: Source) -> str:
+def read_doi(paper: Source) -> str:
     doi = paper.doi or (paper.locator if _DOI_PREFIX.match(paper.locator) else "")
     return _DOI_PREFIX.sub("", doi.strip())
 
@@ -128,29 +137,39 @@ def _make_key(paper: Source) -> str:
 
 def _write_entry(paper: Source, key: str) -> str:
     journal = "" if paper.venue == "arXiv" else paper.venue
+    kind = paper.entry_type or ("article" if journal else "misc")
+    is_part = kind.startswith("in") or kind == "conference"
+    venue = "journal" if kind == "article" else "booktitle" if is_part else "howpublished"
+    publisher = next((name for end, name in _PUBLISHERS.items() if kind.endswith(end)), "publisher")
     is_url = paper.locator.startswith(("http://", "https://"))
-    notes = [RETRACTED if paper.retracted else "", "" if is_url else escape_latex(paper.locator)]
+    # A paper that its reference leads to needs no file name, which a style would print.
+    file = "" if is_url or paper.entry_type or paper.volume else escape_latex(paper.locator)
+    notes = [RETRACTED if paper.retracted else "", file]
     fields = {
         "author": " and ".join(_write_author(name) for name in paper.authors if name.strip()),
         # The inner braces stop a bibliography style from writing "BERT" in lower case.
         "title": f"{{{title_to_latex(paper.title)}}}" if paper.title else "",
-        "journal": title_to_latex(journal),
+        venue: title_to_latex(journal),
         "year": str(paper.year or ""),
-        "doi": _quote_url(_read_doi(paper)),
+        "volume": escape_latex(paper.volume),
+        "number": escape_latex(paper.issue),
+        "pages": "--".join(map(escape_latex, paper.pages.split("-"))),
+        publisher: escape_latex(paper.publisher),
+        "doi": _quote_url(read_doi(paper)),
         "eprint": _read_arxiv_id(paper),
         "archiveprefix": "arXiv" if _read_arxiv_id(paper) else "",
         "url": _quote_url(paper.locator) if is_url else "",
         "note": ". ".join(filter(None, notes)),
     }
     body = "".join(f"  {name} = {{{value}}},\n" for name, value in fields.items() if value)
-    return f"@{'article' if journal else 'misc'}{{{key},\n{body}}}\n"
+    return f"@{kind}{{{key},\n{body}}}\n"
 
 
 def _write_author(name: str) -> str:
     """An author's name, in braces if BibTeX would split it: a Chinese one or an organisation's."""
     if name == ET_AL:
         return "others"
-    if _ONE_NAME.search(name):
+    if is_one_name(name):
         return f"{{{title_to_latex(name)}}}"
     surname, suffix, given = _split_name(name)
     # BibTeX finds a suffix only in the middle, and no capital in "Émile" or "Łukasz".

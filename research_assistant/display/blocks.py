@@ -6,11 +6,11 @@ from dataclasses import dataclass, field, replace
 from markdown_it.token import Token
 
 from research_assistant.display.answer import list_omitted_figures
+from research_assistant.display.citations import References
 from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.formulas import Formula
 from research_assistant.display.html_templates import is_web_address
 from research_assistant.display.markdown import MarkedText, find_doubt, strip_markers
-from research_assistant.evidence.doubts import group_doubts
 from research_assistant.results import Answer, Source, State
 
 
@@ -52,10 +52,10 @@ def build_blocks(answer: Answer) -> list[Block]:
     return blocks
 
 
-def build_notes(answer: Answer) -> list[Block]:
+def build_notes(answer: Answer, references: References) -> list[Block]:
     """Build the notes: the claims in doubt, what was checked, and figures that are left out."""
     blocks = []
-    for state, reasons in group_doubts(answer).items():
+    for state, reasons in references.group_doubts().items():
         blocks.append(Block("heading", [Run(state.capitalize())], level=2))
         lines = (f"{reason}: {' · '.join(claims)}" for reason, claims in reasons.items())
         blocks += [Block("item", [Run(line)], 1, "•") for line in lines]

@@ -1,18 +1,18 @@
 """An answer as a LaTeX article and its bibliography. No text in it becomes a command."""
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from itertools import groupby
 
 from research_assistant.display.bibtex import write_entries
 from research_assistant.display.blocks import Block, Run, build_blocks, build_notes
+from research_assistant.display.citations import References
 from research_assistant.display.latex_characters import (
     declare_characters,
     escape_latex,
     replace_emoji,
 )
 from research_assistant.display.local_paths import hide_local_paths
-from research_assistant.display.references import list_references
 from research_assistant.results import Answer, Source
 
 SIGNATURE = "% Written by research-assistant."
@@ -30,18 +30,28 @@ _PICTURE = r"\includegraphics[width=\linewidth,height=.4\textheight,keepaspectra
 _HEADINGS = ("section*", "subsection*", "paragraph*")
 _STRAIGHT_QUOTES = {'"': r"\textquotedbl{}", "'": r"\textquotesingle{}"}
 _LIGATURE = re.compile(r"([-,])(?=\1)")
+_Cite = Callable[[Sequence[Source]], str]
 
 
 def to_latex(answer: Answer, stem: str, figures: Iterable[str]) -> tuple[str, str]:
     """The article, and the bibliography that it expects as `stem.bib`."""
     answer = hide_local_paths(answer)
-    documents = list_references(answer)
+    references = References(answer)
+    documents = references.documents
     keyed = list(write_entries(documents))
-    keys = {s: key for (key, _), group in zip(keyed, documents, strict=True) for s in group}
+
+    def cite(sources: Sequence[Source]) -> str:
+        commands = []
+        for at, own in references.group(sources).items():
+            pages = escape_latex(references.format_pages(at, own)[2:].replace("]", ")"))
+            note = pages and f"[{pages.replace('. ', '.~', 1)}]"
+            commands.append(rf"\cite{note}{{{keyed[at][0]}}}")
+        return "".join(commands)
+
     bibliography = replace_emoji("\n".join(_add_url_note(entry) for _, entry in keyed))
-    parts = [_write_block(block, keys) for block in build_blocks(answer)]
+    parts = [_write_block(block, cite) for block in build_blocks(answer)]
     parts += [rf"\begin{{center}}{_PICTURE}{{{path}}}\end{{center}}" for path in figures]
-    parts += [_write_block(block, keys) for block in build_notes(answer)]
+    parts += [_write_block(block, cite) for block in build_notes(answer, references)]
     if keyed:
         parts.append(f"\\nocite{{*}}\n\\bibliographystyle{{unsrt}}\n\\bibliography{{{stem}}}")
     body = replace_emoji("\n\n".join(filter(None, parts)))
@@ -60,16 +70,16 @@ def _add_url_note(entry: str) -> str:
     return f"{start.rstrip()}\n  note = {{{'. '.join(notes)}}},\n}}\n"
 
 
-def _write_block(block: Block, keys: Mapping[Source, str]) -> str:
+def _write_block(block: Block, cite: _Cite) -> str:
     if block.kind == "table":
         width = 0.9 / len(block.rows[0])
         columns = rf"p{{\dimexpr {width:.3f}\linewidth-\tabcolsep}}" * len(block.rows[0])
         head, *rows = [
-            "{}" + " & ".join(_write_runs(c, keys) for c in row) + r" \\" for row in block.rows
+            "{}" + " & ".join(_write_runs(c, cite) for c in row) + r" \\" for row in block.rows
         ]
         lines = [rf"\begin{{longtable}}{{{columns}}}\hline", rf"{head}\hline\endhead", *rows]
         return "\n".join([*lines, r"\hline\end{longtable}"])
-    text = _write_runs(block.runs, keys)
+    text = _write_runs(block.runs, cite)
     if block.kind == "heading" and block.level == 1:
         return rf"\begin{{center}}\Large {text}\end{{center}}"
     if block.kind == "heading":
@@ -81,20 +91,19 @@ def _write_block(block: Block, keys: Mapping[Source, str]) -> str:
     return rf"\begin{{quote}}{{}}{text}\end{{quote}}" if block.kind != "paragraph" else text
 
 
-def _write_runs(runs: Sequence[Run], keys: Mapping[Source, str]) -> str:
+def _write_runs(runs: Sequence[Run], cite: _Cite) -> str:
     written = []
     for doubt, group in groupby(runs, key=lambda run: run.doubt):
-        text = "".join(_write_run(run, keys) for run in group)
+        text = "".join(_write_run(run, cite) for run in group)
         written.append(f"{_MARKS[doubt]}{{{text}}}" if doubt else text)
     return "".join(written)
 
 
-def _write_run(run: Run, keys: Mapping[Source, str]) -> str:
+def _write_run(run: Run, cite: _Cite) -> str:
     if run.formula:
         return r"\(" + r"\displaystyle " * run.formula.is_block + run.formula.latex + r"\)"
     if run.cited:
-        places = dict.fromkeys((keys[source], source.page) for source in run.cited)
-        return "".join(rf"\cite{f'[p.~{page}]' if page else ''}{{{key}}}" for key, page in places)
+        return cite(run.cited)
     if run.code:
         text = (
             r"\texttt{" + "\\mbox{}\\newline\n".join(map(_escape_code, run.text.split("\n"))) + "}"

@@ -7,7 +7,7 @@ text is wrapped by itself. Tags then nest properly however claims overlap each o
 
 import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -65,7 +65,7 @@ class MarkedText:
         wholes = [span for span in formulas if span.formula and span.formula.mathml]
         if whole_citations:
             taken = {at for span in wholes for at in range(span.start, span.end)}
-            wholes += [m for m in _find_bracket_spans(answer) if m.start not in taken]
+            wholes += [m for m in find_bracket_spans(answer) if m.start not in taken]
         citations = () if whole_citations else _find_citation_spans(answer)
         self._covering: list[list[Span]] = []
         self._current: list[Span] = []
@@ -93,10 +93,14 @@ class MarkedText:
                 yield piece.translate(_RESTORED), self._current
 
 
-def render_prose(answer: Answer, anchor: str) -> Markup:
+Cite = Callable[[Sequence[Source]], Markup]
+"""Writes the citation of some sources."""
+
+
+def render_prose(answer: Answer, anchor: str, cite: Cite | None = None) -> Markup:
     """Render the answer's text as HTML. A source's link leads to the id `{anchor}-{number}`."""
-    marked = MarkedText(answer)
-    renderer = _Renderer(marked, anchor, {source.number for source in answer.sources})
+    marked = MarkedText(answer, whole_citations=bool(cite))
+    renderer = _Renderer(marked, anchor, {source.number for source in answer.sources}, cite)
     return Markup(renderer.render(marked.tokens, marked.parser.options, {}))
 
 
@@ -113,7 +117,7 @@ def find_used_numbers(answer: Answer) -> set[int]:
 
 
 def find_cited_numbers(answer: Answer) -> set[int]:
-    return {source.number for span in _find_bracket_spans(answer) for source in span.cited}
+    return {source.number for span in find_bracket_spans(answer) for source in span.cited}
 
 
 def strip_markdown(text: str) -> str:
@@ -180,12 +184,16 @@ def _find_citation_spans(answer: Answer) -> Iterator[Span]:
                 yield Span(claim.start, claim.end, cited=cited)
 
 
-def _find_bracket_spans(answer: Answer) -> Iterator[Span]:
-    """Find each pair of brackets that cites a source."""
+def find_bracket_spans(answer: Answer) -> list[Span]:
+    """Find each pair of brackets that cites a source. Neighbours, as in "[1][2]", are one."""
     numbered = {source.number: source for source in answer.sources if source.number}
+    spans: list[Span] = []
     for start, end, numbers in find_citation_marks(answer.text, numbered):
         if cited := tuple(numbered[number] for number in numbers if number in numbered):
-            yield Span(start, end, cited=cited)
+            if spans and answer.text[spans[-1].end : start] in ("", " ", ",", ", "):
+                start, cited = spans[-1].start, spans.pop().cited + cited
+            spans.append(Span(start, end, cited=cited))
+    return spans
 
 
 def strip_markers(text: str) -> str:
@@ -195,8 +203,9 @@ def strip_markers(text: str) -> str:
 class _Renderer(RendererHTML):
     """An HTML renderer that marks claims. markdown-it calls the method of each token's name."""
 
-    def __init__(self, marked: MarkedText, anchor: str, listed: set[int]) -> None:
+    def __init__(self, marked: MarkedText, anchor: str, listed: set[int], cite: Cite | None) -> None:
         super().__init__()
+        self._cite = cite
         self._text, self._anchor, self._listed = marked, anchor, listed
         self._links: list[bool] = []
 
@@ -252,7 +261,9 @@ class _Renderer(RendererHTML):
     def _render_piece(self, text: str, spans: list[Span], linking: bool) -> str:
         formula = next((span.formula for span in spans if span.formula), None)
         html: str = (formula and formula.mathml) or escape_html(text)
-        cited = next((span.cited[0] for span in spans if span.cited), None)
+        sources = next((span.cited for span in spans if span.cited), ())
+        html = str(self._cite(sources)) if sources and self._cite else html
+        cited = sources[0] if sources else None
         found = next((s.check.source for s in spans if s.check and s.check.source), None)
         if doubt := find_doubt(spans):
             why = f"{doubt.state.capitalize()}. {explain_doubt(doubt)}"
@@ -262,7 +273,8 @@ class _Renderer(RendererHTML):
             html = self._add_link(html, cited, "ra-cite", _name_source(cited))
         elif linking and found and found.number in self._listed:
             verb = "Compare with" if doubt else "Found in"
-            title = f"{verb} [{found.number}] {_name_source(found)}"
+            number = "" if self._cite else f"[{found.number}] "
+            title = f"{verb} {number}{_name_source(found)}"
             html = self._add_link(html, found, "ra-compare" if doubt else "ra-found", title)
         return html
 

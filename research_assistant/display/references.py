@@ -1,26 +1,19 @@
 """An answer as Markdown, with a reference list built from what the tools returned."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from research_assistant.display.bibtex import (
-    RESULT_NAMES,
-    group_by_document,
-    join_authors,
-    merge_sources,
-)
+from research_assistant.display.bibtex import RESULT_NAMES
+from research_assistant.display.citations import Piece, References
 from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.literals import escape_literal_marks, find_code_lines
-from research_assistant.display.local_paths import hide_local_paths
-from research_assistant.display.markdown import find_cited_numbers, find_used_numbers
-from research_assistant.display.titles import title_to_text
-from research_assistant.evidence.doubts import group_doubts
-from research_assistant.results import RETRACTED, Answer, Source, format_page
+from research_assistant.display.markdown import find_bracket_spans
+from research_assistant.results import Answer
 
 _IMAGES = (".png", ".jpg", ".jpeg", ".gif", ".svg", ".webp")
 _SPECIAL = re.compile(r"[\\`*_\[\]<>&|~$#]|(?<=\w):(?=//)|(?<=www)\.")
@@ -32,48 +25,65 @@ _UNSAFE = (
 )
 _UNSAFE_ANYWHERE = re.compile(rf"{_UNSAFE}|(?<=\]):")
 _UNSAFE_IN_PROSE = re.compile(rf"(?P<code>(?<!`)(?P<ticks>`++)[^`\n]++(?P=ticks)(?!`))|{_UNSAFE}")
+_CITATION = "\ufde8"
+"""A noncharacter that stands for a citation while the text around it is made safe."""
+_NEEDLESS_ESCAPE = re.compile(r"\\(\[[\w ,.;()/–-]*)\\(\])(?![(:])|\\(& )")
 _PARSER = MarkdownIt("commonmark").enable("table")
 
 
-def to_markdown(answer: Answer, figures: Iterable[Path] | None = None) -> str:
+def to_markdown(answer: Answer, figures: Iterable[Path] | None = None, references: References | None = None) -> str:
     """Write the text, any failure, the figures, the claims in doubt and the references.
 
-    A file that is saved passes the places of its own `figures`, and gets no local path.
+    A file that is saved passes the places of its own `figures`, and its `references`.
     """
-    answer = answer if figures is None else hide_local_paths(answer)
-    parts = [sanitize_markdown(answer.text)]
+    references = references or References(answer)
+    parts = [_write_text(answer, references)]
     if answer.status != "answered":
         reason = f" {escape_markdown(answer.error)}" if answer.error else ""
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
     own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
     parts += map(_write_figure, own if figures is None else figures)
-    for state, reasons in group_doubts(answer).items():
+    for state, reasons in references.group_doubts().items():
         lines = (f"- {escape_markdown(f'{why}: ' + ' · '.join(reasons[why]))}" for why in reasons)
         parts += [f"## {state.capitalize()}", "\n".join(lines)]
-    if documents := list_references(answer):
-        parts += ["## References", *map(_write_reference, documents)]
+    if documents := references.documents:
+        parts += ["## References", *(_write_entry(references, at) for at in range(len(documents)))]
     if documents or answer.steps:
         parts.append(f"*{summarize_checks(answer)}*")
     return _CONTROL.sub("\ufffd", "\n\n".join(p for p in parts if p.strip("*"))) + "\n"
 
 
-def list_references(answer: Answer) -> list[list[Source]]:
-    """Group the sources to list by document: those that are used or, if none is cited, all."""
-    used = find_used_numbers(answer) if find_cited_numbers(answer) else None
-    sources = sorted(dict.fromkeys(answer.sources), key=lambda source: source.number)
-    return group_by_document(source for source in sources if used is None or source.number in used)
+def _write_text(answer: Answer, references: References) -> str:
+    spans, text = find_bracket_spans(answer), answer.text.replace(_CITATION, "\ufffd")
+    for span in reversed(spans):
+        text = text[: span.start] + _CITATION + text[span.end :]
+    written, *rests = sanitize_markdown(text).split(_CITATION)
+    for span, rest in zip(spans, rests, strict=True):
+        pieces = references.cite(span.cited)
+        is_first = not written.rpartition("\n")[2].strip(" >-*+.)0123456789")
+        if pieces and pieces[0].shift and not is_first:
+            written = written.removesuffix(" ")
+        # After a bracket, these would make a link or define one.
+        gap = "\\" if rest.startswith("(") or (is_first and rest.startswith(":")) else ""
+        written += _write_pieces(pieces) + gap + rest
+    return written
 
 
-def describe_paper(paper: Source) -> list[str]:
-    """A document's authors and year, title and venue, as far as they are known."""
-    year = f"({paper.year})" if paper.year else ""
-    parts = [
-        f"{join_authors(paper.authors)} {year}".strip(),
-        title_to_text(paper.title),
-        paper.venue,
-    ]
-    parts += [RETRACTED] if paper.retracted else []
-    return [" ".join(part.split()).removesuffix(".") for part in parts if part]
+def _write_pieces(pieces: Sequence[Piece]) -> str:
+    written = ""
+    for piece in pieces:
+        words = piece.text.strip()
+        text = _NEEDLESS_ESCAPE.sub(r"\1\2\3", escape_markdown(words))
+        if piece.is_link:
+            text = f"<{quote(words, safe=':/?#@!$&()*+,;=%~', errors='replace')}>"
+        if text.startswith("(") and written.endswith("]") and piece.text[0] == "(":
+            text = f"\\{text}"
+        stars = "*" * (piece.italic + 2 * piece.bold)
+        tag = {"^": "sup", "_": "sub"}.get(piece.shift)
+        text = f"<{tag}>{stars}{text}{stars}</{tag}>" if tag else f"{stars}{text}{stars}"
+        before, after = " " * piece.text[:1].isspace(), " " * piece.text[-1:].isspace()
+        written += f"{before}{text}{after}" if words else before
+    return written
 
 
 def sanitize_markdown(text: str) -> str:
@@ -115,21 +125,9 @@ def _write_figure(path: Path) -> str:
     return f"![{escape_markdown(path.name)}]({quote(path.as_posix(), safe='/:', errors='replace')})"
 
 
-def _write_reference(document: list[Source]) -> str:
-    source = document[0]
-    mark = " ".join(f"\\[{each.number}\\]" for each in document if each.number) or "•"
-    if source.kind in RESULT_NAMES:
-        language = {"sql": "sql", "code": "python"}.get(source.kind, "text")
-        asked, returned = _fence(source.locator, language), _fence(source.text, "text")
-        return f"{mark} {RESULT_NAMES[source.kind]}\n\n{asked}\n\n{returned}"
-    paper = merge_sources(document)
-    pages = "".join(map(format_page, document))
-    if document[1:] and pages:
-        pages = "".join(f"{format_page(s)} \\[{s.number}\\]" for s in document if s.page)
-    place = escape_markdown(paper.locator)
-    if paper.locator.startswith(("http://", "https://")):
-        place = f"<{quote(paper.locator, safe=':/?#@!$&()*+,;=%~', errors='replace')}>"
-    parts = [*map(escape_markdown, describe_paper(paper)), f"{place}{pages}"]
-    if paper.doi and paper.doi not in paper.locator:
-        parts.append(f"DOI {escape_markdown(paper.doi)}")
-    return f"{mark} {'. '.join(parts)}"
+def _write_entry(references: References, at: int) -> str:
+    source, entry = references.documents[at][0], _write_pieces(references.write_entry(at))
+    if source.kind not in RESULT_NAMES:
+        return entry
+    language = {"sql": "sql", "code": "python"}.get(source.kind, "text")
+    return f"{entry}\n\n{_fence(source.locator, language)}\n\n{_fence(source.text, 'text')}"

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from os import PathLike
 from pathlib import Path
 
 from research_assistant.display.answer import (
@@ -12,6 +13,9 @@ from research_assistant.display.answer import (
     read_picture,
     render_page,
 )
+from research_assistant.display.citations import References
+from research_assistant.display.csl import StyledReferences, load_style
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.latex import SIGNATURE, to_latex
 from research_assistant.display.notebook import Notebook
 from research_assistant.display.references import escape_markdown, to_markdown
@@ -29,15 +33,26 @@ _MAX_COPIED_BYTES = 200_000_000
 
 
 def check_destination(path: Path) -> Path:
-    if path.suffix.lower() not in _FORMATS:
-        raise SettingsError(f"Cannot save `{path.name}`. Use one of: {', '.join(_FORMATS)}.")
+    if path.suffix.lower() not in _SUFFIXES:
+        raise SettingsError(f"Cannot save `{path.name}`. Use one of: {', '.join(_SUFFIXES)}.")
     check_unedited(path.expanduser())
     return path.expanduser().absolute()
 
 
-def save_answer(answer: Answer, path: Path) -> Path:
+def save_answer(answer: Answer, path: Path, csl: str | PathLike[str] | None = None) -> Path:
     path = check_destination(path)
-    _write_files(_FORMATS[path.suffix.lower()](answer, path), path.parent)
+    if export := _STYLED_FORMATS.get(path.suffix.lower()):
+        answer = hide_local_paths(answer)
+        listed = References(answer) if csl is None else StyledReferences(answer, load_style(csl))
+        files = export(answer, path, listed)
+    elif csl is None:
+        files = _OTHER_FORMATS[path.suffix.lower()](answer, path)
+    else:
+        raise SettingsError(
+            f"`{path.name}` cannot take a `csl` style. Leave `csl` out, or use one of: "
+            f"{', '.join(_STYLED_FORMATS)}."
+        )
+    _write_files(files, path.parent)
     return path
 
 
@@ -81,10 +96,10 @@ def _sanitize_name(name: str) -> str:
     return re.sub(r"[^\w-]", "-", name)
 
 
-def _export_markdown(answer: Answer, path: Path) -> Files:
+def _export_markdown(answer: Answer, path: Path, references: References) -> Files:
     figures = _place_figures(answer, path)
     notes = "".join(f"\n{escape_markdown(note)}\n" for note in list_omitted_figures(answer))
-    return figures | {path: to_markdown(answer, figures) + notes}
+    return figures | {path: to_markdown(answer, figures, references) + notes}
 
 
 def _export_latex(answer: Answer, path: Path) -> Files:
@@ -110,10 +125,13 @@ def _export_notebook(answers: Sequence[Answer], path: Path) -> Files:
     return {path: notebook.to_json(folder)} | missing
 
 
-_FORMATS: dict[str, Callable[[Answer, Path], Files]] = {
+_STYLED_FORMATS: dict[str, Callable[[Answer, Path, References], Files]] = {
     ".md": _export_markdown,
-    ".html": lambda answer, path: {path: render_page(answer, path.parent)},
-    ".docx": lambda answer, path: {path: to_word(answer, _read_figures(answer))},
+    ".html": lambda answer, path, listed: {path: render_page(answer, path.parent, listed)},
+    ".docx": lambda answer, path, listed: {path: to_word(answer, _read_figures(answer), listed)},
+}
+_OTHER_FORMATS: dict[str, Callable[[Answer, Path], Files]] = {
     ".tex": _export_latex,
     ".ipynb": lambda answer, path: _export_notebook([answer], path),
 }
+_SUFFIXES = (*_STYLED_FORMATS, *_OTHER_FORMATS)

@@ -1,10 +1,33 @@
 """A bibliography: the records of one file, and what could not be read in it."""
 
-from dataclasses import dataclass, field
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from typing import Any
 
+from research_assistant.documents.identity import fold_text
 from research_assistant.library.identity import Identity
+from research_assistant.results import PUBLICATION_DETAILS, Source
 
 _PROBLEMS_NAMED = 10
+_KINDS = (
+    (r"conf|cpaper|proceedings|meeting|会议", "CONF", "inproceedings"),
+    (r"chap|book section|incollection|inbook", "CHAP", "incollection"),
+    (r"thes|dissertation|学位|硕士|博士", "THES", "phdthesis"),
+    (r"^e?book", "BOOK", "book"),
+    (r"^(?:tech)?report|rprt", "RPRT", "techreport"),
+    (
+        r"^(?:misc|gen|elec|online|web|data|comp|software|unp|pat)(?!\w* (?:study|paper))",
+        "GEN",
+        "misc",
+    ),
+    (r"", "JOUR", "article"),
+)
+"""A pattern for a record's `kind`, and the type that it has in RIS and in BibTeX."""
+_ENTRY_TYPE = re.compile(
+    "article|book(?:let)?|in(?:book|collection|proceedings)|conference|collection|proceedings|misc"
+    "|(?:phd|masters)?thesis|(?:tech)?report|manual|unpublished|online|dataset|software|patent"
+)
 
 
 @dataclass(frozen=True)
@@ -27,8 +50,37 @@ class Record:
     pages: str = ""
     pmid: str = ""
     url: str = ""
+    publisher: str = field(default="", compare=False)
+    """Or a thesis's school, or a report's institution."""
     place: str = field(default="", compare=False)
     """Where it starts in its file, such as "line 12" or "row 4"."""
+
+    @property
+    def entry_type(self) -> str:
+        """Its own type if that is one of BibTeX's, or else the nearest; empty if it has none."""
+        own = self.kind.partition(";")[0]
+        return own if not own or _ENTRY_TYPE.fullmatch(own) else find_types(self)[1]
+
+
+def find_types(record: Record) -> tuple[str, str]:
+    """A record's type in RIS and in BibTeX."""
+    kind = record.kind.lower()
+    return next((ris, bib) for pattern, ris, bib in _KINDS if re.search(pattern, kind))
+
+
+def add_details(source: Source, records: Sequence[Record]) -> Source:
+    """The source with the key, type, volume and so on of the first of its records to give each."""
+    # A meeting's abstracts may share a DOI, and a talk may have its paper's title and authors.
+    for name in ("title", "venue"):
+        own = fold_text(getattr(source, name))
+        same = [each for each in records if fold_text(getattr(each.identity, name)) == own]
+        is_agreed = len({fold_text(getattr(each.identity, name)) for each in records} - {""}) < 2
+        records = records if is_agreed else same
+    found: dict[str, Any] = {
+        name: next(filter(None, (getattr(each, name) for each in (*records, source))), "")
+        for name in PUBLICATION_DETAILS
+    }
+    return replace(source, **found) if records else source
 
 
 @dataclass(frozen=True)

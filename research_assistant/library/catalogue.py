@@ -74,14 +74,16 @@ class Catalogue:
                 self._read, self._names = read, names
                 self._by_clue = self._index_clues(names) if self else {}
                 by_paper = defaultdict(list)
-                for record in (r for _, each in read.values() for r in each.records.values()):
+                # A `.bib` comes first, as its keys are the ones that the user's LaTeX cites.
+                ordered = sorted(read, key=lambda name: not name.lower().endswith(".bib"))
+                for record in (r for name in ordered for r in read[name][1].records.values()):
                     by_paper[_make_paper_key(record.identity)].append(record)
                 self._by_paper = by_paper
 
     def find_records(self, paper: Identity) -> list[Record]:
         """The entries from which a paper has its identity."""
-        keys = {_make_paper_key(paper), _make_paper_key(replace(paper, doi=""))}
-        return [record for key in keys - {None} for record in self._by_paper.get(key, ())]
+        keys = dict.fromkeys([_make_paper_key(paper), _make_paper_key(replace(paper, doi=""))])
+        return [record for key in keys if key for record in self._by_paper.get(key, ())]
 
     def identify(self, name: str, own: Identity, opening: str) -> Identity:
         """A file's identity: its record's, with the gaps filled from what the file itself says."""

@@ -14,6 +14,7 @@ from research_assistant.documents import Document
 from research_assistant.documents.identity import fold_text
 from research_assistant.errors import ModelError, ToolError
 from research_assistant.events import Listener, Notice, ignore
+from research_assistant.library.bibliography import add_details
 from research_assistant.library.cache import ParseCache, read_stamp
 from research_assistant.library.identity import Identity
 from research_assistant.library.index import (
@@ -102,11 +103,11 @@ class Library:
         return self._use_index(lambda: self._indexer.identify(name, document))
 
     def flag(self, source: Source) -> Source:
-        """The source, saying whether it is retracted by the list or by its record in an export."""
+        """The source, with its record's details, and whether that or the list has it retracted."""
         if source.doi.lower() in self._said_retracted:
             source = replace(source, retracted=True)
         records = self._indexer.catalogue.find_records(Identity.of(source))
-        return flag_source(source, self._retractions, records)
+        return flag_source(add_details(source, records), self._retractions, records)
 
     def list_retracted(self, entries: Sequence[Entry]) -> list[bool | None]:
         """Whether each document is retracted."""

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.errors import SettingsError
-from research_assistant.library.bibliography import Record
+from research_assistant.library.bibliography import Record, find_types
 from research_assistant.library.exports.bibtex import ESCAPES
 from research_assistant.library.exports.names import ORGANISATION, invert_name, parse_names
 from research_assistant.library.exports.tagged import ID_LABEL
@@ -19,20 +19,6 @@ Notes = Mapping[str, Mapping[str, Any]]
 """Further fields by a record's id, such as `{"r1": {"decision": "include"}}`."""
 
 _SUFFIXES = (".ris", ".bib", ".csv", ".xlsx")
-_KINDS = (
-    (r"conf|cpaper|proceedings|meeting|会议", "CONF", "inproceedings"),
-    (r"chap|book section|incollection|inbook", "CHAP", "incollection"),
-    (r"thes|dissertation|学位|硕士|博士", "THES", "phdthesis"),
-    (r"^e?book", "BOOK", "book"),
-    (r"^(?:tech)?report|rprt", "RPRT", "techreport"),
-    (
-        r"^(?:misc|gen|elec|online|web|data|comp|software|unp|pat)(?!\w* (?:study|paper))",
-        "GEN",
-        "misc",
-    ),
-    (r"", "JOUR", "article"),
-)
-"""A pattern for a record's `kind`, and the type that it has in RIS and in BibTeX."""
 _LATEX = str.maketrans(ESCAPES)
 
 
@@ -97,7 +83,7 @@ def to_row(record: Record) -> dict[str, Any]:
 
 
 def _write_ris(record: Record, key: str, notes: Sequence[str]) -> str:
-    paper, kind = record.identity, _find_types(record)[0]
+    paper, kind = record.identity, find_types(record)[0]
     first, _, last = (
         record.pages.partition("-") if record.pages.count("-") == 1 else (record.pages, "", "")
     )
@@ -127,7 +113,7 @@ def _write_ris(record: Record, key: str, notes: Sequence[str]) -> str:
 
 
 def _write_bibtex(record: Record, key: str, notes: Sequence[str]) -> str:
-    paper, kind = record.identity, _find_types(record)[1]
+    paper, kind = record.identity, find_types(record)[1]
     fields = {
         # The inner braces stop a bibliography style from writing "BERT" in lower case.
         "title": paper.title and f"{{{_escape(paper.title)}}}",
@@ -169,11 +155,6 @@ def _write_author(name: str) -> str:
         return "others"
     is_whole = ORGANISATION.search(name) or re.search(r"\band\b|,.*,|=", name, re.IGNORECASE)
     return f"{{{_escape(name)}}}" if is_whole else _escape(invert_name(name))
-
-
-def _find_types(record: Record) -> tuple[str, str]:
-    kind = record.kind.lower()
-    return next((ris, bib) for pattern, ris, bib in _KINDS if re.search(pattern, kind))
 
 
 def _list_notes(notes: Mapping[str, Any]) -> list[str]:

@@ -137,6 +137,7 @@ def _read_entry(key: str, kind: str, fields: Mapping[str, str], place: str) -> R
         "volume": _unescape(get_first("volume")),
         "issue": _unescape(get_first("number", "issue")),
         "pages": _unescape(get_first("pages", "article-number", "eid")),
+        "publisher": _convert_latex(get_first("publisher", "school", "institution")),
         "pmid": get_first("pmid", "eprint" if is_pubmed else "pubmed_id"),
         "url": get_first("url"),
         "id": _unescape(get_first("recordid")),

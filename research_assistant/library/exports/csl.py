@@ -19,6 +19,7 @@ _FIELDS = {
     "volume": "volume",
     "issue": "issue",
     "pages": "page",
+    "publisher": "publisher",
     "pmid": "PMID",
     "url": "URL",
 }

@@ -56,6 +56,7 @@ def make_record(
         pages="-".join(filter(None, ends)),
         pmid=pmid[1] if pmid else "",
         url=links.partition(" ")[0].rstrip(";"),
+        publisher=strip_html(get("publisher")),
         place=place,
     )
 

@@ -50,6 +50,7 @@ _RIS = Format(
         "last_page": "EP",
         "pmid": "PM",
         "url": "UR LK",
+        "publisher": "PB",
         "key": "ID",
     },
     last="ER",

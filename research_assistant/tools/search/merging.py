@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
-from research_assistant.results import Source
+from research_assistant.results import PUBLICATION_DETAILS, Source
 
 _RANK_OFFSET = 60
 """The usual constant of reciprocal rank fusion."""
@@ -77,8 +77,10 @@ def _is_same(document: _Ranked, source: Source, origin: int) -> bool:
 def _combine(first: Source, second: Source) -> Source:
     """One source from two of a document. The user's own file wins, then whichever has text."""
     kept, other = sorted((first, second), key=lambda each: (each.kind != "file", not each.text))
+    details = {name: getattr(kept, name) or getattr(other, name) for name in PUBLICATION_DETAILS}
     return replace(
         kept,
+        **details,
         title=kept.title or other.title,
         authors=kept.authors or other.authors,
         year=kept.year or other.year,

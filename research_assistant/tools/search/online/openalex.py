@@ -13,7 +13,7 @@ from research_assistant.tools.search.online.service import Service
 
 _FIELDS = (
     "id,doi,title,publication_year,authorships,primary_location,abstract_inverted_index"
-    ",is_retracted"
+    ",is_retracted,biblio"
 )
 
 
@@ -38,6 +38,8 @@ def _parse_paper(work: dict[str, Any]) -> Source:
     abstract = sorted((place, word) for word in places for place in places[word])
     authors = [each.get("author") or {} for each in work.get("authorships") or ()]
     journal = (work.get("primary_location") or {}).get("source") or {}
+    biblio = work.get("biblio") or {}
+    pages = dict.fromkeys(filter(None, map(biblio.get, ("first_page", "last_page"))))
     return Source(
         kind="paper",
         locator=work.get("doi") or work["id"],
@@ -46,6 +48,9 @@ def _parse_paper(work: dict[str, Any]) -> Source:
         authors=tuple(filter(None, (author.get("display_name") for author in authors))),
         year=work.get("publication_year"),
         venue=journal.get("display_name") or "",
+        volume=str(biblio.get("volume") or ""),
+        issue=str(biblio.get("issue") or ""),
+        pages="-".join(map(str, pages)),
         doi=find_doi(work.get("doi") or ""),
         retracted=work.get("is_retracted"),
     )
