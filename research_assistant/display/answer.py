@@ -111,7 +111,12 @@ def render_page(answer: Answer, folder: Path, references: References) -> str:
     return render("page", view=replace(view, others=[], steps=[]))
 
 
-def build_view(answer: Answer, limits: Limits, make_link: Link | None = None, references: References | None = None) -> AnswerView:
+def build_view(
+    answer: Answer,
+    limits: Limits,
+    make_link: Link | None = None,
+    references: References | None = None,
+) -> AnswerView:
     """Gather what the templates show. Without `references`, sources keep their own numbers."""
     anchor = f"ra{secrets.token_hex(5)}"
     used = find_used_numbers(answer) or {each.number for each in answer.sources}

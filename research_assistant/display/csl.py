@@ -108,9 +108,7 @@ class StyledReferences(References):
         self._items = {str(at): _make_item(at, self.documents, answer.finished_at) for at in places}
         with _report_failure():
             self._list = CitationStylesBibliography(style, self._items, _make_formatter({}))
-            if style.root.bibliography.get("second-field-align"):  # citeproc-py leaves no gap.
-                label = style.root.bibliography.layout[0]
-                label.set("suffix", label.get("suffix", "").rstrip() + " ")
+            _mend_style(style.root)
             self._list.register(Citation([CitationItem(key) for key in self._items]))
             self._list.sort()  # With no formatting, which would count as letters.
             style.root.formatter = _make_formatter(_MARKS)
@@ -207,6 +205,18 @@ def _report_failure() -> Iterator[None]:
         raise SettingsError(
             f"citeproc-py cannot apply this CSL style ({error!r}). Use another, or save as .tex."
         ) from error
+
+
+def _mend_style(root: Any) -> None:
+    """Rewrite the parts of a style that citeproc-py would misread."""
+    if root.bibliography.get("second-field-align"):  # It leaves no gap after the number.
+        label = root.bibliography.layout[0]
+        label.set("suffix", label.get("suffix", "").rstrip() + " ")
+    # A macro's text keeps its group, as with GB/T 7714's "[J]". It knows that only of a group's.
+    for text in root.findall(".//{*}group/{*}text[@macro]"):
+        if not text.calls_variable():
+            text.addprevious(group := root.makeelement(text.getparent().tag))
+            group.append(text)
 
 
 def _make_formatter(marks: Mapping[str, str]) -> SimpleNamespace:

@@ -203,7 +203,9 @@ def strip_markers(text: str) -> str:
 class _Renderer(RendererHTML):
     """An HTML renderer that marks claims. markdown-it calls the method of each token's name."""
 
-    def __init__(self, marked: MarkedText, anchor: str, listed: set[int], cite: Cite | None) -> None:
+    def __init__(
+        self, marked: MarkedText, anchor: str, listed: set[int], cite: Cite | None
+    ) -> None:
         super().__init__()
         self._cite = cite
         self._text, self._anchor, self._listed = marked, anchor, listed

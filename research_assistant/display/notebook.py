@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.display.answer import NotShown, read_picture
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.references import sanitize_markdown, to_markdown
 from research_assistant.results import Answer, FileVersion, NotebookCell, Step
 from research_assistant.tools.journal import SQL
@@ -52,7 +53,8 @@ class Notebook:
                 self._add_text(_NO_FRAMES + ", ".join(f"`{name}`" for name in origin.frames))
             cells = origin.cells or list(_convert_steps(answer.steps))
             self._add_cells(cells, answer.steps, Path(origin.kept))
-            self._add_text(f"## The answer that was given\n\n{to_markdown(answer, ())}")
+            given = to_markdown(hide_local_paths(answer), ())
+            self._add_text(f"## The answer that was given\n\n{given}")
 
     def to_json(self, data: Path) -> str:
         """The notebook's file. `data` is the folder beside it that gets the `copies`."""

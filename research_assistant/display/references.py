@@ -31,7 +31,9 @@ _NEEDLESS_ESCAPE = re.compile(r"\\(\[[\w ,.;()/–-]*)\\(\])(?![(:])|\\(& )")
 _PARSER = MarkdownIt("commonmark").enable("table")
 
 
-def to_markdown(answer: Answer, figures: Iterable[Path] | None = None, references: References | None = None) -> str:
+def to_markdown(
+    answer: Answer, figures: Iterable[Path] | None = None, references: References | None = None
+) -> str:
     """Write the text, any failure, the figures, the claims in doubt and the references.
 
     A file that is saved passes the places of its own `figures`, and its `references`.

@@ -15,8 +15,8 @@ from research_assistant.display.answer import (
 )
 from research_assistant.display.citations import References
 from research_assistant.display.csl import StyledReferences, load_style
-from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.latex import SIGNATURE, to_latex
+from research_assistant.display.local_paths import hide_local_paths
 from research_assistant.display.notebook import Notebook
 from research_assistant.display.references import escape_markdown, to_markdown
 from research_assistant.display.word import to_word

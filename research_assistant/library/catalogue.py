@@ -48,6 +48,7 @@ class Catalogue:
         self._read: dict[str, tuple[str, Export]] = {}
         self._by_clue: dict[tuple[str, str], Records] = {}
         self._by_paper: dict[object, list[Record]] = {}
+        self._by_file: dict[str, Records] = {}
 
     def __bool__(self) -> bool:
         return any(export.records for _, export in self._read.values())
@@ -78,16 +79,19 @@ class Catalogue:
                 ordered = sorted(read, key=lambda name: not name.lower().endswith(".bib"))
                 for record in (r for name in ordered for r in read[name][1].records.values()):
                     by_paper[_make_paper_key(record.identity)].append(record)
-                self._by_paper = by_paper
+                self._by_paper, self._by_file = by_paper, {}
 
-    def find_records(self, paper: Identity) -> list[Record]:
-        """The entries from which a paper has its identity."""
+    def find_records(self, paper: Identity, name: str) -> list[Record]:
+        """The entries from which a paper, or the file of that name, has its identity."""
         keys = dict.fromkeys([_make_paper_key(paper), _make_paper_key(replace(paper, doi=""))])
-        return [record for key in keys if key for record in self._by_paper.get(key, ())]
+        found = [record for key in keys if key for record in self._by_paper.get(key, ())]
+        # A file that has filled its entry's gaps no longer looks like it.
+        return found or list(self._by_file.get(name, {}).values())
 
     def identify(self, name: str, own: Identity, opening: str) -> Identity:
         """A file's identity: its record's, with the gaps filled from what the file itself says."""
-        if not (records := self.match_file(name, own, opening)):
+        self._by_file[name] = records = self.match_file(name, own, opening)
+        if not records:
             return own
         entry, *others = (record.identity for record in records.values())
         for other in others:

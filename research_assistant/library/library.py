@@ -106,7 +106,7 @@ class Library:
         """The source, with its record's details, and whether that or the list has it retracted."""
         if source.doi.lower() in self._said_retracted:
             source = replace(source, retracted=True)
-        records = self._indexer.catalogue.find_records(Identity.of(source))
+        records = self._indexer.catalogue.find_records(Identity.of(source), source.locator)
         return flag_source(add_details(source, records), self._retractions, records)
 
     def list_retracted(self, entries: Sequence[Entry]) -> list[bool | None]:
