@@ -1,8 +1,10 @@
 """What PubMed is asked, and the details that are read from its records and arXiv's."""
 
 import pytest
+from lxml import etree
 
 from research_assistant.display.bibtex import to_bibtex
+from research_assistant.tools.search.online import openalex, pubmed
 from tests.tools.search.services import ARTICLES, ENTRY, FEED, FOUND
 
 IDS = FOUND["/pubmed/entrez/eutils/esearch.fcgi"]
@@ -49,3 +51,14 @@ def test_a_published_preprint_has_its_journals_year(using, services, reference, 
     field = f"<arxiv:journal_ref>{reference}</arxiv:journal_ref></entry>"
     services.reply("arxiv", FEED.format(1, ENTRY.replace("</entry>", field)))
     assert using("arxiv").search("bees")[0].year == year
+
+
+def test_a_services_volume_issue_and_pages_are_kept():
+    record = etree.fromstring(
+        "<PubmedArticle><JournalIssue><Volume>383</Volume><Issue>19</Issue></JournalIssue>"
+        "<Pagination><MedlinePgn>1813-26</MedlinePgn></Pagination></PubmedArticle>"
+    )
+    biblio = {"volume": "383", "issue": "19", "first_page": "1813", "last_page": "1826"}
+    work = {"id": "https://openalex.org/W1", "biblio": biblio}
+    for paper in (pubmed._parse_paper("1", record), openalex._parse_paper(work)):
+        assert (paper.volume, paper.issue, paper.pages) == ("383", "19", "1813-1826")
