@@ -38,6 +38,8 @@ from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
 from research_assistant.studies.extraction.extract import extract
 from research_assistant.studies.extraction.table import Extraction
+from research_assistant.studies.report.joining import Report
+from research_assistant.studies.report.renumbering import join_conversation
 from research_assistant.studies.report.write import report
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import parse_patterns
@@ -192,15 +194,24 @@ class ResearchAssistant:
     def report(
         self,
         topic: str,
-        files: Files = None,
+        files: Files | Extraction = None,
         *,
+        table: Any = None,
+        outline: Sequence[str] | Mapping[str, str] | None = None,
         name: str | None = None,
         concurrency: int | None = None,
         retry: Statuses = None,
     ) -> Answer:
-        """A cited report in sections, with every sentence checked. The same `name` resumes."""
+        """A cited and checked report, as the conversation's next turn. The same `name` resumes.
+
+        `table` is an `Extraction`, or its pooled result: the report then covers each of its
+        studies, from the cells alone. `outline` lists the sections' headings.
+        """
         request = self._make_study(name, concurrency, None, None, None, retry)
-        return report(request, topic, parse_patterns(files))
+        if isinstance(files, Extraction) and table is None:
+            files, table = None, files
+        written = report(request, topic, parse_patterns(files), table, outline)
+        return join_conversation(written, self._session.conversation)
 
     def records(self, files: Files) -> Records:
         """Read the records in databases' exports, and merge their duplicates. No model is used.
@@ -215,7 +226,9 @@ class ResearchAssistant:
 
         Keys, raised limits, and any model or tool that is a Python object come from this assistant.
         """
-        return resume(self._make_study(name, concurrency, None, None, None, retry), name)
+        result = resume(self._make_study(name, concurrency, None, None, None, retry), name)
+        is_report = isinstance(result, Report)
+        return join_conversation(result, self._session.conversation) if is_report else result
 
     def screen(
         self,

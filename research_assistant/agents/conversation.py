@@ -21,6 +21,7 @@ from research_assistant.models.wire import ECHOED
 from research_assistant.results import PLAN, Answer, FileVersion, NotebookCell
 from research_assistant.store.codec import add_earlier_cells
 from research_assistant.store.threads import Thread
+from research_assistant.tools.base import ToolResult
 from research_assistant.tools.python.tool_functions import PYTHON
 from research_assistant.waiting import Expired
 
@@ -66,6 +67,8 @@ class ResearchMemory(ConversationBufferMemory):
             for step in answer.steps
             if step.fault is None and step.tool != PLAN
         ]
+        if answer.style == "report":  # Its steps have each section's own numbering.
+            results = [("report {}", ToolResult(sources=answer.sources).text)]
         echoes = {k: v for k, v in reply.additional_kwargs.items() if k in ECHOED} if reply else {}
         question = HumanMessage(answer.question, additional_kwargs={RESULTS: results})
         self.chat_memory.add_messages([question, AIMessage(answer.text, additional_kwargs=echoes)])
@@ -164,6 +167,8 @@ class Conversation:
         self.memory.add(answer, reply)
         self.ledger.add(answer)
         self._files.append(answer.origin.files)
+        if answer.style == "report":  # Its code ran in kernels of its own.
+            return
         if kernels := [cell.kernel for cell in answer.origin.cells if cell.language == "python"]:
             self.last_kernel = kernels[-1]
         elif any(step.tool == PYTHON and not step.failed for step in answer.steps):

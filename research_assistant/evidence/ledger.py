@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Sequence
 from dataclasses import replace
+from itertools import count
 
 from research_assistant.evidence.checks import check_answer
 from research_assistant.results import Answer, Source
@@ -32,6 +33,15 @@ class Ledger:
         """Give the source its number. One that a turn finds twice keeps its first number."""
         same = (each for each in this_turn if replace(source, number=each.number) == each)
         return next(same, None) or replace(source, number=self._last_number + len(this_turn) + 1)
+
+    def number_together(self, sources: Sequence[Source]) -> list[Source]:
+        """Number a report's sources. One that an earlier turn had keeps its number."""
+        known = {replace(s, number=0): s for turn in self._turns for s in turn.sources}
+        numbers = count(self._last_number + 1)
+        return [
+            known.get(replace(each, number=0)) or replace(each, number=next(numbers))
+            for each in sources
+        ]
 
     def check(self, answer: Answer, context: str) -> Answer:
         """Add the answer's checks, and the earlier turns' sources that they rely on."""

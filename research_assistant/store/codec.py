@@ -31,7 +31,8 @@ def encode(answer: Answer, home: Path) -> str:
         "usage": vars(answer.usage),
         "origin": _encode_origin(answer.origin, home),
     }
-    return json.dumps(vars(answer) | parts, default=str)
+    own = {name: getattr(answer, name) for name in Answer.__dataclass_fields__}
+    return json.dumps(own | parts, default=str)
 
 
 def decode(text: str, home: Path) -> Answer:

@@ -48,7 +48,7 @@ class StoredStudy:
         self, store: Store, name: str, revise: Callable[[Source], Source] | None = None
     ) -> None:
         """`revise` brings the sources of each answer up to date as it is read."""
-        self._store, self.name, self.home, self._revise = store, name, store.home, revise
+        self._store, self.name, self.home, self.revise = store, name, store.home, revise
         self._named = studies.c.name == name
         self._id = 0
 
@@ -72,7 +72,7 @@ class StoredStudy:
 
     def reopen(self) -> "StoredStudy":
         """The study as it is now."""
-        return StoredStudy(self._store, self.name, self._revise)
+        return StoredStudy(self._store, self.name, self.revise)
 
     def list_attached(self, kind: str, suffix: str) -> list["StoredStudy"]:
         """The studies of a kind that are named after this one, as its judges' are. Oldest first."""
@@ -152,7 +152,7 @@ class StoredStudy:
         with self._store.connect() as connection:
             for row in connection.execute(query.order_by(sa.text("runs.rowid"))):
                 answer = codec.decode(row.answer, self._store.home)
-                yield row.key, revise_sources(answer, self._revise)
+                yield row.key, revise_sources(answer, self.revise)
 
     def list_keys(self) -> set[str]:
         with self._store.connect() as connection:

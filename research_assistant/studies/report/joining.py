@@ -10,6 +10,7 @@ from research_assistant.evidence.statements import find_statements
 from research_assistant.results import PLAN, UNUSABLE, Answer, Check, Origin, Source
 from research_assistant.studies.reading import is_unfinished, sum_usage
 from research_assistant.studies.report.tasks import Section
+from research_assistant.studies.report.tidying import tidy_text
 
 _WORDS = {
     "not_found": ("Not found", "未找到的内容"),
@@ -20,6 +21,11 @@ _WORDS = {
         "本节内容未能对应到任何来源。",
     ),
     "failed": ("Every tool call for this section failed.", "本节的工具调用全部失败。"),
+    "repeated": ("This section only repeated the others.", "本节只重复了其他各节。"),
+    "cut_off": (
+        "The reply was cut off at the length limit, so this ends at its last whole sentence.",
+        "回复达到长度上限而被截断，因此止于最后一个完整的句子。",
+    ),
     "unwritten": ("This section was not written", "本节未完成"),
 }
 _MOST_LISTED = 200
@@ -44,26 +50,30 @@ def join_sections(
     checked: bool,
 ) -> Report:
     """The report as one answer. `checked` says whether its claims are checked again."""
-    is_chinese = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
-    words = {name: forms[is_chinese] for name, forms in _WORDS.items()}
+    words, seen = choose_words(topic), set[str]()
     answers = [answer for _, answer in parts]
-    sources, numbers = _number_sources(answers)
+    tidied = [replace(a, text=tidy_text(a, seen) if has_prose(a) else "") for a in answers]
+    sources, numbers = _number_sources(tidied)
     text, missing = f"# {' '.join(topic.split())}", []
     checks: list[Check] = []
-    for (section, answer), renumbered in zip(parts, numbers, strict=True):
+    for (section, written), answer, renumbered in zip(parts, tidied, numbers, strict=True):
         text += "\n\n"
-        if answer.status != "answered":
+        if answer.status != "answered" and not answer.text:
             text += f"## {section.heading}\n\n{words['unwritten']}: {answer.error}"
+            continue
+        if written.text and answer.sources and not answer.text:
+            text += f"## {section.heading}\n\n*{words['repeated']}*"
             continue
         missing += [] if renumbered else [section.question]
         calls = [step.failed for step in answer.steps if step.tool not in (PLAN, UNUSABLE)]
         failure = f"\n\n*{words['failed']}*" if calls and all(calls) else ""
+        failure += f"\n\n*{words['cut_off']}*" if answer.status == "cut_off" else ""
         if not (answer.text and answer.sources):
             text += f"## {section.heading}\n\n{words['nothing']}{failure}"
             continue
         body = f"## {section.heading}\n\n{_renumber_citations(answer, renumbered)}"
         own = replace(answer, question=topic, text=body, sources=tuple(renumbered.values()))
-        found = _check_section(own, answer, renumbered) if checked else []
+        found = _check_section(own, written, renumbered) if checked else []
         checks += [replace(check, start=check.start + len(text)) for check in found]
         text += body if renumbered else f"{body}\n\n*{words['uncited']}*"
         text += failure
@@ -75,10 +85,8 @@ def join_sections(
     if not (failed or sources):
         error = "The sources gave nothing on this topic. Try other words, or add documents."
         failed = replace(outline, status="error", error=error)
-    every = [outline, *answers]
-    return Report(
-        finished=not any(map(is_unfinished, every)),
-        question=topic,
+    return replace(
+        sum_parts(topic, [outline, *answers]),
         text=text if parts else "",
         status=failed.status if failed else "answered",
         error=failed.error if failed else None,
@@ -86,13 +94,36 @@ def join_sections(
         sources=tuple(sources),
         checks=tuple(checks),
         artifacts=tuple(path for answer in answers for path in answer.artifacts),
+        origin=_join_origins(outline, answers),
+    )
+
+
+def choose_words(topic: str) -> dict[str, str]:
+    """The notes that code adds to a report, in the language of its topic."""
+    is_chinese = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
+    return {name: forms[is_chinese] for name, forms in _WORDS.items()}
+
+
+def has_prose(answer: Answer) -> bool:
+    """Whether a report uses the answer's text, or the whole sentences of it."""
+    return answer.status in ("answered", "cut_off")
+
+
+def sum_parts(topic: str, every: Sequence[Answer]) -> Report:
+    """A report with no text yet, which has the status and the cost of these answers."""
+    failed = next((answer for answer in every if answer.status != "answered"), None)
+    return Report(
+        finished=not any(map(is_unfinished, every)),
+        question=topic,
+        text="",
+        status=failed.status if failed else "answered",
+        error=failed.error if failed else None,
         usage=sum_usage(every),
         repairs=sum(answer.repairs for answer in every),
         seconds=sum(answer.seconds for answer in every),
-        finished_at=max(answer.finished_at for answer in every),
+        finished_at=max((answer.finished_at for answer in every), default=""),
         style="report",
-        model=outline.model,
-        origin=_join_origins(outline, answers),
+        model=next((answer.model for answer in every if answer.model), ""),
     )
 
 
@@ -114,7 +145,7 @@ def _number_sources(answers: Sequence[Answer]) -> tuple[list[Source], list[dict[
     merged: dict[object, Source] = {}
     keys: list[dict[int, object]] = []
     for answer in answers:
-        own = {s.number: s for s in answer.sources if answer.status == "answered"}
+        own = {s.number: s for s in answer.sources if answer.text}
         cited = [n for *_, numbers in find_citation_marks(answer.text, own) for n in numbers]
         rested_on = [c.source.number for c in answer.checks if c.source and not c.flagged]
         computed = [n for n, source in own.items() if source.kind in ("sql", "code") and not cited]

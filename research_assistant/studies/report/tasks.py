@@ -1,8 +1,9 @@
 """What the workers do for a report: write its outline, and research each section."""
 
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
@@ -88,6 +89,23 @@ class WriteOutline:
         answer = self.budget.ask(arm, ask, asked)
         entries = as_json(answer.value)["sections"] if answer.value else []
         return replace(answer, value=entries[: most if arm.model.guided else MOST_SECTIONS])
+
+
+def read_outline(given: Any) -> list[Section]:
+    """The user's own outline: headings, a text with one on each line, or headings' questions."""
+    if given is None:
+        return []
+    if isinstance(given, str):
+        given = re.findall(r"(?m)^[ \t#*•-]*(\S.*)$", given)
+    pairs = list(given.items()) if isinstance(given, Mapping) else []
+    pairs += [(each, each) for each in given] if isinstance(given, list | tuple) else []
+    if not (pairs and all(isinstance(t, str) and t.strip("#* \n") for p in pairs for t in p)):
+        raise SettingsError(
+            '`outline` must be a list of headings, such as ["Benefits", "Harms"], or a dict that '
+            "gives each heading its question."
+        )
+    sections = (Section(*(" ".join(text.split()).strip("#* ") for text in p)) for p in pairs)
+    return list({section.heading: section for section in sections}.values())
 
 
 def read_sections(outline: Answer, topic: str) -> list[Section]:

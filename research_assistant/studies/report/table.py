@@ -1,0 +1,236 @@
+"""A report's own copy of a table, which it stores so that it opens with nothing else."""
+
+import io
+import re
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Self
+
+from research_assistant.errors import SettingsError
+from research_assistant.results import Source
+from research_assistant.store.codec import decode_source
+from research_assistant.store.typed_values import as_json
+from research_assistant.studies.extraction.table import Cell, Extraction, Row
+from research_assistant.studies.study import make_key
+
+
+@dataclass(frozen=True, kw_only=True)
+class Value:
+    """A cell that has a value."""
+
+    study: str
+    file: str
+    column: str
+    text: str
+    state: str
+    page: int | None
+    quote: str
+    corrected: bool
+    replaced: str
+    """The model's value, if a person corrected it."""
+
+    @property
+    def is_sound(self) -> bool:
+        """Whether its quotation or a person stands behind it."""
+        return self.corrected or self.state == "supported"
+
+
+@dataclass(frozen=True, kw_only=True)
+class Line:
+    """A row of the table."""
+
+    study: str
+    paper: Source
+    values: tuple[Value, ...]
+    gaps: dict[str, str]
+    """For each empty cell, why it is."""
+    error: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A pooled estimate in words."""
+
+    words: str
+    conclusion: str
+    notes: list[str]
+    figures: list[str]
+    """The estimate and its limits, as the words have them."""
+    doubt: str
+    """Why they are not shown as supported, if they are not."""
+    plot: str
+    """The forest plot's path in `home`."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Table:
+    """All that a report knows of a table."""
+
+    columns: dict[str, str]
+    """Each column's description."""
+    lines: tuple[Line, ...]
+    estimates: tuple[Estimate, ...]
+    missing: int
+    workspace: str
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any], revise: Callable[[Source], Source] | None) -> Self:
+        def read_line(line: dict[str, Any]) -> Line:
+            paper, values = decode_source(line["paper"]), (Value(**v) for v in line["values"])
+            paper = revise(paper) if revise else paper
+            return Line(**line | {"paper": paper, "values": tuple(values)})
+
+        lines = tuple(map(read_line, fields["lines"]))
+        estimates = tuple(Estimate(**each) for each in fields["estimates"])
+        return cls(**fields | {"lines": lines, "estimates": estimates})
+
+    @cached_property
+    def studies(self) -> list[str]:
+        return list(dict.fromkeys(line.study for line in self.lines))
+
+    @cached_property
+    def values(self) -> list[Value]:
+        return [value for line in self.lines for value in line.values]
+
+    @cached_property
+    def names(self) -> list[tuple[re.Pattern[str], list[str]]]:
+        """The ways in which a text names a study, the longest first, and which each may mean."""
+        meanings = defaultdict(list)
+        for study in self.studies:
+            ways = {re.escape(study)}
+            if parts := re.fullmatch(r"(.+) (\d{4}[a-z]?)", study):
+                author, year = re.escape(parts[1]), parts[2]
+                ways |= {author, rf"{author}(?: et al\.?| and \w+)?(?:['’]s)?,? \(?{year}\)?"}
+            for way in ways:
+                meanings[way].append(study)
+        longest = sorted(meanings, key=lambda way: (-len(way), way))
+        return [(re.compile(rf"(?<![^\W\u3400-\u9fff]){w}(?![A-Za-z0-9])"), meanings[w]) for w in longest]
+
+    @cached_property
+    def sources(self) -> dict[tuple[str, int | None], Source]:
+        """A source for each page that has a cell. Only sound values are in its text."""
+        texts: dict[tuple[str, int | None], list[str]] = defaultdict(list)
+        for line in self.lines:
+            for value in line.values:
+                texts[value.file, value.page].append(_describe_value(value))
+        papers = {line.paper.locator: line.paper for line in self.lines}
+        texts |= {(file, None): [] for file in papers.keys() - {file for file, _ in texts}}
+        order = {file: at for at, file in enumerate(papers)}
+        places = sorted(texts, key=lambda place: (order[place[0]], place[1] or 0))
+        return {
+            (file, page): replace(papers[file], number=n, page=page, text="\n".join(texts[file, page]))
+            for n, (file, page) in enumerate(places, 1)
+        }
+
+    def get_source(self, value: Value) -> Source:
+        return self.sources[value.file, value.page]
+
+    def list_lines(self, study: str) -> list[Line]:
+        return [line for line in self.lines if line.study == study]
+
+    def list_values(self, study: str) -> list[Value]:
+        return [value for line in self.list_lines(study) for value in line.values]
+
+    def list_sources(self, study: str) -> list[Source]:
+        files = {line.paper.locator for line in self.list_lines(study)}
+        return [source for source in self.sources.values() if source.locator in files]
+
+    def make_passage(self, study: str) -> Source:
+        """What the model is shown of a study: its values, each with its column's description."""
+        lines = self.list_lines(study)
+        rows = (
+            "\n".join(f"{v.column} ({self.columns[v.column]}): {v.text}" for v in line.values)
+            for line in lines
+        )
+        text = "\n\n".join([f"Study: {study}", *filter(None, rows)])
+        return replace(lines[0].paper, text=text)
+
+
+def copy_table(given: Any, home: Path) -> Table:
+    """Copy an extraction with its pooled estimates, or one estimate with its extraction."""
+    table = given if isinstance(given, Extraction) else getattr(given, "extraction", None)
+    if not isinstance(table, Extraction):
+        raise SettingsError(
+            f"`table` cannot be a `{type(given).__name__}` that has no cells' evidence. Pass what "
+            "`extract` gave, or what its `pool` gave."
+        )
+    if not table.rows:
+        raise SettingsError(f"The table `{table.name}` has no rows. Resume it first.")
+    # Each is pooled again, as a cell may have been corrected since.
+    poolings = table.poolings.values() if given is table else [given.repeat]
+    return Table(
+        columns={column.name: column.description for column in table.columns},
+        lines=tuple(_copy_row(row, table) for row in table.rows),
+        estimates=tuple(_copy_estimate(pool(table), home) for pool in poolings),
+        missing=table.missing,
+        workspace=str(table.workspace),
+    )
+
+
+def _copy_row(row: Row, table: Extraction) -> Line:
+    values, gaps = [], {}
+    for name in (column.name for column in table.columns):
+        if not (cell := row.cells.get(name)):
+            gaps[name] = "not read"
+        elif cell.value is None:
+            gaps[name] = "not found" if cell.unread else "not reported"
+        else:
+            values.append(_copy_cell(cell, name, row))
+    error = "" if row.status == "answered" else row.error or row.status
+    return Line(study=row.study, paper=row.paper, values=tuple(values), gaps=gaps, error=error)
+
+
+def _copy_cell(cell: Cell, column: str, row: Row) -> Value:
+    return Value(
+        study=row.study,
+        file=row.file,
+        column=column,
+        text=_write_value(as_json(cell.value)),
+        state=str(cell.state),
+        page=cell.page,
+        quote=cell.quote or "",
+        corrected=False,
+        replaced="",
+    )
+
+
+def _write_value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {_write_value(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        return "; ".join(map(_write_value, value)) or "none"
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return "" if value is None else str(value)
+
+
+def _describe_value(value: Value) -> str:
+    name = f"{value.study}, {value.column}"
+    if value.corrected:
+        return f"{name}: {value.text}, as corrected by a person."
+    return f"{name}: {value.text}. “{value.quote}”" if value.is_sound else f"{name} is {value.state}."
+
+
+def _copy_estimate(pooled: Any, home: Path) -> Estimate:
+    pooled.plot().savefig(picture := io.BytesIO(), format="png", dpi=200, bbox_inches="tight")
+    name = Path("outputs", "plots", make_key(picture.getvalue().hex()), "forest-plot.png")
+    (home / name).parent.mkdir(parents=True, exist_ok=True)
+    (home / name).write_bytes(picture.getvalue())
+    effects = pooled.effects
+    is_doubted = any(e.list_columns(state) for e in effects for state in ("flagged", "not checked"))
+    return Estimate(
+        words=pooled.describe_result(),
+        conclusion=pooled.describe_result().partition(f" {pooled.describe_heterogeneity()}")[0],
+        notes=[note.replace("`", "") for note in pooled.notes],
+        figures=list(map(pooled.format, (pooled.estimate, pooled.ci_low, pooled.ci_high))),
+        doubt="it is pooled from cells that are flagged or not checked" * is_doubted,
+        plot=name.as_posix(),
+    )

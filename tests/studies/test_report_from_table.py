@@ -1,0 +1,158 @@
+"""A report from a table, and what code does to any report's text."""
+
+import json
+import zipfile
+
+import pytest
+
+from research_assistant import ResearchAssistantError, load
+from tests.chat_server import Failure, prompt_of, says
+from tests.documents.samples import pdf
+
+TRIALS = {"Kim 2021": (12, 140, 31, 150), "Lee 2019": (23, 210, 44, 205), "Roy 2020": (17, 90, 19, 95)}
+COLUMNS = {
+    "deaths": (int, "Deaths with the drug"),
+    "n": (int, "Patients given the drug"),
+    "control_deaths": (int, "Deaths with placebo"),
+    "control_n": (int, "Patients given placebo"),
+}
+FORMS = (
+    "There were {} deaths with the drug.",
+    "In all, {} patients were given the drug.",
+    "There were {} deaths with placebo.",
+    "In all, {} patients were given placebo.",
+)
+
+
+@pytest.fixture
+def said():
+    """What the model writes of each study."""
+    return {"Kim 2021": "Kim et al. (2021) had 12 deaths with the drug [1].", "Lee 2019": "It had 23 deaths."}
+
+
+@pytest.fixture
+def assistant(make, tmp_path, server, said):
+    (root := tmp_path / "papers").mkdir()
+    entries = []
+    for study, figures in TRIALS.items():
+        author, year = study.split()
+        text = "\n".join(map(str.format, FORMS, figures))
+        (root / f"{author}.pdf").write_bytes(pdf(f"The {author} trial.", text))
+        fields = f"author={{{author}, A}}, year={year}, title={{The {author} trial}}"
+        entries.append(f"@article{{{author}, {fields}, file={{{author}.pdf}}}}")
+    (root / "refs.bib").write_text("\n".join(entries))
+
+    def reply(request):
+        prompt = prompt_of(request)
+        study = next((s for s in TRIALS if f"{s[:3]}.pdf" in prompt), "")
+        if "fill in these fields" not in prompt:
+            text = said.get(study, "Nothing more is known.")
+            return says(text) if isinstance(text, str) else text
+        cells = zip(COLUMNS, FORMS, TRIALS[study], strict=True)
+        found = {name: {"value": n, "quote": form.format(n)} for name, form, n in cells}
+        if study == "Roy 2020":
+            found["deaths"] = {"value": 16, "quote": "Just 16 died."}
+        return says(json.dumps(found))
+
+    server.otherwise = reply
+    return make(workspace=root, thread="t")
+
+
+@pytest.fixture
+def table(assistant):
+    return assistant.extract(COLUMNS, "*.pdf", name="trials")
+
+
+def read_states(report, sentence):
+    start = report.text.index(sentence)
+    assert all(report.text[c.start :].startswith(c.text) for c in report.checks)
+    return {c.text: c.state for c in report.checks if start <= c.start < start + len(sentence)}
+
+
+def test_it_covers_every_study_and_cites_the_cells_pages(assistant, table, said):
+    said["Roy 2020"] = Failure(400, "No.")
+    report = assistant.report("Does it work?", table=table, name="r")
+    assert report.text.startswith("# Does it work?\n\n## Introduction\n\nThis report covers 3")
+    assert "| Kim 2021 [1] | 12 | 140 | 31 | 150 |" in report.text
+    assert "**Lee 2019.** It had 23 deaths [2]." in report.text
+    assert "**Roy 2020.** It reports deaths: 16 (flagged); n: 90" in report.text
+    assert (report.sources[0].locator, report.sources[0].page) == ("Kim.pdf", 2)
+    assert "## Conclusion" in report.text and report.status == "error"
+    assert load("r", table.home).text == report.text
+    del said["Roy 2020"]
+    assert assistant.resume("r").status == "answered"
+
+
+@pytest.mark.parametrize(
+    ("sentence", "states"),
+    [
+        ("Kim 2021 had 12 deaths", {"12": "supported"}),
+        ("Kim 2021 had 23 deaths", {"23": "flagged"}),
+        ("There were 23 deaths in all", {"23": "flagged"}),
+        ("Kim 2021 had 77 deaths", {"77": "flagged"}),
+        ("Roy 2020 had 16 deaths", {"16": "flagged"}),
+        ("Deaths were 12 in Kim 2021 and 23 in Lee 2019", {"12": "supported", "23": "supported"}),
+        ("Deaths were 23 in Kim 2021 and 12 in Lee 2019", {"12": "flagged", "23": "flagged"}),
+        ("Kim had 12 of 140 (8.6%)", {"12": "supported", "140": "supported", "8.6%": "supported"}),
+    ],
+)
+def test_a_figure_is_checked_against_its_own_studys_cells(assistant, table, said, sentence, states):
+    said["Kim 2021"] = f"{sentence} [1]."
+    assert read_states(assistant.report("Does it work?", table=table), sentence) == states
+
+
+def test_a_correction_flags_the_old_value_and_rewrites_one_paragraph(assistant, table, server):
+    assistant.report("Does it work?", table=table, name="r")
+    table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    table.correct("Kim.pdf", "deaths", 13)
+    before = len(server.requests)
+    report = assistant.report("Does it work?", table=table, name="r")
+    assert len(server.requests) == before + 1 and "| 13 (corrected) |" in report.text
+    assert read_states(report, "had 12 deaths") == {"12": "flagged"}
+    pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    assert f"Risk ratio {pooled.estimate:.2f}" in report.text
+
+
+def test_an_outline_and_a_pooled_estimate_reach_every_format(assistant, table, tmp_path):
+    pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    report = assistant.report("Does it work?", table=pooled, outline=["Benefits", "Harms"])
+    headings = [line[3:] for line in report.text.splitlines() if line.startswith("## ")]
+    assert headings == ["Introduction", "Benefits", "Harms", "Pooled estimate", "Conclusion"]
+    assert "**Lee 2019.** It reports deaths: 23" in report.text
+    words = f"Risk ratio {pooled.estimate:.2f}"
+    assert list(read_states(report, words).values()) == ["not checked"]
+    for suffix, picture in [("md", ".png"), ("html", "image/png"), ("tex", "includegraphics")]:
+        text = report.save(tmp_path / f"r.{suffix}").read_text(encoding="utf-8")
+        assert "Risk ratio" in text and picture in text and "205" in text
+    with zipfile.ZipFile(report.save(tmp_path / "r.docx")) as word:
+        assert any("media/" in name for name in word.namelist())
+
+
+def test_it_joins_the_conversation_under_its_numbering(assistant, table, said, server):
+    said["Kim 2021"] = "Kim 2021 had 12 deaths [1]."
+    first = assistant.report("Does it work?", "Lee.pdf", outline=["Deaths"])
+    report = assistant.report("Does it work?", table=table)
+    kim = report.sources[0].number
+    assert kim > max(source.number for source in first.sources)
+    assert read_states(report, f"had 12 deaths [{kim}]") == {"12": "supported"}
+    server.otherwise = lambda request: says(f"Kim 2021 had 12 deaths with the drug [{kim}].")
+    answer = assistant.ask("And Kim?")
+    assert "## Conclusion" in prompt_of(server.requests[-1]) and len(assistant.history) == 3
+    assert {(check.state, check.source.locator) for check in answer.checks} == {("supported", "Kim.pdf")}
+
+
+def test_headers_repeats_and_a_broken_end_are_dropped(assistant, said):
+    text = (
+        "[1] The Lee trial (Lee.pdf, page 2)\nThere were 23 deaths with the drug [1]. "
+        "There were 23 deaths with the drug [1]. With placebo there were"
+    )
+    said["Lee 2019"] = says(text, finish="length")
+    report = assistant.report("Deaths", "Lee.pdf", outline=["Deaths with the drug"])
+    section = "## Deaths with the drug\n\nThere were 23 deaths with the drug [1].\n\n*The reply was cut"
+    assert section in report.text and report.status == "cut_off"
+
+
+@pytest.mark.parametrize("wrong", [{"table": "t.csv"}, {"outline": []}, {"outline": [3]}])
+def test_a_wrong_argument_is_refused(assistant, wrong):
+    with pytest.raises(ResearchAssistantError, match=next(iter(wrong))):
+        assistant.report("Does it work?", **wrong)
