@@ -146,7 +146,7 @@ def test_headers_repeats_and_a_broken_end_are_dropped(assistant, said):
         "[1] The Lee trial (Lee.pdf, page 2)\nThere were 23 deaths with the drug [1]. "
         "There were 23 deaths with the drug [1]. With placebo there were"
     )
-    said["Lee 2019"] = says(text, finish="length")
+    said["Lee 2019"] = says(text, "length")
     report = assistant.report("Deaths", "Lee.pdf", outline=["Deaths with the drug"])
     section = "## Deaths with the drug\n\nThere were 23 deaths with the drug [1].\n\n*The reply was cut"
     assert section in report.text and report.status == "cut_off"
