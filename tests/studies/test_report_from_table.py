@@ -9,7 +9,11 @@ from research_assistant import ResearchAssistantError, load
 from tests.chat_server import Failure, prompt_of, says
 from tests.documents.samples import pdf
 
-TRIALS = {"Kim 2021": (12, 140, 31, 150), "Lee 2019": (23, 210, 44, 205), "Roy 2020": (17, 90, 19, 95)}
+TRIALS = {
+    "Kim 2021": (12, 140, 31, 150),
+    "Lee 2019": (23, 210, 44, 205),
+    "Roy 2020": (17, 90, 19, 95),
+}
 COLUMNS = {
     "deaths": (int, "Deaths with the drug"),
     "n": (int, "Patients given the drug"),
@@ -27,7 +31,10 @@ FORMS = (
 @pytest.fixture
 def said():
     """What the model writes of each study."""
-    return {"Kim 2021": "Kim et al. (2021) had 12 deaths with the drug [1].", "Lee 2019": "It had 23 deaths."}
+    return {
+        "Kim 2021": "Kim et al. (2021) had 12 deaths with the drug [1].",
+        "Lee 2019": "It had 23 deaths.",
+    }
 
 
 @pytest.fixture
@@ -138,7 +145,9 @@ def test_it_joins_the_conversation_under_its_numbering(assistant, table, said, s
     server.otherwise = lambda request: says(f"Kim 2021 had 12 deaths with the drug [{kim}].")
     answer = assistant.ask("And Kim?")
     assert "## Conclusion" in prompt_of(server.requests[-1]) and len(assistant.history) == 3
-    assert {(check.state, check.source.locator) for check in answer.checks} == {("supported", "Kim.pdf")}
+    assert {(check.state, check.source.locator) for check in answer.checks} == {
+        ("supported", "Kim.pdf")
+    }
 
 
 def test_headers_repeats_and_a_broken_end_are_dropped(assistant, said):
@@ -148,7 +157,9 @@ def test_headers_repeats_and_a_broken_end_are_dropped(assistant, said):
     )
     said["Lee 2019"] = says(text, "length")
     report = assistant.report("Deaths", "Lee.pdf", outline=["Deaths with the drug"])
-    section = "## Deaths with the drug\n\nThere were 23 deaths with the drug [1].\n\n*The reply was cut"
+    section = (
+        "## Deaths with the drug\n\nThere were 23 deaths with the drug [1].\n\n*The reply was cut"
+    )
     assert section in report.text and report.status == "cut_off"
 
 

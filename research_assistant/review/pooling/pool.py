@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -71,7 +72,12 @@ def pool(
         for entry, own, y, v, weight in zip(whole, figures, ys, vs, fitted.weights, strict=True)
     )
     notes = [*note_effects(effects, gaps), *note_choice(table.entries, chosen, where), *table.notes]
+    repeat = partial(pool, measure=measure, model=model, where=where, study=study, **columns)
+    if isinstance(frame, Extraction):
+        frame.poolings[f"{used} {where}"] = repeat
     return Pooled(
+        extraction=frame if isinstance(frame, Extraction) else None,
+        repeat=repeat,
         measure=measure,
         model=model,
         estimate=kind.to_natural(fitted.effect),

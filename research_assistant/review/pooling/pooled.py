@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -13,6 +14,7 @@ import pandas as pd
 from research_assistant.review.pooling.measures import MEASURES, Figures
 from research_assistant.review.pooling.rows import Entry
 from research_assistant.studies.comparison.verdict import pluralise
+from research_assistant.studies.extraction.table import Extraction
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -73,6 +75,10 @@ class Pooled:
     """Private: `where`, in words."""
     folder: Path
     """Private: where the rows' files are."""
+    extraction: Extraction | None
+    """Private: the table that was pooled, unless it was a DataFrame."""
+    repeat: Callable[[Extraction], Pooled]
+    """Private: pools a table in the same way."""
 
     @property
     def summary(self) -> str:

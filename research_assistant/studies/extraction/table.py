@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -163,6 +163,8 @@ class Extraction:
     """For each file or record that was left out as a copy, the one whose row stands for it."""
     each: str = ""
     """Private: what a row is, as `rows=` said. Empty for a row a document."""
+    poolings: dict[str, Callable[[Extraction], Pooled]] = field(default_factory=dict)
+    """Private: the latest way in which each outcome was pooled, for a report to repeat."""
 
     def __post_init__(self) -> None:
         names = name_studies({row.file: row.paper for row in self.rows})

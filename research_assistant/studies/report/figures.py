@@ -111,7 +111,9 @@ class CellChecker:
             if check.supported and usual and usual.verdict == "contradicted":
                 return usual
             is_mixed = matches[-1].is_sound and not check.supported
-            return replace(check, kind="number", verdict="not_checked" if is_mixed else check.verdict)
+            return replace(
+                check, kind="number", verdict="not_checked" if is_mixed else check.verdict
+            )
         for estimate in () if self.studies else self.table.estimates:
             if has(" ; ".join(estimate.figures)):
                 verdict: Verdict = "not_checked" if estimate.doubt else "derived"
@@ -133,7 +135,9 @@ class CellChecker:
                 for other, found in list(figures.items())[:_MOST_OPERANDS]
                 if found.verdict in SUPPORTING and isinstance(other.content, Amount)
             }
-            is_new = check.flagged and not check.source and isinstance(claim.content, Amount) and known
+            is_new = (
+                check.flagged and not check.source and isinstance(claim.content, Amount) and known
+            )
             if is_new and is_derived(claim.content, list(known), self.text):  # type: ignore[arg-type]
                 source = next(iter(known.values())).source
                 check = replace(check, supported=True, verdict="derived", source=source, reason="")

@@ -165,7 +165,9 @@ class _Writer:
     def _write_value(self, value: Value) -> None:
         text = _escape(value.text)
         self.add(text, [check_value(value, self.table, text=text)])
-        self.add(" (corrected)" if value.corrected else "" if value.is_sound else f" ({value.state})")
+        self.add(
+            " (corrected)" if value.corrected else "" if value.is_sound else f" ({value.state})"
+        )
 
     def write_part(self, part: Part, answer: Answer) -> None:
         words = choose_words(self.topic)
@@ -180,7 +182,9 @@ class _Writer:
         elif part.section == _FINDINGS:
             self._write_study(part.studies[0])
         elif answer.status == "answered":
-            self.add(f"\n\n*{words['repeated']}*" if self.text.rpartition("\n")[2][:1] == "#" else "")
+            self.add(
+                f"\n\n*{words['repeated']}*" if self.text.rpartition("\n")[2][:1] == "#" else ""
+            )
         if text and answer.status == "cut_off":
             self.add(f"\n\n*{words['cut_off']}*")
         elif answer.status != "answered":

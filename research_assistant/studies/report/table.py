@@ -110,7 +110,10 @@ class Table:
             for way in ways:
                 meanings[way].append(study)
         longest = sorted(meanings, key=lambda way: (-len(way), way))
-        return [(re.compile(rf"(?<![^\W\u3400-\u9fff]){w}(?![A-Za-z0-9])"), meanings[w]) for w in longest]
+        return [
+            (re.compile(rf"(?<![^\W\u3400-\u9fff]){w}(?![A-Za-z0-9])"), meanings[w])
+            for w in longest
+        ]
 
     @cached_property
     def sources(self) -> dict[tuple[str, int | None], Source]:
@@ -124,7 +127,9 @@ class Table:
         order = {file: at for at, file in enumerate(papers)}
         places = sorted(texts, key=lambda place: (order[place[0]], place[1] or 0))
         return {
-            (file, page): replace(papers[file], number=n, page=page, text="\n".join(texts[file, page]))
+            (file, page): replace(
+                papers[file], number=n, page=page, text="\n".join(texts[file, page])
+            )
             for n, (file, page) in enumerate(places, 1)
         }
 
@@ -216,7 +221,9 @@ def _describe_value(value: Value) -> str:
     name = f"{value.study}, {value.column}"
     if value.corrected:
         return f"{name}: {value.text}, as corrected by a person."
-    return f"{name}: {value.text}. “{value.quote}”" if value.is_sound else f"{name} is {value.state}."
+    return (
+        f"{name}: {value.text}. “{value.quote}”" if value.is_sound else f"{name} is {value.state}."
+    )
 
 
 def _copy_estimate(pooled: Any, home: Path) -> Estimate:

@@ -13,18 +13,18 @@ from research_assistant.runtime.arm import ArmSettings
 from research_assistant.runtime.workers import Job
 from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.items import find_copies_among, select_items
-from research_assistant.studies.report.joining import join_sections
 from research_assistant.studies.report.from_table import WritePart, join_parts, list_parts
+from research_assistant.studies.report.joining import join_sections
 from research_assistant.studies.report.table import Table, copy_table
-from research_assistant.studies.running import OpenStudy
 from research_assistant.studies.report.tasks import (
     Budget,
+    Section,
     WriteOutline,
     WriteSection,
-    Section,
     read_outline,
     read_sections,
 )
+from research_assistant.studies.running import OpenStudy
 from research_assistant.studies.study import Study, make_key
 
 _LONGEST_TOPIC = 1000
@@ -91,7 +91,9 @@ def _report_on_table(
         }
         answers = opened.complete(jobs, "paragraphs")
     written = [(part, answers[part.key]) for part in parts]
-    return join_parts(topic, table, outline, written, settings.home, checked=settings.verify != "off")
+    return join_parts(
+        topic, table, outline, written, settings.home, checked=settings.verify != "off"
+    )
 
 
 def _prepare(study: Study, topic: str, patterns: Sequence[str] | None) -> Study:

@@ -5,8 +5,8 @@ from dataclasses import replace
 from research_assistant.results import Answer
 from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import StudyRequest
-from research_assistant.studies.report.joining import Report, join_sections
 from research_assistant.studies.report.from_table import Part, join_parts, list_parts
+from research_assistant.studies.report.joining import Report, join_sections
 from research_assistant.studies.report.table import Table
 from research_assistant.studies.report.tasks import Section, read_sections
 from research_assistant.studies.report.write import report
