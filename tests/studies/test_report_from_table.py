@@ -96,6 +96,8 @@ def test_it_covers_every_study_and_cites_the_cells_pages(assistant, table, said)
         ("Kim 2021 had 12 deaths", {"12": "supported"}),
         ("Kim 2021 had 23 deaths", {"23": "flagged"}),
         ("There were 23 deaths in all", {"23": "flagged"}),
+        ("Kim 2021 had 12 deaths with placebo", {"12": "not checked"}),
+        ("Kim 2021 had 31 deaths with placebo", {"31": "supported"}),
         ("Kim 2021 had 77 deaths", {"77": "flagged"}),
         ("Roy 2020 had 16 deaths", {"16": "flagged"}),
         ("Deaths were 12 in Kim 2021 and 23 in Lee 2019", {"12": "supported", "23": "supported"}),

@@ -146,6 +146,14 @@ class Pooled:
             f"{meaning} {self.describe_heterogeneity()}"
         )
 
+    def describe_direction(self) -> str:
+        """Private: what the interval shows, as a clause for a report's conclusion."""
+        none = int(MEASURES[self.measure].is_ratio)
+        if self.ci_low <= none <= self.ci_high:
+            return "the data show no clear difference between the groups"
+        side = "higher" if self.estimate > none else "lower"
+        return f"the outcome is {side} in the treated group than in the control group"
+
     def describe_model(self) -> str:
         """Private: the model's name."""
         return (

@@ -11,10 +11,12 @@ from research_assistant.evidence.claims import Claim, find_claims
 from research_assistant.evidence.lookup import has_content
 from research_assistant.evidence.numbers import Amount
 from research_assistant.evidence.statistical_notation import is_derived
+from research_assistant.evidence.words import find_terms
 from research_assistant.results import SUPPORTING, Answer, Check, Source, Verdict
 from research_assistant.studies.report.table import Table, Value
 
 _MOST_OPERANDS = 12
+_PHRASE_END = re.compile(r"[,;] |[，；]|\b(?:and|but|vs|versus|compared|than|against|while|whereas)\b")
 
 
 def check_value(value: Value, table: Table, start: int = 0, text: str = "") -> Check:
@@ -110,6 +112,10 @@ class CellChecker:
             check = check_value(matches[0], self.table, claim.start, text)
             if check.supported and usual and usual.verdict == "contradicted":
                 return usual
+            rivals = [self._find_rival(claim, value) for value in matches]
+            if check.supported and all(rivals):
+                why = f"its words fit another of {matches[0].study}'s cells, for {rivals[0]}"
+                return replace(check, kind="number", verdict="not_checked", reason=why)
             is_mixed = matches[-1].is_sound and not check.supported
             return replace(
                 check, kind="number", verdict="not_checked" if is_mixed else check.verdict
@@ -125,6 +131,18 @@ class CellChecker:
         if other:
             return replace(failed, reason=f"it is in {other.study}'s cells, and not this study's")
         return replace(failed, reason="it is in none of the table's cells")
+
+    def _find_rival(self, claim: Claim, value: Value) -> str:
+        """The column of a like cell, such as the other arm's, that the figure's phrase names."""
+        before = _PHRASE_END.split(self.text[: claim.start])[-1]
+        words = find_terms(f"{before} {_PHRASE_END.split(self.text[claim.end :])[0]}")
+        labels = self.table.list_labels(value.study)
+        own = next(terms for each, terms in labels if each is value)
+        for other, terms in labels:
+            is_like = set(other.column.split("_")) & set(value.column.split("_"))
+            if is_like and words & (terms - own) and not words & (own - terms):
+                return other.column
+        return ""
 
     def _derive(self, figures: dict[Claim, Check]) -> list[Check]:
         """The checks, with each figure that follows from its study's supported ones as derived."""

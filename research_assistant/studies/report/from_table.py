@@ -142,7 +142,7 @@ class _Writer:
         names = list(self.table.columns)
         for at in range(0, len(names), _WIDEST):
             shown = names[at : at + _WIDEST]
-            heads = " | ".join(_escape(name) for name in shown)
+            heads = " | ".join(_escape(name.replace("_", " ")) for name in shown)
             self.add(f"\n\n| Study | {heads} |\n|{'---|' * (len(shown) + 1)}")
             for line in self.table.lines:
                 self._write_row(line, shown)
@@ -280,7 +280,9 @@ def _find_verdicts(answer: Answer) -> dict[str, Check]:
 
 
 def _cite(sources: Iterable[Source]) -> str:
-    numbers = sorted({source.number for source in sources})
+    every = list(sources)
+    paged = {source.locator for source in every if source.page}
+    numbers = sorted({s.number for s in every if s.page or s.locator not in paged})
     return " " * bool(numbers) + "".join(f"[{number}]" for number in numbers)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any, Self
 
 from research_assistant.errors import SettingsError
+from research_assistant.evidence.words import find_terms
 from research_assistant.results import Source
 from research_assistant.store.codec import decode_source
 from research_assistant.store.typed_values import as_json
@@ -142,6 +143,16 @@ class Table:
     def list_values(self, study: str) -> list[Value]:
         return [value for line in self.list_lines(study) for value in line.values]
 
+    def list_labels(self, study: str) -> list[tuple[Value, frozenset[str]]]:
+        """Each of a study's values, with the terms of its column and of its row's texts."""
+        labels = []
+        for line in self.list_lines(study):
+            texts = " ".join(value.text for value in line.values if value.text[:1].isalpha())
+            for value in line.values:
+                words = f"{value.column.replace('_', ' ')}; {self.columns[value.column]}; {texts}"
+                labels.append((value, frozenset(find_terms(words))))
+        return labels
+
     def list_sources(self, study: str) -> list[Source]:
         files = {line.paper.locator for line in self.list_lines(study)}
         return [source for source in self.sources.values() if source.locator in files]
@@ -233,11 +244,14 @@ def _copy_estimate(pooled: Any, home: Path) -> Estimate:
     (home / name).write_bytes(picture.getvalue())
     effects = pooled.effects
     is_doubted = any(e.list_columns(state) for e in effects for state in ("flagged", "not checked"))
+    estimate, low, high = map(pooled.format, (pooled.estimate, pooled.ci_low, pooled.ci_high))
+    scope = f" {pooled.selection}".rstrip()
     return Estimate(
         words=pooled.describe_result(),
-        conclusion=pooled.describe_result().partition(f" {pooled.describe_heterogeneity()}")[0],
+        conclusion=f"Taken together{scope}, {pooled.describe_direction()} "
+        f"({pooled.measure} {estimate}, 95% CI {low} to {high}).",
         notes=[note.replace("`", "") for note in pooled.notes],
-        figures=list(map(pooled.format, (pooled.estimate, pooled.ci_low, pooled.ci_high))),
+        figures=[estimate, low, high],
         doubt="it is pooled from cells that are flagged or not checked" * is_doubted,
         plot=name.as_posix(),
     )
