@@ -16,7 +16,9 @@ from research_assistant.results import SUPPORTING, Answer, Check, Source, Verdic
 from research_assistant.studies.report.table import Table, Value
 
 _MOST_OPERANDS = 12
-_PHRASE_END = re.compile(r"[,;] |[，；]|\b(?:and|but|vs|versus|compared|than|against|while|whereas)\b")
+_PHRASE_END = re.compile(
+    r"[,;] |[，；]|\b(?:and|but|vs|versus|compared|than|against|while|whereas)\b"
+)
 
 
 def check_value(value: Value, table: Table, start: int = 0, text: str = "") -> Check:

@@ -165,9 +165,7 @@ class _Writer:
     def _write_value(self, value: Value) -> None:
         text = _escape(value.text)
         self.add(text, [check_value(value, self.table, text=text)])
-        self.add(
-            " (corrected)" if value.corrected else "" if value.is_sound else f" ({value.state})"
-        )
+        self.add(" (corrected)" * value.corrected + f" ({value.state})" * (not value.is_sound))
 
     def write_part(self, part: Part, answer: Answer) -> None:
         words = choose_words(self.topic)
@@ -258,7 +256,9 @@ class _Writer:
         self.add(f"\n\nThe table has values for {len(table.studies) - len(empty)} of {count}")
         self.add(f", and none for {self._list_studies(empty)}." if empty else ".")
         self.add("" if pooled else " They were not pooled, so no overall effect is claimed.")
-        states = Counter("corrected" if v.corrected else v.state for v in table.values)
+        states = Counter(
+            "corrected" if v.corrected and v.is_sound else v.state for v in table.values
+        )
         names = {"supported": "supported by a quotation", "corrected": "corrected by a person"}
         if counts := [f"{n} {names.get(state, state)}" for state, n in states.most_common()]:
             self.add(f" It has {_count(len(table.values), 'value')}: {', '.join(counts)}.")

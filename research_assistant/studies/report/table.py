@@ -36,7 +36,7 @@ class Value:
     @property
     def is_sound(self) -> bool:
         """Whether its quotation or a person stands behind it."""
-        return self.corrected or self.state == "supported"
+        return self.state == "supported"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -230,7 +230,7 @@ def _write_value(value: Any) -> str:
 
 def _describe_value(value: Value) -> str:
     name = f"{value.study}, {value.column}"
-    if value.corrected:
+    if value.corrected and value.is_sound:
         return f"{name}: {value.text}, as corrected by a person."
     return (
         f"{name}: {value.text}. “{value.quote}”" if value.is_sound else f"{name} is {value.state}."
