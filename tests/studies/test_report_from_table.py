@@ -3,6 +3,7 @@
 import json
 import zipfile
 
+import docx
 import pytest
 
 from research_assistant import ResearchAssistantError, load
@@ -169,3 +170,20 @@ def test_headers_repeats_and_a_broken_end_are_dropped(assistant, said):
 def test_a_wrong_argument_is_refused(assistant, wrong):
     with pytest.raises(ResearchAssistantError, match=next(iter(wrong))):
         assistant.report("Does it work?", **wrong)
+
+
+def test_a_cell_stays_text_and_a_failed_row_is_named(assistant, server, tmp_path):
+    odd, usual = "a|b [1] *c* <i>d</i> $e$", server.otherwise
+
+    def reply(request):
+        if "fill in these fields" not in (prompt := prompt_of(request)):
+            return usual(request)
+        cell = {"design": {"value": odd, "quote": "The Kim trial."}}
+        return Failure(400, "No.") if "Roy.pdf" in prompt else says(json.dumps(cell))
+
+    server.otherwise = reply
+    table = assistant.extract({"design": "The design"}, "*.pdf")
+    report = assistant.report("Designs", table=table)
+    assert "**Roy 2020.** No values were extracted from it [3]. Its row failed" in report.text
+    cells = docx.Document(report.save(tmp_path / "r.docx")).tables[0].columns[1].cells
+    assert [cell.text for cell in cells] == ["design", *[f"{odd} (flagged)"] * 2, "not read"]

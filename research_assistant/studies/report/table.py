@@ -85,11 +85,11 @@ class Table:
         def read_line(line: dict[str, Any]) -> Line:
             paper, values = decode_source(line["paper"]), (Value(**v) for v in line["values"])
             paper = revise(paper) if revise else paper
-            return Line(**line | {"paper": paper, "values": tuple(values)})
+            return replace(Line(**line), paper=paper, values=tuple(values))
 
         lines = tuple(map(read_line, fields["lines"]))
         estimates = tuple(Estimate(**each) for each in fields["estimates"])
-        return cls(**fields | {"lines": lines, "estimates": estimates})
+        return replace(cls(**fields), lines=lines, estimates=estimates)
 
     @cached_property
     def studies(self) -> list[str]:
