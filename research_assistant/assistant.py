@@ -182,14 +182,18 @@ class ResearchAssistant:
         columns: Any,
         files: Files = None,
         *,
+        rows: str | None = None,
         name: str | None = None,
         concurrency: int | None = None,
         cluster: Any = None,
         retry: Statuses = None,
     ) -> Extraction:
-        """A table with a row for each document, in which each cell has its quotation and page."""
+        """A table with a row for each document, in which each cell has its quotation and page.
+
+        With `rows`, such as "each outcome", a document gives as many rows as it has.
+        """
         request = self._make_study(name, concurrency, None, cluster, None, retry)
-        return extract(request, columns, parse_patterns(files))
+        return extract(request, columns, parse_patterns(files), rows)
 
     def report(
         self,

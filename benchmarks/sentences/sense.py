@@ -18,9 +18,9 @@ from research_assistant.evidence.doubts import REFERENCES
 from research_assistant.evidence.meaning import Classify, judge_statement, settle_claims
 from research_assistant.evidence.statements import find_statements
 from research_assistant.library.passages import split_passages
+from research_assistant.studies.extraction.cell import Cell
 from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import read_columns
-from research_assistant.studies.extraction.table import Cell
 
 _TYPES = {"integer": int, "number": float, "boolean": bool, "string": str}
 

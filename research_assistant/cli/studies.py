@@ -154,6 +154,7 @@ def extract(
         typer.Option("--column", "-c", help=f"A column, as NAME[:TYPE]=MEANING ({TYPE_HELP})."),
     ] = None,
     columns: Annotated[Path | None, typer.Option(help="A JSON or TOML file of columns.")] = None,
+    rows: Annotated[str | None, typer.Option(help='Several rows a paper: "each outcome".')] = None,
     output: Output = None,
     name: Name = None,
     concurrency: Concurrency = None,
@@ -168,7 +169,13 @@ def extract(
     _check_output(output, None)
     with research_assistant.ResearchAssistant(**options) as assistant:
         table = assistant.extract(
-            wanted, files or None, name=name, concurrency=concurrency, cluster=cluster, retry=retry
+            wanted,
+            files or None,
+            rows=rows,
+            name=name,
+            concurrency=concurrency,
+            cluster=cluster,
+            retry=retry,
         )
     _show_extraction(table, output, as_json)
 
@@ -184,12 +191,18 @@ def _show_extraction(table: "Extraction", output: Path | None, as_json: bool) ->
         )
     elif output is None:
         print(make_printable(table.to_frame().to_string(index=False, na_rep="-")))
-    cells = [(row.file, name, cell) for row in table.rows for name, cell in row.cells.items()]
+    cells = [
+        (row.file + f", row {row.row}" * bool(table.each), name, cell)
+        for row in table.rows
+        for name, cell in row.cells.items()
+    ]
     doubted = [f"{file}: {name}: {cell.doubt}" for file, name, cell in cells if cell.doubt]
     problems = [f"{file}: {error}" for file, error in table.errors.items()]
     problems += [f"{row.file}: {line}" for row in table.rows for line in row.unread.splitlines()]
     if table.missing:
-        problems.append(f"Unfinished: {len(table):,} of {len(table) + table.missing:,} rows.")
+        problems.append(
+            f"Unfinished: {table.documents:,} of {table.documents + table.missing:,} {'documents' if table.each else 'rows'}."
+        )
     for line in [*problems, *doubted]:
         print(make_printable(line), file=sys.stderr)
     if counts := describe_counts(Counter(cell.state for *_, cell in cells if cell.state)):

@@ -8,7 +8,8 @@ from typing import Any
 from research_assistant.display.html_templates import render
 from research_assistant.display.places import link_to_file, locate, render_excerpt
 from research_assistant.results import Origin
-from research_assistant.studies.extraction.table import Cell, Extraction
+from research_assistant.studies.extraction.cell import Cell
+from research_assistant.studies.extraction.table import Extraction
 from research_assistant.studies.rows import to_plain
 
 _ROWS = 50
@@ -34,7 +35,8 @@ def render_extraction(extraction: Extraction, *, links: bool = True) -> str:
         extraction=extraction,
         rows=extraction.rows[:_ROWS],
         statuses=Counter(row.status for row in extraction.rows).most_common(),
-        states=Counter(cell.state for cell in cells if cell.state),
+        states=Counter(cell.state for cell in cells if cell.state and not cell.mark),
+        corrected=sum(bool(cell.mark) for cell in cells),
         format_value=_format_value,
         make_link=make_link,
         make_picture=make_picture,

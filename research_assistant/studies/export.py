@@ -88,7 +88,7 @@ def _encode_csv(rows: Rows) -> bytes:
     headings, text = list_headings(rows), StringIO()
     writer = RowWriter(text)
     for values in [headings, *([row.get(name) for name in headings] for row in rows)]:
-        writer.write([escape_formula(_to_text(value)) for value in values])
+        writer.write([escape_formula(format_text(value)) for value in values])
     # Without the byte-order mark, Excel reads it in the computer's legacy encoding.
     return text.getvalue().encode("utf-8-sig")
 
@@ -140,7 +140,7 @@ def _to_excel_cells(value: Any) -> list[Any]:
     value = to_native(value)
     if value is None or _can_excel_hold(value):
         return [value]
-    text = _to_text(value)
+    text = format_text(value)
     # Pieces are halved where Excel counts an emoji as two characters, or escaping makes them grow.
     size = _EXCEL_CHARS
     if len(text) > size // 2 and max(text) > "\uffff":
@@ -159,7 +159,7 @@ def _can_excel_hold(value: Any) -> bool:
     return isinstance(value, float) and math.isfinite(value)
 
 
-def _to_text(value: Any) -> str:
+def format_text(value: Any) -> str:
     """A value as text. Characters that a spreadsheet refuses are spelt out, as in `\\x1b`."""
     value = to_plain(value)
     if isinstance(value, list | dict):

@@ -6,8 +6,9 @@ import pytest
 from openpyxl import load_workbook
 
 from research_assistant.results import Usage
+from research_assistant.studies.extraction.cell import Cell
 from research_assistant.studies.extraction.columns import read_columns
-from research_assistant.studies.extraction.table import Cell, Extraction, Row
+from research_assistant.studies.extraction.table import Extraction, Row
 
 QUOTED = {"quote": "Three died.", "found": True}
 CELLS = {

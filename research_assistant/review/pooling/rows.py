@@ -13,7 +13,8 @@ import pandas as pd
 
 from research_assistant.errors import SettingsError
 from research_assistant.review.pooling.measures import Figures
-from research_assistant.studies.extraction.table import Cell, Extraction
+from research_assistant.studies.extraction.cell import Cell
+from research_assistant.studies.extraction.table import Extraction
 
 Columns = Mapping[str, tuple[str, str]]
 """For `events`, `mean`, `sd` or `n`, the treated group's column and then the control group's."""

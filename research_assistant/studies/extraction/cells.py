@@ -1,8 +1,8 @@
 """Checking a cell: finding its quotation in the document, and its value in the quotation."""
 
 import re
-from collections.abc import Iterator, Set
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence, Set
+from dataclasses import dataclass, replace
 from itertools import combinations, pairwise
 from typing import Any
 
@@ -26,6 +26,7 @@ from research_assistant.evidence.vocabulary import PEOPLE
 from research_assistant.evidence.words import find_terms
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.columns import Column
+from research_assistant.studies.extraction.labels import Label
 
 _ACROSS_PAGES = 1500
 _AROUND = 2500
@@ -37,7 +38,9 @@ _DERIVED = Doubt("derived", "derived from the quotation's figures")
 _UNRELATED = Doubt("not_checked", "the quotation may not bear on the column")
 
 
-def check_cell(reply: dict[str, Any], column: Column, document: Document) -> dict[str, Any]:
+def check_cell(
+    reply: dict[str, Any], column: Column, document: Document, labels: Sequence[Label] = ()
+) -> dict[str, Any]:
     """A cell. Its page and whether it is supported come from the document, not from the model."""
     value, quote = as_json(reply["value"]), (reply["quote"] or "").strip()
     if value is None:
@@ -45,7 +48,8 @@ def check_cell(reply: dict[str, Any], column: Column, document: Document) -> dic
     cell = {"value": value, "quote": quote or None, "found": False, "page": None, "ocr": False}
     if not (places := list(_find_places(quote, document))):
         return cell | {"supported": False}
-    doubts = [place.check(value, column) for place in places]
+    others = tuple(label for label in labels if label.column != column.name)
+    doubts = [replace(place, labels=others).check(value, column) for place in places]
     doubt = choose_mildest(doubts)
     page = places[doubts.index(doubt)].page
     cell |= {"found": True, "page": page.number, "ocr": page.ocr}
@@ -79,6 +83,8 @@ class _Place:
     page: Page
     passage: Passage
     spans: list[tuple[int, int]]
+    labels: tuple[Label, ...] = ()
+    """Those of the row that the value is for."""
 
     @property
     def quote(self) -> str:
@@ -138,7 +144,16 @@ class _Place:
         ]
         if not places:
             return _ABSENT
-        return check_named_figure("; ".join(names), self.passage, places)
+        if not self.labels:
+            return check_named_figure("; ".join(names), self.passage, places)
+        return choose_mildest([self._check_in_row(at, names) for at in places[:_MOST_OPERANDS]])
+
+    def _check_in_row(self, at: int, names: tuple[str, ...]) -> Doubt | None:
+        named = [label.text for label in self.labels if label.is_named(self.passage, at)]
+        return choose_gravest(
+            *(label.check(self.passage, at) for label in self.labels),
+            check_named_figure("; ".join([*names, *named]), self.passage, [at]),
+        )
 
     def _check_derived(self, value: str, names: tuple[str, ...]) -> Doubt:
         """Check a value that was worked out, by the quoted figures that it was worked out from."""

@@ -16,7 +16,7 @@ from research_assistant.studies.study import make_key
 
 MAX_COLUMNS = 100
 
-_RESERVED = ("file", "status", "unsupported", "not_checked", "error", "not_read")
+_RESERVED = ("file", "status", "unsupported", "not_checked", "error", "not_read", "mark_key")
 _NOT_REPORTED = re.compile(
     r"\W*(?:not (?:reported|stated|given|specified|mentioned|available|provided)|n/a|null"
     r"|未报告|未提及|未说明)\W*|[\s.?…–—/-]*",
@@ -24,6 +24,7 @@ _NOT_REPORTED = re.compile(
 )
 _GROUPED = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _FORM = 'JSON like {"a field": {"quote": "…", "value": …}}, with every field'
+_ROWS_FORM = 'JSON like {"rows": [{"a field": {"quote": "…", "value": …}}]}, with every field'
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,7 +77,7 @@ def _read_column(name: Any, meaning: Any) -> Column:
 
 
 @lru_cache(maxsize=64)
-def make_reply_type(columns: Sequence[Column]) -> OutputType:
+def make_reply_type(columns: Sequence[Column], several: bool = False) -> OutputType:
     """The type of a reply that fills these columns. Quoting first helps a small model."""
     make: Any = TypedDict
     cells = {}
@@ -84,7 +85,10 @@ def make_reply_type(columns: Sequence[Column]) -> OutputType:
         kind = Annotated[Optional[column.output.given], BeforeValidator(_make_tidier(column))]  # type: ignore[name-defined] # noqa: UP045
         cell = make("Cell", {"quote": str | None, "value": kind})
         cells[column.name] = Annotated[cell, BeforeValidator(_to_cell)]
-    return OutputType(make("Row", cells), _FORM)
+    row = make("Row", cells)
+    if several:
+        return OutputType(make("Rows", {"rows": list[row]}), _ROWS_FORM)  # type: ignore[valid-type]
+    return OutputType(row, _FORM)
 
 
 def _to_cell(value: Any) -> Any:

@@ -1,33 +1,34 @@
 """Runs an extraction: a job for each document, for the cells that are not yet stored."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from research_assistant.errors import DocumentError, SettingsError
+from research_assistant.errors import SettingsError
 from research_assistant.events import Notice
 from research_assistant.library.exports.reader import BIBLIOGRAPHIES
-from research_assistant.library.items import read_record
 from research_assistant.results import split_item_name
 from research_assistant.runtime.workers import Job
 from research_assistant.studies.arguments import StudyRequest, is_document
 from research_assistant.studies.extraction.columns import Column, read_columns
 from research_assistant.studies.extraction.row import ExtractRow
-from research_assistant.studies.extraction.table import Extraction, Row
+from research_assistant.studies.extraction.table import Extraction, Row, make_rows
+from research_assistant.studies.extraction.versions import Cells, choose_versions
 from research_assistant.studies.items import Selection, find_copies_among, select_items
 from research_assistant.studies.questions.contents import read_saved_rows
 from research_assistant.studies.reading import sum_spending
 from research_assistant.studies.stored.output import encode_output
-from research_assistant.studies.study import hash_file, make_key
-
-T = TypeVar("T")
 
 _MOST_NAMED = 20
 
 
-def extract(request: StudyRequest, wanted: Any, patterns: Sequence[str] | None) -> Extraction:
+def extract(
+    request: StudyRequest, wanted: Any, patterns: Sequence[str] | None, each: str | None = None
+) -> Extraction:
     """Run an extraction. A stored cell is reused while its document and column are unchanged."""
     columns = read_columns(wanted)
+    if each is not None and not (isinstance(each, str) and each.strip()):
+        raise SettingsError('`rows` must say what a row is, as in rows="each outcome".')
     selection = select_items(request, patterns, "extract")
     root, names = selection.root, _choose_items(request, selection, patterns)
     if not names:
@@ -40,7 +41,8 @@ def extract(request: StudyRequest, wanted: Any, patterns: Sequence[str] | None) 
         lines[_MOST_NAMED:] = ["The table's `copies` has the rest."] if lines[_MOST_NAMED:] else []
         heading = f"Left out {len(copies):,} as copies of papers that have a row:"
         request.listener(Notice("\n  ".join([heading, *lines])))
-    return fill_table(request, columns, root, [n for n in names if n not in copies], copies)
+    names = [name for name in names if name not in copies]
+    return fill_table(request, columns, root, names, copies, (each or "").strip())
 
 
 def _choose_items(
@@ -73,37 +75,42 @@ def fill_table(
     root: Path,
     names: Sequence[str],
     copies: dict[str, str],
+    each: str,
 ) -> Extraction:
     study = request.make_study("extract", [request.make_reader("extract")])
-    versions = {name: make_key(name, _hash_item(root, name)) for name in names}
+    keys = [column.key for column in columns]
     with study.open() as opened:
+        versions = choose_versions(root, names, each, opened.kept)
         opened.define(
             workspace=str(root),
             documents=versions,
             columns=list(map(_define, columns)),
             copies=copies,
+            each=each,
         )
-        found = index_by_cell(opened.kept)
-        jobs = {}
+        kept, jobs = Cells(opened.kept.items(), each), {}
         for name, version in versions.items():
-            if missing := tuple(c for c in columns if (version, c.key) not in found):
-                job = Job(arm="", question=name, task=ExtractRow(name, missing))
+            found = kept.find(version, keys)
+            if missing := tuple(c for c in columns if c.key not in found):
+                job = Job(arm="", question=name, task=ExtractRow(name, missing, each))
                 # The key names the job's cells, so that a run with other columns can find them.
                 jobs["-".join([version, *(column.key for column in missing)])] = job
         if len(jobs) < len(names):
-            counts = f"{len(names) - len(jobs):,} rows, and {len(jobs):,} to go"
-            request.listener(Notice(f"`{study.plan.name}` has {counts}."))
-        found |= index_by_cell(opened.complete(jobs, "documents"))
+            done = f"{len(names) - len(jobs):,} {'documents' if each else 'rows'}"
+            request.listener(Notice(f"`{study.plan.name}` has {done}, and {len(jobs):,} to go."))
+        cells = Cells([*opened.kept.items(), *opened.complete(jobs, "documents").items()], each)
         usage = sum_spending(answer for _, answer in opened.stored.load_answers(or_failed=True))
-    rows = tuple(
-        Row.from_answers(name, [(column, found[version, column.key]) for column in columns])
-        for name, version in versions.items()
-    )
+    rows: list[Row] = []
+    for name, version in versions.items():
+        found = cells.find(version, keys)
+        rows += make_rows(name, version, [(column, found[column.key]) for column in columns], each)
     home = request.settings.home
     return Extraction(
         name=study.plan.name,
         columns=columns,
-        rows=rows,
+        rows=tuple(rows),
+        each=each,
+        stored_name=study.stored_name,
         home=home,
         workspace=root,
         usage=usage,
@@ -111,24 +118,6 @@ def fill_table(
     )
 
 
-def _hash_item(root: Path, name: str) -> str:
-    """A hash of a file, or of a record's own text, so that the export's others do not count."""
-    file, label = split_item_name(name)
-    try:
-        return (
-            make_key(read_record(root / file, name).pages[0].text)
-            if label
-            else hash_file(root / name)
-        )
-    except DocumentError:
-        return ""
-
-
 def _define(column: Column) -> dict[str, Any]:
     described = {"name": column.name, "description": column.description, "key": column.key}
     return described | {"type": encode_output(column.output)}
-
-
-def index_by_cell(answers: Mapping[str, T]) -> dict[tuple[str, str], T]:
-    parts = ((key.split("-"), answer) for key, answer in answers.items())
-    return {(version, cell): answer for (version, *cells), answer in parts for cell in cells}

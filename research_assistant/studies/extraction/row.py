@@ -1,10 +1,12 @@
 """Filling one row: having the model read a document, and checking the cells that it gives."""
 
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 from research_assistant.agents.context_window import BYTES_PER_TOKEN
+from research_assistant.agents.output import OutputType
 from research_assistant.agents.turn import Stopped, TurnInput
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ReplayError, ToolError
@@ -14,8 +16,10 @@ from research_assistant.redaction import redact_all
 from research_assistant.results import Answer, Source, format_now, split_item_name
 from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
+from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import Column, make_reply_type
+from research_assistant.studies.extraction.labels import is_same_row, list_labels, select_labels
 from research_assistant.studies.extraction.parts import (
     Part,
     add_overlap,
@@ -46,6 +50,8 @@ class ExtractRow:
 
     file: str
     columns: tuple[Column, ...]
+    each: str = ""
+    """What a row is, if there may be several. The value then has a list of cells, as `rows`."""
 
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
         answers: list[Answer] = []
@@ -53,7 +59,8 @@ class ExtractRow:
         try:
             document = self._read(arm)
             sources = (self._identify(arm, document),)
-            cells = _Reading(self.file, document, arm, ask, answers).fill(self.columns)
+            reading, columns = _Reading(self.file, document, arm, ask, answers), self.columns
+            cells = reading.fill_rows(columns, self.each) if self.each else reading.fill(columns)
             text = "\n".join(answer.text for answer in answers if answer.status == "answered")
             ending = replace(answers[-1], text=text, value=cells)
         except (DocumentError, ToolError, Stopped) as error:
@@ -115,6 +122,43 @@ class _Reading:
             for name, cell in cells.items()
         }
 
+    def fill_rows(self, columns: tuple[Column, ...], each: str) -> dict[str, Any]:
+        """The cells of each row. A document with none has one row of empty cells."""
+        model, pages = self.arm.model, list_pages(self.file, self.document)
+        rows: list[dict[str, Any]] = []
+        replies: list[list[Cells]] = []  # For each row, what each part said of it.
+
+        def read(passages: Part, number: int, count: int) -> bool:
+            named = [labels for row in rows if (labels := select_labels(row))]
+            known = read_prompt("rows_known").format(rows=json.dumps(named, ensure_ascii=False))
+            question = read_prompt("rows").format(
+                file=self.file,
+                part=f", part {number} of {count}" if count > 1 else "",
+                each=each,
+                known=f" {known}" if named else "",
+                fields="\n".join(column.line for column in columns),
+            )
+            for reply in self._ask(question, make_reply_type(columns, True), passages)["rows"]:
+                _add_row(rows, replies, reply)
+            return True
+
+        unread = describe_unreadable(self.document)
+        if model.embedded and measure_part(pages) > (budget := choose_budget(model)):
+            read(choose_passages(self.arm, self.file, self.document, columns, budget), 1, 1)
+            unread = f"{_BEST_PASSAGES} {unread}".strip()
+        else:
+            self._walk_parts(pages, read, split_cut_off=True)
+        checked: list[Cells] = []
+        for at, said in enumerate(replies):
+            labels = list_labels(rows, at, each)
+            tries = {
+                c.name: [check_cell(reply[c.name], c, self.document, labels) for reply in said]
+                for c in columns
+            }
+            checked.append({name: max(cells, key=_rank_cell) for name, cells in tries.items()})
+        checked = checked or [{column.name: {"value": None} for column in columns}]
+        return {"rows": [{n: cell | {"unread": unread} for n, cell in r.items()} for r in checked]}
+
     def _read_best_passages(self, columns: tuple[Column, ...]) -> Cells:
         cells: Cells = {}
         max_bytes = choose_budget(self.arm.model)
@@ -124,30 +168,42 @@ class _Reading:
         return {name: cell | {"unread": _BEST_PASSAGES} for name, cell in cells.items()}
 
     def _read_in_parts(self, columns: tuple[Column, ...], pages: Part) -> Cells:
-        """Read it whole if it fits, or else part by part until each column has its value."""
+        """Read until each column has its value."""
+        cells: Cells = {column.name: {"value": None} for column in columns}
+
+        def read(passages: Part, number: int, count: int) -> bool:
+            left = tuple(c for c in columns if not _is_settled(cells[c.name]))
+            for name, cell in self._request(left, passages, number, count).items():
+                cells[name] = _join_cells(cells[name], cell)
+            return not all(map(_is_settled, cells.values()))
+
+        self._walk_parts(pages, read)
+        return cells
+
+    def _walk_parts(
+        self, pages: Part, read: Callable[[Part, int, int], bool], *, split_cut_off: bool = False
+    ) -> None:
+        """Read it whole if it fits, or else part by part for as long as `read` asks for more."""
         max_bytes, parts = self.arm.model.context_tokens * BYTES_PER_TOKEN // 2, [pages]
         if measure_part(pages) > max_bytes:
             parts = pack_parts(list_passages(self.file, self.document), max_bytes)
-        cells: Cells = {column.name: {"value": None} for column in columns}
         at = 0
-        while at < len(parts) and (left := [c for c in columns if not _is_settled(cells[c.name])]):
+        while at < len(parts):
             try:
-                found = self._request(tuple(left), add_overlap(parts, at), at + 1, len(parts))
+                if not read(add_overlap(parts, at), at + 1, len(parts)):
+                    return
+                at += 1
             except Stopped as stop:
                 # A server's context is often smaller than it is taken to be.
                 max_bytes = measure_part(parts[at]) // 2
                 is_overflow = stop.status == "error" and "model's context" in stop.error
-                if not is_overflow or max_bytes < _SMALLEST_PART_BYTES:
+                is_too_much = is_overflow or (split_cut_off and stop.status == "cut_off")
+                if not is_too_much or max_bytes < _SMALLEST_PART_BYTES:
                     raise
                 rest = [passage for part in parts[at:] for passage in part]
                 parts[at:] = pack_parts(
                     rest if at else list_passages(self.file, self.document), max_bytes
                 )
-                continue
-            at += 1
-            for name, cell in found.items():
-                cells[name] = _join_cells(cells[name], cell)
-        return cells
 
     def _group(self, columns: tuple[Column, ...], most: int) -> Iterator[tuple[Column, ...]]:
         """The columns in groups whose cells fit one reply."""
@@ -159,19 +215,36 @@ class _Reading:
     def _request(
         self, columns: Sequence[Column], passages: Part, number: int = 1, count: int = 1
     ) -> Cells:
-        limit, spent = self.arm.settings.max_cost, sum_usage(self.answers).cost or 0
-        if limit and spent >= limit:
-            raise Stopped("budget", f"The cost reached ${spent:.4g}. Raise `max_cost`.")
         # A recording finds a reply by its question, so each part has a question of its own.
         question = read_prompt("fields" if count == 1 else "fields_of_part").format(
             file=self.file, fields="\n".join(c.line for c in columns), number=number, count=count
         )
-        output, left = make_reply_type(columns), limit and limit - spent
+        reply = self._ask(question, make_reply_type(columns), passages)
+        return {c.name: check_cell(reply[c.name], c, self.document) for c in columns}
+
+    def _ask(self, question: str, output: OutputType, passages: Part) -> Any:
+        limit, spent = self.arm.settings.max_cost, sum_usage(self.answers).cost or 0
+        if limit and spent >= limit:
+            raise Stopped("budget", f"The cost reached ${spent:.4g}. Raise `max_cost`.")
+        left = limit and limit - spent
         answer = self.ask(TurnInput(question, output=output, passages=passages, max_cost=left))
         self.answers.append(answer)
         if answer.status != "answered":
             raise Stopped(answer.status, answer.error or answer.status)
-        return {c.name: check_cell(answer.value[c.name], c, self.document) for c in columns}
+        return answer.value
+
+
+def _add_row(rows: list[dict[str, Any]], replies: list[list[Cells]], reply: Cells) -> None:
+    """Add a row that the model gave, or fill the gaps of the one that it repeats."""
+    values = {name: as_json(cell["value"]) for name, cell in reply.items()}
+    given = {name: value for name, value in values.items() if value is not None}
+    same = [at for at, row in enumerate(rows) if is_same_row(row, values)]
+    if len(same) == 1:
+        rows[same[0]] |= given
+        replies[same[0]].append(reply)
+    elif given and not any(given.items() <= rows[at].items() for at in same):
+        rows.append(values)
+        replies.append([reply])
 
 
 def _is_settled(cell: dict[str, Any]) -> bool:

@@ -7,15 +7,20 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from difflib import get_close_matches
+from functools import cached_property, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any
 
 from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
 from research_assistant.results import RETRACTED, Answer, Source, State, Status, Usage
+from research_assistant.store.marks import Mark, Marks
+from research_assistant.studies.edits import APPLIED, STAMP, apply_edits
 from research_assistant.studies.export import check_destination, save_rows
+from research_assistant.studies.extraction.cell import Cell
 from research_assistant.studies.extraction.columns import Column
+from research_assistant.studies.extraction.corrections import Corrections
 from research_assistant.studies.extraction.naming import name_studies
 from research_assistant.studies.reading import is_unfinished
 from research_assistant.studies.rows import make_frame, to_fields
@@ -26,62 +31,13 @@ if TYPE_CHECKING:
     from research_assistant.review.pooling.pooled import Pooled
 
 _EVIDENCE = ("file", "column", "value", "quote", "page", "supported", "note", "state")
+_CORRECTION = ("file", "row", "column", "value", "note", "corrected_by", "corrected_at")
+_CORRECTED_FILL = "D5EFD0"
 _FILLS = {"flagged": "FFE3A8", "not checked": "DCE9F9"}
 _DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
 _READ_EARLIER = (
     "An earlier release may have read only part of the document. Use a new `name` to read it again."
 )
-
-
-@dataclass(frozen=True, kw_only=True)
-class Cell:
-    """One value, with its evidence. A value of None is one that was not found in what was read."""
-
-    value: Any
-    quote: str | None = None
-    found: bool = False
-    """Whether the document has the quotation."""
-    page: int | None = None
-    ocr: bool = False
-    supported: bool | None = None
-    """None if there is no value, or if code cannot tell whether the quotation bears it out."""
-    reason: str = ""
-    """Why it is flagged or not checked, or that it is derived, in a few words."""
-    unread: str = ""
-    """What of the document the model did not see. Only if it is empty is None "not reported"."""
-
-    @property
-    def note(self) -> str:
-        """All that should be known before the cell is relied on."""
-        if self.value is None:
-            return f"Not found in what was read. {self.unread}" if self.unread else "Not reported."
-        derived = f"{self.reason.capitalize()}." if self.supported and self.reason else ""
-        return " ".join(
-            filter(None, [self.doubt or derived, "Read by OCR." if self.ocr else "", self.unread])
-        )
-
-    @property
-    def state(self) -> State | None:
-        """`supported`, `flagged` or `not checked`; None if there is no value."""
-        if self.value is None:
-            return None
-        if self.supported is None:
-            return "not checked"
-        return "supported" if self.supported else "flagged"
-
-    @property
-    def doubt(self) -> str:
-        """Why its value is flagged or not checked; otherwise empty."""
-        if self.state == "not checked":
-            reason = self.reason or "code cannot tell whether the quotation bears the value out"
-            return f"Not checked: {reason}."
-        if self.state != "flagged":
-            return ""
-        if self.reason:
-            return f"{self.reason[0].upper()}{self.reason[1:]}."
-        if self.found:
-            return "The quotation does not bear the value out."
-        return "The document has no such quotation." if self.quote else "It has no quotation."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -97,30 +53,22 @@ class Row:
     """Its place among its document's rows."""
     study: str = ""
     """Such as "Kim 2021" or "Kim 2021a"; the file's name where no author is known."""
+    doi: str = ""
+    """Its study's DOI."""
+    version: str = ""
+    """Stands for its document's content, and holds when the file is renamed."""
 
-    @classmethod
-    def from_answers(cls, file: str, found: Sequence[tuple[Column, Answer]]) -> Self:
-        cells = {}
-        for column, answer in found:
-            if answer.status == "answered":
-                fields = dict(answer.value[column.name])
-                fields.setdefault("unread", _READ_EARLIER if fields["value"] is None else "")
-                with suppress(InvalidValue):  # A null, for a value that is not reported, stays.
-                    fields["value"] = to_fields(column.output.validate(fields["value"]))
-                cells[column.name] = Cell(**fields)
-        answers = tuple({id(answer): answer for _, answer in found}.values())
-        last = next((answer for answer in answers if answer.status != "answered"), answers[0])
-        return cls(file=file, status=last.status, error=last.error, cells=cells, answers=answers)
+    @property
+    def machine_cells(self) -> dict[str, Cell]:
+        """Its cells as the model gave them."""
+        cells = ((name, cell.machine if cell.mark else cell) for name, cell in self.cells.items())
+        return {name: cell for name, cell in cells if cell}
 
     @property
     def paper(self) -> Source:
         """Its paper's title, authors, year, venue and DOI, as a source with no text."""
         known = (s for answer in self.answers for s in answer.sources if not s.text)
         return replace(next(known, Source(kind="file", locator="", text="")), locator=self.file)
-
-    @property
-    def doi(self) -> str:
-        return self.paper.doi
 
     @property
     def retracted(self) -> bool | None:
@@ -139,6 +87,34 @@ class Row:
         for name, cell in self.cells.items():
             names[cell.unread].append(name)
         return "\n".join(f"{', '.join(each)}: {unread}" for unread, each in names.items() if unread)
+
+
+def make_rows(
+    file: str, version: str, found: Sequence[tuple[Column, Answer]], each: str
+) -> list[Row]:
+    """A document's rows, from the answer for each column."""
+    rows: list[dict[str, Cell]] = [{}]
+    for column, answer in found:
+        if answer.status != "answered":
+            continue
+        for at, stored in enumerate(answer.value["rows"] if each else [answer.value]):
+            fields = dict(stored[column.name])
+            fields.setdefault("unread", _READ_EARLIER if fields["value"] is None else "")
+            with suppress(InvalidValue):  # A null, for a value that is not reported, stays.
+                fields["value"] = to_fields(column.output.validate(fields["value"]))
+            if at == len(rows):
+                rows.append({})
+            rows[at][column.name] = Cell(**fields)
+    answers = tuple({id(answer): answer for _, answer in found}.values())
+    last = next((answer for answer in answers if answer.status != "answered"), answers[0])
+    new = partial(Row, file=file, version=version, status=last.status, error=last.error)
+    return [new(cells=cells, answers=answers, row=at) for at, cells in enumerate(rows)]
+
+
+def _describe_mark(mark: Mark) -> dict[str, Any]:
+    said = mark.value
+    values = said["file"], said["row"], mark.item[-1], said["value"]
+    return dict(zip(_CORRECTION, [*values, mark.note, mark.person, mark.made_at], strict=True))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -166,9 +142,68 @@ class Extraction:
     poolings: dict[str, Callable[[Extraction], Pooled]] = field(default_factory=dict)
     """Private: the latest way in which each outcome was pooled, for a report to repeat."""
 
+    stored_name: str = ""
+    """Private: its name in the store, which differs for a replay."""
+    unplaced: tuple[Mark, ...] = field(default=(), init=False)
+    """Private: the corrections whose row, column or document is no longer in the table."""
+
     def __post_init__(self) -> None:
-        names = name_studies({row.file: row.paper for row in self.rows})
-        object.__setattr__(self, "rows", tuple(replace(r, study=names[r.file]) for r in self.rows))
+        papers = {row.file: row.paper for row in self.rows}
+        studies = name_studies(papers)
+        rows = (
+            replace(row, study=studies[row.file][0], doi=studies[row.file][1]) for row in self.rows
+        )
+        object.__setattr__(self, "rows", tuple(rows))
+        self._load_corrections()
+
+    def correct(
+        self, file: str | os.PathLike[str], column: str, value: Any, *, row: int = 0, note: str = ""
+    ) -> None:
+        """Store your value for a cell, which outranks the model's in every later run.
+
+        `row` counts within the document, from 0. None means that it is not reported.
+        """
+        path = self.workspace / file
+        own = [each for each in self.rows if self.workspace / each.file == path]
+        if not own:
+            files = list(dict.fromkeys(each.file for each in self.rows))
+            like = ", ".join(f"`{each}`" for each in get_close_matches(str(file), files, 3, 0))
+            raise SettingsError(f"`{self.name}` has no document `{file}`. Name one such as {like}.")
+        if not (wanted := next((c for c in self.columns if c.name == column), None)):
+            names = ", ".join(f"`{each.name}`" for each in self.columns)
+            raise SettingsError(f"`{self.name}` has no column `{column}`. Use one of {names}.")
+        if isinstance(row, bool) or row not in range(len(own)):
+            raise SettingsError(f"`{file}` has no row {row!r}. Use 0 to {len(own) - 1}.")
+        try:
+            mark = self._corrections.make_mark(own[int(row)], wanted, value, str(note or ""))
+        except InvalidValue as problem:
+            raise SettingsError(
+                f"`{column}` cannot be {value!r}: {problem}. Give {wanted.output.form}."
+            ) from None
+        self._corrections.marks.add(mark)
+        self._load_corrections()
+
+    def apply_edits(self, path: str | os.PathLike[str]) -> pd.DataFrame:
+        """Store as corrections the values typed into an `.xlsx` or `.csv` that `save` wrote.
+
+        It returns each with its `outcome`. If any value is invalid, none is stored.
+        """
+        import pandas as pd
+
+        self._load_corrections()
+        read = partial(self._corrections.read_edits, rows=self._corrections.index_rows())
+        edits = [
+            _describe_mark(e.mark) | {"outcome": o}
+            for _, e, o in apply_edits(path, [[STAMP]], read)
+        ]
+        self._load_corrections()
+        return pd.DataFrame(edits, columns=[*_CORRECTION, "outcome"])
+
+    def corrections(self) -> pd.DataFrame:
+        """A DataFrame of the corrections. `outcome` tells those whose cell has changed or gone."""
+        import pandas as pd
+
+        return pd.DataFrame(self._make_correction_rows(), columns=[*_CORRECTION, "outcome"])
 
     @property
     def finished(self) -> bool:
@@ -199,11 +234,13 @@ class Extraction:
         """A DataFrame of the cells: `file`, `column`, `value`, `quote`, `page` and `supported`.
 
         A value's `state` is `supported`, `flagged` or `not checked`, for which `supported` is
-        missing. The `note` says why, or why a cell is empty, and what was not read.
+        missing. The `note` says why, or why a cell is empty, and what was not read. Once a cell
+        is corrected, there are `corrected_by` and `model_value` too.
         """
         import pandas as pd
 
         columns = [*_EVIDENCE, *self._headings.values()]
+        columns += ["corrected_by", "model_value"] * self._is_corrected
         frame = pd.DataFrame(self._make_evidence_rows(), columns=columns, dtype=object)
         return frame.astype({"page": "Int64", "supported": "boolean"})
 
@@ -226,12 +263,25 @@ class Extraction:
             for values, row in zip(self._make_value_rows(), self.rows, strict=True)
         ]
         fills = {
-            (position, name): _FILLS[cell.state]
+            (position, name): _FILLS.get(cell.state or "", _CORRECTED_FILL)
             for position, row in enumerate(self.rows)
             for name, cell in row.cells.items()
-            if cell.state in _FILLS
+            if cell.state in _FILLS or cell.mark
         }
-        save_rows(rows, target, {"evidence": self._make_evidence_rows()}, fills)
+        sheets = {"evidence": self._make_evidence_rows()}
+        if corrections := self._make_correction_rows():
+            sheets["corrections"] = corrections
+            for values, row in zip(rows, self.rows, strict=True):
+                notes = (f"{name}: {cell.note}" for name, cell in row.cells.items() if cell.mark)
+                values["corrections" + "_" * ("corrections" in row.cells)] = "\n".join(notes)
+        if target.suffix.lower() in (".xlsx", ".csv"):
+            evidence = iter(sheets["evidence"])
+            stamps = self._corrections.make_stamps()
+            for values, row, (stamp, cells) in zip(rows, self.rows, stamps, strict=True):
+                values[STAMP] = stamp
+                for name in row.cells:
+                    next(evidence)[STAMP] = cells[name]
+        save_rows(rows, target, sheets, fills)
         return target
 
     def __len__(self) -> int:
@@ -242,10 +292,14 @@ class Extraction:
         states = Counter(cell.state for row in self.rows for cell in row.cells.values())
         said = [f"{count} {status}" for status, count in counts]
         if self.missing:
-            said.insert(0, f"unfinished, {len(self)} of {len(self) + self.missing}")
+            said.insert(0, f"unfinished, {self.documents} of {self.documents + self.missing}")
         said.append(f"{states['flagged']} flagged cells")
         if states["not checked"]:
             said.append(f"{states['not checked']} not checked")
+        if corrected := sum(bool(cell.mark) for row in self.rows for cell in row.cells.values()):
+            said.append(f"{corrected} corrected")
+        if self.unplaced:
+            said.append(f"{len(self.unplaced)} corrections whose cell has changed or gone")
         if retracted := sum(bool(row.retracted) for row in self.rows):
             said.append(f"{retracted} {RETRACTED}")
         if partly := sum(bool(row.unread) for row in self.rows):
@@ -258,6 +312,37 @@ class Extraction:
         from research_assistant.display.extraction import render_extraction
 
         return render_extraction(self)
+
+    @property
+    def documents(self) -> int:
+        """How many documents have rows."""
+        return len({row.file for row in self.rows})
+
+    @property
+    def _corrections(self) -> Corrections:
+        marks = Marks(self.home, self.stored_name or self.name)
+        return Corrections(marks, self.columns, self.rows, bool(self.each))
+
+    @property
+    def _is_corrected(self) -> bool:
+        return any(cell.mark for row in self.rows for cell in row.cells.values())
+
+    def _load_corrections(self) -> None:
+        rows, lost = self._corrections.apply()
+        object.__setattr__(self, "rows", tuple(rows))
+        object.__setattr__(self, "unplaced", tuple(lost))
+
+    def _make_correction_rows(self) -> list[dict[str, Any]]:
+        placed = [
+            _describe_mark(cell.mark)
+            | {"file": row.file, "row": row.row}
+            | {"outcome": f"{APPLIED}, but {cell.reason}" if cell.reason else APPLIED}
+            for row in self.rows
+            for cell in row.cells.values()
+            if cell.mark
+        ]
+        gone = {"row": None, "outcome": "not applied: its cell has changed or gone"}
+        return placed + [_describe_mark(mark) | gone for mark in self.unplaced]
 
     @cached_property
     def _headings(self) -> dict[str, str]:
@@ -286,10 +371,17 @@ class Extraction:
         ]
 
     def _make_evidence_rows(self) -> list[dict[str, Any]]:
+        def describe_correction(cell: Cell) -> dict[str, Any]:
+            machine = cell.machine if cell.mark else cell
+            person = cell.mark and (cell.mark.person or "a person")
+            return {"corrected_by": person, "model_value": machine and machine.value}
+
+        is_corrected = self._is_corrected
         return [
             {"file": row.file, "column": name}
             | {key: getattr(cell, key) for key in _EVIDENCE[2:]}
             | self._describe(row)
+            | (describe_correction(cell) if is_corrected else {})
             for row in self.rows
             for name, cell in row.cells.items()
         ]

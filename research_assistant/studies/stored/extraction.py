@@ -6,19 +6,19 @@ from pathlib import Path
 from typing import Any
 
 from research_assistant.agents.output import OutputType
-from research_assistant.results import Answer
+from research_assistant.results import Answer, split_item_name
 from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.extraction.columns import Column
-from research_assistant.studies.extraction.extract import fill_table, index_by_cell
-from research_assistant.studies.extraction.table import Extraction, Row
+from research_assistant.studies.extraction.extract import fill_table
+from research_assistant.studies.extraction.table import Extraction, Row, make_rows
+from research_assistant.studies.extraction.versions import Cells, choose_versions, get_asked_file
 from research_assistant.studies.reading import sum_spending
 from research_assistant.studies.stored.output import decode_for_reading, decode_output
 from research_assistant.studies.stored.resuming import restore_request
 from research_assistant.studies.stored.runs import load_standing
 from research_assistant.studies.stored.settings import NotStored
 
-_ASKED = re.compile(r"From (.*), fill in these fields:\n(.*)", re.DOTALL)
 _NOT_RUN = Answer(question="", text="", status="error", error="Not all its columns are asked yet.")
 
 
@@ -34,30 +34,32 @@ def load_extraction(stored: StoredStudy) -> Extraction:
         (versions, columns), workspace = _infer_table(answers), stored.fixed["workspace"]["path"]
     # A finished cell outranks a failed try at it, whichever came later.
     finished = stored.list_finished()
-    found = index_by_cell(answers) | index_by_cell(
-        {k: answers[k] for k in answers if k in finished}
-    )
-    rows = tuple(
-        Row.from_answers(name, [(c, found.get((version, k), _NOT_RUN)) for k, c in columns.items()])
-        for name, version in versions.items()
-        if any((version, key) in found for key in columns)
-    )
+    each = definition.get("each", "")
+    cells = Cells(sorted(answers.items(), key=lambda pair: pair[0] in finished), each)
+    rows: list[Row] = []
+    for name, version in versions.items():
+        if found := cells.find(version, columns):
+            pairs = [(column, found.get(key, _NOT_RUN)) for key, column in columns.items()]
+            rows += make_rows(name, version, pairs, each)
     return Extraction(
         name=definition.get("name", stored.name),
         columns=tuple(columns.values()),
-        rows=rows,
+        rows=tuple(rows),
+        each=each,
+        stored_name=stored.name,
         home=stored.home,
         workspace=Path(workspace),
         usage=sum_spending(answer for _, answer in stored.load_answers(or_failed=True)),
-        missing=len(versions) - len(rows),
+        missing=len(versions) - len({row.file for row in rows}),
         copies=definition.get("copies", {}),
     )
 
 
 def count_rows(stored: StoredStudy) -> tuple[int, int]:
-    found = index_by_cell(dict.fromkeys(stored.list_finished()))
-    versions, columns = stored.definition["documents"].values(), stored.definition["columns"]
-    return sum(all((v, c["key"]) in found for c in columns) for v in versions), len(versions)
+    definition = stored.definition
+    cells = Cells(((key, None) for key in stored.list_finished()), definition.get("each", ""))
+    versions, keys = definition["documents"].values(), [c["key"] for c in definition["columns"]]
+    return sum(len(cells.find(version, keys)) == len(keys) for version in versions), len(versions)
 
 
 def resume_extraction(request: StudyRequest, stored: StoredStudy) -> Extraction:
@@ -67,14 +69,18 @@ def resume_extraction(request: StudyRequest, stored: StoredStudy) -> Extraction:
             raise NotStored(f"the type of the column `{each['name']}`")
         columns.append(Column(each["name"], each["description"], output))
     request = restore_request(request, stored)
-    root, _ = request.find_documents(None, "extract")
-    return fill_table(
-        request,
-        tuple(columns),
-        root,
-        list(stored.definition["documents"]),
-        stored.definition.get("copies", {}),
-    )
+    root, present = request.find_documents(None, "extract")
+    versions, each = stored.definition["documents"], stored.definition.get("each", "")
+    moved = {}
+    if gone := {
+        v for name, v in versions.items() if not (root / split_item_name(name)[0]).exists()
+    }:
+        others = [name for name in present if name not in versions]
+        found = choose_versions(root, others, each, load_standing(stored))
+        moved = {version: name for name, version in found.items() if version in gone}
+    names = [moved.get(version, name) for name, version in versions.items()]
+    copies = stored.definition.get("copies", {})
+    return fill_table(request, tuple(columns), root, names, copies, each)
 
 
 def _infer_table(answers: dict[str, Answer]) -> tuple[dict[str, str], dict[str, Column]]:
@@ -82,8 +88,7 @@ def _infer_table(answers: dict[str, Answer]) -> tuple[dict[str, str], dict[str, 
     versions, keys = {}, dict[str, str]()
     for key, answer in answers.items():
         version, *cells = key.split("-")
-        asked = _ASKED.match(answer.question)
-        versions[asked[1] if asked else answer.question] = version
+        versions[get_asked_file(answer)] = version
         if answer.status == "answered":
             keys |= dict(zip(answer.value, cells, strict=True))
     lines = "\n".join(answer.question for answer in answers.values())
