@@ -200,9 +200,8 @@ def _show_extraction(table: "Extraction", output: Path | None, as_json: bool) ->
     problems = [f"{file}: {error}" for file, error in table.errors.items()]
     problems += [f"{row.file}: {line}" for row in table.rows for line in row.unread.splitlines()]
     if table.missing:
-        problems.append(
-            f"Unfinished: {table.documents:,} of {table.documents + table.missing:,} {'documents' if table.each else 'rows'}."
-        )
+        total, unit = table.documents + table.missing, "documents" if table.each else "rows"
+        problems.append(f"Unfinished: {table.documents:,} of {total:,} {unit}.")
     for line in [*problems, *doubted]:
         print(make_printable(line), file=sys.stderr)
     if counts := describe_counts(Counter(cell.state for *_, cell in cells if cell.state)):

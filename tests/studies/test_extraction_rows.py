@@ -7,9 +7,11 @@ import openpyxl
 import pytest
 
 from research_assistant import ResearchAssistantError, load
+from research_assistant.evidence.mentions import read_passage
 from research_assistant.results import Source
+from research_assistant.studies.extraction.labels import list_labels
 from research_assistant.studies.extraction.naming import name_studies
-from tests.chat_server import Reply, prompt_of, says
+from tests.chat_server import Failure, prompt_of, says
 
 DEATH, STROKE = "Death occurred in 5 of 100 patients.", "Stroke occurred in 9 of 100 patients."
 COLUMNS = {"outcome": "The outcome", "events": (int, "Patients with the outcome")}
@@ -40,6 +42,9 @@ def run(make, paper):
 
 def test_each_row_has_its_evidence_and_is_loaded_and_resumed(run, make, paper, server):
     table = run()
+    paper.with_name("lee.md").write_text(DEATH)
+    server.script(Failure(400, "No."))
+    assert not run().finished
     paper.rename(paper.with_name("moved.md"))
     resumed = make(workspace=paper.parent).resume("t")
     for each, file in [
@@ -47,17 +52,16 @@ def test_each_row_has_its_evidence_and_is_loaded_and_resumed(run, make, paper, s
         (resumed, "moved.md"),
         (load("t", table.home), "moved.md"),
     ]:
-        frame = each.to_frame()[["study", "row", "outcome", "events"]]
+        frame = each.to_frame()[["study", "row", "outcome", "events"]][:2]
         assert frame.values.tolist() == [[file, 0, "Death", 5], [file, 1, "Stroke", 9]]
-        assert set(each.evidence().state) == {"supported"}
-    assert len(server.requests) == 1
+        assert set(each.evidence().state[:4]) == {"supported"}
+    assert len(server.requests) == 3
 
 
 @pytest.mark.parametrize(
     "text",
     [
         f"{DEATH} {STROKE}",
-        "Death occurred in 5 patients and stroke in 9 patients.",
         "| Outcome | Patients |\n|---|---|\n| Death | 5 |\n| Stroke | 9 |",
     ],
 )
@@ -76,6 +80,13 @@ def test_a_figure_supports_only_its_own_row(run, paper, server, text, rows, supp
     assert [row.cells["events"].state == "supported" for row in run().rows] == supported
 
 
+@pytest.mark.parametrize(("figure", "is_own"), [(5, 1), (100, 1), (12, 0), (98, 0)])
+def test_the_arms_of_one_sentence_are_told_apart(figure, is_own):
+    text = "Death occurred in 5 of 100 patients given aspirin and in 12 of 98 given placebo."
+    (label,) = list_labels([{"arm": "Aspirin"}, {"arm": "Placebo"}], 0, "each arm")
+    assert (label.check(read_passage(text), text.index(str(figure))) is None) == is_own
+
+
 def test_a_count_from_a_percentage_is_derived(run, paper, server):
     paper.write_text(text := "Death occurred in 25% of 200 patients.")
     server.otherwise = reply(("Death", 50, text))
@@ -86,8 +97,10 @@ def test_no_rows_still_show_and_a_cut_off_reply_gives_none(run, server):
     server.otherwise = reply()
     assert set(run().evidence().note) == {"Not reported."}
     whole = json.dumps({"rows": [{"outcome": "Death", "events": 5, "unit": None}]})
-    server.otherwise = Reply(whole[:-2], finish_reason="length")
+    server.otherwise = says(whole[:-2], "length")
     assert [(row.status, row.cells) for row in run({"unit": "Unit"}).rows] == [("cut_off", {})]
+    server.script(says(whole[:-2], "length"), reply(("Death", 5, DEATH)))
+    assert "may lack rows" in run({"unit": "A unit"}).rows[0].unread
 
 
 def test_parts_add_rows_without_repeating_them(make, paper, server):

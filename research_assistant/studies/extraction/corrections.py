@@ -1,4 +1,4 @@
-"""A person's corrections: stored as marks, laid over the model's cells, and read from a workbook."""
+"""A person's corrections: kept as marks, laid over the model's cells, and read from a workbook."""
 
 from __future__ import annotations
 

@@ -14,7 +14,8 @@ Values = Mapping[str, Any]
 """A row's values by column, as plain JSON."""
 
 _LONGEST_LABEL = 120
-_MARGIN = 0.2
+_MARGIN = 0.1
+_NUMERATOR = re.compile(r"\d[\d,]*(?= ?(?:\([^()]*\) ?)?(?:/|(?:out )?of(?: the)?) ?$)")
 _ENROLMENT = re.compile(r"assign|allocat|randomi[sz]|enrol|recruit|随机|纳入", re.IGNORECASE)
 _OTHER_ROW = Doubt("contradicted", "the source gives it for another row")
 _UNNAMED = Doubt("not_checked", "the source may give it for something other than this row")
@@ -44,6 +45,10 @@ class Label:
             # "Death" has no word that "cardiac death" lacks, and is meant unless that one is near.
             if theirs > (ours + _MARGIN if ours else 0 if own - rival else 0.5):
                 return _OTHER_ROW
+            if theirs > max(ours - _MARGIN, 0.5):
+                # Both are as near. The 98 of "12 of 98" then goes with the 12.
+                count = _NUMERATOR.search(passage.text, max(0, at - 40), at)
+                return _UNNAMED if not count or self.check(passage, count.start()) else None
         if not self.is_needed or len(own & weights.keys()) * 2 >= len(own):
             return None
         # How many were enrolled holds for every outcome, but not for every arm.

@@ -6,7 +6,9 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from research_assistant.agents.context_window import BYTES_PER_TOKEN
+from research_assistant.agents.limits import CUT_OFF_ERROR
 from research_assistant.agents.output import OutputType
+from research_assistant.agents.reading.replies import CUT_OFF
 from research_assistant.agents.turn import Stopped, TurnInput
 from research_assistant.documents import Document
 from research_assistant.errors import DocumentError, ReplayError, ToolError
@@ -40,6 +42,7 @@ _BYTES_PER_COLUMN = 1300
 _TOKENS_PER_CELL = 110
 _SMALLEST_PART_BYTES = 1000
 _BEST_PASSAGES = "Only the best passages were read."
+_SHORTENED = "A reply was cut off, and the shorter one may lack rows. Raise `max_tokens`."
 _FROM_SILENCE = ("false", "no", "none", "unsure", "unclear", "unknown")
 """What a model may say of a part that has nothing on the matter."""
 
@@ -125,6 +128,9 @@ class _Reading:
     def fill_rows(self, columns: tuple[Column, ...], each: str) -> dict[str, Any]:
         """The cells of each row. A document with none has one row of empty cells."""
         model, pages = self.arm.model, list_pages(self.file, self.document)
+        budget = choose_budget(model)
+        is_best = model.embedded and measure_part(pages) > budget
+        notes = dict.fromkeys([_BEST_PASSAGES * is_best, describe_unreadable(self.document)])
         rows: list[dict[str, Any]] = []
         replies: list[list[Cells]] = []  # For each row, what each part said of it.
 
@@ -138,16 +144,21 @@ class _Reading:
                 known=f" {known}" if named else "",
                 fields="\n".join(column.line for column in columns),
             )
-            for reply in self._ask(question, make_reply_type(columns, True), passages)["rows"]:
+            given = self._ask(question, make_reply_type(columns, True), passages)["rows"]
+            # After a cut-off the model is asked to be shorter, which it can be by leaving rows out.
+            if any(step.observation == CUT_OFF for step in self.answers[-1].steps):
+                if not is_best and measure_part(passages) // 2 >= 2 * _SMALLEST_PART_BYTES:
+                    raise Stopped("cut_off", CUT_OFF_ERROR)
+                notes[_SHORTENED] = None
+            for reply in given:
                 _add_row(rows, replies, reply)
             return True
 
-        unread = describe_unreadable(self.document)
-        if model.embedded and measure_part(pages) > (budget := choose_budget(model)):
+        if is_best:
             read(choose_passages(self.arm, self.file, self.document, columns, budget), 1, 1)
-            unread = f"{_BEST_PASSAGES} {unread}".strip()
         else:
             self._walk_parts(pages, read, split_cut_off=True)
+        unread = " ".join(filter(None, notes))
         checked: list[Cells] = []
         for at, said in enumerate(replies):
             labels = list_labels(rows, at, each)
