@@ -32,7 +32,7 @@ from research_assistant.runtime.resources import Resources
 from research_assistant.runtime.session import Session
 from research_assistant.settings import Settings, takes_settings
 from research_assistant.store.threads import Thread, list_threads
-from research_assistant.stored import resume
+from research_assistant.stored import ask_again, resume
 from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.comparison.comparison import Comparison
@@ -194,6 +194,13 @@ class ResearchAssistant:
         """
         request = self._make_study(name, concurrency, None, cluster, None, retry)
         return extract(request, columns, parse_patterns(files), rows)
+
+    def ask_again(self, name: str, *, concurrency: int | None = None) -> Extraction:
+        """The extraction of that name, after asking this assistant's model for its doubtful cells.
+
+        A new value takes a cell's place only if it is better supported.
+        """
+        return ask_again(self._make_study(name, concurrency, None, None, None, None), name)
 
     def report(
         self,

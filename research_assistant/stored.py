@@ -19,6 +19,8 @@ from research_assistant.settings import PREFIX, Settings, read_environment
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_names
 from research_assistant.studies.arguments import StudyRequest
+from research_assistant.studies.extraction.asking_again import ask_doubtful_cells
+from research_assistant.studies.extraction.table import Extraction
 from research_assistant.studies.stored.batch import load_batch, resume_batch
 from research_assistant.studies.stored.comparison import RULES, load_comparison, resume_comparison
 from research_assistant.studies.stored.extraction import (
@@ -97,6 +99,17 @@ def resume(request: StudyRequest, name: str) -> Any:
                 f"Call `{stored.kind}(…, name={name!r})` as you did at first, with the same "
                 "settings. It asks only for what is missing."
             ) from None
+
+
+def ask_again(request: StudyRequest, name: str) -> Extraction:
+    """Ask again for a stored extraction's doubtful cells, and give the table as it then is."""
+    with _open_study(name, request.settings.home, request.settings.retractions) as stored:
+        if stored.kind != "extract":
+            raise SettingsError(f"`{name}` is no extraction. Pass the name of one.")
+        if request.settings.replay:
+            raise SettingsError("`ask_again` cannot use a recording. Leave `replay` out.")
+        ask_doubtful_cells(request, load_extraction(stored), stored)
+        return load_extraction(stored)
 
 
 def _summarise(stored: StoredStudy) -> dict[str, Any]:

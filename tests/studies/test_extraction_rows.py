@@ -130,6 +130,17 @@ def test_a_correction_follows_its_row_and_its_file(run, paper, server):
     assert list(table.to_frame().events) == [9] and "gone" in table.corrections().outcome[0]
 
 
+def test_doubtful_cells_are_asked_again_alone(run, make, paper, server):
+    server.otherwise = reply(("Death", 5, DEATH), ("Stroke", 5, DEATH))
+    assert run().rows[1].cells["events"].state == "flagged"
+    server.otherwise = says(json.dumps({"events": {"value": 9, "quote": STROKE}}))
+    table = make(workspace=paper.parent, model="better").ask_again("t")
+    assert '{"outcome": "Stroke"}' in prompt_of(server.requests[-1])
+    for each in (table, run(), load("t", table.home)):
+        assert list(each.to_frame().events) == [5, 9] and "better" in each.evidence().note[3]
+    assert len(server.requests) == table.usage.requests == 2
+
+
 def test_a_wrong_correction_is_refused(run):
     table = run()
     for args, row in [

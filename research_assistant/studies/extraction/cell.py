@@ -27,6 +27,8 @@ class Cell:
     """Why it is flagged or not checked, or that it is derived, in a few words."""
     unread: str = ""
     """What of the document the model did not see. Only if it is empty is None "not reported"."""
+    asked_of: str = ""
+    """The model that gave it, if it was asked again."""
     mark: Mark | None = None
     """The correction that gave the value. The quotation is then that of the model's value."""
     machine: Cell | None = None
@@ -52,8 +54,12 @@ class Cell:
         if self.value is None:
             return f"Not found in what was read. {self.unread}" if self.unread else "Not reported."
         derived = f"{self.reason.capitalize()}." if self.supported and self.reason else ""
+        again = f"Asked again of {self.asked_of}." if self.asked_of else ""
         return " ".join(
-            filter(None, [self.doubt or derived, "Read by OCR." if self.ocr else "", self.unread])
+            filter(
+                None,
+                [self.doubt or derived, "Read by OCR." if self.ocr else "", self.unread, again],
+            )
         )
 
     @property

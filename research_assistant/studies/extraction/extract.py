@@ -10,6 +10,10 @@ from research_assistant.library.exports.reader import BIBLIOGRAPHIES
 from research_assistant.results import split_item_name
 from research_assistant.runtime.workers import Job
 from research_assistant.studies.arguments import StudyRequest, is_document
+from research_assistant.studies.extraction.asking_again import (
+    improve_rows,
+    load_later_answers,
+)
 from research_assistant.studies.extraction.columns import Column, read_columns
 from research_assistant.studies.extraction.row import ExtractRow
 from research_assistant.studies.extraction.table import Extraction, Row, make_rows
@@ -99,7 +103,10 @@ def fill_table(
             done = f"{len(names) - len(jobs):,} {'documents' if each else 'rows'}"
             request.listener(Notice(f"`{study.plan.name}` has {done}, and {len(jobs):,} to go."))
         cells = Cells([*opened.kept.items(), *opened.complete(jobs, "documents").items()], each)
-        usage = sum_spending(answer for _, answer in opened.stored.load_answers(or_failed=True))
+        later = load_later_answers(opened.stored)
+        usage = sum_spending(
+            answer for _, answer in [*opened.stored.load_answers(or_failed=True), *later]
+        )
     rows: list[Row] = []
     for name, version in versions.items():
         found = cells.find(version, keys)
@@ -108,7 +115,7 @@ def fill_table(
     return Extraction(
         name=study.plan.name,
         columns=columns,
-        rows=tuple(rows),
+        rows=improve_rows(rows, columns, later),
         each=each,
         stored_name=study.stored_name,
         home=home,

@@ -11,7 +11,7 @@ from research_assistant.documents.identity import fold_text
 from research_assistant.library.identity import Identity, get_first_surname
 from research_assistant.results import Source
 
-_SUPPLEMENT = r"supp(?:l\w*)?|appendix|supporting[ _-]information|补充材料|附录"
+_SUPPLEMENT = r"supp(?:l(?:ement(?:s|al|ary)?)?)?|appendix|supporting[ _-]information|补充材料|附录"
 _SUFFIX = re.compile(rf"[ _.(-]+(?:{_SUPPLEMENT}|si)(?![a-z]).*", re.IGNORECASE)
 _SHORTEST_TITLE = 12
 
@@ -66,6 +66,8 @@ def _find_main_papers(papers: Mapping[str, Source]) -> dict[str, str]:
             main = next(
                 filter(None, map(by_stem.get, starts)), named[0] if len(named) == 1 else None
             )
+        if main and paper.doi and not paper.doi.lower().startswith(papers[main].doi.lower()):
+            main = None  # A trial of a supplement is no supplement.
         mains[file] = mains[main] if main else by_doi.setdefault(paper.doi.lower() or file, file)
     return mains
 

@@ -21,7 +21,12 @@ from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import Column, make_reply_type
-from research_assistant.studies.extraction.labels import is_same_row, list_labels, select_labels
+from research_assistant.studies.extraction.labels import (
+    Label,
+    is_same_row,
+    list_labels,
+    select_labels,
+)
 from research_assistant.studies.extraction.parts import (
     Part,
     add_overlap,
@@ -55,6 +60,8 @@ class ExtractRow:
     columns: tuple[Column, ...]
     each: str = ""
     """What a row is, if there may be several. The value then has a list of cells, as `rows`."""
+    labels: tuple[Label, ...] = ()
+    """Those of the one row that is wanted, of a document that has several."""
 
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
         answers: list[Answer] = []
@@ -62,7 +69,8 @@ class ExtractRow:
         try:
             document = self._read(arm)
             sources = (self._identify(arm, document),)
-            reading, columns = _Reading(self.file, document, arm, ask, answers), self.columns
+            reading = _Reading(self.file, document, arm, ask, answers, self.labels)
+            columns = self.columns
             cells = reading.fill_rows(columns, self.each) if self.each else reading.fill(columns)
             text = "\n".join(answer.text for answer in answers if answer.status == "answered")
             ending = replace(answers[-1], text=text, value=cells)
@@ -103,6 +111,7 @@ class _Reading:
     ask: Ask
     answers: list[Answer] = field(repr=False)
     """Those of every request so far."""
+    labels: tuple[Label, ...] = ()
 
     def fill(self, columns: tuple[Column, ...]) -> Cells:
         """Each column's cell, whose `unread` says what the model did not see."""
@@ -146,7 +155,7 @@ class _Reading:
             )
             given = self._ask(question, make_reply_type(columns, True), passages)["rows"]
             # After a cut-off the model is asked to be shorter, which it can be by leaving rows out.
-            if any(step.observation == CUT_OFF for step in self.answers[-1].steps):
+            if any(CUT_OFF in step.observation for step in self.answers[-1].steps):
                 if not is_best and measure_part(passages) // 2 >= 2 * _SMALLEST_PART_BYTES:
                     raise Stopped("cut_off", CUT_OFF_ERROR)
                 notes[_SHORTENED] = None
@@ -230,8 +239,13 @@ class _Reading:
         question = read_prompt("fields" if count == 1 else "fields_of_part").format(
             file=self.file, fields="\n".join(c.line for c in columns), number=number, count=count
         )
+        if self.labels:
+            labels = json.dumps(
+                {each.column: each.text for each in self.labels}, ensure_ascii=False
+            )
+            question += "\n" + read_prompt("fields_of_row").format(labels=labels)
         reply = self._ask(question, make_reply_type(columns), passages)
-        return {c.name: check_cell(reply[c.name], c, self.document) for c in columns}
+        return {c.name: check_cell(reply[c.name], c, self.document, self.labels) for c in columns}
 
     def _ask(self, question: str, output: OutputType, passages: Part) -> Any:
         limit, spent = self.arm.settings.max_cost, sum_usage(self.answers).cost or 0

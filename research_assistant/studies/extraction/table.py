@@ -16,7 +16,7 @@ from research_assistant.agents.output import InvalidValue
 from research_assistant.errors import SettingsError
 from research_assistant.results import RETRACTED, Answer, Source, State, Status, Usage
 from research_assistant.store.marks import Mark, Marks
-from research_assistant.studies.edits import APPLIED, STAMP, apply_edits
+from research_assistant.studies.edits import APPLIED, STAMP, apply_edits, make_digest
 from research_assistant.studies.export import check_destination, save_rows
 from research_assistant.studies.extraction.cell import Cell
 from research_assistant.studies.extraction.columns import Column
@@ -57,6 +57,8 @@ class Row:
     """Its study's DOI."""
     version: str = ""
     """Stands for its document's content, and holds when the file is renamed."""
+    key: str = ""
+    """Stands for this row of the model's reply."""
 
     @property
     def machine_cells(self) -> dict[str, Cell]:
@@ -89,6 +91,13 @@ class Row:
         return "\n".join(f"{', '.join(each)}: {unread}" for unread, each in names.items() if unread)
 
 
+def read_cell(column: Column, stored: dict[str, Any]) -> Cell:
+    fields: dict[str, Any] = {"unread": _READ_EARLIER if stored["value"] is None else ""} | stored
+    with suppress(InvalidValue):  # A null, for a value that is not reported, stays.
+        fields["value"] = to_fields(column.output.validate(fields["value"]))
+    return Cell(**fields)
+
+
 def make_rows(
     file: str, version: str, found: Sequence[tuple[Column, Answer]], each: str
 ) -> list[Row]:
@@ -98,17 +107,17 @@ def make_rows(
         if answer.status != "answered":
             continue
         for at, stored in enumerate(answer.value["rows"] if each else [answer.value]):
-            fields = dict(stored[column.name])
-            fields.setdefault("unread", _READ_EARLIER if fields["value"] is None else "")
-            with suppress(InvalidValue):  # A null, for a value that is not reported, stays.
-                fields["value"] = to_fields(column.output.validate(fields["value"]))
             if at == len(rows):
                 rows.append({})
-            rows[at][column.name] = Cell(**fields)
+            rows[at][column.name] = read_cell(column, stored[column.name])
     answers = tuple({id(answer): answer for _, answer in found}.values())
     last = next((answer for answer in answers if answer.status != "answered"), answers[0])
     new = partial(Row, file=file, version=version, status=last.status, error=last.error)
-    return [new(cells=cells, answers=answers, row=at) for at, cells in enumerate(rows)]
+    reply = last.text if each else ""
+    return [
+        new(cells=cells, answers=answers, row=at, key=make_digest(at, reply))
+        for at, cells in enumerate(rows)
+    ]
 
 
 def _describe_mark(mark: Mark) -> dict[str, Any]:

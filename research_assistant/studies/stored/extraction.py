@@ -9,6 +9,10 @@ from research_assistant.agents.output import OutputType
 from research_assistant.results import Answer, split_item_name
 from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import StudyRequest
+from research_assistant.studies.extraction.asking_again import (
+    improve_rows,
+    load_later_answers,
+)
 from research_assistant.studies.extraction.columns import Column
 from research_assistant.studies.extraction.extract import fill_table
 from research_assistant.studies.extraction.table import Extraction, Row, make_rows
@@ -36,6 +40,7 @@ def load_extraction(stored: StoredStudy) -> Extraction:
     finished = stored.list_finished()
     each = definition.get("each", "")
     cells = Cells(sorted(answers.items(), key=lambda pair: pair[0] in finished), each)
+    later = load_later_answers(stored)
     rows: list[Row] = []
     for name, version in versions.items():
         if found := cells.find(version, columns):
@@ -44,12 +49,12 @@ def load_extraction(stored: StoredStudy) -> Extraction:
     return Extraction(
         name=definition.get("name", stored.name),
         columns=tuple(columns.values()),
-        rows=tuple(rows),
+        rows=improve_rows(rows, list(columns.values()), later),
         each=each,
         stored_name=stored.name,
         home=stored.home,
         workspace=Path(workspace),
-        usage=sum_spending(answer for _, answer in stored.load_answers(or_failed=True)),
+        usage=sum_spending(answer for _, answer in [*stored.load_answers(or_failed=True), *later]),
         missing=len(versions) - len({row.file for row in rows}),
         copies=definition.get("copies", {}),
     )
