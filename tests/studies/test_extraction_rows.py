@@ -134,7 +134,7 @@ def test_doubtful_cells_are_asked_again_alone(run, make, paper, server):
     server.otherwise = reply(("Death", 5, DEATH), ("Stroke", 5, DEATH))
     assert run().rows[1].cells["events"].state == "flagged"
     server.otherwise = says(json.dumps({"events": {"value": 9, "quote": STROKE}}))
-    table = make(workspace=paper.parent, model="better").ask_again("t")
+    table = make(workspace=paper.parent, model="better", base_url=server.url).ask_again("t")
     assert '{"outcome": "Stroke"}' in prompt_of(server.requests[-1])
     for each in (table, run(), load("t", table.home)):
         assert list(each.to_frame().events) == [5, 9] and "better" in each.evidence().note[3]
