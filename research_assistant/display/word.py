@@ -1,6 +1,7 @@
 """An answer as a Word document, with one numbered reference for each paper."""
 
 import io
+import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -22,11 +23,13 @@ def to_word(answer: Answer, figures: Mapping[str, bytes], references: References
     document.core_properties.author = document.core_properties.comments = ""
     for block in build_blocks(answer):
         _add_block(document, block, references)
-    for name, data in figures.items():
+    for number, (name, data) in enumerate(figures.items(), 1):
         picture = document.add_picture(io.BytesIO(data))
         if (scale := Inches(_WIDEST_INCHES) / picture.width) < 1:
             picture.width, picture.height = int(picture.width * scale), int(picture.height * scale)
-        document.add_paragraph(UNWRITABLE.sub("\ufffd", name), "Caption")
+        words = " ".join(re.findall(r"[^\W_]+", name.rpartition(".")[0])).capitalize()
+        caption = f"Figure {number}. {words}" if answer.style == "report" else name
+        document.add_paragraph(UNWRITABLE.sub("\ufffd", caption), "Caption")
     for block in build_notes(answer, references):
         _add_block(document, block, references)
     _add_references(document, references)

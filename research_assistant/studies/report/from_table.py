@@ -24,6 +24,7 @@ _FINDINGS = Section("Findings", "What did the study find?")
 _OPENING = re.compile(r"(?i)[\d. ]*(?:introduction|background|opening|overview|引言|背景)")
 _CLOSING = re.compile(r"(?i)[\d. ]*(?:conclusions?|结论)")
 _MARKUP = re.compile(r"[\\`*\[\]|$~]|<(?=[A-Za-z/!?])|&(?=#?\w+;)|(?<!\w)_|_(?!\w)")
+_SAME_STUDY = re.compile(r"\s*(?:Its?|They|Their|(?:In t|T)h(?:is|at|e) (?:study|trial))\b")
 _WIDEST = 6
 """How many of the table's columns fit across a page, beside the study's."""
 
@@ -197,7 +198,8 @@ class _Writer:
             text = answer.text[sentence.start : sentence.end]
             for start, end, _ in reversed(find_citation_marks(text, shown)):
                 text = text[:start].rstrip(" ") + text[end:]
-            context = [shown[number] for number in sentence.cited if number in shown] or context
+            if not (len(context) == 1 and _SAME_STUDY.match(text)):
+                context = [shown[n] for n in sentence.cited if n in shown] or context
             checker = CellChecker(text, self.table, self.topic, context)
             checks = checker.check()
             context = checker.studies or context
