@@ -111,6 +111,18 @@ def test_a_figure_is_checked_against_its_own_studys_cells(assistant, table, said
     assert read_states(assistant.report("Does it work?", table=table), sentence) == states
 
 
+def test_a_correction_flags_the_old_value_and_rewrites_one_paragraph(assistant, table, server):
+    assistant.report("Does it work?", table=table, name="r")
+    table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    table.correct("Kim.pdf", "deaths", 13)
+    before = len(server.requests)
+    report = assistant.report("Does it work?", table=table, name="r")
+    assert len(server.requests) == before + 1 and "| 13 (corrected) |" in report.text
+    assert read_states(report, "had 12 deaths") == {"12": "flagged"}
+    pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    assert f"Risk ratio {pooled.estimate:.2f}" in report.text
+
+
 def test_an_outline_and_a_pooled_estimate_reach_every_format(assistant, table, tmp_path):
     pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
     report = assistant.report("Does it work?", table=pooled, outline=["Benefits", "Harms"])

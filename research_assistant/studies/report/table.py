@@ -14,7 +14,8 @@ from research_assistant.evidence.words import find_terms
 from research_assistant.results import Source
 from research_assistant.store.codec import decode_source
 from research_assistant.store.typed_values import as_json
-from research_assistant.studies.extraction.table import Cell, Extraction, Row
+from research_assistant.studies.extraction.cell import Cell
+from research_assistant.studies.extraction.table import Extraction, Row
 from research_assistant.studies.study import make_key
 
 
@@ -211,8 +212,8 @@ def _copy_cell(cell: Cell, column: str, row: Row) -> Value:
         state=str(cell.state),
         page=cell.page,
         quote=cell.quote or "",
-        corrected=False,
-        replaced="",
+        corrected=bool(cell.mark),
+        replaced=_write_value(as_json(cell.machine.value)) if cell.machine else "",
     )
 
 
