@@ -73,3 +73,12 @@ def test_long_and_odd_names_stay_text_and_fit():
 
 def test_a_difference_has_a_linear_axis():
     assert pool(make_means([1, 2], [1, 1]), "SMD", **MEANS).plot().axes[0].get_xscale() == "linear"
+
+
+def test_a_corrected_cell_is_pooled_and_counts_as_settled(table):
+    table.correct("lee.pdf", "a", 30)
+    pooled = table.pool("RR", **COUNTS)
+    assert list(pooled.to_frame().events) == [10, 30] and not pooled.notes
+    table.correct("lee.pdf", "a", 300)
+    with pytest.raises(ResearchAssistantError, match=r"lee\.pdf \(row 0\).*more events"):
+        table.pool("RR", **COUNTS)
