@@ -107,6 +107,8 @@ def scripted_reply(request):
             return says(json.dumps(fill_cells(text)))
         if text.startswith("Mark an answer by the rubric"):
             return says("yes" if "[1]" in text.partition("Given answer")[2] else "no")
+        if "For a report on" in text:
+            return says("ReAct interleaves reasoning and acting [1].")
         if "Plan up to" in text:
             return says(
                 json.dumps({"sections": [{"heading": "ReAct", "question": "What is ReAct?"}]})
