@@ -52,8 +52,11 @@ def check_subject(
 
     `others` are the other figures of its sentence.
     """
-    if said.token.is_minor:
-        return None
+    if said.token.is_minor and not all(other.token.is_minor for other in others):
+        return None  # The figure that it qualifies is checked for both.
+    if said.token.is_minor and found.token.is_minor:  # It is about what that figure is about.
+        before = (each for each in passage.find_neighbours(found)[::-1] if each.start < found.start)
+        found = next((each for each in before if not each.token.is_minor), found)
     terms = keep_own(said.terms)
     rivals = _find_rivals(terms, found, passage)
     doubts = [
@@ -120,7 +123,7 @@ def _is_taken(
 def _is_same(said: Mention, found: Mention) -> bool:
     """Whether the first figure is the second, perhaps rounded."""
     decimals = len(said.token.key.partition(".")[2])
-    return abs(float(said.token.key) - float(found.token.key)) <= 0.5 / 10**decimals
+    return abs(float(said.token.key) - float(found.token.key)) <= 0.5 * 10.0**-decimals
 
 
 def _has_own_name(found: Mention, rival: Mention) -> bool:

@@ -44,12 +44,14 @@ _SENTENCE_END = re.compile(
 _P_BEFORE = re.compile(r"(?i:\bp)(?:[- ]?values?)?\W{1,5}\Z")
 _NUMBERED = re.compile(
     r"(?i:group|arm|day|week|month|year|grade|stage|type|phase|model|wave|trial|study|experiment"
-    r"|cohort|site|level|class|quartile|quintile|aged?|第)s? ?\Z"
+    r"|cohort|site|level|class|quartile|quintile|第)s? ?\Z"
 )
 _MINOR_BEFORE = re.compile(
     r"(?:\d%? ?(?:±|\+/-|\ufffd|[-–—/]|of|of the|out of) ?|(?:CI|interval|IQR|SD|range)\W{1,3}"
     r"(?:[-−\d.·]+%? ?\w{0,3}(?:,| to) ?)?)\Z"
 )
+_LABELS = frozenset(range(31))
+"""The numbers that can be part of a name, as in "group 2" and "day 28"."""
 _LONGEST_SENTENCE = 900
 
 
@@ -131,7 +133,7 @@ def _read_figures(text: str) -> Iterator[Token]:
             concept, end = "%" if numeral.percent else "p", numeral.end
         elif unit.currency or is_unit(unit.word):
             concept = unit.currency or stem_word(unit.word)
-        elif is_year(numeral.value) or _NUMBERED.search(before):
+        elif is_year(numeral.value) or (_NUMBERED.search(before) and numeral.value in _LABELS):
             concept, end = "year" if is_year(numeral.value) else "name", numeral.end
         else:
             concept, end = "", numeral.end

@@ -68,6 +68,8 @@ def test_the_opposite_is_flagged(source, text):
         (MIXED, "Fatigue rose by 12%."),
         (ARMS, "The active group had 208."),
         (ARMS, "The treatment group had 208."),
+        ("Men had mean age 45 and women mean age 52.", "Women had mean age 45."),
+        ("Men scored 45 (SD 4.1) and women 52 (SD 6.3).", "Women had SD 4.1."),
         (ARMS, '"The placebo arm had ... 195."'),
         ("Survival was 38% and 28% (P = .42).", "Survival improved significantly, to 38%."),
         (VERSUS, 'With placebo, "12% vs 20%" means that nausea was more common with aspirin.'),
