@@ -4,8 +4,6 @@ from collections.abc import Collection, Sequence
 from fractions import Fraction
 from numbers import Real
 
-import numpy as np
-
 from research_assistant.errors import SettingsError, import_extra
 
 SIGNIFICANCE = 0.05
@@ -29,6 +27,8 @@ def compute_p_value(
             f"recall={recall!r} is not a share of the relevant records. "
             "Give a number above 0 and at most 1, such as 0.95."
         )
+    import numpy as np
+
     labels = np.asarray(labels_in_order, dtype=bool)
     unread, found = total - len(labels), int(labels.sum())
     if unread < 0:

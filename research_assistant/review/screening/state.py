@@ -6,16 +6,18 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from numbers import Real
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError, StoreError
-from research_assistant.review.ranking import Ranker
 from research_assistant.review.screening.papers import Entry, Paper, group_papers
 from research_assistant.review.suggesting import Suggestion, load_suggestions
 from research_assistant.store.database import Store
 from research_assistant.store.marks import Item, Mark, Marks
 from research_assistant.store.studies import StoredStudy
 from research_assistant.workspace import STORE_NAME
+
+if TYPE_CHECKING:
+    from research_assistant.review.ranking import Ranker
 
 RECORD, OFFERED, PAIR = "record", "offered", "pair"
 """The kinds of mark: a decision, that `next` had offered its record, and a word on two records."""
@@ -168,7 +170,9 @@ class State:
         unread = (self.papers[place] for place in self.prepare_ranker().rank(labels))
         return sorted(unread, key=lambda paper: paper.id not in decisions)
 
-    def prepare_ranker(self) -> Ranker:
+    def prepare_ranker(self) -> "Ranker":
+        from research_assistant.review.ranking import Ranker  # It loads pandas.
+
         inputs = self.papers, self.criteria["include"]
         if not self._ranker or self._ranker[0] != inputs:
             texts = [f"{p.record.identity.title}\n{p.record.abstract}" for p in self.papers]
