@@ -335,7 +335,8 @@ class Answer:
     def __repr__(self) -> str:
         text = self.text or self.error or ""
         shown = text if len(text) <= _REPR_CHARS else f"{text[:_REPR_CHARS]}…"
-        counts = Counter(check.state for check in self.checks)
+        # A judge leaves most sentences unchecked, which would hide the figures that are.
+        counts = Counter(c.state for c in self.checks if c.flagged or c.kind != "statement")
         note = "".join(f", {counts[s]} {s}" for s in ("flagged", "not checked") if counts[s])
         return f"<Answer {self.status}{note}: {shown!r}>"
 

@@ -30,6 +30,8 @@ from research_assistant.tools.sql.tool import NO_ROWS, SqlTool
 
 _SQL = SqlTool.model_construct()
 """The SQL tool as the model sees it, which is the same for a database and for a table file."""
+_IMPORTS = {"np": "import numpy as np", "plt": "import matplotlib.pyplot as plt"}
+"""What a small model uses without importing it."""
 _PRINT_ROWS = (
     f"print(_rows.to_csv(sep='|', na_rep='NULL', index=False) if len(_rows) else {NO_ROWS!r})"
 )
@@ -125,7 +127,8 @@ def _make_pandas_way(
     def complete(code: str) -> Call:
         used = [f"{n} = {load}" for n, load in loaders.items() if re.search(rf"\b{n}\b", code)]
         own = _respell(matches, _print_all(extract_code(code)))
-        return _make_python_call("\n".join(["import pandas as pd", *used, own]))
+        imports = [line for name, line in _IMPORTS.items() if re.search(rf"\b{name}\.", own)]
+        return _make_python_call("\n".join(["import pandas as pd", *imports, *used, own]))
 
     return Way("pandas", python, "\n".join([*outlines, asked]), complete)
 
