@@ -187,3 +187,10 @@ def test_a_cell_stays_text_and_a_failed_row_is_named(assistant, server, tmp_path
     assert "**Roy 2020.** No values were extracted from it [3]. Its row failed" in report.text
     cells = docx.Document(report.save(tmp_path / "r.docx")).tables[0].columns[1].cells
     assert [cell.text for cell in cells] == ["design", *[f"{odd} (flagged)"] * 2, "not read"]
+
+
+def test_a_copied_label_and_a_test_that_no_cell_has_are_left_out(assistant, table, said):
+    said["Kim 2021"] = "Study: Kim 2021 [1]\n\nIt had 12 deaths [1]. The gap was significant [1]."
+    text = assistant.report("Does it work?", table=table).text
+    assert "**Kim 2021.** It had 12 deaths [1].\n" in text
+    assert "Study: " not in text and "significant" not in text

@@ -17,7 +17,7 @@ from research_assistant.studies.report.figures import CellChecker, check_value
 from research_assistant.studies.report.joining import Report, choose_words, has_prose, sum_parts
 from research_assistant.studies.report.table import Estimate, Line, Table, Value
 from research_assistant.studies.report.tasks import Budget, Section
-from research_assistant.studies.report.tidying import tidy_text
+from research_assistant.studies.report.tidying import tidy_paragraph
 from research_assistant.studies.study import make_key
 
 _FINDINGS = Section("Findings", "What did the study find?")
@@ -170,7 +170,7 @@ class _Writer:
 
     def write_part(self, part: Part, answer: Answer) -> None:
         words = choose_words(self.topic)
-        text = tidy_text(answer, self.seen) if has_prose(answer) else ""
+        text = tidy_paragraph(answer, self.seen) if has_prose(answer) else ""
         if text := re.sub(r"(?m)^#+ .*$\n*", "", text).strip():
             self.add("\n\n")
             if len(part.studies) == 1:

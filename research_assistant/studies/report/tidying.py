@@ -11,6 +11,9 @@ from research_assistant.results import Answer, Source
 from research_assistant.tools.base import ToolResult
 
 _MARK = r"(?:\[\d+\] ?)"
+_STUDY_LINE = re.compile(r"(?m)^[#* ]*Study: (?:(?![.。] ).){1,200}\n+")
+_SIGNIFICANT = re.compile(r"significan|显著|统计学", re.I)
+_TESTED = re.compile(rf"{_SIGNIFICANT.pattern}|\bp(?:\b|_)|\bci(?:\b|_)|interval|区间|p值", re.I)
 _WHOLE = re.compile(rf"[.!?。！？][\"”」*)\s]*{_MARK}*\s*\Z")
 
 
@@ -34,6 +37,20 @@ def tidy_text(answer: Answer, seen: set[str]) -> str:
     if text != answer.text:
         text = re.sub(r"(?m)^ *(?:[-*+•]|\d+[.)]) *$\n?| +$", "", text)
     return re.sub(r"\n{3,}", "\n\n", text).strip()
+
+
+def tidy_paragraph(answer: Answer, seen: set[str]) -> str:
+    """Tidy what the model wrote from a table's cells, which are its sources.
+
+    It may not call a result significant, or not, unless a cell has a test or an interval.
+    """
+    text = _STUDY_LINE.sub("", tidy_text(answer, seen))
+    if not any(_TESTED.search(source.text) for source in answer.sources):
+        for statement in reversed(find_statements(replace(answer, text=text))):
+            if _SIGNIFICANT.search(statement.text):
+                end = statement.start + len(statement.text)
+                text = text[: statement.start] + text[end:].lstrip(" ")
+    return re.sub(r"(?m) +$", "", text).strip()
 
 
 def _match_header(source: Source) -> Iterator[str]:
