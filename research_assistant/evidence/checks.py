@@ -156,11 +156,10 @@ class _Checker:
 
     def _check_citation(self, claim: Claim, sentence: Sentence, is_alone: bool) -> Finding:
         """Check that the sources exist and, if the sentence has no other claim, do not deny it."""
-        sources = [
-            self._evidence.numbered.get(n) for n in cast(range, claim.content)[:_MAX_FIGURES]
-        ]
-        if not (seen := [s for s in sources if s and not s.unseen]) or len(seen) < len(sources):
+        numbers, numbered = cast(range, claim.content), self._evidence.numbered
+        if not all(n in numbered and not numbered[n].unseen for n in numbers):
             return Finding("not_found", None)
+        seen = [numbered[n] for n in numbers[:_MAX_FIGURES]]
         words = self._read_wording(claim, sentence).sentence if is_alone else ""
         doubt = choose_mildest([check_sentence(words, read_source(s)) for s in seen if words])
         return Finding(doubt.verdict, seen[0], doubt.reason) if doubt else Finding("found", seen[0])

@@ -303,3 +303,8 @@ def test_any_text_gives_spans_in_order_that_do_not_overlap(text, other, kind):
         assert check.text and check.start >= done
         done = check.start + len(check.text)
         assert text[check.start : done] == check.text
+
+
+def test_every_source_of_a_long_range_must_exist():
+    sources = [page("a", number) for number in range(1, 46)]
+    assert verdicts("So [1-45], [1-60].", *sources) == [("[1-45]", True), ("[1-60]", False)]
