@@ -113,11 +113,11 @@ class Evidence:
         verdict, places = self._places[key]
         if not verdict:
             return None
-        doubt, passage = None, read_source(source)
+        doubt = None
         if places:
-            doubt = check_figure(wording, passage, places)
+            doubt = check_figure(wording, read_source(source), places)
         elif isinstance(content, Quotation):
-            doubt = check_quotation(wording, passage, content.words)
+            doubt = check_quotation(wording, read_source(source), content.words)
         return Finding(doubt.verdict, source, doubt.reason) if doubt else Finding(verdict, source)
 
     def _find(self, source: Source, content: Content) -> tuple[Verdict | None, list[int]]:

@@ -59,7 +59,7 @@ def check_polarity(
     doubt = choose_gravest(*doubts, denial)
     # Only a plain sentence is surely wrong: "more A, less B" may also be "less A, more B".
     words = {term for term in said.terms - FINDINGS - {DENIAL} if not term[0].isdigit()}
-    is_alike = any(len(words - each.terms) < min(2, len(words) + 1) for each in sources)
+    is_alike = any(len(words - each.terms) < 2 for each in sources)
     is_plain = denial == DENIED or (len(own) < 2 and len({each.concept for each in known}) < 2)
     return UNCLEAR if doubt and not (is_alike and is_plain) else doubt
 
@@ -104,7 +104,7 @@ def _compare_findings(said: _Finding, known: Sequence[_Finding], strict: bool) -
         else:
             continue
         terms = said.mention.terms.keys() - FINDINGS
-        fit = sum(_square(said.mention.terms[t] * finding.mention.terms.get(t, 0)) for t in terms)
+        fit = sum((said.mention.terms[t] * finding.mention.terms.get(t, 0)) ** 2 for t in terms)
         best[verdict] = max(fit, best.get(verdict, 0))
     agreed = best.pop(None, None)
     doubt, fit = max(best.items(), key=lambda pair: pair[1], default=(None, 0))
@@ -112,10 +112,6 @@ def _compare_findings(said: _Finding, known: Sequence[_Finding], strict: bool) -
         is_bare = all(term in FINDINGS or term[0].isdigit() for term in said.mention.terms)
         return UNCLEAR if strict and (agreed is None or not (agreed or is_bare)) else None
     return doubt if agreed is None and fit >= min(1.5, len(said.mention.terms)) else UNCLEAR
-
-
-def _square(weight: float) -> float:
-    return weight * weight
 
 
 def _is_turned_round(said: _Finding, known: _Finding) -> bool:

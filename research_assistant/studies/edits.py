@@ -4,8 +4,6 @@ Each saved row has a `Stamp`: which item it is, and how that stood when it was s
 sorted or deleted, and a cell counts as typed only if it differs from what was saved in it.
 """
 
-import hashlib
-import json
 import os
 import re
 import unicodedata
@@ -21,6 +19,7 @@ from research_assistant.documents.office import OLD_SIGNATURE, ZIP_SIGNATURE
 from research_assistant.documents.reader import load, read_tables, read_text
 from research_assistant.errors import DocumentError, SettingsError
 from research_assistant.store.marks import Item, Mark, Marks
+from research_assistant.studies.study import make_key
 
 STAMP = "mark_key"
 """The heading of the column of stamps."""
@@ -44,7 +43,8 @@ def read_yes_no(value: Any) -> bool:
 
 
 def make_digest(*parts: Any) -> str:
-    return hashlib.sha256(json.dumps(parts).encode()).hexdigest()[:16]
+    """A key that is short enough for a stamp."""
+    return make_key(*parts)[:16]
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import logging
-import math
 import os
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,7 +12,6 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError
-from research_assistant.evidence.doubts import STATES, count_claims
 from research_assistant.results import Answer, Usage
 from research_assistant.store.marks import Mark, Marks
 from research_assistant.store.private import mark_private_if_possible
@@ -25,14 +23,18 @@ from research_assistant.studies.comparison.framing import (
     list_changes,
 )
 from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
+from research_assistant.studies.comparison.rows import (
+    Row,
+    count_judged,
+    count_losses,
+    get_cost,
+    make_run_row,
+    summarise_arm,
+)
 from research_assistant.studies.comparison.tally import (
-    CAUSES,
     ArmTally,
     MarkedScore,
     Pair,
-    cause_of_loss,
-    identify_question,
-    mean,
     tally_arm,
 )
 from research_assistant.studies.comparison.typed_marks import (
@@ -43,14 +45,12 @@ from research_assistant.studies.comparison.typed_marks import (
 )
 from research_assistant.studies.comparison.verdict import write_verdict
 from research_assistant.studies.export import check_destination, save_rows
-from research_assistant.studies.reading import is_embedded, is_unfinished, sum_spending, sum_usage
+from research_assistant.studies.reading import is_embedded, is_unfinished, sum_spending
 from research_assistant.studies.rows import (
     describe_question,
     list_headings,
-    make_answer_columns,
     make_frame,
     make_value_columns,
-    merge_row,
     to_plain,
 )
 from research_assistant.studies.runs import Consult, Run
@@ -68,7 +68,6 @@ if TYPE_CHECKING:
     import pandas as pd
     from matplotlib.figure import Figure
 
-Row = dict[str, Any]
 _PAIR_COLUMNS = [column.name for column in fields(Pair) if column.name != "mean_square"]
 _CORRECTED_PAIR_COLUMNS = ("corrected", "uncorrected")
 _RUN_NAMES = ["id", "arm", "repeat"]
@@ -204,7 +203,7 @@ class Comparison:
 
     def failures(self) -> pd.DataFrame:
         """A DataFrame with a row for each arm: the runs that it lost to each cause."""
-        return _to_frame(list(map(_count_losses, self._arms)), index="arm")
+        return _to_frame(list(map(count_losses, self._arms)), index="arm")
 
     def to_frame(self) -> pd.DataFrame:
         """A DataFrame with a row for each run."""
@@ -343,7 +342,7 @@ class Comparison:
             sheets = {
                 "summary": self._summarise(self._arms),
                 "pairs": self._make_pair_rows(", ".join),
-                "failures": list(map(_count_losses, self._arms)),
+                "failures": list(map(count_losses, self._arms)),
                 "settings": list_arm_settings(self.runs, self.arm_settings),
             }
             answers = (run.answer for run in self.runs)
@@ -414,11 +413,11 @@ class Comparison:
 
     def _summarise(self, arms: Iterable[ArmTally]) -> list[Row]:
         """A row for each arm. One verdict may serve several runs, so they share its cost evenly."""
-        cost = _get_cost(self.judge_usage) if self.judge_usage.requests else 0
-        each = cost / (_count_judged(self.machine_scores) or 1)
-        judged = ((arm, _count_judged(arm.scores)) for arm in arms)
+        cost = get_cost(self.judge_usage) if self.judge_usage.requests else 0
+        each = cost / (count_judged(self.machine_scores) or 1)
+        judged = ((arm, count_judged(arm.scores)) for arm in arms)
         corrected = any(arm.sample for arm in self._arms)
-        return [_summarise_arm(arm, count and count * each, corrected) for arm, count in judged]
+        return [summarise_arm(arm, count and count * each, corrected) for arm, count in judged]
 
     def _make_pair_rows(self, format_ids: Callable[[Sequence[str]], Any]) -> list[Row]:
         columns = self._list_pair_columns()
@@ -438,78 +437,11 @@ class Comparison:
             for row, stamp in zip(marks, make_stamps(marking), strict=True):
                 row[edits.STAMP] = stamp
         parts = zip(self.runs, marking.scores, self._values, marks, strict=True)
-        return [_make_run_row(*each, judged) for each in parts]
+        return [make_run_row(*each, judged) for each in parts]
 
     @cached_property
     def _values(self) -> list[Row]:
         return make_value_columns([run.answer for run in self.runs], self.typed)
-
-
-def _make_run_row(run: Run, score: Score, values: Row, marks: Row, judged: bool) -> Row:
-    question = run.question
-    basics = describe_question(question)
-    ours = {
-        "arm": run.arm,
-        "repeat": run.repeat,
-        **{name: value for name, value in basics.items() if name not in question.columns},
-        "correct": score.correct,
-        "score": score.value,
-        "failure": cause_of_loss(run.answer, score.correct),
-    }
-    if judged:
-        ours |= {"judge_reply": score.judge_reply, "judge_unclear": score.unclear}
-    # The cells to type in come straight after the answer that they judge.
-    beside = {"answer": None} | {name: marks[name] for name in list(marks)[:2]}
-    return merge_row(
-        question.columns, ours | values | beside | make_answer_columns(run.answer) | marks
-    )
-
-
-def _count_losses(arm: ArmTally) -> Row:
-    return {"arm": arm.name} | {cause: arm.losses[cause] for cause in CAUSES}
-
-
-def _count_judged(scores: Iterable[Score]) -> int:
-    return sum(score.judge_reply is not None for score in scores)
-
-
-def _get_cost(usage: Usage) -> float:
-    return math.nan if usage.cost is None else usage.cost
-
-
-def _summarise_arm(arm: ArmTally, judge_cost: float, corrected: bool) -> Row:
-    answers = [run.answer for run in arm.runs]
-    low, high = arm.interval
-    claims = count_claims(answers)
-    return {
-        "arm": arm.name,
-        "n": len(arm.shares) or len({identify_question(run) for run in arm.runs}),
-        "accuracy": arm.accuracy,
-        "ci_low": low,
-        "ci_high": high,
-        **(_correct_accuracy(arm) if corrected else {}),
-        "score": arm.score,
-        "runs": len(answers),
-        "answered": mean(answer.status == "answered" for answer in answers),
-        **{
-            state.replace(" ", "_"): claims[state] / claims.total() if claims else math.nan
-            for state in STATES
-        },
-        "steps": mean(answer.step_count for answer in answers),
-        "repairs": mean(answer.repairs for answer in answers),
-        "tokens": sum_usage(answers).tokens / len(answers),
-        "cost": _get_cost(sum_usage(answers)) / len(answers),
-        "total_cost": _get_cost(sum_spending(answers)) + judge_cost,
-        "seconds": mean(answer.seconds for answer in answers),
-    }
-
-
-def _correct_accuracy(arm: ArmTally) -> Row:
-    sample = arm.sample
-    figures = (
-        (sample.estimate, *sample.make_interval().compute_limits()) if sample else [math.nan] * 3
-    )
-    return dict(zip(("corrected", "corrected_low", "corrected_high"), figures, strict=True))
 
 
 def _to_frame(rows: list[Any], index: str = "", columns: list[str] | None = None) -> pd.DataFrame:
