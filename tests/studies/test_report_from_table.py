@@ -123,6 +123,18 @@ def test_a_correction_flags_the_old_value_and_rewrites_one_paragraph(assistant, 
     assert f"Risk ratio {pooled.estimate:.2f}" in report.text
 
 
+def test_a_loaded_table_has_its_latest_pooling_of_the_present_cells(assistant, table):
+    table.pool("OR", events=("control_deaths", "deaths"), n=("control_n", "n"))
+    pairs = {"events": ("deaths", "control_deaths"), "n": ("n", "control_n")}
+    table.pool("RR", where={"n": {140, 210}}, **pairs)
+    load("trials", table.home).correct("Kim.pdf", "deaths", 40)
+    reports = [assistant.report("Works?", table=t) for t in (table, load("trials", table.home))]
+    pooled = load("trials", table.home).pool("RR", where={"n": [140, 210]}, **pairs)
+    for report in reports:
+        assert f"{pooled.estimate:.2f}" in report.text and "dds ratio" not in report.text
+        assert len(report.artifacts) == 1
+
+
 def test_an_outline_and_a_pooled_estimate_reach_every_format(assistant, table, tmp_path):
     pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
     report = assistant.report("Does it work?", table=pooled, outline=["Benefits", "Harms"])

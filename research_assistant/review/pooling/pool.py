@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from functools import partial
 from statistics import NormalDist
 from typing import Any
 
@@ -14,6 +13,7 @@ from research_assistant.review.pooling.fitting import fit
 from research_assistant.review.pooling.measures import MEASURES, Measure
 from research_assistant.review.pooling.notes import describe_gaps, note_choice, note_effects
 from research_assistant.review.pooling.pooled import Effect, Pooled
+from research_assistant.studies.extraction.poolings import save_pooling
 from research_assistant.studies.extraction.table import Extraction
 
 _Z = NormalDist().inv_cdf(0.975)
@@ -72,12 +72,13 @@ def pool(
         for entry, own, y, v, weight in zip(whole, figures, ys, vs, fitted.weights, strict=True)
     )
     notes = [*note_effects(effects, gaps), *note_choice(table.entries, chosen, where), *table.notes]
-    repeat = partial(pool, measure=measure, model=model, where=where, study=study, **columns)
+    arguments = {"measure": measure, "model": model, "where": dict(where), "study": study, **pairs}
     if isinstance(frame, Extraction):
-        frame.poolings[f"{used} {where}"] = repeat
+        cells = [f"{e.file} {e.row} {name}" for e in chosen for name in pairs[kind.needs[0]]]
+        save_pooling(frame, arguments, cells)
     return Pooled(
         extraction=frame if isinstance(frame, Extraction) else None,
-        repeat=repeat,
+        arguments=arguments,
         measure=measure,
         model=model,
         estimate=kind.to_natural(fitted.effect),

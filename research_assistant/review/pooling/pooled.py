@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import math
 import os
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -77,8 +76,8 @@ class Pooled:
     """Private: where the rows' files are."""
     extraction: Extraction | None
     """Private: the table that was pooled, unless it was a DataFrame."""
-    repeat: Callable[[Extraction], Pooled]
-    """Private: pools a table in the same way."""
+    arguments: dict[str, Any]
+    """Private: what `pool` takes to pool a table in the same way."""
 
     @property
     def summary(self) -> str:

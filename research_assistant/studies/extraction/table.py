@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from difflib import get_close_matches
@@ -148,9 +148,6 @@ class Extraction:
     """For each file or record that was left out as a copy, the one whose row stands for it."""
     each: str = ""
     """Private: what a row is, as `rows=` said. Empty for a row a document."""
-    poolings: dict[str, Callable[[Extraction], Pooled]] = field(default_factory=dict)
-    """Private: the latest way in which each outcome was pooled, for a report to repeat."""
-
     stored_name: str = ""
     """Private: its name in the store, which differs for a replay."""
     unplaced: tuple[Mark, ...] = field(default=(), init=False)
@@ -259,6 +256,11 @@ class Extraction:
 
         return pool(self, measure, model=model, **columns)
 
+    @property
+    def marks(self) -> Marks:
+        """Private: what a person has stored with it: corrections, and how it was pooled."""
+        return Marks(self.home, self.stored_name or self.name)
+
     def save(self, path: str | os.PathLike[str]) -> Path:
         """Write the table as `.xlsx` (with its evidence), `.csv` or `.jsonl`; return the path."""
         target = check_destination(path, None)
@@ -329,8 +331,7 @@ class Extraction:
 
     @property
     def _corrections(self) -> Corrections:
-        marks = Marks(self.home, self.stored_name or self.name)
-        return Corrections(marks, self.columns, self.rows, bool(self.each))
+        return Corrections(self.marks, self.columns, self.rows, bool(self.each))
 
     @property
     def _is_corrected(self) -> bool:

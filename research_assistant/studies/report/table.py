@@ -15,6 +15,7 @@ from research_assistant.results import Source
 from research_assistant.store.codec import decode_source
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cell import Cell
+from research_assistant.studies.extraction.poolings import load_poolings
 from research_assistant.studies.extraction.table import Extraction, Row
 from research_assistant.studies.study import make_key
 
@@ -179,12 +180,13 @@ def copy_table(given: Any, home: Path) -> Table:
         )
     if not table.rows:
         raise SettingsError(f"The table `{table.name}` has no rows. Resume it first.")
-    # Each is pooled again, as a cell may have been corrected since.
-    poolings = table.poolings.values() if given is table else [given.repeat]
+    # Each is pooled again, as a cell may have been corrected since, even by another program.
+    poolings = load_poolings(table) if given is table else [given.arguments]
+    table = replace(table)
     return Table(
         columns={column.name: column.description for column in table.columns},
         lines=tuple(_copy_row(row, table) for row in table.rows),
-        estimates=tuple(_copy_estimate(pool(table), home) for pool in poolings),
+        estimates=tuple(_copy_estimate(table.pool(**each), home) for each in poolings),
         missing=table.missing,
         workspace=str(table.workspace),
     )
