@@ -53,12 +53,19 @@ def make_record(
         kind=get("kind"),
         volume=get("volume"),
         issue=get("issue"),
-        pages="-".join(filter(None, ends)),
+        pages=expand_pages("-".join(filter(None, ends))),
         pmid=pmid[1] if pmid else "",
         url=links.partition(" ")[0].rstrip(";"),
         publisher=strip_html(get("publisher")),
         place=place,
     )
+
+
+def expand_pages(pages: str) -> str:
+    """MEDLINE's "1813-26" as "1813-1826"."""
+    first, _, last = pages.partition("-")
+    is_short = first.isdigit() and last.isdigit() and len(last) < len(first)
+    return f"{first}-{first[: -len(last)]}{last}" if is_short else pages
 
 
 def strip_html(text: str) -> str:

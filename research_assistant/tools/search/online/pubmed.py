@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from research_assistant.errors import ToolError
+from research_assistant.library.exports.fields import expand_pages
 from research_assistant.library.terms import strip_operators
 from research_assistant.results import Source
 from research_assistant.tools.search.online.client import Client
@@ -73,20 +74,13 @@ def _parse_paper(pmid: str, record: Any) -> Source:
         venue=text_of(record, ".//Journal/Title") or text_of(record, ".//BookTitle"),
         volume=text_of(record, ".//JournalIssue/Volume"),
         issue=text_of(record, ".//JournalIssue/Issue"),
-        pages=_expand_pages(text_of(record, ".//Pagination/MedlinePgn")),
+        pages=expand_pages(text_of(record, ".//Pagination/MedlinePgn")),
         # The references have ids of the same form, deeper down.
         doi=text_of(record, "*/ArticleIdList/ArticleId[@IdType='doi']")
         or text_of(record, ".//ELocationID[@EIdType='doi']"),
         pmid=pmid,
         retracted=bool(record.xpath(_RETRACTION)),
     )
-
-
-def _expand_pages(pages: str) -> str:
-    """MEDLINE's "1813-26" as "1813-1826"."""
-    first, _, last = pages.partition("-")
-    is_short = first.isdigit() and last.isdigit() and len(last) < len(first)
-    return f"{first}-{first[: -len(last)]}{last}" if is_short else pages
 
 
 def _format_section(part: Any) -> str:
