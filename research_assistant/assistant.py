@@ -25,6 +25,7 @@ from research_assistant.library.library import Library
 from research_assistant.library.retractions import flag_answer
 from research_assistant.results import Answer, Source
 from research_assistant.review.records import Records, read_records
+from research_assistant.review.screening.full_texts import list_full_texts
 from research_assistant.review.screening.screening import Screening
 from research_assistant.review.screening.stored import screen
 from research_assistant.runtime.arm import Arm, ArmSettings
@@ -255,6 +256,13 @@ class ResearchAssistant:
         """
         request = self._make_study(name, None, None, None, None, None)
         return screen(request, parse_patterns(files), self._session.arm.workspace, include, exclude)
+
+    def full_texts(self, screening: Screening) -> "pd.DataFrame":
+        """A screening's included records, each with its paper in the workspace under `file`.
+
+        Pass that column to `extract`. It is missing where no paper was found.
+        """
+        return list_full_texts(screening, self._get_library(), self._listener)
 
     def search(
         self,

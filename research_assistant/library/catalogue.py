@@ -81,6 +81,11 @@ class Catalogue:
                     by_paper[_make_paper_key(record.identity)].append(record)
                 self._by_paper, self._by_file = by_paper, {}
 
+    def hold(self, exports: Mapping[str, Export], names: Sequence[str]) -> None:
+        """Match the files of these names to these exports, in place of the workspace's own."""
+        self._read = {name: ("", export) for name, export in exports.items()}
+        self._by_clue = self._index_clues(names)
+
     def find_records(self, paper: Identity, name: str) -> list[Record]:
         """The entries from which a paper, or the file of that name, has its identity."""
         keys = dict.fromkeys([_make_paper_key(paper), _make_paper_key(replace(paper, doi=""))])

@@ -104,6 +104,12 @@ def find_copies(files: Sequence[Entry], records: Mapping[str, Record], known: Ca
     return Copies(sorted(group, key=places.__getitem__) for group in distinct.values())
 
 
+def find_full_texts(files: Sequence[Entry], known: Catalogue) -> dict[str, str]:
+    """For each record whose full text is among the files, the best copy of it."""
+    worst_first = sorted(files, key=_rank_file, reverse=True)
+    return {name: file.name for file in worst_first for name in _list_own_records(file, known)}
+
+
 def _strip_stamps(texts: Sequence[str]) -> list[str]:
     """The pages' texts without the lines that a publisher adds to each download."""
     pages = [[line for line in text.splitlines() if line.strip()] for text in texts]

@@ -2,7 +2,7 @@
 
 import sqlite3
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -16,6 +16,8 @@ from research_assistant.errors import ModelError, ToolError
 from research_assistant.events import Listener, Notice, ignore
 from research_assistant.library.bibliography import add_details
 from research_assistant.library.cache import ParseCache, read_stamp
+from research_assistant.library.catalogue import Catalogue
+from research_assistant.library.copies import find_full_texts
 from research_assistant.library.identity import Identity
 from research_assistant.library.index import (
     PASSAGE_BITS,
@@ -27,6 +29,7 @@ from research_assistant.library.index import (
     search_words,
 )
 from research_assistant.library.indexing import Indexer
+from research_assistant.library.items import Export
 from research_assistant.library.overview import find_overview
 from research_assistant.library.retractions import flag_source
 from research_assistant.library.search_results import Findings, fuse
@@ -97,6 +100,13 @@ class Library:
     def find_copies(self, names: Sequence[str]) -> dict[str, str]:
         """For each of these items that is a copy of another of them, the one that is kept."""
         return self._use_index(lambda: self._indexer.find_copies(names))
+
+    def find_full_texts(self, exports: Mapping[str, Export]) -> dict[str, str]:
+        """For each item of these exports, which may lie anywhere, the file that is its paper."""
+        files = [e for e in self.holdings() if not split_item_name(e.name)[1]]
+        catalogue = Catalogue(self._workspace)
+        catalogue.hold(exports, [file.name for file in files])
+        return find_full_texts(files, catalogue)
 
     def identify(self, name: str, document: Document) -> Identity:
         """Which paper a file of the workspace is."""
