@@ -22,6 +22,10 @@ LIVE = {"2_how_it_works", "5_code_interpreter"}
 def run(path: Path, *, record: bool, save: bool) -> None:
     notebook = nbformat.read(path, as_version=4)
     recording = HERE / "recordings" / f"{path.stem}.jsonl"
+    has_outputs = any(cell.get("outputs") for cell in notebook.cells)
+    if not (record or has_outputs or recording.exists() or path.stem in LIVE):
+        print("  Skipped: it has never been run. Pass --record --save.")
+        return
     with tempfile.TemporaryDirectory() as name:
         folder, draft = Path(name, "notebooks"), Path(name, "draft.jsonl")
         folder.mkdir()
