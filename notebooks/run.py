@@ -1,6 +1,6 @@
 """Run the notebooks, each in a new folder, and fail on any error.
 
-python notebooks/run.py [--record] [--save] [NAME ...]
+python notebooks/run.py [--record] [--save] [--keep FOLDER] [NAME ...]
 
 A notebook that has a recording is replayed from it; the others use the embedded model.
 """
@@ -19,7 +19,7 @@ LIVE = {"2_how_it_works", "5_code_interpreter"}
 """These call the model outside the executor, which is not recorded."""
 
 
-def run(path: Path, *, record: bool, save: bool) -> None:
+def run(path: Path, *, record: bool, save: bool, keep: Path | None) -> None:
     notebook = nbformat.read(path, as_version=4)
     recording = HERE / "recordings" / f"{path.stem}.jsonl"
     has_outputs = any(cell.get("outputs") for cell in notebook.cells)
@@ -38,6 +38,8 @@ def run(path: Path, *, record: bool, save: bool) -> None:
         client.execute(cwd=folder, env=os.environ | settings)
         if draft.exists():
             shutil.copyfile(draft, recording)
+        if keep:
+            shutil.copytree(folder, keep, dirs_exist_ok=True)
     if save:
         nbformat.write(notebook, path)
 
@@ -47,11 +49,12 @@ def main() -> None:
     parser.add_argument("names", nargs="*", help="the starts of the notebooks' names")
     parser.add_argument("--record", action="store_true", help="use the model, and record it anew")
     parser.add_argument("--save", action="store_true", help="keep the outputs")
+    parser.add_argument("--keep", type=Path, help="a folder for the files that they write")
     options = parser.parse_args()
     for path in sorted(HERE.glob("*.ipynb")):
         if path.name.startswith(tuple(options.names) or ""):
             print(path.name, flush=True)
-            run(path, record=options.record, save=options.save)
+            run(path, record=options.record, save=options.save, keep=options.keep)
 
 
 if __name__ == "__main__":
