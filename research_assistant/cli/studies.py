@@ -214,7 +214,10 @@ def report(
     options: Options,
     topic: Annotated[str, typer.Argument(help="What the report is about.")],
     files: Documents = None,
+    table: Annotated[str | None, typer.Option(help="Write from this stored extraction.")] = None,
+    outline: Annotated[list[str] | None, typer.Option(help="A heading; repeat it.")] = None,
     output: Output = None,
+    csl: Annotated[str | None, typer.Option(help="The output's citation style, as apa.")] = None,
     name: Name = None,
     concurrency: Concurrency = None,
     retry: Retry = None,
@@ -222,19 +225,29 @@ def report(
 ) -> None:
     """Write a cited report, as Markdown or to a file. Exits with 1 when a section failed."""
     from research_assistant.display.saving import check_destination
-    from research_assistant.studies.writing import check_unedited
 
     if output:
-        check_unedited(check_destination(output))
+        check_destination(output, csl)
+    elif csl:
+        raise SettingsError("`--csl` is the style of a saved file. Name one with `--output`.")
+    cells = None if table is None else research_assistant.load(table, options.get("home"))
     with research_assistant.ResearchAssistant(**options) as assistant:
         answer = assistant.report(
-            topic, files or None, name=name, concurrency=concurrency, retry=retry
+            topic,
+            files or None,
+            table=cells,
+            outline=outline or None,
+            name=name,
+            concurrency=concurrency,
+            retry=retry,
         )
-    _show_report(answer, output, as_json)
+    _show_report(answer, output, as_json, csl)
 
 
-def _show_report(answer: "Answer", output: Path | None, as_json: bool) -> None:
-    _save(answer, output)
+def _show_report(
+    answer: "Answer", output: Path | None, as_json: bool, csl: str | None = None
+) -> None:
+    _save(answer, output, csl=csl)
     if as_json:
         print(json.dumps(answer_fields(answer), default=str))
     elif output is None:
@@ -317,9 +330,9 @@ def _describe_usage(usage: "Usage") -> str:
     return f"{usage.tokens:,} tokens{cost} in all"
 
 
-def _save(results: Any, output: Path | None) -> None:
+def _save(results: Any, output: Path | None, **options: Any) -> None:
     if output:
-        print(f"Saved {results.save(output)}", file=sys.stderr)
+        print(f"Saved {results.save(output, **options)}", file=sys.stderr)
 
 
 def to_json(**frames: Any) -> Any:

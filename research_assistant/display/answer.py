@@ -17,7 +17,7 @@ from research_assistant.display.bibtex import group_by_document
 from research_assistant.display.citations import Piece, References
 from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.html_templates import escape_html, render
-from research_assistant.display.markdown import find_used_numbers, render_prose
+from research_assistant.display.markdown import find_figure, find_used_numbers, render_prose
 from research_assistant.evidence.doubts import Doubts, group_doubts
 from research_assistant.results import Answer, Source, Step, format_reading
 
@@ -134,10 +134,14 @@ def build_view(
         return Reference(source, link, places.render_excerpt(path, source.page, phrases))
 
     groups = group_by_document(source for source in answer.sources if source.number in used)
-    prose, doubts, entries = render_prose(answer, anchor), group_doubts(answer), []
+    files = list(_build_files(answer.artifacts, limits.figures, make_link))
+    named = set(map(find_figure, answer.text.split("\n\n")))
+    placed = {file.name: file for file in reversed(files) if file.uri and file.name in named}
+    render_text = partial(render_prose, answer, anchor, pictures={n: placed[n].uri for n in placed})
+    prose, doubts, entries = render_text(), group_doubts(answer), []
     if references:
         groups, doubts = references.documents, references.group_doubts()
-        prose = render_prose(answer, anchor, lambda cited: _render_pieces(references.cite(cited)))
+        prose = render_text(lambda *cited: _render_pieces(references.cite_study(*cited)))
         entries = [_render_pieces(references.write_entry(at)) for at in range(len(groups))]
     return AnswerView(
         answer=answer,
@@ -146,7 +150,7 @@ def build_view(
         prose=prose,
         doubts=doubts,
         entries=entries,
-        files=list(_build_files(answer.artifacts, limits.figures, make_link)),
+        files=[file for file in files if file is not placed.get(file.name)],
         used=[list(map(build_reference, group)) for group in groups],
         others=[build_reference(source) for source in answer.sources if source.number not in used],
         checked=summarize_checks(answer),

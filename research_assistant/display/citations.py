@@ -51,6 +51,16 @@ class References:
         )
         return [Piece(f"[{'; '.join(places)}]")]
 
+    def cite_study(self, sources: Sequence[Source], name: str) -> list[Piece]:
+        """Write a citation after a study's name. One by author and year takes the name's place."""
+        pieces = self.cite(sources)
+        if not name:
+            return pieces
+        by_author = rf"\((\D+?),? ({sources[0].year}.*)\)"
+        if parts := re.fullmatch(by_author, "".join(piece.text for piece in pieces)):
+            return [Piece(f"{parts[1]} ({parts[2]})")]
+        return [Piece(name if pieces and pieces[0].shift else f"{name} "), *pieces]
+
     def write_entry(self, at: int) -> list[Piece]:
         """Write the reference to `documents[at]`. A query's or code's own text is to follow it."""
         paper = merge_sources(self.documents[at])

@@ -7,8 +7,8 @@ text is wrapped by itself. Tags then nest properly however claims overlap each o
 
 import re
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -29,6 +29,7 @@ from research_assistant.display.titles import title_to_text
 from research_assistant.evidence.claims import find_citation_marks, find_claims
 from research_assistant.evidence.doubts import explain_doubt, list_claims
 from research_assistant.results import Answer, Check, Source, format_page
+from research_assistant.studies.extraction.naming import name_studies
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
 _OPEN, _CLOSE = "\ufdd0", "\ufdd1"
@@ -52,6 +53,8 @@ class Span:
     end: int
     check: Check | None = None
     cited: tuple[Source, ...] = ()
+    name: str = ""
+    """The study's name with which a citation begins, as in "Kim 2021 [1]"."""
     formula: Formula | None = None
 
 
@@ -93,15 +96,25 @@ class MarkedText:
                 yield piece.translate(_RESTORED), self._current
 
 
-Cite = Callable[[Sequence[Source]], Markup]
-"""Writes the citation of some sources."""
+Cite = Callable[[Sequence[Source], str], Markup]
+"""Writes the citation of some sources, with any name that it begins with."""
 
 
-def render_prose(answer: Answer, anchor: str, cite: Cite | None = None) -> Markup:
-    """Render the answer's text as HTML. A source's link leads to the id `{anchor}-{number}`."""
+def render_prose(
+    answer: Answer, anchor: str, cite: Cite | None = None, pictures: Mapping[str, str] | None = None
+) -> Markup:
+    """Render the answer's text as HTML. A source's link leads to the id `{anchor}-{number}`.
+
+    `pictures` has the data of the answer's own figures, by name.
+    """
     marked = MarkedText(answer, whole_citations=bool(cite))
     renderer = _Renderer(marked, anchor, {source.number for source in answer.sources}, cite)
-    return Markup(renderer.render(marked.tokens, marked.parser.options, {}))
+    return Markup(renderer.render(marked.tokens, marked.parser.options, dict(pictures or {})))
+
+
+def find_figure(paragraph: str) -> str:
+    """The file's name, if the paragraph is only `![](name)`, which puts a figure there."""
+    return found[1] if (found := re.fullmatch(r"!\[\]\(([\w.-]+)\)", paragraph)) else ""
 
 
 def find_doubt(spans: Sequence[Span]) -> Check | None:
@@ -193,7 +206,19 @@ def find_bracket_spans(answer: Answer) -> list[Span]:
             if spans and answer.text[spans[-1].end : start] in ("", " ", ",", ", "):
                 start, cited = spans[-1].start, spans.pop().cited + cited
             spans.append(Span(start, end, cited=cited))
-    return spans
+    return (
+        [_include_name(span, answer.text) for span in spans] if answer.style == "report" else spans
+    )
+
+
+def _include_name(span: Span, text: str) -> Span:
+    """Start a citation of one paper at its name, as an author-year style would say that twice."""
+    if len({source.locator for source in span.cited}) == 1 and (paper := span.cited[0]).authors:
+        name, _ = name_studies({paper.locator: paper})[paper.locator]
+        before = text[max(0, span.start - len(name) - 3) : span.start]
+        if found := re.search(rf"(?<!\w)({re.escape(name)}[a-z]?) \Z", before):
+            return replace(span, start=span.start - len(found[0]), name=found[1])
+    return span
 
 
 def strip_markers(text: str) -> str:
@@ -236,8 +261,11 @@ class _Renderer(RendererHTML):
         return "</a>" if self._links.pop() else ""
 
     def image(self, tokens: Sequence[Token], idx: int, options: Any, env: Any) -> str:
-        """Render an image as a link. Loading it could leak what the model read to another host."""
+        """Render another's image as a link. Loading it could leak what the model read."""
         address = str(tokens[idx].attrs["src"])
+        if address in env and not tokens[idx].content:
+            style = "max-width:100%;background-color:#fff"
+            return f'<img src="{env[address]}" alt="{escape_html(address)}" style="{style}">'
         opening = self._open_link(address)
         described = self.renderInline(tokens[idx].children or [], options, env)
         return f"{opening}<em>(image{': ' if described else ''}{described})</em>{self.link_close()}"
@@ -264,7 +292,8 @@ class _Renderer(RendererHTML):
         formula = next((span.formula for span in spans if span.formula), None)
         html: str = (formula and formula.mathml) or escape_html(text)
         sources = next((span.cited for span in spans if span.cited), ())
-        html = str(self._cite(sources)) if sources and self._cite else html
+        name = next((span.name for span in spans if span.cited), "")
+        html = str(self._cite(sources, name)) if sources and self._cite else html
         cited = sources[0] if sources else None
         found = next((s.check.source for s in spans if s.check and s.check.source), None)
         if doubt := find_doubt(spans):

@@ -13,9 +13,8 @@ from matplotlib.patches import FancyArrowPatch, Rectangle
 from research_assistant.display.escaping import make_printable, one_line
 from research_assistant.display.plot import LITERAL, NotebookFigure
 from research_assistant.display.wrapping import choose_fonts, wrap
-from research_assistant.errors import SettingsError
 from research_assistant.review.screening.prisma import Prisma
-from research_assistant.studies.writing import write_atomically
+from research_assistant.studies.writing import check_format, write_atomically
 
 SUFFIXES = (".png", ".svg", ".pdf")
 # Lengths are in points.
@@ -63,13 +62,7 @@ def plot_prisma(prisma: Prisma) -> Figure:
 
 
 def check_destination(path: str | os.PathLike[str]) -> Path:
-    target = Path(path).expanduser().absolute()
-    if target.suffix.lower() not in SUFFIXES:
-        raise SettingsError(
-            f"Cannot save the diagram as `{target.name}`: "
-            f"end its name in one of {', '.join(SUFFIXES)}."
-        )
-    return target
+    return check_format(path, "the diagram", SUFFIXES)
 
 
 def save_prisma(prisma: Prisma, path: str | os.PathLike[str]) -> Path:

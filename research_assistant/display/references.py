@@ -9,6 +9,7 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 
 from research_assistant.display.bibtex import RESULT_NAMES
+from research_assistant.display.blocks import name_heading
 from research_assistant.display.citations import Piece, References
 from research_assistant.display.escaping import summarize_checks
 from research_assistant.display.literals import escape_literal_marks, find_code_lines
@@ -39,17 +40,24 @@ def to_markdown(
     A file that is saved passes the places of its own `figures`, and its `references`.
     """
     references = references or References(answer)
-    parts = [_write_text(answer, references)]
+    own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
+    parts, unplaced = _write_text(answer, references).split("\n\n"), []
+    for path in own if figures is None else figures:
+        if (place := f"[]({path.name})") in parts:  # As the text's own image reads once it is safe.
+            parts[parts.index(place)] = _write_figure(path)
+        else:
+            unplaced.append(path)
+    parts = ["\n\n".join(parts)]
     if answer.status != "answered":
         reason = f" {escape_markdown(answer.error)}" if answer.error else ""
         parts.append(f"**Status: {answer.status.replace('_', ' ')}.**{reason}")
-    own = (path for path in answer.artifacts if path.suffix.lower() in _IMAGES)
-    parts += map(_write_figure, own if figures is None else figures)
+    parts += map(_write_figure, unplaced)
     for state, reasons in references.group_doubts().items():
         lines = (f"- {escape_markdown(f'{why}: ' + ' · '.join(reasons[why]))}" for why in reasons)
-        parts += [f"## {state.capitalize()}", "\n".join(lines)]
+        parts += [f"## {name_heading(answer, state.capitalize())}", "\n".join(lines)]
     if documents := references.documents:
-        parts += ["## References", *(_write_entry(references, at) for at in range(len(documents)))]
+        parts.append(f"## {name_heading(answer, 'References')}")
+        parts += (_write_entry(references, at) for at in range(len(documents)))
     if documents or answer.steps:
         parts.append(f"*{summarize_checks(answer)}*")
     return _CONTROL.sub("\ufffd", "\n\n".join(p for p in parts if p.strip("*"))) + "\n"
@@ -61,7 +69,7 @@ def _write_text(answer: Answer, references: References) -> str:
         text = text[: span.start] + _CITATION + text[span.end :]
     written, *rests = sanitize_markdown(text).split(_CITATION)
     for span, rest in zip(spans, rests, strict=True):
-        pieces = references.cite(span.cited)
+        pieces = references.cite_study(span.cited, span.name)
         is_first = not written.rpartition("\n")[2].strip(" >-*+.)0123456789")
         if pieces and pieces[0].shift and not is_first:
             written = written.removesuffix(" ")

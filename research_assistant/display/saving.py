@@ -22,7 +22,7 @@ from research_assistant.display.references import escape_markdown, to_markdown
 from research_assistant.display.word import to_word
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer
-from research_assistant.studies.writing import check_unedited, write_atomically
+from research_assistant.studies.writing import check_format, check_unedited, write_atomically
 from research_assistant.workspace import HOME_MARKER
 
 Files = dict[Path, str | bytes | Path]
@@ -32,26 +32,28 @@ _MAX_COPIED_BYTES = 200_000_000
 """A notebook reads a larger file from `home`."""
 
 
-def check_destination(path: Path) -> Path:
-    if path.suffix.lower() not in _SUFFIXES:
-        raise SettingsError(f"Cannot save `{path.name}`. Use one of: {', '.join(_SUFFIXES)}.")
+def check_destination(path: Path, csl: str | PathLike[str] | None = None) -> Path:
+    """The absolute path to save to, unless its format, its style or an edit forbids it."""
+    target = check_format(path, "the answer", _SUFFIXES)
+    if csl is not None:
+        if target.suffix.lower() not in _STYLED_FORMATS:
+            raise SettingsError(
+                f"`{path.name}` cannot take a `csl` style. Leave `csl` out, or use one of: "
+                f"{', '.join(_STYLED_FORMATS)}."
+            )
+        load_style(csl)
     check_unedited(path.expanduser())
-    return path.expanduser().absolute()
+    return target
 
 
 def save_answer(answer: Answer, path: Path, csl: str | PathLike[str] | None = None) -> Path:
-    path = check_destination(path)
+    path = check_destination(path, csl)
     if export := _STYLED_FORMATS.get(path.suffix.lower()):
         answer = hide_local_paths(answer)
         listed = References(answer) if csl is None else StyledReferences(answer, load_style(csl))
         files = export(answer, path, listed)
-    elif csl is None:
-        files = _OTHER_FORMATS[path.suffix.lower()](answer, path)
     else:
-        raise SettingsError(
-            f"`{path.name}` cannot take a `csl` style. Leave `csl` out, or use one of: "
-            f"{', '.join(_STYLED_FORMATS)}."
-        )
+        files = _OTHER_FORMATS[path.suffix.lower()](answer, path)
     _write_files(files, path.parent)
     return path
 
@@ -104,7 +106,7 @@ def _export_markdown(answer: Answer, path: Path, references: References) -> File
 
 def _export_latex(answer: Answer, path: Path) -> Files:
     figures, stem = _place_figures(answer, path), _sanitize_name(path.stem)
-    article, bibliography = to_latex(answer, stem, (name.as_posix() for name in figures))
+    article, bibliography = to_latex(answer, stem, {each.name: each.as_posix() for each in figures})
     bib_path = path.with_name(f"{stem}.bib")
     if bib_path.is_file() and not bib_path.read_bytes().startswith(SIGNATURE.encode()):
         raise SettingsError(f"`{bib_path}` is a bibliography of your own. Save under another name.")

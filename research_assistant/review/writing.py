@@ -13,7 +13,7 @@ from research_assistant.library.exports.names import ORGANISATION, invert_name, 
 from research_assistant.library.exports.tagged import ID_LABEL
 from research_assistant.results import ET_AL, RETRACTED
 from research_assistant.studies.export import UNWRITABLE, save_rows
-from research_assistant.studies.writing import write_atomically
+from research_assistant.studies.writing import check_format, write_atomically
 
 Notes = Mapping[str, Mapping[str, Any]]
 """Further fields by a record's id, such as `{"r1": {"decision": "include"}}`."""
@@ -45,11 +45,7 @@ def save_records(
 
 def check_destination(path: str | os.PathLike[str], inputs: Iterable[Path]) -> Path:
     """The absolute path to save to, unless it has another format or is one of the exports."""
-    target = Path(path).expanduser().absolute()
-    if target.suffix.lower() not in _SUFFIXES:
-        raise SettingsError(
-            f"Cannot save records as `{target.name}`. Use one of: {', '.join(_SUFFIXES)}."
-        )
+    target = check_format(path, "records", _SUFFIXES)
     if target.exists() and any(each.exists() and target.samefile(each) for each in inputs):
         raise SettingsError(
             f"`{path}` is one of the exports, which are never overwritten. Save under another name."

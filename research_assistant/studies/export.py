@@ -15,7 +15,7 @@ from research_assistant.documents.csv_writing import RowWriter, escape_formula
 from research_assistant.errors import SettingsError
 from research_assistant.studies.parquet import encode_parquet
 from research_assistant.studies.rows import Rows, list_headings, to_native, to_plain
-from research_assistant.studies.writing import write_atomically
+from research_assistant.studies.writing import check_format, write_atomically
 
 SUFFIXES = (".xlsx", ".csv", ".jsonl", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
@@ -30,14 +30,9 @@ def check_destination(
     path: str | os.PathLike[str], source: Path | None, also: tuple[str, ...] = ()
 ) -> Path:
     """Return the absolute path to save to, or raise if results cannot be saved there."""
-    target = Path(path).expanduser().absolute()
-    if os.path.isdir(target):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+    if os.path.isdir(Path(path).expanduser()):  # noqa: PTH112 - is_dir raises on a long name
         raise SettingsError(f"`{path}` is a folder. Name a file in it, such as `results.xlsx`.")
-    if target.suffix.lower() not in SUFFIXES + also:
-        raise SettingsError(
-            f"Cannot save results as `{target.name}`: "
-            f"end its name in one of {', '.join(SUFFIXES + also)}."
-        )
+    target = check_format(path, "results", SUFFIXES + also)
     if source is not None and _is_same_file(target, source):
         raise SettingsError(
             f"`{path}` is the question file, which is never overwritten. "

@@ -6,6 +6,7 @@ import os
 import shutil
 import threading
 import uuid
+from collections.abc import Sequence
 from contextlib import suppress
 from itertools import count
 from pathlib import Path
@@ -14,6 +15,16 @@ from research_assistant.errors import SettingsError
 from research_assistant.stamps import hash_content
 
 _WRITING = threading.Lock()
+
+
+def check_format(path: str | os.PathLike[str], what: str, suffixes: Sequence[str]) -> Path:
+    """The absolute path to save `what` to, if its name ends in one of the suffixes."""
+    target = Path(path).expanduser().absolute()
+    if target.suffix.lower() not in suffixes:
+        raise SettingsError(
+            f"Cannot save {what} as `{target.name}`: end its name in one of {', '.join(suffixes)}."
+        )
+    return target
 
 
 def write_atomically(path: Path, data: bytes) -> None:

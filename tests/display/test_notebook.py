@@ -59,7 +59,7 @@ def test_it_runs_again_with_earlier_turns_inputs_and_saved_rows(make, server, sa
     assert (sample / "latency.csv").stat().st_size and "not the output" not in warned
     assert sorted(sample.rglob("*")) == before
     assert "<script>" not in nbformat.read(path, 4).cells[-1].source
-    with pytest.raises(ResearchAssistantError, match=r"Use one of: .*\.ipynb"):
+    with pytest.raises(ResearchAssistantError, match=r"one of .*\.ipynb"):
         answer.save(tmp_path / "x.exe")
 
 

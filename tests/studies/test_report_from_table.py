@@ -1,13 +1,14 @@
 """A report from a table, and what code does to any report's text."""
 
 import json
-import zipfile
+import re
 
 import docx
 import pytest
 
 from research_assistant import ResearchAssistantError, load
 from tests.chat_server import Failure, prompt_of, says
+from tests.display.tex import compile_latex
 from tests.documents.samples import pdf
 
 TRIALS = {
@@ -83,7 +84,7 @@ def test_it_covers_every_study_and_cites_the_cells_pages(assistant, table, said)
     assert report.text.startswith("# Does it work?\n\n## Introduction\n\nThis report covers 3")
     assert "| Kim 2021 [1] | 12 | 140 | 31 | 150 |" in report.text
     assert "**Lee 2019.** It had 23 deaths [2]." in report.text
-    assert "**Roy 2020.** It reports deaths: 16 (flagged); n: 90" in report.text
+    assert "**Roy 2020.** Deaths with the drug: 16 (flagged); Patients" in report.text
     assert (report.sources[0].locator, report.sources[0].page) == ("Kim.pdf", 2)
     assert "## Conclusion" in report.text and report.status == "error"
     assert load("r", table.home).text == report.text
@@ -120,7 +121,7 @@ def test_a_correction_flags_the_old_value_and_rewrites_one_paragraph(assistant, 
     assert len(server.requests) == before + 1 and "| 13 (corrected) |" in report.text
     assert read_states(report, "had 12 deaths") == {"12": "flagged"}
     pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
-    assert f"Risk ratio {pooled.estimate:.2f}" in report.text
+    assert f"risk ratio of {pooled.estimate:.2f}" in report.text
 
 
 def test_a_loaded_table_has_its_latest_pooling_of_the_present_cells(assistant, table):
@@ -140,14 +141,65 @@ def test_an_outline_and_a_pooled_estimate_reach_every_format(assistant, table, t
     report = assistant.report("Does it work?", table=pooled, outline=["Benefits", "Harms"])
     headings = [line[3:] for line in report.text.splitlines() if line.startswith("## ")]
     assert headings == ["Introduction", "Benefits", "Harms", "Pooled estimate", "Conclusion"]
-    assert "**Lee 2019.** It reports deaths: 23" in report.text
-    words = f"Risk ratio {pooled.estimate:.2f}"
+    assert "events in 23 of 210 participants in the treated group and 44 of 205" in report.text
+    words = f"risk ratio of {pooled.estimate:.2f}"
     assert list(read_states(report, words).values()) == ["not checked"]
-    for suffix, picture in [("md", ".png"), ("html", "image/png"), ("tex", "includegraphics")]:
+    for suffix, picture in [("md", ".png"), ("html", "image/png"), ("tex", "includegraphics[")]:
         text = report.save(tmp_path / f"r.{suffix}").read_text(encoding="utf-8")
-        assert "Risk ratio" in text and picture in text and "205" in text
-    with zipfile.ZipFile(report.save(tmp_path / "r.docx")) as word:
-        assert any("media/" in name for name in word.namelist())
+        assert text.index("pooled risk") < text.index(picture) < text.index("Forest plot of")
+        assert text.rindex(picture) < text.index("Conclusion")
+    word = docx.Document(report.save(tmp_path / "r.docx")).paragraphs
+    (at,) = (at for at, each in enumerate(word) if each._p.xpath(".//w:drawing"))
+    assert word[at + 1].text.startswith("Figure 1. Forest") and word[at + 2].text == "Conclusion"
+    assert "Figure1.Forestplot" in compile_latex(tmp_path / "r.tex")
+
+
+@pytest.mark.parametrize(
+    ("topic", "order", "where", "phrases"),
+    [
+        ("Works?", 1, {}, ["risk was lower", "3 studies, 890", "flagged values of Roy 2020"]),
+        ("Works?", -1, {}, ["risk was higher", "excludes 1"]),
+        ("Works?", 1, {"n": 90}, ["no clear difference", "single result", "leaves out Kim 2021"]),
+        ("该药能否减少死亡？", 1, {}, ["## 结论", "风险低于对照组", "Roy 2020 的存疑数据"]),
+    ],
+)
+def test_the_conclusion_states_the_pooled_finding(assistant, table, topic, order, where, phrases):
+    pairs = {"events": ("deaths", "control_deaths")[::order], "n": ("n", "control_n")[::order]}
+    report = assistant.report(topic, table=table.pool("RR", where=where, **pairs))
+    conclusion = report.text[report.text.rindex("## ") :]
+    assert [phrase for phrase in phrases if phrase not in conclusion] == []
+    assert all(report.text[check.start :].startswith(check.text) for check in report.checks)
+
+
+def test_an_author_year_style_names_a_study_once(assistant, table, tmp_path):
+    pytest.importorskip("citeproc")
+    report = assistant.report("Does it work?", table=table)
+    assert "| Kim 2021 [1, p. 2] |" in report.to_markdown()
+    assert "| Kim (2021, p. 2) |" in report.save(tmp_path / "r.md", csl="apa").read_text("utf-8")
+
+
+def test_a_small_model_adds_nothing_to_the_cells(make, table, said, server):
+    small = make(workspace=table.workspace, guidance="on")
+    said["Kim 2021"] = "Kim 2021 had 12 deaths with the drug. Doctors should prescribe it widely."
+    assert "Kim 2021 had 12 deaths with the drug [1].\n" in small.report("Works?", table=table).text
+    table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    before = len(server.requests)
+    assert "events in 12 of 140" in small.report("Works?", table=table).text
+    assert len(server.requests) == before
+
+
+def test_a_small_model_only_chooses_a_plain_reports_sentences(make, table, server, tmp_path):
+    def choose(request):
+        number = re.search(r"\((\d+)\) There were 23", prompt_of(request))[1]
+        return says(json.dumps({"sentences": [int(number), 99]}))
+
+    server.otherwise = choose
+    for run in ({"record": tmp_path / "r.jsonl"}, {"replay": tmp_path / "r.jsonl"}):
+        small = make(workspace=table.workspace, guidance="on", **run)
+        report = small.report("Deaths", "Lee.pdf", outline=["Deaths with the drug"], name="q")
+        assert report.text.endswith("\n\n- Lee 2019: “There were 23 deaths with the drug” [1].")
+        assert {check.state for check in report.checks} == {"supported"}
+        assert load("q", table.home).text == report.text
 
 
 def test_it_joins_the_conversation_under_its_numbering(assistant, table, said, server):
@@ -198,7 +250,7 @@ def test_a_cell_stays_text_and_a_failed_row_is_named(assistant, server, tmp_path
     report = assistant.report("Designs", table=table)
     assert "**Roy 2020.** No values were extracted from it [3]. Its row failed" in report.text
     cells = docx.Document(report.save(tmp_path / "r.docx")).tables[0].columns[1].cells
-    assert [cell.text for cell in cells] == ["design", *[f"{odd} (flagged)"] * 2, "not read"]
+    assert [cell.text for cell in cells] == ["Design", *[f"{odd} (flagged)"] * 2, "not read"]
 
 
 def test_a_copied_label_and_a_test_that_no_cell_has_are_left_out(assistant, table, said):

@@ -129,12 +129,11 @@ class Pooled:
         measure = MEASURES[self.measure]
         estimate, low, high = map(self.format, (self.estimate, self.ci_low, self.ci_high))
         none = int(measure.is_ratio)
-        if self.ci_low <= none <= self.ci_high:
+        if (side := self.direction) == "unclear":
             meaning = (
                 f"The interval includes {none}, so a difference is neither shown nor ruled out."
             )
         else:
-            side = "higher" if self.estimate > none else "lower"
             meaning = f"The interval excludes {none}: the outcome is {side} in the treated group."
         rows = f"{pluralise(len(self), 'row')} {self.selection}".strip()
         model = self.describe_model()
@@ -145,13 +144,11 @@ class Pooled:
             f"{meaning} {self.describe_heterogeneity()}"
         )
 
-    def describe_direction(self) -> str:
-        """Private: what the interval shows, as a clause for a report's conclusion."""
+    @property
+    def direction(self) -> str:
+        """Private: what the interval shows of the treated group: lower, higher or unclear."""
         none = int(MEASURES[self.measure].is_ratio)
-        if self.ci_low <= none <= self.ci_high:
-            return "the data show no clear difference between the groups"
-        side = "higher" if self.estimate > none else "lower"
-        return f"the outcome is {side} in the treated group than in the control group"
+        return "lower" if self.ci_high < none else "higher" if self.ci_low > none else "unclear"
 
     def describe_model(self) -> str:
         """Private: the model's name."""

@@ -13,7 +13,7 @@ from research_assistant.evidence.numbers import Amount
 from research_assistant.evidence.statistical_notation import is_derived
 from research_assistant.evidence.words import find_terms
 from research_assistant.results import SUPPORTING, Answer, Check, Source, Verdict
-from research_assistant.studies.report.table import Table, Value
+from research_assistant.studies.report.table import POOLED_DOUBT, Table, Value
 
 _MOST_OPERANDS = 12
 _PHRASE_END = re.compile(
@@ -24,7 +24,7 @@ _PHRASE_END = re.compile(
 def check_value(value: Value, table: Table, start: int = 0, text: str = "") -> Check:
     """The check of a text that gives a cell's value. It is in the cell's own state."""
     verdicts: dict[str, Verdict] = {"supported": "found", "flagged": "not_found"}
-    why = f"{value.study}'s cell for {value.column} is {value.state}"
+    why = f"{value.study}'s cell is {value.state}"
     return Check(
         kind="number" if re.match(r"\W?\d", text) else "quote",
         text=text,
@@ -124,8 +124,9 @@ class CellChecker:
             )
         for estimate in () if self.studies else self.table.estimates:
             if has(" ; ".join(estimate.figures)):
-                verdict: Verdict = "not_checked" if estimate.doubt else "derived"
-                return replace(failed, supported=True, verdict=verdict, reason=estimate.doubt)
+                if estimate.is_sound:
+                    return replace(failed, supported=True, verdict="derived")
+                return replace(failed, verdict="not_checked", reason=POOLED_DOUBT)
         is_given = has(" ; ".join([self.topic, *self.table.columns.values()]))
         other = next((value for value in self.table.values if has(value.text)), None)
         if (claim.is_small_word and not usual) or (is_given and not other):

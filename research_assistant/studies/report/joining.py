@@ -11,23 +11,8 @@ from research_assistant.results import PLAN, UNUSABLE, Answer, Check, Origin, So
 from research_assistant.studies.reading import is_unfinished, sum_usage
 from research_assistant.studies.report.tasks import Section
 from research_assistant.studies.report.tidying import tidy_text
+from research_assistant.studies.report.words import choose_words
 
-_WORDS = {
-    "not_found": ("Not found", "未找到的内容"),
-    "not_used": ("Documents not used", "未使用的文献"),
-    "nothing": ("The sources gave nothing on this.", "资料中没有找到相关内容。"),
-    "uncited": (
-        "No sentence of this section could be tied to a source.",
-        "本节内容未能对应到任何来源。",
-    ),
-    "failed": ("Every tool call for this section failed.", "本节的工具调用全部失败。"),
-    "repeated": ("This section only repeated the others.", "本节只重复了其他各节。"),
-    "cut_off": (
-        "The reply was cut off at the length limit, so this ends at its last whole sentence.",
-        "回复达到长度上限而被截断，因此止于最后一个完整的句子。",
-    ),
-    "unwritten": ("This section was not written", "本节未完成"),
-}
 _MOST_LISTED = 200
 _NO_SOURCE = "[999]"
 """Replaces a citation of a source that the section never had, so that it stays unsupported."""
@@ -96,12 +81,6 @@ def join_sections(
         artifacts=tuple(path for answer in answers for path in answer.artifacts),
         origin=_join_origins(outline, answers),
     )
-
-
-def choose_words(topic: str) -> dict[str, str]:
-    """The notes that code adds to a report, in the language of its topic."""
-    is_chinese = len(re.findall(r"[\u4e00-\u9fff]", topic)) > len(topic) // 4
-    return {name: forms[is_chinese] for name, forms in _WORDS.items()}
 
 
 def has_prose(answer: Answer) -> bool:

@@ -19,6 +19,9 @@ from research_assistant.studies.extraction.poolings import load_poolings
 from research_assistant.studies.extraction.table import Extraction, Row
 from research_assistant.studies.study import make_key
 
+POOLED_DOUBT = "it is worked out from cells that are flagged or not checked"
+_LONGEST_HEADING = 45
+
 
 @dataclass(frozen=True, kw_only=True)
 class Value:
@@ -40,12 +43,21 @@ class Value:
         """Whether its quotation or a person stands behind it."""
         return self.state == "supported"
 
+    @property
+    def content(self) -> tuple[str, str, str]:
+        return self.column, self.text, self.state
+
+    @property
+    def is_words(self) -> bool:
+        return self.text[:1].isalpha()
+
 
 @dataclass(frozen=True, kw_only=True)
 class Line:
     """A row of the table."""
 
     study: str
+    row: int
     paper: Source
     values: tuple[Value, ...]
     gaps: dict[str, str]
@@ -54,16 +66,40 @@ class Line:
 
 
 @dataclass(frozen=True, kw_only=True)
-class Estimate:
-    """A pooled estimate in words."""
+class Effect:
+    """A pooled row's own effect."""
 
-    words: str
-    conclusion: str
-    notes: list[str]
+    study: str
+    file: str
+    row: int
     figures: list[str]
-    """The estimate and its limits, as the words have them."""
-    doubt: str
-    """Why they are not shown as supported, if they are not."""
+    """The effect and its limits."""
+    weight: float
+
+    def is_of(self, line: Line) -> bool:
+        return (self.file, self.row) == (line.paper.locator, line.row)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Estimate:
+    """A pooled estimate."""
+
+    measure: str
+    model: str
+    columns: dict[str, str]
+    """The column for `events`, `control_events` and so on."""
+    where: dict[str, str]
+    effects: list[Effect]
+    people: int
+    figures: list[str]
+    """The estimate and its limits."""
+    direction: str
+    """What its interval shows of the treated group: "lower", "higher" or "unclear"."""
+    i2: int
+    heterogeneity: str
+    notes: list[str]
+    is_sound: bool
+    """Whether all the cells that it rests on are."""
     plot: str
     """The forest plot's path in `home`."""
 
@@ -90,7 +126,10 @@ class Table:
             return replace(Line(**line), paper=paper, values=tuple(values))
 
         lines = tuple(map(read_line, fields["lines"]))
-        estimates = tuple(Estimate(**each) for each in fields["estimates"])
+        estimates = tuple(
+            Estimate(**each | {"effects": [Effect(**effect) for effect in each["effects"]]})
+            for each in fields["estimates"]
+        )
         return replace(cls(**fields), lines=lines, estimates=estimates)
 
     @cached_property
@@ -100,6 +139,17 @@ class Table:
     @cached_property
     def values(self) -> list[Value]:
         return [value for line in self.lines for value in line.values]
+
+    @cached_property
+    def headings(self) -> dict[str, str]:
+        """Each column's description if that is short and its own, and else its name."""
+        headings, described = {}, list(self.columns.values())
+        for name, words in self.columns.items():
+            is_fit = 0 < len(words) <= _LONGEST_HEADING and described.count(words) == 1
+            heading = re.sub(r"^The |[.。]$", "", words) if is_fit else name.replace("_", " ")
+            is_word = re.match(r"[a-z]{2,}\b", heading)
+            headings[name] = heading[0].upper() + heading[1:] if is_word else heading
+        return headings
 
     @cached_property
     def names(self) -> list[tuple[re.Pattern[str], list[str]]]:
@@ -149,7 +199,7 @@ class Table:
         """Each of a study's values, with the terms of its column and of its row's texts."""
         labels = []
         for line in self.list_lines(study):
-            texts = " ".join(value.text for value in line.values if value.text[:1].isalpha())
+            texts = " ".join(value.text for value in line.values if value.is_words)
             for value in line.values:
                 words = f"{value.column.replace('_', ' ')}; {self.columns[value.column]}; {texts}"
                 labels.append((value, frozenset(find_terms(words))))
@@ -186,7 +236,10 @@ def copy_table(given: Any, home: Path) -> Table:
     return Table(
         columns={column.name: column.description for column in table.columns},
         lines=tuple(_copy_row(row, table) for row in table.rows),
-        estimates=tuple(_copy_estimate(table.pool(**each), home) for each in poolings),
+        estimates=tuple(
+            _copy_estimate(table.pool(**each), number, home)
+            for number, each in enumerate(poolings, 1)
+        ),
         missing=table.missing,
         workspace=str(table.workspace),
     )
@@ -202,7 +255,9 @@ def _copy_row(row: Row, table: Extraction) -> Line:
         else:
             values.append(_copy_cell(cell, name, row))
     error = "" if row.status == "answered" else row.error or row.status
-    return Line(study=row.study, paper=row.paper, values=tuple(values), gaps=gaps, error=error)
+    return Line(
+        study=row.study, row=row.row, paper=row.paper, values=tuple(values), gaps=gaps, error=error
+    )
 
 
 def _copy_cell(cell: Cell, column: str, row: Row) -> Value:
@@ -240,21 +295,46 @@ def _describe_value(value: Value) -> str:
     )
 
 
-def _copy_estimate(pooled: Any, home: Path) -> Estimate:
-    pooled.plot().savefig(picture := io.BytesIO(), format="png", dpi=200, bbox_inches="tight")
-    name = Path("outputs", "plots", make_key(picture.getvalue().hex()), "forest-plot.png")
+def _copy_estimate(pooled: Any, number: int, home: Path) -> Estimate:
+    from research_assistant.display.forest import plot_forest
+
+    plot_forest(pooled, links=False, notes=False).savefig(
+        picture := io.BytesIO(), format="png", dpi=300
+    )
+    name = Path("outputs", "plots", make_key(picture.getvalue().hex()), f"forest-plot-{number}.png")
     (home / name).parent.mkdir(parents=True, exist_ok=True)
     (home / name).write_bytes(picture.getvalue())
-    effects = pooled.effects
-    is_doubted = any(e.list_columns(state) for e in effects for state in ("flagged", "not checked"))
-    estimate, low, high = map(pooled.format, (pooled.estimate, pooled.ci_low, pooled.ci_high))
-    scope = f" {pooled.selection}".rstrip()
+    effects = [
+        Effect(
+            study=each.entry.study,
+            file=each.entry.file,
+            row=each.entry.row,
+            figures=list(map(pooled.format, (each.effect, each.ci_low, each.ci_high))),
+            weight=each.weight,
+        )
+        for each in pooled.effects
+    ]
     return Estimate(
-        words=pooled.describe_result(),
-        conclusion=f"Taken together{scope}, {pooled.describe_direction()} "
-        f"({pooled.measure} {estimate}, 95% CI {low} to {high}).",
-        notes=[note.replace("`", "") for note in pooled.notes],
-        figures=[estimate, low, high],
-        doubt="it is pooled from cells that are flagged or not checked" * is_doubted,
+        measure=pooled.measure,
+        model=pooled.model,
+        columns={
+            group + kind: column
+            for kind in pooled.effects[0].figures
+            for group, column in zip(("", "control_"), pooled.arguments[kind], strict=True)
+        },
+        where={
+            column: " / ".join(map(str, v)) if isinstance(v, list | tuple | set) else str(v)
+            for column, v in pooled.arguments["where"].items()
+        },
+        effects=effects,
+        people=round(sum(pooled.count("n"))),
+        figures=list(map(pooled.format, (pooled.estimate, pooled.ci_low, pooled.ci_high))),
+        direction=pooled.direction,
+        i2=round(pooled.i2) if effects[1:] else 0,
+        heterogeneity=pooled.describe_heterogeneity().partition(": ")[2].rstrip("."),
+        notes=list(pooled.notes),
+        is_sound=not any(
+            e.list_columns(s) for e in pooled.effects for s in ("flagged", "not checked")
+        ),
         plot=name.as_posix(),
     )

@@ -21,6 +21,12 @@ from research_assistant.runtime.arm import Arm
 from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.reading import choose_budget, fit_sources, sum_usage
+from research_assistant.studies.report.quoting import (
+    MOST_QUOTED,
+    Choice,
+    offer_sentences,
+    quote_chosen,
+)
 from research_assistant.tools.sql.database import SchemaUnreadable
 
 MOST_SECTIONS = 8
@@ -135,13 +141,19 @@ class WriteSection:
         no_sql = model.guided and not match_terms(question, [tables])[0]
         uses_reader = no_sql or not arm.style().uses_tools
         max_bytes = choose_budget(model) * 2 // (3 if uses_reader else 5)
-        passages = () if model.guided and not uses_reader else tuple(fit_sources(found, max_bytes))
+        quotes = uses_reader and model.guided
+        if quotes:  # The topic's words would crowd out those of a short heading.
+            found = offer_sentences(
+                [*_search(arm, question[:1500], _PASSAGES, 3), *found], question
+            )
+        passages = () if model.guided and not quotes else tuple(fit_sources(found, max_bytes))
         if uses_reader and not passages:
             return Answer(question=question, text="", status="answered", model=model.name)
         text = read_prompt("section_question").format(topic=self.topic, question=question)
-        if uses_reader and model.guided:
-            # A small model adds facts from memory, and best obeys the rule that it reads last.
-            text += f"\n{read_prompt('findings')}"
+        if quotes:
+            text += f"\n{read_prompt('findings').format(most=MOST_QUOTED)}"
+            asked = TurnInput(text, output=OutputType(Choice), passages=passages)
+            return quote_chosen(self.budget.ask(arm, ask, asked, "chooser"))
         asked = TurnInput(text, passages=passages)
         return self.budget.ask(arm, ask, asked, "reader" if uses_reader else None)
 

@@ -6,10 +6,11 @@ from dataclasses import replace
 
 from research_assistant.evidence.assertions import mask_code
 from research_assistant.evidence.claims import find_claims, split_sentences
-from research_assistant.evidence.statements import Statement, find_statements
+from research_assistant.evidence.statements import Statement, find_statements, measure_overlap
 from research_assistant.results import Answer, Source
 from research_assistant.tools.base import ToolResult
 
+_LEAST_OVERLAP = 0.6
 _MARK = r"(?:\[\d+\] ?)"
 _STUDY_LINE = re.compile(r"(?m)^[#* ]*Study: (?:(?![.。] ).){1,200}\n+")
 _SIGNIFICANT = re.compile(r"significan|显著|统计学", re.I)
@@ -39,17 +40,19 @@ def tidy_text(answer: Answer, seen: set[str]) -> str:
     return re.sub(r"\n{3,}", "\n\n", text).strip()
 
 
-def tidy_paragraph(answer: Answer, seen: set[str]) -> str:
+def tidy_paragraph(answer: Answer, seen: set[str], *, strictly: bool) -> str:
     """Tidy what the model wrote from a table's cells, which are its sources.
 
     It may not call a result significant, or not, unless a cell has a test or an interval.
+    `strictly` keeps only the sentences most of whose words are in the cells.
     """
     text = _STUDY_LINE.sub("", tidy_text(answer, seen))
-    if not any(_TESTED.search(source.text) for source in answer.sources):
-        for statement in reversed(find_statements(replace(answer, text=text))):
-            if _SIGNIFICANT.search(statement.text):
-                end = statement.start + len(statement.text)
-                text = text[: statement.start] + text[end:].lstrip(" ")
+    cells = "\n".join(source.text for source in answer.sources)
+    for statement in reversed(find_statements(replace(answer, text=text))):
+        is_untested = _SIGNIFICANT.search(statement.text) and not _TESTED.search(cells)
+        if is_untested or (strictly and measure_overlap(statement.words, cells) < _LEAST_OVERLAP):
+            end = statement.start + len(statement.text)
+            text = text[: statement.start] + text[end:].lstrip(" ")
     return re.sub(r"(?m) +$", "", text).strip()
 
 

@@ -28,8 +28,6 @@ from research_assistant.studies.running import OpenStudy
 from research_assistant.studies.study import Study, make_key
 
 _LONGEST_TOPIC = 1000
-_STUDIES_TOGETHER = 8
-_STUDIES_TOGETHER_IF_SMALL = 2
 
 
 def report(
@@ -53,6 +51,7 @@ def report(
     instructions = f"{read_prompt('section')}\n{settings.instructions}".strip()
     arms = [
         request.make_reader("outline", "outline"),
+        request.make_reader("choice", "chooser"),
         request.make_reader("section", "reader", verify=settings.verify),
         ArmSettings("researcher", settings.model_copy(update={"instructions": instructions})),
     ]
@@ -82,9 +81,8 @@ def _report_on_table(
     arm = request.make_reader("table_section", "reader", verify=settings.verify)
     with _prepare(request.make_study("report", [arm]), topic, None).open() as opened:
         is_small = opened.resolved["reader"].embedded or settings.guidance == "on"
-        together = _STUDIES_TOGETHER_IF_SMALL if is_small else _STUDIES_TOGETHER
-        opened.define(table=table.to_json(), outline=outline, together=together)
-        parts, budget = list_parts(table, outline, together), _open_budget(opened)
+        opened.define(table=table.to_json(), outline=outline, is_small=is_small)
+        parts, budget = list_parts(table, outline, is_small), _open_budget(opened)
         jobs = {
             part.key: Job(arm="reader", question=topic, task=WritePart(topic, part, budget))
             for part in parts
@@ -92,7 +90,13 @@ def _report_on_table(
         answers = opened.complete(jobs, "paragraphs")
     written = [(part, answers[part.key]) for part in parts]
     return join_parts(
-        topic, table, outline, written, settings.home, checked=settings.verify != "off"
+        topic,
+        table,
+        outline,
+        written,
+        settings.home,
+        checked=settings.verify != "off",
+        is_small=is_small,
     )
 
 

@@ -23,7 +23,10 @@ def load_report(stored: StoredStudy) -> Report:
     given, checked = _read_outline(stored), stored.fixed["verify"] != "off"
     if table := _read_table(stored):
         written = [(part, answers.get(part.key, _NOT_RUN)) for part in _list_parts(stored, table)]
-        return join_parts(topic, table, given, written, stored.home, checked=checked)
+        is_small = stored.definition["is_small"]
+        return join_parts(
+            topic, table, given, written, stored.home, checked=checked, is_small=is_small
+        )
     outline = answers.get("outline", replace(_NOT_RUN, question=topic))
     outline = Answer(question=topic, text="", status="answered") if given else outline
     sections = given or read_sections(outline, topic)
@@ -59,4 +62,4 @@ def _read_table(stored: StoredStudy) -> Table | None:
 
 
 def _list_parts(stored: StoredStudy, table: Table) -> list[Part]:
-    return list_parts(table, _read_outline(stored), stored.definition["together"])
+    return list_parts(table, _read_outline(stored), stored.definition["is_small"])
