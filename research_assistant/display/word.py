@@ -95,6 +95,8 @@ def _add_table(document: Any, block: Block, references: References) -> None:
     shares, points = fit_table(block)
     table = document.add_table(len(block.rows), len(shares))
     table.autofit = False
+    margins = "".join(f'<w:{side} w:w="50" w:type="dxa"/>' for side in ("left", "right"))
+    table._tbl.tblPr.xpath("w:tblLayout")[0].addnext(_parse("tblCellMar", margins))
     for column, share in zip(table.columns, shares, strict=True):
         column.width = Cm(_TEXT_CM * share)
     last = len(block.rows) - 1

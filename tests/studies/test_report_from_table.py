@@ -5,8 +5,10 @@ import re
 
 import docx
 import pytest
+from typer.testing import CliRunner
 
 from research_assistant import ResearchAssistantError, load
+from research_assistant.cli.main import app
 from tests.chat_server import Failure, prompt_of, says
 from tests.display.tex import compile_latex
 from tests.documents.samples import pdf
@@ -169,6 +171,30 @@ def test_the_conclusion_states_the_pooled_finding(assistant, table, topic, order
     conclusion = report.text[report.text.rindex("## ") :]
     assert [phrase for phrase in phrases if phrase not in conclusion] == []
     assert all(report.text[check.start :].startswith(check.text) for check in report.checks)
+
+
+def test_a_difference_in_means_is_worded_as_one(assistant, table):
+    pair = ("n", "control_n")
+    table.pool("MD", mean=("deaths", "control_deaths"), sd=pair, n=pair, model="fixed")
+    text = assistant.report("Works?", table=table, outline=["Methods", "Limitations"]).text
+    assert "the mean was 12 (SD 140) among 140" in text and "fixed-effect model" in text
+    headings = re.findall("(?m)^## (.*)", text)
+    assert headings == ["Introduction", "Methods", "Pooled estimate", "Limitations", "Conclusion"]
+
+
+def test_the_command_takes_a_table_an_outline_and_a_style(table, server, tmp_path):
+    pytest.importorskip("citeproc")
+    table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    command = ["report", "Works?", "--table", "trials", "--outline", "Harms", "--offline"]
+    command += ["--home", str(table.home), "--model", "m", "--base-url", server.url]
+    assert (
+        CliRunner().invoke(app, [*command, "-o", f"{tmp_path}/r.md", "--csl", "apa"]).exit_code == 0
+    )
+    text = (tmp_path / "r.md").read_text(encoding="utf-8")
+    assert "## Harms" in text and "Kim (2021, p. 2)" in text and "forest-plot-1.png" in text
+    before = len(server.requests)
+    assert CliRunner().invoke(app, [*command, "-o", "r.md", "--csl", "no-such"]).exit_code
+    assert len(server.requests) == before
 
 
 def test_an_author_year_style_names_a_study_once(assistant, table, tmp_path):
