@@ -1,48 +1,84 @@
-"""Extraction: trials' group sizes on the embedded model, or the cost of ten times the documents.
+"""Extraction: trials' binary outcomes on the embedded model, or the cost of ten times the documents.
 
-python -m benchmarks.extraction DATA/trial-numbers [--count 12]
+python -m benchmarks.extraction DATA/trial-numbers [--tuning] [--minutes 30]
 python -m benchmarks.extraction --scale
 """
 
 import argparse
+import csv
 import json
 import tempfile
 import time
 from collections import Counter
 from pathlib import Path
+from typing import Any
 
 from benchmarks.data_sets import records
 from research_assistant import ResearchAssistant
 from research_assistant.testing import ScriptedChatModel
 
 ARMS = ("intervention", "comparator")
+MARKS = Path(__file__).with_name("extraction_marks.csv")
+TUNING = Path(__file__).with_name("extraction_tuning.jsonl")
+"""Model-labelled outcomes of those trials in the data set that have no binary row."""
 
 
-def group_sizes(folder: Path, count: int, scratch: Path) -> None:
-    """A size is right if any outcome of the trial's first comparison is labelled with it."""
-    rows, workspace = records(folder / "rows.jsonl"), scratch / "trials"
-    workspace.mkdir(parents=True, exist_ok=True)
-    papers = records(folder / "papers.jsonl")[:count]
-    for paper in papers:
+def make_columns(row: dict[str, Any]) -> dict[str, tuple[type, str]]:
+    columns = {}
+    for arm in ARMS:
+        group = f"in the {arm} group ({row[arm]})"
+        columns[f"{arm}_events"] = (int, f"Number of participants with {row['outcome']} {group}")
+        columns[f"{arm}_group_size"] = (int, f"Number of participants {group}")
+    return columns
+
+
+def extract_outcomes(
+    rows: list[dict[str, Any]], papers: Path, scratch: Path, minutes: float
+) -> list[dict[str, Any]]:
+    """A mark for each cell. A run that is stopped goes on from the rows that `scratch` has."""
+    (workspace := scratch / "trials").mkdir(parents=True, exist_ok=True)
+    for paper in records(papers):
         (workspace / f"{paper['id']}.md").write_text(paper["text"], encoding="utf-8")
-    marks: Counter[tuple[str, bool]] = Counter()
-    with ResearchAssistant(model="local", workspace=workspace, home=scratch / "home") as assistant:
-        for paper in papers:
-            own = [row for row in rows if row["paper"] == paper["id"]]
-            own = [row for row in own if all(row[arm] == own[0][arm] for arm in ARMS)]
-            columns = {
-                arm: (int, f"Number of participants in the group: {own[0][arm]}") for arm in ARMS
-            }
-            (row,) = assistant.extract(columns, f"{paper['id']}.md", name=paper["id"]).rows
-            for arm in ARMS:
-                cell, labels = row.cells.get(arm), {r["values"][f"{arm}_group_size"] for r in own}
-                kind = "supported" if cell and cell.supported else "unsupported"
-                kind = "failed" if not cell else "not reported" if cell.value is None else kind
-                right = bool(cell) and cell.value in (labels - {None} or {None})
-                marks[kind, right] += 1
-                print(paper["id"], kind, right, cell, labels, row.error or "", flush=True)
-    for kind in ("supported", "unsupported", "not reported", "failed"):
-        print(f"{kind}: {marks[kind, True]} of {marks[kind, True] + marks[kind, False]} right")
+    marks, end = [], time.monotonic() + minutes * 60
+    settings = {"workspace": workspace, "home": scratch / "home", "offline": True}
+    with ResearchAssistant(model="local", listener=lambda _: None, **settings) as assistant:
+        for row in rows:
+            if time.monotonic() > end:
+                break
+            table = assistant.extract(make_columns(row), f"{row['paper']}.md", name=f"r{row['id']}")
+            for name, label in row["values"].items():
+                cell = table.rows[0].cells.get(name)
+                value, state = (cell.value, cell.state or "empty") if cell else (None, "failed")
+                right = value == label and state != "failed"
+                marks.append({"id": row["id"], "column": name, "value": value, "state": state})
+                marks[-1]["right"] = right
+            print(row["id"], [(m["value"], m["state"], m["right"]) for m in marks[-4:]], flush=True)
+    return marks
+
+
+def print_figures(marks: list[dict[str, Any]]) -> None:
+    ids = {mark["id"] for mark in marks}
+    wrong = {mark["id"] for mark in marks if not mark["right"]}
+    print(f"whole rows: {len(ids - wrong)} of {len(ids)} right")
+    counts = Counter((mark["state"], mark["right"]) for mark in marks)
+    for state in ("supported", "not checked", "flagged", "empty", "failed"):
+        right = counts[state, True]
+        print(f"{state}: {right} of {right + counts[state, False]} right")
+
+
+def measure_outcomes(options: argparse.Namespace) -> None:
+    labelled = [r for r in records(options.folder / "rows.jsonl") if r["outcome_type"] == "binary"]
+    rows = [row for row in labelled if (row["split"] == "dev") == options.tuning]
+    rows += records(TUNING) if options.tuning else []
+    marks = extract_outcomes(
+        rows, options.folder / "papers.jsonl", options.scratch, options.minutes
+    )
+    print_figures(marks)
+    if not options.tuning:
+        with MARKS.open("w", newline="", encoding="utf-8") as file:
+            writer = csv.DictWriter(file, list(marks[0]), lineterminator="\n")
+            writer.writeheader()
+            writer.writerows(marks)
 
 
 def seconds_for(count: int) -> float:
@@ -71,7 +107,8 @@ def seconds_for(count: int) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, nargs="?")
-    parser.add_argument("--count", type=int, default=12)
+    parser.add_argument("--tuning", action="store_true")
+    parser.add_argument("--minutes", type=float, default=30)
     parser.add_argument("--scratch", type=Path, default=Path("build/benchmarks/extraction"))
     parser.add_argument("--scale", action="store_true")
     options = parser.parse_args()
@@ -79,7 +116,7 @@ def main() -> None:
         _, few, many = map(seconds_for, (10, 200, 2000))
         print(f"200 documents: {few:.1f} s; 2,000: {many:.1f} s ({many / few:.1f} times)")
     else:
-        group_sizes(options.folder, options.count, options.scratch)
+        measure_outcomes(options)
 
 
 if __name__ == "__main__":

@@ -134,7 +134,7 @@ class ResearchAgent(RunnableMultiActionAgent):
         reminder = detect_language(question).reminder if self.model.guided else ""
         steps = [(getattr(a, "original", None) or a, result) for a, result in intermediate_steps]
         request = Request(
-            prompt=self.prompt,
+            prompt=turn.input.prompt or self.prompt,
             style=turn.style,
             toolbox=self.toolbox,
             expect=expect,

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from langchain_core.messages import AIMessage
+from langchain_core.prompts import ChatPromptTemplate
 
 from research_assistant.agents.briefing import Briefing
 from research_assistant.agents.decisions import Decision
@@ -45,6 +46,8 @@ class TurnInput:
     """The type that the answer must have."""
     form: str = ""
     """A grammar's expression for the answer of a style with no tools."""
+    prompt: ChatPromptTemplate | None = None
+    """A prompt in place of the agent's own."""
     passages: tuple[Source, ...] = ()
     """Sources that are shown with the question."""
     max_cost: float | None = None

@@ -10,6 +10,7 @@ from research_assistant.documents.decoding import decode
 from research_assistant.documents.document import Content, Document, Page
 from research_assistant.documents.html.reader import convert_html
 from research_assistant.documents.notation.marks import mark_unread
+from research_assistant.documents.notation.ruled_tables import convert_ruled_tables
 from research_assistant.errors import DocumentError
 
 _OPENING_HEADING = re.compile(r"(?:---\n.*?\n---\n)?\s*# +([^\n]+)", re.DOTALL)
@@ -23,7 +24,7 @@ def read_plain(content: Content) -> Document:
 
 
 def read_markdown(content: Content) -> Document:
-    text = decode(content.data, content.charset)
+    text = convert_ruled_tables(decode(content.data, content.charset))
     heading = _OPENING_HEADING.match(text[:4000])
     return Document(heading[1].strip() if heading else "", (Page(None, text),))
 

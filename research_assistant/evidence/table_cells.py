@@ -9,7 +9,8 @@ from functools import lru_cache
 from itertools import accumulate, chain, groupby, islice, zip_longest
 from operator import itemgetter
 
-_NUMERIC = re.compile(r"[\s(<>≤≥~$€£¥±+−–-]*\.?\d")
+_NUMERIC = re.compile(r"[\s*_(<>≤≥~$€£¥±+−–-]*\.?\d")
+_SIZE = re.compile(r"\W*[nN]\W*= ?[\d,]+\W*")
 _MAX_CELLS = 5000
 
 Span = tuple[int, int, str, int]
@@ -26,6 +27,8 @@ class Cell:
     rows: tuple[str, ...]
     """The texts in its row, any of which may name it."""
     column: str
+    is_label: bool = False
+    """Whether it is the first of its row, which names the row."""
 
 
 def find_cell(text: str, position: int) -> Cell | None:
@@ -46,6 +49,7 @@ def _read_table(table: int, kind: str, rows: list[list[Span]]) -> Iterator[Cell]
     header: list[Span] = []
     columns: list[str] = []
     above: list[str] = []
+    sizes: list[str] = []
     subheading = ""
     for row in rows:
         texts, figures = [span[2] for span in row], [s for s in row if _NUMERIC.match(s[2])]
@@ -58,7 +62,10 @@ def _read_table(table: int, kind: str, rows: list[list[Span]]) -> Iterator[Cell]
             ]
             header, labels = row, []
         else:
-            if len(row) > 2 and texts[0] and not any(texts[1:]):
+            if any(map(_SIZE.fullmatch, texts[1:])) and not figures:  # It holds for the rows below.
+                sizes = [f" ({text})" if _SIZE.fullmatch(text) else "" for text in texts]
+            # A subheading may have a p-value for all the rows under it.
+            if len(row) > 2 and texts[0] and sum(map(bool, texts[1:])) <= (len(row) > 3):
                 subheading = texts[0]
             # A row that starts with blank cells goes on under the labels of the row above.
             blanks = next((place for place, text in enumerate(texts) if text), 0)
@@ -71,8 +78,11 @@ def _read_table(table: int, kind: str, rows: list[list[Span]]) -> Iterator[Cell]
                     column = next((h[2] for h in header if abs(h[3] - span[3]) <= 1), "")
                 else:
                     column = columns[place] if len(header) == len(row) else ""
+                if len(sizes) == len(row) and span in figures:
+                    column += sizes[place]
+                column = "" if row is header else column
                 own = tuple(label for label in dict.fromkeys(labels) if label not in ("", span[2]))
-                yield Cell(span[0], span[1], table, own, "" if row is header else column)
+                yield Cell(span[0], span[1], table, own, column, kind == "|" and not place)
 
 
 def _is_header(kind: str, row: list[Span], figures: list[Span]) -> bool:

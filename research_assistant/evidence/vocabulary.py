@@ -6,6 +6,7 @@ from functools import lru_cache
 DENIAL, SAME, EFFECT = "<not>", "<same>", "<effect>"
 UP, DOWN, BETTER, WORSE, POSITIVE, NEGATIVE = "<up>", "<down>", "<good>", "<bad>", "<pos>", "<neg>"
 GROUP, CONTROL, TREATED, PEOPLE = "<group>", "<control>", "<treated>", "<people>"
+ENROLLED, WHOLE, SD = "<enrol>", "<all>", "<sd>"
 SUBGROUPS = frozenset({CONTROL, TREATED, "<men>", "<women>"})
 
 _PAIRS = ((UP, DOWN), (BETTER, WORSE), (POSITIVE, NEGATIVE))
@@ -40,7 +41,7 @@ _CONCEPTS = {
     TREATED: r"interventions?|treatment|experimental|[干预实试验治疗]{2}组",
     PEOPLE: r"patients?|participants?|subjects?|people|persons?|individuals?|adults?|volunteers?|n"
     r"|respondents?|sample|患者|受试者|参与者|病人|人数?|例|名|样本量?",
-    "<enrol>": r"enroll?(?:s|ed|ing|ment)?|recruit\w*|randomi[sz]ed|assigned|allocated"
+    ENROLLED: r"enroll?(?:s|ed|ing|ment)?|recruit\w*|randomi[sz]ed|assigned|allocated"
     r"|纳入|入组|招募",
     "<death>": r"deaths?|die[sd]?|dying|dead|mortality|死亡率?",
     "<men>": r"m[ae]n|males?|boys?|男性?",
@@ -48,8 +49,8 @@ _CONCEPTS = {
     "<ratio>": r"ratios?|[ohr]r|irr",
     "<publish>": r"publish\w*|publication|发表",
     "<mean>": r"means?|averag\w+|avg|平均值?|均值",
-    "<sd>": r"sd|std|deviations?|标准差",
-    "<all>": r"all|total|overall|altogether|whole|entire|共有?|总共|总计",
+    SD: r"sd|std|deviations?|标准差",
+    WHOLE: r"all|total|overall|altogether|whole|entire|共有?|总共|总计",
     "<before>": r"baseline|before|initial(?:ly)?|start|基线",
 }
 _CONCEPT = re.compile("|".join(f"({pattern})" for pattern in _CONCEPTS.values()))

@@ -28,7 +28,7 @@ from research_assistant.store.caches import PARSED, get_cache_folder
 from research_assistant.workspace import make_private_folder, prepare_home
 
 MAX_CACHE_BYTES = 2_000_000_000
-_SUFFIX = ".v2.json"
+_SUFFIX = ".v3.json"
 FILES = f"*{_SUFFIX}"
 
 _PLAIN_TEXT = (".txt", ".md", ".csv", ".tsv", ".json", ".jsonl", ".tex", ".rst")

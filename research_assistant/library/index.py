@@ -19,7 +19,7 @@ from research_assistant.results import Source
 from research_assistant.store.caches import INDEX, get_cache_folder
 from research_assistant.workspace import make_private_folder, prepare_home, restrict_to_owner
 
-FORMAT_VERSION = 6
+FORMAT_VERSION = 7
 """Part of the file's name. Raise it when the tables, or how text is cut into passages, change."""
 FILES = f"*.v{FORMAT_VERSION}.fts"
 PASSAGE_BITS = 24

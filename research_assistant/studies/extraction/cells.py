@@ -22,7 +22,7 @@ from research_assistant.evidence.quotations import has_quotation, locate_quotati
 from research_assistant.evidence.sense import check_named_figure
 from research_assistant.evidence.statistical_notation import is_derived
 from research_assistant.evidence.subjects import Doubt, choose_gravest, choose_mildest
-from research_assistant.evidence.vocabulary import PEOPLE
+from research_assistant.evidence.vocabulary import DENIAL, PEOPLE
 from research_assistant.evidence.words import find_terms
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.columns import Column
@@ -143,7 +143,8 @@ class _Place:
             if has_unit(amount, found, text)
         ]
         if not places:
-            return _ABSENT
+            is_none = not amount.value and DENIAL in find_terms(self.quote)
+            return Doubt("not_checked", "the quotation may say none") if is_none else _ABSENT
         if not self.labels:
             return check_named_figure("; ".join(names), self.passage, places)
         return choose_mildest([self._check_in_row(at, names) for at in places[:_MOST_OPERANDS]])

@@ -21,6 +21,7 @@ from research_assistant.runtime.workers import Ask
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cells import check_cell
 from research_assistant.studies.extraction.columns import Column, make_reply_type
+from research_assistant.studies.extraction.figures import ask_for_figures, is_number
 from research_assistant.studies.extraction.labels import (
     Label,
     is_same_row,
@@ -115,19 +116,13 @@ class _Reading:
 
     def fill(self, columns: tuple[Column, ...]) -> Cells:
         """Each column's cell, whose `unread` says what the model did not see."""
-        model, pages = self.arm.model, list_pages(self.file, self.document)
-        if model.embedded and measure_part(pages) > choose_budget(model):
-            cells = self._read_best_passages(columns)
-        else:
-            try:
-                cells = {}
-                for group in self._group(columns, len(columns)):
-                    cells |= self._read_in_parts(group, pages)
-            except ReplayError:
-                if self.answers or measure_part(pages) <= choose_budget(model):
-                    raise
-                # Of a long document, an earlier release's recording has only this request.
-                cells = self._read_best_passages(columns)
+        try:
+            cells = self._read_figures(columns, self.labels)
+            cells |= self._read_passages(tuple(c for c in columns if c.name not in cells))
+        except ReplayError:
+            if self.answers:
+                raise
+            cells = self._read_as_released(columns)
         unreadable = describe_unreadable(self.document)
         return {
             name: cell | {"unread": f"{cell.get('unread', '')} {unreadable}".strip()}
@@ -136,6 +131,18 @@ class _Reading:
 
     def fill_rows(self, columns: tuple[Column, ...], each: str) -> dict[str, Any]:
         """The cells of each row. A document with none has one row of empty cells."""
+        numbers = self._select_numbers(columns)
+        others = tuple(column for column in columns if column not in numbers)
+        # The rows are named first, by a column of ours if the table has none to do it.
+        rows = self._read_rows(others or (Column(each, each, OutputType(str)),), each)
+        values = [{name: cell["value"] for name, cell in row.items()} for row in rows]
+        for at, row in enumerate(rows):
+            if any(value is not None for value in values[at].values()):
+                row |= self._read_figures(numbers, list_labels(values, at, each))
+        empty = {"value": None, "unread": next(iter(rows[0].values()))["unread"]}
+        return {"rows": [{c.name: row.get(c.name, empty) for c in columns} for row in rows]}
+
+    def _read_rows(self, columns: tuple[Column, ...], each: str) -> list[Cells]:
         model, pages = self.arm.model, list_pages(self.file, self.document)
         budget = choose_budget(model)
         is_best = model.embedded and measure_part(pages) > budget
@@ -177,7 +184,31 @@ class _Reading:
             }
             checked.append({name: max(cells, key=_rank_cell) for name, cells in tries.items()})
         checked = checked or [{column.name: {"value": None} for column in columns}]
-        return {"rows": [{n: cell | {"unread": unread} for n, cell in r.items()} for r in checked]}
+        return [{n: cell | {"unread": unread} for n, cell in row.items()} for row in checked]
+
+    def _read_passages(self, columns: tuple[Column, ...]) -> Cells:
+        model, pages = self.arm.model, list_pages(self.file, self.document)
+        if model.embedded and measure_part(pages) > choose_budget(model):
+            return self._read_best_passages(columns)
+        groups = self._group(columns, len(columns))
+        return {
+            n: cell for group in groups for n, cell in self._read_in_parts(group, pages).items()
+        }
+
+    def _read_as_released(self, columns: tuple[Column, ...]) -> Cells:
+        """Make the requests that an earlier release's recording has."""
+        is_long = measure_part(list_pages(self.file, self.document)) > choose_budget(self.arm.model)
+        return self._read_best_passages(columns) if is_long else self._read_passages(columns)
+
+    def _read_figures(self, columns: Sequence[Column], labels: Sequence[Label]) -> Cells:
+        """The cells of those columns that the embedded model is asked for one by one."""
+        if not (numbers := self._select_numbers(columns)):
+            return {}
+        cells = ask_for_figures(self.document, numbers, labels, lambda q: self._send(q).text)
+        return {name: cell | {"unread": _BEST_PASSAGES} for name, cell in cells.items()}
+
+    def _select_numbers(self, columns: Sequence[Column]) -> list[Column]:
+        return [column for column in columns if self.arm.model.embedded and is_number(column)]
 
     def _read_best_passages(self, columns: tuple[Column, ...]) -> Cells:
         cells: Cells = {}
@@ -248,15 +279,17 @@ class _Reading:
         return {c.name: check_cell(reply[c.name], c, self.document, self.labels) for c in columns}
 
     def _ask(self, question: str, output: OutputType, passages: Part) -> Any:
+        return self._send(TurnInput(question, output=output, passages=passages)).value
+
+    def _send(self, asked: TurnInput) -> Answer:
         limit, spent = self.arm.settings.max_cost, sum_usage(self.answers).cost or 0
         if limit and spent >= limit:
             raise Stopped("budget", f"The cost reached ${spent:.4g}. Raise `max_cost`.")
-        left = limit and limit - spent
-        answer = self.ask(TurnInput(question, output=output, passages=passages, max_cost=left))
+        answer = self.ask(replace(asked, max_cost=limit and limit - spent))
         self.answers.append(answer)
         if answer.status != "answered":
             raise Stopped(answer.status, answer.error or answer.status)
-        return answer.value
+        return answer
 
 
 def _add_row(rows: list[dict[str, Any]], replies: list[list[Cells]], reply: Cells) -> None:
