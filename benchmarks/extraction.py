@@ -1,4 +1,4 @@
-"""Extraction: trials' binary outcomes on the embedded model, or the cost of ten times the documents.
+"""Extraction: trials' binary outcomes on the embedded model, or the cost of many documents.
 
 python -m benchmarks.extraction DATA/trial-numbers [--tuning] [--minutes 30]
 python -m benchmarks.extraction --scale

@@ -51,7 +51,7 @@ def _read_table(lines: Sequence[str], rule: int) -> tuple[int, int, list[list[st
         end += 1
     if end < len(lines) and _BORDER.fullmatch(lines[end]):
         end += 1
-        if not header and _RULE.fullmatch(lines[end - 1]) and lines[end : end + 1] > [""]:
+        if not header and _RULE.fullmatch(lines[end - 1]) and any(lines[end : end + 1]):
             return None  # That was the rule under the header, where the table will be found.
     elif is_boxed:
         return None
