@@ -9,7 +9,7 @@ from pydantic import BaseModel
 
 from research_assistant.agents.output import OutputType
 from research_assistant.agents.turn import TurnInput
-from research_assistant.errors import SettingsError, ToolError
+from research_assistant.errors import ReplayError, SettingsError, ToolError
 from research_assistant.events import Notice
 from research_assistant.library.passages import cut_excerpt
 from research_assistant.library.terms import match_terms
@@ -133,6 +133,12 @@ class WriteSection:
     budget: Budget
 
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
+        try:
+            return self._write(arm, ask, may_quote=True)
+        except ReplayError:  # In an earlier release's recording, a small model wrote prose.
+            return self._write(arm, ask, may_quote=False)
+
+    def _write(self, arm: Arm, ask: Ask, *, may_quote: bool) -> Answer:
         question, model = self.section.question, arm.model
         found = _search(arm, f"{question} {self.topic}"[:1500], _PASSAGES, 3)
         # A small model does better with just the passages than with tools, unless it needs SQL.
@@ -141,12 +147,12 @@ class WriteSection:
         no_sql = model.guided and not match_terms(question, [tables])[0]
         uses_reader = no_sql or not arm.style().uses_tools
         max_bytes = choose_budget(model) * 2 // (3 if uses_reader else 5)
-        quotes = uses_reader and model.guided
+        quotes = uses_reader and model.guided and may_quote
         if quotes:  # The topic's words would crowd out those of a short heading.
             found = offer_sentences(
                 [*_search(arm, question[:1500], _PASSAGES, 3), *found], question
             )
-        passages = () if model.guided and not quotes else tuple(fit_sources(found, max_bytes))
+        passages = () if model.guided and not uses_reader else tuple(fit_sources(found, max_bytes))
         if uses_reader and not passages:
             return Answer(question=question, text="", status="answered", model=model.name)
         text = read_prompt("section_question").format(topic=self.topic, question=question)
@@ -154,6 +160,8 @@ class WriteSection:
             text += f"\n{read_prompt('findings').format(most=MOST_QUOTED)}"
             asked = TurnInput(text, output=OutputType(Choice), passages=passages)
             return quote_chosen(self.budget.ask(arm, ask, asked, "chooser"))
+        if uses_reader and model.guided:
+            text += f"\n{read_prompt('findings_recorded')}"
         asked = TurnInput(text, passages=passages)
         return self.budget.ask(arm, ask, asked, "reader" if uses_reader else None)
 
