@@ -1,12 +1,13 @@
 """Extraction: trials' binary outcomes on the embedded model, or the cost of many documents.
 
-python -m benchmarks.extraction DATA/trial-numbers [--tuning] [--minutes 30]
+python -m benchmarks.extraction DATA [--tuning] [--minutes 30]
 python -m benchmarks.extraction --scale
 """
 
 import argparse
 import csv
 import json
+import shutil
 import tempfile
 import time
 from collections import Counter
@@ -19,8 +20,9 @@ from research_assistant.testing import ScriptedChatModel
 
 ARMS = ("intervention", "comparator")
 MARKS = Path(__file__).with_name("extraction_marks.csv")
-TUNING = Path(__file__).with_name("extraction_tuning.jsonl")
-"""Model-labelled outcomes of those trials in the data set that have no binary row."""
+LABELS = Path(__file__).with_name("extraction_labels.jsonl")
+"""Model-labelled outcomes: of the trials that have no binary row, and of three PDFs."""
+HELD_OUT = ("PMC5419060", "PMC4355974", "PMC4928400", "PMC5781260")
 
 
 def make_columns(row: dict[str, Any]) -> dict[str, tuple[type, str]]:
@@ -33,19 +35,22 @@ def make_columns(row: dict[str, Any]) -> dict[str, tuple[type, str]]:
 
 
 def extract_outcomes(
-    rows: list[dict[str, Any]], papers: Path, scratch: Path, minutes: float
+    rows: list[dict[str, Any]], data: Path, scratch: Path, minutes: float
 ) -> list[dict[str, Any]]:
     """A mark for each cell. A run that is stopped goes on from the rows that `scratch` has."""
     (workspace := scratch / "trials").mkdir(parents=True, exist_ok=True)
-    for paper in records(papers):
+    for paper in records(data / "trial-numbers" / "papers.jsonl"):
         (workspace / f"{paper['id']}.md").write_text(paper["text"], encoding="utf-8")
+    for name in {row["paper"] for row in rows if row["paper"].endswith(".pdf")}:
+        shutil.copy(data / "papers" / "pdf" / name, workspace)
     marks, end = [], time.monotonic() + minutes * 60
     settings = {"workspace": workspace, "home": scratch / "home", "offline": True}
     with ResearchAssistant(model="local", listener=lambda _: None, **settings) as assistant:
         for row in rows:
             if time.monotonic() > end:
                 break
-            table = assistant.extract(make_columns(row), f"{row['paper']}.md", name=f"r{row['id']}")
+            file = row["paper"] if "." in row["paper"] else f"{row['paper']}.md"
+            table = assistant.extract(make_columns(row), file, name=f"r{row['id']}")
             for name, label in row["values"].items():
                 cell = table.rows[0].cells.get(name)
                 value, state = (cell.value, cell.state or "empty") if cell else (None, "failed")
@@ -67,13 +72,16 @@ def print_figures(marks: list[dict[str, Any]]) -> None:
 
 
 def measure_outcomes(options: argparse.Namespace) -> None:
-    labelled = [r for r in records(options.folder / "rows.jsonl") if r["outcome_type"] == "binary"]
-    rows = [row for row in labelled if (row["split"] == "dev") == options.tuning]
-    rows += records(TUNING) if options.tuning else []
-    marks = extract_outcomes(
-        rows, options.folder / "papers.jsonl", options.scratch, options.minutes
-    )
-    print_figures(marks)
+    public = records(options.folder / "trial-numbers" / "rows.jsonl")
+    rows = [
+        row
+        for row in [*(row for row in public if row["outcome_type"] == "binary"), *records(LABELS)]
+        if (row["paper"] in HELD_OUT or row["paper"].endswith(".pdf")) != options.tuning
+    ]
+    marks = extract_outcomes(rows, options.folder, options.scratch, options.minutes)
+    for title, is_public in (("Labelled by the data set", True), ("Model-labelled", False)):
+        print(title)
+        print_figures([mark for mark in marks if isinstance(mark["id"], int) == is_public])
     if not options.tuning:
         with MARKS.open("w", newline="", encoding="utf-8") as file:
             writer = csv.DictWriter(file, list(marks[0]), lineterminator="\n")

@@ -35,65 +35,101 @@ def extract(make, server, folder, monkeypatch):
     usual = Arm.model.fget
     monkeypatch.setattr(Arm, "model", property(lambda arm: replace(usual(arm), embedded=True)))
 
-    def run(paper, replies, columns=COLUMNS, rows=None, **settings):
-        answers = dict(zip([text for _, text in COLUMNS.values()], replies, strict=False))
+    def run(paper, choices=None, columns=COLUMNS, rows=None):
+        """The model takes the first option, or what `choices` has for a word of the question."""
 
         def reply(request):
-            asked = prompt_of(request).rpartition("Question: ")[2]
-            if named := next((said for text, said in answers.items() if text in asked), None):
-                return says(named)
-            return says(json.dumps({"rows": [{"outcome": {"quote": None, "value": "Mortality"}}]}))
+            asked = prompt_of(request).rpartition("Question: ")
+            if not asked[1]:
+                return says(json.dumps({"rows": [{"outcome": {"value": "Mortality"}}]}))
+            first = re.search(r'"(.*?)"', request["grammar"])[1]
+            return says(next((c for word, c in (choices or {}).items() if word in asked[2]), first))
 
         server.otherwise = reply
         (folder / "paper.md").write_text(paper, encoding="utf-8")
-        return make(**settings).extract(columns, "paper.md", rows=rows).rows[0].cells
+        table = make().extract(columns, "paper.md", rows=rows)
+        assert not table.errors
+        return table.rows[0].cells
 
     return run
 
 
 def list_values(cells):
-    return [(cells[name].value, cells[name].state) for name in COLUMNS]
+    return [cells[name].value for name in COLUMNS]
 
 
-def test_counts_and_their_tables_sizes_are_supported_by_the_papers_own_words(extract, server):
-    cells = extract(TABLE, ["12", "61", "25", "59"])
-    assert list_values(cells) == [(n, "supported") for n in (12, 61, 25, 59)]
+def list_states(cells):
+    return {cells[name].state for name in COLUMNS}
+
+
+def test_counts_and_their_tables_sizes_are_supported_by_the_papers_own_words(extract):
+    cells = extract(TABLE)
+    assert (list_values(cells), list_states(cells)) == ([12, 61, 25, 59], {"supported"})
     assert cells["events"].quote == "| Mortality | 12 (19.7) | 25 (42.4) |"
     assert "Zinc (n = 61)" in cells["n"].quote
-    assert len(server.requests) == 2 and "Lichens" not in "".join(map(prompt_of, server.requests))
 
 
-@pytest.mark.parametrize("replies", [["25", "59", "12", "61"], ["7", "131", "4", "65"]])
-def test_another_arms_or_outcomes_figure_and_the_whole_trials_size_are_not_supported(
-    extract, replies
-):
-    assert "supported" not in [state for _, state in list_values(extract(TABLE, replies))]
+@pytest.mark.parametrize(
+    ("table", "values"),
+    [
+        ("|  | Placebo | Zinc |\n| Deaths | 25/59 | 12/61 |", [12, 61, 25, 59]),
+        ("|  | Zinc | Placebo |\n| Patients | 61 | 59 |\n| Died | 12 | 25 |", [12, 61, 25, 59]),
+        ("|  | Zinc (n = 50) | Placebo (n = 200) |\n| Died, % | 12 | 25 |", [6, 50, 50, 200]),
+        ("|  | Zinc (n = 61) | No zinc (n = 59) |\n| Died | 12 | 25 |", [12, 61, 25, 59]),
+        (
+            "|  | Zinc | Zinc | Placebo | Placebo |\n|  | N | Mean | N | Mean |\n"
+            "| Died | 2,000 | 0.012 | 1,600 | 0.025 |",
+            [24, 2000, 40, 1600],
+        ),
+    ],
+)
+def test_the_usual_layouts_of_a_table(extract, table, values):
+    assert list_values(extract(table)) == values
+
+
+def test_the_other_arms_figure_in_a_sentence_is_not_supported(extract):
+    paper = "In all, 12 of 61 patients on zinc and 25 of 59 patients on placebo died."
+    assert list_states(extract(paper)) == {"supported"}
+    swapped = extract(f"{paper} ", {"died in the zinc": "25", "died in the placebo": "12"})
+    assert "supported" not in list_states(swapped)
+
+
+def test_the_whole_trials_size_is_not_taken_for_an_arms(extract):
+    paper = "We randomised 402 adults at 9 centres to zinc or placebo."
+    cells = extract(paper, {"died": "not given"})
+    assert list_values(cells) == [None] * 4
+    assert "Not found in what was read" in cells["events"].note
 
 
 def test_a_count_in_words_and_none(extract):
-    paper = "None of the 40 adults given zinc died. Three of the 38 given placebo died."
-    values = list_values(extract(paper, ["0", "40", "3", "38"]))
-    assert [value for value, _ in values] == [0, 40, 3, 38]
-    assert "flagged" not in [state for _, state in values]
+    paper = "None of the 40 adults given zinc died, and three of the 38 given placebo died."
+    cells = extract(paper, {"died in the zinc": "0", "died in the placebo": "3"})
+    assert list_values(cells) == [0, 40, 3, 38] and "flagged" not in list_states(cells)
 
 
-def test_a_percentage_is_never_taken_for_a_count(extract):
-    paper = "We assigned 200 adults to zinc and 50 to placebo. Mortality was 6% with zinc and 10% with placebo."  # noqa: E501
-    cells = extract(paper, ["6%", "200", "10%", "50"])
-    assert [cell.value for cell in map(cells.get, COLUMNS)] == [12, 200, 5, 50]
+def test_a_count_from_a_percentage_says_so(extract):
+    cells = extract(
+        "We assigned 200 adults to zinc and 150 to placebo. "
+        "Mortality was 6% with zinc and 10% with placebo."
+    )
+    assert list_values(cells) == [12, 200, 15, 150]
     assert "6% of 200" in cells["events"].note and cells["events"].state == "not checked"
 
 
-def test_what_is_not_found_is_not_called_absent(extract):
-    cells = extract(TABLE, ["not given", "61", "not given", "59"])
-    assert cells["events"].value is None and "Not found in what was read" in cells["events"].note
+def test_rows_are_named_before_their_figures_are_looked_for(extract):
+    columns = {"outcome": "The outcome", "events": (int, "Participants with it in the zinc group")}
+    cells = extract(TABLE, columns=columns | {"n": COLUMNS["n"]}, rows="each outcome")
+    assert [cell.value for cell in cells.values()] == ["Mortality", 12, 61]
 
 
-def test_rows_are_named_before_their_figures_are_asked_for(extract, server):
-    columns = {"outcome": "The outcome", **COLUMNS}
-    cells = extract(TABLE, ["12", "61", "25", "59"], columns, rows="each outcome")
-    assert [cell.value for cell in cells.values()] == ["Mortality", 12, 61, 25, 59]
-    assert re.search(r"zinc group; outcome: Mortality", prompt_of(server.requests[1]))
+def test_a_number_of_the_whole_paper_that_no_snippet_has_is_read_from_its_passages(
+    make, server, folder, extract
+):
+    (folder / "paper.md").write_text("# Lichens\n\nOslo, 2019. We counted 12 lichens.")
+    reply = '{"year": {"quote": "Oslo, 2019", "value": 2019}}'
+    server.otherwise = lambda r: says("not given" if "Question: " in prompt_of(r) else reply)
+    table = make().extract({"year": (int, "Year of publication")}, "paper.md")
+    assert table.rows[0].cells["year"].value == 2019
 
 
 def test_a_recording_that_asked_for_all_the_fields_at_once_replays(

@@ -181,3 +181,12 @@ def test_a_replay_gives_its_own_batch_whatever_the_store_has(make, server, tape)
         "B.",
     ]
     assert make().batch(["Which?"], name="c")[0].text == "Live."
+
+
+def test_a_small_models_report_in_version_2_replays(tape, replay, sample):
+    tape.parent.mkdir()
+    shutil.copy(FIXTURE.with_name("recording-v2-report.jsonl"), tape)
+    with warnings.catch_warnings(action="ignore"):
+        assistant = replay(workspace=sample, offline=True)
+        report = assistant.report("How language models use tools", "notes/*.md")
+    assert report.status == "answered" and "Toolformer" in report.text

@@ -67,6 +67,12 @@ class ExtractRow:
     def __call__(self, arm: Arm, ask: Ask) -> Answer:
         answers: list[Answer] = []
         sources: tuple[Source, ...] = ()
+
+        def end() -> Answer:
+            """The last request's answer. Where code found every figure, there was none."""
+            blank = Answer(question=self.file, text="", status="error", model=arm.model.name)
+            return answers[-1] if answers else replace(blank, finished_at=format_now())
+
         try:
             document = self._read(arm)
             sources = (self._identify(arm, document),)
@@ -74,12 +80,10 @@ class ExtractRow:
             columns = self.columns
             cells = reading.fill_rows(columns, self.each) if self.each else reading.fill(columns)
             text = "\n".join(answer.text for answer in answers if answer.status == "answered")
-            ending = replace(answers[-1], text=text, value=cells)
+            ending = replace(end(), status="answered", text=text or json.dumps(cells), value=cells)
         except (DocumentError, ToolError, Stopped) as error:
-            blank = Answer(question=self.file, text="", status="error", model=arm.model.name)
             status = error.status if isinstance(error, Stopped) else "error"
-            last = answers[-1] if answers else replace(blank, finished_at=format_now())
-            ending = replace(last, status=status, error=str(error), value=None)
+            ending = replace(end(), status=status, error=str(error), value=None)
         seconds = sum(answer.seconds for answer in answers)
         return replace(ending, sources=sources, usage=sum_usage(answers), seconds=seconds)
 
