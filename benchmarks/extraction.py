@@ -22,7 +22,6 @@ ARMS = ("intervention", "comparator")
 MARKS = Path(__file__).with_name("extraction_marks.csv")
 LABELS = Path(__file__).with_name("extraction_labels.jsonl")
 """Model-labelled outcomes: of the trials that have no binary row, and of three PDFs."""
-HELD_OUT = ("PMC5419060", "PMC4355974", "PMC4928400", "PMC5781260")
 
 
 def make_columns(row: dict[str, Any]) -> dict[str, tuple[type, str]]:
@@ -75,8 +74,8 @@ def measure_outcomes(options: argparse.Namespace) -> None:
     public = records(options.folder / "trial-numbers" / "rows.jsonl")
     rows = [
         row
-        for row in [*(row for row in public if row["outcome_type"] == "binary"), *records(LABELS)]
-        if (row["paper"] in HELD_OUT or row["paper"].endswith(".pdf")) != options.tuning
+        for row in [*records(LABELS), *(row for row in public if row["outcome_type"] == "binary")]
+        if (row.get("split") == "test" or row["paper"].endswith(".pdf")) != options.tuning
     ]
     marks = extract_outcomes(rows, options.folder, options.scratch, options.minutes)
     for title, is_public in (("Labelled by the data set", True), ("Model-labelled", False)):

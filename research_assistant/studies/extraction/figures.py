@@ -100,8 +100,9 @@ class _Finder:
         ]
         if count:
             figure = count.chosen.figure
-            if given := [m for m in matches if m.lead >= 0 and figure.fits_size(m.figure.value)]:
-                self.choices[question] = _Choice(question, given[0], matches, count)
+            given = (m for m in matches if m.lead >= 0 and figure.fits_size(m.figure.value))
+            if size := next(given, None) or self.matcher.find_denominator(figure):
+                self.choices[question] = _Choice(question, size, matches, count)
                 return
             if count.question.wants == "count" and figure.kind != "percent":
                 large = [m for m in matches if int(m.figure.value) >= int(figure.value)]
@@ -198,7 +199,7 @@ class _Finder:
         matches = [each for each in matches if each.lead > -1] or matches
         options: dict[str, Match] = {}
         for each in matches:
-            if each.score >= matches[0].score * 0.5:
+            if each.score >= matches[0].score * (0.85 if each.snippet.table else 0.5):
                 options.setdefault(each.figure.value + "%" * _is_share(question, each), each)
         if not options or (len(options) == 1 and matches[0].snippet.table):
             return next(iter(options.values()), None)

@@ -23,6 +23,7 @@ _ALIAS = re.compile(
     r"[Gg]roup ([A-H1-9]) \((?!\W*[nN]\W*=)([^()]{4,80})\)"
     r"|((?:[\w-]+ ){1,3})\([Gg]roup ([A-H1-9])\b"
 )
+_ABBREVIATION = re.compile(r"((?:[\w-]+\s){1,5})\(([A-Z][\w-]*[A-Z])s?[);,]")
 _EACH = re.compile(r"\b(?:each|per|both)\b|每组|各")
 _ARM = re.compile(r"((?:[\w-]+ )|\w{2,6})(?:(?:group|arm)\b|组)")
 _STATISTICS = find_terms("mean median standard deviation") | {"sd"}
@@ -83,6 +84,11 @@ class Matcher:
         self._counts = Counter(t for s in self._snippets for t in self._terms[s] | self._context[s])
         defined = [found for page in document.pages for found in _ALIAS.finditer(page.text)]
         self._aliases = {f[1] or f[4]: find_terms(f[2] or f[3]) for f in reversed(defined)}
+        self._abbreviations = {
+            found[2]: [token.term for token in read_tokens(found[1]) if token.kind == "word"]
+            for page in reversed(document.pages)
+            for found in reversed(list(_ABBREVIATION.finditer(page.text)))
+        }
         self.questions = self._read_questions(columns)
 
     def match(self, question: Question, beside: Sequence[Snippet] = ()) -> list[Match]:
@@ -108,6 +114,17 @@ class Matcher:
                 m for m in matches if m.figure.kind != "percent" or m.figure.value not in shares
             ]
         return sorted(matches, key=lambda each: -each.score)
+
+    def find_denominator(self, count: Figure) -> Match | None:
+        """The one number that a count's percentage bears out, though nothing calls it a size."""
+        fitting = {
+            figure.value: Match(0, snippet, figure, 0)
+            for snippet in reversed(self._snippets)
+            for figure in snippet.figures
+            if figure.kind in _FITS["whole"] and figure.value.isdigit()
+            if "." in count.percent and count.fits_size(figure.value)
+        }
+        return next(iter(fitting.values())) if len(fitting) == 1 else None
 
     def is_clear(self, question: Question, chosen: Match, matches: Sequence[Match]) -> bool:
         """Whether the figure has the question's words, and no other number fits nearly as well."""
@@ -206,6 +223,9 @@ class Matcher:
             term if self._counts[term] else next(filter(_make_kin_test(term), self._counts), term)
             for term in terms
         )
+        for short, words in self._abbreviations.items():
+            if len(words) > 1 and set(words[-max(2, len(short) - 2) :]) <= terms:
+                terms |= find_terms(short)
         shares = {name: len(own & terms) / len(own | terms) for name, own in self._aliases.items()}
         best = [name for name in shares if shares[name] == max(shares.values()) > 0]
         return terms | find_terms(f"group {best[0]}") - _ASKING if len(best) == 1 else terms

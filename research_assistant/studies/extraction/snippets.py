@@ -216,17 +216,28 @@ def _read_row(
         headings = [_tidy(each) for each in (cell.column, *cell.rows)]
         row, first = find_terms(headings[-1]), figures[0]
         is_percent = any(_SAYS_PERCENT.search(h) and not _SAYS_COUNT.search(h) for h in headings)
-        counts_all = row & {PEOPLE, ENROLLED} and len(row - {PEOPLE, ENROLLED, WHOLE}) < 2
-        if len(figures) > 1:
+        counts_all = row & {PEOPLE, ENROLLED} and len(row - {PEOPLE, ENROLLED, WHOLE, DENIAL}) < 2
+        if (
+            len(figures) == 2
+            and first.out_of
+            and "/" in headings[-1]
+            and not re.search(r"(?i)\bn ?/", headings[-1])
+        ):  # "Male/female"
+            figures = [
+                replace(f, out_of="", kind="whole") if f.kind == "size" or f.out_of else f
+                for f in figures
+            ]
+            first = figures[0]
+        elif len(figures) > 1:
             figures[1:] = [replace(f, kind="spread") if _is_bare(f) else f for f in figures[1:]]
         elif (cell.table, cell.column) in size_columns and _is_bare(first):
             first, size = replace(first, kind="size"), first.value
+        elif counts_all and _is_bare(first):
+            first = replace(first, kind="size")
         elif is_percent and first.kind in ("whole", "count", "other"):
             first = replace(first, kind="percent")
         elif size and first.kind == "other" and 0 < Decimal(first.value) < 1:
             first = replace(first, kind="percent", value=f"{Decimal(first.value).scaleb(2):f}")
-        elif counts_all and _is_bare(first):
-            first = replace(first, kind="size")
         above = [n.replace(",", "") for n in _N_EQUALS.findall(" ".join(headings[::-1]))]
         first = replace(first, out_of=first.out_of or size or "".join(above[-1:]))
         for figure in (first, *figures[1:]):
