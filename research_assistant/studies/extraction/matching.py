@@ -11,7 +11,7 @@ from research_assistant.documents import Document
 from research_assistant.evidence.mentions import Reading, read_passage
 from research_assistant.evidence.vocabulary import CONTROL, GROUP, PEOPLE, SD, TREATED
 from research_assistant.evidence.words import find_acronyms, find_terms, read_tokens
-from research_assistant.studies.extraction.snippets import Figure, Kind, Snippet, list_snippets
+from research_assistant.studies.extraction.snippets import Figure, Snippet, list_snippets
 
 _SIZE = re.compile(
     r"(?:group|sample|arm) size|size of the \w* ?(?:group|sample|arm)|denominator|样本量|总人?数"
@@ -34,7 +34,7 @@ _NEAR, _BEFORE = 0.7, 0.3
 """What a word counts for in a snippet or its caption, and in the sentence before."""
 _TIE = 0.2
 
-_FITS: dict[str, dict[Kind, float]] = {
+_FITS: dict[str, dict[str, float]] = {
     "size": {"size": 1, "enrolled": 1},
     "count": {"count": 1, "percent": 0.9, "whole": 0.8, "enrolled": 0.7},
     "whole": dict.fromkeys(("count", "whole", "size", "enrolled"), 1) | {"other": 0.7},
