@@ -36,7 +36,6 @@ def render_extraction(extraction: Extraction, *, links: bool = True) -> str:
         rows=extraction.rows[:_ROWS],
         statuses=Counter(row.status for row in extraction.rows).most_common(),
         states=Counter(cell.state for cell in cells if cell.state and not cell.mark),
-        corrected=sum(bool(cell.mark) for cell in cells),
         format_value=_format_value,
         make_link=make_link,
         make_picture=make_picture,

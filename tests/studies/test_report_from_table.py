@@ -4,6 +4,7 @@ import json
 import re
 
 import docx
+import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
@@ -124,6 +125,25 @@ def test_a_correction_flags_the_old_value_and_rewrites_one_paragraph(assistant, 
     assert read_states(report, "had 12 deaths") == {"12": "flagged"}
     pooled = table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
     assert f"risk ratio of {pooled.estimate:.2f}" in report.text
+
+
+def test_the_models_own_value_is_a_confirmation(assistant, table, tmp_path):
+    table.correct("Roy.pdf", "deaths", 16)
+    table.correct("Kim.pdf", "deaths", 13)
+    table = load("trials", table.home)
+    kim, _, roy = (row.cells["deaths"] for row in table.rows)
+    assert roy.is_confirmed and roy.state == "supported" and not kim.is_confirmed
+    assert re.fullmatch(r"Confirmed by .+ on [\d-]{10}\.", roy.note)
+    assert "0 flagged cells, 1 confirmed, 1 corrected" in repr(table)
+    assert "1 confirmed · 1 corrected" in (html := table._repr_html_()) and "✓ confirmed" in html
+    sheets = pd.read_excel(table.save(tmp_path / "t.xlsx"), sheet_name=None, engine="openpyxl")
+    assert sheets["corrections"].outcome.tolist() == ["applied", "confirmed"]
+    for evidence in (sheets["evidence"], table.evidence()):
+        assert evidence.dropna(subset="confirmed_by").file.tolist() == ["Roy.pdf"]
+        assert evidence.dropna(subset="corrected_by").file.tolist() == ["Kim.pdf"]
+    text = assistant.report("Does it work?", table=table).text
+    assert "| 16 | 90 |" in text and "| 13 (corrected) |" in text
+    assert "1 is confirmed by a person" in text and "1 is corrected by a person" in text
 
 
 def test_a_loaded_table_has_its_latest_pooling_of_the_present_cells(assistant, table):

@@ -41,14 +41,24 @@ class Cell:
         return replace(self, mark=mark, machine=machine, supported=supported, reason=reason)
 
     @property
+    def is_confirmed(self) -> bool:
+        """Whether a person gave the value that the model did."""
+        return bool(self.mark and self.machine and self.machine.value == self.value)
+
+    @property
+    def review(self) -> str:
+        """`confirmed` or `corrected`, if a person gave its value; otherwise empty."""
+        return "confirmed" if self.is_confirmed else "corrected" if self.mark else ""
+
+    @property
     def note(self) -> str:
         """All that should be known before the cell is relied on."""
         if mark := self.mark:
             was = self.machine and self.machine.value
             return (
-                f"Corrected by {mark.person or 'a person'} on {mark.made_at[:10]}"
-                + (f": {mark.note.rstrip('.')}. " if mark.note else ". ")
-                + f"The model gave {'no value' if was is None else was}."
+                f"{self.review.capitalize()} by {mark.person or 'a person'} on {mark.made_at[:10]}"
+                + (f": {mark.note.rstrip('.')}." if mark.note else ".")
+                + f" The model gave {'no value' if was is None else was}." * (not self.is_confirmed)
                 + (f" Check it again: {self.reason}." if self.reason else "")
             )
         if self.value is None:

@@ -167,7 +167,8 @@ class Extraction:
     ) -> None:
         """Store your value for a cell, which outranks the model's in every later run.
 
-        `row` counts within the document, from 0. None means that it is not reported.
+        `row` counts within the document, from 0. None means that it is not reported. Giving the
+        model's own value confirms it.
         """
         path = self.workspace / file
         own = [each for each in self.rows if self.workspace / each.file == path]
@@ -241,12 +242,13 @@ class Extraction:
 
         A value's `state` is `supported`, `flagged` or `not checked`, for which `supported` is
         missing. The `note` says why, or why a cell is empty, and what was not read. Once a cell
-        is corrected, there are `corrected_by` and `model_value` too.
+        is corrected, there are `corrected_by` and `model_value` too; once one is confirmed,
+        `confirmed_by`.
         """
         import pandas as pd
 
         columns = [*_EVIDENCE, *self._headings.values()]
-        columns += ["corrected_by", "model_value"] * self._is_corrected
+        columns += self._review_headings
         frame = pd.DataFrame(self._make_evidence_rows(), columns=columns, dtype=object)
         return frame.astype({"page": "Int64", "supported": "boolean"})
 
@@ -307,8 +309,7 @@ class Extraction:
         said.append(f"{states['flagged']} flagged cells")
         if states["not checked"]:
             said.append(f"{states['not checked']} not checked")
-        if corrected := sum(bool(cell.mark) for row in self.rows for cell in row.cells.values()):
-            said.append(f"{corrected} corrected")
+        said += (f"{count} {review}" for review, count in self.reviews.items())
         if self.unplaced:
             said.append(f"{len(self.unplaced)} corrections whose cell has changed or gone")
         if retracted := sum(bool(row.retracted) for row in self.rows):
@@ -334,8 +335,15 @@ class Extraction:
         return Corrections(self.marks, self.columns, self.rows, bool(self.each))
 
     @property
-    def _is_corrected(self) -> bool:
-        return any(cell.mark for row in self.rows for cell in row.cells.values())
+    def reviews(self) -> dict[str, int]:
+        """Private: how many cells a person has `confirmed`, and how many `corrected`."""
+        cells = (cell for row in self.rows for cell in row.cells.values())
+        return dict(sorted(Counter(cell.review for cell in cells if cell.mark).items()))
+
+    @property
+    def _review_headings(self) -> list[str]:
+        reviews = self.reviews
+        return [f"{review}_by" for review in reviews] + ["model_value"] * ("corrected" in reviews)
 
     def _load_corrections(self) -> None:
         rows, lost = self._corrections.apply()
@@ -343,10 +351,14 @@ class Extraction:
         object.__setattr__(self, "unplaced", tuple(lost))
 
     def _make_correction_rows(self) -> list[dict[str, Any]]:
+        def describe_outcome(cell: Cell) -> str:
+            outcome = cell.review if cell.is_confirmed else APPLIED
+            return f"{outcome}, but {cell.reason}" if cell.reason else outcome
+
         placed = [
             _describe_mark(cell.mark)
             | {"file": row.file, "row": row.row}
-            | {"outcome": f"{APPLIED}, but {cell.reason}" if cell.reason else APPLIED}
+            | {"outcome": describe_outcome(cell)}
             for row in self.rows
             for cell in row.cells.values()
             if cell.mark
@@ -381,17 +393,18 @@ class Extraction:
         ]
 
     def _make_evidence_rows(self) -> list[dict[str, Any]]:
-        def describe_correction(cell: Cell) -> dict[str, Any]:
+        def describe_review(cell: Cell) -> dict[str, Any]:
             machine = cell.machine if cell.mark else cell
             person = cell.mark and (cell.mark.person or "a person")
-            return {"corrected_by": person, "model_value": machine and machine.value}
+            said = {f"{cell.review}_by": person, "model_value": machine and machine.value}
+            return {heading: said.get(heading) for heading in headings}
 
-        is_corrected = self._is_corrected
+        headings = self._review_headings
         return [
             {"file": row.file, "column": name}
             | {key: getattr(cell, key) for key in _EVIDENCE[2:]}
             | self._describe(row)
-            | (describe_correction(cell) if is_corrected else {})
+            | describe_review(cell)
             for row in self.rows
             for name, cell in row.cells.items()
         ]

@@ -59,7 +59,7 @@ class Draft:
     def say_value(self, value: Value) -> Text:
         text = escape(value.text)
         whole = Text(text, (check_value(value, self.table, text=text),))
-        for state in ["corrected"] * value.corrected + [value.state] * (not value.is_sound):
+        for state in ["correction"] * value.corrected + [value.state] * (not value.is_sound):
             whole += self.say("aside", text=self.words[state])
         return whole
 

@@ -37,7 +37,7 @@ def write_opening(draft: Draft) -> None:
 
 def write_methods(draft: Draft) -> None:
     table, words = draft.table, draft.words
-    states = Counter("by_person" if v.corrected and v.is_sound else v.state for v in table.values)
+    states = Counter(value.standing for value in table.values)
     counts = [
         draft.say("count", count=f"{n:,}", verb="are" if n > 1 else "is", state=words[state]).text
         for state, n in states.most_common()

@@ -35,8 +35,15 @@ class Value:
     page: int | None
     quote: str
     corrected: bool
+    confirmed: bool = False
     replaced: str
     """The model's value, if a person corrected it."""
+
+    @property
+    def standing(self) -> str:
+        """`confirmed` or `corrected` if it is sound on a person's word, and else its state."""
+        review = "confirmed" if self.confirmed else "corrected" if self.corrected else ""
+        return review if review and self.is_sound else self.state
 
     @property
     def is_sound(self) -> bool:
@@ -269,7 +276,8 @@ def _copy_cell(cell: Cell, column: str, row: Row) -> Value:
         state=str(cell.state),
         page=cell.page,
         quote=cell.quote or "",
-        corrected=bool(cell.mark),
+        corrected=cell.review == "corrected",
+        confirmed=cell.is_confirmed,
         replaced=_write_value(as_json(cell.machine.value)) if cell.machine else "",
     )
 
@@ -288,8 +296,8 @@ def _write_value(value: Any) -> str:
 
 def _describe_value(value: Value) -> str:
     name = f"{value.study}, {value.column}"
-    if value.corrected and value.is_sound:
-        return f"{name}: {value.text}, as corrected by a person."
+    if value.standing != value.state:
+        return f"{name}: {value.text}, as {value.standing} by a person."
     return (
         f"{name}: {value.text}. “{value.quote}”" if value.is_sound else f"{name} is {value.state}."
     )
