@@ -52,6 +52,8 @@ def find_statements(answer: Answer) -> list[Statement]:
 
 def count_unchecked(answer: Answer) -> int:
     """Count the answer's sentences that no judge has compared with a source."""
+    if answer.style == "report" and not (answer.model or answer.usage.requests):
+        return 0  # Code wrote every sentence, from a table's cells.
     judged = sum(c.kind == "statement" and c.verdict not in UNCHECKED for c in answer.checks)
     return max(0, len(find_statements(answer)) - judged)
 
