@@ -33,6 +33,8 @@ def extract(
     columns = read_columns(wanted)
     if each is not None and not (isinstance(each, str) and each.strip()):
         raise SettingsError('`rows` must say what a row is, as in rows="each outcome".')
+    if patterns is not None and not patterns:
+        raise SettingsError("`files` is an empty list. Name a document, or leave it out for all.")
     selection = select_items(request, patterns, "extract")
     root, names = selection.root, _choose_items(request, selection, patterns)
     if not names:
