@@ -146,6 +146,49 @@ def test_the_models_own_value_is_a_confirmation(assistant, table, tmp_path):
     assert "1 is confirmed by a person" in text and "1 is corrected by a person" in text
 
 
+def test_prose_says_once_that_values_are_not_checked(assistant, table):
+    table.correct("Kim.pdf", "n", 141, note="As randomised, *not* as analysed.")
+    table.correct("Kim.pdf", "control_n", 151, note="As randomised, *not* as analysed.")
+    columns = {name: (int, f"{words}, in all") for name, (_, words) in COLUMNS.items()}
+    table = assistant.extract(columns, "*.pdf", name="trials")
+    table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
+    report = assistant.report("Does it work?", table=table, outline=["Methods"])
+    assert "| 141 (corrected) (not checked) |" in report.text
+    assert (
+        report.text.count("Corrected in Kim 2021: As randomised, &#42;not&#42; as analysed.") == 1
+    )
+    kim, lee, roy = re.findall(r"(?m)^\*\*\w+ \d{4}\.\*\* (.*)", report.text)
+    assert kim.startswith("There were events in 12 of 141 participants in the treated group and")
+    assert kim.endswith("[1]. Not all of this is checked (see Table 1).") and "checked" not in lee
+    assert read_states(report, "12 of 141") == {"12": "supported", "141": "not checked"}
+    assert "16 (flagged) of 90" in roy
+
+
+@pytest.mark.parametrize(
+    ("pairs", "openers"),
+    [
+        ([("deaths", "control_deaths")], ["The 3"]),
+        (
+            [("deaths", "control_deaths"), ("n", "control_n")],
+            ["For “Deaths with the drug”, the 3", "For “Patients given the drug”, the 3"],
+        ),
+    ],
+)
+def test_an_estimate_is_named_only_to_tell_it_from_another(assistant, table, pairs, openers):
+    for pair in pairs:
+        table.pool("RD", events=pair, n=("n", "control_n"))
+    text = assistant.report("Does it work?", table=table).text
+    assert re.findall(r"(?m)^(.*) studies, with", text) == openers
+    assert (
+        "under “Deaths with the drug” in Table 1, and the control group's under “Deaths w" in text
+    )
+
+
+def test_an_empty_list_of_files_is_refused_as_such(assistant):
+    with pytest.raises(ResearchAssistantError, match="`files` is an empty list"):
+        assistant.extract(COLUMNS, [])
+
+
 def test_a_loaded_table_has_its_latest_pooling_of_the_present_cells(assistant, table):
     table.pool("OR", events=("control_deaths", "deaths"), n=("control_n", "n"))
     pairs = {"events": ("deaths", "control_deaths"), "n": ("n", "control_n")}
@@ -197,7 +240,7 @@ def test_a_difference_in_means_is_worded_as_one(assistant, table):
     pair = ("n", "control_n")
     table.pool("MD", mean=("deaths", "control_deaths"), sd=pair, n=pair, model="fixed")
     text = assistant.report("Works?", table=table, outline=["Methods", "Limitations"]).text
-    assert "the mean was 12 (SD 140) among 140" in text and "fixed-effect model" in text
+    assert "The mean was 12 (SD 140) among 140" in text and "fixed-effect model" in text
     headings = re.findall("(?m)^## (.*)", text)
     assert headings == ["Introduction", "Methods", "Pooled estimate", "Limitations", "Conclusion"]
 
@@ -227,10 +270,13 @@ def test_an_author_year_style_names_a_study_once(assistant, table, tmp_path):
 def test_a_small_model_adds_nothing_to_the_cells(make, table, said, server):
     small = make(workspace=table.workspace, guidance="on")
     said["Kim 2021"] = "Kim 2021 had 12 deaths with the drug. Doctors should prescribe it widely."
-    assert "Kim 2021 had 12 deaths with the drug [1].\n" in small.report("Works?", table=table).text
+    report = small.report("Works?", table=table)
+    assert "Kim 2021 had 12 deaths with the drug [1].\n" in report.text
+    assert "not checked for meaning" in report._repr_html_()
     table.pool("RR", events=("deaths", "control_deaths"), n=("n", "control_n"))
     before = len(server.requests)
-    assert "events in 12 of 140" in small.report("Works?", table=table).text
+    report = small.report("Works?", table=table)
+    assert "events in 12 of 140" in report.text and "for meaning" not in report._repr_html_()
     assert len(server.requests) == before
 
 

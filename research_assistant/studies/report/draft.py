@@ -56,10 +56,17 @@ class Draft:
             whole = whole + literal + (value if isinstance(value, Text) else str(value))
         return whole
 
-    def say_value(self, value: Value) -> Text:
+    def say_sentence(self, name: str, /, **fields: object) -> Text:
+        """An entry that may open with an empty field, with its first letter a capital."""
+        said = self.say(name, **fields)
+        return replace(said, text=said.text[:1].upper() + said.text[1:])
+
+    def say_value(self, value: Value, *, in_table: bool = False) -> Text:
+        """A value with its check. Prose labels it only if it is flagged, and the table always."""
         text = escape(value.text)
         whole = Text(text, (check_value(value, self.table, text=text),))
-        for state in ["correction"] * value.corrected + [value.state] * (not value.is_sound):
+        states = ["correction"] * value.corrected + [value.state] * (not value.is_sound)
+        for state in (each for each in states if in_table or each == "flagged"):
             whole += self.say("aside", text=self.words[state])
         return whole
 

@@ -44,7 +44,16 @@ def write_methods(draft: Draft) -> None:
     ]
     counted = draft.say("counted", counts=draft.list_items(counts)) if counts else ""
     models = list(dict.fromkeys(words[each.model] for each in table.estimates))
-    draft.add(words["extracted"], counted, *models, words["intervals"] * bool(models))
+    reasons = (
+        draft.say("why_corrected", study=escape(study), note=escape(note).rstrip(".。"))
+        for study, note in dict.fromkeys((v.study, v.note) for v in table.values if v.note)
+    )
+    compared = (
+        draft.say("compared", treated=_quote_heading(draft, a), control=_quote_heading(draft, b))
+        for a, b in dict.fromkeys(each.compared for each in table.estimates)
+    )
+    draft.add(words["extracted"], counted, *reasons)
+    draft.add(*compared, *models, words["intervals"] * bool(models))
     for at, names in enumerate(_split_columns(table)):
         heads = " | ".join([words["study"], *(escape(table.headings[name]) for name in names)])
         rows = (_say_row(draft, line, names) for line in table.lines)
@@ -91,7 +100,8 @@ def _say_row(draft: Draft, line: Line, names: Sequence[str]) -> Text:
     table, values = draft.table, {v.column: v for v in line.values if v.column in names}
     marks = cite([*map(table.get_source, values.values())] or table.list_sources(line.study))
     cells = (
-        draft.say_value(values[n]) if n in values else draft.words[line.gaps[n]] for n in names
+        draft.say_value(values[n], in_table=True) if n in values else draft.words[line.gaps[n]]
+        for n in names
     )
     study = f"| {escape(line.study)}{format_retraction(line.paper)}{marks}"
     return Text(" | ").join([study, *cells]) + " |"
@@ -112,6 +122,8 @@ def write_study(draft: Draft, study: str) -> None:
         said += (
             _say_values(draft, [v for v in x.values if v.content not in shared]) for x in lines
         )
+    if any(check.state == "not checked" for sentence in said for check in sentence.checks):
+        said.append(Text(draft.words["in_doubt"]))
     if not table.list_values(study):
         said.append(draft.say("no_values", cited=cite(table.list_sources(study))))
     errors = dict.fromkeys(line.error for line in lines if line.error)
@@ -132,9 +144,9 @@ def _say_result(draft: Draft, line: Line, estimate: Estimate, effect: Effect) ->
     values = {role: cells[name] for role, name in estimate.columns.items()}
     rests_on = [*values.values(), *(cells[name] for name in estimate.where if name in cells)]
     figures = _say_figures(effect.figures, all(value.is_sound for value in rests_on))
-    return draft.say(
+    return draft.say_sentence(
         "row_events" if "events" in values else "row_mean",
-        subject=draft.say("for_outcome", outcome=_name_outcome(draft, estimate)),
+        subject=_list_fields(draft, estimate)["subject"],
         effect=draft.say("effect", measure=estimate.measure, **figures),
         cited=cite(map(draft.table.get_source, rests_on)),
         **{role: draft.say_value(value) for role, value in values.items()},
@@ -163,32 +175,32 @@ def _say_figures(figures: Sequence[str], is_sound: bool) -> dict[str, Text]:
     }
 
 
+def _quote_heading(draft: Draft, column: str) -> Text:
+    return draft.say("quoted", text=escape(draft.table.headings.get(column, column)))
+
+
 def _name_outcome(draft: Draft, estimate: Estimate) -> Text:
-    """The rows that were chosen, or else the two columns that were compared."""
-    headings = draft.table.headings
-    if chosen := [
+    """The rows that were chosen, and its column if other estimates have others. It may be empty."""
+    headings, treated = draft.table.headings, estimate.compared[0]
+    chosen = [
         values
         if values[:1].isalpha() and name in headings
         else f"{headings.get(name, name)} {values}"
         for name, values in estimate.where.items()
-    ]:
-        return draft.say("quoted", text=escape(draft.words["comma"].join(chosen)))
-    treated, control, *_ = (
-        draft.say("quoted", text=escape(headings.get(name, name)))
-        for name in estimate.columns.values()
-    )
-    return draft.say("against", treated=treated, control=control)
+    ]
+    if any(each.compared != estimate.compared for each in draft.table.estimates):
+        chosen.append(headings.get(treated, treated))
+    name = escape(draft.words["comma"].join(chosen))
+    return draft.say("quoted", text=name) if name else Text()
 
 
 def _list_fields(draft: Draft, estimate: Estimate) -> dict[str, object]:
-    outcome, figures = (
-        _name_outcome(draft, estimate),
-        _say_figures(estimate.figures, estimate.is_sound),
-    )
+    outcome = _name_outcome(draft, estimate)
+    figures = _say_figures(estimate.figures, estimate.is_sound)
     return {
         **figures,
-        "outcome": outcome,
-        "subject": draft.say("for_outcome", outcome=outcome),
+        "of_outcome": outcome and draft.say("of_outcome", outcome=outcome),
+        "subject": outcome and draft.say("for_outcome", outcome=outcome),
         "effect": draft.say("effect", measure=estimate.measure, **figures),
         "measure": draft.words[estimate.measure],
         "quantity": draft.words[_QUANTITIES.get(estimate.measure, "mean")],
@@ -200,14 +212,14 @@ def _list_fields(draft: Draft, estimate: Estimate) -> dict[str, object]:
 def write_pooled(draft: Draft) -> None:
     for number, estimate in enumerate(draft.table.estimates, 1):
         fields = _list_fields(draft, estimate) | {"number": number}
-        sentences = [draft.say("result", **fields)]
+        sentences = [draft.say_sentence("result", **fields)]
         if estimate.effects[1:]:
             first, *_, last = sorted(estimate.effects, key=lambda each: float(each.figures[0]))
             heaviest = max(estimate.effects, key=lambda each: each.weight)
             named = {"first": first, "last": last, "heaviest": heaviest}
             spread = {name: escape(each.study) for name, each in named.items()}
             spread |= {"least": first.figures[0], "most": last.figures[0]}
-            sentences.append(draft.say("spread", weight=f"{heaviest.weight:.0f}", **spread))
+            sentences.append(draft.say("spread", weight=f"{heaviest.weight:.1f}", **spread))
             sentences.append(draft.say("statistics", statistics=estimate.heterogeneity))
         draft.add(*sentences, *_say_notes(draft, estimate.notes))
         draft.add(f"![]({PurePosixPath(estimate.plot).name})")
@@ -231,7 +243,7 @@ def write_conclusion(draft: Draft) -> None:
         level = ("low", "moderate", "high")[(each.i2 >= _MODERATE_I2) + (each.i2 >= _HIGH_I2)]
         none = int(each.measure in ("RR", "OR"))
         draft.add(
-            draft.say(each.direction, **_list_fields(draft, each)),
+            draft.say_sentence(each.direction, **_list_fields(draft, each)),
             draft.say("includes" if each.direction == "unclear" else "excludes", none=none),
             draft.say(level if each.effects[1:] else "alone", i2=each.i2),
             draft.words["few"] * (1 < len(each.effects) < _FEW_STUDIES),

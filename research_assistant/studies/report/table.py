@@ -38,6 +38,8 @@ class Value:
     confirmed: bool = False
     replaced: str
     """The model's value, if a person corrected it."""
+    note: str = ""
+    """Why they corrected it."""
 
     @property
     def standing(self) -> str:
@@ -109,6 +111,12 @@ class Estimate:
     """Whether all the cells that it rests on are."""
     plot: str
     """The forest plot's path in `home`."""
+
+    @property
+    def compared(self) -> tuple[str, str]:
+        """The columns of the treated group's result and of the control group's."""
+        treated, control, *_ = self.columns.values()
+        return treated, control
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -279,6 +287,7 @@ def _copy_cell(cell: Cell, column: str, row: Row) -> Value:
         corrected=cell.review == "corrected",
         confirmed=cell.is_confirmed,
         replaced=_write_value(as_json(cell.machine.value)) if cell.machine else "",
+        note=cell.mark.note if cell.mark and not cell.is_confirmed else "",
     )
 
 
