@@ -14,9 +14,9 @@ COLUMNS = ("infections", "patients", "placebo_infections", "placebo_patients")
 TRIALS = {
     "Alpha 2016": (14, 152, 29, 149),
     "Beta 2018": (21, 204, 33, 198),
+    "Gamma 2019": (3, 32, 8, 31),
     "Delta 2021": (16, 118, 18, 121),
     "Epsilon 2023": (0, 45, 6, 46),
-    "Gamma 2019": (3, 32, 8, 31),
 }
 QUOTES = {
     "alpha": (
@@ -45,8 +45,6 @@ def reply(request):
         return says(f"{study} had {TRIALS[study][0]} infections with fictamycin.")
     cells = zip(COLUMNS, TRIALS[study], QUOTES[study.split()[0].lower()] * 2, strict=True)
     found = {name: {"value": value, "quote": quote} for name, value, quote in cells}
-    if study == "Delta 2021":
-        found["patients"] = {"value": 131, "quote": "133 to placebo and 131 to fictamycin"}
     return says(json.dumps(found))
 
 
@@ -69,12 +67,18 @@ def test_it_goes_from_two_exports_to_word_and_latex(server, tmp_path, monkeypatc
         5,
     )
     frame = names["table"].to_frame().set_index("study")
-    assert {study: tuple(row) for study, row in frame[list(COLUMNS)].iterrows()} == TRIALS
+    corrected = TRIALS | {"Delta 2021": (16, 131, 18, 133)}
+    rows = [(study, tuple(row)) for study, row in frame[list(COLUMNS)].iterrows()]
+    assert rows == list(corrected.items())
+    evidence = names["table"].evidence()
+    assert set(evidence["state"]) == {"supported"} and evidence["confirmed_by"].notna().any()
+    assert evidence.dropna(subset="corrected_by")["model_value"].tolist() == [118, 121]
     assert names["review"].status == "answered"
     word = docx.Document(names["word"])
     text = "\n".join(paragraph.text for paragraph in word.paragraphs)
     assert len(word.inline_shapes) == 1 and len(word.tables[0].rows) == 1 + len(TRIALS)
     assert f"{names['pooled'].estimate:.2f}" in text
+    assert "confirmed by a person" in text and "Corrected in Delta 2021: all who were" in text
     for details in (
         "12(3), 201–202",
         "41(7), 655–656",
