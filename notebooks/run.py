@@ -41,7 +41,9 @@ def run(path: Path, *, record: bool, save: bool, keep: Path | None) -> None:
         if keep:
             shutil.copytree(folder, keep, dirs_exist_ok=True)
     if save:
-        nbformat.write(notebook, path)
+        # The new folder is gone, so links to its data go to the repository's.
+        text = nbformat.writes(notebook).replace(f"{Path(name).resolve().as_uri()}/data", "../data")
+        path.write_text(f"{text}\n", encoding="utf-8")
 
 
 def main() -> None:
