@@ -80,6 +80,12 @@ def list_studies(home: Home = None) -> list[dict[str, Any]]:
         return [_summarise(StoredStudy(store, name)) for name in list_names(store, *_KINDS)]
 
 
+def summarise_study(name: str, home: Path) -> dict[str, Any] | None:
+    """One study as `list_studies` gives it, if it is stored."""
+    with closing(Store(home)) as store:
+        return _summarise(StoredStudy(store, name)) if name in list_names(store, *_KINDS) else None
+
+
 def resume(request: StudyRequest, name: str) -> Any:
     """Run a stored study to its end. One that is finished is only opened."""
     with _open_study(name, request.settings.home, request.settings.retractions) as stored:

@@ -21,7 +21,7 @@ STORE_NAME = "store.sqlite"
 
 _OTHERS = stat.S_IRWXG | stat.S_IRWXO
 _WRITTEN_BY_ANY = (*CONVERSATION_FOLDERS, "locks")
-_OWN_FOLDERS = {*_WRITTEN_BY_ANY, "parsed", "index", "prompts", "tables", "sample"}
+_OWN_FOLDERS = {*_WRITTEN_BY_ANY, "parsed", "index", "prompts", "tables", "sample", "page"}
 _PRIVATE_FOLDER_MARKERS = (HOME_MARKER, "pyvenv.cfg", "conda-meta")
 
 

@@ -1,1 +1,1 @@
-"""The chat page: a Streamlit app over `ResearchAssistant`. `server` starts it; `page` draws it."""
+"""The page: a Flask app over the public API. Work belongs to the server, and never to a tab."""

@@ -1,132 +1,125 @@
-"""The page's web server, which listens on loopback and serves only those who have its token."""
+"""The page's web server: its parts, its language, and how it shows an error."""
 
-import secrets
-import socket
+import signal
 import sys
 import threading
 import webbrowser
-from collections.abc import AsyncIterator, Mapping
-from contextlib import asynccontextmanager
+from collections.abc import Mapping
+from contextlib import closing
+from datetime import datetime
+from functools import cached_property
 from typing import Any
-from urllib.parse import urlsplit
 
-import streamlit as st
-from starlette.datastructures import Headers, MutableHeaders
-from starlette.middleware import Middleware
-from starlette.requests import HTTPConnection
-from starlette.responses import PlainTextResponse
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+import jinja2
+import waitress
+from flask import Flask, Response, make_response, render_template, request
+from werkzeug.exceptions import HTTPException
 
-from research_assistant.app.page import draw
-from research_assistant.app.state import Site
-from research_assistant.errors import SettingsError
-
-_HOST = "127.0.0.1"
-_CONFIG = {
-    "server.address": _HOST,
-    "server.headless": True,
-    "server.fileWatcherType": "none",
-    "server.enableAgentApi": False,
-    "server.enableXsrfProtection": True,
-    "browser.gatherUsageStats": False,
-    "client.showErrorDetails": "none",
-    "client.showErrorLinks": False,
-    "client.toolbarMode": "viewer",
-    "logger.hideWelcomeMessage": True,
-    "logger.level": "error",
-    "runner.postScriptGC": False,
-}
-_REFUSAL = "Open the whole address that `research-assistant app` printed, with its token."
-_POLICY = (
-    "default-src 'self' data: blob:; style-src 'self' 'unsafe-inline'; frame-ancestors 'none'; "
-    "script-src 'self' blob: 'unsafe-inline' 'wasm-unsafe-eval'; form-action 'none'"
+from research_assistant.app.access import HOST, Access
+from research_assistant.app.site import Site
+from research_assistant.app.views import (
+    answers,
+    batches,
+    chat,
+    comparisons,
+    documents,
+    library,
+    progress,
+    reports,
+    screening,
+    studies,
+    tables,
 )
+from research_assistant.app.web import go, link_here
+from research_assistant.display.html_templates import get_environment
+from research_assistant.display.progress import describe_progress
+from research_assistant.display.translation import LANGUAGES, page_language, translate
+from research_assistant.errors import ResearchAssistantError, SettingsError
+from research_assistant.tools.inputs import MAX_INPUT_BYTES
+
+_VIEWS = (
+    *(answers, batches, chat, comparisons, documents, library),
+    *(progress, reports, screening, studies, tables),
+)
+_LANGUAGE_COOKIE = "research-assistant-language"
+_YEAR_SECONDS = 365 * 24 * 3600
+_THREADS = 16
 
 
-class Tokens:
-    """The tokens that open the page. Any account on the computer can reach its port."""
-
-    def __init__(self, port: int) -> None:
-        self.lasting = secrets.token_hex(24)
-        self.single_use: str | None = secrets.token_hex(24)
-        """For the browser that the command starts, whose command line others can read."""
-        self.cookie = f"research-assistant-{port}"  # Browsers keep cookies by host, not by port.
-
-    def admit(self, connection: HTTPConnection) -> bool:
-        given = connection.query_params.get("token")
-        if _is_same(given, self.single_use):
-            self.single_use = None
-            return True
-        return _is_same(given, self.lasting) or self.has_cookie(connection)
-
-    def has_cookie(self, connection: HTTPConnection) -> bool:
-        return _is_same(connection.cookies.get(self.cookie), self.lasting)
+class _App(Flask):
+    @cached_property
+    def jinja_env(self) -> Any:
+        """An overlay of the notebook's environment, so that the page can use its templates."""
+        shared = get_environment()
+        assert shared.loader
+        own = shared.overlay(
+            loader=jinja2.ChoiceLoader([jinja2.PackageLoader(__package__), shared.loader])
+        )
+        own.filters = own.filters | {"local_time": _format_local_time}
+        own.filters.update(describe_progress=describe_progress)
+        own.globals = {**own.globals, "url_for": self.url_for, "request": request}
+        own.globals.update(site=self.extensions["site"], link_here=link_here)
+        own.globals.update(languages=LANGUAGES, get_language=page_language.get)
+        return own
 
 
-class OwnerOnly:
-    """Middleware that refuses requests with no token, from other sites or by DNS rebinding.
+def create_app(site: Site, access: Access) -> Flask:
+    app = _App(__package__)
+    app.extensions["site"] = site
+    app.config.update(MAX_FORM_PARTS=100_000, MAX_FORM_MEMORY_SIZE=10_000_000)
+    app.before_request(_choose_language)
+    access.guard(app)
+    for view in _VIEWS:
+        app.register_blueprint(view.pages)
+    app.post("/language", endpoint="language")(_switch_language)
 
-    It also forbids framing, and turns a token in the address into a cookie for later requests.
-    """
-
-    def __init__(self, app: ASGIApp, tokens: Tokens) -> None:
-        self._app, self._tokens = app, tokens
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan":
-            await self._app(scope, receive, send)
-            return
-        connection, tokens = HTTPConnection(scope), self._tokens
-
-        async def send_with_policy(message: Message) -> None:
-            if message["type"] == "http.response.start":
-                headers = MutableHeaders(scope=message)
-                headers["Content-Security-Policy"] = _POLICY
-                headers["Referrer-Policy"] = "same-origin"
-                if not tokens.has_cookie(connection):
-                    cookie = f"{tokens.cookie}={tokens.lasting}; Path=/; HttpOnly; SameSite=Lax"
-                    headers.append("Set-Cookie", cookie)
-            await send(message)
-
-        if _is_own(connection.headers) and tokens.admit(connection):
-            await self._app(scope, receive, send_with_policy)
-        elif scope["type"] == "websocket":
-            await send({"type": "websocket.close"})
+    @app.errorhandler(Exception)
+    def show_error(error: Exception) -> Response:
+        if isinstance(error, HTTPException):
+            said = translate("That is not here. It may have changed: reload the page.")
+            status = error.code or 400
         else:
-            await PlainTextResponse(_REFUSAL, 403)(scope, receive, send)
+            said, status = site.explain(error), 400
+            if not isinstance(error, ResearchAssistantError):
+                print(site.write_traceback(error), file=sys.stderr)
+                status = 500
+        if request.method == "POST":
+            return Response(said, status, mimetype="text/plain")
+        return make_response(render_template("error.html", message=said), status)
 
-
-def _is_same(given: str | None, token: str | None) -> bool:
-    if not (given and token):
-        return False
-    return secrets.compare_digest(given.encode(errors="replace"), token.encode())
-
-
-def _is_own(headers: Headers) -> bool:
-    host = headers.get("host", "")
-    is_local = urlsplit(f"//{host}").hostname in (_HOST, "localhost")
-    return is_local and headers.get("origin", f"http://{host}") == f"http://{host}"
+    return app
 
 
 def serve(options: Mapping[str, Any], port: int, browser: bool) -> None:
     """Serve until interrupted. A mistake in the settings is raised before anything listens."""
-    try:
-        socket.create_server((_HOST, port)).close()
-    except OSError:
-        raise SettingsError(f"Port {port} is not free. Choose another with --port.") from None
-    site, tokens, address = Site(options), Tokens(port), f"http://{_HOST}:{port}/?token="
-
-    @asynccontextmanager
-    async def lifespan(app: Any) -> AsyncIterator[None]:
-        where = f"The page is at {address}{tokens.lasting}"
+    with closing(Site(options)) as site:
+        access, address = Access(port, site.settings.home), f"http://{HOST}:{port}/?token="
+        limits = {"threads": _THREADS, "max_request_body_size": MAX_INPUT_BYTES}
+        try:
+            server = waitress.create_server(
+                create_app(site, access), host=HOST, port=port, **limits
+            )
+        except OSError:
+            raise SettingsError(f"Port {port} is not free. Choose another with --port.") from None
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        where = f"The page is at {address}{access.token}"
         print(where, "Ctrl-C stops it.", sep="\n", file=sys.stderr, flush=True)
         if browser and sys.stdout.isatty():
-            threading.Timer(0.5, webbrowser.open, [f"{address}{tokens.single_use}"]).start()
-        yield
-        site.close()
+            threading.Timer(0.5, webbrowser.open, [f"{address}{access.single_use}"]).start()
+        server.run()
 
-    def main() -> None:
-        draw(site)
 
-    app = st.App(main, lifespan=lifespan, middleware=[Middleware(OwnerOnly, tokens)])
-    app.run(config=_CONFIG | {"server.port": port})
+def _choose_language() -> None:
+    wanted = [request.cookies.get(_LANGUAGE_COOKIE, ""), *request.accept_languages.values()]
+    codes = (each.lower().partition("-")[0] for each in wanted)
+    page_language.set(next((code for code in codes if code in LANGUAGES), "en"))
+
+
+def _switch_language() -> Response:
+    response = go(reload=True)
+    response.set_cookie(_LANGUAGE_COOKIE, request.form["language"], _YEAR_SECONDS, samesite="Lax")
+    return response
+
+
+def _format_local_time(moment: str) -> str:
+    return f"{datetime.fromisoformat(moment).astimezone():%Y-%m-%d %H:%M}" if moment else ""

@@ -14,8 +14,9 @@ def app(
     port: Annotated[int, typer.Option(min=1, max=65535, help="The page's port.")] = 8501,
     no_browser: Annotated[bool, typer.Option("--no-browser", help="Do not open the page.")] = False,
 ) -> None:
-    """Serve a chat page on this computer, at an address with a token."""
-    import_extra("streamlit", "app")
+    """Serve the page on this computer, at an address with a token."""
+    import_extra("flask", "app")
+    import_extra("waitress", "app")
     from research_assistant.app.server import serve
 
     serve(options, port, not no_browser)

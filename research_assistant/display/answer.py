@@ -116,14 +116,20 @@ def build_view(
     limits: Limits,
     make_link: Link | None = None,
     references: References | None = None,
+    source_link: str = "",
 ) -> AnswerView:
-    """Gather what the templates show. Without `references`, sources keep their own numbers."""
+    """Gather what the templates show. Without `references`, sources keep their own numbers.
+
+    If each source has a page of its own, its address is `source_link` and then its number.
+    """
     anchor = f"ra{secrets.token_hex(5)}"
     used = find_used_numbers(answer) or {each.number for each in answer.sources}
     pictured = [s for s in answer.sources if s.number in used and (s.page or s.picture)]
     pictured = pictured[: limits.pages]
 
     def build_reference(source: Source) -> Reference:
+        if source_link:
+            return Reference(source, f"{source_link}{source.number}")
         path = places.locate(source.locator, answer.origin) if source.kind == "file" else None
         link = make_link(path, source.page) if path and make_link else ""
         if not path or source not in pictured or source.unseen:
@@ -137,7 +143,8 @@ def build_view(
     files = list(_build_files(answer.artifacts, limits.figures, make_link))
     named = set(map(find_figure, answer.text.split("\n\n")))
     placed = {file.name: file for file in reversed(files) if file.uri and file.name in named}
-    render_text = partial(render_prose, answer, anchor, pictures={n: placed[n].uri for n in placed})
+    pictures = {name: file.uri for name, file in placed.items()}
+    render_text = partial(render_prose, answer, source_link or f"#{anchor}-", pictures=pictures)
     prose, doubts, entries = render_text(), group_doubts(answer), []
     if references:
         groups, doubts = references.documents, references.group_doubts()

@@ -14,8 +14,8 @@ from pygments.token import Token
 from research_assistant.display.bibtex import join_authors
 from research_assistant.display.escaping import format_cost, make_printable, one_line
 from research_assistant.display.titles import title_to_text
+from research_assistant.display.translation import pluralise, reword, translate
 from research_assistant.evidence.doubts import describe_counts
-from research_assistant.studies.comparison.verdict import pluralise
 
 _MARKS = {
     "flagged": ("ra-flagged", "background-color:#ffe3a8;border-bottom:2px dashed #c77700"),
@@ -30,7 +30,7 @@ _HIGHLIGHT_CHARS = 20_000
 
 
 def render(template: str, **values: Any) -> str:
-    return _build_environment().get_template(f"{template}.html").render(values)
+    return get_environment().get_template(f"{template}.html").render(values)
 
 
 def escape_html(text: str) -> Markup:
@@ -76,7 +76,7 @@ def _load_stylesheet(name: str) -> Markup:
 
 
 @cache
-def _build_environment() -> jinja2.Environment:
+def get_environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__),
         autoescape=True,
@@ -91,5 +91,6 @@ def _build_environment() -> jinja2.Environment:
     environment.filters.update(join_authors=join_authors, title_to_text=title_to_text)
     environment.filters.update(mark_doubt=mark_doubt, describe_counts=describe_counts)
     environment.tests["web_address"] = is_web_address
-    environment.globals.update(stylesheet=_load_stylesheet)
+    environment.filters.update(reword=reword)
+    environment.globals.update(stylesheet=_load_stylesheet, _=translate)
     return environment

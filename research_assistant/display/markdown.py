@@ -101,14 +101,14 @@ Cite = Callable[[Sequence[Source], str], Markup]
 
 
 def render_prose(
-    answer: Answer, anchor: str, cite: Cite | None = None, pictures: Mapping[str, str] | None = None
+    answer: Answer, link: str, cite: Cite | None = None, pictures: Mapping[str, str] | None = None
 ) -> Markup:
-    """Render the answer's text as HTML. A source's link leads to the id `{anchor}-{number}`.
+    """Render the answer's text as HTML. A source's address is `link` and then its number.
 
     `pictures` has the data of the answer's own figures, by name.
     """
     marked = MarkedText(answer, whole_citations=bool(cite))
-    renderer = _Renderer(marked, anchor, {source.number for source in answer.sources}, cite)
+    renderer = _Renderer(marked, link, {source.number for source in answer.sources}, cite)
     return Markup(renderer.render(marked.tokens, marked.parser.options, dict(pictures or {})))
 
 
@@ -228,12 +228,10 @@ def strip_markers(text: str) -> str:
 class _Renderer(RendererHTML):
     """An HTML renderer that marks claims. markdown-it calls the method of each token's name."""
 
-    def __init__(
-        self, marked: MarkedText, anchor: str, listed: set[int], cite: Cite | None
-    ) -> None:
+    def __init__(self, marked: MarkedText, link: str, listed: set[int], cite: Cite | None) -> None:
         super().__init__()
         self._cite = cite
-        self._text, self._anchor, self._listed = marked, anchor, listed
+        self._text, self._link, self._listed = marked, link, listed
         self._links: list[bool] = []
 
     def text(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
@@ -310,5 +308,5 @@ class _Renderer(RendererHTML):
         return html
 
     def _add_link(self, html: str, source: Source, css_class: str, title: str) -> str:
-        target = f"#{self._anchor}-{source.number}"
+        target = escape_html(f"{self._link}{source.number}")
         return f'<a class="{css_class}" href="{target}" title="{escape_html(title)}">{html}</a>'

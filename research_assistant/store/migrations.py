@@ -58,5 +58,12 @@ MIGRATIONS: list[tuple[str, ...]] = [
         "ALTER TABLE studies ADD COLUMN definition TEXT",
         "ALTER TABLE studies ADD COLUMN scores TEXT",
     ),
+    (
+        "ALTER TABLE threads ADD COLUMN title TEXT",
+        "ALTER TABLE threads ADD COLUMN asked_at TEXT",
+        "ALTER TABLE threads ADD COLUMN question TEXT",
+        "ALTER TABLE threads ADD COLUMN parent_id INTEGER",
+        "ALTER TABLE threads ADD COLUMN branch TEXT",
+    ),
 ]
 """A store's version, kept in SQLite's `user_version`, is the number of steps that it has had."""

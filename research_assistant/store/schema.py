@@ -10,6 +10,11 @@ threads = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("name", sa.Text, nullable=False, unique=True),
     sa.Column("reset_after", sa.Integer, nullable=False, doc="The last turn before a reset, or 0."),
+    sa.Column("title", sa.Text, doc="What the page calls it."),
+    sa.Column("asked_at", sa.Text, doc="When the page last put a question to it."),
+    sa.Column("question", sa.Text, doc="JSON: that question, which may have no answer yet."),
+    sa.Column("parent_id", sa.Integer, doc="The thread that it is a branch of."),
+    sa.Column("branch", sa.Text, doc="JSON: where it left its parent, and for which styles."),
     # Ids are never reused, so another process can tell a new thread from a deleted one.
     sqlite_autoincrement=True,
 )

@@ -4,8 +4,8 @@ import docx
 import pytest
 from lxml import html
 from markdown_it import MarkdownIt
-
 from research_assistant.app.answers import export_bytes
+
 from research_assistant.display.markdown import strip_markdown
 from tests.chat_server import says
 from tests.display.examples import claim, plain

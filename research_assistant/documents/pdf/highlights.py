@@ -43,6 +43,15 @@ def render_highlights(data: bytes, number: int, phrases: Sequence[tuple[str, str
     return png.getvalue()
 
 
+def find_highlights(data: bytes, number: int, phrases: Sequence[tuple[str, str]]) -> list[Box]:
+    """Where the phrases are on a page: each line's edges, in thousandths from the top left."""
+    try:
+        with open_file(data) as file, open_page(file, number - 1) as page:
+            return list(_locate(page, phrases, (1000, 1000)))
+    except DamagedPageError:
+        return []
+
+
 def _locate(page: Any, phrases: Sequence[tuple[str, str]], size: tuple[int, int]) -> Iterator[Box]:
     text = raw.FPDFText_LoadPage(page)
     try:

@@ -1,0 +1,1 @@
+"""The page's screens. Each file is a Flask blueprint, `pages`, with its templates."""
