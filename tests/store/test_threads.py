@@ -16,6 +16,7 @@ from research_assistant.cli.main import app
 from research_assistant.store import database, schema
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy
+from research_assistant.store.threads import Thread
 from research_assistant.testing import ScriptedChatModel
 from tests.chat_server import Reply, answers, calls, prompt_of, says
 
@@ -147,6 +148,17 @@ def test_version_3_opens_whole(make, home):
     with closing(Store(home)) as store:
         ((_, run),) = StoredStudy(store, "ponds").load_answers()
     assert run.finished_at and list(run.origin.versions) == ["file a.md"]
+
+
+def test_version_4_opens_whole(make, home):
+    shutil.copy(FIXTURES / "v4.sqlite", home / "store.sqlite")
+    assert make().threads() == ["论文"]
+    with closing(Store(home)) as store:
+        thread = Thread(store, "论文")
+        summary, (branch,) = thread.summarise(), thread.list_branches()
+        assert (summary.title, summary.question["text"]) == ("池塘", "How wide?")
+        assert branch.branch == {"start": 1, "styles": ["tools", "react"]}
+        assert Thread(store, branch.name).answers() == thread.answers() != []
 
 
 def test_a_migration_runs_once_and_a_failed_one_changes_nothing(home, monkeypatch):
