@@ -35,7 +35,7 @@ def test_both_have_the_history_and_the_file_and_run_together_in_one_thread(visit
         if "Grebes" in request["messages"][-1]["content"]:
             return answer_by_style(request)
         both.wait()
-        return calls(style_of(request), "manage_files", action="read", file_path="pond.txt")
+        return calls(style_of(request), "manage_files", action="read", filepath="pond.txt")
 
     server.otherwise = read_the_file
     ask(visitor, "What nests?", style="auto", beside="react")

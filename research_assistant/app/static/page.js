@@ -4,7 +4,7 @@
 //   data-draft=KEY     keeps what is typed and chosen, files too; data-clear fields empty once sent
 //   data-confirm=TEXT  asks first
 //   data-scroll-end=S  scrolls S to its end once sent
-// [data-region][id]  is redrawn after a form, or as work goes on; its data-final[id] children stay
+// [data-region][id]  is redrawn after a form, or as work goes on; a data-final[id] child never changes
 // [data-poll=URL]    shows running work, until the server has no more to say
 // a[data-panel]      opens beside the screen, as do sources and documents; data-stay opens in place
 // [data-key=K]       is clicked by that key; in a textarea[data-enter], Enter sends
@@ -29,6 +29,11 @@ async function load(address) {
   return new DOMParser().parseFromString(text, "text/html");
 }
 
+function stamp(region) {
+  for (const child of region.children) child.version = child.matches("[data-final]") ? child.id : child.outerHTML;
+  return region;
+}
+
 let redraws = 0;
 async function redraw() {
   const turn = ++redraws;
@@ -37,9 +42,12 @@ async function redraw() {
   const problem = !fresh.querySelector("[data-region]") && fresh.querySelector("main [role=alert]");
   if (problem) throw new Error(problem.textContent);
   for (const region of all("main [data-region]")) {
-    const children = [...(fresh.getElementById(region.id) ?? region).childNodes].map((child) => {
-      const kept = child.id && child.matches("[data-final]") && document.getElementById(child.id);
-      return kept?.parentNode === region ? kept : child;
+    if (!fresh.getElementById(region.id)) continue;
+    // A child that has not changed stays, with whatever is open, typed or being clicked in it.
+    const drawn = new Map([...region.children].map((child) => [child.version, child]));
+    const children = [...stamp(fresh.getElementById(region.id)).childNodes].map((child) => {
+      const kept = child.version && drawn.get(child.version);
+      return kept && drawn.delete(child.version) ? kept : child;
     });
     const focused = region.contains(document.activeElement) ? document.activeElement : null;
     for (const old of [...region.childNodes]) if (!children.includes(old)) old.remove();
@@ -299,6 +307,7 @@ const chatLink = document.querySelector("[data-return=chat]");
 if (chatLink.ariaCurrent) sessionStorage.setItem(keyOf("chat"), here.href);
 chatLink.href = sessionStorage.getItem(keyOf("chat")) ?? chatLink.href;
 addEventListener("pageshow", (event) => event.persisted && location.reload());
+all("[data-region]").forEach(stamp);
 prepare(document);
 showHighlight(document);
 poll();
