@@ -70,6 +70,8 @@ def test_a_question_and_a_draft_go_on_through_a_reload_and_a_visit_elsewhere(app
     expect(page.get_by_role("alert")).to_be_in_viewport()
     expect(page.get_by_role("alert")).to_contain_text("Two of the files are named “票价.csv”")
     expect(box(page)).to_have_value("And then?")
+    button(page, "Send no file").click()
+    expect(page.get_by_label("Files")).to_have_value("")
 
 
 def test_the_thread_on_screen_goes_on_after_a_restart(app, page, server):

@@ -10,6 +10,7 @@
 // [data-key=K]       is clicked by that key; in a textarea[data-enter], Enter sends
 // [data-add-row]     copies the last child of the form's [data-rows]; data-remove-row removes one
 // [data-fill=NAME]   puts its text into that field; a[data-return=chat] goes back to the last thread
+// [data-unchoose]    empties its form's choice of files
 "use strict";
 
 const POLL_MS = 600;
@@ -249,6 +250,11 @@ document.addEventListener("click", (event) => {
   if (event.detail > 1 && find("form[method=post] button:not([type])")) return event.preventDefault();
   if (event.target === panel) panel.close();
   find("[data-dismiss]")?.parentElement.remove();
+  if (find("[data-unchoose]")) {
+    const field = find("form").querySelector("input[type=file]");
+    setFiles(field, []);
+    saveFiles(field);
+  }
   if (find("[data-fill]")) {
     const field = document.querySelector(`textarea[name=${find("[data-fill]").dataset.fill}]`);
     field.value = event.target.textContent;
