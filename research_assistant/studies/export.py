@@ -11,6 +11,8 @@ from io import BytesIO, StringIO
 from pathlib import Path
 from typing import Any
 
+from rich.cells import cell_len
+
 from research_assistant.documents.csv_writing import RowWriter, escape_formula
 from research_assistant.errors import SettingsError
 from research_assistant.studies.parquet import encode_parquet
@@ -21,6 +23,7 @@ SUFFIXES = (".xlsx", ".csv", ".jsonl", ".parquet")
 _EXCEL_ROWS, _EXCEL_COLUMNS = 1_048_576, 16_384
 _EXCEL_CHARS = 32_767
 _EXCEL_DIGITS = 15
+_NARROWEST, _WIDEST = 8, 60
 UNWRITABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 # Excel reads _x0041_ as the letter A.
 _EXCEL_ESCAPE = re.compile(r"_(?=x[0-9A-Fa-f]{4}_)")
@@ -92,6 +95,7 @@ def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], fills: Mapping[tuple[int, s
     from openpyxl import Workbook
     from openpyxl.cell import WriteOnlyCell
     from openpyxl.styles import PatternFill
+    from openpyxl.utils import get_column_letter
 
     grids = [(name, _make_grid(rows)) for name, rows in sheets]
     book = Workbook(write_only=True)
@@ -99,6 +103,8 @@ def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], fills: Mapping[tuple[int, s
         sheet = book.create_sheet(name)
         sheet.freeze_panes = "A2"
         headings = list(grid[0]) if grid else []
+        for number, column in enumerate(zip(*grid, strict=True), 1):
+            sheet.column_dimensions[get_column_letter(number)].width = _choose_width(column)
         for position, values in enumerate(grid, -1):
             for index, value in enumerate(values):
                 # openpyxl would take such a text for a formula or an error code.
@@ -114,6 +120,12 @@ def _encode_xlsx(sheets: Sequence[tuple[str, Rows]], fills: Mapping[tuple[int, s
     data = BytesIO()
     book.save(data)
     return data.getvalue()
+
+
+def _choose_width(column: Sequence[Any]) -> int:
+    """A width that shows the column's values, in characters. Excel rounds a fraction to fit."""
+    texts = (f"{each:.6g}" if isinstance(each, float) else str(each or "") for each in column)
+    return min(max(_NARROWEST, *(cell_len(text[:_WIDEST]) + 2 for text in texts)), _WIDEST)
 
 
 def _make_grid(rows: Rows) -> list[list[Any]]:

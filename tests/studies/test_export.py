@@ -141,3 +141,11 @@ def test_text_too_long_for_a_cell_goes_on_beside_it(unit):
     assert header[:2] == ("answer", "answer (part 2)")
     assert "".join(row[:-1]) == unit * 20_000
     assert max(len(cell.encode("utf-16-le")) // 2 for cell in row) <= 32_767
+
+
+def test_a_workbooks_columns_fit_their_values(tmp_path):
+    row = {"n": 999.0, "city": "北京" * 5, "answer": "word " * 100, "share of the claims": 2 / 3}
+    save_rows([row], path := tmp_path / "out.xlsx", more_sheets={"more": [row], "none": []})
+    for sheet in openpyxl.load_workbook(path).worksheets[:2]:
+        assert [sheet.column_dimensions[letter].width for letter in "ABCD"] == [8, 22, 60, 21]
+        assert repr(sheet["A2"].value) == "999"
