@@ -2,6 +2,7 @@
 //
 // form[method=post]  is sent in the background; an error appears in the form, which keeps its input
 //   data-draft=KEY     keeps what is typed and chosen, files too; data-clear fields empty once sent
+//   data-forget        drops the whole draft once sent
 //   data-confirm=TEXT  asks first
 //   data-scroll-end=S  scrolls S to its end once sent
 // [data-region][id]  is redrawn after a form, or as work goes on; a data-final[id] child never changes
@@ -211,7 +212,7 @@ async function send(form, submitter) {
   // What was typed while the form was on its way stays.
   for (const [field, value] of sent) if (field.value === value) field.value = "";
   if (form.dataset.draft) {
-    saveDraft(form);
+    form.matches("[data-forget]") ? localStorage.removeItem(keyOf(form.dataset.draft)) : saveDraft(form);
     await Promise.all(all("input[type=file][data-clear]", form).map(saveFiles));
   }
   if (reload) location.reload();
