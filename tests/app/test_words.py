@@ -17,7 +17,7 @@ PACKAGE = Path(research_assistant.__file__).parent
 
 def list_texts():
     for path in PACKAGE.rglob("*.html"):
-        if path.parent.name != "templates":
+        if "templates" not in path.relative_to(PACKAGE).parts:
             continue
         tree = jinja2.Environment().parse(path.read_text(encoding="utf-8"))
         for call in tree.find_all(jinja2.nodes.Call):
