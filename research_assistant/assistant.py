@@ -244,7 +244,7 @@ class ResearchAssistant:
 
     def screen(
         self,
-        files: Files,
+        files: Files | Mapping[str, Location],
         include: str | Sequence[str],
         exclude: str | Sequence[str] = (),
         *,
@@ -253,9 +253,10 @@ class ResearchAssistant:
         """Screen the records of databases' exports by these criteria. No model is needed.
 
         Under the same `name`, later exports add only what is new, and every mark is kept.
+        A dict names each file, for PRISMA: `{"Scopus": "export.ris"}`.
         """
         request = self._make_study(name, None, None, None, None, None)
-        return screen(request, parse_patterns(files), self._session.arm.workspace, include, exclude)
+        return screen(request, files, self._session.arm.workspace, include, exclude)
 
     def full_texts(self, screening: Screening) -> "pd.DataFrame":
         """A screening's included records, each with its paper in the workspace under `file`.

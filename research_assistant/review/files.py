@@ -2,12 +2,12 @@
 
 import glob
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from research_assistant.errors import SettingsError
-from research_assistant.workspace import Workspace, select_matching
+from research_assistant.workspace import Workspace, parse_patterns, select_matching
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,23 @@ class ExportFile:
     """A file to read records from."""
 
     name: str
-    """Its path from the workspace, or else as the user wrote it."""
+    """Its path from the workspace, or else as the user wrote or named it."""
     path: Path
     is_named: bool
     """Whether the user named this very file, and not a folder or a glob."""
+
+
+def find_exports(named: object, workspace: Workspace | None) -> list[ExportFile]:
+    """The files of some patterns, or of a dict from each file's name to its path."""
+    if not (isinstance(named, Mapping) and named):
+        return find_files(parse_patterns(named), workspace)
+    files = {}
+    for name, path in named.items():
+        file, *others = find_files(parse_patterns([path]), workspace)
+        if others:
+            raise SettingsError(f"`{path}` is several files. Give each a name of its own.")
+        files[file.path] = ExportFile(str(name), file.path, is_named=True)
+    return list(files.values())
 
 
 def find_files(patterns: Sequence[str] | None, workspace: Workspace | None) -> list[ExportFile]:

@@ -13,7 +13,7 @@ from research_assistant.library.exports.reader import read_export
 from research_assistant.library.retractions import is_retracted
 from research_assistant.review.duplicates.grouping import find_duplicates
 from research_assistant.review.duplicates.merging import merge
-from research_assistant.review.files import find_files
+from research_assistant.review.files import ExportFile, find_files
 from research_assistant.review.ids import assign_ids, make_fingerprint
 from research_assistant.review.writing import save_records, to_row
 from research_assistant.studies.comparison.verdict import pluralise
@@ -145,9 +145,13 @@ class Records:
 
 
 def read_records(patterns: Sequence[str] | None, workspace: Workspace | None) -> Records:
+    return read_files(find_files(patterns, workspace))
+
+
+def read_files(files: Sequence[ExportFile]) -> Records:
     """Read and merge exports. A file that only a glob or a folder names may be something else."""
     records, names, paths, problems = list[Record](), list[str](), [], list[Problem]()
-    for file in find_files(patterns, workspace):
+    for file in files:
         try:
             export = read_export(file.path)
         except DocumentError as error:

@@ -143,8 +143,8 @@ def suggest(
         first = answers[tasks[failed[0]].key]
         request.listener(
             Notice(
-                f"No suggestion for {len(failed):,} of {len(tasks):,} records. For `{failed[0]}`: "
-                f"{first.error or first.status} Call `suggest` again to ask for them."
+                f"No suggestion for {len(failed):,} of {len(tasks):,} records. Call `suggest` "
+                f"again to ask for them. For `{failed[0]}`: {first.error or first.status}"
             )
         )
     return suggestions

@@ -134,6 +134,11 @@ class StoredStudy:
         with self._store.connect() as connection:
             return list(map(json.loads, connection.scalars(query)))
 
+    def list_record_ids(self) -> list[str]:
+        query = sa.select(sa.func.json_extract(records.c.record, "$.id")).order_by(records.c.place)
+        with self._store.connect() as connection:
+            return list(connection.scalars(query.where(records.c.study == self.name)).all())
+
     def find_last_run(self) -> int | None:
         """A number that changes whenever any study in the store saves a run."""
         with self._store.connect() as connection:

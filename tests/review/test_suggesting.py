@@ -146,7 +146,7 @@ def test_a_failure_is_no_suggestion_and_is_asked_again(run, load, server, failur
     server.otherwise, events, records = failure, [], {"a": TRIAL, "b": MICE}
     assert list(run(records, listener=events.append)) == list(load(records)) == ["a"]
     notices = [event.text for event in events if isinstance(event, Notice)]
-    assert notices[-1].startswith("No suggestion for 1 of 2 records. For `b`")
+    assert notices[-1].startswith("No suggestion for 1 of 2 records.") and "For `b`" in notices[-1]
     server.otherwise = says("no 2")
     assert run(records)["b"].decision == "exclude"
 

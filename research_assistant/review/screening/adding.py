@@ -123,7 +123,7 @@ def _find_new(
         problems = [problem for problem in read.problems if problem.file == file.name]
         sources[name] = {
             "paths": own_paths,
-            "problems": list(map(str, problems)),
+            "problems": [str(replace(problem, file=name)) for problem in problems],
             "unreadable": sum(problem.skipped for problem in problems if problem.place),
         }
         for each in by_file[file.name]:

@@ -24,9 +24,10 @@ def list_full_texts(screening: Screening, library: Library, listener: Listener) 
         raise SettingsError(
             f"`full_texts` takes what `screen` or `load` gives, not {screening!r:.80}."
         )
+    # Indexing may take minutes, in which more records can be marked.
+    files = _find_files(State(screening.home, screening.name), library)
     frame = screening.to_frame()
     frame = frame.loc[frame["decision"] == INCLUDE, _COLUMNS].reset_index(drop=True)
-    files = _find_files(State(screening.home, screening.name), library)
     frame["file"] = [files.get(id_) for id_ in frame["id"]]
     if missing := [f"“{title}”" for title in frame.loc[frame["file"].isna(), "title"]]:
         more = f" and {len(missing) - _MOST_NAMED:,} more" if missing[_MOST_NAMED:] else ""

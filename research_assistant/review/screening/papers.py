@@ -44,10 +44,10 @@ class Paper:
         return self.ids[0]
 
 
-def group_papers(
-    entries: Sequence[Entry], kept_for: Sequence[int], pairs: Iterable[tuple[int, int, bool]]
-) -> list[Paper]:
-    """The papers, by the place of the record that is kept for each, and then by a person's word.
+def group_places(
+    kept_for: Sequence[int], pairs: Iterable[tuple[int, int, bool]]
+) -> list[tuple[int, ...]]:
+    """Each paper's records, the kept one first: as they were merged, and then by a person's word.
 
     Each of `pairs` is two places, and whether they are one paper. A later word outranks an earlier.
     """
@@ -71,11 +71,10 @@ def group_papers(
         groups[head] += moved
         for place in moved:
             kept[place] = head
-    return [_make_paper(entries, head, groups[head]) for head in sorted(groups)]
+    return [(head, *sorted(set(groups[head]) - {head})) for head in sorted(groups)]
 
 
-def _make_paper(entries: Sequence[Entry], head: int, group: Iterable[int]) -> Paper:
-    places = (head, *sorted(set(group) - {head}))
+def make_paper(entries: Sequence[Entry], places: tuple[int, ...]) -> Paper:
     records = [entries[place].record for place in places]
     ids = tuple(entries[place].id for place in places)
     return Paper(places, ids, merge(records) if records[1:] else records[0])

@@ -8,15 +8,16 @@ import threading
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError
 from research_assistant.review import suggesting
 from research_assistant.review.screening import table
+from research_assistant.review.screening.papers import Entry, Paper
 from research_assistant.review.screening.prisma import Prisma, count_reasons
-from research_assistant.review.screening.state import OFFERED, PAIR, RECORD, State
+from research_assistant.review.screening.state import OFFERED, PAIR, RECORD, State, list_pairs
 from research_assistant.review.screening.stopping import StopTest, run_stop_test
 from research_assistant.review.writing import check_destination, save_records, to_row
 from research_assistant.store.marks import Mark
@@ -57,10 +58,29 @@ class Screening:
     @property
     def problems(self) -> list[str]:
         """What could not be read in its exports, each with its file and place."""
+        return [text for export in self.exports for text in export["problems"]]
+
+    @property
+    def exports(self) -> list[dict[str, Any]]:
+        """A dict for each export: its `file`, its `problems`, and counts of its records.
+
+        Those are `read`, `unreadable`, and the `duplicates` among those that were read.
+        """
         with self._read() as state:
+            read = Counter(entry.file for entry in state.entries)
+            kept = Counter(state.entries[paper.places[0]].file for paper in state.papers)
             return [
-                text for file in state.definition["files"].values() for text in file["problems"]
+                {"file": name, "read": read[name], "duplicates": read[name] - kept[name]}
+                | {"unreadable": file["unreadable"], "problems": list(file["problems"])}
+                for name, file in state.definition["files"].items()
             ]
+
+    @property
+    def last_marked(self) -> str | None:
+        """The id of the record with the latest mark that still stands."""
+        with self._read() as state:
+            ids = (str(item[1]) for item in reversed(state.marks) if item[0] == RECORD)
+            return next((state.paper_of[id_].id for id_ in ids), None)
 
     @property
     def finished(self) -> bool:
@@ -76,6 +96,24 @@ class Screening:
         with self._read() as state:
             papers = state.rank_unread()[:n]
             self._offered.update(paper.id for paper in papers)
+            return _to_frame(table.make_rows(state, papers), table.COLUMNS)
+
+    def get(self, id: Any) -> dict[str, Any]:
+        """One record's row of `to_frame()` as a dict, with the `words` that raise its rank.
+
+        Its `findings` are those of the model's suggestion: each `criterion`, `verdict` and `quote`.
+        """
+        with self._read() as state:
+            paper = state.paper_of[state.find_id(id)]
+            (row,), suggestions = table.make_rows(state, [paper]), state.load_suggestions()
+            findings = suggestions[paper.id].findings if paper.id in suggestions else ()
+            return row | {"words": state.explain(paper), "findings": list(map(asdict, findings))}
+
+    def marked(self) -> pd.DataFrame:
+        """The rows of `to_frame()` that have a mark, in the order in which they were read."""
+        with self._read() as state:
+            papers = [state.paper_of[id_] for id_ in state.list_decisions()]
+            papers.sort(key=state.find_first_mark)
             return _to_frame(table.make_rows(state, papers), table.COLUMNS)
 
     def mark(self, id: Any, include: bool | None, reason: str = "") -> None:
@@ -104,12 +142,14 @@ class Screening:
 
     def doubtful(self) -> pd.DataFrame:
         """A DataFrame of the pairs that may be duplicates and await your word, side by side."""
-        rows = []
         with self._read() as state:
-            for *papers, reason in state.list_doubtful():
-                sides = [to_row(paper.record) | {"id": paper.id} for paper in papers]
-                rows.append([reason, *(side[name] for name in _PAIRED for side in sides)])
-        return _to_frame(rows, ["reason", *(f"{n}_{side}" for n in _PAIRED for side in "ab")])
+            return _tabulate_pairs(state.list_doubtful(), "reason")
+
+    def marked_pairs(self) -> pd.DataFrame:
+        """A DataFrame of the pairs that have your word, under `same`; the latest is last."""
+        with self._read() as state:
+            pairs, entries = list_pairs(state.marks, state.places), state.entries
+            return _tabulate_pairs([(entries[a], entries[b], same) for a, b, same in pairs], "same")
 
     def mark_duplicate(self, id: Any, other: Any, same: bool | None = True) -> None:
         """Store whether two records are one paper, or with None take that back.
@@ -136,19 +176,22 @@ class Screening:
         with self._read() as state:
             return run_stop_test(state, recall)
 
-    def suggest(self, n: int | None = None) -> pd.DataFrame:
-        """Ask the model about the `n` likeliest unread records, or all; give their rows.
+    def suggest(self, n: int | None = None, *, id: Any = None) -> pd.DataFrame:
+        """Ask the model about the `n` likeliest unread records, or all, or one `id`; give the rows.
 
         A suggestion has its own columns. It is no decision: nothing counts it or learns from it.
         """
         if n is not None:
             check_count("n", n)
+            if id is not None:
+                raise SettingsError("`suggest` takes `n` or `id`. Leave one out.")
         if not self._request:
             raise SettingsError(
                 f"A loaded screening has no model. Use `assistant.resume({self.name!r}).suggest()`."
             )
         with self._read() as state:
-            papers, criteria = state.rank_unread()[:n], state.criteria
+            papers = state.rank_unread()[:n] if id is None else [state.paper_of[state.find_id(id)]]
+            criteria = state.criteria
         if records := {paper.id: paper.record for paper in papers}:
             suggesting.suggest(self._request, self.name, records, **criteria)
         with self._read() as state:
@@ -288,6 +331,16 @@ def _read_reason(reason: Any) -> str:
     if pd.isna(reason) is not True:
         raise SettingsError(f"`reason` must be a text, not {reason!r:.80}.")
     return ""
+
+
+def _tabulate_pairs(
+    pairs: Sequence[tuple[Paper | Entry, Paper | Entry, Any]], heading: str
+) -> pd.DataFrame:
+    rows = []
+    for one, other, said in pairs:
+        sides = [to_row(each.record) | {"id": each.id} for each in (one, other)]
+        rows.append([said, *(side[name] for name in _PAIRED for side in sides)])
+    return _to_frame(rows, [heading, *(f"{n}_{side}" for n in _PAIRED for side in "ab")])
 
 
 def _to_frame(rows: Sequence[Any], columns: Sequence[str]) -> pd.DataFrame:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError, StoreError
-from research_assistant.review.screening.papers import Entry, Paper, group_papers
+from research_assistant.review.screening.papers import Entry, Paper, group_places, make_paper
 from research_assistant.review.suggesting import Suggestion, load_suggestions
 from research_assistant.store.database import Store
 from research_assistant.store.marks import Item, Mark, Marks
@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 RECORD, OFFERED, PAIR = "record", "offered", "pair"
 """The kinds of mark: a decision, that `next` had offered its record, and a word on two records."""
 INCLUDE, EXCLUDE, CONFLICT = "include", "exclude", "conflict"
+_WORDS_EXPLAINED = 8
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,8 @@ class State:
             self.definition = stored.definition
         if not self._is_grouped:
             self.places = {entry.id: place for place, entry in enumerate(self.entries)}
-            self.papers = group_papers(self.entries, kept_for, self._list_pairs())
+            groups = group_places(kept_for, list_pairs(self.marks, self.places))
+            self.papers = [make_paper(self.entries, places) for places in groups]
             self.paper_of = {id_: paper for paper in self.papers for id_ in paper.ids}
             self._is_grouped = True
 
@@ -131,6 +133,10 @@ class State:
     def list_marked(self, paper: Paper) -> list[Item]:
         return [(RECORD, id_) for id_ in paper.ids if (RECORD, id_) in self.marks]
 
+    def find_first_mark(self, paper: Paper) -> int:
+        """The number of the change that first marked it."""
+        return min(self.first_marked[item] for item in self.list_marked(paper))
+
     def list_decisions(self) -> dict[str, Decision]:
         """The decisions, by their papers' ids."""
         found: dict[str, tuple[Mark, ...]] = {}
@@ -146,7 +152,8 @@ class State:
         def get_papers(*places: int) -> list[Paper]:
             return [self.paper_of[self.entries[place].id] for place in places]
 
-        seen = {frozenset(p.id for p in get_papers(*pair[:2])) for pair in self._list_pairs()}
+        pairs = list_pairs(self.marks, self.places)
+        seen = {frozenset(p.id for p in get_papers(*pair[:2])) for pair in pairs}
         found = []
         for *places, reason in self.definition["doubtful"]:
             one, other = get_papers(*places)
@@ -162,13 +169,14 @@ class State:
     def rank_unread(self) -> list[Paper]:
         """The papers with no decision: those whose marks disagree, and then the likeliest."""
         decisions = self.list_decisions()
-        labels = {
-            place: decision.include
-            for place, paper in enumerate(self.papers)
-            if (decision := decisions.get(paper.id)) and decision.include is not None
-        }
-        unread = (self.papers[place] for place in self.prepare_ranker().rank(labels))
-        return sorted(unread, key=lambda paper: paper.id not in decisions)
+        places = self.prepare_ranker().rank(self._make_labels(decisions))
+        return sorted((self.papers[at] for at in places), key=lambda p: p.id not in decisions)
+
+    def explain(self, paper: Paper) -> list[str]:
+        """The words that raise it in the order of reading."""
+        place = [each.id for each in self.papers].index(paper.id)
+        labels = self._make_labels(self.list_decisions())
+        return self.prepare_ranker().explain(place, labels, _WORDS_EXPLAINED)
 
     def prepare_ranker(self) -> "Ranker":
         from research_assistant.review.ranking import Ranker  # It loads pandas.
@@ -187,9 +195,20 @@ class State:
                 self._suggestions = inputs, load_suggestions(stored, records, **self.criteria)
         return self._suggestions[1]
 
-    def _list_pairs(self) -> list[tuple[int, int, bool]]:
-        return [
-            (self.places[str(item[1])], self.places[str(item[2])], mark.value)
-            for item, mark in self.marks.items()
-            if item[0] == PAIR
-        ]
+    def _make_labels(self, decisions: Mapping[str, Decision]) -> dict[int, bool]:
+        return {
+            place: decision.include
+            for place, paper in enumerate(self.papers)
+            if (decision := decisions.get(paper.id)) and decision.include is not None
+        }
+
+
+def list_pairs(
+    marks: Mapping[Item, Mark], places: Mapping[str, int]
+) -> list[tuple[int, int, bool]]:
+    """The places of each two records on which a person has spoken, and whether they are one."""
+    return [
+        (places[str(item[1])], places[str(item[2])], mark.value)
+        for item, mark in marks.items()
+        if item[0] == PAIR
+    ]

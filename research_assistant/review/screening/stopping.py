@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from research_assistant.review.screening.papers import Paper
 from research_assistant.review.screening.state import OFFERED, State
 from research_assistant.review.stopping import SIGNIFICANCE, compute_p_value
 
@@ -45,18 +44,14 @@ class StopTest:
 
 def run_stop_test(state: State, recall: float) -> StopTest:
     """Test the marks in the order in which they were first made."""
-
-    def find_first_mark(paper: Paper) -> int:
-        return min(state.first_marked[item] for item in state.list_marked(paper))
-
     decisions = state.list_decisions()
     labels = {id_: each.include for id_, each in decisions.items() if each.include is not None}
-    read = sorted((state.paper_of[id_] for id_ in labels), key=find_first_mark)
+    read = sorted((state.paper_of[id_] for id_ in labels), key=state.find_first_mark)
     # An exclude says nothing of records that came after it, or of those from an earlier export if
     # it was drawn with later ones that have all been read since.
     newest = max((min(p.places) for p in state.papers if p.id not in labels), default=0)
     stop, since = next(each for each in state.definition["additions"] if each[0] > newest)
-    early = {p.id for p in read if find_first_mark(p) <= since or min(p.places) >= stop}
+    early = {p.id for p in read if state.find_first_mark(p) <= since or min(p.places) >= stop}
     offered = {p.id for p in read if any((OFFERED, id_) in state.marks for id_ in p.ids)}
     chosen = labels.keys() - offered - early if offered else set()
     picked = [at for at, paper in enumerate(read) if paper.id in early or paper.id in chosen]

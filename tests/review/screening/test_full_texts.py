@@ -39,7 +39,7 @@ def test_each_included_record_has_its_paper_or_is_named(reader, screening, home,
 def test_with_none_included_no_other_paper_is_extracted(reader, screening):
     found = reader.full_texts(screening)
     assert found.empty
-    with pytest.raises(ResearchAssistantError, match="no documents"):
+    with pytest.raises(ResearchAssistantError, match="empty list"):
         reader.extract({"n": "Wolves counted"}, found["file"])
 
 

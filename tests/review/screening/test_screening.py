@@ -240,3 +240,19 @@ def test_a_notebook_shows_records_as_text(screen, export, papers):
     assert papers[3]["title"] in html
     assert "<script" not in html
     assert "<img" not in html
+
+
+def test_the_list_of_studies_counts_as_prisma_does(screening, home):
+    for id, include in {1: True, 2: False, 3: False, 4: False, 5: True}.items():
+        screening.mark(id, include)
+    screening.mark_duplicate(1, 2)
+    screening.mark_duplicate(3, 4)
+    (listed,), counts = list_studies(home), screening.prisma()
+    assert (listed["done"], listed["total"]) == (counts.screened, len(screening)) == (2, 38)
+
+
+def test_a_dict_names_the_exports(screen, export, papers):
+    files = {"Scopus": export("a.csv", papers[:9]), "PubMed": export("b.csv", papers[5:])}
+    assert screen(files).prisma().identified_by_file == {"Scopus": 9, "PubMed": 35}
+    with pytest.raises(ResearchAssistantError, match="several files"):
+        screen({"All": "*.csv"})
