@@ -1,0 +1,122 @@
+"""How quickly the page answers, in Chromium, served by the real command.
+
+python -m benchmarks.page DATA
+
+DATA has `screening/`, with the eight reviews. CPU time is the server's and the browser's together,
+and says more than elapsed time where the machine is busy.
+"""
+
+import argparse
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import pandas as pd
+import psutil
+from playwright.sync_api import Page, sync_playwright
+
+from benchmarks.screening import CRITERIA
+from research_assistant import ResearchAssistant
+from tests.app.running import App
+from tests.browser import FLAGS
+
+RECORDS, CLICKS = 5000, 20
+REVIEW = "Bannach-Brown_2019"
+
+Times = list[tuple[float, float]]
+"""Elapsed and CPU seconds."""
+
+
+def measure_screening(data: Path) -> None:
+    """From a click on Include or Exclude to the next record, among 5,000 real ones."""
+    files = sorted((data / "screening").glob("*.csv.gz"), key=lambda file: REVIEW not in file.name)
+    frames = [pd.read_csv(file).assign(review=file.name) for file in files]
+    records = pd.concat(frames, ignore_index=True).head(RECORDS)
+    wanted = records["included"].astype(bool) & records["review"].str.contains(REVIEW)
+
+    def mark(page: Page, times: Times) -> None:
+        is_wanted = wanted[int(page.locator("[name=record]").input_value())]
+        button = page.locator(".include" if is_wanted else ".exclude")
+        with record_time(times), page.expect_navigation():
+            button.click()
+
+    with tempfile.TemporaryDirectory() as folder:
+        home, export = Path(folder, "home"), Path(folder, "records.csv")
+        records[["title", "abstract"]].to_csv(export, index_label="id")
+        with ResearchAssistant(home=home, offline=True) as assistant:
+            screening = assistant.screen(export, CRITERIA[REVIEW], name="large")
+        with open_page(home) as (app, page):
+            for marks in (0, 4000):
+                for id_ in screening.next(marks)["id"] if marks else ():
+                    screening.mark(id_, bool(wanted[int(id_)]))
+                for pause in (0, 10):
+                    app.restart()
+                    time.sleep(pause)
+                    with record_time(opening := []):
+                        page.goto(f"{app.url}/screen?name=large")
+                    report(f"{marks:,} marked, opening {pause} s after a restart", opening)
+                clicks: Times = []
+                for _ in range(CLICKS):
+                    mark(page, clicks)
+                report(f"{marks:,} marked, the first click", clicks[:1])
+                report(f"{marks:,} marked, {CLICKS} clicks", clicks)
+
+
+@contextmanager
+def open_page(home: Path, **flags: object) -> Iterator[tuple[App, Page]]:
+    """The server, and a browser that it has let in. Nothing asks the model."""
+    app = App({"home": home, "workspace": tempfile.mkdtemp(dir=home.parent), **flags})
+    try:
+        with sync_playwright() as playwright:
+            browser = playwright.chromium.launch(
+                executable_path=shutil.which("chromium"), args=FLAGS
+            )
+            (page := browser.new_page()).goto(app.address)
+            yield app, page
+    finally:
+        app.stop()
+
+
+@contextmanager
+def record_time(times: Times) -> Iterator[None]:
+    before, began = read_cpu(), time.perf_counter()
+    yield
+    elapsed = time.perf_counter() - began
+    times.append((elapsed, sum(now - before.get(pid, 0) for pid, now in read_cpu().items())))
+
+
+def read_cpu() -> dict[int, float]:
+    used = {}
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            used[child.pid] = sum(child.cpu_times()[:2])
+    return used
+
+
+def report(label: str, times: Sequence[tuple[float, float]]) -> None:
+    parts = [
+        f"{name} {statistics.median(each):.2f} s" + f" (slowest {max(each):.2f})" * (len(each) > 1)
+        for name, each in zip(("elapsed", "CPU"), zip(*times, strict=True), strict=True)
+    ]
+    print(f"{label}: {', '.join(parts)}", flush=True)
+
+
+MEASURES = {"screening": measure_screening}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--only", choices=MEASURES)
+    arguments = parser.parse_args()
+    for name in [arguments.only] if arguments.only else MEASURES:
+        print(name)
+        MEASURES[name](arguments.data)
+
+
+if __name__ == "__main__":
+    main()
