@@ -101,6 +101,7 @@ def serve(options: Mapping[str, Any], port: int, browser: bool) -> None:
             )
         except OSError:
             raise SettingsError(f"Port {port} is not free. Choose another with --port.") from None
+        site.screenings.warm()
         signal.signal(signal.SIGTERM, signal.default_int_handler)
         where = f"The page is at {address}{access.token}"
         print(where, "Ctrl-C stops it.", sep="\n", file=sys.stderr, flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from research_assistant.app.conversations import Conversations
+from research_assistant.app.screenings import Screenings
 from research_assistant.app.work import Work, Works
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.display.translation import reword, translate
@@ -40,6 +41,7 @@ class Site:
         prepare_home(self.settings.home)
         store = self.resources.store(self.settings)
         self.conversations = Conversations(store, self.works, self.make_assistant)
+        self.screenings = Screenings(store)
 
     def make_assistant(self, listener: Listener, **changes: Any) -> ResearchAssistant:
         return ResearchAssistant(**{**self._options, **changes}, listener=listener)
