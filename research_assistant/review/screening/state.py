@@ -22,7 +22,6 @@ if TYPE_CHECKING:
 RECORD, OFFERED, PAIR = "record", "offered", "pair"
 """The kinds of mark: a decision, that `next` had offered its record, and a word on two records."""
 INCLUDE, EXCLUDE, CONFLICT = "include", "exclude", "conflict"
-_WORDS_EXPLAINED = 8
 
 
 @dataclass(frozen=True)
@@ -176,7 +175,7 @@ class State:
         """The words that raise it in the order of reading."""
         place = [each.id for each in self.papers].index(paper.id)
         labels = self._make_labels(self.list_decisions())
-        return self.prepare_ranker().explain(place, labels, _WORDS_EXPLAINED)
+        return self.prepare_ranker().explain(place, labels)
 
     def prepare_ranker(self) -> "Ranker":
         from research_assistant.review.ranking import Ranker  # It loads pandas.
