@@ -1,4 +1,4 @@
-"""The commands that serve others: `app`, the chat page, and `mcp`."""
+"""The commands that serve others: `app`, the page, and `mcp`."""
 
 from typing import Annotated
 

@@ -34,7 +34,7 @@ def read_html(source):
 
 
 def read_exports(answer, folder):
-    """The answer's text as each reader shows it. The chat page shows the notebook's HTML."""
+    """The answer's text as each reader shows it. The page shows the notebook's HTML."""
     markdown = answer.save(folder / "a.md").read_text(encoding="utf-8")
     word = docx.Document(answer.save(folder / "a.docx"))
     return {
