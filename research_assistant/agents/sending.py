@@ -25,6 +25,7 @@ from research_assistant.models.failures import (
     describe_error,
     find_status,
     is_overflow,
+    quote_error,
 )
 from research_assistant.models.unused import collect_unused
 from research_assistant.models.vision import Vision
@@ -41,6 +42,9 @@ _ABOUT_PICTURES = re.compile(r"image|vision|multi.?modal|content (part|type)|con
 
 class _PicturesRefused(ModelError):
     """The signal that a request with pictures was refused, perhaps because of them."""
+
+    def __init__(self, error: Exception) -> None:
+        self.error = error
 
 
 def send(invoke: Invoke, request: Request, turn: Turn) -> Decision:
@@ -74,9 +78,9 @@ def _send_with_pictures(invoke: Invoke, request: Request, turn: Turn, vision: Vi
             decision = _send_until_it_fits(partial(_invoke_noting, invoke, sent), request, turn)
             break
         except _PicturesRefused as refusal:
-            complaint = turn.model.redact(str(refusal))
+            complaint = quote_error(refusal.error, turn.model)
             if not request.most_pictures:  # They are not ours: a user's prompt has them.
-                raise ServerFailure(f"{turn.model.place} failed: {complaint[:600]}") from None
+                raise ServerFailure(f"{turn.model.place} failed: {complaint}.") from None
             several = min(len(sent.uris), request.most_pictures) > 1
             request = replace(request, most_pictures=1 if several else 0)
     if complaint:
@@ -89,7 +93,7 @@ def _send_with_pictures(invoke: Invoke, request: Request, turn: Turn, vision: Vi
         turn.refused |= {each.source.number for each in unseen}
     if unseen:
         why = "The request had no room for it, or its prompt takes only text."
-        why = f"{turn.model.place} refused it: {complaint[:200]}" if complaint else why
+        why = f"{turn.model.place} refused it: {complaint}." if complaint else why
         names = "; ".join(dict.fromkeys(each.name for each in unseen))
         vision.listener(Notice(f"`{turn.model.name}` has not seen the picture of {names}. {why}"))
     return decision
@@ -106,7 +110,7 @@ def _invoke_noting(
         is_named = status in (None, 500, 501) and _ABOUT_PICTURES.search(said)
         is_refusal = (is_named or status in (400, 404, 415, 422)) and not is_overflow(error)
         if sent.uris and (is_refusal or status == 413):
-            raise _PicturesRefused(said) from None
+            raise _PicturesRefused(error) from None
         raise
 
 

@@ -14,7 +14,7 @@ from pygments.token import Token
 from research_assistant.display.bibtex import join_authors
 from research_assistant.display.escaping import format_cost, make_printable, one_line
 from research_assistant.display.titles import title_to_text
-from research_assistant.display.translation import pluralise, reword, translate
+from research_assistant.display.translation import is_for_page, pluralise, reword, translate
 from research_assistant.evidence.doubts import describe_counts
 
 _MARKS = {
@@ -92,5 +92,5 @@ def get_environment() -> jinja2.Environment:
     environment.filters.update(mark_doubt=mark_doubt, describe_counts=describe_counts)
     environment.tests["web_address"] = is_web_address
     environment.filters.update(reword=reword)
-    environment.globals.update(stylesheet=_load_stylesheet, _=translate)
+    environment.globals.update(stylesheet=_load_stylesheet, _=translate, is_for_page=is_for_page)
     return environment

@@ -26,9 +26,10 @@ from research_assistant.display.html_templates import (
 )
 from research_assistant.display.literals import find_literal_marks
 from research_assistant.display.titles import title_to_text
+from research_assistant.display.translation import reword, translate
 from research_assistant.evidence.claims import find_citation_marks, find_claims
 from research_assistant.evidence.doubts import explain_doubt, list_claims
-from research_assistant.results import Answer, Check, Source, format_page
+from research_assistant.results import Answer, Check, Source, format_reading
 from research_assistant.studies.extraction.naming import name_studies
 
 # Unicode noncharacters, which Markdown cannot spell as entities.
@@ -169,8 +170,11 @@ def _cut(spans: list[Span], wholes: list[Span]) -> Iterator[tuple[int, Span | No
 def _name_source(source: Source) -> str:
     """Name a source in one line."""
     if source.kind in ("sql", "code"):
-        return f"{'Query' if source.kind == 'sql' else 'Python'}: {one_line(source.locator)}"
-    return f"{one_line(title_to_text(source.title) or source.locator)}{format_page(source)}"
+        kind = translate("Query") if source.kind == "sql" else "Python"
+        return f"{kind}: {one_line(source.locator)}"
+    page = "" if source.page is None else ", " + translate("p. {page}", page=source.page)
+    name = one_line(title_to_text(source.title) or source.locator)
+    return f"{name}{page}{reword(format_reading(source))}"
 
 
 def _find_claim_spans(answer: Answer) -> Iterator[Span]:
@@ -266,7 +270,8 @@ class _Renderer(RendererHTML):
             return f'<img src="{env[address]}" alt="{escape_html(address)}" style="{style}">'
         opening = self._open_link(address)
         described = self.renderInline(tokens[idx].children or [], options, env)
-        return f"{opening}<em>(image{': ' if described else ''}{described})</em>{self.link_close()}"
+        label = translate("image") + (f": {described}" if described else "")
+        return f"{opening}<em>({label})</em>{self.link_close()}"
 
     def td_open(self, tokens: Sequence[Token], idx: int, *_: Any) -> str:
         token = tokens[idx]
@@ -295,15 +300,15 @@ class _Renderer(RendererHTML):
         cited = sources[0] if sources else None
         found = next((s.check.source for s in spans if s.check and s.check.source), None)
         if doubt := find_doubt(spans):
-            why = f"{doubt.state.capitalize()}. {explain_doubt(doubt)}"
+            why = f"{reword(doubt.state.capitalize())}. {reword(explain_doubt(doubt))}"
             html = str(mark_doubt(Markup(html), doubt.state, why))
             found = None if doubt.flagged else doubt.source
         if linking and cited:
             html = self._add_link(html, cited, "ra-cite", _name_source(cited))
         elif linking and found and found.number in self._listed:
-            verb = "Compare with" if doubt else "Found in"
-            number = "" if self._cite else f"[{found.number}] "
-            title = f"{verb} {number}{_name_source(found)}"
+            place = ("" if self._cite else f"[{found.number}] ") + _name_source(found)
+            title = translate("Found in {source}", source=place)
+            title = translate("Compare with {source}", source=place) if doubt else title
             html = self._add_link(html, found, "ra-compare" if doubt else "ra-found", title)
         return html
 

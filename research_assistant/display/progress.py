@@ -13,14 +13,17 @@ from rich.text import Text
 
 from research_assistant.display.escaping import make_printable
 from research_assistant.display.live import Panel, is_in_notebook, wrap_in_box
+from research_assistant.display.translation import reword
 from research_assistant.events import Notice, Progress, Report
 
 _QUIET_SECONDS = 0.5
 """A job that is over sooner than this shows nothing."""
 _LOG_SECONDS = 20.0
 _REDRAW_SECONDS = 0.2
-_TRANSIENT_UNIT = "tokens"
-"""The unit of jobs that come with every step. Their bars are removed when they finish."""
+_TRANSIENT_UNITS = ("tokens", "attempts")
+"""The units of jobs that any step may bring. Their bars are removed when they finish."""
+_OWN_UNITS = ("files", "passages", "bytes", "tensors", "models", *_TRANSIENT_UNITS)
+"""The units of jobs that the library names. Any other has the name of a user's study."""
 
 
 class ProgressView:
@@ -43,7 +46,7 @@ class ProgressView:
 
     def _show(self, job: Progress) -> None:
         now = time.monotonic()
-        slow = job.unit in ("bytes", "models", "tokens")
+        slow = job.unit in ("bytes", "models", *_TRANSIENT_UNITS)
         due = self._due.setdefault(job.task, now if slow else now + _QUIET_SECONDS)
         if job.finished:
             del self._due[job.task]
@@ -68,7 +71,7 @@ class ProgressView:
         if not job.finished:
             self._panels[job.task] = panel, text
             self._due[job.task] = time.monotonic() + _REDRAW_SECONDS
-        elif job.unit == _TRANSIENT_UNIT:
+        elif job.unit in _TRANSIENT_UNITS:
             panel.clear()
 
     def _log(self, job: Progress, console: Console) -> None:
@@ -96,7 +99,7 @@ class ProgressView:
         self._bars.update(self._tasks[job.task], completed=job.done, total=job.total, amount=amount)
         if job.finished:
             task = self._tasks.pop(job.task)
-            if job.unit == _TRANSIENT_UNIT:
+            if job.unit in _TRANSIENT_UNITS:
                 self._bars.remove_task(task)
         if not self._tasks:
             self._bars.stop()
@@ -114,15 +117,19 @@ def _show_once(notice: str) -> None:
 
 
 def describe_progress(job: Progress) -> str:
-    return make_printable(f"{job.task}: {_format_amount(job)}")
+    task = reword(job.task) if job.unit in _OWN_UNITS else job.task
+    return make_printable(f"{task}: {_format_amount(job)}")
 
 
 def _format_amount(job: Progress) -> str:
     if job.unit == "models":
-        return "ready" if job.done else "please wait"
+        return reword("ready" if job.done else "please wait")
     counts = [count for count in (job.done, job.total) if count is not None]
     if job.unit == "bytes":
         amount = " of ".join(map(filesize.decimal, counts))
+    elif job.unit == "attempts":
+        amount = f"attempt {job.done} of {job.total}"
     else:
         amount = f"{' of '.join(f'{count:,}' for count in counts)} {job.unit}"
-    return f"{amount}, {job.detail}" if job.detail else amount
+    detail = job.detail if job.unit == "files" else reword(job.detail)
+    return ", ".join(filter(None, [reword(amount), detail]))

@@ -8,11 +8,13 @@ import math
 import re
 import string
 import tomllib
+from collections.abc import Iterator
 from contextvars import ContextVar
 from functools import cache, lru_cache
 from importlib.resources import files
 from typing import Any
 
+from research_assistant.settings import Settings
 from research_assistant.studies.comparison import verdict
 
 LANGUAGES = {"en": "English", "zh": "中文"}
@@ -22,9 +24,20 @@ page_language: ContextVar[str] = ContextVar("page_language", default="")
 
 Entry = str | list[str]
 
-_BREAK = re.compile(r"((?<=[.!?])(?<! al\.) +(?=[A-Z0-9`“])|\s*\n\s*| · )")
-_PYTHON = re.compile(r"`(?:[\w.]+\([^`]*\)|\w+=[^`]*)`|^(?:Pass|Call) |\b(?:pass|call) `")
-_ALTERNATIVE = re.compile(r"(?:,|;) (?:or|and) (?:pass|call|use) [^`]*`.*(?=\.$)")
+_QUOTED = r"“(?:[^“”]|“[^“”]*”)*”|(?<!\w)'[^'\n]+'(?!\w)"
+"""The words of a user or a server, which are never changed."""
+_NAME = r"`(?P<name>[^`\n]*)`"
+_GAP = r"""(?<=[.!?])(?<! al\.) +(?=[A-Z0-9`“"])| (?=(?:Call|Pass) `)|\s*\n\s*| · """
+_PART = re.compile(rf'{_QUOTED}|{_NAME}|"[^"\n]*"|(?P<gap>{_GAP})')
+_PYTHON = re.compile(
+    r"""`(?:[\w.]+\([^`]*["'…=]|\w+[._][\w.]+\([^`]*\)|\w+=[`"'\[{(TFN])|\w\(\)|\w[=(]["{]"""
+    r"|\b(?:[Pp]ass|[Cc]all) `|^(?:Pass|Call) (?:an?|the|it|one|what|how|only|True) "
+)
+"""Our own calls and arguments. A user's column may be called `log(dose)` or `n=12`."""
+_ADVICE = re.compile(r"(?:Pass|Call|Use|Give|Open|Take|Set|Or|For [^:]*,|To [^:]*,) [^:]*$")
+_ALTERNATIVE = re.compile(
+    r"(?:[,;] (?:or|and) (?:pass|call|use|try|go on)|: call|, as in|, such as) "
+)
 _LONGEST_MATCHED = 2000
 
 
@@ -44,21 +57,61 @@ def pluralise(number: float, noun: str) -> str:
 def reword(message: str) -> str:
     """A text that the library wrote, in the page's language and with no advice on Python.
 
-    A sentence that no catalogue has stays in English.
+    A sentence that no catalogue has stays in English. The first of a line gives the cause, and so
+    is left out only if it is advice itself.
     """
     language = page_language.get()
-    return _reword(str(message), language) if language else message
+    if not language:
+        return message
+    return re.sub(f"{_QUOTED}|{_NAME}", _quote_name, _reword(str(message), language))
+
+
+def is_for_page() -> bool:
+    return bool(page_language.get())
+
+
+def _quote_name(found: re.Match[str]) -> str:
+    return found[0] if found["name"] is None else f"“{found['name']}”"
 
 
 @lru_cache(maxsize=4096)
 def _reword(message: str, language: str) -> str:
-    parts, kept = _BREAK.split(message), []
-    for gap, sentence in zip(["", *parts[1::2]], parts[::2], strict=True):
-        known = _look_up(sentence, language)
-        said = _ALTERNATIVE.sub("", sentence) if known is None else known
-        if said and (known is not None or not _PYTHON.search(said)):
-            kept += ["" if gap.strip(" ") == "" and kept and kept[-1][-1] == "。" else gap, said]
-    return re.sub(r"`([^`\n]*)`", r"“\1”", "".join(kept[1:]))
+    text = ""
+    for gap, sentence in _split_sentences(message):
+        is_first = not gap or bool(gap.strip(" "))
+        said = _look_up(sentence, language)
+        if said := _remove_python(sentence, is_first) if said is None else said:
+            is_joined = not text or (text.endswith("。") and not is_first)
+            text += said if is_joined else gap + said
+    return text
+
+
+def _split_sentences(message: str) -> Iterator[tuple[str, str]]:
+    """Each sentence, after the gap that comes before it. None ends within a name or quotation."""
+    gap, start = "", 0
+    for found in _PART.finditer(message):
+        if found["gap"]:
+            yield gap, message[start : found.start()]
+            gap, start = found[0], found.end()
+    yield gap, message[start:]
+
+
+def _remove_python(sentence: str, is_first: bool) -> str:
+    """A sentence that no catalogue has, with flags for settings, or as much as is not Python."""
+
+    def name_flag(found: re.Match[str]) -> str:
+        name = found["name"] or ""
+        is_setting = "_" in name and name in Settings.model_fields
+        return f"--{name.replace('_', '-')}" if is_setting else found[0]
+
+    own = re.sub(_QUOTED, lambda quoted: "'" * len(quoted[0]), sentence)
+    if python := _PYTHON.search(own):
+        tail = _ALTERNATIVE.search(own, 0, python.end())
+        if tail and tail.start() < python.start():
+            sentence = sentence[: tail.start()] + "."
+        elif not is_first or _ADVICE.match(own):
+            return ""
+    return sentence if is_first else re.sub(f"{_QUOTED}|{_NAME}", name_flag, sentence)
 
 
 def _look_up(sentence: str, language: str) -> str | None:

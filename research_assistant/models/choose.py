@@ -99,7 +99,7 @@ def choose_model(settings: Settings, environment: Environment, listener: Listene
     check_sent(model.chat, model.name, options)
     vision = None if model.embedded else find_vision(model.chat, model.context_tokens, listener)
     chat = require_parameters(model.chat, options)
-    return replace(model, chat=chat, options=options, vision=vision)
+    return replace(model, chat=chat, options=options, vision=vision, listener=listener)
 
 
 def _copy_object(chat: BaseChatModel, settings: Settings, environment: Environment) -> Model:

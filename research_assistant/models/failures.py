@@ -4,13 +4,15 @@ import random
 import re
 import time
 from collections.abc import Callable, Iterator
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from functools import partial
 from typing import TypeVar
 
 from research_assistant import waiting
 from research_assistant.deadline import Deadline
 from research_assistant.errors import ModelError, ResearchAssistantError, StyleError
+from research_assistant.events import Progress
+from research_assistant.models.complaints import read_complaint
 from research_assistant.models.model import Model
 from research_assistant.models.unused import note_unused
 from research_assistant.network import explain_failure, read_retry_after
@@ -24,6 +26,11 @@ _LONGEST_HOLD = 120.0
 _PATIENCE = 60.0
 """How much longer a study waits for a server that has failed every attempt at a request."""
 _PING = "Reply with OK."
+_RETRYING = "Trying the model again"
+_QUOTED_CHARS = 600
+
+Announce = Callable[[int, str], None]
+"""Takes the number of the next attempt, and the cause of the last one's failure."""
 
 _OVERFLOW = re.compile(
     r"context.?(length|size|window|overflow)|maximum context|too many tokens"
@@ -81,25 +88,46 @@ def call_with_retries(
     `channel` is how the request offers its tools, which the server may not know. In a study, a
     server that is down raises `ModelError`, so that no question is taken to have failed.
     """
-    if not (throttle := model.throttle):
-        return _retry(request, model, deadline, channel)
-    wait_for_server = partial(_wait_for_server, model, deadline, min(deadline.remaining, _PATIENCE))
-    while True:
-        began = time.monotonic()
-        try:
-            return _retry(request, model, deadline, channel)
-        except _KeptFailing as failure:
-            with deadline.pause():
-                if not throttle.check_server(failure.since, wait_for_server):
-                    raise
-        except Expired:
-            if not (deadline.cancelled or model.embedded) and throttle.record_timeout():
+    with _track_attempts(model) as announce:
+        retry = partial(_retry, request, model, deadline, channel, announce)
+        if not (throttle := model.throttle):
+            return retry()
+        patience = min(deadline.remaining, _PATIENCE)
+        wait_for_server = partial(_wait_for_server, model, deadline, patience, announce)
+        while True:
+            began = time.monotonic()
+            try:
+                return retry()
+            except _KeptFailing as failure:
                 with deadline.pause():
-                    throttle.check_server(began, wait_for_server)
-            raise
+                    if not throttle.check_server(failure.since, wait_for_server):
+                        raise
+            except Expired:
+                if not (deadline.cancelled or model.embedded) and throttle.record_timeout():
+                    with deadline.pause():
+                        throttle.check_server(began, wait_for_server)
+                raise
 
 
-def _retry(request: Callable[[], T], model: Model, deadline: Deadline, channel: str) -> T:
+@contextmanager
+def _track_attempts(model: Model) -> Iterator[Announce]:
+    """Tell the listener of each further attempt and, if there was one, of the end."""
+    report, latest = partial(Progress, task=_RETRYING, total=ATTEMPTS, unit="attempts"), 0
+
+    def announce(attempt: int, cause: str) -> None:
+        nonlocal latest
+        model.listener(report(done=(latest := attempt), detail=f"after {cause}"))
+
+    try:
+        yield announce
+    finally:
+        if latest:
+            model.listener(report(done=latest, finished=True))
+
+
+def _retry(
+    request: Callable[[], T], model: Model, deadline: Deadline, channel: str, announce: Announce
+) -> T:
     attempt, sent, failing_since, throttle = 0, 0.0, 0.0, model.throttle
     while True:
         attempt += 1
@@ -115,28 +143,31 @@ def _retry(request: Callable[[], T], model: Model, deadline: Deadline, channel: 
         except Exception as error:
             if deadline.expired:
                 raise Expired from None
-            said = model.redact(describe_error(error))[:600]
+            said = quote_error(error, model)
             _raise_if_permanent(error, said, model, channel)
             failing_since = failing_since or time.monotonic()
             is_limited = find_status(error) == 429
             if attempt == ATTEMPTS:
-                text = f"{model.place} still failed after {attempt} attempts: {said}"
+                text = f"{model.place} still failed after {attempt} attempts: {said}."
                 if is_limited:
                     raise ServerFailure(text) from None
                 raise _KeptFailing(text, failing_since) from None
             pause = _choose_pause(error, attempt, deadline)
+            # A study finds a server's pace by meeting its limit, so one such refusal is routine.
+            if attempt > 1 or not (throttle and is_limited):
+                announce(attempt + 1, said)
             if throttle and is_limited:
                 if pause <= _LONGEST_HOLD:
                     throttle.record_refusal(sent, pause)
                     continue  # The throttle does the waiting, outside the question's time.
                 if pause > deadline.remaining:  # A batch retries errors, but not timeouts.
-                    raise ServerFailure(f"{model.place} asks for a long wait: {said}") from None
+                    raise ServerFailure(f"{model.place} asks for a long wait: {said}.") from None
             deadline.sleep(pause)
             if deadline.expired:
-                raise Expired(f"{model.place} last said: {said}") from None
+                raise Expired(f"{model.place} last said: {said}.") from None
 
 
-def _wait_for_server(model: Model, deadline: Deadline, seconds: float) -> bool:
+def _wait_for_server(model: Model, deadline: Deadline, seconds: float, announce: Announce) -> bool:
     """Send a trivial request until it gets a reply. Returns whether that took several attempts."""
     patience, said = deadline.within(seconds), "no reply came in time"
     for attempt in range(1, ATTEMPTS + 1):
@@ -149,13 +180,14 @@ def _wait_for_server(model: Model, deadline: Deadline, seconds: float) -> bool:
                 break
             if find_status(error) == 429 or not is_transient(error):  # It is there to refuse.
                 return attempt > 1
-            said = model.redact(describe_error(error))[:600]
+            said = quote_error(error, model)
             if attempt < ATTEMPTS:
+                announce(attempt + 1, said)
                 patience.sleep(_choose_pause(error, attempt, patience))
     if deadline.cancelled:
         raise Expired
     raise ModelError(
-        f"{model.place} is down: even a trivial request to `{model.name}` keeps failing ({said}). "
+        f"{model.place} is down: even a trivial request to `{model.name}` keeps failing: {said}. "
         "Check the server, or wait until it is back."
     )
 
@@ -170,6 +202,13 @@ def describe_error(error: Exception) -> str:
     """Return an error's message, with the reply's body if the client left that out."""
     words, body = str(error) or type(error).__name__, getattr(error, "body", None)
     return words if not body or str(body) in words else f"{words} {body}"
+
+
+def quote_error(error: Exception, model: Model) -> str:
+    """A failure as people are told of it: its own message in quotation marks, and its status."""
+    words = " ".join(model.redact(read_complaint(error)).split())
+    words = words if len(words) <= _QUOTED_CHARS else f"{words[:_QUOTED_CHARS]}…"
+    return f"“{words}” (status {status})" if (status := find_status(error)) else f"“{words}”"
 
 
 def find_status(error: Exception) -> int | None:
@@ -196,13 +235,13 @@ def _raise_if_permanent(error: Exception, said: str, model: Model, channel: str)
     if status is None and (untrusted := explain_failure(error, None)):
         raise ModelError(f"{model.place} cannot be used: {untrusted}.") from None
     if fix := _diagnose(status, text, model, channel):
-        raise type(fix)(f"{fix} It said: {said}") from None
+        raise type(fix)(f"{fix} It said: {said}.") from None
     if is_overflow(error):
         raise ContextOverflow(said) from None
     if "content_filter" in text or "content filter" in text:
-        raise ServerFailure(f"The server's content filter stopped this question: {said}") from None
+        raise ServerFailure(f"The server's content filter stopped this question: {said}.") from None
     if not is_transient(error):
-        raise ServerFailure(f"{model.place} failed: {said}") from None
+        raise ServerFailure(f"{model.place} failed: {said}.") from None
 
 
 def _diagnose(status: int | None, text: str, model: Model, channel: str) -> ModelError | None:

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from langchain_core.language_models import BaseChatModel
 
+from research_assistant.events import Listener, ignore
 from research_assistant.models.throttle import Throttle
 from research_assistant.models.vision import Vision
 from research_assistant.redaction import redact
@@ -48,6 +49,8 @@ class Model:
     """How many requests to send it at once."""
     throttle: Throttle | None = field(default=None, repr=False)
     """The limit on concurrent requests that the questions of a batch share."""
+    listener: Listener = field(default=ignore, repr=False, compare=False)
+    """Hears of the requests that are tried again."""
     auto_style: str | None = None
     """What the style `auto` meant when the model was recorded."""
 

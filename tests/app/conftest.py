@@ -1,5 +1,8 @@
+from contextvars import copy_context
+
 import pytest
 
+from research_assistant.display.translation import page_language
 from tests.app.running import App, Visitor
 
 
@@ -22,3 +25,15 @@ def visitor(flags):
     made = Visitor(flags)
     yield made
     made.site.close()
+
+
+@pytest.fixture
+def in_page():
+    """Calls a function as a request in some language would."""
+
+    def call(language, function, *arguments):
+        context = copy_context()
+        context.run(page_language.set, language)
+        return context.run(function, *arguments)
+
+    return call

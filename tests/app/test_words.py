@@ -3,14 +3,16 @@
 import ast
 import re
 import string
-from contextvars import copy_context
+from functools import cache
 from pathlib import Path
 
 import jinja2
 import pytest
 
 import research_assistant
-from research_assistant.display.translation import load_catalogue, page_language, reword
+from research_assistant import errors
+from research_assistant.display.translation import load_catalogue, reword
+from research_assistant.settings import Settings
 
 PACKAGE = Path(research_assistant.__file__).parent
 
@@ -62,8 +64,69 @@ def test_no_pattern_outlives_the_message_that_it_matches():
         ("It is long. For the rest, use `to_frame()`.", "It is long."),
     ],
 )
-def test_advice_on_python_is_left_out_on_the_page_alone(message, plain):
-    context = copy_context()
-    context.run(page_language.set, "en")
-    assert context.run(reword, message) == plain
+def test_advice_on_python_is_left_out_on_the_page_alone(in_page, message, plain):
+    assert in_page("en", reword, message) == plain
     assert reword(message) == message
+
+
+def write_out(node, value):
+    """The texts that an expression can give, with `value` for all that is not constant."""
+    if isinstance(node, ast.IfExp):
+        return write_out(node.body, value) + write_out(node.orelse, value)
+    if isinstance(node, ast.JoinedStr):
+        return [
+            "".join(part.value if isinstance(part, ast.Constant) else value for part in node.values)
+        ]
+    return [node.value] if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
+
+
+@cache
+def list_messages():
+    """Those of errors and notices. A `ToolError` is for the model, and the kernel's are its own."""
+    messages = []
+    for path in PACKAGE.rglob("*.py"):
+        for call in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            name = getattr(getattr(call, "func", None), "id", "")
+            is_ours = hasattr(errors, name) and name != "ToolError" and name.endswith("Error")
+            if (is_ours or name == "Notice") and not path.is_relative_to(PACKAGE / "cli"):
+                for argument in [*call.args, *(each.value for each in call.keywords)][:1]:
+                    messages += write_out(argument, "7")
+    return messages
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+def test_no_message_names_a_python_call_or_argument_or_loses_its_cause(in_page, language):
+    settings = "|".join(name for name in Settings.model_fields if "_" in name)
+    python = re.compile(rf"`|\w\([^s ]|[a-z]=|\b(?:{settings})\b|\b[Pp]ass “")
+    assert len(list_messages()) > 200
+    said = {message: in_page(language, reword, message) for message in list_messages()}
+    assert [each for each in said.values() if python.search(each)] == []
+    for message, plain in said.items():
+        cause = in_page(language, reword, re.split(r"(?<=\.) (?=[A-Z`])", message)[0])
+        assert plain.startswith(cause) and (cause or message.startswith("Pass ")), message
+
+
+@pytest.mark.parametrize("language", ["en", "zh"])
+@pytest.mark.parametrize(
+    "own",
+    [
+        "log(dose)",
+        "f()",
+        "n=12",
+        'a="b"',
+        "max_cost",
+        "Dr. Pass it. Call the vet",
+        "a · b",
+        "{x}",
+        "Table",
+    ],
+)
+def test_a_users_own_text_stays_as_it_is(in_page, language, own):
+    for message in (
+        f"Cannot read `{own}`: it is damaged; get another copy.",
+        f"The heron `{own}` is odd. Pass `heron=` another.",
+        f"It is odd. It said: “`{own}`. Pass `{own}`.” (status 400).",
+    ):
+        said = in_page(language, reword, message)
+        assert f"“{own}”" in said or f"“`{own}`. Pass `{own}`.”" in said
+        assert "heron=" not in said
