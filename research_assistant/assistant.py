@@ -42,6 +42,7 @@ from research_assistant.studies.extraction.table import Extraction
 from research_assistant.studies.report.joining import Report
 from research_assistant.studies.report.renumbering import join_conversation
 from research_assistant.studies.report.write import report
+from research_assistant.studies.stored.extraction import extend_extraction
 from research_assistant.tools.python.frames import freeze
 from research_assistant.workspace import parse_patterns
 
@@ -185,16 +186,20 @@ class ResearchAssistant:
         *,
         rows: str | None = None,
         name: str | None = None,
+        add: bool = False,
         concurrency: int | None = None,
         cluster: Any = None,
         retry: Statuses = None,
     ) -> Extraction:
         """A table with a row for each document, in which each cell has its quotation and page.
 
-        With `rows`, such as "each outcome", a document gives as many rows as it has.
+        With `rows`, such as "each outcome", a document gives as many rows as it has. With `add`,
+        the table of that `name` keeps its own columns and documents beside these.
         """
         request = self._make_study(name, concurrency, None, cluster, None, retry)
-        return extract(request, columns, parse_patterns(files), rows)
+        return (extend_extraction if add else extract)(
+            request, columns, parse_patterns(files), rows
+        )
 
     def ask_again(self, name: str, *, concurrency: int | None = None) -> Extraction:
         """The extraction of that name, after asking this assistant's model for its doubtful cells.

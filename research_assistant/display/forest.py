@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
+from io import BytesIO
 from itertools import accumulate
 from pathlib import Path
 from typing import Any
@@ -27,6 +28,7 @@ from research_assistant.tools.search.online.plain_text import find_doi
 _SIZE, _SMALL, _LINE, _SMALL_LINE, _GAP, _MARGIN = 9, 7.5, 12, 10, 14, 10
 _NAMES, _AXES, _HEAD, _AXIS, _PAD = 170, 170, 30, 36, 4
 _LONGEST, _LONGEST_NOTE = 160, 600
+_MOST_PIXELS = 40_000
 _BLUE, _AMBER, _GREY = "#1f5fa8", "#a85a00", "#555555"
 
 
@@ -42,6 +44,22 @@ class Line:
     doubt: str = ""
 
 
+@dataclass(frozen=True)
+class Axis:
+    """The scale of the effects."""
+
+    low: float
+    high: float
+    ticks: list[float]
+    is_log: bool
+
+    def place(self, value: float) -> float:
+        """How far along it a value lies, as a percentage."""
+        ends = self.low, min(max(value, self.low), self.high), self.high
+        low, at, high = map(math.log, ends) if self.is_log else ends
+        return round(100 * (at - low) / (high - low), 2)
+
+
 def list_lines(pooled: Pooled, *, links: bool, base: Path | None = None) -> list[Line]:
     """The heading, each row and the total. Links to files under `base` are relative."""
     unit = "events/n" if "events" in MEASURES[pooled.measure].needs else "mean (SD), n"
@@ -55,7 +73,8 @@ def list_lines(pooled: Pooled, *, links: bool, base: Path | None = None) -> list
         doubts = [state for state in ("flagged", "not checked") if each.list_columns(state)]
         effect = _describe_effect(pooled, each.effect, each.ci_low, each.ci_high)
         line = Line(
-            name=entry.study if is_plain else f"{entry.study} row {entry.row}".strip(),
+            name=entry.label
+            or (entry.study if is_plain else f"{entry.study} row {entry.row}".strip()),
             figures=(*_describe_groups(each.figures), f"{each.weight:.1f}%", effect),
             place=", ".join(filter(None, [entry.file or entry.doi, pages * bool(each.pages)])),
             link=_make_link(each, pooled.folder, base) if links else "",
@@ -179,15 +198,9 @@ def _draw_effects(axes: Axes, pooled: Pooled, middles: Sequence[float]) -> None:
     axes.axvline(pooled.estimate, color=_GREY, linewidth=0.7, linestyle=":", zorder=0)
     if kind.is_ratio:
         axes.set_xscale("log")
-        limits = [*corners, *(x for each in pooled.effects for x in (each.ci_low, each.ci_high))]
-        reach = max(abs(math.log(x)) for x in limits if 0 < x < math.inf)
-        ticks = _choose_ratios(reach)
-        edge = max(ticks[-1], math.exp(reach)) ** 1.06
-        axes.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
-        axes.set_xlim(1 / edge, edge)
-    else:
-        axes.xaxis.set_major_locator(MaxNLocator(4))
-        axes.xaxis.set_major_formatter("{x:g}")
+    axis = choose_axis(pooled)
+    axes.set_xticks(axis.ticks, [f"{tick:g}" for tick in axis.ticks])
+    axes.set_xlim(axis.low, axis.high)
     axes.minorticks_off()
     axes.grid(False)
     axes.set(yticks=[], facecolor="none")
@@ -196,6 +209,26 @@ def _draw_effects(axes: Axes, pooled: Pooled, middles: Sequence[float]) -> None:
     axes.tick_params(labelsize=_SMALL, colors="black")
     title = kind.title + " (log scale)" * kind.is_ratio
     axes.set_xlabel(title, size=_SIZE, color="black", labelpad=2)
+
+
+def choose_axis(pooled: Pooled) -> Axis:
+    limits = [x for each in (pooled, *pooled.effects) for x in (each.ci_low, each.ci_high)]
+    if MEASURES[pooled.measure].is_ratio:
+        reach = max(abs(math.log(x)) for x in limits if 0 < x < math.inf)
+        ticks = _choose_ratios(reach)
+        edge = max(ticks[-1], math.exp(reach)) ** 1.06
+        return Axis(1 / edge, edge, ticks, is_log=True)
+    low, high = min(0, *limits), max(0, *limits)
+    low, high = low - (high - low) / 20, high + (high - low) / 20
+    ticks = [float(tick) for tick in MaxNLocator(4).tick_values(low, high) if low <= tick <= high]
+    return Axis(low, high, ticks, is_log=False)
+
+
+def encode_figure(figure: Figure, form: str, dpi: int) -> bytes:
+    """A figure as a file. One of very many rows gets fewer dots an inch, to fit in memory."""
+    data = BytesIO()
+    figure.savefig(data, format=form, dpi=min(dpi, _MOST_PIXELS / figure.get_figheight()))
+    return data.getvalue()
 
 
 def _choose_ratios(reach: float) -> list[float]:

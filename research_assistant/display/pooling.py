@@ -1,12 +1,9 @@
 """A pooled estimate as HTML, and as a saved file."""
 
 import os
-from io import BytesIO
 from pathlib import Path
 
-from matplotlib.figure import Figure
-
-from research_assistant.display.forest import list_lines, plot_forest
+from research_assistant.display.forest import encode_figure, list_lines, plot_forest
 from research_assistant.display.html_templates import render
 from research_assistant.display.places import to_data_uri
 from research_assistant.errors import SettingsError
@@ -22,7 +19,7 @@ def render_pooled(pooled: Pooled, *, links: bool = True, base: Path | None = Non
         "pooled",
         pooled=pooled,
         lines=list_lines(pooled, links=links, base=base or Path.cwd()),
-        picture=to_data_uri("image/png", _encode(figure, "png", 200)),
+        picture=to_data_uri("image/png", encode_figure(figure, "png", 200)),
         width=round(figure.get_figwidth() * 100),
     )
 
@@ -40,11 +37,6 @@ def save_pooled(pooled: Pooled, path: str | os.PathLike[str], *, links: bool) ->
         body = render_pooled(pooled, links=links, base=target.parent)
         data = f'<!doctype html><meta charset="utf-8"><title>Forest plot</title>{body}'.encode()
     else:
-        data = _encode(plot_forest(pooled, links=links, base=target.parent), suffix[1:], 300)
+        data = encode_figure(plot_forest(pooled, links=links, base=target.parent), suffix[1:], 300)
     write_atomically(target, data)
     return target
-
-
-def _encode(figure: Figure, form: str, dpi: int) -> bytes:
-    figure.savefig(data := BytesIO(), format=form, dpi=dpi)
-    return data.getvalue()

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from statistics import NormalDist
 from typing import Any
 
@@ -34,6 +35,27 @@ def pool(
     `n=`. Each is a pair of columns, the treated group's first. `where` maps a column to the value,
     or list of values, of the rows to pool. `study` is the column of names, if not `study`.
     """
+    table = rows.read_table(frame, study)
+    pooled = pool_rows(table, measure, model=model, where=where, study=study, **columns)
+    if not isinstance(frame, Extraction):
+        return pooled
+    chosen = _choose(table, pooled.arguments["where"])
+    compared = pooled.arguments[MEASURES[pooled.measure].needs[0]]
+    cells = [f"{entry.file} {entry.row} {name}" for entry in chosen for name in compared]
+    save_pooling(frame, pooled.arguments, cells)
+    return replace(pooled, extraction=frame)
+
+
+def pool_rows(
+    table: rows.Table,
+    measure: str,
+    *,
+    model: str = "random",
+    where: Mapping[str, Any] | None = None,
+    study: str | None = None,
+    **columns: Sequence[str],
+) -> Pooled:
+    """Pool as `pool` does, and store nothing."""
     if (measure := str(measure).upper()) not in MEASURES:
         raise SettingsError(f"`{measure}` is not a measure. Use one of {', '.join(MEASURES)}.")
     if model not in ("random", "fixed"):
@@ -41,7 +63,6 @@ def pool(
     if not isinstance(where := {} if where is None else where, Mapping):
         raise SettingsError('`where` maps columns to values, as in `where={"outcome": "death"}`.')
     kind, pairs = MEASURES[measure], _read_pairs(measure, columns)
-    table = rows.read_table(frame, study)
     used = tuple(dict.fromkeys(name for pair in pairs.values() for name in pair))
     for name in (*used, *where, *[study] * (study is not None)):
         if name not in table.columns:
@@ -73,11 +94,8 @@ def pool(
     )
     notes = [*note_effects(effects, gaps), *note_choice(table.entries, chosen, where), *table.notes]
     arguments = {"measure": measure, "model": model, "where": dict(where), "study": study, **pairs}
-    if isinstance(frame, Extraction):
-        cells = [f"{e.file} {e.row} {name}" for e in chosen for name in pairs[kind.needs[0]]]
-        save_pooling(frame, arguments, cells)
     return Pooled(
-        extraction=frame if isinstance(frame, Extraction) else None,
+        extraction=None,
         arguments=arguments,
         measure=measure,
         model=model,

@@ -35,10 +35,14 @@ class Entry:
     retracted: bool = False
     cells: Mapping[str, Cell] = field(default_factory=dict)
     error: str = ""
+    label: str = ""
+    """What a reader is told it is, where a link takes the place of its file and row."""
 
     @property
     def name(self) -> str:
         """Enough to find it in its table, and to correct it."""
+        if self.label:
+            return self.label
         place = f"{self.file}, " * (self.file not in ("", self.study)) + f"row {self.row}"
         return f"{self.study} ({place})" if self.study else place
 

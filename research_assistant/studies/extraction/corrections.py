@@ -113,7 +113,8 @@ class Corrections:
                     "document may have changed. Save the table anew, and type it there"
                 )
             try:
-                yield Edit(self.marks, self.make_mark(row, column, _read(column, text)), version)
+                mark = self.make_mark(row, column, read_typed(column, text))
+                yield Edit(self.marks, mark, version)
             except InvalidValue as problem:
                 raise ValueError(f"`{name}` cannot be {text!r}: {problem}") from None
 
@@ -158,7 +159,7 @@ def _validate(column: Column, value: Any) -> Any:
     return None if value is None else to_fields(column.output.validate(value))
 
 
-def _read(column: Column, text: str) -> Any:
+def read_typed(column: Column, text: str) -> Any:
     """A typed text as a value of the column's type. An emptied cell is not reported."""
     if not text:
         return None

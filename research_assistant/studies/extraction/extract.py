@@ -1,6 +1,6 @@
 """Runs an extraction: a job for each document, for the cells that are not yet stored."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -30,9 +30,23 @@ def extract(
     request: StudyRequest, wanted: Any, patterns: Sequence[str] | None, each: str | None = None
 ) -> Extraction:
     """Run an extraction. A stored cell is reused while its document and column are unchanged."""
-    columns = read_columns(wanted)
+    columns, each = read_columns(wanted), read_each(each)
+    root, names = choose_documents(request, patterns)
+    copies = find_copies_among(request, root, names)
+    report_copies(request, copies)
+    return fill_table(request, columns, root, [n for n in names if n not in copies], copies, each)
+
+
+def read_each(each: str | None) -> str:
     if each is not None and not (isinstance(each, str) and each.strip()):
         raise SettingsError('`rows` must say what a row is, as in rows="each outcome".')
+    return (each or "").strip()
+
+
+def choose_documents(
+    request: StudyRequest, patterns: Sequence[str] | None
+) -> tuple[Path, list[str]]:
+    """The workspace, and the documents and records that the patterns mean."""
     if patterns is not None and not patterns:
         raise SettingsError("`files` is an empty list. Name a document, or leave it out for all.")
     selection = select_items(request, patterns, "extract")
@@ -42,13 +56,15 @@ def extract(
     for export in dict.fromkeys(split_item_name(name)[0] for name in names):
         if problem := selection.problems.get(export):
             request.listener(Notice(f"`{export}`: {problem}"))
-    if copies := find_copies_among(request, root, names):
+    return root, names
+
+
+def report_copies(request: StudyRequest, copies: Mapping[str, str]) -> None:
+    if copies:
         lines = [f"{copy} (a copy of {kept})" for copy, kept in copies.items()]
         lines[_MOST_NAMED:] = ["The table's `copies` has the rest."] if lines[_MOST_NAMED:] else []
         heading = f"Left out {len(copies):,} as copies of papers that have a row:"
         request.listener(Notice("\n  ".join([heading, *lines])))
-    names = [name for name in names if name not in copies]
-    return fill_table(request, columns, root, names, copies, (each or "").strip())
 
 
 def _choose_items(
@@ -82,11 +98,13 @@ def fill_table(
     names: Sequence[str],
     copies: dict[str, str],
     each: str,
+    gone: Mapping[str, str] | None = None,
 ) -> Extraction:
+    """Ask for the missing cells. Documents that are `gone` keep the rows of the versions given."""
     study = request.make_study("extract", [request.make_reader("extract")])
     keys = [column.key for column in columns]
     with study.open() as opened:
-        versions = choose_versions(root, names, each, opened.kept)
+        versions = choose_versions(root, names, each, opened.kept) | dict(gone or {})
         opened.define(
             workspace=str(root),
             documents=versions,

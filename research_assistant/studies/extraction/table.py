@@ -22,6 +22,7 @@ from research_assistant.studies.extraction.cell import Cell
 from research_assistant.studies.extraction.columns import Column
 from research_assistant.studies.extraction.corrections import Corrections
 from research_assistant.studies.extraction.naming import name_studies
+from research_assistant.studies.extraction.versions import is_current
 from research_assistant.studies.reading import is_unfinished
 from research_assistant.studies.rows import make_frame, to_fields
 
@@ -35,6 +36,8 @@ _CORRECTION = ("file", "row", "column", "value", "note", "corrected_by", "correc
 _CORRECTED_FILL = "D5EFD0"
 _FILLS = {"flagged": "FFE3A8", "not checked": "DCE9F9"}
 _DTYPES = {"integer": "Int64", "number": "float64", "boolean": "boolean"}
+NOT_ASKED = "Not all its columns are asked yet."
+"""The error of a row that a run has not come to since columns were added."""
 _READ_EARLIER = (
     "An earlier release may have read only part of the document. Use a new `name` to read it again."
 )
@@ -170,8 +173,9 @@ class Extraction:
         `row` counts within the document, from 0. None means that it is not reported. Giving the
         model's own value confirms it.
         """
-        path = self.workspace / file
-        own = [each for each in self.rows if self.workspace / each.file == path]
+        own = [each for each in self.rows if each.file == file] or [
+            each for each in self.rows if self.workspace / each.file == self.workspace / file
+        ]
         if not own:
             files = list(dict.fromkeys(each.file for each in self.rows))
             like = ", ".join(f"`{each}`" for each in get_close_matches(str(file), files, 3, 0))
@@ -257,6 +261,10 @@ class Extraction:
         from research_assistant.review.pooling.pool import pool
 
         return pool(self, measure, model=model, **columns)
+
+    def has_changed(self, row: Row) -> bool:
+        """Private: whether a row's document has changed or gone since it was read."""
+        return not is_current(self.workspace, row.file, row.version, self.each, row.answers)
 
     @property
     def marks(self) -> Marks:

@@ -3,12 +3,14 @@
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
+from functools import lru_cache
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from research_assistant.errors import DocumentError
 from research_assistant.library.items import read_record
 from research_assistant.results import Answer, split_item_name
+from research_assistant.stamps import Stamp, read_stamp
 from research_assistant.studies.study import hash_file, make_key
 
 T = TypeVar("T")
@@ -35,6 +37,12 @@ class Cells(Generic[T]):
             for column in own.intersection(columns)
         }
 
+    def find_most(self, version: str, columns: Collection[str]) -> dict[str, T]:
+        """The columns of the one answer that has the most of them."""
+        answers = reversed(self._by_version[version])
+        found = (dict.fromkeys(own.intersection(columns), answer) for own, answer in answers)
+        return max(found, key=len, default={})
+
 
 def get_asked_file(answer: Answer) -> str:
     """The name that an answer's document had when it was asked."""
@@ -59,6 +67,19 @@ def choose_versions(
             versions[name] = found
             free.remove(found)
     return versions
+
+
+def is_current(root: Path, name: str, version: str, each: str, answers: Iterable[Answer]) -> bool:
+    """Whether a document is still as it was when it got that version and these answers."""
+    stamp = read_stamp(root / split_item_name(name)[0])
+    content = _hash_stamped(root, name, stamp) if stamp.is_settled else _hash_item(root, name)
+    names, rest = {name, *map(get_asked_file, answers)}, [each] if each else []
+    return any(make_key(was, content, *rest) == version for was in names)
+
+
+@lru_cache(maxsize=4096)
+def _hash_stamped(root: Path, name: str, stamp: Stamp) -> str:
+    return _hash_item(root, name)
 
 
 def _hash_item(root: Path, name: str) -> str:

@@ -1,6 +1,5 @@
 """A report's own copy of a table, which it stores so that it opens with nothing else."""
 
-import io
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -15,7 +14,7 @@ from research_assistant.results import Source
 from research_assistant.store.codec import decode_source
 from research_assistant.store.typed_values import as_json
 from research_assistant.studies.extraction.cell import Cell
-from research_assistant.studies.extraction.poolings import load_poolings
+from research_assistant.studies.extraction.poolings import encode_pooling, load_poolings
 from research_assistant.studies.extraction.table import Extraction, Row
 from research_assistant.studies.study import make_key
 
@@ -129,6 +128,12 @@ class Table:
     estimates: tuple[Estimate, ...]
     missing: int
     workspace: str
+    name: str = ""
+    """That of the table that it is a copy of."""
+    pooling: dict[str, Any] | None = None
+    """`pool`'s arguments, if the report is of that one estimate."""
+    version: str = ""
+    """What `digest_table` gave when the copy was made."""
 
     def to_json(self) -> dict[str, Any]:
         return asdict(self)
@@ -246,6 +251,7 @@ def copy_table(given: Any, home: Path) -> Table:
     if not table.rows:
         raise SettingsError(f"The table `{table.name}` has no rows. Resume it first.")
     # Each is pooled again, as a cell may have been corrected since, even by another program.
+    pooling = None if given is table else encode_pooling(given.arguments)
     poolings = load_poolings(table) if given is table else [given.arguments]
     table = replace(table)
     return Table(
@@ -257,7 +263,31 @@ def copy_table(given: Any, home: Path) -> Table:
         ),
         missing=table.missing,
         workspace=str(table.workspace),
+        name=table.stored_name or table.name,
+        pooling=pooling,
+        version=digest_table(table, pooling),
     )
+
+
+def digest_table(table: Extraction, pooling: dict[str, Any] | None) -> str:
+    """A text that changes with what a report says of the table, or of one pooling of it."""
+    cells = [
+        [row.study, row.file, row.error, row.retracted]
+        + [
+            (
+                name,
+                str(cell.value),
+                cell.state,
+                cell.page,
+                cell.review,
+                cell.mark and cell.mark.note,
+            )
+            for name, cell in row.cells.items()
+        ]
+        for row in table.rows
+    ]
+    poolings = [pooling] if pooling else load_poolings(table)
+    return make_key([column.key for column in table.columns], cells, table.missing, poolings)
 
 
 def _copy_row(row: Row, table: Extraction) -> Line:
@@ -313,14 +343,12 @@ def _describe_value(value: Value) -> str:
 
 
 def _copy_estimate(pooled: Any, number: int, home: Path) -> Estimate:
-    from research_assistant.display.forest import plot_forest
+    from research_assistant.display.forest import encode_figure, plot_forest
 
-    plot_forest(pooled, links=False, notes=False).savefig(
-        picture := io.BytesIO(), format="png", dpi=300
-    )
-    name = Path("outputs", "plots", make_key(picture.getvalue().hex()), f"forest-plot-{number}.png")
+    picture = encode_figure(plot_forest(pooled, links=False, notes=False), "png", 300)
+    name = Path("outputs", "plots", make_key(picture.hex()), f"forest-plot-{number}.png")
     (home / name).parent.mkdir(parents=True, exist_ok=True)
-    (home / name).write_bytes(picture.getvalue())
+    (home / name).write_bytes(picture)
     effects = [
         Effect(
             study=each.entry.study,

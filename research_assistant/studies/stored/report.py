@@ -1,6 +1,7 @@
 """A stored report."""
 
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from research_assistant.results import Answer
 from research_assistant.store.studies import StoredStudy
@@ -15,6 +16,27 @@ from research_assistant.studies.stored.runs import load_standing
 from research_assistant.studies.study import make_key
 
 _NOT_RUN = Answer(question="", text="", status="error", error="The report is not finished.")
+
+
+@dataclass(frozen=True)
+class Brief:
+    """What a report is asked to be."""
+
+    topic: str
+    outline: list[Section]
+    files: list[str] | None = None
+    table: str = ""
+    """The name of the table that it is written from."""
+    pooling: dict[str, Any] | None = None
+    """`pool`'s arguments, if it is of that one estimate."""
+    version: str = field(default="", compare=False)
+    """The table's digest when it was written."""
+
+
+def load_brief(stored: StoredStudy) -> Brief:
+    table = stored.definition.get("table", {})
+    source = table.get("name", ""), table.get("pooling"), table.get("version", "")
+    return Brief(stored.fixed["topic"], _read_outline(stored), stored.fixed["files"], *source)
 
 
 def load_report(stored: StoredStudy) -> Report:
