@@ -16,6 +16,7 @@ from research_assistant.review.screening.stored import (
     resume_screening,
 )
 from research_assistant.settings import PREFIX, Settings, read_environment
+from research_assistant.stamps import read_stamp
 from research_assistant.store.database import Store
 from research_assistant.store.studies import StoredStudy, list_names
 from research_assistant.studies.arguments import StudyRequest
@@ -67,6 +68,14 @@ def load(name: str, home: Home = None) -> Any:
     """
     with _open_study(name, _find_home(home), read_environment().get(_RETRACTIONS)) as stored:
         return _KINDS[stored.kind].load(stored)
+
+
+def read_version(name: str, home: Path) -> object:
+    """A value that differs once `load` would give other answers. It does not follow marks."""
+    retractions = read_environment().get(_RETRACTIONS)
+    with _open_study(name, home, retractions) as stored:
+        listed = _find_list(stored, retractions)
+        return stored.definition, stored.find_last_run(), listed and read_stamp(listed)
 
 
 def list_studies(home: Home = None) -> list[dict[str, Any]]:
@@ -154,6 +163,10 @@ def _open_study(name: str, home: Path, retractions: Home) -> Iterator[StoredStud
                 f"The nearest are {', '.join(f'`{n}`' for n in near)}." if near else "It has none."
             )
             raise StoreError(f"There is no study `{name}` in `{home}`. {hint}")
-        settings = StoredStudy(store, found).definition.get("settings")
-        listed = Path(retractions).expanduser() if retractions else find_retractions(settings)
+        listed = _find_list(StoredStudy(store, found), retractions)
         yield StoredStudy(store, found, make_flagger(listed))
+
+
+def _find_list(stored: StoredStudy, retractions: Home) -> Path | None:
+    settings = stored.definition.get("settings")
+    return Path(retractions).expanduser() if retractions else find_retractions(settings)

@@ -20,10 +20,12 @@ from research_assistant.app.site import Site
 from research_assistant.app.views import (
     answers,
     batches,
+    cells,
     chat,
     comparisons,
     documents,
     library,
+    pooling,
     progress,
     reports,
     screening,
@@ -38,8 +40,8 @@ from research_assistant.errors import ResearchAssistantError, SettingsError
 from research_assistant.tools.inputs import MAX_INPUT_BYTES
 
 _VIEWS = (
-    *(answers, batches, chat, comparisons, documents, library),
-    *(progress, reports, screening, studies, tables),
+    *(answers, batches, cells, chat, comparisons, documents, library),
+    *(pooling, progress, reports, screening, studies, tables),
 )
 _LANGUAGE_COOKIE = "research-assistant-language"
 _YEAR_SECONDS = 365 * 24 * 3600

@@ -7,6 +7,7 @@ from typing import Any
 
 from research_assistant.display.html_templates import render
 from research_assistant.display.places import link_to_file, locate, render_excerpt
+from research_assistant.display.translation import translate
 from research_assistant.results import Origin
 from research_assistant.studies.extraction.cell import Cell
 from research_assistant.studies.extraction.table import Extraction
@@ -36,12 +37,21 @@ def render_extraction(extraction: Extraction, *, links: bool = True) -> str:
         rows=extraction.rows[:_ROWS],
         statuses=Counter(row.status for row in extraction.rows).most_common(),
         states=Counter(cell.state for cell in cells if cell.state and not cell.mark),
-        format_value=_format_value,
+        format_value=format_value,
         make_link=make_link,
         make_picture=make_picture,
     )
 
 
-def _format_value(value: Any) -> str:
+def format_value(value: Any) -> str:
+    """A cell's value as a person writes it."""
     value = to_plain(value)
-    return ", ".join(map(str, value)) if isinstance(value, list) else str(value)
+    if isinstance(value, bool):
+        return translate("Yes") if value else translate("No")
+    if isinstance(value, dict):
+        return "; ".join(f"{name}: {format_value(each)}" for name, each in value.items())
+    if isinstance(value, list):
+        return ", ".join(map(format_value, value)) or translate("none")
+    if isinstance(value, float):
+        return repr(value).removesuffix(".0")
+    return translate("not reported") if value is None else str(value)

@@ -41,6 +41,22 @@ class Column:
         return make_key(self.name, self.description, schema)[:10]
 
     @property
+    def kind(self) -> str:
+        """Its type's name in JSON Schema, null aside. Empty if it has several types."""
+        kinds = {part.get("type", "") for part in self._parts} - {"null"}
+        return str(kinds.pop()) if len(kinds) == 1 else ""
+
+    @property
+    def choices(self) -> list[Any]:
+        """The only values that it can have, if it is so limited."""
+        listed = [each for part in self._parts for each in part.get("enum", ())]
+        return [True, False] if self.kind == "boolean" else listed
+
+    @property
+    def _parts(self) -> list[dict[str, Any]]:
+        return list(self.output.schema.get("anyOf", [self.output.schema]))
+
+    @property
     def line(self) -> str:
         """The line that describes it in the prompt."""
         form = "text" if self.output.schema == {"type": "string"} else self.output.form

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from research_assistant.studies.extraction.table import Row
 
 _CELL = "cell"
+_BOOLEANS = {"yes": "true", "no": "false"}
 _ONE_CELL = "cell"
 """In a stamp, says that the saved row is one of the evidence sheet."""
 
@@ -104,9 +105,11 @@ class Corrections:
             cells = {cells.get("column", ""): cells.get("value", "")}
         for name, text in cells.items():
             was, version = saved.get(_digest_text(name), (None, 0))
-            if was in (None, _digest_text(text)):
-                continue
             column = next((column for column in self.columns if column.name == name), None)
+            is_text = column and column.kind == "string"
+            plain = text if is_text else _BOOLEANS.get(text.lower(), text)
+            if was in (None, _digest_text(text), _digest_text(plain)):
+                continue
             if not (column and (row := rows.get(stamp.item))):
                 raise ValueError(
                     f"`{name}` is no cell of `{self.marks.study}` as it is now: its row or its "
@@ -163,7 +166,7 @@ def read_typed(column: Column, text: str) -> Any:
     """A typed text as a value of the column's type. An emptied cell is not reported."""
     if not text:
         return None
-    if column.output.schema.get("type") == "boolean":
+    if column.kind == "boolean":
         return read_yes_no(text)
     return text if column.output.schema == {"type": "string"} else column.output.read(text)
 

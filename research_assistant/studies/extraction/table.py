@@ -123,6 +123,13 @@ def make_rows(
     ]
 
 
+def _simplify(value: Any, suffix: str) -> Any:
+    """A value as a person writes it: 999, and in a workbook Yes or No."""
+    if isinstance(value, bool) and suffix == ".xlsx":
+        return "Yes" if value else "No"
+    return int(value) if isinstance(value, float) and repr(value).endswith(".0") else value
+
+
 def _describe_mark(mark: Mark) -> dict[str, Any]:
     said = mark.value
     values = said["file"], said["row"], mark.item[-1], said["value"]
@@ -302,6 +309,8 @@ class Extraction:
                 values[STAMP] = stamp
                 for name in row.cells:
                     next(evidence)[STAMP] = cells[name]
+            for values in (each for sheet in (rows, *sheets.values()) for each in sheet):
+                values |= {k: _simplify(v, target.suffix.lower()) for k, v in values.items()}
         save_rows(rows, target, sheets, fills)
         return target
 

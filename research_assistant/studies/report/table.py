@@ -1,5 +1,6 @@
 """A report's own copy of a table, which it stores so that it opens with nothing else."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable
@@ -286,7 +287,7 @@ def digest_table(table: Extraction, pooling: dict[str, Any] | None) -> str:
         ]
         for row in table.rows
     ]
-    poolings = [pooling] if pooling else load_poolings(table)
+    poolings = json.dumps([pooling] if pooling else load_poolings(table), sort_keys=True)
     return make_key([column.key for column in table.columns], cells, table.missing, poolings)
 
 
