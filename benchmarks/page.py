@@ -11,9 +11,11 @@ import shutil
 import statistics
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pandas as pd
 import psutil
@@ -21,10 +23,13 @@ from playwright.sync_api import Page, sync_playwright
 
 from benchmarks.screening import CRITERIA
 from research_assistant import ResearchAssistant
+from tests.app import trials
 from tests.app.running import App
 from tests.browser import FLAGS
+from tests.chat_server import ChatServer
+from tests.documents.samples import pdf
 
-RECORDS, CLICKS = 5000, 20
+RECORDS, ROWS, CLICKS = 5000, 1000, 20
 REVIEW = "Bannach-Brown_2019"
 
 Times = list[tuple[float, float]]
@@ -66,6 +71,42 @@ def measure_screening(data: Path) -> None:
                 report(f"{marks:,} marked, {CLICKS} clicks", clicks)
 
 
+def measure_table(data: Path) -> None:
+    """Opening a table of 1,000 PDFs and four columns, opening a cell, and correcting one."""
+    with tempfile.TemporaryDirectory() as folder, closing(ChatServer()) as server:
+        home, papers = Path(folder, "home"), Path(folder, "papers")
+        papers.mkdir()
+        for number in range(ROWS):  # No paper has the model's quotations, so every cell is flagged.
+            (papers / f"{number}.pdf").write_bytes(pdf(f"Trial {number} had {number % 90} deaths."))
+        server.otherwise = trials.reply
+        settings = {"model": "scripted", "base_url": server.url, "offline": True}
+        with ResearchAssistant(home=home, workspace=papers, **settings) as assistant:
+            assistant.extract(trials.COLUMNS, name="large")
+        times: dict[str, Times] = defaultdict(list)
+        with open_page(home, workspace=papers) as (app, page):
+            for turn in range(6):
+                with record_time(times["opening it again" if turn else "opening it first"]):
+                    page.goto(f"{app.url}/extract?name=large")
+                with record_time(times["opening a cell"]):
+                    page.locator("td a").nth(turn).click()
+                    page.locator("#panel[open] img").wait_for()
+            for _ in range(CLICKS):
+                heading = page.locator("#panel h1").element_handle()
+                page.get_by_label("Correct it to").fill("25")
+                with record_time(times["correcting one, until the next is shown"]):
+                    page.get_by_role("button", name="Save").click()
+                    heading.wait_for_element_state("hidden")
+                    page.locator("#panel img").wait_for()
+            for label, address in [
+                ("the form with every file", "/extract/new?"),
+                ("the forest plot", f"/extract/pool?name=large&{urlencode(trials.POOLING)}"),
+            ]:
+                with record_time(times[label]):
+                    page.goto(app.url + address)
+        for label, each in times.items():
+            report(f"{ROWS:,} rows, {label}", each)
+
+
 @contextmanager
 def open_page(home: Path, **flags: object) -> Iterator[tuple[App, Page]]:
     """The server, and a browser that it has let in. Nothing asks the model."""
@@ -105,7 +146,7 @@ def report(label: str, times: Sequence[tuple[float, float]]) -> None:
     print(f"{label}: {', '.join(parts)}", flush=True)
 
 
-MEASURES = {"screening": measure_screening}
+MEASURES = {"screening": measure_screening, "table": measure_table}
 
 
 def main() -> None:

@@ -173,14 +173,14 @@ def test_what_another_program_or_a_new_file_changes_is_seen(visitor, make, home,
     make().extract({"n": COLUMNS["n"]}, [], name="t", add=True)
     assert read_rows(visitor) == [["17 ✎ corrected", "90 supported"]]
 
-    (sample / "Roy.pdf").rename(sample / "Roy.pdf.pdf")
-    submit(visitor, "/extract/again", name="t")
-    assert "has changed" not in open_cell(visitor, "Roy.pdf.pdf", "n").text
-    (sample / "Roy.pdf.pdf").write_bytes(pdf("A second version."))
-    assert "This file has changed" in open_cell(visitor, "Roy.pdf.pdf", "n").text
+    (sample / "Roy.pdf").write_bytes(pdf("A second version."))
+    assert "This file has changed" in open_cell(visitor, "Roy.pdf", "n").text
     assert "Read them again" in visitor.read("/extract", name="t").text
     submit(visitor, "/extract/again", name="t")
     assert read_rows(visitor) == [["17 ⚠ check again", "90 ⚠ flagged"]]
+    (sample / "Roy.pdf").rename(sample / "Moved.pdf")
+    submit(visitor, "/extract/again", name="t")
+    assert "This file has changed" not in open_cell(visitor, "Moved.pdf", "n").text
 
 
 def test_a_workbook_reads_plainly_and_only_its_edits_come_back(visitor, tmp_path):
