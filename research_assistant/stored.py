@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -82,17 +82,27 @@ def list_studies(home: Home = None) -> list[dict[str, Any]]:
     """The stored studies, the newest first.
 
     Each is a dict of `name`, `kind`, `date`, `done`, `total`, their `unit`, and `finished`.
+    A damaged one also has its `problem`.
     """
     if not ((folder := _find_home(home)) / STORE_NAME).is_file():
         return []
-    with closing(Store(folder)) as store:
-        return [_summarise(StoredStudy(store, name)) for name in list_names(store, *_KINDS)]
+    return summarise_studies(list_study_names(folder), folder)
+
+
+def list_study_names(home: Path) -> list[str]:
+    with closing(Store(home)) as store:
+        return list_names(store, *_KINDS)
+
+
+def summarise_studies(names: Iterable[str], home: Path) -> list[dict[str, Any]]:
+    """The stored studies of these names, as `list_studies` gives them."""
+    with closing(Store(home)) as store:
+        return [_summarise(StoredStudy(store, name)) for name in names]
 
 
 def summarise_study(name: str, home: Path) -> dict[str, Any] | None:
     """One study as `list_studies` gives it, if it is stored."""
-    with closing(Store(home)) as store:
-        return _summarise(StoredStudy(store, name)) if name in list_names(store, *_KINDS) else None
+    return summarise_studies([name], home)[0] if name in list_study_names(home) else None
 
 
 def resume(request: StudyRequest, name: str) -> Any:
@@ -128,15 +138,23 @@ def ask_again(request: StudyRequest, name: str) -> Extraction:
 
 
 def _summarise(stored: StoredStudy) -> dict[str, Any]:
-    kind = _KINDS[stored.kind]
+    about = {"name": stored.name, "kind": stored.kind, "date": stored.date}
+    try:
+        return about | _count(stored)
+    except Exception as error:  # Damage can raise anything, and must not hide the other studies.
+        unknown = {"done": 0, "total": None, "unit": _KINDS[stored.kind].unit, "finished": False}
+        return about | unknown | {"problem": f"{type(error).__name__}: {error}"}
+
+
+def _count(stored: StoredStudy) -> dict[str, Any]:
+    kind = _KINDS[stored.fixed["kind"]]
     if stored.definition:
         (done, total), unit = kind.count(stored), kind.unit
         is_finished = done == total and (stored.kind != "compare" or _is_scored(stored))
     else:
         done, total, unit = len(stored.list_finished()), None, "answers"
         is_finished = kind.load(stored).finished
-    about = {"name": stored.name, "kind": stored.kind, "date": stored.date}
-    return about | {"done": done, "total": total, "unit": unit, "finished": is_finished}
+    return {"done": done, "total": total, "unit": unit, "finished": is_finished}
 
 
 def _is_scored(stored: StoredStudy) -> bool:

@@ -55,7 +55,7 @@ def studies(home: Home = None, as_json: AsJson = False) -> None:
 def _describe_study(study: dict[str, Any]) -> str:
     total = "" if study["total"] in (None, study["done"]) else f" of {study['total']:,}"
     count = f"{study['done']:,}{total} {study['unit']}"
-    state = "" if study["finished"] else "  (unfinished)"
+    state = "" if study["finished"] else "  (damaged)" if "problem" in study else "  (unfinished)"
     return f"{study['date']}  {study['kind']:<7}  {count:>20}  {study['name']}{state}"
 
 

@@ -38,15 +38,15 @@ _ScoredRuns = list[tuple[Run, Score]]
 
 def render_comparison(comparison: Comparison) -> str:
     """Render a comparison for a notebook, with a few questions: first those where arms differ."""
-    asked = _group_by_question(comparison.runs, comparison.scores)
+    asked = rank_questions(comparison)
     shown, budget = [], _CELL_CHARS
-    for each in sorted(asked, key=_is_unanimous)[:_CELL_QUESTIONS]:
+    for each in asked[:_CELL_QUESTIONS]:
         html = _render_question(each, GLANCE)
         budget -= len(html)
         if budget < 0:
             break
         shown.append(html)
-    return render("comparison", **_gather_values(comparison, shown, len(asked), _CELL_PAIRS))
+    return render("comparison", **gather_findings(comparison, shown, len(asked), _CELL_PAIRS))
 
 
 def render_report(comparison: Comparison) -> str:
@@ -54,7 +54,7 @@ def render_report(comparison: Comparison) -> str:
     runs = [replace(run, answer=hide_local_paths(run.answer)) for run in comparison.runs]
     asked = _group_by_question(runs, comparison.scores)
     shown = [_render_question(each, WHOLE) for each in asked]
-    values = _gather_values(comparison, shown, len(shown), None)
+    values = gather_findings(comparison, shown, len(shown))
     page = render("report", settings=list_settings(comparison), **values)
     # A question, or the name of an arm or a model, may have a path too.
     hide = make_path_hider(runs[0].answer.origin if runs else Origin())
@@ -77,6 +77,11 @@ def _render_question(scored: _ScoredRuns, limits: Limits, *, unfolded: bool = Fa
     return Markup(render("question", question=question, runs=runs, marks=marks, open=unfolded))
 
 
+def rank_questions(comparison: Comparison) -> list[_ScoredRuns]:
+    """Each question's runs, first those of the questions on which the arms differ."""
+    return sorted(_group_by_question(comparison.runs, comparison.scores), key=_is_unanimous)
+
+
 def _is_unanimous(scored: _ScoredRuns) -> bool:
     return len({(score.correct, run.answer.status == "answered") for run, score in scored}) == 1
 
@@ -88,9 +93,13 @@ def _group_by_question(runs: Sequence[Run], scores: Sequence[Score]) -> list[_Sc
     return [grouped[position] for position in sorted(grouped)]
 
 
-def _gather_values(
-    comparison: Comparison, questions: list[Markup], asked: int, max_pairs: int | None
+def gather_findings(
+    comparison: Comparison,
+    questions: Sequence[Markup] = (),
+    asked: int = 0,
+    max_pairs: int | None = None,
 ) -> dict[str, Any]:
+    """The values of `findings.html`. `questions` are those that it shows, of so many `asked`."""
     chart = build_chart(comparison)
     failures = comparison.failures()
     pairs = comparison.pairs().sort_values("p_adjusted", kind="stable").to_dict("records")
@@ -101,6 +110,7 @@ def _gather_values(
         "labelled": _choose_labelled(chart),
         "arms": list(zip(chart.points, comparison.summary().to_dict("records"), strict=True)),
         "failures": {cause: list(lost) for cause, lost in failures.items() if lost.any()},
+        "unread": [arm.unread for arm in comparison.marking.arms],
         "pairs": pairs[:max_pairs],
         "pair_count": len(pairs),
         "alpha": ALPHA,

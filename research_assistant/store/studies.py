@@ -20,6 +20,13 @@ from research_assistant.store.threads import make_folder_name
 
 _SAVE_RUN = runs.insert().prefix_with("OR REPLACE")
 _FINISHED = runs.c.status != "error"
+# Either column tells the kind. SQLite fails a whole query at one damaged text, unless it is tested.
+_KIND = sa.func.coalesce(
+    *(
+        sa.case((sa.func.json_valid(column), sa.func.json_extract(column, "$.kind")))
+        for column in (studies.c.settings, studies.c.definition)
+    )
+)
 
 
 @dataclass(frozen=True)
@@ -34,7 +41,7 @@ def list_names(store: Store, *kinds: str) -> list[str]:
     """The names of the studies of these kinds that have a definition or a run, the newest first."""
     has_run = sa.exists().where(runs.c.study_id == studies.c.id)
     query = sa.select(studies.c.name).where(
-        sa.func.json_extract(studies.c.settings, "$.kind").in_(kinds),
+        _KIND.in_(kinds),
         studies.c.definition.is_not(None) | has_run,
     )
     with store.connect() as connection:
@@ -62,9 +69,9 @@ class StoredStudy:
         """The settings that must not change."""
         return dict(json.loads(self._read(studies.c.settings) or "{}"))
 
-    @property
+    @cached_property
     def kind(self) -> str:
-        return str(self.fixed["kind"])
+        return str(self._read(_KIND))
 
     @property
     def date(self) -> str:
@@ -189,6 +196,6 @@ class StoredStudy:
         with self._store.begin() as connection:
             connection.execute(studies.update().where(self._named), {"scores": json.dumps(scores)})
 
-    def _read(self, column: sa.Column[Any]) -> Any:
+    def _read(self, column: sa.ColumnElement[Any]) -> Any:
         with self._store.connect() as connection:
             return connection.scalar(sa.select(column).where(self._named))

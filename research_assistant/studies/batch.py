@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, overload
 
@@ -51,6 +51,8 @@ class Batch(Sequence[Answer]):
     """Private: the questions' columns that were made of that index."""
     missing: int = 0
     """How many questions of an unfinished study have no answer yet. They are left out."""
+    waiting: Mapping[int, Question] = field(default_factory=dict)
+    """Private: those questions, by their place among all."""
 
     @property
     def finished(self) -> bool:
@@ -73,7 +75,9 @@ class Batch(Sequence[Answer]):
             return self.answers[index]
         questions, answers = self.questions[index], self.answers[index]
         labels = None if self.labels is None else self.labels[index]
-        return replace(self, questions=questions, answers=answers, labels=labels, missing=0)
+        return replace(
+            self, questions=questions, answers=answers, labels=labels, missing=0, waiting={}
+        )
 
     def __len__(self) -> int:
         return len(self.answers)

@@ -3,26 +3,31 @@
 A kind's own blueprint has the kind's name, and the views `show` and `new`.
 """
 
+from dataclasses import replace
 from typing import Any
 
-from flask import Blueprint, Response, render_template, request, url_for
+from flask import Blueprint, Response, abort, render_template, request, url_for
 
 from research_assistant.app.site import STUDY
-from research_assistant.app.web import go, paginate, send_saved, site
-from research_assistant.stored import list_studies, summarise_study
+from research_assistant.app.web import Page, go, paginate, send_saved, site
+from research_assistant.display.translation import translate
+from research_assistant.errors import StoreError
+from research_assistant.stored import list_study_names, summarise_studies, summarise_study
 
 pages = Blueprint("studies", __name__, url_prefix="/studies")
 
 
 @pages.get("")
 def show() -> str:
-    studies, works = list_studies(site.settings.home), site.works.select(STUDY)
-    for study in studies:
-        study["work"] = works.pop(study["name"], None)
+    names, works = list_study_names(site.settings.home), site.works.select(STUDY)
     words = request.args.get("find", "").casefold()
-    found = [study for study in studies if words in study["name"].casefold()]
-    starting = {name: work for name, work in works.items() if work.running or work.error}
-    return render_template("studies.html", page=paginate(found), starting=starting)
+    page: Page[Any] = paginate([name for name in names if words in name.casefold()])
+    counted = summarise_studies(page.items, site.settings.home)
+    page = replace(page, items=[study | {"work": works.get(study["name"])} for study in counted])
+    starting = {
+        n: work for n, work in works.items() if n not in names and (work.running or work.error)
+    }
+    return render_template("studies.html", page=page, starting=starting)
 
 
 @pages.post("/resume")
@@ -39,8 +44,11 @@ def download() -> Response:
     return send_saved(site.load(name).save, name, request.args["format"])
 
 
-def find_study(name: str) -> dict[str, Any]:
+def find_study(name: str, kind: str | None = None) -> dict[str, Any]:
     """A study's row of the list, with its `work`. One that is not stored yet has no `kind`."""
-    return (summarise_study(name, site.settings.home) or {"name": name, "kind": None}) | {
-        "work": site.get_work(name)
-    }
+    study = summarise_study(name, site.settings.home) or {"name": name, "kind": None}
+    if kind and study["kind"] not in (None, kind):
+        abort(404)
+    if "problem" in study:
+        raise StoreError(translate("This study is damaged, and cannot be read."))
+    return study | {"work": site.get_work(name)}

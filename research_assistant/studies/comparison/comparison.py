@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError
 from research_assistant.results import Answer, Usage
-from research_assistant.store.marks import Mark, Marks
+from research_assistant.store.marks import Marks
 from research_assistant.store.private import mark_private_if_possible
 from research_assistant.studies import edits
 from research_assistant.studies.comparison.conditions import describe_period, list_arm_settings
@@ -22,7 +22,12 @@ from research_assistant.studies.comparison.framing import (
     frame_verdict,
     list_changes,
 )
-from research_assistant.studies.comparison.marking import Marking, digest_answer, name_run
+from research_assistant.studies.comparison.marking import (
+    Marking,
+    digest_answer,
+    make_mark,
+    name_run,
+)
 from research_assistant.studies.comparison.rows import (
     Row,
     count_judged,
@@ -147,7 +152,7 @@ class Comparison:
     @property
     def scores(self) -> tuple[Score, ...]:
         """A `Score` for each of `runs`, in the same order. A person's mark outranks the scorer."""
-        return self._marking.scores
+        return self.marking.scores
 
     @property
     def usage(self) -> Usage:
@@ -173,6 +178,11 @@ class Comparison:
     @property
     def verdict(self) -> str:
         """A paragraph on which arm beats which, or how many questions it would take to tell."""
+        return " ".join(self.statements)
+
+    @property
+    def statements(self) -> list[str]:
+        """Private: the verdict's parts, each of which can be translated alone."""
         return frame_verdict(self, self._arms, write_verdict(self._arms, self._pairs))
 
     def summary(self, by: str | None = None) -> pd.DataFrame:
@@ -242,9 +252,7 @@ class Comparison:
             raise SettingsError(
                 f"`correct` cannot be {correct!r}. Pass True or False; `unmark` takes a mark back."
             ) from None
-        why = str(to_plain(note) or "")
-        mark = Mark(item=name_run(run), value=value, judged=digest_answer(run), note=why)
-        self._find_marks(run).add(mark)
+        self._find_marks(run).add(make_mark(run, value, str(to_plain(note) or "")))
 
     def unmark(self, id: str | int, arm: str, *, repeat: int = 0) -> None:
         """Take your mark on a run back, so that the scorer's counts again."""
@@ -264,7 +272,7 @@ class Comparison:
         rows = [
             describe_question(run.question)
             | {"arm": run.arm, "repeat": run.repeat, "answer": run.answer.text}
-            for run in self._marking.draw(count)
+            for run in self.marking.draw(count)
         ]
         return _to_frame(rows, columns=[*_RUN_NAMES, "question", "expected", "answer"])
 
@@ -275,7 +283,7 @@ class Comparison:
         file was saved keeps that mark. If any row cannot be read, nothing is stored.
         """
         runs = {(self._find_marks(run), name_run(run)): run for run in self.runs}
-        outcomes = edits.apply_edits(path, HEADINGS, RowReader(self._marking, self._find_run))
+        outcomes = edits.apply_edits(path, HEADINGS, RowReader(self.marking, self._find_run))
         rows = []
         for row, edit, outcome in outcomes:
             run = runs[edit.marks, edit.mark.item]
@@ -367,8 +375,8 @@ class Comparison:
         return render_comparison(self)
 
     @property
-    def _marking(self) -> Marking:
-        """The marks as the store has them now, since another object or process may add some."""
+    def marking(self) -> Marking:
+        """Private: the marks as the store has them now, as another process may add some."""
         stored = {marks: marks.load() for marks in self._sources}
         if "_last" not in vars(self) or vars(self)["_last"].stored != stored:
             own = Marks(self.home, self.name)
@@ -382,11 +390,11 @@ class Comparison:
 
     @property
     def _arms(self) -> tuple[ArmTally, ...]:
-        return self._marking.arms
+        return self.marking.arms
 
     @property
     def _pairs(self) -> tuple[Pair, ...]:
-        return self._marking.pairs
+        return self.marking.pairs
 
     def _find_marks(self, run: Run) -> Marks:
         return run.marks or Marks(self.home, self.name)
@@ -429,7 +437,7 @@ class Comparison:
 
     def _make_run_rows(self, to_type_in: bool = False) -> list[Row]:
         judged = any(score.judge_reply is not None for score in self.machine_scores)
-        marking = self._marking
+        marking = self.marking
         marks = list(map(make_mark_columns, marking.scores))
         if not any(isinstance(score, MarkedScore) for score in marking.scores):
             marks = [dict.fromkeys(["your_mark", "your_note"] * to_type_in) for _ in marks]

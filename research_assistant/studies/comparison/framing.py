@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.studies.comparison.tally import ArmTally, identify_question
+from research_assistant.studies.comparison.verdict import NOTHING_EXPECTED
 
 if TYPE_CHECKING:
     from research_assistant.studies.comparison.comparison import Comparison
@@ -14,14 +15,18 @@ CHANGE_COLUMNS = ("arm", "against", "id", "question", "change", "before", "after
 _MOST_IDS = 10
 
 
-def frame_verdict(comparison: Comparison, arms: Sequence[ArmTally], verdict: str) -> str:
+def frame_verdict(
+    comparison: Comparison, arms: Sequence[ArmTally], verdict: list[str]
+) -> list[str]:
     """The verdict, after a word on what is missing, and before the changes and the cautions."""
     caution = getattr(comparison.scorer, "caution", "")
     if caution and not any(arm.shares for arm in arms):
-        verdict = "No run has a score, so accuracy is not compared."
-    parts = [*_describe_progress(comparison), verdict]
+        verdict = ["No run has a score, so accuracy is not compared."]
+    elif comparison.missing and verdict[0] == NOTHING_EXPECTED:
+        verdict = ["No run has a score yet.", *verdict[1:]]
+    parts = [*_describe_progress(comparison), *verdict]
     parts += _describe_changes(arms, comparison.matched)
-    return " ".join(filter(None, [*parts, caution, *comparison.cautions]))
+    return list(filter(None, [*parts, caution, *comparison.cautions]))
 
 
 def list_changes(arms: Sequence[ArmTally], matched: Sequence[tuple[str, str]]) -> list[Any]:

@@ -37,6 +37,10 @@ def digest_answer(run: Run) -> str:
     return make_digest(run.question.text, run.answer.text)
 
 
+def make_mark(run: Run, correct: bool, note: str) -> Mark:
+    return Mark(item=name_run(run), value=correct, judged=digest_answer(run), note=note)
+
+
 @dataclass(frozen=True)
 class Marking:
     """A comparison's runs, with the scorer's marks and a person's as they now stand."""
@@ -83,6 +87,27 @@ class Marking:
         for marks, drawn_runs in new.items():
             marks.add(*drawn_runs)
         return shown
+
+    def list_waiting(self) -> list[Run]:
+        """The drawn runs that are not marked. Marked in this order, any start is a sample."""
+        drawn = filter(self._get_drawn, self._order)
+        return [self.runs[at] for at in drawn if not self._is_marked(at)]
+
+    def list_done(self) -> list[Run]:
+        """The runs that a draw gave and a person has marked, the latest mark last."""
+        items = (item for stored in self.stored.values() for item in stored)
+        ages = {item: age for age, item in enumerate(items)}
+        shown = (at for at in self._order if (d := self._get_drawn(at)) and d.value["shown"])
+        done = (self.runs[at] for at in shown if self._is_marked(at))
+        return sorted(done, key=lambda run: ages[name_run(run)])
+
+    def count_undrawn(self) -> int:
+        """How many runs a draw could still give."""
+        return sum(not (self._get_drawn(at) or self._is_marked(at)) for at in self._order)
+
+    def disguise(self, run: Run) -> str:
+        """A name for a drawn run and its present answer, from which its arm cannot be told."""
+        return make_digest(self._seeds[self.find_marks(run)], digest_answer(run), name_run(run))
 
     def _get_mark(self, at: int, *kind: str) -> Mark | None:
         run = self.runs[at]

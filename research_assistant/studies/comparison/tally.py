@@ -72,6 +72,11 @@ class ArmTally:
         return compute_wilson_interval(float(sum(self.shares.values())), len(self.shares))
 
     @property
+    def unread(self) -> int:
+        """How many of its runs count as wrong because the rule could not read them."""
+        return sum(score.unread for score in self.scores)
+
+    @property
     def marked(self) -> list[MarkedScore]:
         return [score for score in self.scores if isinstance(score, MarkedScore)]
 

@@ -1,6 +1,7 @@
 """A comparison's verdict: what its numbers show, in plain English."""
 
 import math
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from research_assistant.studies.comparison.statistics import ALPHA, estimate_sample_size
@@ -15,14 +16,18 @@ from research_assistant.studies.comparison.tally import (
 from research_assistant.studies.reading import sum_usage
 from research_assistant.studies.scoring.scorers import Score
 
+NOTHING_EXPECTED = "No question has an expected answer, so accuracy is not compared."
 _WORTH_FINDING = 0.1
 _CLOSE = 0.05
 _MANY_ERRORS = 0.1
+_DETAILED_WINS = 3
+"""More wins than this are summed up, as the table of pairs has the figures of each."""
 
 
-def write_verdict(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> str:
+def write_verdict(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> list[str]:
+    """The verdict's statements, the findings first."""
     if not arms:
-        return "There are no runs to compare."
+        return ["There are no runs to compare."]
     scored = [arm for arm in arms if arm.shares]
     if not scored:
         findings = _describe_unscored(arms, pairs)
@@ -30,11 +35,11 @@ def write_verdict(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> str:
         findings = _describe_pairs(scored, tested)
     else:
         findings = _describe_unpaired(scored)
-    return " ".join([*findings, *_describe_marks(arms), *_list_cautions(arms)])
+    return [*findings, *_describe_marks(arms), *_list_cautions(arms)]
 
 
 def _describe_unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator[str]:
-    yield "No question has an expected answer, so accuracy is not compared."
+    yield NOTHING_EXPECTED
     for arm in arms:
         answers = [run.answer for run in arm.runs]
         total = sum_usage(answers).cost
@@ -43,8 +48,8 @@ def _describe_unscored(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Itera
         steps = mean(answer.step_count for answer in answers)
         spent = " and ".join(([] if math.isnan(steps) else [f"{steps:.1f} steps"]) + cost)
         yield f"{arm.name} answered {answered:.0%}{spent and f', at {spent} a run'}."
-    if pairs:
-        yield f"Two arms agreed on {mean(pair.agreement for pair in pairs):.0%} of answers."
+    if shared := [pair.agreement for pair in pairs if not math.isnan(pair.agreement)]:
+        yield f"Two arms agreed on {mean(shared):.0%} of answers."
 
 
 def _describe_unpaired(arms: Sequence[ArmTally]) -> Iterator[str]:
@@ -63,15 +68,23 @@ def _describe_pairs(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator
     clear = [pair for pair in pairs if pair.p_adjusted < ALPHA]
     if not clear:
         yield "No arm is shown to beat another."
-    for arm in ranked:
-        wins = [_describe_win(pair) for pair in clear if _rank_pair(pair)[0] == arm.name]
-        if wins:
-            yield f"{arm.name} beats {' and '.join(wins)}."
-    uncorrected = [pair for pair in clear if not pair.corrected]
-    yield from _warn_of_unread({arm.name: arm for arm in arms}, uncorrected, len(pairs))
+    wins = {
+        arm.name: own
+        for arm in ranked
+        if (own := [pair for pair in clear if _rank_pair(pair)[0] == arm.name])
+    }
+    if clear[_DETAILED_WINS:]:
+        yield from _sum_up_wins(wins)
+    else:
+        for name, own in wins.items():
+            yield f"{name} beats {' and '.join(map(_describe_win, own))}."
     standings = ", ".join(f"{arm.name} {arm.best_estimate:.0%}" for arm in ranked)
     measure = "Corrected accuracy" if all(arm.sample for arm in arms) else "Accuracy"
     yield f"{measure} on {pluralise(max(pair.n for pair in pairs), 'question')}: {standings}."
+    uncorrected = [pair for pair in clear if not pair.corrected]
+    if caveat := _warn_of_unread({arm.name: arm for arm in ranked}, uncorrected, len(pairs)):
+        yield caveat
+        return
     # Of the leader's undecided pairs, the widest gap needs the fewest extra questions to settle.
     leader = ranked[0].name
     undecided = [p for p in pairs if p.p_adjusted >= ALPHA and leader in (p.a, p.b)]
@@ -89,21 +102,43 @@ def _describe_pairs(arms: Sequence[ArmTally], pairs: Sequence[Pair]) -> Iterator
             yield from _describe_undecided(widest, len(pairs))
 
 
-def _warn_of_unread(
-    arms: Mapping[str, ArmTally], clear: Sequence[Pair], tests: int
-) -> Iterator[str]:
-    """A warning for each win that would vanish if the loser's unreadable answers were right."""
+def _sum_up_wins(wins: Mapping[str, Sequence[Pair]]) -> Iterator[str]:
+    """A sentence for each group of arms that beat the same others."""
+    groups = defaultdict(list)
+    for name, own in wins.items():
+        groups[tuple(_rank_pair(pair)[1] for pair in own)].append(name)
+    for losers, winners in groups.items():
+        gaps = sorted(abs(pair.difference) for name in winners for pair in wins[name])
+        least, most = _format_points(gaps[0]), _format_points(gaps[-1])
+        span = most if least == most else f"{least.partition(' ')[0]} to {most}"
+        verb = "each beat" if winners[1:] else "beats"
+        yield f"{_join_names(winners)} {verb} {_join_names(losers)} by {span}."
+
+
+def _join_names(names: Sequence[str]) -> str:
+    return " and ".join(filter(None, [", ".join(names[:-1]), names[-1]]))
+
+
+def _warn_of_unread(arms: Mapping[str, ArmTally], clear: Sequence[Pair], tests: int) -> str:
+    """One warning for all the wins that would vanish if unreadable answers were right."""
+    doubted = []
     for pair in clear:
         winner, loser = (arms[name] for name in _rank_pair(pair))
         hopeful = [Score(value=1) if score.unread else score for score in loser.scores]
         (other,) = tally_pairs([winner, *tally_arms(loser.runs, hopeful)])
         stands = other.difference > 0 and min(other.p_value * tests, 1) < ALPHA
-        if (unread := sum(score.unread for score in loser.scores)) and not stands:
-            yield (
-                f"But the gap between {winner.name} and {loser.name} rests on "
-                f"{pluralise(unread, 'answer')} of {loser.name}'s that the rule could not read, "
-                'and which may be right in other words: check with rescore("rule+judge").'
-            )
+        if loser.unread and not stands:
+            doubted.append((winner.name, loser.name))
+    if not doubted:
+        return ""
+    losers = [arm for name, arm in arms.items() if any(name == pair[1] for pair in doubted)]
+    counts = " and ".join(f"{pluralise(arm.unread, 'answer')} of {arm.name}'s" for arm in losers)
+    one = f"the gap between {' and '.join(doubted[0])} rests"
+    gaps = f"{len(doubted)} of these gaps rest" if doubted[1:] else one
+    return (
+        f"But {gaps} on {counts} that the rule could not read, and which may be right in other "
+        'words: check with rescore("rule+judge").'
+    )
 
 
 def _rank_pair(pair: Pair) -> tuple[str, str]:
@@ -178,19 +213,23 @@ def _describe_marks(arms: Sequence[ArmTally]) -> Iterator[str]:
 
 
 def _list_cautions(arms: Sequence[ArmTally]) -> Iterator[str]:
-    for arm in arms:
-        if (errors := arm.losses["server"]) >= _MANY_ERRORS * len(arm.runs):
-            yield (
-                f"{arm.name} lost {errors} of {pluralise(len(arm.runs), 'run')} to server errors, "
-                "which count as wrong: run the comparison again under the same name to retry them."
-            )
+    if losses := [
+        f"{arm.name} lost {errors:,} of {pluralise(len(arm.runs), 'run')}"
+        for arm in arms
+        if (errors := arm.losses["server"]) >= _MANY_ERRORS * len(arm.runs)
+    ]:
+        yield (
+            f"{' and '.join(losses)} to server errors, which count as wrong: run the comparison "
+            "again under the same name to retry them."
+        )
     if len({bool(run.answer.finished_at) for arm in arms for run in arm.runs}) > 1:
         yield (
             "Some runs are from an earlier release, which did not note their data. If that has "
             "changed since, this verdict does not hold: compare again under a new name."
         )
     scored = {unit for arm in arms for unit in arm.shares}
-    if scored and (left := {identify_question(run) for arm in arms for run in arm.runs} - scored):
+    open_ = (run for arm in arms for run in arm.runs if run.question.expected is None)
+    if scored and (left := set(map(identify_question, open_)) - scored):
         yield f"Accuracy leaves out {pluralise(len(left), 'question')} with no expected answer."
     asked = {run.position: run for arm in arms for run in arm.runs}.values()
     distinct = {identify_question(run): run.question for run in asked}

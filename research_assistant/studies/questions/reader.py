@@ -38,6 +38,8 @@ def read_questions(
     source: Any, column: str | None = None, typed: bool = False, template: str | None = None
 ) -> tuple[Question, ...]:
     """Every question, in order. `column` is their heading, if it is not a usual one."""
+    if isinstance(source, tuple) and source and all(isinstance(q, Question) for q in source):
+        return source
     column = None if column is None else str(column)
     if column is not None and template is not None:
         raise QuestionsError("`column` and `template` both say what to ask. Pass only one.")

@@ -6,6 +6,7 @@ from research_assistant.store.studies import StoredStudy
 from research_assistant.studies.arguments import StudyRequest
 from research_assistant.studies.batch import Batch
 from research_assistant.studies.runs import Question
+from research_assistant.studies.stored.questions import decode_questions
 from research_assistant.studies.stored.resuming import ask_rest
 from research_assistant.studies.stored.runs import load_runs
 from research_assistant.studies.stored.values import decode_index
@@ -16,7 +17,9 @@ def load_batch(stored: StoredStudy) -> Batch:
         return _infer_batch(stored)
     runs = load_runs(stored)
     labels = definition["labels"] and decode_index(definition["labels"])
-    if (missing := len(definition["questions"]) - len(runs)) and labels is not None:
+    asked = {run.position for run in runs}
+    rows = {at: row for at, row in enumerate(definition["questions"]) if at not in asked}
+    if rows and labels is not None:
         labels = labels.take([run.position for run in runs])
     return Batch(
         name=definition["name"],
@@ -27,7 +30,8 @@ def load_batch(stored: StoredStudy) -> Batch:
         typed=bool(definition["output"]),
         labels=labels,
         label_columns=tuple(definition["label_columns"]),
-        missing=missing,
+        missing=len(rows),
+        waiting=dict(zip(rows, decode_questions(rows.values()), strict=True)),
     )
 
 
