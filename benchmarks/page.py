@@ -26,10 +26,10 @@ from research_assistant import ResearchAssistant
 from tests.app import trials
 from tests.app.running import App
 from tests.browser import FLAGS
-from tests.chat_server import ChatServer
+from tests.chat_server import ChatServer, calls, says
 from tests.documents.samples import pdf
 
-RECORDS, ROWS, CLICKS = 5000, 1000, 20
+RECORDS, ROWS, TURNS, CLICKS = 5000, 1000, 100, 20
 REVIEW = "Bannach-Brown_2019"
 
 Times = list[tuple[float, float]]
@@ -107,9 +107,41 @@ def measure_table(data: Path) -> None:
             report(f"{ROWS:,} rows, {label}", each)
 
 
+def measure_thread(data: Path) -> None:
+    """Opening a thread of 100 turns that each searched and cited, and asking once more."""
+    with tempfile.TemporaryDirectory() as folder, closing(ChatServer()) as server:
+        home, papers = Path(folder, "home"), Path(folder, "papers")
+        papers.mkdir()
+        search = calls("tools", "search_academic", query="deaths with the drug")
+        answer = says("There were 12 deaths with the drug [1]. " * 10)
+        server.otherwise = lambda asked: (
+            answer if asked["messages"][-1]["role"] == "tool" else search
+        )
+        settings = {"model": "scripted", "base_url": server.url, "workspace": papers}
+        trials.write_papers(papers)
+        with ResearchAssistant(home=home, thread="long", offline=True, **settings) as assistant:
+            for turn in range(TURNS):
+                assistant.ask(f"How many died, for the {turn}th time?")
+        times: dict[str, Times] = defaultdict(list)
+        with open_page(home, **settings) as (app, page):
+            for turn in range(6):
+                with record_time(times["opening it"]):
+                    page.goto(f"{app.url}/?thread=long")
+                page.get_by_role("textbox", name="Question").fill(f"Once more, {turn}?")
+                with record_time(times["asking, until the answer is shown"]):
+                    page.keyboard.press("Enter")
+                    page.locator(".turn", has_text=f"more, {turn}?").locator(".answer").wait_for()
+                with record_time(times["showing earlier turns"]):
+                    shown = page.locator(".turn").count()
+                    page.get_by_text("Show earlier turns").click()
+                    page.locator(".turn").nth(shown).wait_for()
+        for label, each in times.items():
+            report(f"{TURNS} turns, {label}", each)
+
+
 @contextmanager
 def open_page(home: Path, **flags: object) -> Iterator[tuple[App, Page]]:
-    """The server, and a browser that it has let in. Nothing asks the model."""
+    """The server, and a browser that it has let in."""
     app = App({"home": home, "workspace": tempfile.mkdtemp(dir=home.parent), **flags})
     try:
         with sync_playwright() as playwright:
@@ -146,7 +178,7 @@ def report(label: str, times: Sequence[tuple[float, float]]) -> None:
     print(f"{label}: {', '.join(parts)}", flush=True)
 
 
-MEASURES = {"screening": measure_screening, "table": measure_table}
+MEASURES = {"screening": measure_screening, "table": measure_table, "thread": measure_thread}
 
 
 def main() -> None:

@@ -44,6 +44,11 @@ class Work:
         return None if self.running or self.stopped else self.future.exception()
 
     @property
+    def result(self) -> Any:
+        """What the job returned; None until then, and if it failed."""
+        return None if self.running or self.future.exception() else self.future.result()
+
+    @property
     def seconds(self) -> int:
         return round(time.monotonic() - self._began)
 

@@ -212,7 +212,8 @@ def _draw_effects(axes: Axes, pooled: Pooled, middles: Sequence[float]) -> None:
 
 
 def choose_axis(pooled: Pooled) -> Axis:
-    limits = [x for each in (pooled, *pooled.effects) for x in (each.ci_low, each.ci_high)]
+    limits = [pooled.ci_low, pooled.ci_high]
+    limits += [x for each in pooled.effects for x in (each.ci_low, each.ci_high)]
     if MEASURES[pooled.measure].is_ratio:
         reach = max(abs(math.log(x)) for x in limits if 0 < x < math.inf)
         ticks = _choose_ratios(reach)

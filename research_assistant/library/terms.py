@@ -15,6 +15,7 @@ _HAN = "\u3400-\u9fff\uf900-\ufaff\U00020000-\U0003134f"
 _UNSPACED = f"{_HAN}\u3041-\u3096\u30a1-\u30fa\u30fc\uac00-\ud7af"
 _CHARACTER = re.compile(f"[{_UNSPACED}]")
 _LETTER = rf"[^\W\d_{_UNSPACED}]"
+_TOKEN = re.compile(rf"{_LETTER}+|\d+|[{_UNSPACED}]")
 _RUN = re.compile(
     rf"(?P<han>[{_HAN}]+)|(?P<unspaced>[{_UNSPACED}]+)"
     # A name with a number or a Greek letter, which is written IL-6, IL6 or IL 6.
@@ -188,6 +189,24 @@ def match_terms(query: str, texts: Sequence[str]) -> list[set[str]]:
             for (place,) in index.execute("SELECT rowid FROM texts(?)", (term,)):
                 found[place].add(term)
     return found
+
+
+def find_matches(text: str, phrases: Sequence[str]) -> list[tuple[int, int]]:
+    """The spans of a text that are one of the phrases, whatever the endings and accents."""
+
+    def fold(word: str) -> str:
+        letters = unicodedata.normalize("NFKD", word)
+        return stem_word("".join(each for each in letters if not unicodedata.combining(each)))
+
+    tokens = list(_TOKEN.finditer(text))
+    stems = [fold(token[0]) for token in tokens]
+    return [
+        (tokens[at].start(), tokens[at + len(wanted) - 1].end())
+        for phrase in phrases
+        if (wanted := [fold(word) for word in _TOKEN.findall(phrase)])
+        for at in range(len(stems))
+        if stems[at : at + len(wanted)] == wanted
+    ]
 
 
 @contextmanager

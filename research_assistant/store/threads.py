@@ -200,7 +200,7 @@ class Thread:
             Path(self._lock.lock_file).unlink()
         self._store.erase_deleted()
 
-    def _create(self, connection: sa.Connection) -> sa.Row[Any]:
+    def _create(self, connection: sa.Connection) -> Any:
         """Its row, which is added if it has none."""
         if connection.execute(self._row).first() is None:
             connection.execute(threads.insert(), {"name": self.name, "reset_after": 0})

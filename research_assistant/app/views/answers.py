@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from flask import Blueprint, Response, abort, render_template, request, url_for
 from markupsafe import Markup
@@ -33,7 +34,9 @@ def identify(answer: Answer) -> str:
 @pages.app_template_global()
 def render_answer(answer: Answer, **place: str) -> Markup:
     """An answer's card. `place` is `thread=` or `study=`, and the name."""
-    link = partial(url_for, answer=identify(answer), **place)
+
+    def link(endpoint: str, **more: Any) -> str:
+        return url_for(endpoint, **{"answer": identify(answer), **place, **more})
 
     def link_file(path: Path, page: int | None) -> str:
         return link("answer.send_file", file=answer.artifacts.index(path))

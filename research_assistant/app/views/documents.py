@@ -19,6 +19,7 @@ from research_assistant.documents.reader import load
 from research_assistant.documents.rendering import is_image, render_picture
 from research_assistant.errors import DocumentError
 from research_assistant.library.items import read_record
+from research_assistant.library.terms import find_matches
 from research_assistant.results import Origin, split_item_name
 
 pages = Blueprint("document", __name__, url_prefix="/document")
@@ -81,7 +82,13 @@ def view_document(path: Path | None, name: str, at: int | None, phrases: Phrases
         return DocumentView(name, problem=site.explain(error))
 
 
-def mark_phrases(text: str, spans: Sequence[tuple[int, int]]) -> Markup:
+@pages.app_template_filter()
+def mark_words(text: str, words: Sequence[str]) -> Markup:
+    """A text as HTML, with these words highlighted, whatever their endings."""
+    return _mark_spans(text, find_matches(text, words))
+
+
+def _mark_spans(text: str, spans: Sequence[tuple[int, int]]) -> Markup:
     """A text as HTML, with these stretches of it highlighted."""
     html, last = Markup(), 0
     for start, end in sorted(spans):
@@ -104,7 +111,7 @@ def _view_text(document: Document, name: str, number: int, phrases: Phrases) -> 
     spans = _find_spans(text, phrases)
     first = min(spans)[0] if spans else 0
     start, end = max(0, first - _CONTEXT_CHARS), first + _CONTEXT_CHARS
-    html = mark_phrases(text[start:end], [(a - start, b - start) for a, b in spans if b <= end])
+    html = _mark_spans(text[start:end], [(a - start, b - start) for a, b in spans if b <= end])
     view = DocumentView(name, number, len(document.pages), text=html)
     return replace(view, is_cut=start > 0 or end < len(text), is_missed=bool(phrases and not spans))
 

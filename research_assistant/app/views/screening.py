@@ -1,7 +1,6 @@
 """A screening: its exports, marking its records, its duplicates, PRISMA and its papers."""
 
 import io
-import re
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
@@ -9,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from flask import Blueprint, Response, abort, redirect, render_template, request, url_for
-from markupsafe import Markup
 from werkzeug import Response as AnyResponse
 
 from research_assistant.app.site import NO_SERVERS
-from research_assistant.app.views.documents import mark_phrases
 from research_assistant.app.views.studies import find_study
 from research_assistant.app.web import (
     go,
@@ -191,19 +188,6 @@ def show_included() -> str:
     return _render("included", page=paginate(rows), papers=papers, missing=missing, finding=work)
 
 
-@pages.app_template_filter()
-def mark_words(text: str, words: Sequence[str]) -> Markup:
-    """A text as HTML, with these words and their plurals highlighted."""
-    stems = [
-        rf"(?<![a-z\d]){re.escape(word.removesuffix('s'))}s?(?![a-z\d])"
-        if word.isascii()
-        else re.escape(word)
-        for word in words
-    ]
-    spans = [found.span() for stem in stems for found in re.finditer(stem, text, re.IGNORECASE)]
-    return mark_phrases(text, spans)
-
-
 def _open() -> Screening:
     return site.screenings.open(request.args["name"])
 
@@ -242,14 +226,11 @@ def _find_papers(screening: Screening) -> tuple[Work, dict[str, str] | None]:
             files = assistant.full_texts(screening).set_index("id")["file"].dropna()
         return dict(files), Deadline(_FRESH_SECONDS)
 
-    def has_found(work: Work) -> bool:
-        return not (work.running or work.error or work.stopped)
-
     # A result is for the page that waits for it: later, papers or marks may have been added.
-    if not (work := site.works.get(key)) or (has_found(work) and work.future.result()[1].expired):
+    if not (work := site.works.get(key)) or (work.result and work.result[1].expired):
         wait([(work := site.works.start(key, find)).future], _FINDING_SECONDS)
     site.works.dismiss(key)
-    return work, work.future.result()[0] if has_found(work) else None
+    return work, work.result and work.result[0]
 
 
 def _list_exports() -> list[str]:
