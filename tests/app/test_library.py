@@ -84,8 +84,8 @@ def test_with_no_workspace_the_screen_says_how_to_get_one(flags):
     [
         (
             "randomized trials",
-            "A Randomised trial; trialling",
-            ["Randomised", "trial", "trialling"],
+            "A Randomised trial, not industrial",
+            ["Randomised", "trial"],
         ),
         ("IL6", "IL-6 and IL-60", ["IL-6"]),
         ("the Muller study", "Müller et al.", ["Müller"]),
