@@ -221,6 +221,21 @@ def test_a_doubtful_pair_is_decided_and_taken_back(visitor, rows, home):
     assert "0 of 41 records" in read_tab(visitor, "duplicates").text
 
 
+def test_uploaded_exports_complete_the_references_of_a_tables_papers(flags, folder):
+    shutil.copy(REVIEW / "papers" / "alpha.pdf", folder)
+    visitor = Visitor(flags | {"workspace": folder})
+    start(visitor, {path.name: path.read_bytes() for path in (REVIEW / "exports").iterdir()})
+    screening = visitor.site.load("wolves")
+    for id_ in screening.to_frame()["id"]:
+        screening.mark(id_, True)
+    for _ in range(2):
+        assert "/extract/new" in visitor.post("/screen/table", name="wolves").json["go"]
+    (source,) = visitor.site.reader.search("fictamycin")
+    assert (source.locator, source.year, source.pages[:3]) == ("alpha.pdf", 2016, "201")
+    assert len(list(folder.glob("*.ris"))) == 1
+    visitor.site.close()
+
+
 def test_the_included_have_their_papers_and_indexing_holds_up_no_request(
     visitor, sample, home, monkeypatch
 ):
@@ -247,7 +262,7 @@ def test_the_included_have_their_papers_and_indexing_holds_up_no_request(
     screen = read_tab(visitor, "included")
     assert "No paper was found for 1 of the 5" in screen.text
     assert "Beta" in (first := screen.select_one(".item").text) and "No paper found" in first
-    assert screen.select_one(".primary")["href"].endswith("/new?screening=wolves")
+    assert screen.select_one(".primary").text == "Make a table from these papers"
     aside.rename(root / "any name.pdf")
     screen = read_tab(visitor, "included")
     assert "Every included record has its paper." in screen.text and "any name.pdf" in screen.text

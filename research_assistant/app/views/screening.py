@@ -1,6 +1,7 @@
 """A screening: its exports, marking its records, its duplicates, PRISMA and its papers."""
 
 import io
+import os
 from collections.abc import Mapping, Sequence
 from concurrent.futures import wait
 from contextlib import ExitStack
@@ -31,6 +32,7 @@ from research_assistant.library.items import may_be_export
 from research_assistant.review.screening.adding import KIND, read_criteria
 from research_assistant.review.screening.prisma import NO_REASON
 from research_assistant.review.screening.screening import Screening
+from research_assistant.review.writing import save_records
 from research_assistant.studies.rows import to_plain
 from research_assistant.studies.study import hash_file, make_key
 
@@ -186,6 +188,19 @@ def show_included() -> str:
     rows.sort(key=lambda row: row["id"] in papers)
     missing = None if files is None else sum(row["id"] not in papers for row in rows)
     return _render("included", page=paginate(rows), papers=papers, missing=missing, finding=work)
+
+
+@pages.post("/table")
+def make_table() -> Response:
+    """Go on to a table. Only records in the workspace can complete a paper's reference."""
+    screening, workspace = _open(), site.resources.workspace(site.settings) or abort(404)
+    is_uploaded = not all(workspace.locate(export["file"]) for export in screening.exports)
+    papers = site.reader.full_texts(screening).dropna(subset="file")
+    if is_uploaded and len(papers) and os.access(workspace.root, os.W_OK):
+        records = screening.list_records(papers["id"])
+        if not (path := workspace.root / f"included-{make_key(repr(records))[:6]}.ris").exists():
+            save_records(records, path)
+    return go(url_for("extract.new", screening=screening.name))
 
 
 def _open() -> Screening:

@@ -6,13 +6,14 @@ import logging
 import os
 import threading
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from research_assistant.errors import SettingsError
+from research_assistant.library.bibliography import Record
 from research_assistant.review import suggesting
 from research_assistant.review.screening import table
 from research_assistant.review.screening.papers import Entry, Paper
@@ -108,6 +109,11 @@ class Screening:
             (row,), suggestions = table.make_rows(state, [paper]), state.load_suggestions()
             findings = suggestions[paper.id].findings if paper.id in suggestions else ()
             return row | {"words": state.explain(paper), "findings": list(map(asdict, findings))}
+
+    def list_records(self, ids: Iterable[str]) -> list[Record]:
+        """Private: these papers' records, each merged from its duplicates."""
+        with self._read() as state:
+            return [state.paper_of[id_].record for id_ in ids]
 
     def marked(self) -> pd.DataFrame:
         """The rows of `to_frame()` that have a mark, in the order in which they were read."""
