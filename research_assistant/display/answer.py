@@ -99,9 +99,9 @@ class AnswerView:
     chars: int | None
 
 
-def render_answer(answer: Answer, *, links: bool = True) -> str:
+def render_answer(answer: Answer) -> str:
     """Render a fragment for a notebook's cell. It runs no script and loads nothing."""
-    link = partial(places.link_to_file, base=Path.cwd()) if links else None
+    link = partial(places.link_to_file, base=Path.cwd())
     return render("answer", view=build_view(answer, CELL, link))
 
 

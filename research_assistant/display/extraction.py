@@ -17,12 +17,12 @@ _ROWS = 50
 _PICTURES = 40
 
 
-def render_extraction(extraction: Extraction, *, links: bool = True) -> str:
+def render_extraction(extraction: Extraction) -> str:
     cells = [cell for row in extraction.rows for cell in row.cells.values()]
     origin, picture_budget = Origin(workspace=str(extraction.workspace)), iter(range(_PICTURES))
 
     def make_link(file: str, page: int | None = None) -> str:
-        path = locate(file, origin) if links else None
+        path = locate(file, origin)
         return link_to_file(path, page, Path.cwd()) if path else ""
 
     def make_picture(file: str, cell: Cell) -> str:
