@@ -2,6 +2,7 @@
 
 import base64
 import os
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import lru_cache
@@ -17,6 +18,8 @@ from research_assistant.results import Answer, Origin, Source, split_item_name
 from research_assistant.tools.kept import locate_version
 from research_assistant.workspace import UserFiles, Workspace
 
+_CELL_QUOTE = re.compile(r"(?m)^[^\n,]+, [^\n:]+: [^\n“]+\. “((?s:.+?))”$")
+"""A line of a source that a report made from a table: study, column, value and quotation."""
 _MAX_PHRASES = 6
 _LONGEST_SIDE = 1100
 
@@ -61,8 +64,15 @@ def render_whole(path: Path, page: int | None) -> str:
     return ""
 
 
+def split_quote(quote: str) -> list[tuple[str, str]]:
+    """A quotation's stretches of unbroken text, as phrases to highlight."""
+    return [(part, part) for part in re.split(r"…|\.\.\.|\n\n", quote) if part.strip()]
+
+
 def find_phrases(source: Source, answer: Answer) -> list[tuple[str, str]]:
     """Find the source's sentences that the answer relies on, each with the passage around it."""
+    if quotes := _CELL_QUOTE.findall(source.text):
+        return [phrase for each in dict.fromkeys(quotes) for phrase in split_quote(each)]
     sentences = [s.words for s in find_statements(answer) if source in s.cited]
     claims = [c.text for c in answer.checks if c.source == source and c.kind != "citation"]
     passages = source.text.split("\n\n…\n\n")

@@ -54,6 +54,16 @@ def test_a_correction_puts_a_report_out_of_date_until_it_is_written_again(
     assert "Out of date: Does it work?" in thread.select_one("#threads").text
 
 
+def test_a_citation_opens_its_page_with_the_quotations_of_its_cells(visitor, table):
+    table.correct("Kim.pdf", "deaths", 12)
+    table.correct("Roy.pdf", "deaths", 16)
+    submit(visitor, "/report/new", FORM, name="t", **POOLING)
+    link = visitor.read("/report", name="r").select_one(".ra-text a[href*=source]")
+    screen = visitor.read(link["href"])
+    assert screen.img["alt"] == "Page 2 of Kim.pdf" and len(screen.select(".picture mark")) == 4
+    assert not any("Just 16" in source.text for source in visitor.site.load("r").sources)
+
+
 def test_a_resumed_report_is_put_in_its_thread_once(visitor, table, server):
     server.script(Failure(400, "Too busy"))
     submit(visitor, "/report/new", FORM | {"outline": "Benefits\r\nMethods"}, name="t")

@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Blueprint, Response, render_template, request, url_for
 
-from research_assistant.app.views.studies import find_study
+from research_assistant.app.views.studies import find_study, name_study
 from research_assistant.app.web import go, paginate, read_text, save_uploads, site
 from research_assistant.display.escaping import one_line
 from research_assistant.display.markdown import strip_markdown
@@ -19,11 +19,9 @@ from research_assistant.studies.questions.template import format_cell
 from research_assistant.studies.rows import list_headings
 from research_assistant.studies.runs import Question
 from research_assistant.studies.stored.adding import join_questions
-from research_assistant.studies.study import make_key
 
 pages = Blueprint("batch", __name__, url_prefix="/batch")
 
-_TITLE_CHARS = 60
 _GIST_CHARS = 300
 
 
@@ -77,11 +75,9 @@ def read_form_questions() -> tuple[str, tuple[Question, ...]]:
 
 def choose_study(title: str, questions: Sequence[Question], *choices: object) -> StoredStudy:
     """The study that the form names. With no name, the same input always gives the same study."""
-    if name := " ".join(read_text("name").split()):
+    name = name_study(title, [(each.text, str(each.columns)) for each in questions], *choices)
+    if read_text("name"):
         site.check_idle(name)
-    else:
-        rows = [(question.text, str(question.columns)) for question in questions]
-        name = f"{one_line(title, _TITLE_CHARS)} #{make_key(rows, *choices)[:6]}"
     return StoredStudy(site.resources.store(site.settings), name)
 
 

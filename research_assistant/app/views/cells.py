@@ -4,10 +4,10 @@ from flask import Blueprint, Response, abort, render_template, request, url_for
 
 from research_assistant.agents.output import InvalidValue
 from research_assistant.app.extractions import load_table
-from research_assistant.app.views.documents import split_quote, view_document
+from research_assistant.app.views.documents import view_document
 from research_assistant.app.web import go, read_text, send_download
 from research_assistant.display.extraction import format_value
-from research_assistant.display.places import locate
+from research_assistant.display.places import locate, split_quote
 from research_assistant.display.translation import translate
 from research_assistant.errors import SettingsError
 from research_assistant.results import Origin

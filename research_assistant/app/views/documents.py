@@ -10,7 +10,7 @@ from markupsafe import Markup
 
 from research_assistant.app.web import send_download, site
 from research_assistant.display.html_templates import escape_html
-from research_assistant.display.places import locate
+from research_assistant.display.places import locate, split_quote
 from research_assistant.display.translation import translate
 from research_assistant.documents import Document
 from research_assistant.documents.identity import fold_text
@@ -58,11 +58,6 @@ def show() -> str | Response:
     phrases = split_quote(request.args.get("quote", ""))
     view = view_document(path, name, request.args.get("at", None, int), phrases)
     return render_template("document.html", view=view)
-
-
-def split_quote(quote: str) -> Phrases:
-    """A quotation's stretches of unbroken text."""
-    return [(part, part) for part in re.split(r"…|\.\.\.|\n\n", quote) if part.strip()]
 
 
 def view_document(path: Path | None, name: str, at: int | None, phrases: Phrases) -> DocumentView:

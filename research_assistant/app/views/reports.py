@@ -9,7 +9,7 @@ from research_assistant.app.picker import list_offers, read_picked
 from research_assistant.app.site import NO_SERVERS
 from research_assistant.app.views.chat import name_thread
 from research_assistant.app.views.pooling import read_pooling
-from research_assistant.app.views.studies import find_study
+from research_assistant.app.views.studies import find_study, name_study
 from research_assistant.app.web import go, read_text, site
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.display.escaping import one_line
@@ -68,7 +68,7 @@ def start() -> Response:
         raise SettingsError(translate("Tick at least one document."))
     else:
         brief = replace(brief, files=files)
-    name = read_text("name") or f"{one_line(topic, _NAME_CHARS)} {make_key(*astuple(brief))[:6]}"
+    name = name_study(topic, *astuple(brief))
     if (kind := find_study(name)["kind"]) and (
         kind != "report" or load_brief(open_stored(name)) != brief
     ):

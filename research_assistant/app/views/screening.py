@@ -12,7 +12,7 @@ from flask import Blueprint, Response, abort, redirect, render_template, request
 from werkzeug import Response as AnyResponse
 
 from research_assistant.app.site import NO_SERVERS
-from research_assistant.app.views.studies import find_study
+from research_assistant.app.views.studies import find_study, name_study
 from research_assistant.app.web import (
     go,
     paginate,
@@ -24,7 +24,6 @@ from research_assistant.app.web import (
 from research_assistant.app.work import Work
 from research_assistant.assistant import ResearchAssistant
 from research_assistant.deadline import Deadline
-from research_assistant.display.escaping import one_line
 from research_assistant.display.translation import translate
 from research_assistant.errors import SettingsError
 from research_assistant.library.exports.reader import is_export
@@ -43,7 +42,6 @@ Row = dict[str, Any]
 _FINDING_SECONDS = 2.0
 _FRESH_SECONDS = 5.0
 _PAIRS = 10
-_STEM_CHARS = 40
 
 
 @pages.get("/new")
@@ -270,10 +268,7 @@ def _gather_files(uploads: Sequence[Path]) -> dict[str, Path]:
 
 def _choose_name(files: Mapping[str, Path], criteria: Mapping[str, list[str]]) -> str:
     """A new screening's name. A stored one's is refused, unless its criteria are the same."""
-    if not (name := " ".join(read_text("name").split())):
-        contents = sorted(map(hash_file, files.values()))
-        stem = one_line(Path(min(files)).stem, _STEM_CHARS)
-        name = f"{stem} {make_key(contents, criteria)[:6]}"
+    name = name_study(Path(min(files)).stem, sorted(map(hash_file, files.values())), criteria)
     kind = find_study(name)["kind"]
     if kind and (kind != KIND or site.screenings.open(name).criteria != criteria):
         said = translate("Another study is named “{name}”. Type a different name.", name=name)

@@ -9,12 +9,16 @@ from typing import Any
 from flask import Blueprint, Response, abort, render_template, request, url_for
 
 from research_assistant.app.site import STUDY
-from research_assistant.app.web import Page, go, paginate, send_saved, site
+from research_assistant.app.web import Page, go, paginate, read_text, send_saved, site
+from research_assistant.display.escaping import one_line
 from research_assistant.display.translation import translate
 from research_assistant.errors import StoreError
 from research_assistant.stored import list_study_names, summarise_studies, summarise_study
+from research_assistant.studies.study import make_key
 
 pages = Blueprint("studies", __name__, url_prefix="/studies")
+
+_TITLE_CHARS = 60
 
 
 @pages.get("")
@@ -42,6 +46,12 @@ def resume() -> Response:
 def download() -> Response:
     name = request.args["name"]
     return send_saved(site.load(name).save, name, request.args["format"])
+
+
+def name_study(title: str, *inputs: object) -> str:
+    """The name in the form. With none, the same inputs always give the same name."""
+    typed = " ".join(read_text("name").split())
+    return typed or f"{one_line(title, _TITLE_CHARS)} #{make_key(*inputs)[:6]}"
 
 
 def find_study(name: str, kind: str | None = None) -> dict[str, Any]:

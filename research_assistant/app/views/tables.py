@@ -8,19 +8,16 @@ from flask import Blueprint, Response, render_template, request, url_for
 from research_assistant.app.extractions import load_table, open_stored
 from research_assistant.app.picker import list_offers, read_picked
 from research_assistant.app.views.cells import link_cell, list_doubtful
-from research_assistant.app.views.studies import find_study
+from research_assistant.app.views.studies import find_study, name_study
 from research_assistant.app.web import go, paginate, read_text, site
-from research_assistant.display.escaping import one_line
 from research_assistant.display.translation import translate
 from research_assistant.errors import SettingsError
 from research_assistant.studies.extraction.table import NOT_ASKED, Row
 from research_assistant.studies.stored.extraction import list_documents
-from research_assistant.studies.study import make_key
 
 pages = Blueprint("extract", __name__, url_prefix="/extract")
 
 _TYPES = {"string": str, "integer": int, "number": float, "boolean": bool}
-_NAME_CHARS = 50
 
 
 @pages.get("")
@@ -65,11 +62,10 @@ def new() -> str:
 @pages.post("/new")
 def start() -> Response:
     columns, each, files = _read_columns(), read_text("each") or None, read_picked()
-    if name := request.args.get("name") or read_text("name"):
+    asked = [(column, kind.__name__, about) for column, (kind, about) in columns.items()]
+    name = request.args.get("name") or name_study(", ".join(columns), asked, each, files)
+    if request.args.get("name") or read_text("name"):
         site.check_idle(name)
-    else:
-        asked = [(column, kind.__name__, about) for column, (kind, about) in columns.items()]
-        name = f"{one_line(', '.join(columns), _NAME_CHARS)} {make_key(asked, each, files)[:6]}"
     if (kind := find_study(name)["kind"]) not in (None, "extract"):
         raise SettingsError(
             translate("Another study is named “{name}”. Choose a new name.", name=name)

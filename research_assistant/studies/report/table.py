@@ -314,7 +314,7 @@ def _copy_cell(cell: Cell, column: str, row: Row) -> Value:
         text=_write_value(as_json(cell.value)),
         state=str(cell.state),
         page=cell.page,
-        quote=cell.quote or "",
+        quote=(cell.quote or "") if cell.found else "",
         corrected=cell.review == "corrected",
         confirmed=cell.is_confirmed,
         replaced=_write_value(as_json(cell.machine.value)) if cell.machine else "",
@@ -337,7 +337,8 @@ def _write_value(value: Any) -> str:
 def _describe_value(value: Value) -> str:
     name = f"{value.study}, {value.column}"
     if value.standing != value.state:
-        return f"{name}: {value.text}, as {value.standing} by a person."
+        quote = f" “{value.quote}”" if value.confirmed and value.quote else ""
+        return f"{name}: {value.text}, as {value.standing} by a person.{quote}"
     return (
         f"{name}: {value.text}. “{value.quote}”" if value.is_sound else f"{name} is {value.state}."
     )
