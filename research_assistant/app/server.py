@@ -12,7 +12,7 @@ from typing import Any
 
 import jinja2
 import waitress
-from flask import Flask, Response, make_response, render_template, request
+from flask import Flask, Response, g, make_response, render_template, request
 from werkzeug.exceptions import HTTPException
 
 from research_assistant.app.access import HOST, Access
@@ -60,7 +60,7 @@ class _App(Flask):
         own.filters = own.filters | {"local_time": _format_local_time}
         own.filters.update(describe_progress=describe_progress)
         own.globals = {**own.globals, "url_for": self.url_for, "request": request}
-        own.globals.update(site=self.extensions["site"], link_here=link_here)
+        own.globals.update(site=self.extensions["site"], link_here=link_here, is_stale=_is_stale)
         own.globals.update(languages=LANGUAGES, get_language=page_language.get)
         return own
 
@@ -71,6 +71,7 @@ def create_app(site: Site, access: Access) -> Flask:
     app.config.update(MAX_FORM_PARTS=100_000, MAX_FORM_MEMORY_SIZE=10_000_000)
     app.before_request(_choose_language)
     access.guard(app)
+    app.before_request(lambda: setattr(g, "running", site.works.list_running()))
     for view in _VIEWS:
         app.register_blueprint(view.pages)
     app.post("/language", endpoint="language")(_switch_language)
@@ -116,6 +117,11 @@ def _choose_language() -> None:
     wanted = [request.cookies.get(_LANGUAGE_COOKIE, ""), *request.accept_languages.values()]
     codes = (each.lower().partition("-")[0] for each in wanted)
     page_language.set(next((code for code in codes if code in LANGUAGES), "en"))
+
+
+def _is_stale() -> bool:
+    """Whether work ended during this request, so that the screen may lack its last results."""
+    return not all(work.running for work in g.get("running", ()))
 
 
 def _switch_language() -> Response:

@@ -97,6 +97,9 @@ class Works:
             found = [(key, work) for key, work in self._latest.items() if key.startswith(prefix)]
         return {key.removeprefix(prefix): work for key, work in found}
 
+    def list_running(self) -> list[Work]:
+        return [work for work in self.select("").values() if work.running]
+
     def dismiss(self, key: str) -> None:
         """Forget work that has ended."""
         with self._lock:

@@ -12,6 +12,7 @@ import pytest
 from playwright.sync_api import expect
 
 from research_assistant import load
+from research_assistant.app.views import batches
 from tests.app.running import Visitor, button, download, read_words
 from tests.app.trials import submit
 from tests.chat_server import answers, prompt_of, says
@@ -81,6 +82,21 @@ def test_a_killed_comparison_is_listed_resumed_and_marked_unseen(app, page, serv
         assert not re.search(r"\b(react|tools)\b", page.locator("main").inner_html())
         page.keyboard.type(key)
     assert sum(bool(getattr(score, "mark", None)) for score in load("sums", home).scores) == 1
+
+
+def test_a_screen_says_when_work_ended_as_it_was_being_written(visitor, server, monkeypatch):
+    go_on, find_study = threading.Event(), batches.find_study
+    server.otherwise = lambda request: go_on.wait(200) and add_up(request)
+    visitor.post("/batch/new", upload([1], name="sums"))
+
+    def count_and_then_finish(*arguments):
+        study = find_study(*arguments)
+        go_on.set()
+        visitor.wait()
+        return study
+
+    monkeypatch.setattr(batches, "find_study", count_and_then_finish)
+    assert ["data-stale" in visitor.get("/batch", name="sums").text for _ in "12"] == [True, False]
 
 
 def test_a_name_used_again_keeps_its_questions_and_asks_only_the_new(visitor, server):

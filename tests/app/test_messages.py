@@ -56,7 +56,7 @@ def check_ending(visitor, english, chinese):
         (401, "refused the key. Whoever starts the page must check --api-key", "拒绝了密钥。请"),
         (402, "the quota is spent. Add credit", "额度已用完"),
         (404, "does not know the model “scripted”", "没有模型“scripted”"),
-        (400, "Not answered. Failed. The server at 127.0.0.1", "未能回答。出错了。"),
+        (400, "Not answered. Failed. The server at 127.0.0.1", "未能回答。失败。"),
         (500, "still failed after 7 attempts", "尝试 7 次后仍然失败"),
     ],
 )

@@ -3,6 +3,8 @@
 import ast
 import re
 import string
+import tomllib
+from collections import Counter
 from functools import cache
 from pathlib import Path
 
@@ -44,6 +46,13 @@ def test_every_text_has_its_chinese_with_no_unknown_placeholder():
     for english, entry in [*texts.items(), *(each[1:] for each in patterns)]:
         for wording in [entry] if isinstance(entry, str) else entry:
             assert list_placeholders(wording) <= list_placeholders(english), english
+
+
+def test_no_text_is_in_two_catalogues():
+    files = (PACKAGE / "display" / "words").glob("*.toml")
+    catalogues = [tomllib.loads(file.read_text(encoding="utf-8")) for file in files]
+    keys = Counter(key for each in catalogues for key in (*each.pop("messages", ()), *each))
+    assert [key for key, count in keys.items() if count > 1] == []
 
 
 def test_no_pattern_outlives_the_message_that_it_matches():

@@ -4,7 +4,6 @@ import docx
 import pytest
 from lxml import html
 from markdown_it import MarkdownIt
-from research_assistant.app.answers import export_bytes
 
 from research_assistant.display.markdown import strip_markdown
 from tests.chat_server import says
@@ -39,7 +38,7 @@ def read_exports(answer, folder):
     word = docx.Document(answer.save(folder / "a.docx"))
     return {
         "notebook": read_html(answer._repr_html_()).text_content(),
-        "html": read_html(export_bytes(answer, "a.html").decode()).text_content(),
+        "html": read_html(answer.save(folder / "a.html").read_text("utf-8")).text_content(),
         "md": html.fromstring(MarkdownIt("js-default").render(markdown)).text_content(),
         "docx": "\n".join(paragraph.text for paragraph in word.paragraphs),
         "batch": strip_markdown(answer.text),

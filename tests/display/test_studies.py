@@ -45,9 +45,9 @@ def test_a_comparison_shows_its_findings(home):
     assert page.find_class("ra-verdict")[0].text == result.verdict
     assert table(page, "ra-summary")[2][:6] == ["■ b", "60%", "", "31% to 83%", "90%", "67%"]
     assert table(page, "ra-failures") == [
-        ["Arm", "Limit", "Wrong answer", "Runs"],
-        ["● a", "0", "0", "10"],
-        ["■ b", "1", "3", "10"],
+        ["Arm", "Limit", "Wrong answer", "Of these, unread", "Runs"],
+        ["● a", "0", "0", "0", "10"],
+        ["■ b", "1", "3", "3", "10"],
     ]
     assert table(page, "ra-pairs")[1][:3] == ["a", "b", "+40"]
     assert "Accuracy against cost" in page.text_content()

@@ -116,6 +116,6 @@ def test_save_writes_the_kept_records_and_never_over_an_export(read, tmp_path):
     records = read({"a.ris": write_ris(WOLVES) * 2})
     assert len(read_export(records.save(tmp_path / "kept.ris")).records) == 1
     (tmp_path / "link.ris").symlink_to(tmp_path / "work/a.ris")
-    for name, cause in [("link.ris", "never overwritten"), ("a.doc", "Use one of")]:
+    for name, cause in [("link.ris", "never overwritten"), ("a.doc", "end its name in one of")]:
         with pytest.raises(ResearchAssistantError, match=cause):
             records.save(tmp_path / name)

@@ -127,7 +127,7 @@ def test_the_embedded_model_reads_the_best_passages_and_says_so(
     write_paper(folder, 40, 30)
     usual = Arm.model.fget
     monkeypatch.setattr(Arm, "model", property(lambda arm: replace(usual(arm), embedded=True)))
-    for note in list_notes(extract(record=tmp_path / "r.jsonl"), tmp_path):
+    for note in list_notes(extract({"n": (str, "Sample size")}), tmp_path):
         assert "Only the best passages" in note and "not reported" not in note.lower()
     assert len(server.requests) == 1
 

@@ -1,5 +1,6 @@
 """A report from a table, and what code does to any report's text."""
 
+import base64
 import json
 import re
 
@@ -209,7 +210,8 @@ def test_an_outline_and_a_pooled_estimate_reach_every_format(assistant, table, t
     assert "events in 23 of 210 participants in the treated group and 44 of 205" in report.text
     words = f"risk ratio of {pooled.estimate:.2f}"
     assert list(read_states(report, words).values()) == ["not checked"]
-    for suffix, picture in [("md", ".png"), ("html", "image/png"), ("tex", "includegraphics[")]:
+    plot = base64.b64encode(report.artifacts[0].read_bytes()).decode()[:200]
+    for suffix, picture in [("md", ".png"), ("html", plot), ("tex", "includegraphics[")]:
         text = report.save(tmp_path / f"r.{suffix}").read_text(encoding="utf-8")
         assert text.index("pooled risk") < text.index(picture) < text.index("Forest plot of")
         assert text.rindex(picture) < text.index("Conclusion")

@@ -7,6 +7,7 @@
 //   data-scroll-end=S  scrolls S to its end once sent
 // [data-region][id]  is redrawn after a form, or as work goes on; a data-final[id] child never changes
 // [data-poll=URL]    shows running work, until the server has no more to say
+// [data-stale]       says that work ended while the screen was written, so it is drawn again
 // a[data-panel]      opens beside the screen, as do sources and documents; data-stay opens in place
 // [data-key=K]       is clicked by that key; in a textarea[data-enter], Enter sends
 // [data-add-row]     copies the last child of the form's [data-rows]; data-remove-row removes one
@@ -41,6 +42,7 @@ async function redraw() {
   const turn = ++redraws;
   const fresh = await load(location.href);
   if (turn !== redraws) return;
+  if (fresh.querySelector("[data-stale]")) return redraw();
   const problem = !fresh.querySelector("[data-region]") && fresh.querySelector("main [role=alert]");
   if (problem) throw new Error(problem.textContent);
   for (const region of all("main [data-region]")) {
@@ -317,4 +319,5 @@ addEventListener("pageshow", (event) => event.persisted && location.reload());
 all("[data-region]").forEach(stamp);
 prepare(document);
 showHighlight(document);
+if (document.querySelector("[data-stale]")) redraw();
 poll();
