@@ -32,6 +32,7 @@ from research_assistant.review.screening.adding import KIND, read_criteria
 from research_assistant.review.screening.prisma import NO_REASON
 from research_assistant.review.screening.screening import Screening
 from research_assistant.review.writing import save_records
+from research_assistant.store.studies import StoredStudy, list_names
 from research_assistant.studies.rows import to_plain
 from research_assistant.studies.study import hash_file, make_key
 
@@ -82,7 +83,7 @@ def show_exports() -> str:
 @pages.get("")
 def show() -> str | AnyResponse:
     """One record. It is named in the address, so that no redraw swaps it under a key press."""
-    if not (study := find_study(name := request.args["name"]))["kind"]:
+    if not (study := _find_screening(name := request.args["name"]))["kind"]:
         return _render("frame", study)
     screening = _open()
     if "record" not in request.args and (id_ := _find_next(screening)):
@@ -205,8 +206,22 @@ def _open() -> Screening:
     return site.screenings.open(request.args["name"])
 
 
+def _find_screening(name: str) -> Row:
+    """As `find_study`, but counted in memory, since each key press draws the screen again."""
+    if name not in list_names(store := site.resources.store(site.settings), KIND):
+        return find_study(name, KIND)
+    done, total = site.screenings.open(name).count_screened()
+    about = {"name": name, "kind": KIND, "date": StoredStudy(store, name).date, "unit": "records"}
+    return about | {
+        "done": done,
+        "total": total,
+        "finished": done == total,
+        "work": site.get_work(name),
+    }
+
+
 def _render(tab: str, study: Row | None = None, **values: Any) -> str:
-    study = study or find_study(request.args["name"])
+    study = study or _find_screening(request.args["name"])
     # The tabs say all that the notices of adding exports do.
     if (work := study["work"]) and not (work.running or work.error or work.stopped):
         study["work"] = None

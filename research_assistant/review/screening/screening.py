@@ -110,6 +110,12 @@ class Screening:
             findings = suggestions[paper.id].findings if paper.id in suggestions else ()
             return row | {"words": state.explain(paper), "findings": list(map(asdict, findings))}
 
+    def count_screened(self) -> tuple[int, int]:
+        """Private: how many papers are screened, and how many there are."""
+        with self._read() as state:
+            decisions = state.list_decisions().values()
+            return sum(each.include is not None for each in decisions), len(state.papers)
+
     def list_records(self, ids: Iterable[str]) -> list[Record]:
         """Private: these papers' records, each merged from its duplicates."""
         with self._read() as state:

@@ -68,6 +68,7 @@ class State:
         self.last_change = 0
         self._ranker: tuple[Any, Ranker] | None = None
         self._suggestions: tuple[Any, dict[str, Suggestion]] | None = None
+        self._decisions: dict[str, Decision] | None = None
         self._is_grouped = False
 
     @contextmanager
@@ -94,7 +95,7 @@ class State:
                 self.marks[item] = mark
             self.first_marked.setdefault(item, number)
             self.versions[item] += 1
-            self.last_change = number
+            self.last_change, self._decisions = number, None
         with self.open() as stored:
             kept_for = stored.definition.get("kept_for", [])
             if len(kept_for) > len(self.entries):
@@ -108,7 +109,7 @@ class State:
             groups = group_places(kept_for, list_pairs(self.marks, self.places))
             self.papers = [make_paper(self.entries, places) for places in groups]
             self.paper_of = {id_: paper for paper in self.papers for id_ in paper.ids}
-            self._is_grouped = True
+            self._is_grouped, self._decisions = True, None
 
     @property
     def criteria(self) -> Mapping[str, Sequence[str]]:
@@ -136,14 +137,16 @@ class State:
         """The number of the change that first marked it."""
         return min(self.first_marked[item] for item in self.list_marked(paper))
 
-    def list_decisions(self) -> dict[str, Decision]:
+    def list_decisions(self) -> Mapping[str, Decision]:
         """The decisions, by their papers' ids."""
-        found: dict[str, tuple[Mark, ...]] = {}
-        for item, mark in self.marks.items():
-            if item[0] == RECORD:
-                id_ = self.paper_of[str(item[1])].id
-                found[id_] = (*found.get(id_, ()), mark)
-        return {id_: Decision(marks) for id_, marks in found.items()}
+        if self._decisions is None:
+            found: dict[str, tuple[Mark, ...]] = {}
+            for item, mark in self.marks.items():
+                if item[0] == RECORD:
+                    id_ = self.paper_of[str(item[1])].id
+                    found[id_] = (*found.get(id_, ()), mark)
+            self._decisions = {id_: Decision(marks) for id_, marks in found.items()}
+        return self._decisions
 
     def list_doubtful(self) -> list[tuple[Paper, Paper, str]]:
         """The pairs of papers that may be one, and on which no person has spoken."""
