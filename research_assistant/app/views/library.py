@@ -48,7 +48,9 @@ def show() -> str:
     found = None
     if library and listing and any(map(str.isalnum, query)):
         found = library.find(query, _RESULTS, None, _RESULTS_A_DOCUMENT)
-    rows = sorted(listing.rows if listing else [], key=lambda row: not row["problem"])
+    rows = listing.rows if listing else []
+    # A file with a problem and no pages could not be read at all.
+    rows = sorted(rows, key=lambda row: 1 + bool(row["pages"]) if row["problem"] else 3)
     return render_template(
         "library.html",
         has_workspace=True,
