@@ -7,7 +7,6 @@ from pathlib import Path
 from research_assistant.app.web import site
 from research_assistant.display.translation import translate
 from research_assistant.errors import SettingsError
-from research_assistant.store.studies import StoredStudy
 from research_assistant.stored import load, read_version
 from research_assistant.studies.extraction.table import Extraction
 
@@ -25,10 +24,6 @@ def load_table(name: str) -> Extraction:
     if not isinstance(table := _load(_Version(name, home, read_version(name, home))), Extraction):
         raise SettingsError(translate("“{name}” is not a table.", name=name))
     return replace(table)
-
-
-def open_stored(name: str) -> StoredStudy:
-    return StoredStudy(site.resources.store(site.settings), name)
 
 
 @lru_cache(maxsize=4)

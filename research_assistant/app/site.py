@@ -14,6 +14,7 @@ from research_assistant.events import Listener, ignore
 from research_assistant.redaction import redact
 from research_assistant.runtime.resources import Resources
 from research_assistant.settings import Settings
+from research_assistant.store.studies import StoredStudy
 from research_assistant.store.threads import make_folder_name
 from research_assistant.stored import load
 from research_assistant.workspace import prepare_home
@@ -39,9 +40,9 @@ class Site:
         """An assistant for what asks no model, such as searching."""
         self.resources = Resources(ignore)
         prepare_home(self.settings.home)
-        store = self.resources.store(self.settings)
-        self.conversations = Conversations(store, self.works, self.make_assistant)
-        self.screenings = Screenings(store)
+        self.store = self.resources.store(self.settings)
+        self.conversations = Conversations(self.store, self.works, self.make_assistant)
+        self.screenings = Screenings(self.store)
 
     def make_assistant(self, listener: Listener, **changes: Any) -> ResearchAssistant:
         return ResearchAssistant(**{**self._options, **changes}, listener=listener)
@@ -49,6 +50,9 @@ class Site:
     def load(self, name: str) -> Any:
         """A stored study, as it is now."""
         return load(name, self.settings.home)
+
+    def open_stored(self, name: str) -> StoredStudy:
+        return StoredStudy(self.store, name)
 
     def get_work(self, name: str) -> Work | None:
         """The latest work on the study of that name."""

@@ -34,9 +34,10 @@ def identify(answer: Answer) -> str:
 @pages.app_template_global()
 def render_answer(answer: Answer, **place: str) -> Markup:
     """An answer's card. `place` is `thread=` or `study=`, and the name."""
+    key = identify(answer)
 
     def link(endpoint: str, **more: Any) -> str:
-        return url_for(endpoint, **{"answer": identify(answer), **place, **more})
+        return url_for(endpoint, **{"answer": key, **place, **more})
 
     def link_file(path: Path, page: int | None) -> str:
         return link("answer.send_file", file=answer.artifacts.index(path))

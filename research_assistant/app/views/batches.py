@@ -78,7 +78,7 @@ def choose_study(title: str, questions: Sequence[Question], *choices: object) ->
     name = name_study(title, [(each.text, str(each.columns)) for each in questions], *choices)
     if read_text("name"):
         site.check_idle(name)
-    return StoredStudy(site.resources.store(site.settings), name)
+    return site.open_stored(name)
 
 
 @pages.app_template_filter()

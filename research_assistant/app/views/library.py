@@ -20,6 +20,7 @@ from research_assistant.library.cache import read_stamp
 from research_assistant.library.sentences import join_sentences, rank_sentences
 from research_assistant.library.terms import MAX_QUERY_CHARS, find_matches, find_phrases
 from research_assistant.results import Source
+from research_assistant.stamps import hash_content
 from research_assistant.studies.rows import to_plain
 from research_assistant.workspace import Workspace
 
@@ -114,18 +115,17 @@ def _place_uploads(
     workspace: Workspace, uploads: Sequence[FileStorage]
 ) -> Iterator[tuple[Path, FileStorage]]:
     """Where each upload goes, less hidden files and those that are there already."""
-    digests: dict[Path, bytes] = {}
+    digests: dict[Path, str] = {}
     for upload in uploads:
         name = PurePosixPath(str(upload.filename).replace("\\", "/"))
         if any(part.startswith(".") for part in name.parts):
             continue
         path = workspace.root / name
         nearest = next(each for each in (path, *path.parents) if each.is_symlink() or each.exists())
-        own = hashlib.file_digest(upload.stream, "sha256").digest()  # type: ignore[call-overload]
+        own = hashlib.file_digest(upload.stream, "sha256").hexdigest()  # type: ignore[call-overload]
         if is_visible := workspace.locate(nearest):
             if path.is_file():
-                with path.open("rb") as file:
-                    digests[path] = hashlib.file_digest(file, "sha256").digest()
+                digests[path] = hash_content(path)
             elif nearest != path and path not in digests:
                 digests[path] = own
                 yield path, upload

@@ -4,7 +4,7 @@ from dataclasses import astuple, replace
 
 from flask import Blueprint, Response, abort, render_template, request, url_for
 
-from research_assistant.app.extractions import load_table, open_stored
+from research_assistant.app.extractions import load_table
 from research_assistant.app.picker import list_offers, read_picked
 from research_assistant.app.site import NO_SERVERS
 from research_assistant.app.views.chat import name_thread
@@ -32,14 +32,14 @@ def show() -> str:
     study = find_study(name := request.args["name"])
     if study["kind"] != "report":
         return render_template("study.html", study=study)
-    brief = load_brief(open_stored(name))
+    brief = load_brief(site.open_stored(name))
     return render_template("report.html", study=study, brief=brief, report=site.load(name))
 
 
 @pages.app_template_global()
 def is_outdated(name: str) -> bool:
     """Whether a report's table has changed since the report was written."""
-    brief = load_brief(open_stored(name))
+    brief = load_brief(site.open_stored(name))
     return bool(brief.table) and brief.version != digest_table(
         load_table(brief.table), brief.pooling
     )
@@ -70,7 +70,7 @@ def start() -> Response:
         brief = replace(brief, files=files)
     name = name_study(topic, *astuple(brief))
     if (kind := find_study(name)["kind"]) and (
-        kind != "report" or load_brief(open_stored(name)) != brief
+        kind != "report" or load_brief(site.open_stored(name)) != brief
     ):
         raise SettingsError(
             translate("Another study is named “{name}”. Choose a new name.", name=name)
@@ -81,7 +81,7 @@ def start() -> Response:
 
 @pages.post("/again")
 def write_again() -> Response:
-    _write(name := request.args["name"], load_brief(open_stored(name)))
+    _write(name := request.args["name"], load_brief(site.open_stored(name)))
     return go()
 
 
@@ -91,7 +91,7 @@ def ask() -> Response:
     site.check_idle(name := request.args["name"])
     if not (report := site.load(name)).finished:
         abort(404)
-    thread = _name_thread(name, load_brief(open_stored(name)))
+    thread = _name_thread(name, load_brief(site.open_stored(name)))
     if not any(_is_same(a, report) for a in site.conversations.get_thread(thread).answers()):
         site.start_study(name, lambda a: a.resume(name), thread=thread, **NO_SERVERS)
     return go(url_for("chat.show", thread=thread))
@@ -103,7 +103,7 @@ def _write(name: str, brief: Brief) -> None:
         site.check_idle(brief.table)
         brief = replace(brief, version=digest_table(table, brief.pooling))
     source = table.pool(**brief.pooling) if table is not None and brief.pooling else table
-    earlier = load_brief(open_stored(name)) if find_study(name)["kind"] else brief
+    earlier = load_brief(site.open_stored(name)) if find_study(name)["kind"] else brief
     thread = site.conversations.get_thread(_name_thread(name, brief))
 
     def write(assistant: ResearchAssistant) -> None:

@@ -32,7 +32,7 @@ from research_assistant.review.screening.adding import KIND, read_criteria
 from research_assistant.review.screening.prisma import NO_REASON
 from research_assistant.review.screening.screening import Screening
 from research_assistant.review.writing import save_records
-from research_assistant.store.studies import StoredStudy, list_names
+from research_assistant.store.studies import list_names
 from research_assistant.studies.rows import to_plain
 from research_assistant.studies.study import hash_file, make_key
 
@@ -208,10 +208,10 @@ def _open() -> Screening:
 
 def _find_screening(name: str) -> Row:
     """As `find_study`, but counted in memory, since each key press draws the screen again."""
-    if name not in list_names(store := site.resources.store(site.settings), KIND):
+    if name not in list_names(site.store, KIND):
         return find_study(name, KIND)
     done, total = site.screenings.open(name).count_screened()
-    about = {"name": name, "kind": KIND, "date": StoredStudy(store, name).date, "unit": "records"}
+    about = {"name": name, "kind": KIND, "date": site.open_stored(name).date, "unit": "records"}
     return about | {
         "done": done,
         "total": total,

@@ -5,7 +5,7 @@ from typing import Any
 
 from flask import Blueprint, Response, render_template, request, url_for
 
-from research_assistant.app.extractions import load_table, open_stored
+from research_assistant.app.extractions import load_table
 from research_assistant.app.picker import list_offers, read_picked
 from research_assistant.app.views.cells import link_cell, list_doubtful
 from research_assistant.app.views.studies import find_study, name_study
@@ -53,7 +53,7 @@ def new() -> str:
         table=load_table(name) if name else None,
         screening=screening,
         folders=list_offers(),
-        present=list_documents(open_stored(name)) if name else (),
+        present=list_documents(site.open_stored(name)) if name else (),
         ticked=set(() if papers is None else papers["file"].dropna()),
         lacking=[] if papers is None else papers[papers["file"].isna()]["title"].tolist(),
     )
