@@ -13,18 +13,12 @@ from pydantic import AfterValidator
 
 from research_assistant import load
 from tests.app.running import button, read_words
-from tests.app.trials import COLUMNS, TITLE, fill_form, list_asked, reply, submit, write_papers
+from tests.app.trials import COLUMNS, TITLE, fill_form, list_asked, reply, submit
 from tests.chat_server import Failure
 from tests.documents.samples import pdf
 
 DEATHS = {"deaths": COLUMNS["deaths"]}
 MORE = {"blinded": (bool, "Whether it was blinded"), "dose": (float, "The dose")}
-
-
-@pytest.fixture
-def sample(folder, server):
-    server.otherwise = reply
-    return write_papers(folder)
 
 
 def start(visitor, columns, **fields):

@@ -2,21 +2,10 @@
 
 import pytest
 
-from tests.app.trials import COLUMNS, POOLING, reply, submit, write_papers
+from tests.app.trials import POOLING, submit
 from tests.chat_server import Failure, prompt_of
 
 FORM = {"topic": "Does it work?", "name": "r"}
-
-
-@pytest.fixture
-def sample(folder, server):
-    server.otherwise = reply
-    return write_papers(folder)
-
-
-@pytest.fixture
-def table(make):
-    return make().extract(COLUMNS, name="t")
 
 
 def download(visitor, **choice):

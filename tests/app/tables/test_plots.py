@@ -6,18 +6,7 @@ import pytest
 
 from research_assistant.studies.extraction.poolings import load_poolings
 from tests.app.running import read_words
-from tests.app.trials import COLUMNS, POOLING, reply, submit, write_papers
-
-
-@pytest.fixture
-def sample(folder, server):
-    server.otherwise = reply
-    return write_papers(folder)
-
-
-@pytest.fixture
-def table(make):
-    return make().extract(COLUMNS, name="t")
+from tests.app.trials import COLUMNS, POOLING, submit
 
 
 def read_chosen(screen):
